@@ -1,0 +1,54 @@
+# The front door. CMake does the building; docs/development.md describes each target.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+CMAKE_FLAGS ?=
+
+MAKEFLAGS += --no-print-directory
+# $(call compile,FOLDER,CMAKE OPTIONS)
+compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(2)
+
+.PHONY: all demo test test-sanitized test-all lint bench accuracy install clean
+
+all:
+	@$(call compile,$(BUILD))
+
+demo:
+	@scripts/install-packages build demo
+	@$(call compile,$(BUILD))
+	$(BUILD)/jitlens record -o $(BUILD)/demo.jitlens -- node examples/demo.js
+	@echo "Look at it with: $(BUILD)/jitlens view $(BUILD)/demo.jitlens"
+
+test:
+	@scripts/install-packages build demo test
+	@$(call compile,$(BUILD),-DJITLENS_TESTS=ON)
+	$(call ctest,$(BUILD),-LE extended)
+
+test-sanitized:
+	@scripts/install-packages build demo test
+	@$(call compile,$(BUILD)/sanitized,-DJITLENS_TESTS=ON -DJITLENS_SANITIZE=address$(comma)undefined)
+	$(call ctest,$(BUILD)/sanitized,-LE extended)
+
+test-all: test
+	@scripts/install-packages all
+	$(call ctest,$(BUILD),-L extended)
+
+lint:
+	@scripts/install-packages build test all lint
+	@$(call compile,$(BUILD),-DJITLENS_TESTS=ON)
+	BUILD=$(BUILD) scripts/lint
+
+bench accuracy:
+	@scripts/install-packages build demo test all
+	@$(call compile,$(BUILD),-DJITLENS_TESTS=ON)
+	JITLENS_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B bench/run.py $@ $(ONLY)
+
+install:
+	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX=$(PREFIX))
+	DESTDIR=$(DESTDIR) cmake --install $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+comma := ,

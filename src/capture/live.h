@@ -1,0 +1,38 @@
+/* Starts a live recording with the sampler that fits. */
+#ifndef JL_CAPTURE_LIVE_H
+#define JL_CAPTURE_LIVE_H
+
+#include <sys/types.h>
+
+#include "capture/source.h"
+
+enum jl_target_kind {
+    JL_TARGET_COMMAND,
+    JL_TARGET_PROCESS,
+    JL_TARGET_CGROUP,
+    JL_TARGET_MACHINE
+};
+
+struct jl_target {
+    enum jl_target_kind kind;
+    char *const *arguments; /* a command: these end in NULL */
+    char *const *environment;
+    pid_t pid;          /* a process; filled in for a command once it is started */
+    const char *cgroup; /* its directory */
+
+    /* Filled in for a command, by the source, when it has ended or could not be run. */
+    bool has_ended;
+    int exit_status; /* as a shell gives it: 126, 127, or 128 + signal included */
+};
+
+struct jl_live_options {
+    const char *sampler; /* "auto", "bpf", "perf" or "ptrace" */
+    unsigned frequency;
+    bool with_waits;
+};
+
+/* Starts a command, or attaches. Borrows target until the source is destroyed. NULL on failure. */
+struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_options *options,
+                                struct jl_error *error);
+
+#endif

@@ -1,0 +1,58 @@
+#include <errno.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+static const struct jl_command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: jitlens COMMAND [OPTION...]\n\n"
+          "Profiles programs that generate code. To begin: jitlens record -- node app.js\n\n"
+          "Commands:\n",
+          out);
+    for (const struct jl_command *const *command = commands; *command; command++)
+        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    fputs("\n'jitlens COMMAND --help' lists a command's options.\n", out);
+}
+
+static int run_named(int argc, char **argv)
+{
+    for (const struct jl_command *const *command = commands; *command; command++) {
+        if (strcmp(argv[0], (*command)->name) == 0)
+            return jl_command_run(*command, argc, argv);
+    }
+    jl_say("unknown command '%s' (see 'jitlens --help')", argv[0]);
+    return JL_EXIT_USAGE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return JL_EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("jitlens " JITLENS_VERSION_TEXT);
+        return JL_EXIT_OK;
+    }
+    if (strcmp(argv[1], "help") != 0 && strcmp(argv[1], "--help") != 0 &&
+        strcmp(argv[1], "-h") != 0)
+        return run_named(argc - 1, argv + 1);
+    if (argc > 2)
+        return run_named(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    print_overview(stdout);
+    return JL_EXIT_OK;
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == JL_EXIT_OK) {
+        jl_say("cannot write to standard output: %s", strerror(errno));
+        return JL_EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,38 @@
+/* The profile file: a SQLite database. docs/schema.md describes its tables. */
+#ifndef JL_STORE_STORE_H
+#define JL_STORE_STORE_H
+
+#include "profile/profile.h"
+#include "support/message.h"
+
+struct jl_store;
+
+/*
+ * Starts a profile for path in a temporary file beside it, after checking that path could be
+ * replaced. Whatever is at path stays until jl_store_publish. Returns NULL on failure.
+ */
+struct jl_store *jl_store_create(const char *path, struct jl_error *error);
+
+/*
+ * Saves, in one transaction, the rows that the profile has gained or changed since the last commit,
+ * and its facts. The samples are saved in order and then removed from the profile. After a failure,
+ * such as a full disk, the file is as it was at the last commit.
+ */
+bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error);
+
+/*
+ * Gives an already committed sample another stack and flags at the next commit, because names came
+ * late. Samples are numbered from 0 in the order in which they were added.
+ */
+void jl_store_revise(struct jl_store *store, uint64_t sample_number, uint32_t stack, uint8_t flags);
+
+/* Puts the file at its path, after at least one commit. Commits may go on, and survive SIGKILL. */
+bool jl_store_publish(struct jl_store *store, struct jl_error *error);
+
+/* Leaves one self-contained file if it was published, and none if it was not. Accepts NULL. */
+void jl_store_close(struct jl_store *store);
+
+/* Reads a profile, checking every reference in it. Returns NULL on failure. */
+struct jl_profile *jl_store_load(const char *path, struct jl_error *error);
+
+#endif

@@ -1,0 +1,66 @@
+/*
+ * One ELF file: its code, unwind sections, names and lines. Addresses here are as linked. Each part
+ * is read when it is first asked for, and what is returned lasts as long as the image.
+ */
+#ifndef JL_SYMBOLS_IMAGE_H
+#define JL_SYMBOLS_IMAGE_H
+
+#include "support/message.h"
+#include "unwind/machine.h"
+
+struct jl_image;
+
+/* Where separate debug files are looked for. The image copies this, and borrows what it points to.
+ */
+struct jl_debug_search {
+    const char *const *directories; /* the user's own, tried first */
+    size_t directory_count;
+    /* Opens an absolute path as the image's process sees it; -1 if it cannot. May be NULL. */
+    int (*open_in_root)(void *context, const char *path);
+    void *context;
+};
+
+/* Takes over fd, also on failure, and does not keep it open. Returns NULL on failure. */
+struct jl_image *jl_image_open(int fd, const char *path, const struct jl_debug_search *search,
+                               struct jl_error *error);
+struct jl_image *jl_image_from_bytes(const void *bytes, size_t size, const char *name); /* copies */
+void jl_image_destroy(struct jl_image *image); /* accepts NULL */
+
+enum jl_arch jl_image_arch(const struct jl_image *image);
+uint64_t jl_image_entry(const struct jl_image *image);
+size_t jl_image_build_id(const struct jl_image *image, const unsigned char **bytes); /* 0: none */
+
+/* What to subtract from addresses in an executable mapping of the file to get them as linked. */
+bool jl_image_bias(const struct jl_image *image, uint64_t start, uint64_t size, uint64_t offset,
+                   uint64_t *bias);
+
+/* The whole loaded segment that holds an address, as it is in the file. */
+bool jl_image_segment_at(const struct jl_image *image, uint64_t address, struct jl_piece *segment);
+
+/* These work without section headers, and look in the debug file, where that can help. */
+bool jl_image_eh_frame(struct jl_image *image, struct jl_piece *frames, struct jl_piece *header);
+bool jl_image_debug_frame(struct jl_image *image, struct jl_piece *frames);
+
+struct jl_symbol {
+    uint64_t start, size;
+    const char *name; /* demangled; "NAME@plt" for a PLT stub */
+};
+
+/* Only a function that really covers the address: never merely the nearest one below it. */
+bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol);
+
+/* A function, variable or thread-local by its linker name. A thread-local gives its offset. */
+bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol);
+
+/* A function at an address, and the place in it that is being run. Texts may be NULL. */
+struct jl_source_frame {
+    const char *function, *function_file;
+    const char *file;
+    uint32_t function_line, line;
+};
+
+/* The physical function first, then those inlined into it. Returns 0 without debug data. */
+size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
+                          size_t capacity);
+
+#endif

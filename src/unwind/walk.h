@@ -1,0 +1,69 @@
+/* The walk from a sample's registers to its thread's root. It allocates nothing. */
+#ifndef JL_UNWIND_WALK_H
+#define JL_UNWIND_WALK_H
+
+#include "unwind/rule.h"
+
+struct jl_frame {
+    struct jl_pc pc;
+    uint64_t sp;
+    uint64_t tag;   /* 0, or whatever the guide that stepped over this frame noted about it */
+    uint32_t label; /* from the frame's site */
+    uint8_t method; /* enum jl_method: how this frame was found */
+};
+
+/* What is known about one pc. */
+struct jl_site {
+    const struct jl_rule *rule; /* NULL: the guide's step decides */
+    uint32_t label;             /* the guide's own; it is copied to the frame */
+    bool is_not_code;           /* a caller cannot be here */
+};
+
+struct jl_site_cache {
+    struct jl_site_slot {
+        uint64_t key; /* the pc's address and kind */
+        uint64_t generation;
+        struct jl_site site;
+    } slots[1 << 14];
+};
+
+struct jl_walk;
+
+/* Whoever knows the address space. */
+struct jl_guide {
+    void *context;
+    /* Fills a zeroed site. Returns whether it holds for as long as the generation stays. */
+    bool (*describe)(void *context, struct jl_pc pc, struct jl_site *site);
+    /* Steps over the newest frame when its site has no rule, or gives the ending. May be NULL. */
+    enum jl_ending (*step)(void *context, struct jl_walk *walk);
+    struct jl_site_cache *cache; /* zeroed at first; may be NULL */
+    uint64_t generation;         /* not 0; names one state of one address space */
+};
+
+struct jl_walk {
+    const struct jl_cpu *cpu;
+    const struct jl_memory *memory;
+    struct jl_registers registers; /* of the newest frame until it is stepped over */
+    struct jl_frame *frames;       /* innermost first */
+    size_t count, capacity;
+    enum jl_method method;    /* how the registers were found */
+    bool has_gap;             /* set by a guide that passed over frames */
+    uint64_t missing_address; /* after an ending for lack of memory: what could not be read */
+};
+
+static inline uint64_t jl_walk_sp(const struct jl_walk *walk)
+{
+    return walk->registers.value[walk->cpu->sp];
+}
+
+/* Adds frames until the walk ends. Fill in cpu, memory, registers, frames and capacity first. */
+enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide);
+
+/* Turns the registers into the caller's and gives JL_STEPPED, or leaves them and gives the ending.
+ */
+enum jl_ending jl_walk_step(struct jl_walk *walk, const struct jl_rule *rule);
+
+/* Notes an address that could not be read, and gives the ending that fits it. */
+enum jl_ending jl_walk_missed(struct jl_walk *walk, uint64_t address);
+
+#endif

@@ -67,6 +67,16 @@ struct jl_rule {
 void jl_rule_frame_pointer(const struct jl_cpu *cpu, struct jl_rule *rule);
 void jl_rule_at_entry(const struct jl_cpu *cpu, struct jl_rule *rule);
 
+/*
+ * Linux's return from a signal handler, which has no CFI in musl or in AArch64's vDSO. Returns
+ * whether the code, of which size bytes can be read, is that trampoline, and if so its rule.
+ */
+bool jl_rule_signal_return(const struct jl_cpu *cpu, const unsigned char *code, size_t size,
+                           struct jl_rule *rule);
+
+/* Marks a rule as plain if it is, which lets a step take the fast path. Interning does this. */
+void jl_rule_classify(struct jl_rule *rule);
+
 /* Holds each distinct rule once, numbered from 1. Empty when zeroed. */
 struct jl_rule_set {
     struct jl_arena arena;

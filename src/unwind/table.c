@@ -1,0 +1,261 @@
+#include "unwind/table.h"
+
+enum {
+    TABLE_PAGE_BITS = 12,
+    TABLE_PAGE_SIZE = 1 << TABLE_PAGE_BITS,
+    TABLE_RULE_BITS = 20
+};
+
+/* A row is an offset in the page above a rule's number. It holds until the next row. */
+struct table_page {
+    uint32_t count;
+    uint32_t rows[];
+};
+
+struct jl_table {
+    struct jl_rule_set *rules;
+    struct jl_cfi cfi;
+    size_t header_count;
+    bool is_indexed;
+    JL_ARRAY(struct jl_fde) sorted_fdes; /* only when there is no header to search */
+    struct jl_map pages;
+    size_t page_bytes;
+};
+
+struct page_builder {
+    struct jl_rule_set *rules;
+    uint64_t address;
+    uint32_t filled; /* the offset up to which rows were given */
+    uint32_t count;
+    uint32_t rows[TABLE_PAGE_SIZE];
+};
+
+static uint32_t row_offset(uint32_t row)
+{
+    return row >> TABLE_RULE_BITS;
+}
+
+static uint32_t row_rule(uint32_t row)
+{
+    return row & ((UINT32_C(1) << TABLE_RULE_BITS) - 1);
+}
+
+struct jl_table *jl_table_create(struct jl_rule_set *rules, const struct jl_cfi *cfi)
+{
+    struct jl_table *table = calloc(1, sizeof *table);
+    if (!table)
+        return NULL;
+    table->rules = rules;
+    if (cfi) {
+        table->cfi = *cfi;
+        table->header_count = jl_cfi_header_count(cfi);
+    }
+    table->is_indexed = !cfi || table->header_count;
+    return table;
+}
+
+void jl_table_destroy(struct jl_table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->pages.capacity; i++)
+        free((void *)(uintptr_t)table->pages.slots[i].value);
+    jl_map_deinit(&table->pages);
+    free(table->sorted_fdes.items);
+    free(table);
+}
+
+static int compare_fde_starts(const void *left, const void *right)
+{
+    const struct jl_fde *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static void index_fdes(struct jl_table *table)
+{
+    table->is_indexed = true;
+    struct jl_fde fde;
+    for (size_t position = 0; jl_cfi_next_fde(&table->cfi, &position, &fde);) {
+        if (!JL_ARRAY_PUSH(&table->sorted_fdes, fde))
+            break;
+    }
+    if (table->sorted_fdes.count)
+        qsort(table->sorted_fdes.items, table->sorted_fdes.count, sizeof fde, compare_fde_starts);
+}
+
+/* How many FDEs start at or below an address. */
+static size_t fde_rank(struct jl_table *table, uint64_t address)
+{
+    if (table->header_count)
+        return jl_cfi_header_rank(&table->cfi, address);
+    if (!table->is_indexed)
+        index_fdes(table);
+    size_t low = 0, high = table->sorted_fdes.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->sorted_fdes.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool fde_by_rank(const struct jl_table *table, size_t rank, struct jl_fde *fde)
+{
+    if (table->header_count)
+        return jl_cfi_header_fde(&table->cfi, rank, fde);
+    if (rank >= table->sorted_fdes.count)
+        return false;
+    *fde = table->sorted_fdes.items[rank];
+    return true;
+}
+
+/* Gives a rule to everything from where the rows end up to an offset. */
+static void fill_page_to(struct page_builder *builder, uint32_t offset, uint32_t rule)
+{
+    if (offset <= builder->filled)
+        return;
+    if (rule != row_rule(rule))
+        rule = 0;
+    if (rule != (builder->count ? row_rule(builder->rows[builder->count - 1]) : 0))
+        builder->rows[builder->count++] = builder->filled << TABLE_RULE_BITS | rule;
+    builder->filled = offset;
+}
+
+static uint32_t offset_in_page(const struct page_builder *builder, uint64_t address)
+{
+    if (address < builder->address)
+        return 0;
+    return (uint32_t)JL_MIN(address - builder->address, (uint64_t)TABLE_PAGE_SIZE);
+}
+
+static void add_cfi_row(void *context, uint64_t start, uint64_t end, const struct jl_rule *rule)
+{
+    struct page_builder *builder = context;
+    fill_page_to(builder, offset_in_page(builder, start), 0);
+    fill_page_to(builder, offset_in_page(builder, end), jl_rule_intern(builder->rules, rule));
+}
+
+static void begin_page(struct page_builder *builder, const struct jl_table *table, uint64_t number)
+{
+    builder->rules = table->rules;
+    builder->address = number << TABLE_PAGE_BITS;
+    builder->filled = builder->count = 0;
+}
+
+static size_t page_size_for(uint32_t row_count)
+{
+    return sizeof(struct table_page) + row_count * sizeof(uint32_t);
+}
+
+static struct table_page *finish_page(struct jl_table *table, struct page_builder *builder)
+{
+    fill_page_to(builder, TABLE_PAGE_SIZE, 0);
+    uint64_t number = builder->address >> TABLE_PAGE_BITS;
+    struct table_page *old = jl_map_get_pointer(&table->pages, number);
+    struct table_page *page = malloc(page_size_for(builder->count));
+    if (!page || !jl_map_put(&table->pages, number, (uintptr_t)page)) {
+        free(page);
+        return NULL;
+    }
+    page->count = builder->count;
+    memcpy(page->rows, builder->rows, builder->count * sizeof page->rows[0]);
+    table->page_bytes += page_size_for(page->count) - (old ? page_size_for(old->count) : 0);
+    free(old);
+    return page;
+}
+
+static struct table_page *compile_page(struct jl_table *table, uint64_t number)
+{
+    struct page_builder builder;
+    begin_page(&builder, table, number);
+    uint64_t last = builder.address + (TABLE_PAGE_SIZE - 1);
+    size_t first_rank = fde_rank(table, builder.address), end_rank = fde_rank(table, last);
+    /* More FDEs than bytes can only be damage, and must not cost time. */
+    end_rank = JL_MIN(end_rank, first_rank + TABLE_PAGE_SIZE);
+    for (size_t rank = first_rank ? first_rank - 1 : 0; rank < end_rank; rank++) {
+        struct jl_fde fde;
+        if (fde_by_rank(table, rank, &fde) && fde.end > builder.address)
+            jl_cfi_rows(&table->cfi, &fde, builder.address, last + 1, add_cfi_row, &builder);
+    }
+    return finish_page(table, &builder);
+}
+
+static const struct table_page *page_numbered(struct jl_table *table, uint64_t number)
+{
+    static const struct table_page no_rows;
+    const struct table_page *page = jl_map_get_pointer(&table->pages, number);
+    return page ? page : table->cfi.cpu ? compile_page(table, number) : &no_rows;
+}
+
+const struct jl_rule *jl_table_find(struct jl_table *table, uint64_t address)
+{
+    const struct table_page *page = page_numbered(table, address >> TABLE_PAGE_BITS);
+    if (!page)
+        return NULL;
+    uint32_t offset = address & (TABLE_PAGE_SIZE - 1), low = 0, high = page->count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (row_offset(page->rows[middle]) <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? jl_rule_numbered(table->rules, row_rule(page->rows[low - 1])) : NULL;
+}
+
+static void copy_rows_to(struct page_builder *builder, const struct table_page *page,
+                         uint32_t limit)
+{
+    uint32_t rule = 0;
+    for (uint32_t i = 0; i < page->count && row_offset(page->rows[i]) < limit; i++) {
+        fill_page_to(builder, row_offset(page->rows[i]), rule);
+        rule = row_rule(page->rows[i]);
+    }
+    fill_page_to(builder, limit, rule);
+}
+
+bool jl_table_set(struct jl_table *table, uint64_t start, uint64_t end, uint32_t rule_number)
+{
+    if (start >= end)
+        return true;
+    for (uint64_t number = start >> TABLE_PAGE_BITS; number <= (end - 1) >> TABLE_PAGE_BITS;
+         number++) {
+        const struct table_page *page = page_numbered(table, number);
+        if (!page)
+            return false;
+        if (page->count == 0 && rule_number == 0)
+            continue;
+        struct page_builder builder;
+        begin_page(&builder, table, number);
+        copy_rows_to(&builder, page, offset_in_page(&builder, start));
+        fill_page_to(&builder, offset_in_page(&builder, end), rule_number);
+        copy_rows_to(&builder, page, TABLE_PAGE_SIZE);
+        if (!finish_page(table, &builder))
+            return false;
+    }
+    return true;
+}
+
+bool jl_table_bounds(struct jl_table *table, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    size_t rank = fde_rank(table, address);
+    struct jl_fde below = {0}, above = {.start = UINT64_MAX};
+    if (rank > 0 && fde_by_rank(table, rank - 1, &below) && address >= below.start &&
+        address < below.end) {
+        *start = below.start;
+        *end = below.end;
+        return true;
+    }
+    fde_by_rank(table, rank, &above);
+    *start = JL_MIN(below.end, address);
+    *end = above.start > address ? above.start : address + 1;
+    return false;
+}
+
+size_t jl_table_bytes(const struct jl_table *table)
+{
+    return sizeof *table + table->page_bytes + table->pages.capacity * sizeof *table->pages.slots +
+           table->sorted_fdes.capacity * sizeof *table->sorted_fdes.items;
+}

@@ -1,0 +1,183 @@
+#include "unwind/walk.h"
+
+#include "unwind/expression.h"
+
+/* Memory this far past the copy of a stack is taken to be the same stack. */
+enum {
+    LARGEST_LIKELY_FRAME = 1 << 20
+};
+
+enum jl_ending jl_walk_missed(struct jl_walk *walk, uint64_t address)
+{
+    walk->missing_address = address;
+    for (size_t i = 0; i < walk->memory->piece_count; i++) {
+        const struct jl_piece *piece = &walk->memory->pieces[i];
+        if (address - piece->address < piece->size + LARGEST_LIKELY_FRAME)
+            return JL_END_COPY_RAN_OUT;
+    }
+    if (walk->memory->read)
+        return JL_END_CHECK_FAILED; /* with all memory in reach, the address itself is wrong */
+    return walk->memory->piece_count ? JL_END_OTHER_STACK : JL_END_NO_STACK;
+}
+
+static enum jl_ending evaluate_formula(struct jl_walk *walk, const struct jl_rule *rule,
+                                       const struct jl_formula *formula, const uint64_t *cfa,
+                                       uint64_t *result)
+{
+    uint64_t value = (uint64_t)(int64_t)formula->offset[0];
+    if (formula->base == JL_BASE_EXPRESSION) {
+        struct jl_cursor code =
+            jl_cursor_over(rule->expressions + value, (size_t)formula->offset[2]);
+        enum jl_ending ending = jl_expression_evaluate(code, walk, cfa, &value);
+        if (ending != JL_STEPPED)
+            return ending;
+    } else if (formula->base == JL_BASE_CFA && cfa) {
+        value += *cfa;
+    } else if (formula->base < JL_REGISTER_COUNT &&
+               jl_register_known(&walk->registers, formula->base)) {
+        value += walk->registers.value[formula->base];
+    } else {
+        return JL_END_NO_RULE;
+    }
+    for (unsigned i = 1; i <= formula->loads; i++) {
+        uint64_t address = value;
+        if (!jl_memory_word(walk->memory, address, &value))
+            return jl_walk_missed(walk, address);
+        value += (uint64_t)(int64_t)formula->offset[i];
+    }
+    *result = value;
+    return JL_STEPPED;
+}
+
+/*
+ * Compilers leave a register's slot in the tables after the epilogue has popped it. The slot is
+ * then just below the stack pointer, where nothing is copied, and the register itself is right.
+ */
+static bool was_already_restored(const struct jl_walk *walk)
+{
+    return !walk->registers.pc.is_return && jl_walk_sp(walk) - walk->missing_address - 1 < 256;
+}
+
+static void restore_saves(struct jl_walk *walk, const struct jl_rule *rule, uint64_t cfa,
+                          struct jl_registers *caller)
+{
+    for (size_t i = 0; i < rule->save_count; i++) {
+        const struct jl_formula *save = &rule->saves[i];
+        uint64_t value;
+        walk->missing_address = 0;
+        if (evaluate_formula(walk, rule, save, &cfa, &value) == JL_STEPPED)
+            jl_register_set(caller, save->target, value);
+        else if (!was_already_restored(walk))
+            caller->known &= ~(UINT32_C(1) << save->target);
+    }
+    walk->missing_address = 0;
+}
+
+static bool makes_progress(const struct jl_walk *walk, const struct jl_rule *rule,
+                           const struct jl_registers *caller)
+{
+    uint64_t sp = jl_walk_sp(walk), caller_sp = caller->value[walk->cpu->sp];
+    if (caller_sp == sp) /* only with the return address still in a register */
+        return !walk->registers.pc.is_return && caller->pc.address != walk->registers.pc.address;
+    if (rule->flags & JL_RULE_SIGNAL)
+        return true;
+    return caller_sp % 8 == 0 && (caller_sp > sp || (rule->flags & JL_RULE_SWITCHES));
+}
+
+static enum jl_ending step_by_any_rule(struct jl_walk *walk, const struct jl_rule *rule)
+{
+    if (rule->flags & JL_RULE_ROOT)
+        return JL_END_ROOT;
+    const struct jl_cpu *cpu = walk->cpu;
+    uint64_t cfa, return_address;
+    enum jl_ending ending = evaluate_formula(walk, rule, &rule->cfa, NULL, &cfa);
+    if (ending == JL_STEPPED)
+        ending = evaluate_formula(walk, rule, &rule->return_address, &cfa, &return_address);
+    if (ending != JL_STEPPED)
+        return ending;
+
+    struct jl_registers caller = walk->registers;
+    caller.pc = (struct jl_pc){return_address & cpu->code_mask, !(rule->flags & JL_RULE_SIGNAL)};
+    caller.known &= cpu->callee_saved;
+    jl_register_set(&caller, cpu->sp, cfa);
+    restore_saves(walk, rule, cfa, &caller);
+    caller.known |= UINT32_C(1) << cpu->sp;
+    if (!makes_progress(walk, rule, &caller))
+        return JL_END_CHECK_FAILED;
+    walk->registers = caller;
+    walk->method = rule->method;
+    return JL_STEPPED;
+}
+
+/* The tuned path: one bounds check, then plain loads. False means that it does not apply. */
+static inline bool step_by_plain_rule(struct jl_walk *walk, const struct jl_rule *rule)
+{
+    struct jl_registers *registers = &walk->registers;
+    if (!(rule->flags & JL_RULE_PLAIN) || !walk->memory->piece_count ||
+        !jl_register_known(registers, rule->cfa.base))
+        return false;
+    const struct jl_cpu *cpu = walk->cpu;
+    const struct jl_piece *stack = walk->memory->pieces;
+    uint64_t cfa = registers->value[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset[0];
+    uint64_t cfa_in_stack = cfa - stack->address;
+    if (cfa_in_stack < rule->plain_depth || cfa_in_stack > stack->size ||
+        cfa <= registers->value[cpu->sp] || cfa % 8 != 0)
+        return false;
+
+    const unsigned char *frame_end = stack->bytes + cfa_in_stack;
+    uint32_t known = (registers->known & cpu->callee_saved) | UINT32_C(1) << cpu->sp;
+    registers->value[cpu->sp] = cfa;
+    for (const struct jl_formula *save = rule->saves, *end = save + rule->save_count; save < end;
+         save++) {
+        memcpy(&registers->value[save->target], frame_end + save->offset[0], sizeof(uint64_t));
+        known |= UINT32_C(1) << save->target;
+    }
+    uint64_t return_address;
+    memcpy(&return_address, frame_end + rule->return_address.offset[0], sizeof return_address);
+    registers->known = known;
+    registers->pc = (struct jl_pc){return_address & cpu->code_mask, true};
+    walk->method = rule->method;
+    return true;
+}
+
+enum jl_ending jl_walk_step(struct jl_walk *walk, const struct jl_rule *rule)
+{
+    return step_by_plain_rule(walk, rule) ? JL_STEPPED : step_by_any_rule(walk, rule);
+}
+
+static inline struct jl_site site_at(const struct jl_guide *guide, struct jl_pc pc)
+{
+    struct jl_site_slot *slot = NULL;
+    uint64_t key = pc.address ^ (uint64_t)pc.is_return << 63;
+    if (guide->cache) {
+        size_t hash = (size_t)((key + (guide->generation << 20)) * 0x9e3779b97f4a7c15u >> 40);
+        slot = &guide->cache->slots[hash % JL_COUNT_OF(guide->cache->slots)];
+        if (slot->key == key && slot->generation == guide->generation)
+            return slot->site;
+    }
+    struct jl_site site = {0};
+    if (guide->describe(guide->context, pc, &site) && slot && !(pc.address >> 63))
+        *slot = (struct jl_site_slot){key, guide->generation, site};
+    return site;
+}
+
+enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
+{
+    enum jl_ending ending = JL_STEPPED;
+    while (ending == JL_STEPPED) {
+        struct jl_pc pc = walk->registers.pc;
+        struct jl_site site = site_at(guide, pc);
+        if (site.is_not_code && pc.is_return)
+            return JL_END_CHECK_FAILED;
+        if (walk->count == walk->capacity)
+            return JL_END_TOO_DEEP;
+        walk->frames[walk->count++] =
+            (struct jl_frame){pc, jl_walk_sp(walk), 0, site.label, (uint8_t)walk->method};
+        if (site.rule)
+            ending = step_by_plain_rule(walk, site.rule) ? JL_STEPPED
+                                                         : step_by_any_rule(walk, site.rule);
+        else
+            ending = guide->step ? guide->step(guide->context, walk) : JL_END_NO_RULE;
+    }
+    return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
+}

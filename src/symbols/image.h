@@ -18,6 +18,7 @@ struct jl_debug_search {
     /* Opens an absolute path as the image's process sees it; -1 if it cannot. May be NULL. */
     int (*open_in_root)(void *context, const char *path);
     void *context;
+    bool is_offline; /* do not ask the servers in DEBUGINFOD_URLS */
 };
 
 /* Takes over fd, also on failure, and does not keep it open. Returns NULL on failure. */

@@ -1,0 +1,195 @@
+#include "symbols/elf_symbols.h"
+
+#include <limits.h>
+
+#include "base/cursor.h"
+#include "base/text.h"
+
+static bool open_section(struct jl_elf *elf, uint32_t type, struct jl_elf_symbols *symbols)
+{
+    for (struct jl_section table = {0}, names; jl_elf_next_section(elf, &table);) {
+        if (table.header.sh_type != type)
+            continue;
+        symbols->entries = elf_getdata(table.handle, NULL);
+        names.handle = elf_getscn(elf->handle, table.header.sh_link);
+        return gelf_getshdr(names.handle, &names.header) &&
+               jl_elf_section_bytes(elf, &names, &symbols->names);
+    }
+    return false;
+}
+
+static uint64_t dynamic_value(const struct jl_elf *elf, int64_t tag)
+{
+    const GElf_Phdr *segment = jl_elf_find_segment(elf, PT_DYNAMIC);
+    Elf_Data *entries = segment ? elf_getdata_rawchunk(elf->handle, (int64_t)segment->p_offset,
+                                                       segment->p_filesz, ELF_T_DYN)
+                                : NULL;
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == tag)
+            return entry.d_un.d_val;
+    return 0;
+}
+
+static bool dynamic_bytes(const struct jl_elf *elf, int64_t tag, struct jl_piece *bytes)
+{
+    uint64_t address = dynamic_value(elf, tag);
+    return address && jl_elf_bytes_from(elf, address, bytes);
+}
+
+/* The last symbol ends the chain of the highest bucket. */
+static size_t count_by_gnu_hash(struct jl_cursor table, size_t word_size)
+{
+    uint32_t bucket_count, first_hashed, filter_words, word, last = 0;
+    if (!jl_take_u32(&table, &bucket_count) || !jl_take_u32(&table, &first_hashed) ||
+        !jl_take_u32(&table, &filter_words) ||
+        !jl_cursor_skip(&table, sizeof word + filter_words * word_size))
+        return 0;
+    for (uint32_t i = 0; i < bucket_count && jl_take_u32(&table, &word); i++)
+        last = JL_MAX(last, word);
+    if (last < first_hashed || !jl_cursor_skip(&table, (last - first_hashed) * sizeof word))
+        return 0;
+    while (jl_take_u32(&table, &word) && !(word & 1))
+        last++;
+    return (size_t)last + 1;
+}
+
+/* Only the hash tables tell how many there are. */
+static size_t count_dynamic_symbols(const struct jl_elf *elf)
+{
+    struct jl_piece hash;
+    if (dynamic_bytes(elf, DT_GNU_HASH, &hash))
+        return count_by_gnu_hash(jl_cursor_over(hash.bytes, hash.size),
+                                 gelf_fsize(elf->handle, ELF_T_ADDR, 1, EV_CURRENT));
+    uint32_t counts[2] = {0}; /* of buckets and of symbols */
+    if (dynamic_bytes(elf, DT_HASH, &hash) && hash.size >= sizeof counts)
+        memcpy(counts, hash.bytes, sizeof counts);
+    return counts[1];
+}
+
+static bool open_dynamic_segment(struct jl_elf *elf, struct jl_elf_symbols *symbols)
+{
+    struct jl_piece table;
+    if (!dynamic_bytes(elf, DT_SYMTAB, &table) || !dynamic_bytes(elf, DT_STRTAB, &symbols->names))
+        return false;
+    size_t size = gelf_fsize(elf->handle, ELF_T_SYM, count_dynamic_symbols(elf), EV_CURRENT);
+    symbols->entries =
+        elf_getdata_rawchunk(elf->handle, table.bytes - elf->file.bytes, size, ELF_T_SYM);
+    return true;
+}
+
+bool jl_elf_symbols_open(struct jl_elf *elf, uint32_t type, struct jl_elf_symbols *symbols)
+{
+    *symbols = (struct jl_elf_symbols){.elf = elf, .is_dynamic = type == SHT_DYNSYM};
+    if (!elf || !(open_section(elf, type, symbols) ||
+                  (symbols->is_dynamic && open_dynamic_segment(elf, symbols))))
+        return false;
+    while (symbols->names.size && symbols->names.bytes[symbols->names.size - 1])
+        symbols->names.size--;
+    return symbols->entries;
+}
+
+const char *jl_elf_symbol(const struct jl_elf_symbols *symbols, size_t index, GElf_Sym *symbol)
+{
+    if (index > INT_MAX || !gelf_getsym(symbols->entries, (int)index, symbol))
+        return NULL;
+    return symbol->st_name && symbol->st_name < symbols->names.size
+               ? (const char *)symbols->names.bytes + symbol->st_name
+               : "";
+}
+
+bool jl_elf_symbols_find(const struct jl_elf_symbols *symbols, const char *name,
+                         struct jl_symbol *symbol)
+{
+    size_t length = strlen(name);
+    GElf_Sym entry;
+    const char *found;
+    for (size_t i = 1; (found = jl_elf_symbol(symbols, i, &entry)); i++) {
+        if (found[0] == name[0] && !strncmp(found, name, length) &&
+            (!found[length] || found[length] == '@') && entry.st_shndx != SHN_UNDEF &&
+            GELF_ST_TYPE(entry.st_info) != STT_FILE) {
+            *symbol = (struct jl_symbol){entry.st_value, entry.st_size, found};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Gives 0 unless the symbol lies in a section of code. */
+static uint64_t end_of_code_section(const struct jl_elf *elf, const GElf_Sym *symbol)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(elf_getscn(elf->handle, symbol->st_shndx), &header) ||
+        !(header.sh_flags & SHF_EXECINSTR) || symbol->st_value - header.sh_addr >= header.sh_size)
+        return 0;
+    return header.sh_addr + header.sh_size;
+}
+
+/* Hand-written assembly often gives its functions no type. Arm's "$x" marks are not names. */
+static bool is_code_label(const struct jl_elf_symbols *symbols, const GElf_Sym *symbol,
+                          const char *name)
+{
+    return GELF_ST_TYPE(symbol->st_info) == STT_NOTYPE &&
+           end_of_code_section(symbols->elf, symbol) && name[0] != '$' && name[0] != '.';
+}
+
+void jl_elf_symbols_add_functions(const struct jl_elf_symbols *symbols,
+                                  struct jl_symbol_table *sized, struct jl_symbol_table *unsized)
+{
+    GElf_Sym symbol;
+    const char *name;
+    for (size_t i = 1; (name = jl_elf_symbol(symbols, i, &symbol)); i++) {
+        unsigned type = GELF_ST_TYPE(symbol.st_info);
+        bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        if (symbol.st_shndx == SHN_UNDEF || !symbol.st_name ||
+            !(is_function || is_code_label(symbols, &symbol, name)))
+            continue;
+        unsigned traits = (is_function ? JL_SYMBOL_FUNCTION : 0) |
+                          (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? JL_SYMBOL_EXPORTED : 0);
+        if (symbol.st_size)
+            jl_symbol_table_add(sized, name, symbol.st_value, symbol.st_value + symbol.st_size,
+                                traits);
+        else
+            jl_symbol_table_add(unsized, name, symbol.st_value,
+                                end_of_code_section(symbols->elf, &symbol), traits);
+    }
+}
+
+static uint64_t next_start(const struct jl_ranges *ranges, uint64_t address)
+{
+    size_t rank = jl_ranges_rank(ranges, address);
+    return rank < ranges->all.count ? ranges->all.items[rank].start : UINT64_MAX;
+}
+
+/* In a stripped file, the FDEs are all that is left of the functions that follow. */
+static uint64_t end_by_fde(const struct jl_cfi *cfi, uint64_t address)
+{
+    if (!cfi->cpu || !jl_cfi_header_count(cfi))
+        return UINT64_MAX;
+    size_t rank = jl_cfi_header_rank(cfi, address);
+    struct jl_fde fde;
+    if (rank && jl_cfi_header_fde(cfi, rank - 1, &fde) && address < fde.end)
+        return fde.end;
+    return rank < jl_cfi_header_count(cfi) && jl_cfi_header_fde(cfi, rank, &fde) ? fde.start
+                                                                                 : UINT64_MAX;
+}
+
+void jl_settle_symbols(struct jl_symbol_table *sized, struct jl_symbol_table *unsized,
+                       const struct jl_cfi *cfi)
+{
+    jl_ranges_sort(&sized->ranges);
+    jl_ranges_sort(&unsized->ranges);
+    for (size_t i = 0; i < unsized->ranges.all.count; i++) {
+        struct jl_range *range = &unsized->ranges.all.items[i];
+        const struct jl_range *around = jl_ranges_find(&sized->ranges, range->start);
+        const uint64_t limits[] = {
+            around ? range->start : UINT64_MAX, /* then it is a label inside a function */
+            next_start(&sized->ranges, range->start),
+            next_start(&unsized->ranges, range->start),
+            end_by_fde(cfi, range->start),
+        };
+        for (size_t j = 0; j < JL_COUNT_OF(limits); j++)
+            range->end = JL_MIN(range->end, limits[j]);
+    }
+    jl_ranges_sort(&unsized->ranges);
+}

@@ -1,0 +1,219 @@
+#include "symbols/image.h"
+
+#include "base/text.h"
+#include "support/must.h"
+#include "symbols/debug_file.h"
+#include "symbols/dwarf_index.h"
+#include "symbols/elf_symbols.h"
+
+struct jl_image {
+    struct jl_elf *elf;
+    struct jl_debug_search search;
+    bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf;
+    struct jl_elf *debug, *shared_debug, *mini_debug;
+    struct jl_symbol_table sized, unsized, stubs;
+    struct jl_dwarf_index *dwarf;
+};
+
+static struct jl_image *image_over(struct jl_elf *elf, const struct jl_debug_search *search)
+{
+    if (!elf)
+        return NULL;
+    struct jl_image *image = jl_must_alloc(1, sizeof *image);
+    image->elf = elf;
+    if (search)
+        image->search = *search;
+    return image;
+}
+
+struct jl_image *jl_image_open(int fd, const char *path, const struct jl_debug_search *search,
+                               struct jl_error *error)
+{
+    return image_over(jl_elf_open(fd, path, error), search);
+}
+
+struct jl_image *jl_image_from_bytes(const void *bytes, size_t size, const char *name)
+{
+    struct jl_error ignored;
+    struct jl_file_bytes copy = {jl_must_copy(bytes, size), size};
+    return image_over(jl_elf_adopt(copy, name, &ignored),
+                      &(struct jl_debug_search){.is_offline = true});
+}
+
+void jl_image_destroy(struct jl_image *image)
+{
+    if (!image)
+        return;
+    jl_dwarf_index_destroy(image->dwarf);
+    jl_symbol_table_deinit(&image->sized);
+    jl_symbol_table_deinit(&image->unsized);
+    jl_symbol_table_deinit(&image->stubs);
+    jl_elf_destroy(image->mini_debug);
+    jl_elf_destroy(image->shared_debug);
+    jl_elf_destroy(image->debug);
+    jl_elf_destroy(image->elf);
+    free(image);
+}
+
+enum jl_arch jl_image_arch(const struct jl_image *image)
+{
+    const GElf_Ehdr *header = &image->elf->header;
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
+        return JL_ARCH_UNKNOWN;
+    return header->e_machine == EM_X86_64    ? JL_ARCH_X86_64
+           : header->e_machine == EM_AARCH64 ? JL_ARCH_AARCH64
+                                             : JL_ARCH_UNKNOWN;
+}
+
+uint64_t jl_image_entry(const struct jl_image *image)
+{
+    return image->elf->header.e_entry;
+}
+
+size_t jl_image_build_id(const struct jl_image *image, const unsigned char **bytes)
+{
+    *bytes = image->elf->build_id.bytes;
+    return image->elf->build_id.size;
+}
+
+/* perf inject's files hold one function. Versions differ in whether their segments are right. */
+static bool find_injected_code(const struct jl_image *image, struct jl_piece *code)
+{
+    return jl_starts_with(jl_base_name(image->elf->path), "jitted-") &&
+           jl_elf_named_bytes(image->elf, ".text", code);
+}
+
+/* Mappings are whole pages, so they may take in the edges of other segments. */
+static const GElf_Phdr *mapped_segment(const struct jl_elf *elf, uint64_t offset, uint64_t size)
+{
+    const GElf_Phdr *best = NULL;
+    uint64_t best_fit = 0;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const GElf_Phdr *segment = &elf->segments.items[i];
+        uint64_t from = JL_MAX(offset, segment->p_offset);
+        uint64_t to = JL_MIN(offset + size, segment->p_offset + segment->p_filesz);
+        uint64_t fit = (to - from) | (segment->p_flags & PF_X ? UINT64_C(1) << 63 : 0);
+        if (segment->p_type == PT_LOAD && from < to && fit > best_fit) {
+            best = segment;
+            best_fit = fit;
+        }
+    }
+    return best;
+}
+
+bool jl_image_bias(const struct jl_image *image, uint64_t start, uint64_t size, uint64_t offset,
+                   uint64_t *bias)
+{
+    struct jl_piece code;
+    if (find_injected_code(image, &code)) {
+        *bias = start - code.address;
+        return true;
+    }
+    const GElf_Phdr *segment = mapped_segment(image->elf, offset, size);
+    if (segment)
+        *bias = start - offset - (segment->p_vaddr - segment->p_offset);
+    return segment;
+}
+
+bool jl_image_segment_at(const struct jl_image *image, uint64_t address, struct jl_piece *segment)
+{
+    return (find_injected_code(image, segment) ||
+            jl_elf_segment_bytes(image->elf, jl_elf_loaded_at(image->elf, address), segment)) &&
+           jl_piece_holds(segment, address, 1);
+}
+
+/* The separate debug file if one is needed and found, else the binary itself. */
+static struct jl_elf *debug_file(struct jl_image *image)
+{
+    if (jl_elf_has_dwarf(image->elf) && jl_elf_has_symtab(image->elf))
+        return image->elf;
+    if (!image->has_sought_debug_file) {
+        image->has_sought_debug_file = true;
+        image->debug = jl_find_debug_file(image->elf, &image->search);
+    }
+    return image->debug ? image->debug : image->elf;
+}
+
+bool jl_image_eh_frame(struct jl_image *image, struct jl_piece *frames, struct jl_piece *header)
+{
+    struct jl_elf *elf = image->elf;
+    *header = (struct jl_piece){0};
+    if (!jl_elf_segment_bytes(elf, jl_elf_find_segment(elf, PT_GNU_EH_FRAME), header))
+        (void)jl_elf_named_bytes(elf, ".eh_frame_hdr", header);
+    uint64_t address;
+    return jl_elf_named_bytes(elf, ".eh_frame", frames) ||
+           (header->size && jl_cfi_frames_address(header, &address) &&
+            jl_elf_bytes_from(elf, address, frames));
+}
+
+bool jl_image_debug_frame(struct jl_image *image, struct jl_piece *frames)
+{
+    return jl_elf_named_bytes(image->elf, ".debug_frame", frames) ||
+           jl_elf_named_bytes(debug_file(image), ".debug_frame", frames);
+}
+
+static bool open_full_symbols(struct jl_image *image, struct jl_elf_symbols *symbols)
+{
+    return jl_elf_symbols_open(image->elf, SHT_SYMTAB, symbols) ||
+           jl_elf_symbols_open(debug_file(image), SHT_SYMTAB, symbols);
+}
+
+static bool open_mini_symbols(struct jl_image *image, struct jl_elf_symbols *symbols)
+{
+    if (!image->mini_debug)
+        image->mini_debug = jl_open_mini_debug_info(image->elf);
+    return jl_elf_symbols_open(image->mini_debug, SHT_SYMTAB, symbols);
+}
+
+static void read_symbols(struct jl_image *image)
+{
+    image->has_read_symbols = true;
+    struct jl_elf_symbols symbols;
+    if (open_full_symbols(image, &symbols) || open_mini_symbols(image, &symbols))
+        jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
+    /* Even beside a .symtab, which may have been stripped of all but a few. */
+    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols))
+        jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
+    struct jl_cfi cfi = {0};
+    if (jl_image_eh_frame(image, &cfi.frames, &cfi.header))
+        cfi.cpu = jl_cpu_for(jl_image_arch(image));
+    jl_settle_symbols(&image->sized, &image->unsized, &cfi);
+}
+
+bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
+{
+    if (!image->has_read_symbols)
+        read_symbols(image);
+    if (jl_symbol_table_find(&image->sized, address, symbol))
+        return true;
+    if (!image->has_read_stubs && jl_is_in_plt(image->elf, address)) {
+        image->has_read_stubs = true;
+        jl_add_plt_stubs(image->elf, &image->sized, &image->stubs);
+    }
+    return jl_symbol_table_find(&image->stubs, address, symbol) ||
+           jl_symbol_table_find(&image->unsized, address, symbol);
+}
+
+bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol)
+{
+    struct jl_elf_symbols symbols;
+    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols) &&
+        jl_elf_symbols_find(&symbols, name, symbol))
+        return true;
+    return (open_full_symbols(image, &symbols) || open_mini_symbols(image, &symbols)) &&
+           jl_elf_symbols_find(&symbols, name, symbol);
+}
+
+size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
+                          size_t capacity)
+{
+    if (!image->has_read_dwarf) {
+        image->has_read_dwarf = true;
+        struct jl_elf *debug = jl_elf_has_dwarf(image->elf) ? image->elf : debug_file(image);
+        if (jl_elf_has_dwarf(debug)) {
+            image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
+            image->dwarf = jl_dwarf_index_create(debug, image->shared_debug);
+        }
+    }
+    return image->dwarf ? jl_dwarf_index_find(image->dwarf, address, frames, capacity) : 0;
+}

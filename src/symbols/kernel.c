@@ -1,0 +1,157 @@
+#include "symbols/kernel.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "support/must.h"
+#include "symbols/elf_file.h"
+#include "symbols/symbol_table.h"
+
+enum {
+    READ_SIZE = 64 * 1024,
+    PAGE = 4096,
+    LARGEST_FUNCTION = 256 * 1024,
+};
+
+struct jl_kernel_symbols {
+    int fd;
+    pthread_t reader;
+    bool is_reading;
+    atomic_bool is_cancelled;
+    JL_ARRAY(char) text; /* the names point into it */
+    struct jl_symbol_table table;
+};
+
+static bool read_text(struct jl_kernel_symbols *symbols)
+{
+    while (!symbols->is_cancelled) {
+        JL_MUST(JL_ARRAY_RESERVE(&symbols->text, READ_SIZE + 1));
+        ssize_t got = read(symbols->fd, symbols->text.items + symbols->text.count, READ_SIZE);
+        if (got <= 0) {
+            symbols->text.items[symbols->text.count] = '\0';
+            return true;
+        }
+        symbols->text.count += (size_t)got;
+    }
+    return false;
+}
+
+/* "ADDRESS TYPE NAME [MODULE]". Data gets an empty range: it only ends the function before it. */
+static void add_line(struct jl_symbol_table *table, char *line)
+{
+    char *rest;
+    uint64_t address = strtoull(line, &rest, 16);
+    if (!address || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+        return;
+    char type = rest[1], *name = rest + 3;
+    name[strcspn(name, " \t\r")] = '\0';
+    bool is_code =
+        strchr("tTwW", type) && strcmp(name, "_etext") != 0 && strcmp(name, "_einittext") != 0;
+    bool is_section_mark = jl_ends_with(name, "text_start") || jl_ends_with(name, "text_end");
+    jl_symbol_table_add(table, name, address, is_code ? UINT64_MAX : address,
+                        is_section_mark ? 0 : JL_SYMBOL_FUNCTION);
+}
+
+/* The file has no sizes. Before a wide hole, as at a module's end, trust only the same page. */
+static void end_at_next_symbol(struct jl_ranges *ranges)
+{
+    jl_ranges_sort(ranges);
+    uint64_t next = UINT64_MAX;
+    for (size_t i = ranges->all.count; i--;) {
+        struct jl_range *range = &ranges->all.items[i];
+        if (range->end > range->start)
+            range->end =
+                next - range->start > LARGEST_FUNCTION ? (range->start | (PAGE - 1)) + 1 : next;
+        if (i && range[-1].start < range->start)
+            next = range->start;
+    }
+    jl_ranges_sort(ranges);
+}
+
+static void *read_symbols(void *context)
+{
+    struct jl_kernel_symbols *symbols = context;
+    if (read_text(symbols)) {
+        for (char *rest = symbols->text.items; rest;)
+            add_line(&symbols->table, strsep(&rest, "\n"));
+        end_at_next_symbol(&symbols->table.ranges);
+    }
+    return NULL;
+}
+
+struct jl_kernel_symbols *jl_kernel_symbols_open(const char *path)
+{
+    struct jl_kernel_symbols *symbols = jl_must_alloc(1, sizeof *symbols);
+    symbols->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (symbols->fd < 0)
+        return symbols;
+    sigset_t all, earlier; /* signals are for the main thread */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    symbols->is_reading = !pthread_create(&symbols->reader, NULL, read_symbols, symbols);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    if (!symbols->is_reading)
+        read_symbols(symbols);
+    return symbols;
+}
+
+static void wait_for_reader(struct jl_kernel_symbols *symbols)
+{
+    if (symbols->is_reading)
+        pthread_join(symbols->reader, NULL);
+    symbols->is_reading = false;
+}
+
+void jl_kernel_symbols_destroy(struct jl_kernel_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    symbols->is_cancelled = true;
+    wait_for_reader(symbols);
+    if (symbols->fd >= 0)
+        close(symbols->fd);
+    jl_symbol_table_deinit(&symbols->table);
+    JL_ARRAY_FREE(&symbols->text);
+    free(symbols);
+}
+
+bool jl_kernel_symbol_at(struct jl_kernel_symbols *symbols, uint64_t address,
+                         struct jl_symbol *symbol)
+{
+    wait_for_reader(symbols);
+    return jl_symbol_table_find(&symbols->table, address, symbol);
+}
+
+bool jl_kernel_find_symbol(struct jl_kernel_symbols *symbols, const char *name, uint64_t *address)
+{
+    wait_for_reader(symbols);
+    const struct jl_symbol_table *table = &symbols->table;
+    for (size_t i = 0; i < table->ranges.all.count; i++) {
+        const struct jl_range *range = &table->ranges.all.items[i];
+        if (!strcmp(table->entries.items[range->item].name, name)) {
+            *address = range->start;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t jl_running_kernel_build_id(unsigned char bytes[20])
+{
+    unsigned char notes[PAGE];
+    int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t size = read(fd, notes, sizeof notes);
+    close(fd);
+    struct jl_piece id;
+    if (size <= 0 || !jl_build_id_in_notes((struct jl_piece){0, (size_t)size, notes}, false, &id) ||
+        id.size > 20)
+        return 0;
+    memcpy(bytes, id.bytes, id.size);
+    return id.size;
+}

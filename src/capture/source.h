@@ -23,13 +23,15 @@ struct jl_source_facts {
     enum jl_arch arch;
     const struct jl_source_event *events;
     size_t event_count;
-    uint64_t interval;         /* nominal nanoseconds between samples, or 0 */
-    bool is_live;              /* the processes are running on this machine now */
-    bool is_monotonic;         /* times are on CLOCK_MONOTONIC */
-    uint64_t unix_time_offset; /* add it to a time to get Unix time; 0 if not known */
-    uint64_t file_unix_time;   /* when a file was last written, or 0 */
-    struct jl_tsc_conversion tsc;
-    const char *kernel_release; /* or NULL */
+    uint64_t interval;            /* nominal nanoseconds between samples, or 0 */
+    bool is_live;                 /* the processes are running on this machine now */
+    bool is_monotonic;            /* times are on CLOCK_MONOTONIC */
+    uint64_t unix_time_offset;    /* add it to a time to get Unix time; 0 if not known */
+    uint64_t file_unix_time;      /* when a file was last written, or 0 */
+    struct jl_tsc_conversion tsc; /* a live source refines it before each call of prepare */
+    bool lacks_kernel;            /* time spent in the kernel gives no samples */
+    uint32_t stack_copy_size;     /* for the perf sampler; otherwise 0 */
+    const char *kernel_release;   /* or NULL */
 };
 
 enum jl_pump {

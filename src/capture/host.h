@@ -1,0 +1,18 @@
+/* What all live samplers need of the machine and of this process. */
+#ifndef JL_CAPTURE_HOST_H
+#define JL_CAPTURE_HOST_H
+
+#include "capture/source.h"
+
+/* Fills in the facts that do not depend on the sampler. */
+void jl_describe_host(struct jl_source_facts *facts);
+
+/* Call it as time goes on. */
+void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc);
+
+void jl_raise_descriptor_limit(void);
+
+/* Asks the scheduler to run the calling thread soon after it wakes. This needs no privilege. */
+void jl_ask_for_prompt_wakes(void);
+
+#endif

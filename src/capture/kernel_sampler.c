@@ -1,0 +1,320 @@
+/*
+ * The samplers that the kernel drives, perf and bpf. Pumping moves records from the kernel's rings
+ * to a queue and delivers them. A second thread only does the moving, when a ring fills while the
+ * pipeline is busy.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/host.h"
+#include "capture/launch.h"
+#include "capture/perf_events.h"
+#include "capture/roster.h"
+#include "capture/samplers.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+#define PUMP_PERIOD (20 * JL_MILLISECOND)
+#define TRACKING_PAUSE JL_MILLISECOND /* after one wake for tracking events, before the next */
+
+enum {
+    RESCUE_PERIOD_MILLISECONDS = 100,
+    QUEUE_BYTES_PER_CPU = 32 << 20,
+    MOST_QUEUE_BYTES = 256 << 20,
+};
+
+struct descriptors {
+    struct pollfd *items;
+    size_t count, capacity;
+};
+
+struct kernel_sampler {
+    struct jl_source source;
+    struct jl_target *target;
+    struct jl_roster roster;
+    struct jl_queue_batch batch;
+    struct jl_map first_origins; /* thread and stream to the one event that is listened to */
+    struct descriptors wakers;   /* the end of the target, then the tracking rings */
+    uint64_t start_time, next_tracking_wake, tracking_lost;
+    bool has_surveyed, has_finished;
+
+    pthread_t rescuer;
+    struct descriptors rescuer_wakers; /* the order to quit, then the rings of samples */
+
+    pthread_mutex_t lock; /* for what follows */
+    struct jl_perf_events *events;
+    struct jl_queue queue;
+};
+
+static void add_descriptor(struct descriptors *list, int descriptor)
+{
+    JL_PUSH(list, (struct pollfd){.fd = descriptor, .events = POLLIN});
+}
+
+static void add_rings(struct descriptors *list, const struct jl_perf_events *events,
+                      enum jl_stream_kind kind)
+{
+    for (size_t i = 0; i < events->cpus.count; i++)
+        if (events->streams[kind].rings[i].control)
+            add_descriptor(list, events->streams[kind].rings[i].descriptor);
+}
+
+static void drain(struct kernel_sampler *sampler)
+{
+    jl_perf_events_drain(sampler->events, &sampler->queue);
+}
+
+static void *rescue(void *context)
+{
+    struct kernel_sampler *sampler = context;
+    struct descriptors *wakers = &sampler->rescuer_wakers;
+    jl_ask_for_prompt_wakes();
+    while (poll(wakers->items, wakers->count, RESCUE_PERIOD_MILLISECONDS) <= 0 ||
+           !wakers->items[0].revents) {
+        pthread_mutex_lock(&sampler->lock);
+        drain(sampler);
+        pthread_mutex_unlock(&sampler->lock);
+    }
+    return NULL;
+}
+
+static bool start_rescuer(struct kernel_sampler *sampler, struct jl_error *error)
+{
+    int quit = eventfd(0, EFD_CLOEXEC);
+    if (quit < 0)
+        return JL_FAIL(error, "eventfd: %s", strerror(errno));
+    add_descriptor(&sampler->rescuer_wakers, quit);
+    add_rings(&sampler->rescuer_wakers, sampler->events, JL_STREAM_SAMPLES);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&sampler->rescuer, NULL, rescue, sampler);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!cause)
+        return true;
+    close(quit);
+    JL_ARRAY_FREE(&sampler->rescuer_wakers);
+    return JL_FAIL(error, "cannot start a thread: %s", strerror(cause));
+}
+
+static void end_rescuer(struct kernel_sampler *sampler)
+{
+    if (!sampler->rescuer_wakers.count)
+        return;
+    int quit = sampler->rescuer_wakers.items[0].fd;
+    (void)eventfd_write(quit, 1);
+    pthread_join(sampler->rescuer, NULL);
+    close(quit);
+    JL_ARRAY_FREE(&sampler->rescuer_wakers);
+}
+
+static uint64_t origin_key(uint32_t tid, uint32_t stream)
+{
+    return (uint64_t)tid << 32 | stream;
+}
+
+static void forget_origins(struct kernel_sampler *sampler, uint32_t tid)
+{
+    const struct jl_ids *cpus = &sampler->events->cpus;
+    for (size_t i = 0; i < cpus->count; i++)
+        for (enum jl_stream_kind kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+            jl_map_remove(&sampler->first_origins,
+                          origin_key(tid, jl_stream_of(kind, cpus->items[i])));
+}
+
+/* Whether another perf event already reports the same things about this thread. */
+static bool is_duplicate(struct kernel_sampler *sampler, const struct jl_queued *queued)
+{
+    const struct jl_event *event = &queued->event;
+    if (!sampler->events->may_overlap || !queued->origin.id)
+        return false;
+    if (event->kind == JL_EVENT_EXIT) {
+        forget_origins(sampler, event->tid);
+        return !jl_map_get(&sampler->roster.threads, event->tid);
+    }
+    uint32_t actor = event->kind == JL_EVENT_FORK ? event->fork.parent_tid : event->tid;
+    uint64_t key = origin_key(actor, queued->origin.stream);
+    uint64_t first = jl_map_get(&sampler->first_origins, key);
+    if (!first)
+        JL_MUST(jl_map_put(&sampler->first_origins, key, queued->origin.id));
+    return first && first != queued->origin.id;
+}
+
+/* The idle task has pid 0, and so has whatever lies outside our pid namespace. */
+static bool is_nobody(const struct jl_event *event)
+{
+    if (event->kind == JL_EVENT_LOST || event->kind == JL_EVENT_KERNEL_SYMBOL)
+        return false;
+    return !event->pid || event->pid == UINT32_MAX || event->tid == UINT32_MAX;
+}
+
+static void deliver_losses(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
+                           uint64_t count)
+{
+    struct jl_event event = {.kind = JL_EVENT_LOST, .lost = {count}};
+    if (count)
+        jl_roster_deliver(&sampler->roster, sink, &event);
+}
+
+/*
+ * Whatever a record depends on, such as its mapping, was written before its own time was taken. So
+ * all that is older than the start of a drain can go out at once.
+ */
+static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
+                          uint64_t time)
+{
+    pthread_mutex_lock(&sampler->lock);
+    time = JL_MAX(time, sampler->queue.newest_time);
+    drain(sampler);
+    jl_queue_take(&sampler->queue, time, &sampler->batch);
+    uint64_t dropped = sampler->queue.dropped, tracking_lost = sampler->events->tracking_lost;
+    sampler->queue.dropped = 0;
+    time = JL_MIN(time, JL_MAX(jl_now(), sampler->queue.newest_time));
+    pthread_mutex_unlock(&sampler->lock);
+
+    if (!sampler->has_surveyed)
+        jl_roster_survey(&sampler->roster, sink, sampler->target, sampler->start_time);
+    sampler->has_surveyed = true;
+    jl_refine_tsc_conversion(&sampler->source.facts.tsc);
+    if (sink->prepare)
+        sink->prepare(sink->context, time);
+    for (size_t i = 0; i < sampler->batch.count; i++) {
+        struct jl_queued *queued = sampler->batch.items[i];
+        if (!is_nobody(&queued->event) && !is_duplicate(sampler, queued))
+            jl_roster_deliver(&sampler->roster, sink, &queued->event);
+        pthread_mutex_lock(&sampler->lock);
+        jl_queue_release(&sampler->queue, queued);
+        pthread_mutex_unlock(&sampler->lock);
+    }
+    deliver_losses(sampler, sink, dropped);
+    if (tracking_lost != sampler->tracking_lost)
+        jl_roster_forget(&sampler->roster);
+    sampler->tracking_lost = tracking_lost;
+}
+
+static bool poll_for(struct pollfd *descriptors, size_t count, uint64_t duration)
+{
+    struct timespec timeout = {.tv_nsec = (long)duration};
+    return ppoll(descriptors, count, &timeout, NULL) != 0;
+}
+
+/* Tracking events wake us, since the files of a new process must be opened while it lives. */
+static void wait_for_events(struct kernel_sampler *sampler, uint64_t duration)
+{
+    struct descriptors *wakers = &sampler->wakers;
+    uint64_t now = jl_now();
+    if (now < sampler->next_tracking_wake) {
+        uint64_t pause = JL_MIN(duration, sampler->next_tracking_wake - now);
+        if (poll_for(wakers->items, 1, pause))
+            return;
+        duration -= pause;
+    }
+    if (poll_for(wakers->items, wakers->count, duration))
+        sampler->next_tracking_wake = jl_now() + TRACKING_PAUSE;
+}
+
+static bool target_has_ended(struct kernel_sampler *sampler)
+{
+    struct jl_target *target = sampler->target;
+    const struct pollfd *end = &sampler->wakers.items[0];
+    switch (target->kind) {
+    case JL_TARGET_COMMAND:
+        return (end->fd < 0 || end->revents) && jl_target_command_has_ended(target);
+    case JL_TARGET_PROCESS:
+        if (end->fd >= 0)
+            return end->revents;
+        return sampler->has_surveyed && !jl_map_get(&sampler->roster.processes, target->pid);
+    default:
+        return false;
+    }
+}
+
+static void stop(struct jl_source *source, const struct jl_event_sink *sink)
+{
+    struct kernel_sampler *sampler = (struct kernel_sampler *)source;
+    if (sampler->has_finished)
+        return;
+    sampler->has_finished = true;
+    jl_perf_events_disable(sampler->events);
+    end_rescuer(sampler);
+    deliver_until(sampler, sink, UINT64_MAX);
+    deliver_losses(sampler, sink, jl_perf_events_untold_losses(sampler->events));
+    if (sampler->events->was_throttled)
+        jl_warn("the kernel held back samples at times, as they took too long: use a lower -F");
+}
+
+static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,
+                         struct jl_error *error)
+{
+    struct kernel_sampler *sampler = (struct kernel_sampler *)source;
+    (void)error;
+    if (sampler->has_finished)
+        return JL_PUMP_DONE;
+    if (sampler->has_surveyed)
+        wait_for_events(sampler, PUMP_PERIOD);
+    if (target_has_ended(sampler)) {
+        stop(source, sink);
+        return JL_PUMP_DONE;
+    }
+    deliver_until(sampler, sink, jl_now());
+    return JL_PUMP_MORE;
+}
+
+static void destroy(struct jl_source *source)
+{
+    struct kernel_sampler *sampler = (struct kernel_sampler *)source;
+    end_rescuer(sampler);
+    if (sampler->wakers.items[0].fd >= 0)
+        close(sampler->wakers.items[0].fd);
+    jl_perf_events_destroy(sampler->events);
+    jl_queue_deinit(&sampler->queue);
+    jl_roster_deinit(&sampler->roster);
+    jl_map_deinit(&sampler->first_origins);
+    JL_ARRAY_FREE(&sampler->batch);
+    JL_ARRAY_FREE(&sampler->wakers);
+    pthread_mutex_destroy(&sampler->lock);
+    free(sampler);
+}
+
+static struct kernel_sampler *create(struct jl_target *target)
+{
+    static const struct jl_source_operations operations = {pump, stop, destroy};
+    struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
+    sampler->source.operations = &operations;
+    sampler->target = target;
+    pthread_mutex_init(&sampler->lock, NULL);
+    bool can_end = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
+    add_descriptor(&sampler->wakers, can_end ? (int)syscall(SYS_pidfd_open, target->pid, 0) : -1);
+    return sampler;
+}
+
+static bool start(struct kernel_sampler *sampler, const struct jl_live_options *options,
+                  struct jl_error *error)
+{
+    sampler->events = jl_perf_events_create(options->frequency, -1, error);
+    if (!sampler->events)
+        return false;
+    sampler->queue.byte_limit =
+        JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MOST_QUEUE_BYTES);
+    jl_perf_events_describe(sampler->events, &sampler->source.facts);
+    add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
+    sampler->start_time = jl_now();
+    return start_rescuer(sampler, error) &&
+           jl_perf_events_watch(sampler->events, sampler->target, error);
+}
+
+struct jl_source *jl_perf_sampler_start(struct jl_target *target,
+                                        const struct jl_live_options *options,
+                                        struct jl_error *error)
+{
+    struct kernel_sampler *sampler = create(target);
+    if (start(sampler, options, error))
+        return &sampler->source;
+    destroy(&sampler->source);
+    return NULL;
+}

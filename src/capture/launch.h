@@ -1,0 +1,33 @@
+/*
+ * Runs the target's command. The child is made before anything else changes in this process, and
+ * held until a sampler is ready, so it starts with the signals, limits and descriptors that it
+ * would have had without us.
+ */
+#ifndef JL_CAPTURE_LAUNCH_H
+#define JL_CAPTURE_LAUNCH_H
+
+#include "capture/live.h"
+
+struct jl_launch {
+    struct jl_target *target;
+    int channel; /* a byte lets the child go; it answers with errno if it cannot run the command */
+};
+
+bool jl_launch_hold(struct jl_launch *launch, struct jl_target *target, struct jl_error *error);
+
+/* Exactly one of these two follows. */
+void jl_launch_release(struct jl_launch *launch);
+void jl_launch_abandon(struct jl_launch *launch);
+
+/* After the release: whether the child is past its exec, or has failed at it. */
+bool jl_launch_is_settled(const struct jl_launch *launch);
+/* Waits for that. If the command could not be run, the target's exit status says so. */
+bool jl_launch_confirm(struct jl_launch *launch, struct jl_error *error);
+
+/* Takes a status from waitpid. */
+void jl_target_note_end(struct jl_target *target, int status);
+
+/* Reaps a command if it has ended. */
+bool jl_target_command_has_ended(struct jl_target *target);
+
+#endif

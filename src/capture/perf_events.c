@@ -1,0 +1,368 @@
+#include "capture/perf_events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+#define FORMAT_LOST (UINT64_C(1) << 4) /* Linux 6.0 */
+#define SYSCTL(name) "/proc/sys/kernel/" name
+
+enum {
+    KIB = 1024,
+    LARGEST_RING = 8 * KIB * KIB,
+    ALL_RINGS = 256 * KIB * KIB,
+    LARGEST_TRACKING_RING = 512 * KIB,
+    LARGEST_STACK_COPY = 65528,
+    SMALLEST_STACK_COPY = 2 * KIB,
+    SAMPLES_PER_RING = 16,
+    MOST_ATTACH_PASSES = 64,
+};
+
+static long paranoia(void)
+{
+    return jl_read_number(SYSCTL("perf_event_paranoid"), 2);
+}
+
+static bool explain_unavailable(struct jl_error *error, int cause)
+{
+    const char *hint = "";
+    if (cause == ENOSYS)
+        hint = " (this kernel or sandbox has no perf events)";
+    else if (cause == EACCES && paranoia() > 2)
+        hint = " (kernel.perf_event_paranoid is above 2)";
+    else if (cause == EPERM || cause == EACCES)
+        hint = " (a seccomp filter or a security module forbids it)";
+    return JL_FAIL(error, "perf_event_open: %s%s", strerror(cause), hint);
+}
+
+static bool is_accepted(const struct perf_event_attr *attr, int cpu)
+{
+    int descriptor = jl_perf_open(attr, 0, cpu, 0);
+    if (descriptor >= 0)
+        close(descriptor);
+    return descriptor >= 0;
+}
+
+static struct perf_event_attr choose_tracking_attr(int cpu)
+{
+    struct perf_event_attr attr = jl_perf_idle_attr();
+    attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    attr.sample_id_all = 1;
+    attr.read_format = FORMAT_LOST;
+    if (!is_accepted(&attr, cpu))
+        attr.read_format = 0;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    attr.build_id = attr.ksymbol = 1;
+    if (!is_accepted(&attr, cpu))
+        attr.build_id = attr.ksymbol = 0;
+    return attr;
+}
+
+static unsigned permitted_frequency(unsigned frequency)
+{
+    long most = jl_read_number(SYSCTL("perf_event_max_sample_rate"), frequency);
+    if (most <= 0 || frequency <= most)
+        return frequency;
+    jl_warn("sampling at %ld Hz, the limit set by kernel.perf_event_max_sample_rate", most);
+    return (unsigned)most;
+}
+
+static void prefer_cycles(struct perf_event_attr *attr, const struct jl_ids *cpus)
+{
+    struct perf_event_attr cycles = *attr;
+    cycles.type = PERF_TYPE_HARDWARE;
+    cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+    for (size_t i = 0; i < cpus->count; i++) /* the cores of a hybrid CPU differ */
+        if (!is_accepted(&cycles, (int)cpus->items[i]))
+            return;
+    *attr = cycles;
+}
+
+static bool choose_attrs(struct jl_perf_events *events, unsigned frequency, struct jl_error *error)
+{
+    int cpu = (int)events->cpus.items[0];
+    struct perf_event_attr attr = jl_perf_idle_attr();
+    if (!is_accepted(&attr, cpu))
+        return explain_unavailable(error, errno);
+    struct perf_event_attr tracking = choose_tracking_attr(cpu);
+    attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    attr.freq = 1;
+    attr.sample_freq = permitted_frequency(frequency);
+    attr.sample_id_all = 1;
+    attr.read_format = tracking.read_format;
+    attr.sample_type = tracking.sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
+    attr.exclude_kernel = 0;
+    attr.exclude_kernel = !is_accepted(&attr, cpu);
+    if (events->program < 0) {
+        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                            (attr.exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
+        attr.exclude_callchain_user = 1;
+        attr.sample_regs_user = jl_perf_register_mask(JL_ARCH_HOST);
+    }
+    if (!is_accepted(&attr, cpu))
+        return explain_unavailable(error, errno);
+    prefer_cycles(&attr, &events->cpus);
+    events->streams[JL_STREAM_SAMPLES].attr = attr;
+    events->streams[JL_STREAM_TRACKING].attr = tracking;
+    return true;
+}
+
+static void close_rings(struct jl_perf_events *events)
+{
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        for (size_t i = 0; i < events->cpus.count; i++)
+            jl_perf_ring_close(&events->streams[kind].rings[i]);
+}
+
+static bool open_rings(struct jl_perf_events *events, size_t size)
+{
+    size_t tracking_size = JL_MIN(size / 8, (size_t)LARGEST_TRACKING_RING);
+    tracking_size = JL_MAX(tracking_size, (size_t)getpagesize());
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        int cpu = (int)events->cpus.items[i];
+        if (!jl_perf_ring_open(&events->streams[JL_STREAM_TRACKING].rings[i], cpu, tracking_size,
+                               1))
+            return false;
+        if (events->program < 0 &&
+            !jl_perf_ring_open(&events->streams[JL_STREAM_SAMPLES].rings[i], cpu, size, size / 4))
+            return false;
+    }
+    return true;
+}
+
+/* What may be locked is shared with the user's other recordings, so only trying tells. */
+static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *error)
+{
+    size_t size = LARGEST_RING;
+    while (size * events->cpus.count > ALL_RINGS)
+        size /= 2;
+    for (; !open_rings(events, size); size /= 2) {
+        int cause = errno;
+        close_rings(events);
+        if (cause != EPERM && cause != ENOMEM)
+            return JL_FAIL(error, "cannot make a perf ring: %s", strerror(cause));
+        if (size / SAMPLES_PER_RING <= SMALLEST_STACK_COPY || size <= (size_t)getpagesize())
+            return JL_FAIL(error, "no memory can be locked for a perf ring: raise `ulimit -l`, or "
+                                  "end this user's other recordings");
+    }
+    /* A record takes its full size in the ring however little of the stack there is. */
+    if (events->program < 0)
+        events->streams[JL_STREAM_SAMPLES].attr.sample_stack_user =
+            (uint32_t)JL_MIN(size / SAMPLES_PER_RING, (size_t)LARGEST_STACK_COPY);
+    return true;
+}
+
+struct jl_perf_events *jl_perf_events_create(unsigned frequency, int program,
+                                             struct jl_error *error)
+{
+    struct jl_perf_events *events = jl_must_alloc(1, sizeof *events);
+    events->program = program;
+    jl_list_online_cpus(&events->cpus);
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        events->streams[kind].rings =
+            jl_must_alloc(events->cpus.count, sizeof(struct jl_perf_ring));
+    if (!choose_attrs(events, frequency, error) || !open_largest_rings(events, error)) {
+        jl_perf_events_destroy(events);
+        return NULL;
+    }
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        events->streams[kind].layout = jl_perf_layout_of(&events->streams[kind].attr, JL_ARCH_HOST);
+    return events;
+}
+
+void jl_perf_events_destroy(struct jl_perf_events *events)
+{
+    if (!events)
+        return;
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
+        struct jl_perf_stream_set *set = &events->streams[kind];
+        for (size_t i = 0; i < set->descriptors.count; i++)
+            close(set->descriptors.items[i]);
+        JL_ARRAY_FREE(&set->descriptors);
+    }
+    close_rings(events);
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        free(events->streams[kind].rings);
+    JL_ARRAY_FREE(&events->cpus);
+    free(events);
+}
+
+/* Opens both kinds of event on every CPU, for a thread, a cgroup or everything. Sets errno. */
+static bool open_for(struct jl_perf_events *events, enum jl_target_kind target, int subject)
+{
+    for (size_t kind = JL_STREAM_KIND_COUNT; kind-- > 0;) { /* tracking first */
+        struct jl_perf_stream_set *set = &events->streams[kind];
+        struct perf_event_attr attr = set->attr;
+        attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
+        attr.enable_on_exec = target == JL_TARGET_COMMAND;
+        /* A copy inherited while its parent is being enabled could stay disabled. */
+        attr.disabled = target == JL_TARGET_COMMAND;
+        for (size_t i = 0; i < events->cpus.count; i++) {
+            int descriptor = jl_perf_open(&attr, subject, (int)events->cpus.items[i],
+                                          target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+            if (descriptor < 0)
+                return false;
+            JL_PUSH(&set->descriptors, descriptor);
+            if (set->rings[i].control
+                    ? ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[i].descriptor)
+                    : ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, events->program))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool explain_process_failure(struct jl_error *error, pid_t pid, int cause)
+{
+    const char *hint = "";
+    if (cause == EACCES || cause == EPERM)
+        hint = " (it is another user's, or is not dumpable; try as root)";
+    else if (cause == EMFILE)
+        hint = " (each thread needs two descriptors for each CPU; raise `ulimit -Hn`, or use "
+               "--cgroup)";
+    return JL_FAIL(error, "cannot watch process %d: %s%s", pid, strerror(cause), hint);
+}
+
+/*
+ * A new thread inherits the events that its creator has at that moment, which may be all, some or
+ * none. So every thread is given its own until a listing shows no new one, and the reader passes
+ * over what then comes twice. Where threads never stop coming, a few passes reach all creators.
+ */
+static bool watch_process(struct jl_perf_events *events, pid_t pid, struct jl_error *error)
+{
+    struct jl_map seen = {0};
+    struct jl_ids tids = {0};
+    int cause = 0;
+    bool found_new = true;
+    for (int pass = 0; found_new && !cause && pass < MOST_ATTACH_PASSES; pass++) {
+        found_new = false;
+        tids.count = 0;
+        jl_list_threads((uint32_t)pid, &tids);
+        for (size_t i = 0; i < tids.count && !cause; i++) {
+            if (jl_map_get(&seen, tids.items[i]))
+                continue;
+            JL_MUST(jl_map_put(&seen, tids.items[i], true));
+            found_new = true;
+            events->may_overlap = pass > 0;
+            if (!open_for(events, JL_TARGET_PROCESS, (int)tids.items[i]) && errno != ESRCH)
+                cause = errno;
+        }
+    }
+    jl_map_deinit(&seen);
+    JL_ARRAY_FREE(&tids);
+    if (!cause && !events->streams[JL_STREAM_SAMPLES].descriptors.count)
+        cause = ESRCH;
+    return !cause || explain_process_failure(error, pid, cause);
+}
+
+static bool watch_many(struct jl_perf_events *events, const struct jl_target *target,
+                       struct jl_error *error)
+{
+    bool is_cgroup = target->kind == JL_TARGET_CGROUP;
+    int filter = is_cgroup ? open(target->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (is_cgroup && filter < 0)
+        return JL_FAIL(error, "%s: %s", target->cgroup, strerror(errno));
+    int cause = open_for(events, target->kind, filter) ? 0 : errno;
+    if (is_cgroup)
+        close(filter);
+    const char *subject = is_cgroup ? target->cgroup : "the whole machine";
+    if (cause == EACCES || cause == EPERM)
+        return JL_FAIL(error, "watching %s needs root, CAP_PERFMON or kernel.perf_event_paranoid 0",
+                       subject);
+    if (is_cgroup && (cause == EBADF || cause == ENOENT))
+        return JL_FAIL(error, "%s: not a cgroup of version 2 or of the perf_event controller",
+                       subject);
+    return !cause || JL_FAIL(error, "cannot watch %s: %s", subject, strerror(cause));
+}
+
+bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target *target,
+                          struct jl_error *error)
+{
+    switch (target->kind) {
+    case JL_TARGET_COMMAND:
+        return open_for(events, target->kind, target->pid) ||
+               explain_process_failure(error, target->pid, errno);
+    case JL_TARGET_PROCESS:
+        return watch_process(events, target->pid, error);
+    default:
+        return watch_many(events, target, error);
+    }
+}
+
+void jl_perf_events_disable(struct jl_perf_events *events)
+{
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        for (size_t i = 0; i < events->streams[kind].descriptors.count; i++)
+            (void)ioctl(events->streams[kind].descriptors.items[i], PERF_EVENT_IOC_DISABLE, 0);
+}
+
+struct drain {
+    struct jl_perf_events *events;
+    struct jl_queue *queue;
+    enum jl_stream_kind kind;
+    uint32_t cpu;
+};
+
+static void take_record(void *context, const void *record, size_t size)
+{
+    const struct drain *drain = context;
+    struct jl_perf_events *events = drain->events;
+    const struct jl_perf_layout *layout = &events->streams[drain->kind].layout;
+    if (jl_perf_decode(layout, record, size, &events->decoded) != JL_PERF_EVENT) {
+        events->was_throttled |= events->decoded.type == PERF_RECORD_THROTTLE;
+        return;
+    }
+    const struct jl_event *event = &events->decoded.event;
+    struct jl_origin origin = {0, jl_stream_of(drain->kind, drain->cpu)};
+    if (event->kind == JL_EVENT_LOST) {
+        events->lost += event->lost.count;
+        events->tracking_lost += drain->kind == JL_STREAM_TRACKING ? event->lost.count : 0;
+    } else {
+        origin.id = jl_perf_record_id(layout, record, size);
+    }
+    jl_queue_add(drain->queue, event, origin);
+}
+
+void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue)
+{
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        for (enum jl_stream_kind kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
+            struct drain drain = {events, queue, kind, events->cpus.items[i]};
+            jl_perf_ring_drain(&events->streams[kind].rings[i], events->scratch, take_record,
+                               &drain);
+        }
+    }
+}
+
+uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events)
+{
+    uint64_t total = 0;
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
+        const struct jl_perf_stream_set *set = &events->streams[kind];
+        struct {
+            uint64_t value, lost;
+        } counter;
+        for (size_t i = 0; i < set->descriptors.count; i++)
+            if (read(set->descriptors.items[i], &counter, sizeof counter) == sizeof counter)
+                total += counter.lost;
+    }
+    uint64_t untold = total > events->lost ? total - events->lost : 0;
+    events->lost += untold;
+    return untold;
+}
+
+void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts)
+{
+    static const struct jl_source_event cycles = {"cycles", false}, cpu_clock = {"cpu-clock", true};
+    const struct perf_event_attr *attr = &events->streams[JL_STREAM_SAMPLES].attr;
+    facts->events = attr->type == PERF_TYPE_HARDWARE ? &cycles : &cpu_clock;
+    facts->event_count = 1;
+    facts->interval = JL_SECOND / attr->sample_freq;
+    facts->lacks_kernel = attr->exclude_kernel;
+    facts->stack_copy_size = attr->sample_stack_user;
+}

@@ -1,0 +1,60 @@
+/*
+ * The perf events that watch a target. On each CPU one event takes samples, and another tracks
+ * mappings, names, forks and exits into a ring of its own, so that a flood of samples cannot push
+ * those out. With a BPF program the samples go to that program and not to a ring.
+ */
+#ifndef JL_CAPTURE_PERF_EVENTS_H
+#define JL_CAPTURE_PERF_EVENTS_H
+
+#include "capture/live.h"
+#include "capture/perf_record.h"
+#include "capture/perf_ring.h"
+#include "capture/procfs.h"
+#include "capture/queue.h"
+
+enum jl_stream_kind {
+    JL_STREAM_SAMPLES,
+    JL_STREAM_TRACKING,
+    JL_STREAM_KIND_COUNT
+};
+
+static inline uint32_t jl_stream_of(enum jl_stream_kind kind, uint32_t cpu)
+{
+    return cpu * JL_STREAM_KIND_COUNT + kind;
+}
+
+struct jl_perf_events {
+    struct jl_ids cpus;
+    struct jl_perf_stream_set {
+        struct perf_event_attr attr;
+        struct jl_perf_layout layout;
+        struct jl_perf_ring *rings; /* one for each of cpus */
+        JL_ARRAY(int) descriptors;
+    } streams[JL_STREAM_KIND_COUNT];
+    int program;        /* or -1 */
+    bool may_overlap;   /* a thread may have inherited events and been given its own too */
+    bool was_throttled; /* the kernel held the rate down */
+    uint64_t lost;      /* as far as the rings have told */
+    uint64_t tracking_lost;
+    struct jl_perf_decoded decoded;
+    unsigned char scratch[JL_PERF_MAX_RECORD];
+};
+
+/* Finds out what the kernel allows, and makes the rings. It watches nothing yet. */
+struct jl_perf_events *jl_perf_events_create(unsigned frequency, int program,
+                                             struct jl_error *error);
+void jl_perf_events_destroy(struct jl_perf_events *events); /* accepts NULL */
+
+/* A command must be held before its exec; the events start there. Others start at once. */
+bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target *target,
+                          struct jl_error *error);
+void jl_perf_events_disable(struct jl_perf_events *events);
+
+void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue);
+/* A ring tells of losses only with its next record. This gives those that it has not told. */
+uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events);
+
+/* Fills in the events, the interval, the TSC conversion and whether the kernel is seen. */
+void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts);
+
+#endif

@@ -1,0 +1,50 @@
+/*
+ * Holds events between the kernel's rings and the pipeline, which may stall for a while, and puts
+ * them in time order. Its memory is bounded: what does not fit is counted as lost. It has no lock
+ * of its own.
+ */
+#ifndef JL_CAPTURE_QUEUE_H
+#define JL_CAPTURE_QUEUE_H
+
+#include "base/array.h"
+#include "capture/event.h"
+
+/* Which of several perf events that may watch one thread gave a record. */
+struct jl_origin {
+    uint64_t id;     /* the kernel's number for the event; 0 if there can be only one */
+    uint32_t stream; /* events of one kind on one CPU have the same */
+};
+
+struct jl_queued {
+    struct jl_event event; /* what it points to follows it */
+    struct jl_origin origin;
+    uint64_t sequence;
+    struct jl_queue_block *block;
+};
+
+struct jl_queue_batch {
+    struct jl_queued **items;
+    size_t count, capacity;
+};
+
+/* Empty when zeroed, but for the limit. */
+struct jl_queue {
+    size_t byte_limit, bytes;
+    uint64_t sequence;
+    uint64_t newest_time;
+    uint64_t dropped; /* for the owner to report and clear */
+    struct jl_queue_batch waiting;
+    struct jl_queue_block *current, *spares;
+    size_t spare_count;
+};
+
+/* Copies an event and all that it points to. */
+void jl_queue_add(struct jl_queue *queue, const struct jl_event *event, struct jl_origin origin);
+
+/* Replaces the batch's contents with the events up to a time, in order. Release each of them. */
+void jl_queue_take(struct jl_queue *queue, uint64_t time, struct jl_queue_batch *batch);
+void jl_queue_release(struct jl_queue *queue, struct jl_queued *queued);
+
+void jl_queue_deinit(struct jl_queue *queue);
+
+#endif

@@ -1,0 +1,17 @@
+/* The live samplers, as live.c and `jitlens doctor` see them. */
+#ifndef JL_CAPTURE_SAMPLERS_H
+#define JL_CAPTURE_SAMPLERS_H
+
+#include "capture/live.h"
+
+/*
+ * Each sets out to watch a target, or returns NULL and leaves it as it was. A command is being held
+ * before its exec. They fill in those facts that differ between samplers.
+ */
+typedef struct jl_source *jl_sampler_start(struct jl_target *target,
+                                           const struct jl_live_options *options,
+                                           struct jl_error *error);
+
+jl_sampler_start jl_perf_sampler_start;
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * Generated code by address and time. Newer code hides only the bytes that it covers, and the
+ * history is kept until it is pruned, so a sample can be named after later code has arrived.
+ */
+#ifndef JL_PROCESS_CODE_MAP_H
+#define JL_PROCESS_CODE_MAP_H
+
+#include "base/array.h"
+#include "base/hash.h"
+
+struct jl_generated_code {
+    uint64_t address;
+    uint32_t size;
+    uint32_t tid;              /* the thread that made it, or 0 */
+    uint64_t earliest, latest; /* it was made at some time between these */
+    uint64_t serial;           /* unique in a recording; later arrivals have higher ones */
+    uint32_t name_hash;
+    bool is_vacated;              /* no code: what was here has moved away */
+    bool replaced_unseen;         /* other code was here between the same two times */
+    struct jl_jitdump_file *dump; /* NULL if it is from a perf map */
+    uint64_t load_offset, lines_offset, unwinding_offset; /* of its records in the dump, or 0 */
+    struct jl_code_details *details;                      /* owned; NULL until read from the dump */
+};
+
+/* Empty when zeroed. */
+struct jl_code_map {
+    JL_ARRAY(struct jl_code_slot) slots;
+    struct jl_map buckets;
+    uint32_t levels_in_use;
+    size_t superseded_count;
+};
+
+struct jl_code_match {
+    struct jl_generated_code *code; /* NULL if there is none; valid until the map changes */
+    bool is_doubtful;               /* at that time the address may have held other code */
+    bool is_superseded;             /* later code has covered the address since */
+    bool is_early;                  /* the time is before the code's own */
+};
+
+/* Takes over the code's details. */
+void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *code);
+
+/* The code at an address and time or, if none had been made by then, the first that was. */
+struct jl_code_match jl_code_map_find(const struct jl_code_map *map, uint64_t address,
+                                      uint64_t time);
+
+/* The last code that starts exactly there, or NULL. */
+struct jl_generated_code *jl_code_map_newest_at(const struct jl_code_map *map, uint64_t address);
+
+/* Forgets code that was made after `from` and had been replaced by `until`. */
+void jl_code_map_prune(struct jl_code_map *map, uint64_t from, uint64_t until);
+
+void jl_code_map_visit(struct jl_code_map *map, void (*visit)(struct jl_generated_code *code));
+void jl_code_map_deinit(struct jl_code_map *map);
+
+#endif

@@ -1,0 +1,24 @@
+/* The code that a perf map describes. */
+#ifndef JL_PROCESS_PERF_MAP_FILE_H
+#define JL_PROCESS_PERF_MAP_FILE_H
+
+#include "process/code_map.h"
+#include "process/jit_file.h"
+
+struct jl_perf_map_file {
+    struct jl_jit_file file;
+    struct jl_code_map codes;
+    char *first_name; /* tells which runtime wrote it */
+    uint64_t line_count, bad_line_count, first_bad_line, first_bad_offset;
+    bool is_finished, is_stale;
+};
+
+/* Returns NULL if the process has no map. Lines that an earlier process left are passed over. */
+struct jl_perf_map_file *jl_perf_map_file_open(const struct jl_identity *identity,
+                                               struct jl_setting *setting);
+void jl_perf_map_file_destroy(struct jl_perf_map_file *map); /* accepts NULL */
+
+/* Reads what is new. Once it is finished, a last line with no end is taken, and faults are told. */
+void jl_perf_map_file_read(struct jl_perf_map_file *map, bool is_finished);
+
+#endif

@@ -1,0 +1,42 @@
+#include "process/process.h"
+
+static void start_process(struct jl_process *process, struct jl_setting *setting,
+                          const struct jl_identity *identity, struct jl_generated *parent)
+{
+    *process = (struct jl_process){
+        .generated = jl_generated_create(setting, identity, parent, identity->start_time)};
+    jl_live_memory_init(&process->memory, setting, identity->pid);
+    jl_identity_refresh(jl_process_identity(process), setting);
+}
+
+void jl_process_init(struct jl_process *process, struct jl_setting *setting, uint32_t pid,
+                     uint64_t start_time)
+{
+    struct jl_identity identity = {.pid = pid, .own_pid = pid, .start_time = start_time};
+    uint64_t live_start = setting->is_live ? jl_live_start_time(pid) : 0;
+    if (live_start && (!start_time || live_start < start_time))
+        identity.start_time = live_start;
+    start_process(process, setting, &identity, NULL);
+}
+
+void jl_process_init_forked(struct jl_process *child, const struct jl_process *parent, uint32_t pid,
+                            uint64_t time)
+{
+    struct jl_identity identity = *jl_process_identity(parent);
+    identity.pid = identity.own_pid = pid;
+    identity.start_time = time;
+    start_process(child, parent->generated->setting, &identity, parent->generated);
+    jl_mappings_copy(&child->mappings, &parent->mappings);
+}
+
+void jl_process_init_after_exec(struct jl_process *process, const struct jl_process *before)
+{
+    start_process(process, before->generated->setting, jl_process_identity(before), NULL);
+}
+
+void jl_process_deinit(struct jl_process *process)
+{
+    jl_mappings_deinit(&process->mappings);
+    jl_generated_release(process->generated);
+    jl_live_memory_deinit(&process->memory);
+}

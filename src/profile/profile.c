@@ -21,6 +21,11 @@ static uint32_t index_row(struct jl_profile *profile, struct jl_index *index, ui
     return row && jl_index_add(index, hash, row) ? row : note_failure(profile);
 }
 
+const char *jl_module_kind_name(uint32_t kind)
+{
+    return kind == JL_MODULE_KERNEL ? "kernel" : kind == JL_MODULE_GENERATED ? "generated" : "file";
+}
+
 struct jl_profile *jl_profile_create(void)
 {
     struct jl_profile *profile = calloc(1, sizeof *profile);

@@ -15,7 +15,8 @@
 
 enum {
     JL_MAX_NAME_BYTES = 16384,
-    JL_MAX_STACK_DEPTH = 16384
+    JL_MAX_STACK_DEPTH = 16384,
+    JL_MAX_INLINE_DEPTH = 1024
 };
 
 enum jl_module_kind {
@@ -23,6 +24,8 @@ enum jl_module_kind {
     JL_MODULE_KERNEL,
     JL_MODULE_GENERATED
 };
+
+const char *jl_module_kind_name(uint32_t kind);
 
 /* A binary, the kernel, or the generated code of one process. */
 struct jl_module {

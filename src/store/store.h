@@ -16,7 +16,9 @@ struct jl_store *jl_store_create(const char *path, struct jl_error *error);
 /*
  * Saves, in one transaction, the rows that the profile has gained or changed since the last commit,
  * and its facts. The samples are saved in order and then removed from the profile. After a failure,
- * such as a full disk, the file is as it was at the last commit.
+ * such as a full disk, the file is as it was at the last commit. While a reader has the file
+ * locked, the work is put off to a later commit; only that of a finished profile waits for the
+ * lock.
  */
 bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error);
 
@@ -32,7 +34,10 @@ bool jl_store_publish(struct jl_store *store, struct jl_error *error);
 /* Leaves one self-contained file if it was published, and none if it was not. Accepts NULL. */
 void jl_store_close(struct jl_store *store);
 
-/* Reads a profile, checking every reference in it. Returns NULL on failure. */
+/*
+ * Reads a profile, checking every reference in it. Of a damaged one it keeps what is whole, with a
+ * warning. Returns NULL on failure.
+ */
 struct jl_profile *jl_store_load(const char *path, struct jl_error *error);
 
 #endif

@@ -1,0 +1,76 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/load.h"
+#include "cli/output.h"
+#include "profile/export.h"
+
+#define FORMAT_NAMES "folded"
+
+struct format {
+    const char *name;
+    jl_exporter *write;
+};
+
+static const struct format formats[] = {
+    {"folded", jl_export_folded},
+};
+
+static const struct jl_option export_options[] = {
+    {"format", 'f', "FORMAT", FORMAT_NAMES},
+    {"output", 'o', "OUT", "write to this file, not to standard output"},
+    {"split-tiers", 0, NULL, "give each tier of a function a frame of its own"},
+    {"thread-ids", 0, NULL, "keep threads of one name apart"},
+    {"weights", 0, NULL, "count nanoseconds or events, not samples"},
+    {0},
+};
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < JL_COUNT_OF(formats); i++) {
+        if (strcmp(formats[i].name, name) == 0)
+            return &formats[i];
+    }
+    return NULL;
+}
+
+static int export_profile(const struct jl_arguments *arguments, const struct format *format,
+                          const struct jl_profile *profile)
+{
+    struct jl_export_options options = {
+        .split_tiers = jl_option_text(arguments, "split-tiers"),
+        .by_weight = jl_option_text(arguments, "weights"),
+        .with_thread_ids = jl_option_text(arguments, "thread-ids"),
+    };
+    struct jl_output output;
+    int status = jl_output_open(&output, arguments);
+    if (status != JL_EXIT_OK)
+        return status;
+    format->write(profile, &options, &output.sink);
+    return jl_output_close(&output);
+}
+
+static int run_export(const struct jl_arguments *arguments)
+{
+    const char *name = jl_option_text(arguments, "format");
+    if (!name)
+        return jl_usage_error(arguments, "say which --format: " FORMAT_NAMES);
+    const struct format *format = find_format(name);
+    if (!format)
+        return jl_usage_error(arguments, "--format takes " FORMAT_NAMES ", not '%s'", name);
+    struct jl_profile *profile;
+    int status = jl_load_profile(arguments, 0, &profile);
+    if (status == JL_EXIT_OK)
+        status = export_profile(arguments, format, profile);
+    jl_profile_destroy(profile);
+    return status;
+}
+
+const struct jl_command jl_export_command = {
+    .name = "export",
+    .synopsis = "[FILE] --format FORMAT [-o OUT]",
+    .summary = "Write a profile in another tool's format",
+    .options = {export_options, jl_filter_options},
+    .most_operands = 1,
+    .run = run_export,
+};

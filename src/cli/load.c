@@ -1,0 +1,84 @@
+#include "cli/load.h"
+
+#include <math.h>
+
+#include "store/store.h"
+#include "support/clock.h"
+#include "support/must.h"
+#include "views/filter.h"
+
+const struct jl_option jl_filter_options[] = {
+    {"process", 0, "PID|NAME", "only this process (may be repeated, as may the next three)"},
+    {"thread", 0, "TID|NAME", "only this thread"},
+    {"event", 0, "NAME", "only samples of this event; 'waiting' is time off the CPU"},
+    {"function", 0, "NAME", "only stacks that hold this function"},
+    {"from", 0, "SECONDS", "only samples from this time after the start"},
+    {"to", 0, "SECONDS", "only samples before this time"},
+    {0},
+};
+
+const char *jl_profile_path(const struct jl_arguments *arguments, size_t nth)
+{
+    return nth < arguments->operand_count ? arguments->operands[nth] : JL_DEFAULT_PROFILE;
+}
+
+static bool parse_time_range(const struct jl_arguments *arguments, struct jl_filter *filter)
+{
+    const double longest = 1e9;
+    double from = 0, to = 0;
+    if (!jl_option_number(arguments, "from", 0, longest, &from) ||
+        !jl_option_number(arguments, "to", 0, longest, &to))
+        return false;
+    filter->from = (uint64_t)llround(from * JL_SECOND);
+    filter->to = (uint64_t)llround(to * JL_SECOND);
+    if (jl_option_text(arguments, "to") && filter->to <= filter->from) {
+        jl_usage_error(arguments, "--to must be later than --from");
+        return false;
+    }
+    return true;
+}
+
+static struct jl_words words_of(const struct jl_arguments *arguments, const char *option)
+{
+    struct jl_words words = {0};
+    for (const char *word; (word = jl_option_nth(arguments, option, words.count));)
+        JL_PUSH(&words, word);
+    return words;
+}
+
+static void apply_filters(const struct jl_arguments *arguments, struct jl_filter filter,
+                          struct jl_profile *profile)
+{
+    filter.processes = words_of(arguments, "process");
+    filter.threads = words_of(arguments, "thread");
+    filter.events = words_of(arguments, "event");
+    filter.functions = words_of(arguments, "function");
+    jl_filter_apply(&filter, profile);
+    free(filter.processes.items);
+    free(filter.threads.items);
+    free(filter.events.items);
+    free(filter.functions.items);
+}
+
+static struct jl_profile *open_profile(const char *path, struct jl_error *error)
+{
+    return jl_store_load(path, error);
+}
+
+int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile)
+{
+    *profile = NULL;
+    struct jl_filter filter = {.from = 0};
+    if (!parse_time_range(arguments, &filter))
+        return JL_EXIT_USAGE;
+    const char *path = jl_profile_path(arguments, nth);
+    struct jl_error error;
+    *profile = open_profile(path, &error);
+    if (!*profile)
+        return jl_report_failure(&error);
+    bool had_samples = (*profile)->samples.count > 0;
+    apply_filters(arguments, filter, *profile);
+    if (had_samples && !(*profile)->samples.count)
+        jl_warn("no sample in %s passes the filters", path);
+    return JL_EXIT_OK;
+}

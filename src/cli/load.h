@@ -1,0 +1,20 @@
+/* What all reading commands share: opening a profile or a perf.data, and the filters. */
+#ifndef JL_CLI_LOAD_H
+#define JL_CLI_LOAD_H
+
+#include "cli/command.h"
+#include "profile/profile.h"
+
+/* The shared option list of a reading command. */
+extern const struct jl_option jl_filter_options[];
+
+/* The nth operand, from 0, or the default profile if there is none. */
+const char *jl_profile_path(const struct jl_arguments *arguments, size_t nth);
+
+/*
+ * Loads that file and applies the filters. Returns the exit status; if that is not JL_EXIT_OK, it
+ * has said why and *profile is NULL.
+ */
+int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile);
+
+#endif

@@ -1,0 +1,77 @@
+#include "profile/calls.h"
+
+bool *jl_used_stacks(const struct jl_profile *profile)
+{
+    bool *is_used = calloc(profile->stacks.count, sizeof *is_used);
+    if (!is_used)
+        return NULL;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        is_used[profile->samples.items[i].stack] = true;
+    for (size_t stack = profile->stacks.count; stack-- > 1;) {
+        if (is_used[stack])
+            is_used[profile->stacks.items[stack].caller] = true;
+    }
+    is_used[0] = false;
+    return is_used;
+}
+
+bool jl_call_tree_init(struct jl_call_tree *calls, const struct jl_profile *profile,
+                       unsigned grouping)
+{
+    *calls = (struct jl_call_tree){.profile = profile, .grouping = grouping};
+    calls->places = calloc(profile->stacks.count, sizeof *calls->places);
+    return jl_tree_init(&calls->tree) && calls->places;
+}
+
+void jl_call_tree_deinit(struct jl_call_tree *calls)
+{
+    jl_tree_deinit(&calls->tree);
+    free(calls->places);
+    free(calls->unplaced.items);
+}
+
+static uint64_t grouped_call_key(const struct jl_call_tree *calls, struct jl_call call)
+{
+    struct jl_call_key key = {call.function, call.tier, call.is_inlined};
+    if (calls->grouping & JL_GROUP_BY_NAME)
+        key.what = calls->profile->functions.items[call.function].name;
+    if (calls->grouping & JL_GROUP_ALL_TIERS && jl_tier_is_generated(call.tier))
+        key.tier = JL_TIER_GENERATED;
+    if (calls->grouping & JL_GROUP_INLINED)
+        key.is_inlined = false;
+    return jl_call_key_pack(key);
+}
+
+uint32_t jl_call_tree_place(struct jl_call_tree *calls, uint32_t top, uint32_t stack)
+{
+    const struct jl_profile *profile = calls->profile;
+    calls->unplaced.count = 0;
+    while (stack && (!calls->places[stack].node || calls->places[stack].top != top)) {
+        if (!JL_ARRAY_PUSH(&calls->unplaced, stack)) {
+            calls->tree.failed = true;
+            return 0;
+        }
+        stack = profile->stacks.items[stack].caller;
+    }
+    uint32_t node = stack ? calls->places[stack].node : top;
+    while (calls->unplaced.count) {
+        stack = calls->unplaced.items[--calls->unplaced.count];
+        const struct jl_location *location = jl_stack_location(profile, stack);
+        for (uint32_t level = 0; level <= location->inline_count; level++) {
+            uint64_t key = grouped_call_key(calls, jl_call_at(profile, location, level));
+            node = jl_tree_child(&calls->tree, node, key);
+        }
+        calls->places[stack] = (struct jl_stack_place){top, node};
+    }
+    return node;
+}
+
+void jl_call_tree_add(struct jl_call_tree *calls, uint32_t top, const struct jl_track *track,
+                      bool by_weight)
+{
+    for (size_t i = 0; i < track->length && !calls->tree.failed; i++) {
+        const struct jl_sample *sample = track->samples[i];
+        uint32_t node = jl_call_tree_place(calls, top, sample->stack);
+        calls->tree.nodes.items[node].self += by_weight ? sample->weight : sample->count;
+    }
+}

@@ -1,0 +1,214 @@
+/*
+ * Writing. The file uses a rollback journal, not a write-ahead log, so between commits it is whole
+ * by itself: what a killed recorder leaves can be copied or opened read-only. Nothing is synced,
+ * since the kernel's cache outlives the recorder.
+ */
+#include "store/store.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/rows.h"
+#include "support/must.h"
+#include "support/replace.h"
+
+enum {
+    LAST_COMMIT_PATIENCE_MS = 30000
+};
+
+struct revision {
+    uint64_t sample_number;
+    uint32_t stack;
+    uint8_t flags;
+};
+
+struct jl_store {
+    char *name; /* as the user spelled it */
+    struct jl_replacement file;
+    struct jl_inserter inserter; /* its database is NULL between publishing and the next commit */
+    bool has_schema;
+    struct jl_saved_rows saved;
+    JL_ARRAY(struct jl_sample) held_samples; /* taken while a reader kept the file locked */
+    JL_ARRAY(struct revision) revisions;
+};
+
+static bool fail_to_write(const struct jl_store *store, int status, struct jl_error *error)
+{
+    int cause = sqlite3_system_errno(store->inserter.database);
+    const char *why = sqlite3_errstr(status);
+    if (status == SQLITE_FULL)
+        why = strerror(ENOSPC);
+    else if (status == SQLITE_BUSY)
+        why = "another program keeps it locked";
+    else if (status == SQLITE_READONLY)
+        why = "it has been moved, removed or made read-only";
+    else if (cause && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
+        why = strerror(cause);
+    return JL_FAIL(error, "cannot write %s: %s", store->name, why);
+}
+
+static int execute(struct jl_store *store, const char *sql)
+{
+    return sqlite3_exec(store->inserter.database, sql, NULL, NULL, NULL);
+}
+
+static bool is_still_at_its_path(const struct jl_replacement *file)
+{
+    struct stat ours, named;
+    return fstat(file->fd, &ours) == 0 && stat(file->path, &named) == 0 &&
+           ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
+static bool open_database(struct jl_store *store, struct jl_error *error)
+{
+    const char *draft = store->file.draft;
+    if (!draft && !is_still_at_its_path(&store->file))
+        return fail_to_write(store, SQLITE_READONLY, error);
+    int status = jl_open_database(draft ? draft : store->file.path, SQLITE_OPEN_READWRITE,
+                                  &store->inserter.database);
+    if (status == SQLITE_OK)
+        status = execute(store, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY");
+    if (status == SQLITE_OK && draft)
+        status = execute(store, "PRAGMA journal_mode = MEMORY");
+    if (status == SQLITE_OK || status == SQLITE_BUSY)
+        return true;
+    fail_to_write(store, status, error);
+    jl_inserter_close(&store->inserter);
+    return false;
+}
+
+struct jl_store *jl_store_create(const char *path, struct jl_error *error)
+{
+    struct jl_store *store = jl_must_alloc(1, sizeof *store);
+    store->name = jl_must_strdup(path);
+    if (jl_replacement_begin(&store->file, path, error) && open_database(store, error))
+        return store;
+    jl_store_close(store);
+    return NULL;
+}
+
+static int apply_revisions(struct jl_store *store)
+{
+    if (!store->revisions.count)
+        return SQLITE_OK;
+    sqlite3_stmt *update;
+    int status = sqlite3_prepare_v2(store->inserter.database,
+                                    "UPDATE samples SET stack_id = nullif(?, 0), is_waiting = ?,"
+                                    " is_doubtful = ? WHERE id = ?",
+                                    -1, &update, NULL);
+    for (size_t i = 0; i < store->revisions.count && status == SQLITE_OK; i++) {
+        const struct revision *revision = &store->revisions.items[i];
+        sqlite3_bind_int64(update, 1, revision->stack);
+        sqlite3_bind_int(update, 2, (revision->flags & JL_SAMPLE_WAITING) != 0);
+        sqlite3_bind_int(update, 3, (revision->flags & JL_SAMPLE_DOUBTFUL) != 0);
+        sqlite3_bind_int64(update, 4, (sqlite3_int64)revision->sample_number + 1);
+        sqlite3_step(update);
+        status = sqlite3_reset(update);
+    }
+    sqlite3_finalize(update);
+    return status;
+}
+
+static void hold_samples(struct jl_store *store, struct jl_profile *profile)
+{
+    for (size_t i = 0; i < profile->samples.count; i++)
+        JL_PUSH(&store->held_samples, profile->samples.items[i]);
+    profile->samples.count = 0;
+}
+
+static int write_changes(struct jl_store *store, struct jl_profile *profile,
+                         struct jl_saved_rows *saved)
+{
+    if (!store->has_schema && !jl_schema_create(store->inserter.database))
+        return sqlite3_errcode(store->inserter.database);
+    bool is_holding = store->held_samples.count > 0;
+    if (is_holding)
+        hold_samples(store, profile);
+    store->inserter.status = SQLITE_OK;
+    if (!jl_insert_new_rows(&store->inserter, profile,
+                            is_holding ? store->held_samples.items : profile->samples.items,
+                            is_holding ? store->held_samples.count : profile->samples.count, saved))
+        return store->inserter.status;
+    int status = apply_revisions(store);
+    return status == SQLITE_OK ? execute(store, "COMMIT") : status;
+}
+
+static void note_commit(struct jl_store *store, struct jl_profile *profile,
+                        const struct jl_saved_rows *saved)
+{
+    store->saved = *saved;
+    store->has_schema = true;
+    JL_ARRAY_FREE(&store->held_samples);
+    JL_ARRAY_FREE(&store->revisions);
+    profile->samples.count = 0;
+    for (size_t i = 0; i < profile->processes.count; i++)
+        profile->processes.items[i].is_saved = true;
+    for (size_t i = 0; i < profile->threads.count; i++)
+        profile->threads.items[i].is_saved = true;
+}
+
+bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error)
+{
+    JL_MUST(!profile->failed);
+    if (!store->inserter.database && !open_database(store, error))
+        return false;
+    /* Sampling must not wait for someone's query, so only the last commit does. */
+    bool is_last = profile->facts.is_finished;
+    sqlite3_busy_timeout(store->inserter.database, is_last ? LAST_COMMIT_PATIENCE_MS : 0);
+    int status = execute(store, "BEGIN EXCLUSIVE");
+    if (status == SQLITE_BUSY && !is_last) {
+        hold_samples(store, profile);
+        return true;
+    }
+    struct jl_saved_rows saved = store->saved;
+    if (status == SQLITE_OK)
+        status = write_changes(store, profile, &saved);
+    if (status != SQLITE_OK) {
+        fail_to_write(store, status, error);
+        execute(store, "ROLLBACK");
+        return false;
+    }
+    note_commit(store, profile, &saved);
+    return true;
+}
+
+void jl_store_revise(struct jl_store *store, uint64_t sample_number, uint32_t stack, uint8_t flags)
+{
+    JL_PUSH(&store->revisions, (struct revision){sample_number, stack, flags});
+}
+
+/* SQLite would play what belonged to the old file into the new one. */
+static void remove_journals(const char *path)
+{
+    static const char *const suffixes[] = {"-journal", "-wal", "-shm"};
+    for (size_t i = 0; i < JL_COUNT_OF(suffixes); i++) {
+        char *journal = jl_must_format("%s%s", path, suffixes[i]);
+        unlink(journal);
+        free(journal);
+    }
+}
+
+bool jl_store_publish(struct jl_store *store, struct jl_error *error)
+{
+    if (!store->file.draft)
+        return true;
+    jl_inserter_close(&store->inserter); /* the journal is named after the path that was opened */
+    if (!jl_replacement_commit(&store->file, error))
+        return false;
+    remove_journals(store->file.path);
+    return true;
+}
+
+void jl_store_close(struct jl_store *store)
+{
+    if (!store)
+        return;
+    jl_inserter_close(&store->inserter);
+    jl_replacement_end(&store->file);
+    free(store->held_samples.items);
+    free(store->revisions.items);
+    free(store->name);
+    free(store);
+}

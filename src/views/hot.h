@@ -1,0 +1,44 @@
+/* Where the samples of one series fell: by tier, by function and by call path. */
+#ifndef JL_VIEWS_HOT_H
+#define JL_VIEWS_HOT_H
+
+#include "profile/calls.h"
+
+/* A sample counts once in a total, however often its stack holds the function. */
+struct jl_hot_function {
+    uint32_t function;
+    uint32_t depth; /* of its outermost frame */
+    uint64_t self, total;
+    uint64_t self_by_tier[JL_TIER_COUNT];
+    uint64_t total_by_tier[JL_TIER_COUNT]; /* by its innermost frame, so these add up to total */
+    uint64_t interpreting; /* it was the innermost guest function, and was being interpreted */
+};
+
+struct jl_hot {
+    const struct jl_profile *profile;
+    uint32_t series;
+    uint64_t samples, weight;
+    uint64_t by_tier[JL_TIER_COUNT];            /* of the innermost frame; a mark if there is none */
+    JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
+    const struct jl_track *tracks;
+    size_t track_count;
+};
+
+/* Every series that has samples: the events in order, then waiting. */
+struct jl_hot_list {
+    struct jl_hot *items;
+    size_t count, capacity;
+    struct jl_tracks tracks;
+};
+
+void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile);
+void jl_hot_list_deinit(struct jl_hot_list *list);
+
+/* The summed call tree of all the series' threads. The caller deinits it. */
+void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_call_tree *calls);
+
+/* "FILE:LINE", or failing that the binary, without folders; "" if neither is known. */
+const char *jl_function_place(const struct jl_profile *profile, uint32_t function, char *text,
+                              size_t capacity);
+
+#endif

@@ -1,0 +1,151 @@
+#include "views/quality.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "profile/calls.h"
+#include "support/must.h"
+
+/* Which unnamed code a stack holds. */
+struct naming {
+    bool has_unnamed_generated;
+    uint32_t unnamed_innermost; /* the innermost user frame's code, if that has no name */
+};
+
+static struct naming *find_unnamed(const struct jl_profile *profile)
+{
+    struct naming *namings = jl_must_alloc(profile->stacks.count, sizeof *namings);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        const struct jl_code *code = jl_stack_code(profile, stack);
+        struct naming naming = namings[profile->stacks.items[stack].caller];
+        bool is_unnamed = code->flags & JL_CODE_UNNAMED;
+        if (code->tier != JL_TIER_KERNEL && code->tier != JL_TIER_MARK)
+            naming.unnamed_innermost = is_unnamed ? jl_stack_location(profile, stack)->code : 0;
+        naming.has_unnamed_generated |= is_unnamed && jl_tier_is_generated(code->tier);
+        namings[stack] = naming;
+    }
+    return namings;
+}
+
+static const char *advice_for_cut_stacks(const struct jl_profile *profile)
+{
+    const char *sampler = jl_profile_text(profile, profile->facts.sampler);
+    if (strcmp(sampler, "bpf") == 0)
+        return "Record with --sampler ptrace, which reads any memory that the walk needs.";
+    if (strcmp(sampler, "ptrace") == 0)
+        return "The memory could not be read: the thread may have been starting or exiting.";
+    return "Record with 'jitlens record --sampler bpf' (as root) or '--sampler ptrace': neither "
+           "is limited to one copy of the stack.";
+}
+
+static const char *advice_for_ending(const struct jl_profile *profile, enum jl_ending ending)
+{
+    switch (ending) {
+    case JL_END_ROOT_AFTER_GAP:
+        return "The frames on both sides of the [gap] are right; those between were not on the "
+               "stack.";
+    case JL_END_COPY_RAN_OUT:
+    case JL_END_OTHER_STACK:
+        return advice_for_cut_stacks(profile);
+    case JL_END_NO_RULE:
+        return "The frame after [incomplete] has no unwind data, and none could be worked out. "
+               "Have its generator give some, or keep a frame pointer.";
+    case JL_END_CHECK_FAILED:
+        return "A step from the frame after [incomplete] gave an impossible caller, so the walk "
+               "stopped there.";
+    case JL_END_TOO_DEEP:
+        return "The innermost frames were kept. Look for runaway recursion.";
+    case JL_END_CHAIN_ENDED:
+        return "Call chains need a frame pointer in every function. Use 'jitlens record', or "
+               "'perf record --call-graph dwarf'.";
+    case JL_END_NO_BINARY:
+        return "Import again with --symbol-dir naming a folder that holds the recorded binaries.";
+    default:
+        return "Kernel threads, and processes that are starting or exiting, have no user stack. "
+               "For perf.data, record with --call-graph dwarf.";
+    }
+}
+
+static void add_problem(struct jl_quality *quality, const char *kind, uint64_t count,
+                        const char *cause, const char *advice)
+{
+    if (!count)
+        return;
+    size_t at = quality->problem_count++;
+    for (; at && quality->problems[at - 1].count < count; at--)
+        quality->problems[at] = quality->problems[at - 1];
+    uint64_t whole = quality->samples + (strcmp(kind, "lost") == 0 ? count : 0);
+    struct jl_problem *problem = &quality->problems[at];
+    *problem = (struct jl_problem){kind, count, (double)count / (double)whole, .advice = advice};
+    jl_text_clean_copy(problem->cause, sizeof problem->cause, cause, strlen(cause));
+}
+
+static void add_unnamed_native(struct jl_quality *quality, const struct jl_profile *profile,
+                               const uint64_t *by_module)
+{
+    uint64_t total = 0;
+    size_t worst = 0;
+    for (size_t module = 0; module < profile->modules.count; module++) {
+        total += by_module[module];
+        worst = by_module[module] > by_module[worst] ? module : worst;
+    }
+    const char *path = jl_profile_text(profile, profile->modules.items[worst].path);
+    char *cause = jl_must_format("no symbol, %sin %s", by_module[worst] < total ? "most often " : "",
+                                 *path ? jl_base_name(path) : "unknown code");
+    add_problem(quality, "unnamed", total, cause,
+                "Install its debug symbols or use an unstripped build, then record or import "
+                "again.");
+    free(cause);
+}
+
+static void measure_names(struct jl_quality *quality, const struct jl_profile *profile)
+{
+    struct naming *namings = find_unnamed(profile);
+    uint64_t *by_module = jl_must_alloc(profile->modules.count, sizeof *by_module);
+    uint64_t generated = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct jl_sample *sample = &profile->samples.items[i];
+        struct naming naming = namings[sample->stack];
+        if (naming.has_unnamed_generated)
+            generated += sample->count;
+        else if (naming.unnamed_innermost)
+            by_module[profile->codes.items[naming.unnamed_innermost].module] += sample->count;
+        else
+            continue;
+        quality->unnamed += sample->count;
+    }
+    add_problem(quality, "unnamed", generated, "generated code that was not announced",
+                "Have the runtime write a jitdump or a perf map; for an import, name their folder "
+                "with --jit-dir.");
+    add_unnamed_native(quality, profile, by_module);
+    free(by_module);
+    free(namings);
+}
+
+void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)
+{
+    *quality = (struct jl_quality){.lost = profile->facts.lost};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct jl_sample *sample = &profile->samples.items[i];
+        quality->samples += sample->count;
+        quality->by_ending[sample->ending] += sample->count;
+        quality->waiting += sample->flags & JL_SAMPLE_WAITING ? sample->count : 0;
+        quality->doubtful += sample->flags & JL_SAMPLE_DOUBTFUL ? sample->count : 0;
+    }
+    quality->complete = quality->by_ending[JL_END_ROOT];
+    quality->gap = quality->by_ending[JL_END_ROOT_AFTER_GAP];
+    quality->incomplete = quality->samples - quality->complete - quality->gap;
+
+    add_problem(quality, "lost", quality->lost, "samples came faster than they were read",
+                "Lower the rate with -F, or leave the recorder more CPU time and locked memory.");
+    add_problem(quality, "gap", quality->gap, "frames are missing at a marked place",
+                advice_for_ending(profile, JL_END_ROOT_AFTER_GAP));
+    for (enum jl_ending ending = JL_END_ROOT_AFTER_GAP + 1; ending < JL_END_COUNT; ending++)
+        add_problem(quality, "incomplete", quality->by_ending[ending], jl_ending_name(ending),
+                    advice_for_ending(profile, ending));
+    add_problem(quality, "doubtful", quality->doubtful, "an address was reused for other code",
+                "A perf map has no times, so a name may be another occupant's. A jitdump settles "
+                "it.");
+    measure_names(quality, profile);
+}

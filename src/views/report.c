@@ -1,0 +1,156 @@
+#include "views/report.h"
+
+#include <time.h>
+
+#include "support/clock.h"
+#include "support/must.h"
+#include "views/sections.h"
+#include "views/summary.h"
+
+enum {
+    SUMMARY_ROWS = 8
+};
+
+static void print_facts(const struct jl_terminal *out, const struct jl_profile *profile)
+{
+    const struct jl_profile_facts *facts = &profile->facts;
+    if (facts->command)
+        jl_print_line(out, "Profile of %s", jl_profile_text(profile, facts->command));
+    char start[64] = "", rate[64] = "";
+    time_t seconds = (time_t)(facts->start_unix_time / JL_SECOND);
+    struct tm calendar;
+    if (seconds && localtime_r(&seconds, &calendar))
+        strftime(start, sizeof start, " from %F %T %Z", &calendar);
+    if (facts->interval)
+        snprintf(rate, sizeof rate, " at %.0f Hz", (double)JL_SECOND / (double)facts->interval);
+    jl_print_line(out, "%s%s, on %s, sampled%s%s%s", JL_DURATION_TEXT(facts->duration), start,
+                  jl_arch_name(facts->arch), facts->sampler ? " by " : "",
+                  jl_profile_text(profile, facts->sampler), rate);
+    if (!facts->is_finished)
+        jl_print_paragraph(out, 0, "The recording is still running, or was cut short.");
+}
+
+static int compare_busiest(const void *left, const void *right)
+{
+    const struct jl_track *a = left, *b = right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static void print_threads(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+{
+    const struct jl_profile *profile = hot->profile;
+    struct jl_track *tracks = jl_must_copy(hot->tracks, hot->track_count * sizeof *tracks);
+    qsort(tracks, hot->track_count, sizeof *tracks, compare_busiest);
+    jl_print_heading(out, "Threads");
+    jl_print_line(out, "%7s %9s %8s %8s  %s", "share", "samples", "pid", "tid", "name");
+    for (size_t i = 0; i < JL_MIN(hot->track_count, limit); i++) {
+        const struct jl_profile_thread *thread = &profile->threads.items[tracks[i].thread];
+        jl_print_line(out, "%7s %9s %8u %8u  %s", JL_SHARE_TEXT(tracks[i].count, hot->samples),
+                      JL_COUNT_TEXT(tracks[i].count), profile->processes.items[thread->process].pid,
+                      thread->tid, jl_profile_text(profile, thread->name));
+    }
+    if (hot->track_count > limit)
+        jl_print_line(out, "%37s(%zu more)", "", hot->track_count - limit);
+    free(tracks);
+}
+
+void jl_print_quality(const struct jl_terminal *out, const struct jl_quality *quality,
+                      double least_share)
+{
+    uint64_t samples = quality->samples;
+    if (samples)
+        jl_print_heading(out, "Quality: %s complete, %s unnamed, %s lost",
+                         JL_SHARE_TEXT(quality->complete, samples),
+                         JL_SHARE_TEXT(quality->unnamed, samples),
+                         JL_SHARE_TEXT(quality->lost, samples + quality->lost));
+    else
+        jl_print_heading(out, "The profile has no samples.");
+    for (size_t i = 0; i < quality->problem_count; i++) {
+        const struct jl_problem *problem = &quality->problems[i];
+        if (problem->share < least_share)
+            continue;
+        uint64_t whole = (uint64_t)((double)problem->count / problem->share + 0.5);
+        jl_print_line(out, "%7s %s (%s): %s", JL_SHARE_TEXT(problem->count, whole), problem->kind,
+                      JL_COUNT_TEXT(problem->count), problem->cause);
+        jl_print_paragraph(out, 8, problem->advice);
+    }
+}
+
+static void print_methods(const struct jl_terminal *out, const struct jl_profile *profile)
+{
+    static const char *const meanings[JL_METHOD_COUNT] = {
+        [JL_BY_REGISTERS] = "the interrupted instruction",
+        [JL_BY_TABLE] = "unwind tables of binaries",
+        [JL_BY_JIT_TABLE] = "unwind tables of generated code",
+        [JL_BY_RUNTIME] = "a runtime's own metadata",
+        [JL_BY_ANALYSIS] = "analysis of the machine code",
+        [JL_BY_FRAME_POINTER] = "frame pointers",
+        [JL_BY_LEARNED_SIZE] = "frame sizes learned across samples",
+        [JL_BY_CHAIN] = "call chains from the kernel or the CPU",
+    };
+    const uint64_t *frames = profile->facts.frames_by_method;
+    uint64_t total = 0;
+    for (enum jl_method method = 0; method < JL_METHOD_COUNT; method++)
+        total += frames[method];
+    if (total)
+        jl_print_heading(out, "How the recording's frames were found");
+    for (enum jl_method method = 0; method < JL_METHOD_COUNT; method++) {
+        if (frames[method])
+            jl_print_line(out, "%7s %11s  %s", JL_SHARE_TEXT(frames[method], total),
+                          JL_COUNT_TEXT(frames[method]),
+                          meanings[method] ? meanings[method] : jl_method_name(method));
+    }
+}
+
+static void print_notes(const struct jl_terminal *out, const struct jl_profile *profile)
+{
+    if (profile->notes.count > 1)
+        jl_print_heading(out, "Notes");
+    for (size_t i = 1; i < profile->notes.count; i++)
+        jl_print_paragraph(out, 2, jl_profile_text(profile, profile->notes.items[i]));
+}
+
+void jl_print_report(FILE *file, const struct jl_profile *profile,
+                     const struct jl_report_options *options)
+{
+    struct jl_terminal out = jl_terminal_for(file);
+    struct jl_hot_list list;
+    jl_hot_list_init(&list, profile);
+    print_facts(&out, profile);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct jl_hot *hot = &list.items[i];
+        jl_print_series(&out, hot, true);
+        if (hot->track_count > 1)
+            print_threads(&out, hot, options->limit);
+        jl_print_heading(&out, "Hottest by self");
+        jl_print_by_self(&out, hot, options);
+        jl_print_heading(&out, "Hottest by total");
+        jl_print_by_total(&out, hot, options);
+        jl_print_interpreted(&out, hot, options->limit);
+        jl_print_call_tree(&out, hot, options);
+    }
+    jl_hot_list_deinit(&list);
+    struct jl_quality quality;
+    jl_quality_measure(&quality, profile);
+    jl_print_quality(&out, &quality, 0);
+    print_methods(&out, profile);
+    print_notes(&out, profile);
+}
+
+void jl_print_summary(FILE *file, const struct jl_profile *profile)
+{
+    const double worth_a_mention = 0.01;
+    struct jl_terminal out = jl_terminal_for(file);
+    struct jl_hot_list list;
+    jl_hot_list_init(&list, profile);
+    for (size_t i = 0; i < list.count; i++) {
+        jl_print_series(&out, &list.items[i], false);
+        jl_print_by_self(&out, &list.items[i], &(struct jl_report_options){.limit = SUMMARY_ROWS});
+    }
+    jl_hot_list_deinit(&list);
+    struct jl_quality quality;
+    jl_quality_measure(&quality, profile);
+    jl_print_quality(&out, &quality, worth_a_mention);
+}

@@ -1,0 +1,21 @@
+/* The report on a profile, for people and for programs. docs/reading.md describes both. */
+#ifndef JL_VIEWS_REPORT_H
+#define JL_VIEWS_REPORT_H
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+struct jl_report_options {
+    size_t limit;       /* rows in a table */
+    double min_percent; /* of a node in the call tree; negative: whatever keeps the tree short */
+    bool split_tiers;
+    bool is_inverted; /* the tree goes from innermost frames to their callers */
+};
+
+void jl_print_report(FILE *file, const struct jl_profile *profile,
+                     const struct jl_report_options *options);
+void jl_write_json_report(struct jl_sink *sink, const struct jl_profile *profile, size_t limit);
+
+#endif

@@ -1,0 +1,132 @@
+#include <inttypes.h>
+
+#include "support/must.h"
+#include "views/hot.h"
+#include "views/json.h"
+#include "views/quality.h"
+#include "views/report.h"
+
+static void write_counts(struct jl_sink *sink, const struct jl_quality *quality)
+{
+    jl_sink_format(sink, "\"samples\": %" PRIu64, quality->samples);
+    jl_json_number(sink, "lost", quality->lost);
+    jl_json_number(sink, "complete", quality->complete);
+    jl_json_number(sink, "gap", quality->gap);
+    jl_json_number(sink, "incomplete", quality->incomplete);
+    jl_json_number(sink, "unnamed", quality->unnamed);
+    jl_json_number(sink, "doubtful", quality->doubtful);
+    jl_json_number(sink, "waiting", quality->waiting);
+}
+
+static void write_facts(struct jl_sink *sink, const struct jl_profile *profile)
+{
+    const struct jl_profile_facts *facts = &profile->facts;
+    jl_sink_format(sink, ",\n \"finished\": %s", facts->is_finished ? "true" : "false");
+    jl_json_text(sink, "command", jl_profile_text(profile, facts->command));
+    jl_json_text(sink, "sampler", jl_profile_text(profile, facts->sampler));
+    jl_json_text(sink, "arch", jl_arch_name(facts->arch));
+    jl_json_number(sink, "start_unix_ns", facts->start_unix_time);
+    jl_json_number(sink, "duration_ns", facts->duration);
+    jl_json_number(sink, "interval_ns", facts->interval);
+    jl_sink_text(sink, ",\n \"frames_by_method\": {");
+    for (enum jl_method method = 0; method < JL_METHOD_COUNT; method++)
+        jl_sink_format(sink, "%s\"%s\": %" PRIu64, method ? ", " : "", jl_method_name(method),
+                       facts->frames_by_method[method]);
+    jl_sink_text(sink, "},\n \"notes\": [");
+    for (size_t i = 1; i < profile->notes.count; i++) {
+        jl_sink_text(sink, i > 1 ? ", " : "");
+        jl_sink_json_string(sink, jl_profile_text(profile, profile->notes.items[i]));
+    }
+    jl_sink_char(sink, ']');
+}
+
+static void write_problems(struct jl_sink *sink, const struct jl_quality *quality)
+{
+    jl_sink_text(sink, ",\n \"endings\": {");
+    for (enum jl_ending ending = 0; ending < JL_END_COUNT; ending++)
+        jl_sink_format(sink, "%s\"%s\": %" PRIu64, ending ? ", " : "", jl_ending_name(ending),
+                       quality->by_ending[ending]);
+    jl_sink_text(sink, "},\n \"problems\": [");
+    for (size_t i = 0; i < quality->problem_count; i++) {
+        const struct jl_problem *problem = &quality->problems[i];
+        jl_json_open_row(sink, i, "kind", problem->kind);
+        jl_json_number(sink, "samples", problem->count);
+        jl_json_text(sink, "cause", problem->cause);
+        jl_json_text(sink, "advice", problem->advice);
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_char(sink, ']');
+}
+
+static void write_tiers(struct jl_sink *sink, const char *key, const uint64_t *by_tier)
+{
+    const char *separator = "";
+    jl_json_key(sink, key);
+    jl_sink_char(sink, '{');
+    for (enum jl_tier tier = 0; tier < JL_TIER_COUNT; tier++) {
+        if (!by_tier[tier])
+            continue;
+        jl_sink_format(sink, "%s\"%s\": %" PRIu64, separator, jl_tier_name(tier), by_tier[tier]);
+        separator = ", ";
+    }
+    jl_sink_char(sink, '}');
+}
+
+static void write_threads(struct jl_sink *sink, const struct jl_hot *hot)
+{
+    const struct jl_profile *profile = hot->profile;
+    jl_sink_text(sink, ", \"threads\": [");
+    for (size_t i = 0; i < hot->track_count; i++) {
+        const struct jl_profile_thread *thread = &profile->threads.items[hot->tracks[i].thread];
+        const struct jl_profile_process *process = &profile->processes.items[thread->process];
+        jl_json_open_row(sink, i, "name", jl_profile_text(profile, thread->name));
+        jl_json_number(sink, "tid", thread->tid);
+        jl_json_text(sink, "process", jl_profile_text(profile, process->name));
+        jl_json_number(sink, "pid", process->pid);
+        jl_json_number(sink, "samples", hot->tracks[i].count);
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_char(sink, ']');
+}
+
+static void write_functions(struct jl_sink *sink, const struct jl_hot *hot, size_t limit)
+{
+    jl_sink_text(sink, ", \"functions\": [");
+    for (size_t i = 0; i < JL_MIN(limit, hot->functions.count); i++) {
+        const struct jl_hot_function *row = &hot->functions.items[i];
+        jl_json_open_function(sink, i, hot->profile, row->function);
+        jl_json_number(sink, "self", row->self);
+        jl_json_number(sink, "total", row->total);
+        write_tiers(sink, "self_by_tier", row->self_by_tier);
+        write_tiers(sink, "total_by_tier", row->total_by_tier);
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_char(sink, ']');
+}
+
+void jl_write_json_report(struct jl_sink *sink, const struct jl_profile *profile, size_t limit)
+{
+    struct jl_quality quality;
+    jl_quality_measure(&quality, profile);
+    jl_sink_char(sink, '{');
+    write_counts(sink, &quality);
+    write_facts(sink, profile);
+    write_problems(sink, &quality);
+
+    struct jl_hot_list list;
+    jl_hot_list_init(&list, profile);
+    jl_sink_text(sink, ",\n \"events\": [");
+    for (size_t i = 0; i < list.count; i++) {
+        const struct jl_hot *hot = &list.items[i];
+        jl_json_open_row(sink, i, "name", jl_series_name(profile, hot->series));
+        jl_json_text(sink, "unit", jl_series_unit(profile, hot->series));
+        jl_json_number(sink, "samples", hot->samples);
+        jl_json_number(sink, "weight", hot->weight);
+        write_tiers(sink, "tiers", hot->by_tier);
+        write_threads(sink, hot);
+        write_functions(sink, hot, limit);
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_text(sink, "]}\n");
+    jl_hot_list_deinit(&list);
+}

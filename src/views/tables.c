@@ -1,0 +1,192 @@
+/* The report's tables of functions. */
+#include "support/must.h"
+#include "views/sections.h"
+
+enum {
+    TEXT_BYTES = 256,
+    TRUNK_ROWS = 3,
+    INTERPRETED_ROWS = 10
+};
+
+/* A function, or one tier of it. */
+struct row {
+    const struct jl_hot_function *function;
+    enum jl_tier tier; /* JL_TIER_COUNT for all together */
+    uint64_t self, total, rank;
+};
+
+struct table {
+    struct row *items;
+    size_t count, capacity;
+};
+
+/* "optimised 91.0%, interpreted 9.0%", the largest first. */
+static const char *describe_tiers(const uint64_t *by_tier, uint64_t total, bool always_shares,
+                                  char text[TEXT_BYTES])
+{
+    size_t length = 0;
+    text[0] = '\0';
+    for (unsigned shown = 0;;) {
+        enum jl_tier top = JL_TIER_COUNT;
+        for (enum jl_tier tier = 0; tier < JL_TIER_COUNT; tier++) {
+            if (by_tier[tier] && !(shown >> tier & 1) &&
+                (top == JL_TIER_COUNT || by_tier[tier] > by_tier[top]))
+                top = tier;
+        }
+        if (top == JL_TIER_COUNT)
+            return text;
+        bool has_share = always_shares || by_tier[top] < total;
+        length += (size_t)snprintf(text + length, TEXT_BYTES - length, "%s%s%s%s",
+                                   shown ? ", " : "", top == JL_TIER_MARK ? "no frame" : jl_tier_name(top),
+                                   has_share ? " " : "",
+                                   has_share ? JL_SHARE_TEXT(by_tier[top], total) : "");
+        shown |= 1u << top;
+    }
+}
+
+void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bool is_heading)
+{
+    const struct jl_profile *profile = hot->profile;
+    bool is_time = jl_series_is_time(profile, hot->series);
+    char tiers[TEXT_BYTES];
+    char *title = jl_must_format(
+        "%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
+        JL_COUNT_TEXT(hot->samples),
+        is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
+        is_time ? "" : " events", JL_COUNT_TEXT(hot->track_count), hot->track_count == 1 ? "" : "s");
+    if (is_heading)
+        jl_print_heading(out, "== %s", title);
+    else
+        jl_print_heading(out, "%s", title);
+    char *line = jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->samples, true, tiers));
+    jl_print_paragraph(out, 0, line);
+    free(line);
+    free(title);
+}
+
+static struct table rows_of(const struct jl_hot *hot, bool split_tiers)
+{
+    struct table table = {0};
+    for (size_t i = 0; i < hot->functions.count; i++) {
+        const struct jl_hot_function *function = &hot->functions.items[i];
+        if (!split_tiers)
+            JL_PUSH(&table, (struct row){function, JL_TIER_COUNT, function->self, function->total});
+        for (enum jl_tier tier = 0; split_tiers && tier < JL_TIER_COUNT; tier++) {
+            if (function->total_by_tier[tier])
+                JL_PUSH(&table, (struct row){function, tier, function->self_by_tier[tier],
+                                             function->total_by_tier[tier]});
+        }
+    }
+    return table;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->rank != b->rank)
+        return a->rank > b->rank ? -1 : 1;
+    if (a->function->depth != b->function->depth)
+        return a->function->depth < b->function->depth ? -1 : 1;
+    if (a->function != b->function)
+        return a->function < b->function ? -1 : 1;
+    return (int)a->tier - (int)b->tier;
+}
+
+/* Sorts by rank, and drops the rows whose rank is 0. */
+static void sort_rows(struct table *table)
+{
+    if (table->count)
+        qsort(table->items, table->count, sizeof *table->items, compare_rows);
+    while (table->count && !table->items[table->count - 1].rank)
+        table->count--;
+}
+
+static void print_function(const struct jl_terminal *out, const struct jl_hot *hot,
+                           const char *numbers, const struct row *row)
+{
+    char place[TEXT_BYTES], mix[TEXT_BYTES];
+    const char *tiers = jl_tier_name(row->tier);
+    if (row->tier == JL_TIER_COUNT)
+        tiers = describe_tiers(row->function->total_by_tier, row->total, false, mix);
+    jl_function_place(hot->profile, row->function->function, place, sizeof place);
+    char *after = jl_must_format("  (%s)%s%s", tiers, *place ? "  " : "", place);
+    jl_print_row(out, numbers, jl_function_name(hot->profile, row->function->function), after);
+    free(after);
+}
+
+static void print_rows(const struct jl_terminal *out, const struct jl_hot *hot,
+                       const struct row *rows, size_t count)
+{
+    for (const struct row *row = rows; count--; row++) {
+        char numbers[TEXT_BYTES];
+        snprintf(numbers, sizeof numbers, "%7s %7s %9s  ", JL_SHARE_TEXT(row->self, hot->samples),
+                 JL_SHARE_TEXT(row->total, hot->samples), JL_COUNT_TEXT(row->rank));
+        print_function(out, hot, numbers, row);
+    }
+}
+
+static void print_column_names(const struct jl_terminal *out)
+{
+    jl_print_line(out, "%7s %7s %9s  %s", "self", "total", "samples", "function");
+}
+
+void jl_print_by_self(const struct jl_terminal *out, const struct jl_hot *hot,
+                      const struct jl_report_options *options)
+{
+    struct table table = rows_of(hot, options->split_tiers);
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].rank = table.items[i].self;
+    sort_rows(&table);
+    print_column_names(out);
+    print_rows(out, hot, table.items, JL_MIN(table.count, options->limit));
+    free(table.items);
+}
+
+/* Start-up code holds nearly every sample and does nothing itself. It could fill the table. */
+static size_t trunk_length(const struct table *table, uint64_t samples)
+{
+    size_t length = 0;
+    while (length < table->count && table->items[length].total >= samples - samples / 10 &&
+           table->items[length].self <= samples / 100)
+        length++;
+    return length;
+}
+
+void jl_print_by_total(const struct jl_terminal *out, const struct jl_hot *hot,
+                       const struct jl_report_options *options)
+{
+    struct table table = rows_of(hot, options->split_tiers);
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].rank = table.items[i].total;
+    sort_rows(&table);
+    size_t trunk = trunk_length(&table, hot->samples);
+    size_t first = table.count > options->limit && trunk > 2 * TRUNK_ROWS ? trunk - TRUNK_ROWS : 0;
+    print_column_names(out);
+    if (first)
+        jl_print_line(out, "%27s(%zu callers of nearly everything: see the call tree)", "", first);
+    if (table.count)
+        print_rows(out, hot, table.items + first, JL_MIN(table.count - first, options->limit));
+    free(table.items);
+}
+
+void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+{
+    struct table table = rows_of(hot, false);
+    for (size_t i = 0; i < table.count; i++) {
+        uint64_t interpreting = table.items[i].function->interpreting;
+        table.items[i].rank = interpreting >= hot->samples / 200 ? interpreting : 0;
+    }
+    sort_rows(&table);
+    if (table.count) {
+        jl_print_heading(out, "Hot but interpreted, with the stubs and native code that they call");
+        jl_print_line(out, "%15s %9s  %s", "interpreting", "samples", "function");
+    }
+    for (size_t i = 0; i < JL_MIN(table.count, JL_MIN(limit, INTERPRETED_ROWS)); i++) {
+        const struct row *row = &table.items[i];
+        char numbers[TEXT_BYTES];
+        snprintf(numbers, sizeof numbers, "%15s %9s  ", JL_SHARE_TEXT(row->rank, hot->samples),
+                 JL_COUNT_TEXT(row->rank));
+        print_function(out, hot, numbers, row);
+    }
+    free(table.items);
+}

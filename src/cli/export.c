@@ -22,6 +22,7 @@ static const struct jl_option export_options[] = {
     {"split-tiers", 0, NULL, "give each tier of a function a frame of its own"},
     {"thread-ids", 0, NULL, "keep threads of one name apart"},
     {"weights", 0, NULL, "count nanoseconds or events, not samples"},
+    {"source-dir", 0, "DIR", "include the source files in this folder (firefox, html)"},
     {0},
 };
 
@@ -34,6 +35,13 @@ static const struct format *find_format(const char *name)
     return NULL;
 }
 
+static const char *source_text(void *sources, uint32_t file, size_t *length)
+{
+    struct jl_source source = jl_sources_read(sources, file);
+    *length = source.length;
+    return source.text;
+}
+
 static int export_profile(const struct jl_arguments *arguments, const struct format *format,
                           const struct jl_profile *profile)
 {
@@ -41,13 +49,17 @@ static int export_profile(const struct jl_arguments *arguments, const struct for
         .split_tiers = jl_option_text(arguments, "split-tiers"),
         .by_weight = jl_option_text(arguments, "weights"),
         .with_thread_ids = jl_option_text(arguments, "thread-ids"),
+        .source_text = jl_option_text(arguments, "source-dir") ? source_text : NULL,
+        .context = jl_load_sources(arguments, profile, JL_FOR_SHARING),
     };
     struct jl_output output;
-    int status = jl_output_open(&output, arguments);
-    if (status != JL_EXIT_OK)
-        return status;
-    format->write(profile, &options, &output.sink);
-    return jl_output_close(&output);
+    int status = options.context ? jl_output_open(&output, arguments) : JL_EXIT_FAILURE;
+    if (status == JL_EXIT_OK) {
+        format->write(profile, &options, &output.sink);
+        status = jl_output_close(&output);
+    }
+    jl_sources_destroy(options.context);
+    return status;
 }
 
 static int run_export(const struct jl_arguments *arguments)

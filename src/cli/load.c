@@ -1,6 +1,8 @@
 #include "cli/load.h"
 
+#include <errno.h>
 #include <math.h>
+#include <string.h>
 
 #include "store/store.h"
 #include "support/clock.h"
@@ -81,4 +83,19 @@ int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_
     if (had_samples && !(*profile)->samples.count)
         jl_warn("no sample in %s passes the filters", path);
     return JL_EXIT_OK;
+}
+
+struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,
+                                   const struct jl_profile *profile, enum jl_audience audience)
+{
+    struct jl_sources *sources = jl_sources_create(profile, audience);
+    const char *folder;
+    for (size_t i = 0; (folder = jl_option_nth(arguments, "source-dir", i)); i++) {
+        if (!jl_sources_allow(sources, folder)) {
+            jl_say("cannot read the folder %s: %s", folder, strerror(errno));
+            jl_sources_destroy(sources);
+            return NULL;
+        }
+    }
+    return sources;
 }

@@ -3,7 +3,7 @@
 #define JL_CLI_LOAD_H
 
 #include "cli/command.h"
-#include "profile/profile.h"
+#include "views/sources.h"
 
 /* The shared option list of a reading command. */
 extern const struct jl_option jl_filter_options[];
@@ -16,5 +16,15 @@ const char *jl_profile_path(const struct jl_arguments *arguments, size_t nth);
  * has said why and *profile is NULL.
  */
 int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile);
+
+/* For the option list of a command that shows source. */
+#define JL_SOURCE_DIR_OPTION                                                           \
+    {                                                                                  \
+        "source-dir", 0, "DIR", "read source files from this folder (may be repeated)" \
+    }
+
+/* The sources that the user allows. Returns NULL, having said why, for a bad --source-dir. */
+struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,
+                                   const struct jl_profile *profile, enum jl_audience audience);
 
 #endif

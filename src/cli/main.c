@@ -4,6 +4,8 @@
 #include "cli/commands.h"
 
 static const struct jl_command *const commands[] = {
+    &jl_report_command,
+    &jl_export_command,
     NULL,
 };
 

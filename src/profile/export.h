@@ -15,7 +15,7 @@ struct jl_export_options {
     bool with_thread_ids; /* keep threads of one name apart */
     /* The text of the source file with this string for a path, or NULL. May be NULL. */
     const char *(*source_text)(void *context, uint32_t file, size_t *length);
-    void *context;
+    void *context; /* in the command, a struct jl_sources */
 };
 
 typedef void jl_exporter(const struct jl_profile *profile, const struct jl_export_options *options,

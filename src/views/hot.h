@@ -18,7 +18,7 @@ struct jl_hot {
     const struct jl_profile *profile;
     uint32_t series;
     uint64_t samples, weight;
-    uint64_t by_tier[JL_TIER_COUNT];            /* of the innermost frame; a mark if there is none */
+    uint64_t by_tier[JL_TIER_COUNT]; /* of the innermost frame; a mark if there is none */
     JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
     const struct jl_track *tracks;
     size_t track_count;

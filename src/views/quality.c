@@ -91,8 +91,9 @@ static void add_unnamed_native(struct jl_quality *quality, const struct jl_profi
         worst = by_module[module] > by_module[worst] ? module : worst;
     }
     const char *path = jl_profile_text(profile, profile->modules.items[worst].path);
-    char *cause = jl_must_format("no symbol, %sin %s", by_module[worst] < total ? "most often " : "",
-                                 *path ? jl_base_name(path) : "unknown code");
+    char *cause =
+        jl_must_format("no symbol, %sin %s", by_module[worst] < total ? "most often " : "",
+                       *path ? jl_base_name(path) : "unknown code");
     add_problem(quality, "unnamed", total, cause,
                 "Install its debug symbols or use an unstripped build, then record or import "
                 "again.");

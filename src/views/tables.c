@@ -36,10 +36,10 @@ static const char *describe_tiers(const uint64_t *by_tier, uint64_t total, bool 
         if (top == JL_TIER_COUNT)
             return text;
         bool has_share = always_shares || by_tier[top] < total;
-        length += (size_t)snprintf(text + length, TEXT_BYTES - length, "%s%s%s%s",
-                                   shown ? ", " : "", top == JL_TIER_MARK ? "no frame" : jl_tier_name(top),
-                                   has_share ? " " : "",
-                                   has_share ? JL_SHARE_TEXT(by_tier[top], total) : "");
+        length += (size_t)snprintf(
+            text + length, TEXT_BYTES - length, "%s%s%s%s", shown ? ", " : "",
+            top == JL_TIER_MARK ? "no frame" : jl_tier_name(top), has_share ? " " : "",
+            has_share ? JL_SHARE_TEXT(by_tier[top], total) : "");
         shown |= 1u << top;
     }
 }
@@ -49,16 +49,18 @@ void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bo
     const struct jl_profile *profile = hot->profile;
     bool is_time = jl_series_is_time(profile, hot->series);
     char tiers[TEXT_BYTES];
-    char *title = jl_must_format(
-        "%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
-        JL_COUNT_TEXT(hot->samples),
-        is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
-        is_time ? "" : " events", JL_COUNT_TEXT(hot->track_count), hot->track_count == 1 ? "" : "s");
+    char *title =
+        jl_must_format("%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
+                       JL_COUNT_TEXT(hot->samples),
+                       is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
+                       is_time ? "" : " events", JL_COUNT_TEXT(hot->track_count),
+                       hot->track_count == 1 ? "" : "s");
     if (is_heading)
         jl_print_heading(out, "== %s", title);
     else
         jl_print_heading(out, "%s", title);
-    char *line = jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->samples, true, tiers));
+    char *line =
+        jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->samples, true, tiers));
     jl_print_paragraph(out, 0, line);
     free(line);
     free(title);

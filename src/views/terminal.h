@@ -30,9 +30,9 @@ void jl_print_paragraph(const struct jl_terminal *out, int indent, const char *t
 
 /* Texts that last to the end of the caller's block. */
 #define JL_SHORT_TEXT ((char[32]){0})
-const char *jl_format_count(char *text, uint64_t count);                 /* "12,345" */
-const char *jl_format_share(char *text, uint64_t part, uint64_t whole);  /* "12.3%" */
-const char *jl_format_duration(char *text, uint64_t nanoseconds);        /* "1.23 s" */
+const char *jl_format_count(char *text, uint64_t count);                /* "12,345" */
+const char *jl_format_share(char *text, uint64_t part, uint64_t whole); /* "12.3%" */
+const char *jl_format_duration(char *text, uint64_t nanoseconds);       /* "1.23 s" */
 #define JL_COUNT_TEXT(count) jl_format_count(JL_SHORT_TEXT, count)
 #define JL_SHARE_TEXT(part, whole) jl_format_share(JL_SHORT_TEXT, part, whole)
 #define JL_DURATION_TEXT(nanoseconds) jl_format_duration(JL_SHORT_TEXT, nanoseconds)

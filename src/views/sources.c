@@ -1,0 +1,229 @@
+#include "views/sources.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "profile/calls.h"
+#include "support/clock.h"
+#include "support/message.h"
+#include "support/must.h"
+
+enum {
+    LARGEST_SOURCE = 4 << 20
+};
+
+struct jl_sources {
+    const struct jl_profile *profile;
+    enum jl_audience audience;
+    bool *is_named;           /* for each string */
+    JL_ARRAY(char *) folders; /* the user's */
+    char *current_folder;     /* NULL if it is not allowed */
+    JL_ARRAY(struct jl_source) results;
+    struct jl_map result_of_file; /* position plus 1 */
+};
+
+static const char not_found[] = "not found: name the folder that holds it with --source-dir";
+static const char not_allowed[] = "not in an allowed folder: name one with --source-dir";
+
+static bool *find_named_files(const struct jl_profile *profile)
+{
+    bool *is_named = jl_must_alloc(profile->strings.count, sizeof *is_named);
+    bool *is_used = jl_used_stacks(profile);
+    JL_MUST(is_used);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        const struct jl_location *location = jl_stack_location(profile, stack);
+        for (uint32_t level = 0; is_used[stack] && level <= location->inline_count; level++) {
+            struct jl_call call = jl_call_at(profile, location, level);
+            is_named[call.file] = is_named[profile->functions.items[call.function].file] = true;
+        }
+    }
+    free(is_used);
+    is_named[0] = false;
+    return is_named;
+}
+
+/* The rest of path, from its slash on, if path is in or is the folder. Both are resolved. */
+static const char *part_below(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    bool is_inside = strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+    return is_inside ? path + length : NULL;
+}
+
+static char *current_project_folder(void)
+{
+    const char *spelled_home = getenv("HOME");
+    char *here = realpath(".", NULL), *home = spelled_home ? realpath(spelled_home, NULL) : NULL;
+    if (here && (strcmp(here, "/") == 0 || (home && part_below(home, here)))) {
+        free(here);
+        here = NULL;
+    }
+    free(home);
+    return here;
+}
+
+struct jl_sources *jl_sources_create(const struct jl_profile *profile, enum jl_audience audience)
+{
+    struct jl_sources *sources = jl_must_alloc(1, sizeof *sources);
+    *sources = (struct jl_sources){profile, audience, find_named_files(profile)};
+    if (audience != JL_FOR_SHARING)
+        sources->current_folder = current_project_folder();
+    return sources;
+}
+
+void jl_sources_destroy(struct jl_sources *sources)
+{
+    if (!sources)
+        return;
+    for (size_t i = 0; i < sources->folders.count; i++)
+        free(sources->folders.items[i]);
+    for (size_t i = 0; i < sources->results.count; i++)
+        free((char *)sources->results.items[i].text);
+    free(sources->folders.items);
+    free(sources->current_folder);
+    free(sources->results.items);
+    jl_map_deinit(&sources->result_of_file);
+    free(sources->is_named);
+    free(sources);
+}
+
+bool jl_sources_allow(struct jl_sources *sources, const char *folder)
+{
+    char *as_folder = jl_must_format("%s/", folder);
+    char *resolved = realpath(*folder ? as_folder : "", NULL);
+    free(as_folder);
+    if (resolved)
+        JL_PUSH(&sources->folders, resolved);
+    return resolved;
+}
+
+static bool has_source_extension(const char *path)
+{
+    static const char *const extensions[] = {
+        "asm",    "c",     "c++",  "cc",    "cjs",  "cl", "clj", "cpp", "cs",  "cts", "cu",
+        "cxx",    "d",     "dart", "def",   "erl",  "ex", "exs", "f",   "f90", "fs",  "go",
+        "groovy", "h",     "hh",   "hpp",   "hrl",  "hs", "hxx", "inc", "inl", "ipp", "java",
+        "jl",     "js",    "jsx",  "kt",    "lisp", "ll", "lua", "m",   "mjs", "ml",  "mlir",
+        "mm",     "mts",   "nim",  "php",   "pl",   "py", "pyx", "r",   "rb",  "rkt", "rs",
+        "s",      "scala", "scm",  "swift", "tcc",  "tq", "ts",  "tsx", "vb",  "wat", "zig",
+    };
+    const char *dot = strrchr(jl_base_name(path), '.');
+    for (size_t i = 0; dot && i < JL_COUNT_OF(extensions); i++) {
+        if (strcasecmp(dot + 1, extensions[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_visible_in(const char *path, const char *folder)
+{
+    const char *rest = folder ? part_below(path, folder) : NULL;
+    return rest && !strstr(rest, "/.");
+}
+
+static bool is_in_allowed_folder(const struct jl_sources *sources, const char *path)
+{
+    for (size_t i = 0; i < sources->folders.count; i++) {
+        if (is_visible_in(path, sources->folders.items[i]))
+            return true;
+    }
+    return is_visible_in(path, sources->current_folder) ||
+           (sources->audience == JL_FOR_TERMINAL && is_visible_in(path, "/"));
+}
+
+static struct jl_source read_text(const struct jl_sources *sources, const char *path)
+{
+    struct jl_source source = {.refusal = "not a readable text file of at most 4 MiB"};
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        return source;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SOURCE) {
+        const struct jl_profile_facts *facts = &sources->profile->facts;
+        uint64_t end = facts->start_unix_time + facts->duration;
+        char *text = jl_must_alloc((size_t)status.st_size + 1, 1);
+        ssize_t length = read(fd, text, (size_t)status.st_size);
+        if (length == status.st_size && strlen(text) == (size_t)length)
+            source =
+                (struct jl_source){text, (size_t)length, NULL,
+                                   facts->start_unix_time && jl_nanoseconds(status.st_mtim) > end};
+        else
+            free(text);
+    }
+    close(fd);
+    return source;
+}
+
+static struct jl_source try_path(const struct jl_sources *sources, const char *path)
+{
+    struct jl_source source = {.refusal = not_found};
+    char *resolved = realpath(path, NULL);
+    if (resolved && !is_in_allowed_folder(sources, resolved))
+        source.refusal = not_allowed;
+    else if (resolved && !has_source_extension(resolved))
+        source.refusal = "its extension is not that of a programming language";
+    else if (resolved)
+        source = read_text(sources, resolved);
+    if (source.text && sources->audience == JL_FOR_SHARING)
+        jl_say("including the source file %s", resolved);
+    free(resolved);
+    return source;
+}
+
+/* Node spells a module's path as a URL. */
+static char *path_of(const char *name)
+{
+    if (!jl_starts_with(name, "file://"))
+        return jl_must_strdup(name);
+    char *path = jl_must_strdup(name + strlen("file://")), *out = path;
+    for (const char *in = path; *in; in++) {
+        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+    return path;
+}
+
+/* Tries the path as it is, then ever shorter ends of it in each of the user's folders. */
+static struct jl_source search(const struct jl_sources *sources, const char *path)
+{
+    struct jl_source first = try_path(sources, path);
+    if (first.refusal != not_found && first.refusal != not_allowed)
+        return first;
+    for (const char *end = path; end; end = strchr(end + 1, '/')) {
+        for (size_t i = 0; i < sources->folders.count; i++) {
+            char *candidate = jl_must_format("%s/%s", sources->folders.items[i], end);
+            struct jl_source source = try_path(sources, candidate);
+            free(candidate);
+            if (source.text)
+                return source;
+        }
+    }
+    return first;
+}
+
+struct jl_source jl_sources_read(struct jl_sources *sources, uint32_t file)
+{
+    if (file >= sources->profile->strings.count || !sources->is_named[file])
+        return (struct jl_source){.refusal = "no sampled frame names it"};
+    size_t position = (size_t)jl_map_get(&sources->result_of_file, file);
+    if (position)
+        return sources->results.items[position - 1];
+    char *path = path_of(jl_profile_text(sources->profile, file));
+    struct jl_source source =
+        *path ? search(sources, path) : (struct jl_source){.refusal = not_found};
+    free(path);
+    JL_PUSH(&sources->results, source);
+    JL_MUST(jl_map_put(&sources->result_of_file, file, sources->results.count));
+    return source;
+}

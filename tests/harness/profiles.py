@@ -1,0 +1,173 @@
+"""Made-up profiles, whose right totals a test knows. The real store writes them."""
+
+import random
+from dataclasses import dataclass, replace
+
+from harness import BUILD, run
+
+MAKE_PROFILE = BUILD / "tests" / "make_profile"
+TIERS = ["native", "kernel", "interpreted", "baseline", "optimised", "stub", "generated"]
+ENDINGS = ["root", "gap", "stack copy ran out", "memory not captured", "no unwind rule"]
+MILLISECOND = 1_000_000
+HOSTILE_NAMES = [
+    "</script><script>alert(1)</script>", "]]><svg onload='alert(1)'>&amp;", 'quo"te\\',
+    "semi;colon", "\x1b[31mred\x1b]0;title\x07", b"bad\xff\xc0utf8", "two\nlines 7",
+    "\u202eright-to-left\x9b", "%s%n{0}",
+]
+
+
+@dataclass(frozen=True)
+class Code:
+    name: str
+    tier: str = "native"
+    file: str = ""
+    line: int = 0
+    module: str = "/usr/bin/app"
+    build_id: str = ""
+    address: int = 0x1000
+    size: int = 64
+    instructions: bytes = b""
+    is_unnamed: bool = False
+
+
+@dataclass(frozen=True)
+class Frame:
+    code: Code
+    offset: int = 0
+    line: int = 0
+    inlined: tuple = ()  # of (name, file, line), outermost first
+
+
+@dataclass
+class Sample:
+    frames: list
+    time: int
+    thread: int
+    event: str  # or "waiting"
+    count: int
+    weight: int
+    ending: str
+
+    @property
+    def names(self):
+        """The functions in the stack, outermost first."""
+        return [name for frame in self.frames
+                for name in (frame.code.name, *(call[0] for call in frame.inlined))]
+
+
+def _field(value):
+    if isinstance(value, str):
+        value = value.encode()
+    return "x" + value.hex() if isinstance(value, bytes) else str(int(value))
+
+
+class Profile:
+    def __init__(self, command="app", sampler="perf", lost=0, arch=1):
+        self.facts = (command, sampler, arch)
+        self.lost = lost
+        self.samples, self.lines = [], []
+        self._rows = {}
+        self._clock = 0
+
+    def _add(self, kind, *fields):
+        self.lines.append(" ".join([kind, *map(_field, fields)]))
+
+    def _row(self, kind, *fields):
+        """The row's position among those of its kind, adding it if it is new."""
+        rows = self._rows.setdefault(kind, {})
+        if fields not in rows:
+            rows[fields] = len(rows)
+            self._add(kind, *fields)
+        return rows[fields]
+
+    def _code(self, code):
+        kind = {"native": 0, "kernel": 1}.get(code.tier, 2)
+        module = (code.module, "[kernel]", "[jit]")[kind]
+        return self._row("code", TIERS.index(code.tier), module, code.build_id, kind, code.name,
+                         code.file, code.line, code.is_unnamed, code.address,
+                         len(code.instructions) or code.size, code.instructions)
+
+    def _location(self, frame):
+        calls = [field for name, file, line in frame.inlined for field in (name, file, 1, line)]
+        return self._row("location", self._code(frame.code), frame.offset,
+                         frame.code.file if frame.line else "", frame.line, *calls)
+
+    def thread(self, name="main", tid=100, process="app", pid=100):
+        return self._row("thread", self._row("process", pid, process) + 1, tid, name) + 1
+
+    def add(self, frames, times=1, *, thread=None, event="cpu-clock", ending="root",
+            is_doubtful=False, time=None):
+        """Adds samples a millisecond apart. A frame may be given as a Code, or as a name."""
+        frames = [Code(f) if isinstance(f, (str, bytes)) else f for f in frames]
+        frames = [Frame(f) if isinstance(f, Code) else f for f in frames]
+        locations = [self._location(frame) for frame in frames]
+        thread = thread or self.thread()
+        is_waiting = event == "waiting"
+        name = "cpu-clock" if is_waiting else event
+        event_row = self._row("event", name, "nanoseconds" if name == "cpu-clock" else "count") + 1
+        for count in [times] if is_waiting else [1] * times:
+            sample = Sample(frames, self._clock if time is None else time, thread, event, count,
+                            count * MILLISECOND, ending)
+            self._clock += sample.weight
+            self.samples.append(sample)
+            self._add("sample", sample.time, thread, event_row, count, sample.weight,
+                      is_waiting + 2 * is_doubtful, ENDINGS.index(ending), *locations)
+        return self
+
+    def compiled(self, code, name="compile"):
+        self._add("marker", self._clock, self.thread(), name, self._code(code))
+
+    def note(self, text):
+        self._add("note", text)
+
+    def commit(self, is_finished=False):
+        self._add("facts", *self.facts, 1_700_000_000 * 10**9, self._clock, MILLISECOND, self.lost,
+                  sum(len(sample.frames) for sample in self.samples), is_finished)
+        self._add("commit")
+
+    def save(self, path):
+        self.commit(is_finished=True)
+        run(MAKE_PROFILE, path, input="\n".join(self.lines) + "\n")
+        return path
+
+    def total(self, test=lambda sample: True):
+        return sum(sample.count for sample in self.samples if test(sample))
+
+
+def random_profile(seed, samples=400, events=("cpu-clock", "cycles", "waiting")):
+    """Has recursion, inlining, tiers, cut and empty stacks, and samples out of order."""
+    chance = random.Random(seed)
+    profile = Profile(lost=chance.randrange(5))
+    threads = [profile.thread(chance.choice(["main", "worker", ""]), 100 + n, "app", 100 + n // 3 * 3)
+               for n in range(chance.randint(1, 6))]
+    codes = [Code(f"native{n}", address=0x1000 * n) for n in range(8)]
+    codes += [Code(f"guest{n}", tier, "app.js", 10 * n + 1, address=0x7F00_0000_0000 + 256 * n)
+              for n in range(6) for tier in TIERS[2:5]]
+    codes.append(Code("syscall", "kernel", address=0xFFFF_FFFF_8100_0000))
+    frames = [Frame(code, chance.randrange(64), code.line and code.line + chance.randrange(9))
+              for code in codes for _ in range(2)]
+    frames += [replace(frame, inlined=tuple((f"helper{chance.randrange(3)}", "lib.js", 2 + level)
+                                            for level in range(chance.randint(1, 3))))
+               for frame in chance.sample(frames[:-2], 12)]
+    stack = []
+    for n in range(samples):
+        stack = stack[:chance.randint(0, len(stack))] + chance.choices(frames, k=chance.randrange(5))
+        profile.add(stack, chance.randint(1, 4), thread=chance.choice(threads),
+                    event=chance.choice(events), ending=chance.choices(ENDINGS, [20, 1, 1, 1, 1])[0],
+                    time=(n * 5 + chance.randrange(12)) * MILLISECOND)
+        if chance.random() < 0.02:
+            profile.compiled(chance.choice(codes[8:-1]))
+            profile.commit()
+    return profile
+
+
+def hostile_profile():
+    """Every kind of text in it is hostile."""
+    profile = Profile(command=HOSTILE_NAMES[0], sampler=HOSTILE_NAMES[4])
+    for n, name in enumerate(HOSTILE_NAMES):
+        guest = Code(name, "optimised", name, 1, instructions=b"\x90\xc3")
+        frames = [Code(name, module=name, build_id=name), Frame(guest, 0, 1, ((name, name, 2),))]
+        profile.add(frames, 10, thread=profile.thread(name, 200 + n, name, 200 + n))
+        profile.compiled(guest, name)
+        profile.note(name)
+    return profile

@@ -8,8 +8,8 @@
 #include <gelf.h>
 
 #include "base/array.h"
+#include "support/file_bytes.h"
 #include "support/message.h"
-#include "symbols/file_bytes.h"
 #include "unwind/machine.h"
 
 /* The most that one compressed section may inflate to. */

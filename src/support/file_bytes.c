@@ -1,4 +1,4 @@
-#include "symbols/file_bytes.h"
+#include "support/file_bytes.h"
 
 #include <errno.h>
 #include <signal.h>

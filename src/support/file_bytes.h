@@ -3,8 +3,8 @@
  * of them than a process may have mappings. Large ones are mapped, and should such a file be cut
  * short later, as when a library is copied over, what it lost reads as zeros.
  */
-#ifndef JL_SYMBOLS_FILE_BYTES_H
-#define JL_SYMBOLS_FILE_BYTES_H
+#ifndef JL_SUPPORT_FILE_BYTES_H
+#define JL_SUPPORT_FILE_BYTES_H
 
 #include <stdbool.h>
 #include <stddef.h>

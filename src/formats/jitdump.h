@@ -52,6 +52,20 @@ struct jl_jitdump_line {
 };
 
 /*
+ * libjitlens may put this after a record's last entry, where perf and samply see only padding. It
+ * is followed by the module's name and a NUL, and then by inline_count inlined ranges.
+ */
+#define JL_JITDUMP_EXTRAS_MAGIC UINT64_C(0x31736e656c74696a) /* "jitlens1" */
+struct jl_jitdump_extras {
+    uint64_t magic, inline_count;
+};
+
+/* As struct jitlens_inline. Followed by the name and the call's file, each with a NUL. */
+struct jl_jitdump_inline {
+    uint32_t offset, size, call_line;
+};
+
+/*
  * Followed by .eh_frame and then its header, size bytes in all, encoded as if they lay right after
  * the code at an 8-aligned distance from its start. It belongs to the next load.
  */

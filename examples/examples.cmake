@@ -1,0 +1,12 @@
+# The example JITs, in examples/ of the build folder. toy_jit is the compiler without its main().
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64|aarch64|arm64)$")
+    set(toy ${CMAKE_CURRENT_LIST_DIR}/toy)
+    add_library(toy_jit STATIC ${toy}/parse.c ${toy}/compile.c ${toy}/x86_64.c ${toy}/aarch64.c)
+    target_include_directories(toy_jit INTERFACE ${toy})
+    target_link_libraries(toy_jit PUBLIC jitlens_static)
+    add_executable(toy ${toy}/main.c)
+    target_link_libraries(toy PRIVATE toy_jit)
+    jitlens_compile_settings(toy_jit)
+    jitlens_compile_settings(toy)
+    set_target_properties(toy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endif()

@@ -1,0 +1,61 @@
+/*
+ * An agent: its outputs, and the code that it remembers. One lock covers all the agents of a copy
+ * of the library, because they share files, debugger lists and the handling of fork.
+ */
+#ifndef JL_AGENT_AGENT_H
+#define JL_AGENT_AGENT_H
+
+#include <stdatomic.h>
+
+#include "agent/batch.h"
+#include "agent/output.h"
+#include "agent/registry.h"
+
+struct jitlens_agent {
+    atomic_uint active; /* a bit for each slot that is on, and JL_ACTIVE_TO_REMEMBER */
+    unsigned needs;     /* jl_output_need bits, of the outputs and the options */
+    struct jl_settings settings;
+    struct jl_output_slot {
+        const struct jl_output *output; /* NULL: off */
+        void *state;
+    } slots[JL_SLOT_COUNT];
+    struct jl_registry registry;
+    struct jl_batch batch;
+    struct jitlens_agent *next;
+};
+
+enum {
+    JL_ALL_SLOTS = (1 << JL_SLOT_COUNT) - 1,
+    JL_ACTIVE_TO_REMEMBER = 1 << JL_SLOT_COUNT
+};
+
+static inline bool jl_agent_is_active(const struct jitlens_agent *agent)
+{
+    return atomic_load_explicit(&agent->active, memory_order_relaxed) != 0;
+}
+
+/* These take the lock. */
+enum jitlens_status jl_agent_open(const struct jitlens_options *options,
+                                  struct jitlens_agent **agent);
+void jl_agent_close(struct jitlens_agent *agent);
+
+/*
+ * Adds an output that is not in the table, and tells it of all the code that is remembered. Its
+ * open is never called. Its close is, by jl_agent_detach(), by jl_agent_close() or if this fails;
+ * but not if the slot is taken, which gives JITLENS_BUSY. Both take the lock.
+ */
+enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot slot,
+                                    const struct jl_output *output, void *state);
+void jl_agent_detach(struct jitlens_agent *agent, enum jl_slot slot);
+
+/* While the lock is held the thread cannot be cancelled. Releasing it restores errno. */
+void jl_agents_lock(void);
+void jl_agents_unlock(void);
+
+/* With the lock held: tells the outputs in some slots of codes. Gives the latest failure. */
+enum jitlens_status jl_agent_announce(struct jitlens_agent *agent, unsigned slots,
+                                      struct jl_code *const *codes, size_t count);
+
+#define jl_refuse_null_agent() jl_refuse(JITLENS_INVALID, "the agent is NULL")
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * This process's jitdump in one directory. The header's padding holds a tag for the process, by
+ * which the copies of this library know their shared file from another engine's.
+ */
+#ifndef JL_AGENT_DUMP_FILE_H
+#define JL_AGENT_DUMP_FILE_H
+
+#include "agent/file.h"
+#include "formats/jitdump.h"
+
+struct jl_dump_file {
+    char *directory; /* absolute */
+    bool wants_tsc;
+    struct jl_jitdump_header header; /* as in the file, whose clock is the one that counts */
+    uint64_t size;                   /* when we last looked or wrote */
+    struct jl_file file;
+};
+
+/* Makes or joins the file, and shows it to profilers. *is_new: it has only its header. */
+enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new);
+
+/* Call before writing: brings size up to date, and leaves a file that another engine has taken. */
+enum jitlens_status jl_dump_file_prepare(struct jl_dump_file *dump);
+
+uint64_t jl_dump_file_time(const struct jl_dump_file *dump);
+
+/* In a forked child: stops showing the parent's files. */
+void jl_dump_file_drop_inherited_markers(void);
+
+#endif

@@ -1,0 +1,24 @@
+/* An agent's settings: its options, filled out from the environment. */
+#ifndef JL_AGENT_SETTINGS_H
+#define JL_AGENT_SETTINGS_H
+
+#include "agent/status.h"
+
+struct jl_settings {
+    uint32_t outputs; /* to begin with */
+    uint32_t flags;
+    int marker_signal;
+    char *directory;
+};
+
+enum jitlens_status jl_settings_init(struct jl_settings *settings,
+                                     const struct jitlens_options *options);
+void jl_settings_deinit(struct jl_settings *settings);
+
+/* A variable's value; NULL if it is unset or empty, or the environment is not to be used. */
+const char *jl_settings_variable(const struct jl_settings *settings, const char *name);
+
+/* Gives the marker signal, if there is one, a handler that does nothing. */
+enum jitlens_status jl_settings_accept_marker(const struct jl_settings *settings);
+
+#endif

@@ -1,0 +1,84 @@
+#include "web/page.h"
+
+#include <assert.h>
+
+#include "base/text.h"
+#include "web/assets.h"
+#include "web/columns.h"
+#include "web/packer.h"
+
+static const char *asset_text(const char *name)
+{
+    const struct jl_asset *asset = jl_assets;
+    while (strcmp(asset->name, name) != 0)
+        asset++;
+    return asset->text;
+}
+
+/* Copies the page as far as a comment that holds a place, and returns what follows that. */
+static const char *copy_until(struct jl_sink *sink, const char *page, const char *comment)
+{
+    const char *place = strstr(page, comment);
+    assert(place);
+    jl_sink_bytes(sink, page, (size_t)(place - page));
+    return place + strlen(comment);
+}
+
+/* The modules stay modules, with no bundler: an import map gives each its text as a data: URL. */
+static void write_modules(struct jl_sink *sink)
+{
+    const char *separator = "";
+    jl_sink_text(sink, "<script type=\"importmap\">{\"imports\": {");
+    for (const struct jl_asset *asset = jl_assets; asset->name; asset++) {
+        if (!jl_ends_with(asset->name, ".js"))
+            continue;
+        jl_sink_format(sink, "%s\n\"%s\": \"data:text/javascript;base64,", separator, asset->name);
+        struct jl_base64 encoder = {.out = sink};
+        jl_base64_add(&encoder, asset->text, strlen(asset->text));
+        jl_base64_finish(&encoder);
+        jl_sink_char(sink, '"');
+        separator = ",";
+    }
+    jl_sink_text(sink, "\n}}</script>\n<script type=\"module\">import \"main.js\";</script>\n");
+}
+
+static void open_block(struct jl_packer *packer, struct jl_sink *sink, const char *id)
+{
+    jl_sink_format(sink, "<script type=\"application/octet-stream\" id=\"%s\">", id);
+    jl_packer_init(packer, sink);
+}
+
+static void close_block(struct jl_packer *packer, struct jl_sink *sink)
+{
+    jl_packer_finish(packer);
+    jl_sink_text(sink, "</script>\n");
+}
+
+/* Returns the rest of the page, after the place for more blocks. */
+static const char *begin_page(const struct jl_profile *profile, struct jl_sink *sink)
+{
+    const char *rest = copy_until(sink, asset_text("page.html"), "<!-- style -->");
+    jl_sink_text(sink, "<style>\n");
+    jl_sink_text(sink, asset_text("style.css"));
+    jl_sink_text(sink, "</style>");
+    rest = copy_until(sink, rest, "<!-- scripts -->");
+    write_modules(sink);
+    struct jl_packer packer;
+    open_block(&packer, sink, "profile");
+    jl_write_columns(profile, &packer.sink);
+    close_block(&packer, sink);
+    return rest;
+}
+
+void jl_write_served_page(const struct jl_profile *profile, struct jl_sink *sink)
+{
+    jl_sink_text(sink, begin_page(profile, sink));
+}
+
+void jl_export_html(const struct jl_profile *profile, const struct jl_export_options *options,
+                    struct jl_sink *sink)
+{
+    const char *rest = begin_page(profile, sink);
+    (void)options;
+    jl_sink_text(sink, rest);
+}

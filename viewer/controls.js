@@ -1,0 +1,106 @@
+// The switches, tabs, legend and search box.
+
+import { byId, element, fill } from "./dom.js";
+import { formatShare, plural } from "./format.js";
+import { functionOf } from "./frames.js";
+import { NATIVE_TIERS } from "./model.js";
+import { swatch } from "./parts.js";
+import { Tier } from "./profile.js";
+import { totalOfFunctions } from "./tally.js";
+
+/** @import { Model } from "./model.js" */
+
+/** @param {Model} model @param {HTMLElement} control @param {() => boolean} isOn @param {() => void} press */
+function bind(model, control, isOn, press) {
+  control.onclick = press;
+  model.listen(() => (control.ariaPressed = `${isOn()}`));
+  return control;
+}
+
+/** @param {Model} model */
+function startLegend(model) {
+  const { codes, texts, inlines } = model.profile;
+  const present = new Set(codes.tier.subarray(1));
+  const generatedFirst = [...texts.tiers.keys()].sort((a, b) => Number(a <= Tier.KERNEL) - Number(b <= Tier.KERNEL));
+  const switches = generatedFirst
+    .filter((tier) => present.has(tier) && tier !== Tier.MARK)
+    .map((tier) => {
+      const name = texts.tiers[tier];
+      const control = element("button", { title: `Show or hide ${name} frames` }, swatch(name), name);
+      return bind(model, control, () => !((model.state.hidden >> tier) & 1), () => model.toggleHidden(1 << tier));
+    });
+  const sign = (/** @type {string} */ kind, label = kind) => element("span", "", element("i", `swatch ${kind}`), label);
+  fill(
+    byId("legend"),
+    ...switches,
+    inlines.line.length > 1 && sign("inlined"),
+    present.has(Tier.MARK) && sign("missing", "frames missing"),
+    model.measures.some(({ takesWaiting }) => takesWaiting) && sign("waiting"),
+  );
+}
+
+/** @param {Model} model */
+function startSearch(model) {
+  const input = /** @type {HTMLInputElement} */ (byId("search"));
+  input.oninput = () => model.adjust({ search: input.value });
+  model.watch(
+    () => [model.found(), model.functions()],
+    () => {
+      if (input.value !== model.state.search) input.value = model.state.search;
+      const found = model.found();
+      byId("matches").textContent = "";
+      if (!found) return;
+      const count = new Set(model.functions().map(({ key }) => functionOf(key)).filter((row) => found[row])).size;
+      const share = formatShare(totalOfFunctions(model.weighed(), found), model.whole);
+      byId("matches").textContent = count ? `${share} in ${plural(count, "function")}` : "no match";
+    },
+  );
+}
+
+/** What narrows the view now, each with a way to undo it. @param {Model} model */
+function showScope(model) {
+  const { threads, focus, zoom } = model.state;
+  const undo = (/** @type {string} */ label, /** @type {Parameters<Model["change"]>[0]} */ changes) =>
+    element("button", { className: "chip undo", title: label, onclick: () => model.change(changes) }, element("span", "name", label));
+  fill(
+    byId("scope"),
+    threads.length > 0 && undo(plural(threads.length, "thread"), { threads: [] }),
+    focus > 0 && undo(`Focus: ${model.nameOf(focus)}`, { focus: 0, zoom: [] }),
+    zoom.length > 0 && undo(`Zoom: ${model.nameOf(zoom[zoom.length - 1])}`, { zoom: [] }),
+  );
+  const samples = plural(model.weights().sampleCount, "sample");
+  byId("counted").textContent = model.state.inSamples ? samples : `${model.format(model.whole)} in ${samples}`;
+}
+
+/** @param {Model} model */
+export function toggleTheme(model) {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (model.state.theme || system) === "dark" ? "light" : "dark";
+  model.adjust({ theme: theme === system ? "" : theme });
+}
+
+/** @param {Model} model */
+export function startControls(model) {
+  for (const view of ["flame", "inverted", "code"])
+    bind(model, byId(`show-${view}`), () => model.state.view === view, () => model.show(view));
+  const measures = model.measures.map((measure) =>
+    bind(model, element("button", "", measure.label), () => model.measure === measure, () => model.change({ measure: measure.id })),
+  );
+  fill(byId("measures"), ...measures);
+  byId("measures").hidden = measures.length < 2 && model.measure.label === "CPU";
+
+  bind(model, byId("tiers-apart"), () => model.state.tiersApart, () => model.toggleTiersApart());
+  bind(model, byId("hide-native"), () => (model.state.hidden & NATIVE_TIERS) === NATIVE_TIERS, () => model.toggleHidden(NATIVE_TIERS));
+  bind(model, byId("in-samples"), () => model.state.inSamples, () => model.change({ inSamples: !model.state.inSamples }));
+  byId("theme").onclick = () => toggleTheme(model);
+  byId("show-help").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
+  for (const dialog of document.querySelectorAll("dialog"))
+    dialog.onclick = ({ target }) => target === dialog && dialog.close();
+
+  startLegend(model);
+  startSearch(model);
+  model.watch(
+    () => [model.weights(), model.state.focus, `${model.state.zoom}`],
+    () => showScope(model),
+  );
+}

@@ -1,0 +1,40 @@
+// Source text and disassembly. A saved page carries them; a served one asks its server.
+// src/web/details.h describes both.
+
+import { unpack } from "./payload.js";
+
+/** @typedef {{text?: string, isNewer?: boolean, reason?: string}} Source */
+/** @typedef {[offset: number, text: string, target?: number]} Instruction */
+/** @typedef {{address?: string, instructions?: Instruction[], reason?: string}} Disassembly */
+
+/** @type {Map<string, Promise<object>>} */
+const answers = new Map();
+/** @type {Promise<Record<string, object>> | undefined} */
+let carried;
+
+/** @param {string} path */
+async function look(path) {
+  const block = document.getElementById("details");
+  if (!block) return (await fetch(path)).json();
+  carried ??= unpack(block).then((bytes) => JSON.parse(new TextDecoder().decode(bytes)));
+  const all = await carried;
+  return all[path] ?? all[path.split("/")[0]];
+}
+
+/** @param {string} path */
+function ask(path) {
+  const answer =
+    answers.get(path) ??
+    look(path).catch(() => {
+      answers.delete(path);
+      return { reason: "the server does not answer: is 'jitlens view' still running?" };
+    });
+  answers.set(path, answer);
+  return answer;
+}
+
+/** @param {number} file a string @returns {Promise<Source>} */
+export const sourceOf = (file) => ask(`source/${file}`);
+
+/** @param {number} code a row @returns {Promise<Disassembly>} */
+export const disassemblyOf = (code) => ask(`code/${code}`);

@@ -1,0 +1,238 @@
+// The flame graph's panel: zooming, pointing and the keyboard.
+
+import { byId, clamp, element, hasModifier, prepareCanvas } from "./dom.js";
+import { FlamePainter, ROW_HEIGHT, visitVisible } from "./flame-paint.js";
+import { formatShare } from "./format.js";
+import { Tier } from "./profile.js";
+import { factList, hideTooltip, showTooltip, tierShares } from "./parts.js";
+
+/** @import { Model } from "./model.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { CallTree, TreeNode } from "./tree.js" */
+/** @typedef {{start: number, length: number}} Extent */
+
+const ZOOM_MS = 180;
+
+export class Flame {
+  scroller = byId("flame");
+  canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
+  outline = byId("flame-outline");
+  /** @type {Extent} */
+  extent = { start: 0, length: 1 };
+  /** @type {{from: Extent, to: Extent, since: number} | null} */
+  motion = null;
+  /** @type {CallTree | null} */
+  shownTree = null;
+  /** @type {TreeNode | undefined} the box that the arrow keys move from */
+  cursor;
+  zoomDepth = 0;
+  pendingFrame = 0;
+
+  /** @param {Model} model @param {() => Palette} palette */
+  constructor(model, palette) {
+    this.model = model;
+    this.palette = palette;
+    this.painter = new FlamePainter(model, palette());
+    model.watch(
+      () => [model.tree(), `${model.state.zoom}`, model.state.view],
+      () => this.#zoom(),
+    );
+    model.watch(
+      () => [model.found(), model.state.selected, palette()],
+      () => this.#repaintSoon(),
+    );
+    new ResizeObserver(() => this.#resize()).observe(this.scroller);
+    this.scroller.addEventListener("scroll", () => this.#paint());
+    this.scroller.addEventListener("keydown", (event) => this.#press(event));
+    this.scroller.addEventListener("blur", () => this.#point(undefined));
+    this.canvas.addEventListener("pointermove", (event) => this.#point(this.#nodeAt(event), event));
+    this.canvas.addEventListener("pointerleave", () => this.#point(undefined));
+    this.canvas.addEventListener("click", (event) => this.#click(event));
+    this.canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+  }
+
+  #viewport(extent = this.extent) {
+    const { clientWidth: width, clientHeight: height, scrollTop: top } = this.scroller;
+    return { ...extent, width, height, top };
+  }
+
+  #resize() {
+    this.#fitHeight(this.motion?.to ?? this.extent);
+    this.#paint();
+  }
+
+  /** Makes room for the rows that an extent shows, and returns how many. @param {Extent} extent */
+  #fitHeight(extent) {
+    let deepest = 0;
+    if (extent.length && this.scroller.clientWidth) {
+      visitVisible(this.model.tree(), this.#viewport(extent), Infinity, ({ depth }) => {
+        deepest = Math.max(deepest, depth);
+      });
+    }
+    byId("flame-rows").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+  }
+
+  #zoom() {
+    const tree = this.model.tree();
+    const node = tree.follow(this.model.state.zoom);
+    const to = { start: node.start, length: node.total };
+    const moves = tree === this.shownTree && !matchMedia("(prefers-reduced-motion)").matches;
+    this.motion = moves ? { from: this.extent, to, since: performance.now() } : null;
+    if (!moves) this.extent = to;
+    this.scroller.hidden = this.model.state.view === "code";
+    byId("flame-empty").hidden = tree.root.total > 0;
+    this.#fitHeight(to);
+    if (tree.isInverted !== this.shownTree?.isInverted || tree.root.key !== this.shownTree.root.key)
+      this.scroller.scrollTop = 0;
+    if (node.depth) this.#reveal(node);
+    this.shownTree = tree;
+    this.cursor = node;
+    this.zoomDepth = node.depth;
+    this.#point(undefined);
+    this.#repaintSoon();
+  }
+
+  /** @param {TreeNode} node */
+  #reveal({ depth }) {
+    const { top, height } = this.#viewport();
+    this.scroller.scrollTop = clamp(top, (depth + 3) * ROW_HEIGHT - height, (depth - 1) * ROW_HEIGHT);
+  }
+
+  #repaintSoon() {
+    this.pendingFrame ||= requestAnimationFrame(() => {
+      this.pendingFrame = 0;
+      this.#advance();
+      this.#paint();
+    });
+  }
+
+  #advance() {
+    if (!this.motion) return;
+    const { from, to, since } = this.motion;
+    const left = (1 - Math.min(1, (performance.now() - since) / ZOOM_MS)) ** 3;
+    this.extent = {
+      start: to.start + (from.start - to.start) * left,
+      length: to.length + (from.length - to.length) * left,
+    };
+    if (left) this.#repaintSoon();
+    else this.motion = null;
+  }
+
+  #paint() {
+    const view = this.#viewport();
+    if (!view.width) return;
+    if (this.painter.palette !== this.palette()) this.painter = new FlamePainter(this.model, this.palette());
+    this.painter.paint(prepareCanvas(this.canvas, view.width, view.height), view, this.zoomDepth);
+    this.scroller.ariaBusy = `${this.motion !== null}`;
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt({ offsetX, offsetY }) {
+    const { start, length, width, top } = this.#viewport();
+    if (!length) return undefined;
+    const depth = Math.floor((offsetY + top) / ROW_HEIGHT);
+    return this.model.tree().nodeAt(start + (offsetX / width) * length, depth);
+  }
+
+  /**
+   * Outlines a box and describes it, by the pointer or else by the box.
+   * @param {TreeNode | undefined} node @param {MouseEvent} [pointer]
+   */
+  #point(node, pointer) {
+    this.outline.hidden = !node;
+    this.canvas.style.cursor = node ? "pointer" : "";
+    if (!node) return hideTooltip();
+    const { start, length, width } = this.#viewport();
+    const [left, right] = [node.start, node.start + node.total].map((position) =>
+      clamp(((position - start) / length) * width, 0, width),
+    );
+    this.outline.style.translate = `${left}px ${node.depth * ROW_HEIGHT}px`;
+    this.outline.style.width = `${Math.max(1, right - left - 1)}px`;
+    const box = this.outline.getBoundingClientRect();
+    showTooltip(pointer ?? { clientX: box.left, clientY: box.top + 6 }, ...this.#describe(node));
+  }
+
+  /** @param {TreeNode} node */
+  #describe(node) {
+    const { model } = this;
+    const amount = (/** @type {number} */ value) =>
+      value > 0 && `${model.format(value)} (${formatShare(value, model.whole)})`;
+    const name = node.key ? model.nameOf(node.key) : "all";
+    const isMark = node.key > 0 && node.mainTier === Tier.MARK;
+    return [
+      element("div", "name", name),
+      node.key > 0 && element("div", "origin", isMark ? explainMark(name) : model.originOf(node.key)),
+      factList([
+        ["Total", amount(node.total)],
+        ["Self", amount(node.self)],
+        ["Waiting", amount(node.waiting)],
+      ]),
+      node.key > 0 && tierShares(model, node),
+    ];
+  }
+
+  /** @param {MouseEvent} event */
+  #click(event) {
+    const node = this.#nodeAt(event);
+    if (!node) this.model.select(0);
+    else if (event.shiftKey) this.model.select(node.key);
+    else this.#zoomTo(node);
+  }
+
+  /** @param {TreeNode} node */
+  #zoomTo(node) {
+    const isThere = `${node.path}` === `${this.model.state.zoom}`;
+    this.model.change({ zoom: node.path, selected: node.key, version: 0 });
+    if (isThere) this.#zoom(); // the wheel may have moved the view
+  }
+
+  /** Pinching, or the wheel with Ctrl, zooms freely. Sideways scrolling pans. @param {WheelEvent} event */
+  #wheel(event) {
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    event.preventDefault();
+    const whole = this.model.tree().root.total;
+    const { start, length: before, width } = this.#viewport();
+    const factor = zooms ? Math.exp(clamp(event.deltaY, -30, 30) / 100) : 1;
+    const length = clamp(before * factor, whole / 1e7, whole);
+    const shift = zooms ? (before - length) * event.offsetX : length * event.deltaX;
+    this.extent = { start: clamp(start + shift / width, 0, whole - length), length };
+    this.motion = null;
+    this.zoomDepth = 0;
+    this.#point(undefined);
+    this.#fitHeight(this.extent);
+    this.#repaintSoon();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const tree = this.model.tree();
+    const from = this.cursor ?? tree.root;
+    if (hasModifier(event) || !tree.root.total) return;
+    if (event.key === "Enter") return this.#zoomTo(from);
+    const siblings = from.parent ? tree.childrenOf(from.parent) : [from];
+    /** @type {Record<string, TreeNode | null | undefined>} */
+    const moves = {
+      ArrowUp: from.parent,
+      ArrowDown: tree.childrenOf(from)[0],
+      ArrowLeft: siblings[siblings.indexOf(from) - 1],
+      ArrowRight: siblings[siblings.indexOf(from) + 1],
+    };
+    if (!(event.key in moves)) return;
+    event.preventDefault();
+    const to = moves[event.key] ?? from;
+    const { start, length } = this.extent;
+    const isOutside = to.start >= start + length || to.start + to.total <= start;
+    this.model.adjust({ selected: to.key, version: 0, ...(isOutside && { zoom: to.path }) });
+    this.cursor = to;
+    this.#reveal(to);
+    if (!isOutside) this.#point(to);
+  }
+}
+
+/** @param {string} name of a frame that is not code */
+function explainMark(name) {
+  if (name.startsWith("[incomplete")) return "These stacks did not reach their root: their outer callers are not known.";
+  if (name.startsWith("[gap")) return "Frames are missing here. Those on either side are right.";
+  return "Samples all of whose frames are hidden.";
+}

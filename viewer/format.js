@@ -1,0 +1,43 @@
+// Numbers as people read them.
+
+import { TIME_UNIT } from "./measures.js";
+
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number} count */
+export const formatCount = (count) => grouped.format(count);
+
+/** @param {number} count @param {string} noun */
+export const plural = (count, noun, several = `${noun}s`) =>
+  `${formatCount(count)} ${count === 1 ? noun : several}`;
+
+/** @param {number} nanoseconds */
+export function formatTime(nanoseconds) {
+  if (!nanoseconds) return "0";
+  /** @type {[number, string]} */
+  const [scale, unit] =
+    nanoseconds >= 999.5e6 ? [1e9, "s"] : nanoseconds >= 999.5e3 ? [1e6, "ms"] : [1e3, "µs"];
+  const value = nanoseconds / scale;
+  return `${value >= 99.95 ? formatCount(value) : value.toFixed(value >= 9.995 ? 1 : 2)} ${unit}`;
+}
+
+/** A point in time, exact enough to tell it from one a step away. @param {number} time @param {number} step */
+export function formatMoment(time, step) {
+  const decimals = Math.max(0, Math.min(6, Math.ceil(9 - Math.log10(step) - 1e-9)));
+  return `${(time / 1e9).toFixed(decimals)} s`;
+}
+
+/** @param {number} amount @param {string} unit */
+export function formatAmount(amount, unit) {
+  if (unit === TIME_UNIT) return formatTime(amount);
+  return unit === "samples" || amount < 1e5 ? formatCount(amount) : compact.format(amount);
+}
+
+/** Never rounds some to none, or most to all. @param {number} part @param {number} whole */
+export function formatShare(part, whole) {
+  if (!part || !whole) return "0%";
+  const percent = (100 * part) / whole;
+  if (percent > 100 - 1e-9) return "100%";
+  return percent < 0.05 ? "<0.1%" : `${Math.min(percent, 99.9).toFixed(1)}%`;
+}

@@ -1,0 +1,61 @@
+// Opens the profile that the page carries, and starts the panels.
+
+import { startCodeView } from "./code.js";
+import { startControls } from "./controls.js";
+import { byId, clamp, followDrag } from "./dom.js";
+import { Flame } from "./flame.js";
+import { startInspector } from "./inspector.js";
+import { startKeys } from "./keys.js";
+import { Model, cached } from "./model.js";
+import { readPalette } from "./palette.js";
+import { unpack } from "./payload.js";
+import { readProfile } from "./profile.js";
+import { showQuality } from "./quality.js";
+import { FunctionTable } from "./table.js";
+import { Timeline } from "./timeline.js";
+
+/** Applies the theme, and returns a function that gives its colours. @param {Model} model */
+function startTheme(model) {
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  prefersDark.onchange = () => model.announce();
+  return cached(
+    () => [model.state.theme, prefersDark.matches],
+    () => {
+      document.documentElement.style.colorScheme = model.state.theme;
+      return readPalette(model.profile.texts.tiers);
+    },
+  );
+}
+
+/** Lets a divider be dragged. @param {string} id @param {(event: PointerEvent) => number} sizeAt */
+function startDivider(id, sizeAt) {
+  const resize = (/** @type {PointerEvent} */ event) =>
+    document.body.style.setProperty(`--${id}`, `${sizeAt(event)}px`);
+  byId(id).onpointerdown = (down) => followDrag(byId(id), down, resize);
+}
+
+async function start() {
+  const profile = readProfile(await unpack(byId("profile")));
+  byId("profile").remove();
+  const model = new Model(profile);
+  const palette = startTheme(model);
+  byId("app").hidden = false;
+  showQuality(profile);
+  startControls(model);
+  new Timeline(model, palette);
+  new Flame(model, palette);
+  startCodeView(model);
+  startInspector(model);
+  startKeys(model, new FunctionTable(model));
+  startDivider("side-width", ({ clientX }) => clamp(innerWidth - clientX, 300, innerWidth - 300));
+  startDivider("tracks-height", ({ clientY }) =>
+    clamp(clientY - byId("tracks").getBoundingClientRect().top, 0, innerHeight * 0.6),
+  );
+  model.announce();
+  byId("status").hidden = true;
+}
+
+start().catch((error) => {
+  byId("app").hidden = true;
+  byId("status").textContent = `This profile cannot be shown. The file may be cut short. (${error})`;
+});

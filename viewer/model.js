@@ -1,0 +1,213 @@
+// The state and all that follows from it. Panels change the state, and draw when told to.
+
+import { buildFrames, functionOf, keyOf } from "./frames.js";
+import { formatAmount } from "./format.js";
+import { listMeasures, weigh } from "./measures.js";
+import { Tier, functionName, functionOrigin } from "./profile.js";
+import { StateSpelling } from "./state.js";
+import { tallyFunctions, tallyNeighbours } from "./tally.js";
+import { CallTree } from "./tree.js";
+
+/** @import { Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
+
+export const NATIVE_TIERS = (1 << Tier.NATIVE) | (1 << Tier.KERNEL);
+
+/** Browsers limit how often the URL may change. */
+const URL_DELAY_MS = 200;
+
+/**
+ * Returns a function that computes again only when the inputs are no longer the same.
+ * @template T @param {() => unknown[]} inputs @param {() => T} compute @returns {() => T}
+ */
+export function cached(inputs, compute) {
+  /** @type {{inputs: unknown[], value: T} | undefined} */
+  let last;
+  return () => {
+    const now = inputs();
+    if (!last || last.inputs.some((input, i) => input !== now[i]))
+      last = { inputs: now, value: compute() };
+    return last.value;
+  };
+}
+
+/**
+ * Which functions a search finds: by a part of the name or file, or by /a regular expression/.
+ * @param {Profile} profile @param {string} search
+ */
+function findFunctions(profile, search) {
+  const source = /^\/(.+)\/$/.exec(search)?.[1] ?? search.replace(/[^\w\s]/g, "\\$&");
+  const found = new Uint8Array(profile.functions.name.length);
+  try {
+    const pattern = new RegExp(source, "i");
+    return found.map((_, row) =>
+      Number(pattern.test(functionName(profile, row)) || pattern.test(functionOrigin(profile, row))),
+    );
+  } catch {
+    return found; // a half-typed expression finds nothing
+  }
+}
+
+export class Model {
+  /** @type {(() => void)[]} */
+  #listeners = [];
+  #urlTimer = 0;
+
+  /** @param {Profile} profile */
+  constructor(profile) {
+    this.profile = profile;
+    this.measures = listMeasures(profile);
+    this.spelling = new StateSpelling(profile);
+    this.state = this.spelling.read(location.hash);
+    addEventListener("popstate", () => {
+      clearTimeout(this.#urlTimer);
+      this.#urlTimer = 0;
+      this.state = this.spelling.read(location.hash);
+      this.announce();
+    });
+  }
+
+  get measure() {
+    return this.measures.find(({ id }) => id === this.state.measure) ?? this.measures[0];
+  }
+
+  frames = cached(
+    () => [this.state.hidden],
+    () => buildFrames(this.profile, this.state.hidden),
+  );
+
+  weights = cached(
+    () => {
+      const { threads, range, inSamples } = this.state;
+      return [this.frames(), this.measure, `${threads}`, `${range}`, inSamples];
+    },
+    () => weigh(this.profile, this.frames(), this.measure, this.state),
+  );
+
+  weighed = cached(
+    () => [this.weights(), this.state.tiersApart],
+    () => ({
+      profile: this.profile,
+      frames: this.frames(),
+      weights: this.weights(),
+      tiersApart: this.state.tiersApart,
+    }),
+  );
+
+  tree = cached(
+    () => [this.weighed(), this.state.view === "inverted", this.state.focus],
+    () => new CallTree(this.weighed(), this.state.view === "inverted", this.state.focus),
+  );
+
+  functions = cached(
+    () => [this.weighed()],
+    () => tallyFunctions(this.weighed()),
+  );
+
+  neighbours = cached(
+    () => [this.weighed(), this.state.selected],
+    () => (this.state.selected ? tallyNeighbours(this.weighed(), this.state.selected) : null),
+  );
+
+  /** By function, whether the search finds it; null when there is no search. */
+  found = cached(
+    () => [this.state.search],
+    () => (this.state.search ? findFunctions(this.profile, this.state.search) : null),
+  );
+
+  /** What percentages are of. */
+  get whole() {
+    return this.weights().total[0];
+  }
+
+  /** @param {number} amount */
+  format(amount) {
+    return formatAmount(amount, this.state.inSamples ? "samples" : this.measure.unit);
+  }
+
+  /** @param {number} key */
+  nameOf(key) {
+    return functionName(this.profile, functionOf(key));
+  }
+
+  /** @param {number} key */
+  originOf(key) {
+    return functionOrigin(this.profile, functionOf(key));
+  }
+
+  /** @param {() => void} listener */
+  listen(listener) {
+    this.#listeners.push(listener);
+  }
+
+  /** Runs `draw` after a change that alters the inputs. @param {() => unknown[]} inputs @param {() => void} draw */
+  watch(inputs, draw) {
+    this.listen(cached(inputs, draw));
+  }
+
+  announce() {
+    for (const listener of this.#listeners) listener();
+  }
+
+  /** A change that the browser's Back button undoes. @param {Partial<State>} changes */
+  change(changes) {
+    if (this.#urlTimer) this.#replaceUrl();
+    const before = this.spelling.write(this.state);
+    this.state = { ...this.state, ...changes };
+    const after = this.spelling.write(this.state);
+    this.announce();
+    if (after !== before) this.#setUrl("pushState", after);
+  }
+
+  /** One of a run of small changes, as from typing or dragging. @param {Partial<State>} changes */
+  adjust(changes) {
+    this.state = { ...this.state, ...changes };
+    this.#urlTimer ||= setTimeout(() => this.#replaceUrl(), URL_DELAY_MS);
+    this.announce();
+  }
+
+  #replaceUrl() {
+    clearTimeout(this.#urlTimer);
+    this.#urlTimer = 0;
+    this.#setUrl("replaceState", this.spelling.write(this.state));
+  }
+
+  /** @param {"pushState" | "replaceState"} method @param {string} fragment */
+  #setUrl(method, fragment) {
+    try {
+      history[method](null, "", fragment);
+    } catch {
+      // A sandboxed frame, as in some CI systems, has no history. The page works without.
+    }
+  }
+
+  /** @param {number} key */
+  select(key) {
+    this.change({ selected: key, version: 0 });
+  }
+
+  /** @param {string} view */
+  show(view) {
+    if (view === this.state.view) return;
+    // The code view borrows the flame graph's place, so its zoom lasts; an inverted one cannot.
+    const keepsZoom = view !== "inverted" && this.state.view !== "inverted";
+    this.change({ view, zoom: keepsZoom ? this.state.zoom : [] });
+  }
+
+  toggleTiersApart() {
+    const { tiersApart, selected, focus } = this.state;
+    const merged = (/** @type {number} */ key) => key && keyOf(functionOf(key));
+    this.change({ tiersApart: !tiersApart, zoom: [], selected: merged(selected), focus: merged(focus) });
+  }
+
+  /** @param {number} tiers a bit for each */
+  toggleHidden(tiers) {
+    const { hidden } = this.state;
+    this.change({ hidden: (hidden & tiers) === tiers ? hidden & ~tiers : hidden | tiers, zoom: [] });
+  }
+
+  toggleFocus() {
+    const { selected, focus, view } = this.state;
+    this.change({ focus: focus === selected ? 0 : selected, zoom: [], view: view === "code" ? "flame" : view });
+  }
+}

@@ -1,0 +1,95 @@
+// Small pieces of the page that several panels share.
+
+import { byId, clamp, element, fill } from "./dom.js";
+import { formatShare } from "./format.js";
+import { ALL_TIERS, tierOf } from "./frames.js";
+import { tierColour } from "./palette.js";
+import { Tier, baseName } from "./profile.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Model } from "./model.js" */
+/** @import { Tally } from "./tally.js" */
+
+/** @param {string} tier its name */
+export function swatch(tier) {
+  const made = element("i", { className: "swatch", title: tier });
+  made.style.background = tierColour(tier);
+  return made;
+}
+
+/** A bar split by tier. @param {Model} model @param {Tally} tally */
+export function tierBar({ profile }, tally) {
+  const bar = element("i", "tier-bar");
+  tally.tiers.forEach((amount, tier) => {
+    if (!amount) return;
+    const name = profile.texts.tiers[tier];
+    const part = swatch(name);
+    part.title = `${name} ${formatShare(amount, tally.total)}`;
+    part.style.flexGrow = `${(100 * amount) / tally.total}`;
+    bar.append(part);
+  });
+  return bar;
+}
+
+/** @param {Model} model @param {Tally} tally */
+export function tierShares({ profile }, tally) {
+  const shares = tally.tiers.flatMap((amount, tier) => {
+    const name = profile.texts.tiers[tier];
+    if (!amount || tier === Tier.MARK) return [];
+    return element("span", "", swatch(name), `${name} ${formatShare(amount, tally.total)}`);
+  });
+  if (tally.inlined) shares.push(element("em", "", `inlined ${formatShare(tally.inlined, tally.total)}`));
+  return element("div", "tier-shares", ...shares);
+}
+
+/** A function's name in a table. @param {Model} model @param {Tally} tally */
+export function nameCell(model, tally) {
+  const name = model.nameOf(tally.key);
+  const origin = model.originOf(tally.key);
+  const tier = tierOf(tally.key);
+  return element(
+    "td",
+    { className: "function", title: `${name}\n${origin}`.trim() },
+    tierBar(model, tally),
+    element("span", "name", name),
+    tier !== ALL_TIERS && tier > Tier.KERNEL && element("span", "tag", model.profile.texts.tiers[tier]),
+    tally.inlined > tally.total / 2 && element("em", "tag", "inlined"),
+    element("span", "origin", baseName(origin)),
+  );
+}
+
+/** An amount and its share, over a bar. @param {Model} model @param {number} amount */
+export function amountCell(model, amount, whole = model.whole) {
+  if (!amount) return element("td", "amount none", "–");
+  const cell = element(
+    "td",
+    "amount",
+    element("span", "value", model.format(amount)),
+    element("span", "share", formatShare(amount, whole)),
+  );
+  cell.style.setProperty("--share", `${(100 * amount) / whole}%`);
+  return cell;
+}
+
+/** Names and values. @param {([string, Child] | false)[]} pairs */
+export function factList(pairs) {
+  const items = pairs.flatMap((pair) =>
+    pair && pair[1] ? [element("dt", "", pair[0]), element("dd", "", pair[1])] : [],
+  );
+  return element("dl", "", ...items);
+}
+
+/** @param {{clientX: number, clientY: number}} near @param {Child[]} content */
+export function showTooltip({ clientX, clientY }, ...content) {
+  const tooltip = byId("tooltip");
+  fill(tooltip, ...content);
+  tooltip.hidden = false;
+  const { offsetWidth, offsetHeight } = tooltip;
+  const x = clamp(clientX + 14, 4, innerWidth - offsetWidth - 4);
+  const y = clientY + 18 + offsetHeight < innerHeight ? clientY + 18 : clientY - offsetHeight - 12;
+  tooltip.style.translate = `${x}px ${Math.max(y, 4)}px`;
+}
+
+export function hideTooltip() {
+  byId("tooltip").hidden = true;
+}

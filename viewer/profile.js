@@ -1,0 +1,68 @@
+// The profile's tables, as in src/profile/profile.h but by column. Row 0 stands for "none".
+// Samples are grouped by thread. Times are nanoseconds since the start.
+
+import { readColumns } from "./payload.js";
+
+/** @template {string} Name @typedef {Record<Name, Uint32Array>} Numbers */
+/** @template {string} Name @typedef {Record<Name, Float64Array>} Wide */
+/**
+ * @typedef {object} Profile
+ * @property {Record<"strings" | "tiers" | "endings" | "methods" | "arch", string[]>} texts
+ * @property {Numbers<"command" | "sampler" | "isFinished" | "notes"> &
+ *   Wide<"startedMs" | "duration" | "interval" | "lost" | "framesByMethod">} facts
+ * @property {Wide<"samples" | "unnamed" | "doubtful" | "byEnding">} quality
+ * @property {Wide<"count"> & Record<"kind" | "cause" | "advice", string[]>} problems
+ * @property {Numbers<"path">} modules
+ * @property {Numbers<"name" | "file" | "line" | "module">} functions
+ * @property {Numbers<"function" | "size" | "spelling" | "tier">} codes
+ * @property {Numbers<"function" | "file" | "line">} inlines
+ * @property {Numbers<"code" | "offset" | "file" | "line" | "firstInline" | "inlineCount">} locations
+ * @property {Numbers<"caller" | "location">} stacks
+ * @property {Numbers<"pid" | "name">} processes
+ * @property {Numbers<"process" | "tid" | "name" | "firstSample" | "sampleCount">} threads
+ * @property {Numbers<"name" | "unit">} events
+ * @property {Numbers<"count" | "stack" | "event" | "flags"> &
+ *   Wide<"time" | "weight">} samples
+ * @property {Numbers<"thread" | "name" | "code"> & Wide<"time" | "duration">} markers
+ * @property {number} end when the last thing in the profile ends
+ */
+
+export const Tier = { NATIVE: 0, KERNEL: 1, MARK: 7 };
+export const SampleFlag = { WAITING: 1 };
+
+/** @param {Uint8Array} bytes */
+export function readProfile(bytes) {
+  const profile = /** @type {Profile} */ (/** @type {unknown} */ (readColumns(bytes)));
+  const { time, weight, flags } = profile.samples;
+  let end = Math.max(profile.facts.duration[0], 1000);
+  for (let i = 0; i < time.length; i++) {
+    time[i] *= 1000; // sent as microseconds
+    end = Math.max(end, time[i] + (flags[i] & SampleFlag.WAITING ? weight[i] : 1000));
+  }
+  profile.end = end;
+  return profile;
+}
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/** @param {Profile} profile @param {number} row of functions */
+export function functionName({ texts, functions }, row) {
+  return row ? texts.strings[functions.name[row]] : "[no visible frames]";
+}
+
+/**
+ * Where a function comes from: its file and line, or else its binary.
+ * @param {Profile} profile @param {number} row of functions
+ */
+export function functionOrigin({ texts, functions, modules }, row) {
+  const file = texts.strings[functions.file[row]];
+  if (!file) return texts.strings[modules.path[functions.module[row]]];
+  return functions.line[row] ? `${file}:${functions.line[row]}` : file;
+}
+
+/** @param {Profile} profile @param {number} row of threads */
+export function threadName({ texts, threads, processes }, row) {
+  const name = threads.name[row] || processes.name[threads.process[row]];
+  return texts.strings[name] || "[unknown]";
+}

@@ -1,0 +1,86 @@
+// The page's heading: what was recorded, and how far the profile can be trusted.
+
+import { button, byId, element, fill } from "./dom.js";
+import { formatCount, formatShare, formatTime, plural } from "./format.js";
+import { factList } from "./parts.js";
+
+/** @import { Profile } from "./profile.js" */
+
+const UNFINISHED = "The recorder did not finish, so the profile ends where it was last saved.";
+
+/** @param {string} title @param {string[]} names @param {Float64Array} counts */
+function breakdown(title, names, counts) {
+  const whole = counts.reduce((sum, count) => sum + count, 0);
+  const rows = names.flatMap((name, i) => {
+    const cells = [name, formatCount(counts[i]), formatShare(counts[i], whole)];
+    return counts[i] ? element("tr", "", ...cells.map((text) => element("td", "", text))) : [];
+  });
+  return whole > 0 && element("section", "", element("h3", "", title), element("table", "", ...rows));
+}
+
+/** @param {Profile} profile @param {string[]} notes */
+function fillDialog({ facts, quality, problems, texts, processes, threads }, notes) {
+  const advice = problems.kind.map((kind, i) =>
+    element(
+      "p",
+      "",
+      element("b", "", `${plural(problems.count[i], "sample")} ${kind === "gap" ? "with a gap" : kind}: ${problems.cause[i]}. `),
+      problems.advice[i],
+    ),
+  );
+  const remarks = [...notes.map((note) => element("p", "", note)), ...advice];
+  const methods = texts.methods.map((name) => name.replaceAll("_", " "));
+  fill(
+    byId("about-facts"),
+    factList([
+      ["Command", texts.strings[facts.command[0]]],
+      ["Started", facts.startedMs[0] > 0 && new Date(facts.startedMs[0]).toLocaleString()],
+      ["Sampler", `${texts.strings[facts.sampler[0]] || "unknown"} on ${texts.arch[0]}`],
+      ["Interval", facts.interval[0] > 0 && formatTime(facts.interval[0])],
+      ["Seen", `${plural(processes.pid.length - 1, "process", "processes")}, ${plural(threads.tid.length - 1, "thread")}`],
+    ]),
+    remarks.length > 0 && element("section", "", element("h3", "", "Notes and advice"), ...remarks),
+    breakdown("Where stacks ended", texts.endings, quality.byEnding),
+    breakdown("How frames were found", methods, facts.framesByMethod),
+  );
+}
+
+/** @param {Profile} profile */
+export function showQuality(profile) {
+  const { facts, quality, texts } = profile;
+  const [all, complete, lost] = [quality.samples[0], quality.byEnding[0], facts.lost[0]];
+  const [unnamed, doubtful] = [quality.unnamed[0], quality.doubtful[0]];
+  const notes = Array.from(facts.notes, (note) => texts.strings[note]);
+  if (!facts.isFinished[0]) notes.unshift(UNFINISHED);
+  fillDialog(profile, notes);
+
+  const open = () => /** @type {HTMLDialogElement} */ (byId("about")).showModal();
+  /** @param {string} text @param {number} faultyShare */
+  const chip = (text, faultyShare) =>
+    button(text, open, {
+      className: `chip ${faultyShare >= 0.1 ? "bad" : faultyShare >= 0.01 ? "fair" : "good"}`,
+      title: "About this profile (a)",
+    });
+  fill(
+    byId("quality"),
+    all ? chip(`${formatShare(complete, all)} complete stacks`, 1 - complete / all) : chip("no samples", 1),
+    all > 0 && chip(`${formatShare(all - unnamed, all)} named`, unnamed / all),
+    chip(`${formatCount(lost)} lost`, lost && lost / (all + lost)),
+    doubtful > 0 && chip(`${formatShare(doubtful, all)} doubtful`, doubtful / all),
+  );
+
+  const command = texts.strings[facts.command[0]] || "profile";
+  document.title = `${command.slice(0, 80)} – jitlens`;
+  byId("command").textContent = byId("command").title = command;
+  const rate = facts.interval[0] && `${formatCount(1e9 / facts.interval[0])} Hz`;
+  byId("summary").textContent = [formatTime(profile.end), plural(all, "sample"), rate].filter(Boolean).join(" · ");
+
+  const banner = byId("notes");
+  banner.hidden = !notes.length;
+  fill(
+    banner,
+    element("p", "", notes[0]),
+    notes.length > 1 && button(`${plural(notes.length - 1, "more note")}`, open),
+    button("×", () => (banner.hidden = true), { ariaLabel: "Hide the notes" }),
+  );
+}

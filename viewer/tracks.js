@@ -1,0 +1,127 @@
+// The timeline's rows: which there are, in what order, and how one is drawn.
+
+import { Layer } from "./activity.js";
+import { functionOf } from "./frames.js";
+import { SampleFlag, Tier, threadName } from "./profile.js";
+
+/** @import { Span } from "./measures.js" */
+/** @import { Model } from "./model.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { Profile } from "./profile.js" */
+/**
+ * @typedef {object} Track a thread, or a process with several
+ * @property {"thread" | "process"} kind
+ * @property {string} name
+ * @property {number} id its tid or pid
+ * @property {boolean} isNested
+ * @property {number[]} threads
+ * @property {number[]} markers rows, of a thread only
+ * @property {number} busy how many running samples it has
+ */
+
+const MARKER_HEIGHT = 5;
+
+/** @param {Track} a @param {Track} b */
+const busiestFirst = (a, b) => b.busy - a.busy || a.threads[0] - b.threads[0];
+
+/** @param {Profile} profile @returns {Track[]} */
+function threadTracks(profile) {
+  const { threads, samples, markers } = profile;
+  const tracks = Array.from(threads.tid, (id, thread) => {
+    const first = threads.firstSample[thread];
+    let busy = 0;
+    for (let i = first; i < first + threads.sampleCount[thread]; i++)
+      if (!(samples.flags[i] & SampleFlag.WAITING)) busy++;
+    const name = threadName(profile, thread);
+    /** @type {Track} */
+    const track = { kind: "thread", name, id, isNested: false, threads: [thread], markers: [], busy };
+    return track;
+  });
+  markers.thread.forEach((thread, marker) => tracks[thread].markers.push(marker));
+  return tracks.filter((track, thread) => threads.sampleCount[thread] || track.markers.length);
+}
+
+/** Busiest first. If there are several processes, each heads its own threads. @param {Profile} profile */
+export function listTracks(profile) {
+  /** @type {Map<number, Track[]>} */
+  const byProcess = new Map();
+  for (const track of threadTracks(profile).sort(busiestFirst)) {
+    const process = profile.threads.process[track.threads[0]];
+    if (!byProcess.get(process)?.push(track)) byProcess.set(process, [track]);
+  }
+  const groups = [...byProcess].map(([process, tracks]) => {
+    if (byProcess.size === 1 || tracks.length === 1) return tracks;
+    /** @type {Track} */
+    const head = {
+      kind: "process",
+      name: profile.texts.strings[profile.processes.name[process]] || "[unknown]",
+      id: profile.processes.pid[process],
+      isNested: false,
+      threads: tracks.flatMap(({ threads }) => threads),
+      markers: [],
+      busy: tracks.reduce((sum, { busy }) => sum + busy, 0),
+    };
+    return [head, ...tracks.map((track) => ({ ...track, isNested: true }))];
+  });
+  return groups.sort((a, b) => busiestFirst(a[0], b[0])).flat();
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context @param {Palette} palette @param {Float32Array} bins
+ * @param {number} full what fills the height @param {number} width @param {number} height
+ */
+export function paintActivity(context, palette, bins, full, width, height) {
+  const room = height - MARKER_HEIGHT - 2;
+  const binCount = bins.length / Layer.COUNT;
+  const edge = (/** @type {number} */ bin) => Math.round((bin * width) / binCount);
+  const stacked = new Float32Array(binCount);
+  /** @type {(string | CanvasPattern)[]} */
+  const paints = [...palette.strong];
+  paints[Layer.OTHER] = palette.other;
+  paints[Layer.WAITING] = palette.waiting;
+  paints[Layer.OTHER_WAITING] = palette.waiting;
+  // The kernel goes last, as what the others called.
+  const order = [...paints.keys()].filter((layer) => paints[layer] && layer > Tier.KERNEL);
+  order.splice(palette.strong.length - 2, 0, Tier.NATIVE, Tier.KERNEL);
+  for (const layer of order) {
+    context.fillStyle = paints[layer];
+    context.globalAlpha = layer === Layer.OTHER_WAITING ? 0.35 : 1;
+    const scale = layer < Layer.WAITING ? room / full : room;
+    for (let bin = 0; bin < binCount; bin++) {
+      const size = Math.min(bins[bin * Layer.COUNT + layer] * scale, room - stacked[bin]);
+      if (size <= 0) continue;
+      const bottom = Math.round(stacked[bin]);
+      stacked[bin] += size;
+      const top = Math.max(1, Math.round(stacked[bin]));
+      context.fillRect(edge(bin), height - top, edge(bin + 1) - edge(bin), top - bottom);
+    }
+  }
+  context.globalAlpha = 1;
+}
+
+/** The markers to show: all, or the selected function's compilations. @param {Model} model @param {Track} track */
+export function shownMarkers({ profile, state }, { markers }) {
+  if (!state.selected) return markers;
+  const selected = functionOf(state.selected);
+  return markers.filter((marker) => profile.codes.function[profile.markers.code[marker]] === selected);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context @param {Palette} palette @param {Model} model
+ * @param {Track} track @param {Span} span @param {number} width
+ */
+export function paintMarkers(context, palette, model, track, [start, end], width) {
+  const { markers, codes } = model.profile;
+  const scale = width / (end - start);
+  const tickWidth = model.state.selected ? 4 : 2;
+  let lastX = NaN;
+  let lastColour = "";
+  for (const marker of shownMarkers(model, track)) {
+    const code = markers.code[marker];
+    const colour = code ? palette.strong[codes.tier[code]] : palette.text;
+    const x = Math.floor((markers.time[marker] - start) * scale);
+    if (x === lastX && colour === lastColour && !markers.duration[marker]) continue;
+    context.fillStyle = lastColour = colour;
+    context.fillRect((lastX = x), 1, Math.max(tickWidth, markers.duration[marker] * scale), MARKER_HEIGHT - 1);
+  }
+}

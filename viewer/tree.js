@@ -1,0 +1,118 @@
+// The call tree behind the flame graph, from the outermost frames down or inverted. A node's
+// children are worked out when first asked for: most of a large tree is too narrow to be drawn.
+
+import { frameKey, framesOf, outermost } from "./frames.js";
+import { Tally, largestFirst } from "./tally.js";
+
+/** @import { Weighed } from "./tally.js" */
+
+export class TreeNode extends Tally {
+  /** Where it begins, in the unit of totals. */
+  start = 0;
+  depth = 0;
+  /** @type {number[]} the frames that it merges */
+  members = [];
+  /** @type {number[]} in an inverted tree, the frame from which each member was reached */
+  origins = [];
+  /** @type {TreeNode[] | null} */
+  children = null;
+
+  /** @param {number} key @param {TreeNode | null} parent */
+  constructor(key, parent) {
+    super(key);
+    this.parent = parent;
+    if (parent) this.depth = parent.depth + 1;
+  }
+
+  /** The keys that lead from the root to it. */
+  get path() {
+    const keys = [];
+    for (let node = /** @type {TreeNode} */ (this); node.parent; node = node.parent) keys.push(node.key);
+    return keys.reverse();
+  }
+}
+
+export class CallTree {
+  /**
+   * @param {Weighed} weighed @param {boolean} isInverted
+   * @param {number} focus a key whose calls are merged into the root, or 0
+   */
+  constructor(weighed, isInverted, focus) {
+    const { frames, weights } = weighed;
+    this.weighed = weighed;
+    this.isInverted = isInverted;
+    this.root = new TreeNode(focus, null);
+    /** An inverted tree carries what was spent in its first frames, or under the focused ones. */
+    this.carried = /** @type {"self" | "total"} */ (isInverted && !focus ? "self" : "total");
+    for (const frame of focus ? outermost(frames, framesOf(frames, focus)) : [0]) {
+      this.root.add(weighed, frame);
+      this.root.members.push(frame);
+    }
+    this.root.origins = this.root.members;
+    this.whole = weights.total[0];
+  }
+
+  /** @param {TreeNode} node @param {(frame: number, origin: number) => void} visit */
+  #visitNextFrames(node, visit) {
+    const { count, parent, end } = this.weighed.frames;
+    if (!this.isInverted) {
+      for (const frame of node.members) {
+        for (let child = frame + 1; child < end[frame]; child = end[child]) visit(child, child);
+      }
+    } else if (node.key) {
+      node.members.forEach((frame, i) => parent[frame] && visit(parent[frame], node.origins[i]));
+    } else {
+      for (let frame = 1; frame < count; frame++) visit(frame, frame);
+    }
+  }
+
+  /** Widest first. @param {TreeNode} node */
+  childrenOf(node) {
+    if (node.children) return node.children;
+    const { frames, weights, tiersApart } = this.weighed;
+    const amounts = weights[this.carried];
+    const waiting = weights.waiting?.[this.carried];
+    /** @type {Map<number, TreeNode>} */
+    const byKey = new Map();
+    this.#visitNextFrames(node, (frame, origin) => {
+      if (!amounts[origin]) return;
+      const key = frameKey(frames, frame, tiersApart);
+      let child = byKey.get(key);
+      if (!child) byKey.set(key, (child = new TreeNode(key, node)));
+      child.count(frames, frame, amounts[origin], waiting?.[origin] ?? 0);
+      if (frame === origin) child.self += weights.self[frame];
+      child.members.push(frame);
+      if (this.isInverted) child.origins.push(origin);
+    });
+    node.children = [...byKey.values()].sort(largestFirst);
+    let start = node.start;
+    for (const child of node.children) {
+      child.start = start;
+      start += child.total;
+    }
+    return node.children;
+  }
+
+  /** The node at the end of a path, or the last one on it that exists. @param {number[]} path */
+  follow(path) {
+    let node = this.root;
+    for (const key of path) {
+      const child = this.childrenOf(node).find((candidate) => candidate.key === key);
+      if (!child) break;
+      node = child;
+    }
+    return node;
+  }
+
+  /** The node at a depth that holds a position. @param {number} position @param {number} depth */
+  nodeAt(position, depth) {
+    /** @type {TreeNode | undefined} */
+    let node = this.root;
+    while (node && node.depth < depth) {
+      node = this.childrenOf(node).find(
+        ({ start, total }) => position >= start && position < start + total,
+      );
+    }
+    return node;
+  }
+}

@@ -4,8 +4,9 @@
 #include "cli/load.h"
 #include "cli/output.h"
 #include "profile/export.h"
+#include "web/page.h"
 
-#define FORMAT_NAMES "folded"
+#define FORMAT_NAMES "folded, html"
 
 struct format {
     const char *name;
@@ -14,6 +15,7 @@ struct format {
 
 static const struct format formats[] = {
     {"folded", jl_export_folded},
+    {"html", jl_export_html},
 };
 
 static const struct jl_option export_options[] = {

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/bpf/copier.h"
 #include "capture/host.h"
 #include "capture/launch.h"
 #include "capture/perf_events.h"
@@ -48,6 +49,7 @@ struct kernel_sampler {
 
     pthread_mutex_t lock; /* for what follows */
     struct jl_perf_events *events;
+    struct jl_copier *copier; /* NULL for the perf sampler */
     struct jl_queue queue;
 };
 
@@ -67,6 +69,8 @@ static void add_rings(struct descriptors *list, const struct jl_perf_events *eve
 static void drain(struct kernel_sampler *sampler)
 {
     jl_perf_events_drain(sampler->events, &sampler->queue);
+    if (sampler->copier)
+        jl_copier_drain(sampler->copier, &sampler->queue);
 }
 
 static void *rescue(void *context)
@@ -90,6 +94,8 @@ static bool start_rescuer(struct kernel_sampler *sampler, struct jl_error *error
         return JL_FAIL(error, "eventfd: %s", strerror(errno));
     add_descriptor(&sampler->rescuer_wakers, quit);
     add_rings(&sampler->rescuer_wakers, sampler->events, JL_STREAM_SAMPLES);
+    if (sampler->copier)
+        add_descriptor(&sampler->rescuer_wakers, jl_copier_ring(sampler->copier));
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -161,6 +167,16 @@ static void deliver_losses(struct kernel_sampler *sampler, const struct jl_event
         jl_roster_deliver(&sampler->roster, sink, &event);
 }
 
+static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
+                           struct jl_queued *queued)
+{
+    if (is_nobody(&queued->event) || is_duplicate(sampler, queued))
+        return;
+    if (sampler->copier)
+        jl_copier_follow(sampler->copier, &queued->event);
+    jl_roster_deliver(&sampler->roster, sink, &queued->event);
+}
+
 /*
  * Whatever a record depends on, such as its mapping, was written before its own time was taken. So
  * all that is older than the start of a drain can go out at once.
@@ -185,8 +201,7 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
         sink->prepare(sink->context, time);
     for (size_t i = 0; i < sampler->batch.count; i++) {
         struct jl_queued *queued = sampler->batch.items[i];
-        if (!is_nobody(&queued->event) && !is_duplicate(sampler, queued))
-            jl_roster_deliver(&sampler->roster, sink, &queued->event);
+        deliver_queued(sampler, sink, queued);
         pthread_mutex_lock(&sampler->lock);
         jl_queue_release(&sampler->queue, queued);
         pthread_mutex_unlock(&sampler->lock);
@@ -272,6 +287,7 @@ static void destroy(struct jl_source *source)
     if (sampler->wakers.items[0].fd >= 0)
         close(sampler->wakers.items[0].fd);
     jl_perf_events_destroy(sampler->events);
+    jl_copier_destroy(sampler->copier);
     jl_queue_deinit(&sampler->queue);
     jl_roster_deinit(&sampler->roster);
     jl_map_deinit(&sampler->first_origins);
@@ -281,22 +297,21 @@ static void destroy(struct jl_source *source)
     free(sampler);
 }
 
-static struct kernel_sampler *create(struct jl_target *target)
+static void note_missing(struct jl_source *source, const struct jl_event *sample, uint64_t address)
 {
-    static const struct jl_source_operations operations = {pump, stop, destroy};
-    struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
-    sampler->source.operations = &operations;
-    sampler->target = target;
-    pthread_mutex_init(&sampler->lock, NULL);
-    bool can_end = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
-    add_descriptor(&sampler->wakers, can_end ? (int)syscall(SYS_pidfd_open, target->pid, 0) : -1);
-    return sampler;
+    jl_copier_note_missing(((struct kernel_sampler *)source)->copier, sample, address);
 }
 
-static bool start(struct kernel_sampler *sampler, const struct jl_live_options *options,
-                  struct jl_error *error)
+static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe)
 {
-    sampler->events = jl_perf_events_create(options->frequency, -1, error);
+    jl_copier_set_recipe(((struct kernel_sampler *)source)->copier, pid, recipe);
+}
+
+static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options *options,
+                    struct jl_error *error)
+{
+    int program = sampler->copier ? jl_copier_program(sampler->copier) : -1;
+    sampler->events = jl_perf_events_create(options->frequency, program, error);
     if (!sampler->events)
         return false;
     sampler->queue.byte_limit =
@@ -308,13 +323,37 @@ static bool start(struct kernel_sampler *sampler, const struct jl_live_options *
            jl_perf_events_watch(sampler->events, sampler->target, error);
 }
 
+/* Takes over the copier. */
+static struct jl_source *start(struct jl_target *target, struct jl_copier *copier,
+                               const struct jl_live_options *options, struct jl_error *error)
+{
+    static const struct jl_source_operations plain = {pump, stop, destroy};
+    static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
+                                                        set_recipe};
+    struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
+    sampler->source.operations = copier ? &copying : &plain;
+    sampler->target = target;
+    sampler->copier = copier;
+    pthread_mutex_init(&sampler->lock, NULL);
+    bool can_end = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
+    add_descriptor(&sampler->wakers, can_end ? (int)syscall(SYS_pidfd_open, target->pid, 0) : -1);
+    if (set_out(sampler, options, error))
+        return &sampler->source;
+    destroy(&sampler->source);
+    return NULL;
+}
+
 struct jl_source *jl_perf_sampler_start(struct jl_target *target,
                                         const struct jl_live_options *options,
                                         struct jl_error *error)
 {
-    struct kernel_sampler *sampler = create(target);
-    if (start(sampler, options, error))
-        return &sampler->source;
-    destroy(&sampler->source);
-    return NULL;
+    return start(target, NULL, options, error);
+}
+
+struct jl_source *jl_bpf_sampler_start(struct jl_target *target,
+                                       const struct jl_live_options *options,
+                                       struct jl_error *error)
+{
+    struct jl_copier *copier = jl_copier_create(options->with_waits, error);
+    return copier ? start(target, copier, options, error) : NULL;
 }

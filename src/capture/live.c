@@ -9,6 +9,7 @@ static const struct sampler {
     const char *name;
     jl_sampler_start *start;
 } samplers[] = {
+    {"bpf", jl_bpf_sampler_start},
     {"perf", jl_perf_sampler_start},
 };
 

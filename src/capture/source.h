@@ -46,6 +46,8 @@ struct jl_source {
     double progress; /* from 0 to 1 through a file; negative if not known */
 };
 
+struct jl_recipe;
+
 struct jl_source_operations {
     /*
      * Delivers what has come, waiting some tens of milliseconds at most. Done means the end of the
@@ -56,6 +58,11 @@ struct jl_source_operations {
     /* Stops sampling, delivers what is still held, and lets go of the target. May be NULL. */
     void (*stop)(struct jl_source *source, const struct jl_event_sink *sink);
     void (*destroy)(struct jl_source *source);
+
+    /* A source that chooses what memory to copy has these two. Call them while delivering. */
+    void (*note_missing)(struct jl_source *source, const struct jl_event *sample, uint64_t address);
+    /* It holds for the process and for those that it forks, until they exec. */
+    void (*set_recipe)(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe);
 };
 
 /* Opens a perf.data file or directory, or "-" for standard input. Returns NULL on failure. */

@@ -1,0 +1,406 @@
+/*
+ * Runs in the kernel at each sample, and copies the memory that the walk will need. It unwinds
+ * nothing. First it lists ranges: the live stack, what the process's recipe finds, and windows that
+ * earlier walks lacked. Then it copies them a page at a time, leaving out pages that are absent.
+ */
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "capture/bpf/protocol.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* The few kernel fields that we use. libbpf finds their places in the running kernel. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+    unsigned int inum;
+};
+struct pid_namespace {
+    struct ns_common ns;
+};
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+struct mm_struct {
+    unsigned long start_stack;
+};
+struct thread_struct {
+    unsigned long fsbase;
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+struct task_struct {
+    unsigned int flags;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct thread_struct thread;
+};
+struct perf_event {
+    __u64 id;
+    struct perf_event *parent;
+};
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+};
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+#pragma clang attribute pop
+
+#if defined(JL_TARGET_X86_64)
+#define THREAD_POINTER thread.fsbase
+enum {
+    REGISTER_WORDS = 21,
+    SP = 19,
+    RED_ZONE = 128
+};
+#elif defined(JL_TARGET_AARCH64)
+#define THREAD_POINTER thread.uw.tp_value
+enum {
+    REGISTER_WORDS = 34,
+    SP = 31,
+    RED_ZONE = 0
+};
+#endif
+
+/* struct bpf_perf_event_data, whose header would need the target's own asm/ptrace.h. */
+struct sample_context {
+    __u64 registers[REGISTER_WORDS];
+    __u64 period;
+};
+
+enum {
+    WORD = 8,
+    PAGE = 4096,
+    RANGES = 64,
+    MOST_PAGES = 512,
+    MOST_PID_LEVELS = 32,
+    KERNEL_THREAD = 0x00200000,    /* PF_KTHREAD */
+    HOME_SPAN = JL_BPF_COPY_BYTES, /* a stack pointer this near the base is on that stack */
+    LEAST_HOME_BYTES = 16 << 10,
+    BELOW_SAVED_POINTER = 256,
+    WORDS_PER_SCAN = 16,
+    CONTINUE = 0,
+    BREAK = 1,
+};
+
+/* Loops keep their state here, where the verifier does not follow it from turn to turn. */
+struct scratch {
+    __u64 values[JL_RECIPE_VALUE_COUNT];
+    struct range {
+        __u64 start, end;
+    } ranges[RANGES];
+    __u64 range_count, next_range, used, step;
+    __u64 scan_start, lowest_home_pointer;
+    struct jl_bpf_sample sample;
+    unsigned char bytes[JL_BPF_COPY_BYTES + PAGE];
+};
+
+#define MAP(name, map_type, key_type, value_type, entries, flags) \
+    struct {                                                      \
+        __uint(type, map_type);                                   \
+        __uint(max_entries, entries);                             \
+        __uint(map_flags, flags);                                 \
+        __uint(key_size, sizeof(key_type));                       \
+        __uint(value_size, sizeof(value_type));                   \
+    } name SEC(".maps")
+
+MAP(state, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_state, 1, 0);
+MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
+MAP(recipes, BPF_MAP_TYPE_HASH, __u32, struct jl_recipe, 1024, 0);
+MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+struct work {
+    struct scratch *scratch;
+    const struct jl_recipe *recipe;
+    const struct jl_bpf_hints *hints;
+};
+
+/* Keeps the compiler from rearranging a bounds check into a form that the verifier rejects. */
+static __always_inline __u64 opaque(__u64 value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+/* A task's number in the recorder's pid namespace, or 0. */
+static __noinline __u32 number_of(struct task_struct *task, __u32 pid_namespace)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
+    for (__u32 level = 0; level <= deepest && level < MOST_PID_LEVELS; level++) {
+        struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
+        if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+static __always_inline __u64 origin_of(struct sample_context *context)
+{
+    struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+    return BPF_CORE_READ(event, parent, id) ?: BPF_CORE_READ(event, id);
+}
+
+static __always_inline __u64 load_word(__u64 address)
+{
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    return word;
+}
+
+static __always_inline void want(struct scratch *scratch, __u64 start, __u64 end)
+{
+    __u64 count = opaque(scratch->range_count);
+    if (count >= RANGES || start < PAGE || start >= end)
+        return;
+    if (end - start > JL_BPF_COPY_BYTES)
+        end = start + JL_BPF_COPY_BYTES;
+    scratch->ranges[count] = (struct range){start, end};
+    scratch->range_count = count + 1;
+}
+
+static long run_recipe_step(__u32 turn, struct work *work)
+{
+    struct scratch *scratch = work->scratch;
+    __u64 position = opaque(scratch->step);
+    if (!work->recipe || position >= JL_RECIPE_MOST_STEPS)
+        return BREAK;
+    struct jl_recipe_step step = work->recipe->steps[position];
+    __u64 *value = &scratch->values[step.value % JL_RECIPE_VALUE_COUNT];
+    __u64 sum = scratch->values[step.base % JL_RECIPE_VALUE_COUNT] + step.offset;
+    scratch->step = position + 1;
+    switch (step.operation) {
+    case JL_RECIPE_SET:
+        *value = sum;
+        return CONTINUE;
+    case JL_RECIPE_LOAD:
+        *value = sum < PAGE ? 0 : load_word(sum);
+        return CONTINUE;
+    case JL_RECIPE_COPY:
+        want(scratch, *value, sum);
+        return CONTINUE;
+    case JL_RECIPE_JUMP_IF_BELOW:
+        if (*value < sum)
+            scratch->step = step.next;
+        return CONTINUE;
+    default:
+        return BREAK;
+    }
+}
+
+static long want_window(__u32 turn, struct work *work)
+{
+    __u64 position = opaque(turn);
+    if (!work->hints || position >= JL_BPF_WINDOWS)
+        return BREAK;
+    struct jl_bpf_window window = work->hints->windows[position];
+    __u64 start = window.is_slot ? load_word(window.address) - BELOW_SAVED_POINTER : window.address;
+    want(work->scratch, start, start + window.size);
+    return CONTINUE;
+}
+
+/* Cuts off the start of the next range where an earlier piece has it already. */
+static long trim_range(__u32 turn, struct work *work)
+{
+    struct scratch *scratch = work->scratch;
+    const struct jl_bpf_piece *piece = &scratch->sample.pieces[opaque(turn) % JL_BPF_PIECES];
+    struct range *range = &scratch->ranges[scratch->next_range % RANGES];
+    if (range->start - piece->address < piece->size)
+        range->start = piece->address + piece->size;
+    return CONTINUE;
+}
+
+static __always_inline bool add_to_pieces(struct jl_bpf_sample *sample, __u64 address, __u64 size)
+{
+    __u64 count = opaque(sample->piece_count);
+    struct jl_bpf_piece *last = &sample->pieces[opaque(count - 1) % JL_BPF_PIECES];
+    if (count && last->address + last->size == address) {
+        last->size += size;
+        return true;
+    }
+    if (count >= JL_BPF_PIECES)
+        return false;
+    sample->pieces[count] = (struct jl_bpf_piece){address, size};
+    sample->piece_count = count + 1;
+    return true;
+}
+
+static long copy_page(__u32 turn, struct work *work)
+{
+    struct scratch *scratch = work->scratch;
+    if (scratch->next_range >= scratch->range_count)
+        return BREAK;
+    if (scratch->next_range)
+        bpf_loop(scratch->sample.piece_count, trim_range, work, 0);
+    struct range *range = &scratch->ranges[scratch->next_range % RANGES];
+    __u64 start = range->start, end = (start | (PAGE - 1)) + 1;
+    if (end >= range->end) {
+        end = range->end;
+        scratch->next_range++;
+    }
+    range->start = end;
+    __u64 size = opaque(end - start), used = opaque(scratch->used);
+    if (used > JL_BPF_COPY_BYTES)
+        return BREAK;
+    if (size > PAGE || !size || bpf_probe_read_user(scratch->bytes + used, size, (void *)start))
+        return CONTINUE;
+    if (!add_to_pieces(&scratch->sample, start, size))
+        return BREAK;
+    scratch->used = used + size;
+    return CONTINUE;
+}
+
+static __always_inline void note_home_pointers(struct scratch *scratch, const __u64 *words)
+{
+    __u64 floor = scratch->values[JL_RECIPE_STACK_BASE] - HOME_SPAN;
+    __u64 lowest = scratch->lowest_home_pointer - floor;
+#pragma unroll
+    for (int i = 0; i < WORDS_PER_SCAN; i++) {
+        /* The unsigned minimum with no branch, which the verifier would follow both ways. */
+        __u64 height = words[i] - floor, change = height - lowest;
+        lowest += change & (__u64)((__s64)opaque(change & ~height) >> 63);
+    }
+    scratch->lowest_home_pointer = floor + lowest;
+}
+
+static long scan_copied_words(__u32 turn, struct work *work)
+{
+    struct scratch *scratch = work->scratch;
+    __u64 at = opaque(scratch->scan_start + (__u64)turn * WORDS_PER_SCAN * WORD);
+    if (at > JL_BPF_COPY_BYTES || at >= scratch->used)
+        return BREAK;
+    note_home_pointers(scratch, (const __u64 *)(scratch->bytes + at));
+    return CONTINUE;
+}
+
+static long scan_registers(__u32 turn, struct work *work)
+{
+    note_home_pointers(work->scratch, work->scratch->values + opaque(turn) % 2 * WORDS_PER_SCAN);
+    return CONTINUE;
+}
+
+/*
+ * The thread has left its own stack, for a signal stack, a coroutine or a buffer. Whatever will
+ * take it back holds a pointer to that stack, in a register or in a frame on this one.
+ */
+static __always_inline void want_home_stack(struct work *work)
+{
+    struct scratch *scratch = work->scratch;
+    __u64 base = scratch->values[JL_RECIPE_STACK_BASE];
+    scratch->lowest_home_pointer = base - LEAST_HOME_BYTES;
+    bpf_loop(2, scan_registers, work, 0);
+    bpf_loop(JL_BPF_USUAL_REACH / WORD / WORDS_PER_SCAN, scan_copied_words, work, 0);
+    want(scratch, (scratch->lowest_home_pointer - BELOW_SAVED_POINTER) & -WORD, base);
+}
+
+/* glibc and musl put a thread's control block just above its stack. */
+static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task)
+{
+    __u64 thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
+    __u64 base = scratch->sample.tid == scratch->sample.pid
+                     ? BPF_CORE_READ(task, mm, start_stack) + 4 * WORD
+                     : thread_pointer;
+    bpf_probe_read_kernel(scratch->values, sizeof scratch->sample.registers,
+                          scratch->sample.registers);
+    scratch->values[JL_RECIPE_THREAD_POINTER] = thread_pointer;
+    scratch->values[JL_RECIPE_STACK_BASE] = base;
+}
+
+static __always_inline void copy_user_memory(struct scratch *scratch)
+{
+    struct work work = {scratch, bpf_map_lookup_elem(&recipes, &scratch->sample.pid),
+                        bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
+    __u64 sp = scratch->values[SP], base = scratch->values[JL_RECIPE_STACK_BASE];
+    __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
+    scratch->range_count = scratch->next_range = scratch->step = 0;
+    scratch->scan_start = scratch->used;
+    want(scratch, (sp - RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
+    bpf_loop(MOST_PAGES, copy_page, &work, 0);
+    if (base - sp > HOME_SPAN)
+        want_home_stack(&work);
+    bpf_loop(JL_RECIPE_MOST_STEPS_RUN, run_recipe_step, &work, 0);
+    bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
+    bpf_loop(MOST_PAGES, copy_page, &work, 0);
+}
+
+static __always_inline void send(struct scratch *scratch, struct jl_bpf_state *shared)
+{
+    __u64 used = opaque(scratch->used);
+    if (used > sizeof scratch->bytes)
+        return;
+    /* The recorder comes by regularly, so it is woken only when the ring is filling. */
+    __u64 wake = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > shared->wake_bytes
+                     ? BPF_RB_FORCE_WAKEUP
+                     : BPF_RB_NO_WAKEUP;
+    if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof scratch->sample + used, wake))
+        __sync_fetch_and_add(&shared->lost, 1);
+}
+
+SEC("perf_event")
+int take_sample(struct sample_context *context)
+{
+    __u32 zero = 0, cpu = bpf_get_smp_processor_id();
+    struct jl_bpf_state *shared = bpf_map_lookup_elem(&state, &zero);
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!shared || !scratch)
+        return 0;
+    struct jl_bpf_sample *sample = &scratch->sample;
+    sample->time = bpf_ktime_get_ns();
+    sample->tid = number_of(task, shared->pid_namespace);
+    if (!sample->tid)
+        return 0;
+    sample->pid = number_of(BPF_CORE_READ(task, group_leader), shared->pid_namespace);
+    sample->weight = context->period;
+    sample->origin = origin_of(context);
+    sample->cpu = cpu;
+    sample->piece_count = 0;
+    long size = bpf_get_stack(context, scratch->bytes, JL_BPF_KERNEL_FRAMES * WORD, 0);
+    scratch->used = size > 0 ? size : 0;
+    sample->kernel_frame_count = scratch->used / WORD;
+
+    if (BPF_CORE_READ(task, mm) && !(BPF_CORE_READ(task, flags) & KERNEL_THREAD)) {
+        bpf_probe_read_kernel(sample->registers, REGISTER_WORDS * WORD,
+                              (void *)bpf_task_pt_regs(task));
+        note_thread(scratch, task);
+        copy_user_memory(scratch);
+    } else {
+        __builtin_memset(sample->registers, 0, sizeof sample->registers);
+    }
+    send(scratch, shared);
+    return 0; /* no ordinary sample */
+}
+
+/* Run by the recorder on one sleeping thread, of which /proc tells only two registers. */
+SEC("iter/task")
+int describe_sleeper(struct bpf_iter__task *context)
+{
+    static struct jl_bpf_sleeper sleeper;
+    struct task_struct *task = context->task;
+    if (!task)
+        return 0;
+    bpf_probe_read_kernel(sleeper.registers, REGISTER_WORDS * WORD, (void *)bpf_task_pt_regs(task));
+    long size = bpf_get_task_stack(task, sleeper.kernel_frames, sizeof sleeper.kernel_frames, 0);
+    sleeper.kernel_frame_count = size > 0 ? (__u64)size / WORD : 0;
+    bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);
+    return 0;
+}

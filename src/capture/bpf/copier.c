@@ -1,0 +1,267 @@
+#include "capture/bpf/copier.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "capture/bpf/hints.h"
+#include "capture/perf_events.h"
+#include "capture/registers.h"
+#include "support/must.h"
+
+/* Made from copier.bpf.c by the build. */
+extern const unsigned char jl_bpf_object[];
+extern const size_t jl_bpf_object_size;
+
+enum {
+    SMALLEST_RING = 8 << 20,
+    LARGEST_RING = 128 << 20,
+    RING_BYTES_PER_CPU = 2 << 20,
+    CAPABILITY_PERFMON = 38,
+    CAPABILITY_BPF = 39,
+};
+
+static const uint32_t only_key = 0;
+
+struct jl_copier {
+    struct bpf_object *object;
+    int state, recipes, hints, samples; /* maps */
+    int sleeper_program;                /* or -1 */
+    bool has_recipes, has_hints;
+    struct jl_bpf_sleeper sleeper;
+
+    struct ring_buffer *ring;
+    struct jl_queue *queue; /* while draining */
+    uint64_t lost;
+};
+
+static bool is_privileged(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {{0}};
+    (void)syscall(SYS_capget, &header, sets);
+    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
+    return held >> CAP_SYS_ADMIN & 1 || (held >> CAPABILITY_BPF & held >> CAPABILITY_PERFMON & 1);
+}
+
+static int take_sample(void *context, void *record, size_t size)
+{
+    struct jl_copier *copier = context;
+    const struct jl_bpf_sample *head = record;
+    struct jl_cursor rest = jl_cursor_over(record, size), part;
+    if (!jl_cursor_skip(&rest, sizeof *head) ||
+        !jl_take_part(&rest, head->kernel_frame_count * sizeof(uint64_t), &part))
+        return 0;
+    struct jl_event event = {JL_EVENT_SAMPLE, head->pid, head->tid, head->time};
+    struct jl_sample_event *sample = &event.sample;
+    sample->weight = head->weight;
+    sample->kernel_chain = (struct jl_chain){(const void *)part.data, head->kernel_frame_count};
+    sample->registers = jl_registers_from_kernel(head->registers);
+    if (sample->registers.pc.address)
+        sample->user_chain = (struct jl_chain){&sample->registers.pc.address, 1};
+
+    struct jl_piece pieces[JL_BPF_PIECES];
+    size_t count = 0;
+    for (; count < head->piece_count && jl_take_part(&rest, head->pieces[count].size, &part);
+         count++)
+        pieces[count] = (struct jl_piece){head->pieces[count].address, part.size, part.data};
+    sample->memory = (struct jl_memory){pieces, count};
+    struct jl_origin origin = {head->origin, jl_stream_of(JL_STREAM_SAMPLES, head->cpu)};
+    jl_queue_add(copier->queue, &event, origin);
+    return 0;
+}
+
+static struct bpf_map *map_named(const struct jl_copier *copier, const char *name)
+{
+    return bpf_object__find_map_by_name(copier->object, name);
+}
+
+/* Returns the ring's size. */
+static uint32_t size_maps(struct jl_copier *copier)
+{
+    struct jl_ids cpus = {0};
+    jl_list_online_cpus(&cpus);
+    uint32_t ring_size = SMALLEST_RING;
+    while (ring_size < LARGEST_RING && ring_size < cpus.count * RING_BYTES_PER_CPU)
+        ring_size *= 2;
+    bpf_map__set_max_entries(map_named(copier, "samples"), ring_size);
+    bpf_map__set_max_entries(map_named(copier, "scratches"), cpus.items[cpus.count - 1] + 1);
+    JL_ARRAY_FREE(&cpus);
+    return ring_size;
+}
+
+static bool explain_refusal(struct jl_error *error, int cause)
+{
+    if (cause == EPERM)
+        return JL_FAIL(error, "the kernel does not let this process load BPF programs");
+    return JL_FAIL(error,
+                   "the kernel refused the BPF program: %s (it needs Linux 5.17 with BTF; "
+                   "JITLENS_BPF_LOG=1 shows more)",
+                   strerror(cause));
+}
+
+static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *error)
+{
+    struct stat pid_namespace;
+    if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
+        return JL_FAIL(error, "/proc/self/ns/pid: %s", strerror(errno));
+    if (!getenv("JITLENS_BPF_LOG"))
+        libbpf_set_print(NULL);
+    copier->object = bpf_object__open_mem(jl_bpf_object, jl_bpf_object_size, NULL);
+    if (!copier->object)
+        return JL_FAIL(error, "libbpf cannot read the BPF program: %s", strerror(errno));
+    struct bpf_program *sleeper =
+        bpf_object__find_program_by_name(copier->object, "describe_sleeper");
+    bpf_program__set_autoload(sleeper, with_sleepers);
+    struct jl_bpf_state state = {.pid_namespace = (uint32_t)pid_namespace.st_ino,
+                                 .wake_bytes = size_maps(copier) / 4};
+    if (bpf_object__load(copier->object) != 0)
+        return explain_refusal(error, errno);
+
+    copier->sleeper_program = with_sleepers ? bpf_program__fd(sleeper) : -1;
+    copier->state = bpf_map__fd(map_named(copier, "state"));
+    copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
+    copier->hints = bpf_map__fd(map_named(copier, "hints"));
+    copier->samples = bpf_map__fd(map_named(copier, "samples"));
+    copier->ring = ring_buffer__new(copier->samples, take_sample, copier, NULL);
+    if (!copier->ring || bpf_map_update_elem(copier->state, &only_key, &state, BPF_ANY) != 0)
+        return JL_FAIL(error, "cannot set up the BPF ring: %s", strerror(errno));
+    return true;
+}
+
+struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error)
+{
+    if (!is_privileged()) {
+        jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
+        return NULL;
+    }
+    struct jl_copier *copier = jl_must_alloc(1, sizeof *copier);
+    if (load(copier, with_sleepers, error))
+        return copier;
+    jl_copier_destroy(copier);
+    return NULL;
+}
+
+void jl_copier_destroy(struct jl_copier *copier)
+{
+    if (!copier)
+        return;
+    ring_buffer__free(copier->ring);
+    bpf_object__close(copier->object);
+    free(copier);
+}
+
+int jl_copier_program(const struct jl_copier *copier)
+{
+    return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "take_sample"));
+}
+
+int jl_copier_ring(const struct jl_copier *copier)
+{
+    return copier->samples;
+}
+
+void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue)
+{
+    copier->queue = queue;
+    (void)ring_buffer__consume(copier->ring);
+    struct jl_bpf_state state;
+    if (bpf_map_lookup_elem(copier->state, &only_key, &state) == 0) {
+        queue->dropped += state.lost - copier->lost;
+        copier->lost = state.lost;
+    }
+}
+
+void jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
+                            uint64_t address)
+{
+    struct jl_bpf_hints hints;
+    if (sample->sample.is_waiting)
+        return;
+    if (bpf_map_lookup_elem(copier->hints, &sample->tid, &hints) != 0)
+        hints = (struct jl_bpf_hints){0};
+    if (!jl_hints_learn(&hints, &sample->sample, address))
+        return;
+    (void)bpf_map_update_elem(copier->hints, &sample->tid, &hints, BPF_ANY);
+    copier->has_hints = true;
+}
+
+static uint8_t kernel_value(uint8_t value)
+{
+    if (value >= JL_REGISTER_COUNT)
+        return value;
+    int position = jl_kernel_register_position(value);
+    return position < 0 ? JL_RECIPE_ZERO : (uint8_t)position;
+}
+
+void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe)
+{
+    struct jl_recipe translated = *recipe;
+    for (size_t i = 0; i < JL_RECIPE_MOST_STEPS; i++) {
+        translated.steps[i].value = kernel_value(recipe->steps[i].value);
+        translated.steps[i].base = kernel_value(recipe->steps[i].base);
+    }
+    (void)bpf_map_update_elem(copier->recipes, &pid, &translated, BPF_ANY);
+    copier->has_recipes = true;
+}
+
+void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event)
+{
+    struct jl_recipe recipe;
+    bool is_over =
+        event->kind == JL_EVENT_EXIT || (event->kind == JL_EVENT_NAME && event->name.is_exec);
+    if (is_over && copier->has_hints)
+        (void)bpf_map_delete_elem(copier->hints, &event->tid);
+    if (!copier->has_recipes || event->pid != event->tid)
+        return;
+    if (is_over)
+        (void)bpf_map_delete_elem(copier->recipes, &event->pid);
+    else if (event->kind == JL_EVENT_FORK &&
+             bpf_map_lookup_elem(copier->recipes, &event->fork.parent_pid, &recipe) == 0)
+        (void)bpf_map_update_elem(copier->recipes, &event->pid, &recipe, BPF_ANY);
+}
+
+/* Returns a descriptor to read the program's output from, or -1. */
+static int iterate_over_thread(int program, uint32_t tid)
+{
+    union bpf_iter_link_info filter;
+    memset(&filter, 0, sizeof filter);
+    memcpy(&filter, &tid, sizeof tid); /* task.tid, which headers before Linux 6.1 lack */
+    struct bpf_link_create_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.iter_info = &filter;
+    options.iter_info_len = sizeof filter;
+    int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
+    if (link < 0)
+        return -1;
+    int output = bpf_iter_create(link);
+    close(link);
+    return output;
+}
+
+bool jl_copier_describe_sleeper(struct jl_copier *copier, uint32_t tid,
+                                struct jl_sample_event *sample)
+{
+    struct jl_bpf_sleeper *sleeper = &copier->sleeper;
+    int output =
+        copier->sleeper_program < 0 ? -1 : iterate_over_thread(copier->sleeper_program, tid);
+    if (output < 0)
+        return false;
+    char more;
+    bool was_read = read(output, sleeper, sizeof *sleeper) == sizeof *sleeper;
+    if (read(output, &more, 1) == 1) /* an older kernel ignores the filter */
+        copier->sleeper_program = -1;
+    close(output);
+    if (!was_read || copier->sleeper_program < 0)
+        return false;
+    sample->registers = jl_registers_from_kernel(sleeper->registers);
+    sample->kernel_chain =
+        (struct jl_chain){(const void *)sleeper->kernel_frames, sleeper->kernel_frame_count};
+    return true;
+}

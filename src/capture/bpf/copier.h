@@ -1,0 +1,31 @@
+/* The recorder's side of the BPF program that copies stacks. */
+#ifndef JL_CAPTURE_BPF_COPIER_H
+#define JL_CAPTURE_BPF_COPIER_H
+
+#include "capture/queue.h"
+#include "capture/recipe.h"
+#include "support/message.h"
+
+struct jl_copier;
+
+struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error);
+void jl_copier_destroy(struct jl_copier *copier); /* accepts NULL */
+
+int jl_copier_program(const struct jl_copier *copier); /* for the sampling perf events */
+int jl_copier_ring(const struct jl_copier *copier);    /* readable when it needs draining */
+
+/* This may run in another thread than the rest. */
+void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
+
+void jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
+                            uint64_t address);
+void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe);
+/* Passes on or drops what was learned, as processes fork, exec and end. */
+void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event);
+
+/* Fills in all registers of a sleeping thread, and a kernel chain that lasts until the next call.
+ */
+bool jl_copier_describe_sleeper(struct jl_copier *copier, uint32_t tid,
+                                struct jl_sample_event *sample);
+
+#endif

@@ -1,6 +1,7 @@
 #include "capture/host.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -78,6 +79,17 @@ void jl_raise_descriptor_limit(void)
         return;
     limit.rlim_cur = limit.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool jl_start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *context,
+                           struct jl_error *error)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(thread, NULL, run, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return !cause || JL_FAIL(error, "cannot start a thread: %s", strerror(cause));
 }
 
 void jl_ask_for_prompt_wakes(void)

@@ -2,6 +2,8 @@
 #ifndef JL_CAPTURE_HOST_H
 #define JL_CAPTURE_HOST_H
 
+#include <pthread.h>
+
 #include "capture/source.h"
 
 /* Fills in the facts that do not depend on the sampler. */
@@ -11,6 +13,10 @@ void jl_describe_host(struct jl_source_facts *facts);
 void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc);
 
 void jl_raise_descriptor_limit(void);
+
+/* Starts a thread that takes no signals. */
+bool jl_start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *context,
+                           struct jl_error *error);
 
 /* Asks the scheduler to run the calling thread soon after it wakes. This needs no privilege. */
 void jl_ask_for_prompt_wakes(void);

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "capture/perf_events.h"
 #include "capture/roster.h"
 #include "capture/samplers.h"
+#include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -38,6 +38,7 @@ struct kernel_sampler {
     struct jl_source source;
     struct jl_target *target;
     struct jl_roster roster;
+    struct jl_waits *waits; /* or NULL */
     struct jl_queue_batch batch;
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
     struct descriptors wakers;   /* the end of the target, then the tracking rings */
@@ -96,16 +97,11 @@ static bool start_rescuer(struct kernel_sampler *sampler, struct jl_error *error
     add_rings(&sampler->rescuer_wakers, sampler->events, JL_STREAM_SAMPLES);
     if (sampler->copier)
         add_descriptor(&sampler->rescuer_wakers, jl_copier_ring(sampler->copier));
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&sampler->rescuer, NULL, rescue, sampler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!cause)
+    if (jl_start_quiet_thread(&sampler->rescuer, rescue, sampler, error))
         return true;
     close(quit);
     JL_ARRAY_FREE(&sampler->rescuer_wakers);
-    return JL_FAIL(error, "cannot start a thread: %s", strerror(cause));
+    return false;
 }
 
 static void end_rescuer(struct kernel_sampler *sampler)
@@ -174,6 +170,7 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
         return;
     if (sampler->copier)
         jl_copier_follow(sampler->copier, &queued->event);
+    jl_waits_follow(sampler->waits, sink, &queued->event);
     jl_roster_deliver(&sampler->roster, sink, &queued->event);
 }
 
@@ -258,6 +255,7 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
     jl_perf_events_disable(sampler->events);
     end_rescuer(sampler);
     deliver_until(sampler, sink, UINT64_MAX);
+    jl_waits_finish(sampler->waits, sink);
     deliver_losses(sampler, sink, jl_perf_events_untold_losses(sampler->events));
     if (sampler->events->was_throttled)
         jl_warn("the kernel held back samples at times, as they took too long: use a lower -F");
@@ -270,13 +268,19 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
     (void)error;
     if (sampler->has_finished)
         return JL_PUMP_DONE;
-    if (sampler->has_surveyed)
-        wait_for_events(sampler, PUMP_PERIOD);
+    uint64_t now = jl_now(), due = jl_waits_due(sampler->waits);
+    if (sampler->has_surveyed && due > now)
+        wait_for_events(sampler, JL_MIN(PUMP_PERIOD, due - now));
     if (target_has_ended(sampler)) {
         stop(source, sink);
         return JL_PUMP_DONE;
     }
-    deliver_until(sampler, sink, jl_now());
+    now = jl_now();
+    deliver_until(sampler, sink, now);
+    /* A sleeper is read as it is now, so it must be walked with the mappings of now. */
+    if (sampler->waits && jl_now() - now > TRACKING_PAUSE)
+        deliver_until(sampler, sink, now = jl_now());
+    jl_waits_look(sampler->waits, sink, now);
     return JL_PUMP_MORE;
 }
 
@@ -287,6 +291,7 @@ static void destroy(struct jl_source *source)
     if (sampler->wakers.items[0].fd >= 0)
         close(sampler->wakers.items[0].fd);
     jl_perf_events_destroy(sampler->events);
+    jl_waits_destroy(sampler->waits);
     jl_copier_destroy(sampler->copier);
     jl_queue_deinit(&sampler->queue);
     jl_roster_deinit(&sampler->roster);
@@ -318,6 +323,9 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
         JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MOST_QUEUE_BYTES);
     jl_perf_events_describe(sampler->events, &sampler->source.facts);
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
+    if (options->with_waits)
+        sampler->waits =
+            jl_waits_create(&sampler->roster, sampler->copier, sampler->source.facts.interval);
     sampler->start_time = jl_now();
     return start_rescuer(sampler, error) &&
            jl_perf_events_watch(sampler->events, sampler->target, error);

@@ -1,7 +1,6 @@
 #include "capture/launch.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -73,12 +72,6 @@ void jl_launch_abandon(struct jl_launch *launch)
     kill(launch->target->pid, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(launch->target->pid, NULL, 0));
     launch->target->pid = 0;
-}
-
-bool jl_launch_is_settled(const struct jl_launch *launch)
-{
-    struct pollfd channel = {.fd = launch->channel, .events = POLLIN};
-    return poll(&channel, 1, 0) > 0;
 }
 
 bool jl_launch_confirm(struct jl_launch *launch, struct jl_error *error)

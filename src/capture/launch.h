@@ -19,9 +19,7 @@ bool jl_launch_hold(struct jl_launch *launch, struct jl_target *target, struct j
 void jl_launch_release(struct jl_launch *launch);
 void jl_launch_abandon(struct jl_launch *launch);
 
-/* After the release: whether the child is past its exec, or has failed at it. */
-bool jl_launch_is_settled(const struct jl_launch *launch);
-/* Waits for that. If the command could not be run, the target's exit status says so. */
+/* Waits for the exec. If the command could not be run, the target's exit status says so. */
 bool jl_launch_confirm(struct jl_launch *launch, struct jl_error *error);
 
 /* Takes a status from waitpid. */

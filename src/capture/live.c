@@ -5,32 +5,66 @@
 #include "capture/procfs.h"
 #include "capture/samplers.h"
 
+enum {
+    BPF,
+    PERF,
+    PTRACE
+};
+
 static const struct sampler {
     const char *name;
     jl_sampler_start *start;
 } samplers[] = {
-    {"bpf", jl_bpf_sampler_start},
-    {"perf", jl_perf_sampler_start},
+    [BPF] = {"bpf", jl_bpf_sampler_start},
+    [PERF] = {"perf", jl_perf_sampler_start},
+    [PTRACE] = {"ptrace", jl_ptrace_sampler_start},
 };
+
+static struct jl_source *start_one(const struct sampler *sampler, struct jl_target *target,
+                                   const struct jl_live_options *options, struct jl_error *error)
+{
+    struct jl_source *source = sampler->start(target, options, error);
+    if (!source)
+        return NULL;
+    source->facts.sampler = sampler->name;
+    source->progress = -1;
+    jl_describe_host(&source->facts);
+    return source;
+}
+
+/* Tracing is felt by the target, so a running process is traced only on request. */
+static struct jl_source *start_best(struct jl_target *target, const struct jl_live_options *options,
+                                    struct jl_error *error)
+{
+    struct jl_source *source = start_one(&samplers[BPF], target, options, error);
+    if (!source)
+        source = start_one(&samplers[PERF], target, options, error);
+    if (source)
+        return source;
+    const struct jl_error perf_error = *error;
+    struct jl_error ptrace_error;
+    if (target->kind == JL_TARGET_PROCESS && jl_may_trace((uint32_t)target->pid))
+        jl_error_set(error, "%s; --sampler ptrace can do without", perf_error.text);
+    if (target->kind != JL_TARGET_COMMAND)
+        return NULL;
+    source = start_one(&samplers[PTRACE], target, options, &ptrace_error);
+    if (source)
+        jl_say("%s; using ptrace instead", perf_error.text);
+    else
+        jl_error_set(error, "%s; and %s", perf_error.text, ptrace_error.text);
+    return source;
+}
 
 static struct jl_source *start_sampler(struct jl_target *target,
                                        const struct jl_live_options *options,
                                        struct jl_error *error)
 {
-    bool is_auto = !strcmp(options->sampler, "auto");
+    if (!strcmp(options->sampler, "auto"))
+        return start_best(target, options, error);
+    for (size_t i = 0; i < JL_COUNT_OF(samplers); i++)
+        if (!strcmp(options->sampler, samplers[i].name))
+            return start_one(&samplers[i], target, options, error);
     jl_error_set(error, "there is no sampler named %s", options->sampler);
-    for (const struct sampler *sampler = samplers; sampler < samplers + JL_COUNT_OF(samplers);
-         sampler++) {
-        if (!is_auto && strcmp(options->sampler, sampler->name) != 0)
-            continue;
-        struct jl_source *source = sampler->start(target, options, error);
-        if (!source)
-            continue;
-        source->facts.sampler = sampler->name;
-        source->progress = -1;
-        jl_describe_host(&source->facts);
-        return source;
-    }
     return NULL;
 }
 
@@ -62,8 +96,9 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
         return NULL;
     }
     jl_launch_release(&launch);
-    if (jl_launch_confirm(&launch, error))
-        return source;
-    source->operations->destroy(source);
-    return NULL;
+    if (!jl_launch_confirm(&launch, error)) {
+        source->operations->destroy(source);
+        return NULL;
+    }
+    return source;
 }

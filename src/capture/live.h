@@ -29,6 +29,7 @@ struct jl_live_options {
     const char *sampler; /* "auto", "bpf", "perf" or "ptrace" */
     unsigned frequency;
     bool with_waits;
+    bool is_trial; /* only to see whether it works, so say nothing */
 };
 
 /* Starts a command, or attaches. Borrows target until the source is destroyed. NULL on failure. */

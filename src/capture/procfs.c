@@ -126,6 +126,12 @@ uint32_t jl_thread_status_number(uint32_t tid, const char *field)
     return found ? (uint32_t)strtoul(found + strlen(label), NULL, 10) : 0;
 }
 
+bool jl_may_trace(uint32_t pid)
+{
+    char text[8];
+    return jl_thread_file_read(pid, pid, "syscall", text, sizeof text);
+}
+
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
 static bool parse_code_mapping(char *line, struct jl_mapping_event *mapping)
 {

@@ -30,6 +30,9 @@ bool jl_reread_text(int descriptor, char *text, size_t capacity);
 /* A number in a thread's status file, such as "Tgid". 0 if there is none. */
 uint32_t jl_thread_status_number(uint32_t tid, const char *field);
 
+/* Whether the kernel would let us trace a process, as far as can be told without doing so. */
+bool jl_may_trace(uint32_t pid);
+
 /* Visits executable mappings in address order, spelt as the kernel's perf records spell them. */
 bool jl_visit_code_mappings(uint32_t pid, uint32_t tid,
                             void (*visit)(void *context, const struct jl_mapping_event *mapping),

@@ -12,6 +12,6 @@ typedef struct jl_source *jl_sampler_start(struct jl_target *target,
                                            const struct jl_live_options *options,
                                            struct jl_error *error);
 
-jl_sampler_start jl_bpf_sampler_start, jl_perf_sampler_start;
+jl_sampler_start jl_bpf_sampler_start, jl_perf_sampler_start, jl_ptrace_sampler_start;
 
 #endif

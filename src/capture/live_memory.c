@@ -1,0 +1,84 @@
+#include "capture/live_memory.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "capture/procfs.h"
+
+enum {
+    RED_ZONE = 128,
+    LEAST_AT_ONCE = 8 << 10,
+    LEAST_AT_ONCE_ASLEEP = 32 << 10 /* there may be no second chance */
+};
+
+/* Returns how many bytes could be read before the first that could not. */
+static size_t read_target(const struct jl_thread_probe *probe, uint64_t address, void *out,
+                          size_t size)
+{
+    struct iovec local = {out, size}, remote = {(void *)(uintptr_t)address, size};
+    ssize_t count = process_vm_readv((pid_t)probe->tid, &local, 1, &remote, 1, 0);
+    if (count < 0 && (errno == ENOSYS || errno == EPERM)) { /* some sandboxes filter the call */
+        int file = jl_thread_file_open(probe->pid, probe->tid, "mem");
+        if (file < 0)
+            return 0;
+        count = pread(file, out, size, (off_t)address);
+        close(file);
+    }
+    return count < 0 ? 0 : (size_t)count;
+}
+
+static bool has_stood_still(const struct jl_live_memory *memory)
+{
+    struct jl_thread_times now;
+    return !memory->asleep_at || (jl_thread_probe_times(memory->probe, &now) &&
+                                  !jl_thread_has_run(*memory->asleep_at, now));
+}
+
+static const unsigned char *page_at(struct jl_live_memory *memory, uint64_t address)
+{
+    size_t slot = address / JL_LIVE_PAGE % JL_LIVE_CACHED_PAGES;
+    if (!address)
+        return NULL;
+    if (memory->page_addresses[slot] == address)
+        return memory->pages[slot];
+    memory->page_addresses[slot] = 0;
+    if (read_target(memory->probe, address, memory->pages[slot], JL_LIVE_PAGE) != JL_LIVE_PAGE ||
+        !has_stood_still(memory))
+        return NULL;
+    memory->page_addresses[slot] = address;
+    if (address - memory->stack.address <= memory->stack_needed)
+        memory->stack_needed = address + JL_LIVE_PAGE - memory->stack.address;
+    return memory->pages[slot];
+}
+
+static bool read_on_demand(void *context, uint64_t address, void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t offset = (address + done) % JL_LIVE_PAGE;
+        size_t part = JL_MIN(size - done, JL_LIVE_PAGE - offset);
+        const unsigned char *page = page_at(context, address + done - offset);
+        if (!page)
+            return false;
+        memcpy((unsigned char *)out + done, page + offset, part);
+        done += part;
+    }
+    return true;
+}
+
+bool jl_live_memory_open(struct jl_live_memory *memory, const struct jl_thread_probe *probe,
+                         const struct jl_thread_times *asleep_at, size_t stack_needed,
+                         struct jl_sample_event *sample)
+{
+    uint64_t start = sample->registers.value[jl_cpu_for(JL_ARCH_HOST)->sp] - RED_ZONE;
+    size_t size = JL_MAX(stack_needed, (size_t)(asleep_at ? LEAST_AT_ONCE_ASLEEP : LEAST_AT_ONCE));
+    size = read_target(probe, start, memory->stack_bytes, JL_MIN(size, sizeof memory->stack_bytes));
+    memory->probe = probe;
+    memory->asleep_at = asleep_at;
+    memory->stack = (struct jl_piece){start, size, memory->stack_bytes};
+    memory->stack_needed = size;
+    memset(memory->page_addresses, 0, sizeof memory->page_addresses);
+    sample->memory = (struct jl_memory){&memory->stack, size ? 1 : 0, read_on_demand, memory};
+    sample->user_chain = (struct jl_chain){&sample->registers.pc.address, 1};
+    return has_stood_still(memory);
+}

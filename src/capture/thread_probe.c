@@ -1,0 +1,104 @@
+#include "capture/thread_probe.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "capture/procfs.h"
+#include "support/clock.h"
+
+enum {
+    STAT_CAPACITY = 1024,
+    FIELDS_FROM_STATE_TO_TIMES = 11,
+    SYSCALL_ARGUMENTS = 6
+};
+
+void jl_thread_probe_init(struct jl_thread_probe *probe, uint32_t pid, uint32_t tid)
+{
+    *probe = (struct jl_thread_probe){pid, tid, jl_thread_file_open(pid, tid, "schedstat"),
+                                      jl_thread_file_open(pid, tid, "stat")};
+}
+
+void jl_thread_probe_deinit(struct jl_thread_probe *probe)
+{
+    if (probe->times_file >= 0)
+        close(probe->times_file);
+    if (probe->state_file >= 0)
+        close(probe->state_file);
+}
+
+/* TID (NAME) STATE ..., where the name may hold anything. Returns the place of the state. */
+static char *read_stat(const struct jl_thread_probe *probe, char *text)
+{
+    char *name_end =
+        jl_reread_text(probe->state_file, text, STAT_CAPACITY) ? strrchr(text, ')') : NULL;
+    if (!name_end || !name_end[1])
+        return NULL;
+    *name_end = '\0';
+    return name_end + 2;
+}
+
+static bool read_coarse_times(const struct jl_thread_probe *probe, struct jl_thread_times *times)
+{
+    char text[STAT_CAPACITY];
+    char *at = read_stat(probe, text);
+    for (int field = 0; at && field < FIELDS_FROM_STATE_TO_TIMES; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return false;
+    uint64_t ticks = strtoull(at, &at, 10);
+    ticks += strtoull(at, NULL, 10);
+    *times = (struct jl_thread_times){ticks * (JL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK))};
+    return true;
+}
+
+bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread_times *times)
+{
+    char text[96], *at;
+    if (!jl_reread_text(probe->times_file, text, sizeof text) || !strcmp(text, "0 0 0"))
+        return read_coarse_times(probe, times);
+    times->running = strtoull(text, &at, 10);
+    times->queued = strtoull(at, &at, 10);
+    times->turns = strtoull(at, NULL, 10);
+    return true;
+}
+
+bool jl_thread_probe_state(const struct jl_thread_probe *probe, struct jl_thread_state *state)
+{
+    char text[STAT_CAPACITY];
+    const char *letter = read_stat(probe, text), *name = letter ? strchr(text, '(') : NULL;
+    if (!name)
+        return false;
+    state->letter = *letter;
+    snprintf(state->name, sizeof state->name, "%s", name + 1);
+    return true;
+}
+
+static void set_arguments(struct jl_registers *registers, const uint64_t *arguments)
+{
+    static const uint8_t x86_64[] = {JL_X86_RDI, JL_X86_RSI, JL_X86_RDX,
+                                     JL_X86_R10, JL_X86_R8,  JL_X86_R9};
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        jl_register_set(registers, JL_ARCH_HOST == JL_ARCH_X86_64 ? x86_64[i] : i, arguments[i]);
+}
+
+/* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */
+bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers)
+{
+    char text[256];
+    if (!jl_thread_file_read(probe->pid, probe->tid, "syscall", text, sizeof text))
+        return false;
+    uint64_t words[SYSCALL_ARGUMENTS + 2];
+    size_t count = 0;
+    for (char *at = strchr(text, ' '); at && *at == ' ' && count < JL_COUNT_OF(words);)
+        words[count++] = strtoull(at, &at, 16);
+    if (count < 2) {
+        errno = EAGAIN;
+        return false;
+    }
+    *registers = (struct jl_registers){.pc = {words[count - 1]}};
+    jl_register_set(registers, jl_cpu_for(JL_ARCH_HOST)->sp, words[count - 2]);
+    if (count == JL_COUNT_OF(words))
+        set_arguments(registers, words);
+    return true;
+}

@@ -1,0 +1,39 @@
+/* Looks at one running thread from outside, through /proc, without disturbing it. */
+#ifndef JL_CAPTURE_THREAD_PROBE_H
+#define JL_CAPTURE_THREAD_PROBE_H
+
+#include "capture/event.h"
+
+/* The scheduler's accounts. They are exact for a thread that is off the run queue. */
+struct jl_thread_times {
+    uint64_t running; /* on a CPU */
+    uint64_t queued;  /* ready, and waiting for a CPU */
+    uint64_t turns;   /* times that it was given a CPU; always 0 where the kernel does not say */
+};
+
+struct jl_thread_state {
+    char letter; /* R, S, D, T, t and so on */
+    char name[64];
+};
+
+struct jl_thread_probe {
+    uint32_t pid, tid;
+    int times_file, state_file; /* or -1 */
+};
+
+void jl_thread_probe_init(struct jl_thread_probe *probe, uint32_t pid, uint32_t tid);
+void jl_thread_probe_deinit(struct jl_thread_probe *probe);
+
+/* These fail when the thread is gone. */
+bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread_times *times);
+bool jl_thread_probe_state(const struct jl_thread_probe *probe, struct jl_thread_state *state);
+
+static inline bool jl_thread_has_run(struct jl_thread_times before, struct jl_thread_times after)
+{
+    return before.running != after.running || before.turns != after.turns;
+}
+
+/* Gives the pc, the stack pointer and any system call's arguments. Sets errno; EAGAIN if awake. */
+bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers);
+
+#endif

@@ -1,0 +1,191 @@
+#include "analysis/trial.h"
+
+enum {
+    WORK_PER_SAMPLE = 600, /* instructions: a ceiling, far above what a warm cache needs */
+    TRIALS_PER_SAMPLE = 96,
+    ENOUGH_CONFIRMATIONS = 3,
+    RECHECK_PERIOD = 64
+};
+
+void jl_stepper_begin_sample(struct jl_analyser *analyser)
+{
+    if (!analyser->trials)
+        analyser->trials = jl_must_alloc(1, sizeof *analyser->trials);
+    analyser->trials->sample++;
+    analyser->trials->left = TRIALS_PER_SAMPLE;
+    jl_analyser_grant(analyser, WORK_PER_SAMPLE);
+}
+
+bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser)
+{
+    return analyser->trials && analyser->trials->depth > 0;
+}
+
+static enum jl_link link_of(const struct jl_question *question, const struct jl_trial *trial)
+{
+    const struct jl_rule *host;
+    return jl_link_between(question->analyser, trial->site, question->walk->registers.pc, &host);
+}
+
+static bool lacks_memory(enum jl_ending ending)
+{
+    return ending == JL_END_COPY_RAN_OUT || ending == JL_END_OTHER_STACK ||
+           ending == JL_END_NO_STACK;
+}
+
+static enum jl_ending give_up(const struct jl_question *question, const struct jl_trial *trial)
+{
+    question->walk->missing_address = trial->caller.missing_address;
+    return trial->ending == JL_STEPPED ? JL_END_CHECK_FAILED : trial->ending;
+}
+
+/* Begins a trial, by way of rsp if the rule needs a register that is lost. */
+static bool begin_either_way(const struct jl_question *question, const struct jl_rule *rule,
+                             struct jl_trial *trial)
+{
+    if (jl_trial_begin(question, rule, trial))
+        return true;
+    if (trial->ending != JL_END_NO_RULE)
+        return false;
+    rule = jl_analyser_rule_by_rsp(question->analyser, question->walk->registers.pc);
+    return rule && jl_trial_begin(question, rule, trial);
+}
+
+/* Runtimes replace return addresses, so one with no call before it stands if it leads to the root.
+ */
+static enum jl_ending step_by_certain_rule(const struct jl_question *question,
+                                           const struct jl_rule *rule)
+{
+    struct jl_trial trial;
+    if (!begin_either_way(question, rule, &trial))
+        return give_up(question, &trial);
+    if (trial.site->kind == JL_SITE_NO_CALL) {
+        jl_trial_look_ahead(question, &trial, false);
+        if (trial.verdict != JL_VERDICT_ROOTED)
+            return JL_END_CHECK_FAILED;
+    }
+    return jl_trial_accept(question, &trial);
+}
+
+static bool step_as_before(const struct jl_question *question, struct jl_history *history)
+{
+    struct jl_trial trial;
+    if (history->confirmations < ENOUGH_CONFIRMATIONS || history->has_varied ||
+        ++history->uses % RECHECK_PERIOD == 0 || !jl_trial_begin(question, history->rule, &trial) ||
+        link_of(question, &trial) == JL_LINK_REFUTED)
+        return false;
+    jl_trial_accept(question, &trial);
+    return true;
+}
+
+/* The candidates that pass the checks which need no look-ahead, each leading somewhere else. */
+struct field {
+    struct jl_trial trials[JL_MOST_CANDIDATES];
+    enum jl_link links[JL_MOST_CANDIDATES];
+    size_t count;
+    enum jl_ending ending; /* why the most trusted one failed, if it did */
+};
+
+static bool is_in_field(const struct field *field, const struct jl_trial *trial)
+{
+    for (size_t i = 0; i < field->count; i++)
+        if (jl_walk_sp(&field->trials[i].caller) == jl_walk_sp(&trial->caller) &&
+            field->trials[i].caller.registers.pc.address == trial->caller.registers.pc.address)
+            return true;
+    return false;
+}
+
+/* A guessed frame size has to hold its own against the rest of the stack, so learning judges it. */
+static void gather(const struct jl_question *question, const struct jl_answer *answer,
+                   enum jl_trust trust, struct field *field)
+{
+    field->count = 0;
+    for (size_t i = 0; i < answer->count; i++) {
+        const struct jl_candidate *candidate = &answer->candidates[i];
+        struct jl_trial *trial = &field->trials[field->count];
+        if (candidate->trust != trust ||
+            (trust == JL_TRUST_GUESS && jl_rule_frame_size(candidate->rule)))
+            continue;
+        if (!begin_either_way(question, candidate->rule, trial)) {
+            if (i == 0 && trust == JL_TRUST_LIKELY)
+                field->ending = give_up(question, trial);
+            continue;
+        }
+        field->links[field->count] = link_of(question, trial);
+        if (field->links[field->count] != JL_LINK_REFUTED && !is_in_field(field, trial))
+            field->count++;
+        else if (i == 0 && trust == JL_TRUST_LIKELY)
+            field->ending = JL_END_CHECK_FAILED;
+    }
+}
+
+/* The one best trial. NULL if none survives, or if two do equally well, which `is_tie` tells. */
+static const struct jl_trial *choose(const struct jl_question *question, struct field *field,
+                                     bool *is_tie)
+{
+    const struct jl_trial *best = NULL;
+    unsigned best_grade = 0;
+    for (size_t i = 0; i < field->count; i++) {
+        struct jl_trial *trial = &field->trials[i];
+        jl_trial_look_ahead(question, trial, field->count > 1);
+        bool is_reached = field->links[i] == JL_LINK_REACHES;
+        unsigned grade = trial->verdict == JL_VERDICT_REFUTED && !is_reached
+                             ? 0
+                             : 1 + trial->verdict + (is_reached ? JL_VERDICT_ROOTED : 0);
+        if (grade > best_grade)
+            best = trial;
+        if (grade > 0 && grade >= best_grade)
+            *is_tie = grade == best_grade;
+        best_grade = JL_MAX(best_grade, grade);
+    }
+    return *is_tie ? NULL : best;
+}
+
+static enum jl_ending step_by_candidates(const struct jl_question *question,
+                                         const struct jl_answer *answer, struct jl_history *history)
+{
+    struct field field;
+    field.ending = JL_END_NO_RULE;
+    for (enum jl_trust trust = JL_TRUST_LIKELY; trust >= JL_TRUST_GUESS; trust--) {
+        gather(question, answer, trust, &field);
+        if (field.count == 1 && jl_stepper_is_looking_ahead(question->analyser))
+            return jl_trial_accept(question, field.trials); /* the outer look-ahead is its test */
+        bool is_tie = false;
+        const struct jl_trial *best = choose(question, &field, &is_tie);
+        if (is_tie)
+            return JL_END_NO_RULE;
+        if (best && best->verdict >= JL_VERDICT_PLAUSIBLE)
+            jl_history_confirm(history, best->rule);
+        if (best)
+            return jl_trial_accept(question, best);
+        if (lacks_memory(field.ending))
+            return field.ending;
+    }
+    enum jl_ending ending = jl_step_by_learning(question, answer, history);
+    return ending == JL_END_NO_RULE ? field.ending : ending;
+}
+
+enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
+                               const struct jl_guide *guide, const struct jl_rule *offered)
+{
+    struct jl_question question = {analyser, walk, guide};
+    struct jl_pc pc = walk->registers.pc;
+    if (pc.is_return && jl_call_site_at(analyser, pc.address)->is_root)
+        return JL_END_ROOT;
+    const struct jl_answer *answer = jl_analyser_answer(
+        analyser, pc, walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
+    if (jl_answer_trust(answer) == JL_TRUST_CERTAIN)
+        return step_by_certain_rule(&question, answer->candidates[0].rule);
+
+    struct jl_history *history =
+        jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY, pc.address,
+                    sizeof *history);
+    if (step_as_before(&question, history))
+        return JL_STEPPED;
+    struct jl_answer with_offer = *answer;
+    if (jl_answer_trust(answer) < JL_TRUST_LIKELY)
+        jl_answer_add(&with_offer, offered, JL_TRUST_LIKELY);
+    if (with_offer.count == 0 && !jl_has_credit(analyser))
+        return JL_END_NO_RULE;
+    return step_by_candidates(&question, &with_offer, history);
+}

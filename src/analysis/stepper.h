@@ -1,0 +1,23 @@
+/*
+ * Steps over a frame that has no rule. The analyser's candidates are checked against the stack; if
+ * it has none that holds, the frame's size is learned from the samples. In doubt, the walk ends.
+ */
+#ifndef JL_ANALYSIS_STEPPER_H
+#define JL_ANALYSIS_STEPPER_H
+
+#include "analysis/analyser.h"
+#include "unwind/walk.h"
+
+/* Call once before each sample's walk, or before its first step here. */
+void jl_stepper_begin_sample(struct jl_analyser *analyser);
+
+/*
+ * For a guide's step. The guide is also used to look ahead, on walks of the stepper's own, so this
+ * may be entered again. `offered` is a rule of doubtful quality from elsewhere, or NULL.
+ */
+enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
+                               const struct jl_guide *guide, const struct jl_rule *offered);
+
+bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser);
+
+#endif

@@ -62,6 +62,13 @@ static inline const char *jl_code_file(const struct jl_code *code, const char *f
     return file && *file ? file : "?";
 }
 
+/* Of several lines at one offset, the last counts. */
+static inline bool jl_line_covers_code(const struct jitlens_function *function, size_t i)
+{
+    size_t end = i + 1 < function->line_count ? function->lines[i + 1].offset : function->size;
+    return function->lines[i].offset < end;
+}
+
 /* Copies a caller's struct, which may be from another version of the header. */
 enum jitlens_status jl_function_take(struct jitlens_function *ours, const void *theirs);
 

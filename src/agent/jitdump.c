@@ -84,12 +84,6 @@ static void end_dump_record(struct jl_buffer *out, size_t start)
                  (uint32_t)(out->size - start));
 }
 
-static bool line_covers_code(const struct jitlens_function *function, size_t i)
-{
-    size_t end = i + 1 < function->line_count ? function->lines[i + 1].offset : function->size;
-    return function->lines[i].offset < end;
-}
-
 static void put_dump_line(struct jl_buffer *out, const struct jl_code *code, size_t offset,
                           const struct jitlens_line *line)
 {
@@ -119,13 +113,13 @@ static void put_dump_lines(struct jl_buffer *out, const struct jl_code *code, ui
     const struct jitlens_line *last = NULL;
     struct jl_jitdump_lines lines = {.address = jl_code_start(code)};
     for (size_t i = 0; i < function->line_count; i++)
-        lines.count += line_covers_code(function, i);
+        lines.count += jl_line_covers_code(function, i);
     lines.count += lines.count != 0;
 
     size_t record = begin_dump_record(out, JL_JITDUMP_LINES, time);
     jl_put_bytes(out, &lines, sizeof lines);
     for (size_t i = 0; i < function->line_count; i++) {
-        if (line_covers_code(function, i)) {
+        if (jl_line_covers_code(function, i)) {
             last = &function->lines[i];
             put_dump_line(out, code, last->offset, last);
         }

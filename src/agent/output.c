@@ -10,11 +10,11 @@ const struct jl_named_output jl_outputs[JL_PUBLIC_SLOTS] = {
     [JL_SLOT_JITDUMP].output = &jl_jitdump_output,
 #endif
     [JL_SLOT_VTUNE].name = "vtune",
-#if 0
+#ifndef JITLENS_NO_VTUNE
     [JL_SLOT_VTUNE].output = &jl_vtune_output,
 #endif
     [JL_SLOT_GDB].name = "gdb",
-#if 0
+#ifndef JITLENS_NO_GDB
     [JL_SLOT_GDB].output = &jl_gdb_output,
 #endif
 };

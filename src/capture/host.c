@@ -1,5 +1,6 @@
 #include "capture/host.h"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -70,6 +71,15 @@ void jl_describe_host(struct jl_source_facts *facts)
     facts->unix_time_offset = jl_read_clock(CLOCK_REALTIME) - jl_now();
     facts->kernel_release = uname(&system) == 0 ? system.release : NULL;
     jl_refine_tsc_conversion(&facts->tsc);
+}
+
+bool jl_has_capability(enum jl_capability capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2] = {{0}};
+    (void)syscall(SYS_capget, &header, sets);
+    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
+    return (held >> CAP_SYS_ADMIN | held >> capability) & 1;
 }
 
 void jl_raise_descriptor_limit(void)

@@ -102,3 +102,22 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
     }
     return source;
 }
+
+bool jl_live_try(const char *sampler, struct jl_source_facts *facts, struct jl_error *error)
+{
+    char name[] = "a trial process";
+    struct jl_target target = {JL_TARGET_COMMAND, (char *[]){name, NULL}};
+    struct jl_live_options options = {sampler, .frequency = 1, .is_trial = true};
+    struct jl_launch launch;
+    if (!jl_launch_hold(&launch, &target, error))
+        return false;
+    jl_raise_descriptor_limit();
+    struct jl_source *source = start_sampler(&target, &options, error);
+    bool works = source;
+    if (works) {
+        *facts = source->facts;
+        source->operations->destroy(source);
+    }
+    jl_launch_abandon(&launch);
+    return works;
+}

@@ -36,4 +36,7 @@ struct jl_live_options {
 struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_options *options,
                                 struct jl_error *error);
 
+/* Sets a sampler up on a child that runs nothing, to learn whether and how it works here. */
+bool jl_live_try(const char *sampler, struct jl_source_facts *facts, struct jl_error *error);
+
 #endif

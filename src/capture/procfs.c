@@ -119,7 +119,7 @@ bool jl_thread_file_read(uint32_t pid, uint32_t tid, const char *name, char *tex
 
 uint32_t jl_thread_status_number(uint32_t tid, const char *field)
 {
-    char text[1024], label[32];
+    char text[4096], label[32];
     snprintf(label, sizeof label, "\n%s:", field);
     const char *found =
         jl_thread_file_read(tid, tid, "status", text, sizeof text) ? strstr(text, label) : NULL;

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "capture/bpf/copier.h"
-#include "capture/live_memory.h"
+#include "capture/thread_memory.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -32,7 +32,7 @@ struct jl_waits {
     struct jl_map waiters; /* by tid */
     uint64_t period, due;
     bool has_warned;
-    struct jl_live_memory memory;
+    struct jl_thread_memory memory;
 };
 
 uint64_t jl_jittered(uint64_t period)
@@ -131,8 +131,8 @@ static bool read_stack(struct jl_waits *waits, struct waiter *waiter,
         return true;
     }
     return sample->registers.pc.address &&
-           jl_live_memory_open(&waits->memory, &waiter->probe, &waiter->times, waiter->stack_needed,
-                               sample);
+           jl_thread_memory_open(&waits->memory, &waiter->probe, &waiter->times,
+                                 waiter->stack_needed, sample);
 }
 
 static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink,

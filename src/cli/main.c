@@ -6,6 +6,7 @@
 static const struct jl_command *const commands[] = {
     &jl_report_command,
     &jl_export_command,
+    &jl_doctor_command,
     NULL,
 };
 

@@ -3,13 +3,12 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
 #include "capture/bpf/hints.h"
+#include "capture/host.h"
 #include "capture/perf_events.h"
 #include "capture/registers.h"
 #include "support/must.h"
@@ -22,8 +21,6 @@ enum {
     SMALLEST_RING = 8 << 20,
     LARGEST_RING = 128 << 20,
     RING_BYTES_PER_CPU = 2 << 20,
-    CAPABILITY_PERFMON = 38,
-    CAPABILITY_BPF = 39,
 };
 
 static const uint32_t only_key = 0;
@@ -39,15 +36,6 @@ struct jl_copier {
     struct jl_queue *queue; /* while draining */
     uint64_t lost;
 };
-
-static bool is_privileged(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[2] = {{0}};
-    (void)syscall(SYS_capget, &header, sets);
-    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
-    return held >> CAP_SYS_ADMIN & 1 || (held >> CAPABILITY_BPF & held >> CAPABILITY_PERFMON & 1);
-}
 
 static int take_sample(void *context, void *record, size_t size)
 {
@@ -136,7 +124,7 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
 
 struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error)
 {
-    if (!is_privileged()) {
+    if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON)) {
         jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
         return NULL;
     }

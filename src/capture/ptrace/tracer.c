@@ -177,7 +177,8 @@ static void take_sample(struct jl_tracer *tracer, struct jl_tracee *tracee,
     event.sample.registers = jl_registers_from_kernel(registers);
     struct jl_mapping_look look = jl_tracees_mapping_look(&tracer->tracees, tracee);
     jl_mapping_watch_check(&tracee->process->mappings, &look, event.sample.registers.pc.address);
-    jl_live_memory_open(&tracer->memory, &tracee->probe, NULL, tracee->stack_needed, &event.sample);
+    jl_thread_memory_open(&tracer->memory, &tracee->probe, NULL, tracee->stack_needed,
+                          &event.sample);
     event.time = jl_now();
     prepare(tracer, event.time);
     while (count--)

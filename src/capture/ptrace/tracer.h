@@ -7,15 +7,15 @@
 #ifndef JL_CAPTURE_PTRACE_TRACER_H
 #define JL_CAPTURE_PTRACE_TRACER_H
 
-#include "capture/live_memory.h"
 #include "capture/ptrace/tracees.h"
+#include "capture/thread_memory.h"
 
 struct jl_tracer {
     struct jl_target *target;
     uint64_t interval, next_tick;
     bool has_surveyed, target_has_ended;
     struct jl_tracees tracees;
-    struct jl_live_memory memory;
+    struct jl_thread_memory memory;
 };
 
 /* Fill in the target and the interval first. */

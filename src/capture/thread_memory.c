@@ -1,4 +1,4 @@
-#include "capture/live_memory.h"
+#include "capture/thread_memory.h"
 
 #include <errno.h>
 #include <sys/uio.h>
@@ -28,35 +28,36 @@ static size_t read_target(const struct jl_thread_probe *probe, uint64_t address,
     return count < 0 ? 0 : (size_t)count;
 }
 
-static bool has_stood_still(const struct jl_live_memory *memory)
+static bool has_stood_still(const struct jl_thread_memory *memory)
 {
     struct jl_thread_times now;
     return !memory->asleep_at || (jl_thread_probe_times(memory->probe, &now) &&
                                   !jl_thread_has_run(*memory->asleep_at, now));
 }
 
-static const unsigned char *page_at(struct jl_live_memory *memory, uint64_t address)
+static const unsigned char *page_at(struct jl_thread_memory *memory, uint64_t address)
 {
-    size_t slot = address / JL_LIVE_PAGE % JL_LIVE_CACHED_PAGES;
+    size_t slot = address / JL_THREAD_PAGE % JL_THREAD_CACHED_PAGES;
     if (!address)
         return NULL;
     if (memory->page_addresses[slot] == address)
         return memory->pages[slot];
     memory->page_addresses[slot] = 0;
-    if (read_target(memory->probe, address, memory->pages[slot], JL_LIVE_PAGE) != JL_LIVE_PAGE ||
+    if (read_target(memory->probe, address, memory->pages[slot], JL_THREAD_PAGE) !=
+            JL_THREAD_PAGE ||
         !has_stood_still(memory))
         return NULL;
     memory->page_addresses[slot] = address;
     if (address - memory->stack.address <= memory->stack_needed)
-        memory->stack_needed = address + JL_LIVE_PAGE - memory->stack.address;
+        memory->stack_needed = address + JL_THREAD_PAGE - memory->stack.address;
     return memory->pages[slot];
 }
 
 static bool read_on_demand(void *context, uint64_t address, void *out, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        size_t offset = (address + done) % JL_LIVE_PAGE;
-        size_t part = JL_MIN(size - done, JL_LIVE_PAGE - offset);
+        size_t offset = (address + done) % JL_THREAD_PAGE;
+        size_t part = JL_MIN(size - done, JL_THREAD_PAGE - offset);
         const unsigned char *page = page_at(context, address + done - offset);
         if (!page)
             return false;
@@ -66,9 +67,9 @@ static bool read_on_demand(void *context, uint64_t address, void *out, size_t si
     return true;
 }
 
-bool jl_live_memory_open(struct jl_live_memory *memory, const struct jl_thread_probe *probe,
-                         const struct jl_thread_times *asleep_at, size_t stack_needed,
-                         struct jl_sample_event *sample)
+bool jl_thread_memory_open(struct jl_thread_memory *memory, const struct jl_thread_probe *probe,
+                           const struct jl_thread_times *asleep_at, size_t stack_needed,
+                           struct jl_sample_event *sample)
 {
     uint64_t start = sample->registers.value[jl_cpu_for(JL_ARCH_HOST)->sp] - RED_ZONE;
     size_t size = JL_MAX(stack_needed, (size_t)(asleep_at ? LEAST_AT_ONCE_ASLEEP : LEAST_AT_ONCE));

@@ -127,7 +127,7 @@ export class FlamePainter {
       });
     }
     if (node.inlined > node.total / 2) {
-      context.fillStyle = palette.ink;
+      context.fillStyle = palette.corner;
       context.beginPath();
       context.moveTo(x, y);
       context.lineTo(x + 5, y);

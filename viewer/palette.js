@@ -33,9 +33,7 @@ export function readPalette(tiers) {
     text: named("text"),
     faintText: named("faint"),
     ink: named("ink"),
-    line: named("line"),
-    panel: named("panel"),
-    accent: named("accent"),
+    corner: resolve("color-mix(in srgb, var(--ink) 60%, transparent)"),
     other: named("other"),
     strong: tiers.map((tier) => resolve(tierColour(tier))),
     /** Close shades of each tier's colour, so that neighbours can be told apart. */

@@ -54,6 +54,7 @@ export class FunctionTable {
       if (column === sorted) heading.ariaSort = (column === "name") !== isReversed ? "ascending" : "descending";
       return heading;
     });
+    this.body.parentElement?.classList.toggle("with-waiting", this.#columns.includes("waiting"));
     fill(byId("function-headings"), ...headings);
     this.list.show(tallies);
     this.scroller.scrollTop = 0;

@@ -97,7 +97,7 @@ static void put_facts(const struct jl_profile *profile, struct jl_sink *sink)
     COLUMN("facts.interval", WIDE, 1, facts->interval);
     COLUMN("facts.lost", WIDE, 1, facts->lost);
     COLUMN("facts.frames_by_method", WIDE, JL_METHOD_COUNT, facts->frames_by_method[row]);
-    COLUMN("facts.notes", NUMBERS, profile->notes.count, profile->notes.items[row]);
+    COLUMN("facts.notes", NUMBERS, profile->notes.count - 1, profile->notes.items[row + 1]);
 }
 
 static void put_quality(const struct jl_profile *profile, struct jl_sink *sink)

@@ -1,0 +1,49 @@
+// driver.js NPM_FOLDER CHROMIUM: drives Chromium for tests/harness/browser.py.
+// Each line of input is {path, args}, a method to call on the page; each line of output its result.
+import { createRequire } from "node:module";
+import { createInterface } from "node:readline";
+
+const [folder, executablePath] = process.argv.slice(2);
+const { chromium } = createRequire(`${folder}/`)("playwright-core");
+
+const browser = await chromium.launch({
+  executablePath,
+  ignoreDefaultArgs: ["--hide-scrollbars"],
+  args: [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", // no test may leave this machine
+    "--enable-unsafe-swiftshader", // speedscope needs WebGL
+  ],
+});
+
+let page;
+let problems = [];
+
+/** Starts afresh in a new tab. Whatever a page should never do becomes a problem. */
+async function open(options) {
+  await page?.context().close();
+  page = await browser.newPage(options);
+  page.setDefaultTimeout(60000);
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  page.on("request", (request) => {
+    if (!/^(file:|data:|blob:|http:\/\/127\.0\.0\.1:)/.test(request.url()))
+      problems.push(`request: ${request.url()}`);
+  });
+}
+
+async function call({ path, args }) {
+  if (path[0] === "open") return open(...args);
+  const owner = path.slice(0, -1).reduce((object, name) => object[name], page);
+  const result = await owner[path.at(-1)](...args);
+  // Handles and buffers mean nothing to the caller.
+  const isPlain = typeof result !== "object" || [Object, Array].includes(result?.constructor);
+  return isPlain ? result : null;
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const result = await call(JSON.parse(line)).catch((error) => void problems.push(error.message));
+  console.log(JSON.stringify({ result: result ?? null, problems }));
+  problems = [];
+}
+await browser.close();

@@ -1,0 +1,137 @@
+"""Headless Chromium, and the viewer's page in it as a user meets it."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import ROOT, tool
+
+ROW_HEIGHT = 19  # of the flame graph
+
+
+class _Method:
+    def __init__(self, browser, path):
+        self._browser, self._path = browser, path
+
+    def __getattr__(self, name):
+        return _Method(self._browser, [*self._path, name])
+
+    def __call__(self, *args):
+        return self._browser.call(self._path, args)
+
+
+class Browser:
+    """`page` has the methods of Playwright's Page. An error in the page fails the next call."""
+
+    def __init__(self):
+        driver = ROOT / "tests" / "browser" / "driver.js"
+        self._driver = subprocess.Popen(["node", driver, tool("npm"), shutil.which("chromium")],
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.page = _Method(self, [])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._driver.communicate(timeout=60)
+
+    def call(self, path, args):
+        print(json.dumps({"path": path, "args": args}), file=self._driver.stdin, flush=True)
+        answer = json.loads(self._driver.stdout.readline())
+        assert not answer["problems"], "\n".join(answer["problems"])
+        return answer["result"]
+
+    def new_tab(self, width=1440, height=900, **options):
+        self.page.open({"viewport": {"width": width, "height": height}, **options})
+        return self.page
+
+    def view(self, address, fragment="", **options):
+        """Opens a saved page or a server's URL."""
+        page = self.new_tab(**options)
+        page.goto((address.as_uri() if isinstance(address, Path) else address) + f"#{fragment}")
+        return Viewer(page).settle()
+
+
+class Viewer:
+    def __init__(self, page):
+        self.page = page
+
+    def settle(self):
+        """Waits until the page has opened, and nothing in it moves or loads."""
+        self.page.waitForSelector("#status", {"state": "hidden"})
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        self.page.waitForSelector("[aria-busy=true]:visible", {"state": "detached"})
+        return self
+
+    def click(self, selector, **options):
+        self.page.click(selector, options)
+        return self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        return self.settle()
+
+    def text(self, selector):
+        return self.page.textContent(selector)
+
+    def rows(self, selector, *cells):
+        """For each element that matches, the texts of these parts of it."""
+        return self.page.evaluate(f"""[...document.querySelectorAll({json.dumps(selector)})].map(
+            row => {json.dumps(cells)}.map(cell => row.querySelector(cell)?.textContent ?? ""))""")
+
+    def functions(self):
+        """Self and total samples by name, for the table's first rows."""
+        rows = self.rows("#function-rows tr", ".name", ":nth-child(1) > .value",
+                         ":nth-child(2) > .value")
+        return {name: (number(own), number(total)) for name, own, total in rows}
+
+    def neighbours(self, kind):
+        return {name: number(value) for name, value in self.rows(f".{kind} tr", ".name", ".value")}
+
+    def select(self, name):
+        return self.click(f"#function-rows .name:text-is({json.dumps(name)})")
+
+    @property
+    def counted(self):
+        return number(self.text("#counted").split()[-2])
+
+    def point_in(self, selector, across, down):
+        """The point that is a share of an element's width across, and some pixels down."""
+        box = self.page.evaluate(
+            f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        return box["x"] + across * box["width"], box["y"] + down
+
+    def box(self, across, depth):
+        """The point in the flame graph's row, which is scrolled into view."""
+        top = self.page.evaluate(f"""(flame => (flame.scrollTop = {(depth - 3) * ROW_HEIGHT},
+            flame.scrollTop))(document.getElementById("flame"))""")
+        return self.point_in("#flame-canvas", across, (depth + 0.5) * ROW_HEIGHT - top)
+
+    def hover(self, point):
+        """The tooltip's title and its facts, or None."""
+        self.page.mouse.move(*point)
+        if self.page.isHidden("#tooltip"):
+            return None
+        lines = self.page.innerText("#tooltip").splitlines()
+        return {"name": lines[0], **dict(zip(lines[1:], lines[2:]))}
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, {"steps": 3})
+        self.page.mouse.up()
+        return self.settle()
+
+    def pixel(self, canvas, point):
+        """The red, green, blue and alpha that a canvas has at a point of the window."""
+        return self.page.evaluate(f"""(canvas => {{
+            const {{x, y}} = canvas.getBoundingClientRect();
+            return [...canvas.getContext("2d").getImageData({point[0]} - x, {point[1]} - y, 1, 1).data];
+        }})(document.querySelector({json.dumps(canvas)}))""")
+
+
+def number(text):
+    """The count that a text such as "1,204 (12.0%)" begins with."""
+    return int(text.split()[0].replace(",", "")) if text else 0

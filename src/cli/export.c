@@ -3,18 +3,23 @@
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "cli/output.h"
-#include "profile/export.h"
+#include "views/formats.h"
 #include "web/page.h"
 
-#define FORMAT_NAMES "folded, html"
+#define FORMAT_NAMES "folded, firefox, pprof, speedscope, svg or html"
 
 struct format {
     const char *name;
     jl_exporter *write;
+    bool is_binary;
 };
 
 static const struct format formats[] = {
     {"folded", jl_export_folded},
+    {"firefox", jl_export_firefox},
+    {"pprof", jl_export_pprof, .is_binary = true},
+    {"speedscope", jl_export_speedscope},
+    {"svg", jl_export_svg},
     {"html", jl_export_html},
 };
 
@@ -72,6 +77,8 @@ static int run_export(const struct jl_arguments *arguments)
     const struct format *format = find_format(name);
     if (!format)
         return jl_usage_error(arguments, "--format takes " FORMAT_NAMES ", not '%s'", name);
+    if (format->is_binary && !jl_option_text(arguments, "output") && isatty(STDOUT_FILENO))
+        return jl_usage_error(arguments, "%s is not text: name a file with -o", name);
     struct jl_profile *profile;
     int status = jl_load_profile(arguments, 0, &profile);
     if (status == JL_EXIT_OK)

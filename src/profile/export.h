@@ -22,5 +22,6 @@ typedef void jl_exporter(const struct jl_profile *profile, const struct jl_expor
                          struct jl_sink *sink);
 
 jl_exporter jl_export_folded;
+jl_exporter jl_export_firefox;
 
 #endif

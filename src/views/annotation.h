@@ -27,8 +27,8 @@ struct jl_disassembler;
 struct jl_disassembler *jl_disassembler_create(const struct jl_profile *profile);
 void jl_disassembler_destroy(struct jl_disassembler *disassembler); /* accepts NULL */
 
-/* code may be any number; it should be a row of the profile's codes. */
-void jl_disassemble(struct jl_disassembler *disassembler, uint32_t code,
+/* row may be any number; it should be a row of the profile's codes. */
+void jl_disassemble(struct jl_disassembler *disassembler, uint32_t row,
                     struct jl_disassembly *disassembly);
 void jl_disassembly_deinit(struct jl_disassembly *disassembly);
 

@@ -15,7 +15,7 @@
 #include "support/must.h"
 
 enum {
-    LARGEST_SOURCE = 4 << 20
+    LARGEST_SOURCE = 32 << 20
 };
 
 struct jl_sources {
@@ -139,7 +139,7 @@ static bool is_in_allowed_folder(const struct jl_sources *sources, const char *p
 
 static struct jl_source read_text(const struct jl_sources *sources, const char *path)
 {
-    struct jl_source source = {.refusal = "not a readable text file of at most 4 MiB"};
+    struct jl_source source = {.refusal = "not a readable text file of at most 32 MiB"};
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return source;

@@ -1,0 +1,362 @@
+#include "views/pprof.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "support/must.h"
+
+/* Field numbers of perftools.profiles.Profile, and of the messages in it. */
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION = 10,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_TYPE = 14,
+    TYPE_NAME = 1,
+    TYPE_UNIT = 2,
+    SAMPLE_LOCATIONS = 1,
+    SAMPLE_VALUES = 2,
+    SAMPLE_LABEL = 3,
+    LABEL_KEY = 1,
+    LABEL_TEXT = 2,
+    ANY_ID = 1,
+    MAPPING_LIMIT = 3,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID = 6,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_INLINE_FRAMES = 10,
+    LOCATION_MAPPING = 2,
+    LOCATION_ADDRESS = 3,
+    LOCATION_LINE = 4,
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
+    FUNCTION_START_LINE = 5
+};
+
+struct encoder {
+    const struct jl_pprof *pprof;
+    const struct jl_profile *profile;
+    struct jl_bytes *out;
+    struct jl_bytes message, part; /* being built: a field of the profile, and a field of that */
+    struct jl_profile *strings;    /* only its strings are used */
+    struct jl_frame_list functions;
+    bool *has_location; /* with one more, for the mark on a cut stack */
+    uint64_t *module_ends;
+};
+
+static void put_varint(struct jl_bytes *bytes, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        JL_PUSH(bytes, (unsigned char)(value | 0x80));
+    JL_PUSH(bytes, (unsigned char)value);
+}
+
+static void put_number(struct jl_bytes *bytes, unsigned field, uint64_t value)
+{
+    if (!value)
+        return;
+    put_varint(bytes, field << 3);
+    put_varint(bytes, value);
+}
+
+static void put_bytes(struct jl_bytes *bytes, unsigned field, const void *data, size_t size)
+{
+    put_varint(bytes, field << 3 | 2);
+    put_varint(bytes, size);
+    JL_MUST(JL_ARRAY_RESERVE(bytes, size));
+    if (size)
+        memcpy(bytes->items + bytes->count, data, size);
+    bytes->count += size;
+}
+
+/* Moves what has been built in inner into a field of outer. */
+static void nest(struct jl_bytes *outer, unsigned field, struct jl_bytes *inner)
+{
+    put_bytes(outer, field, inner->items, inner->count);
+    inner->count = 0;
+}
+
+static void put_text(struct encoder *encoder, struct jl_bytes *bytes, unsigned field,
+                     const char *text)
+{
+    put_number(bytes, field, jl_profile_string(encoder->strings, text));
+}
+
+static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
+{
+    put_text(encoder, &encoder->message, TYPE_NAME, name);
+    put_text(encoder, &encoder->message, TYPE_UNIT, unit);
+    nest(encoder->out, field, &encoder->message);
+}
+
+/* Each series has two values of its own: its samples, and its weight. */
+static void put_types(struct encoder *encoder)
+{
+    const struct jl_profile *profile = encoder->profile;
+    const uint32_t *series = encoder->pprof->series.items, waiting = jl_waiting_series(profile);
+    size_t count = encoder->pprof->series.count, events = count - (series[count - 1] == waiting);
+    for (size_t i = 0; i < count; i++) {
+        bool is_only_event = i == 0 && events == 1, is_time = jl_series_is_time(profile, series[i]);
+        const char *name = is_only_event && is_time ? "cpu" : jl_series_name(profile, series[i]);
+        const char *unit = jl_series_unit(profile, series[i]);
+        char *counted = jl_must_format("%s_samples", name);
+        put_type(encoder, PROFILE_SAMPLE_TYPE, is_only_event ? "samples" : counted, "count");
+        put_type(encoder, PROFILE_SAMPLE_TYPE, name, unit);
+        free(counted);
+        if (i == 0) {
+            put_type(encoder, PROFILE_PERIOD_TYPE, name, unit);
+            put_number(encoder->out, PROFILE_PERIOD, is_time ? profile->facts.interval : 0);
+            put_text(encoder, encoder->out, PROFILE_DEFAULT_TYPE, name);
+        }
+    }
+}
+
+static void put_label(struct encoder *encoder, const char *key, const char *text)
+{
+    if (!*text)
+        return;
+    put_text(encoder, &encoder->part, LABEL_KEY, key);
+    put_text(encoder, &encoder->part, LABEL_TEXT, text);
+    nest(&encoder->message, SAMPLE_LABEL, &encoder->part);
+}
+
+static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sample)
+{
+    const struct jl_profile *profile = encoder->profile;
+    const struct jl_profile_thread *thread = &profile->threads.items[sample->thread];
+    const struct jl_profile_process *process = &profile->processes.items[thread->process];
+    char pid[16], tid[16];
+    snprintf(pid, sizeof pid, "%u", process->pid);
+    snprintf(tid, sizeof tid, "%u", thread->tid);
+    put_label(encoder, "process", jl_profile_text(profile, process->name));
+    put_label(encoder, "pid", pid);
+    put_label(encoder, "thread", jl_profile_text(profile, thread->name));
+    put_label(encoder, "tid", tid);
+    if (sample->stack)
+        put_label(encoder, "tier", jl_tier_name(jl_stack_code(profile, sample->stack)->tier));
+}
+
+/* A location's id is its row plus 1. */
+static void put_stack(struct encoder *encoder, uint32_t stack)
+{
+    const struct jl_profile *profile = encoder->profile;
+    uint64_t frames = 0, deepest = encoder->pprof->deepest_stack;
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        size_t row = profile->stacks.items[stack].location;
+        frames += 1 + profile->locations.items[row].inline_count;
+        bool is_cut = deepest && frames + (profile->stacks.items[stack].caller != 0) > deepest;
+        row = is_cut ? profile->locations.count : row;
+        encoder->has_location[row] = true;
+        put_varint(&encoder->part, row + 1);
+        if (is_cut)
+            break;
+    }
+    nest(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+}
+
+static void put_sample(struct encoder *encoder, const struct jl_pprof_sample *sample)
+{
+    put_stack(encoder, sample->stack);
+    for (size_t i = 0; i < encoder->pprof->series.count; i++) {
+        bool is_own = encoder->pprof->series.items[i] == sample->series;
+        put_varint(&encoder->part, is_own ? sample->count : 0);
+        put_varint(&encoder->part, is_own ? sample->weight : 0);
+    }
+    nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
+    if (!encoder->pprof->is_unlabelled)
+        put_labels(encoder, sample);
+    nest(encoder->out, PROFILE_SAMPLE, &encoder->message);
+}
+
+static void put_location(struct encoder *encoder, size_t row)
+{
+    const struct jl_profile *profile = encoder->profile;
+    const struct jl_location *location = &profile->locations.items[row];
+    const struct jl_code *code = &profile->codes.items[location->code];
+    uint64_t address = code->address + location->offset;
+    encoder->module_ends[code->module] =
+        JL_MAX(encoder->module_ends[code->module], JL_MAX(address + 1, 1));
+    put_number(&encoder->message, ANY_ID, row + 1);
+    put_number(&encoder->message, LOCATION_MAPPING, code->module);
+    put_number(&encoder->message, LOCATION_ADDRESS, address);
+    for (uint32_t level = location->inline_count + 1; level-- > 0;) {
+        struct jl_call call = jl_call_at(profile, location, level);
+        put_number(&encoder->part, LINE_FUNCTION, jl_frame_number(&encoder->functions, call));
+        put_number(&encoder->part, LINE_NUMBER, call.line);
+        nest(&encoder->message, LOCATION_LINE, &encoder->part);
+    }
+    nest(encoder->out, PROFILE_LOCATION, &encoder->message);
+}
+
+static void put_cut_mark(struct encoder *encoder)
+{
+    size_t function = encoder->functions.calls.count + 1;
+    put_number(&encoder->message, ANY_ID, encoder->profile->locations.count + 1);
+    put_number(&encoder->part, LINE_FUNCTION, function);
+    nest(&encoder->message, LOCATION_LINE, &encoder->part);
+    nest(encoder->out, PROFILE_LOCATION, &encoder->message);
+    put_number(&encoder->message, ANY_ID, function);
+    put_text(encoder, &encoder->message, FUNCTION_NAME, "[incomplete: too deep]");
+    nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
+}
+
+/* With no system name, pprof leaves a name alone instead of shortening it as C++. */
+static void put_functions(struct encoder *encoder)
+{
+    const struct jl_profile *profile = encoder->profile;
+    for (size_t i = 0; i < encoder->functions.calls.count; i++) {
+        struct jl_call call = encoder->functions.calls.items[i];
+        const struct jl_function *function = &profile->functions.items[call.function];
+        char *name = jl_frame_name(profile, call.function, call.tier, encoder->pprof->split_tiers);
+        put_number(&encoder->message, ANY_ID, i + 1);
+        put_text(encoder, &encoder->message, FUNCTION_NAME, name);
+        put_text(encoder, &encoder->message, FUNCTION_FILE,
+                 jl_profile_text(profile, function->file ? function->file : call.file));
+        put_number(&encoder->message, FUNCTION_START_LINE, function->line);
+        nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
+        free(name);
+    }
+}
+
+/* pprof takes the first mapping for the main program. */
+static void put_mappings(struct encoder *encoder, bool of_programs)
+{
+    const struct jl_profile *profile = encoder->profile;
+    for (size_t row = 1; row < profile->modules.count; row++) {
+        const struct jl_module *module = &profile->modules.items[row];
+        const char *path = jl_profile_text(profile, module->path);
+        bool is_program = module->kind == JL_MODULE_FILE && *path == '/' && !strstr(path, ".so");
+        if (!encoder->module_ends[row] || is_program != of_programs)
+            continue;
+        put_number(&encoder->message, ANY_ID, row);
+        put_number(&encoder->message, MAPPING_LIMIT, encoder->module_ends[row]);
+        put_text(encoder, &encoder->message, MAPPING_FILE, path);
+        put_text(encoder, &encoder->message, MAPPING_BUILD_ID,
+                 jl_profile_text(profile, module->build_id));
+        for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
+            put_number(&encoder->message, flag, true); /* or it would look for the binary */
+        nest(encoder->out, PROFILE_MAPPING, &encoder->message);
+    }
+}
+
+static void put_facts(struct encoder *encoder)
+{
+    const struct jl_profile *profile = encoder->profile;
+    put_number(encoder->out, PROFILE_TIME, profile->facts.start_unix_time);
+    put_number(encoder->out, PROFILE_DURATION, profile->facts.duration);
+    if (profile->facts.lost) {
+        char *lost = jl_must_format("%" PRIu64 " samples were lost.", profile->facts.lost);
+        put_text(encoder, encoder->out, PROFILE_COMMENT, lost);
+        free(lost);
+    }
+    for (size_t i = 1; i < profile->notes.count; i++)
+        put_text(encoder, encoder->out, PROFILE_COMMENT,
+                 jl_profile_text(profile, profile->notes.items[i]));
+}
+
+void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count, struct jl_bytes *out)
+{
+    const struct jl_profile *profile = pprof->profile;
+    struct encoder encoder = {pprof, profile, out, .functions = {profile, pprof->split_tiers}};
+    encoder.strings = jl_profile_create();
+    JL_MUST(encoder.strings);
+    encoder.has_location = jl_must_alloc(profile->locations.count + 1, sizeof(bool));
+    encoder.module_ends = jl_must_alloc(profile->modules.count, sizeof(uint64_t));
+    put_types(&encoder);
+    for (size_t i = first; i < first + count; i++)
+        put_sample(&encoder, &pprof->samples.items[i]);
+    for (size_t row = 0; row < profile->locations.count; row++) {
+        if (encoder.has_location[row])
+            put_location(&encoder, row);
+    }
+    if (encoder.has_location[profile->locations.count])
+        put_cut_mark(&encoder);
+    put_functions(&encoder);
+    put_mappings(&encoder, true);
+    put_mappings(&encoder, false);
+    put_facts(&encoder);
+    JL_MUST(!encoder.strings->failed);
+    for (uint32_t i = 0; i < encoder.strings->strings.count; i++) {
+        const char *text = jl_profile_text(encoder.strings, i);
+        put_bytes(out, PROFILE_STRING, text, strlen(text));
+    }
+    free(encoder.message.items);
+    free(encoder.part.items);
+    free(encoder.has_location);
+    free(encoder.module_ends);
+    jl_frame_list_deinit(&encoder.functions);
+    jl_profile_destroy(encoder.strings);
+}
+
+void jl_pprof_merge(struct jl_pprof *pprof)
+{
+    const struct jl_profile *profile = pprof->profile;
+    struct jl_tracks tracks;
+    JL_MUST(jl_tracks_init(&tracks, profile));
+    size_t *latest = jl_must_alloc(profile->stacks.count, sizeof *latest); /* its sample, plus 1 */
+    size_t group_start = 0;
+    for (size_t t = 0; t < tracks.count; t++) {
+        const struct jl_track *track = &tracks.items[t];
+        bool is_new_series = t == 0 || track->series != track[-1].series;
+        if (is_new_series)
+            JL_PUSH(&pprof->series, track->series);
+        if (is_new_series || !pprof->is_unlabelled)
+            group_start = pprof->samples.count;
+        for (size_t i = 0; i < track->length; i++) {
+            const struct jl_sample *sample = track->samples[i];
+            if (latest[sample->stack] <= group_start) {
+                JL_PUSH(&pprof->samples,
+                        (struct jl_pprof_sample){track->series, track->thread, sample->stack});
+                latest[sample->stack] = pprof->samples.count;
+            }
+            pprof->samples.items[latest[sample->stack] - 1].count += sample->count;
+            pprof->samples.items[latest[sample->stack] - 1].weight += sample->weight;
+        }
+    }
+    if (!pprof->series.count)
+        JL_PUSH(&pprof->series, profile->events.count > 1);
+    free(latest);
+    jl_tracks_deinit(&tracks);
+}
+
+void jl_write_gzipped(struct jl_sink *sink, const struct jl_bytes *bytes)
+{
+    const int gzip_window = MAX_WBITS + 16, memory_level = 8;
+    z_stream stream = {.next_in = bytes->items};
+    JL_MUST(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, memory_level,
+                         Z_DEFAULT_STRATEGY) == Z_OK);
+    for (int status = Z_OK; status == Z_OK;) {
+        unsigned char packed[16384];
+        size_t left = bytes->count - stream.total_in;
+        stream.avail_in = (uInt)JL_MIN(left, INT32_MAX);
+        stream.next_out = packed;
+        stream.avail_out = sizeof packed;
+        status = deflate(&stream, left == stream.avail_in ? Z_FINISH : Z_NO_FLUSH);
+        jl_sink_bytes(sink, packed, sizeof packed - stream.avail_out);
+    }
+    deflateEnd(&stream);
+}
+
+void jl_export_pprof(const struct jl_profile *profile, const struct jl_export_options *options,
+                     struct jl_sink *sink)
+{
+    struct jl_pprof pprof = {profile, options->split_tiers};
+    struct jl_bytes message = {0};
+    jl_pprof_merge(&pprof);
+    jl_pprof_encode(&pprof, 0, pprof.samples.count, &message);
+    jl_write_gzipped(sink, &message);
+    free(message.items);
+    free(pprof.samples.items);
+    free(pprof.series.items);
+}

@@ -1,0 +1,83 @@
+/* A profile as flame graphs coloured by tier, one for each series. */
+#include <inttypes.h>
+
+#include "support/must.h"
+#include "views/flame.h"
+#include "views/formats.h"
+#include "views/quality.h"
+#include "views/terminal.h"
+
+/* Indexed by tier. Threads have none. */
+static const struct jl_legend_entry tier_legend[] = {
+    [JL_TIER_NATIVE] = {"#9ec5f0", "native"},
+    [JL_TIER_KERNEL] = {"#c9b3ea", "kernel"},
+    [JL_TIER_INTERPRETED] = {"#f59f95", "interpreted"},
+    [JL_TIER_BASELINE] = {"#f8c471", "baseline"},
+    [JL_TIER_OPTIMISED] = {"#8fd6a0", "optimised"},
+    [JL_TIER_STUB] = {"#d6c3a5", "stub"},
+    [JL_TIER_GENERATED] = {"#e4e27f", "generated"},
+    [JL_TIER_MARK] = {"#f48fd0", "frames missing"},
+    [JL_TIER_COUNT] = {"#dcdcdc", "thread"},
+    {NULL, NULL},
+};
+
+static void paint_by_tier(const struct jl_flame *flame, uint32_t node, struct jl_flame_look *look)
+{
+    const struct jl_flame_frame *frame = &flame->frames.items[node];
+    uint64_t total = flame->tree.nodes.items[node].total;
+    bool is_code = frame->tier < JL_TIER_MARK;
+    snprintf(look->colour, sizeof look->colour, "%s", tier_legend[frame->tier].colour);
+    snprintf(look->details, sizeof look->details, "%" PRIu64 " %s, %s%s%s%s", total,
+             (const char *)flame->context, JL_SHARE_TEXT(total, flame->tree.nodes.items[0].total),
+             is_code ? ", " : "", is_code ? tier_legend[frame->tier].meaning : "",
+             frame->is_inlined ? ", inlined" : "");
+}
+
+static void add_series(struct jl_flame *flame, const struct jl_hot_list *list,
+                       const struct jl_hot *hot, const struct jl_export_options *options)
+{
+    const struct jl_profile *profile = hot->profile;
+    jl_flame_init(flame);
+    flame->title = jl_must_format("%s: %s samples", jl_series_name(profile, hot->series),
+                                  JL_COUNT_TEXT(hot->samples));
+    flame->paint = paint_by_tier;
+    flame->context = !options->by_weight                       ? "samples"
+                     : jl_series_is_time(profile, hot->series) ? "ns"
+                                                               : "events";
+    /* At depth 1 of the call tree, a key is the flame graph's node for a thread. */
+    struct jl_call_tree calls;
+    JL_MUST(jl_call_tree_init(&calls, profile, 0));
+    for (size_t i = 0; i < hot->track_count; i++) {
+        char name[JL_TRACK_NAME_BYTES];
+        jl_track_name(profile, &list->tracks, &hot->tracks[i], options->with_thread_ids, name);
+        uint32_t top = jl_tree_child(&calls.tree, 0, jl_flame_child(flame, 0, name));
+        jl_call_tree_add(&calls, top, &hot->tracks[i], options->by_weight);
+    }
+    JL_MUST(!calls.tree.failed);
+    jl_tree_sum(&calls.tree);
+    jl_flame_add(flame, &calls, JL_AFTER, 1, options->split_tiers);
+    jl_call_tree_deinit(&calls);
+}
+
+void jl_export_svg(const struct jl_profile *profile, const struct jl_export_options *options,
+                   struct jl_sink *sink)
+{
+    struct jl_hot_list list;
+    jl_hot_list_init(&list, profile);
+    struct jl_flame *flames = jl_must_alloc(list.count + 1, sizeof *flames);
+    for (size_t i = 0; i < list.count; i++)
+        add_series(&flames[i], &list, &list.items[i], options);
+    struct jl_quality quality;
+    jl_quality_measure(&quality, profile);
+    char *title = jl_must_format("%s complete, %s unnamed, %s lost: %s",
+                                 JL_SHARE_TEXT(quality.complete, quality.samples),
+                                 JL_SHARE_TEXT(quality.unnamed, quality.samples),
+                                 JL_SHARE_TEXT(quality.lost, quality.samples + quality.lost),
+                                 jl_profile_text(profile, profile->facts.command));
+    jl_write_flames(sink, list.count ? title : "No samples", tier_legend, flames, list.count);
+    for (size_t i = 0; i < list.count; i++)
+        jl_flame_deinit(&flames[i]);
+    free(title);
+    free(flames);
+    jl_hot_list_deinit(&list);
+}

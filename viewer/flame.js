@@ -61,7 +61,7 @@ export class Flame {
     this.#paint();
   }
 
-  /** Makes room for the rows that an extent shows, and returns how many. @param {Extent} extent */
+  /** Makes room for the rows that an extent shows. @param {Extent} extent */
   #fitHeight(extent) {
     let deepest = 0;
     if (extent.length && this.scroller.clientWidth) {

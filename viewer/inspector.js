@@ -4,7 +4,7 @@
 import { GrowingList, button, byId, element, fill } from "./dom.js";
 import { formatShare } from "./format.js";
 import { tierColour } from "./palette.js";
-import { amountCell, nameCell, swatch, tierShares } from "./parts.js";
+import { amountCell, hint, nameCell, swatch, tierShares } from "./parts.js";
 import { Tier } from "./profile.js";
 import { selfByTier } from "./tally.js";
 
@@ -27,7 +27,7 @@ function neighbourTable(model, title, tallies, whole) {
     return row;
   };
   new GrowingList(scroller, body, 30, makeRow).show(tallies);
-  section.append(tallies.length ? scroller : element("p", "hint", "None"));
+  section.append(tallies.length ? scroller : hint("None"));
   return section;
 }
 
@@ -72,7 +72,7 @@ function describeTiers(model) {
   return [
     element("header", "", element("h2", "", "Self by tier")),
     element("div", "scroller", element("table", "tiers", element("tbody", "", ...rows))),
-    element("p", "hint", "Select a function for its callers, callees and code, and to follow its tier in the timeline."),
+    hint("Select a function for its callers, callees and code, and to follow its tier in the timeline."),
   ];
 }
 

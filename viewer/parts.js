@@ -10,6 +10,9 @@ import { Tier, baseName } from "./profile.js";
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
 
+/** @param {string} text */
+export const hint = (text) => element("p", "hint", text);
+
 /** @param {string} tier its name */
 export function swatch(tier) {
   const made = element("i", { className: "swatch", title: tier });

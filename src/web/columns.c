@@ -3,6 +3,7 @@
 #include "support/clock.h"
 #include "support/must.h"
 #include "views/quality.h"
+#include "web/shown.h"
 
 enum column_kind {
     NUMBERS, /* of up to 32 bits */
@@ -83,7 +84,9 @@ static void put_all_texts(const struct jl_profile *profile, struct jl_sink *sink
     put_texts(sink, "texts.endings", endings, JL_END_COUNT);
     put_texts(sink, "texts.methods", methods, JL_METHOD_COUNT);
     put_texts(sink, "texts.arch", (const char *[]){jl_arch_name(profile->facts.arch)}, 1);
-    put_texts(sink, "texts.strings", profile->strings.items, profile->strings.count);
+    const char **strings = jl_shown_strings(profile);
+    put_texts(sink, "texts.strings", strings, profile->strings.count);
+    free(strings);
 }
 
 static void put_facts(const struct jl_profile *profile, struct jl_sink *sink)

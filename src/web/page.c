@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "web/assets.h"
 #include "web/columns.h"
+#include "web/details.h"
 #include "web/packer.h"
 
 static const char *asset_text(const char *name)
@@ -79,6 +80,9 @@ void jl_export_html(const struct jl_profile *profile, const struct jl_export_opt
                     struct jl_sink *sink)
 {
     const char *rest = begin_page(profile, sink);
-    (void)options;
+    struct jl_packer packer;
+    open_block(&packer, sink, "details");
+    jl_write_all_details(profile, options, &packer.sink);
+    close_block(&packer, sink);
     jl_sink_text(sink, rest);
 }

@@ -1,0 +1,72 @@
+// A function's source lines with their counts.
+
+import { sourceOf } from "./details.js";
+import { formatShare } from "./format.js";
+import { functionOf } from "./frames.js";
+import { listingRow, makeListing } from "./listing.js";
+import { hint } from "./parts.js";
+import { baseName } from "./profile.js";
+import { largestFirst, tallyBy } from "./tally.js";
+
+/** @import { Counts } from "./listing.js" */
+/** @import { Model } from "./model.js" */
+
+const LONGEST_LINE = 500;
+const MOST_FILES = 8;
+
+/** Where in its own function a frame is. @param {Model} model @param {number} frame */
+export function placeAt(model, frame) {
+  const { locations, inlines, functions } = model.profile;
+  const frames = model.frames();
+  const inline = frames.inline[frame];
+  const [table, row] = inline ? [inlines, inline] : [locations, frames.location[frame]];
+  return { file: table.file[row] || functions.file[frames.function[frame]], line: table.line[row] };
+}
+
+/** @param {Model} model @param {number} file @param {number[]} frames @param {number} whole */
+async function sourceListing(model, file, frames, whole) {
+  const { functions, texts } = model.profile;
+  const counts = tallyBy(model.weighed(), frames, (frame) => placeAt(model, frame).line - 1);
+  const unplaced = counts.get(-1);
+  counts.delete(-1);
+  const source = await sourceOf(file);
+  const lines = source.text?.replace(/\n$/, "").split("\n");
+  const selected = functionOf(model.state.selected);
+  const firstLine = functions.file[selected] === file ? functions.line[selected] : 0;
+  const sampled = [...counts.keys()].sort((a, b) => a - b);
+  const isPastEnd = lines && sampled.some((index) => index >= lines.length);
+
+  /** @param {number} index */
+  const makeRow = (index) => {
+    const row = listingRow(`${index + 1}`, lines?.[index].slice(0, LONGEST_LINE));
+    row.dataset.line = `${file}:${index + 1}`;
+    if (index + 1 === firstLine) row.classList.add("start");
+    return row;
+  };
+  const common = { whole, noun: "line", headings: /** @type {[string, string]} */ (["Line", baseName(texts.strings[file])]) };
+  const listing = lines
+    ? { ...common, length: lines.length, counts, landmarks: firstLine ? [firstLine - 1] : [], makeRow }
+    : {
+        ...common,
+        length: sampled.length,
+        counts: new Map(sampled.map((index, i) => [i, /** @type {Counts} */ (counts.get(index))])),
+        landmarks: [],
+        makeRow: (/** @type {number} */ i) => makeRow(sampled[i]),
+      };
+  return [
+    !lines && hint(`No source for ${texts.strings[file]}: ${source.reason}.`),
+    (isPastEnd || source.isNewer) && hint("This file has changed since the recording, so lines may have moved."),
+    unplaced && hint(`${formatShare(unplaced.total, whole)} of this function's samples have no line.`),
+    listing.length > 0 && makeListing(model, listing),
+  ];
+}
+
+/** @param {Model} model @param {number[]} frames @param {number} whole */
+export async function sourcePane(model, frames, whole) {
+  const byFile = tallyBy(model.weighed(), frames, (frame) => placeAt(model, frame).file);
+  const files = [...byFile.values()].sort(largestFirst).filter(({ key }) => key);
+  const listings = files.slice(0, MOST_FILES).map(({ key: file }) =>
+    sourceListing(model, file, frames.filter((frame) => placeAt(model, frame).file === file), whole),
+  );
+  return files.length ? (await Promise.all(listings)).flat() : [hint("The profile names no source file for this function.")];
+}

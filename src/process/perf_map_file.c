@@ -5,21 +5,11 @@
 
 #include "formats/perf_map_reader.h"
 #include "process/code_details.h"
-#include "support/clock.h"
 #include "support/must.h"
 
 enum {
     LONGEST_MAP_LINE = 1 << 24
 };
-
-static bool is_older_than_process(const struct jl_jit_file *file,
-                                  const struct jl_identity *identity)
-{
-    const struct jl_setting *setting = file->setting;
-    return setting->unix_time_offset && identity->start_time &&
-           jl_nanoseconds(file->status.st_mtim) + setting->unix_time_slack <
-               identity->start_time + setting->unix_time_offset;
-}
 
 struct jl_perf_map_file *jl_perf_map_file_open(const struct jl_identity *identity,
                                                struct jl_setting *setting)
@@ -29,7 +19,7 @@ struct jl_perf_map_file *jl_perf_map_file_open(const struct jl_identity *identit
     snprintf(path, sizeof path, "/tmp/perf-%u.map", identity->own_pid);
     if (!jl_jit_file_open(&map.file, identity, setting, path))
         return NULL;
-    map.is_stale = is_older_than_process(&map.file, identity);
+    map.is_stale = jl_is_older_than_process(setting, identity, &map.file.status);
     if (map.is_stale)
         jl_jit_file_skip_to_end(&map.file);
     return jl_must_copy(&map, sizeof map);

@@ -161,6 +161,11 @@ static inline struct jl_site site_at(const struct jl_guide *guide, struct jl_pc 
     return site;
 }
 
+struct jl_site jl_guide_site(const struct jl_guide *guide, struct jl_pc pc)
+{
+    return site_at(guide, pc);
+}
+
 enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
 {
     enum jl_ending ending = JL_STEPPED;

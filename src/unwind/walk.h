@@ -40,6 +40,9 @@ struct jl_guide {
     uint64_t generation;         /* not 0; names one state of one address space */
 };
 
+/* Asks the guide, through its cache. */
+struct jl_site jl_guide_site(const struct jl_guide *guide, struct jl_pc pc);
+
 struct jl_walk {
     const struct jl_cpu *cpu;
     const struct jl_memory *memory;

@@ -1,0 +1,210 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/recording.h"
+#include "cli/stopping.h"
+#include "support/clock.h"
+#include "views/summary.h"
+
+enum { DEFAULT_FREQUENCY = 999, HIGHEST_FREQUENCY = 100000 };
+#define LONGEST_DURATION 1e9
+
+static const struct jl_option options[] = {
+    {"output", 'o', "FILE", "where to write the profile (default " JL_DEFAULT_PROFILE ")"},
+    {"frequency", 'F', "HZ", "samples a second, for each running thread (default 999)"},
+    {"duration", 'd', "SECONDS", "stop after this long; a launched command is sent SIGTERM"},
+    {"sampler", 0, "NAME", "auto (the default), bpf, perf or ptrace"},
+    {"wall", 0, NULL, "also record the time that threads spend waiting"},
+    {"no-runtime-setup", 0, NULL, "do not turn on the runtimes' switches for JIT names"},
+    {"pid", 'p', "PID", "attach to a running process"},
+    {"cgroup", 0, "DIR", "record every process in a cgroup"},
+    {"all", 'a', NULL, "record every process on the machine"},
+    {NULL},
+};
+
+struct request {
+    const char *path;
+    struct jl_target target;
+    struct jl_live_options sampling;
+    uint64_t duration;
+    bool sets_up_runtimes;
+};
+
+static int read_target(const struct jl_arguments *arguments, struct jl_target *target)
+{
+    uint64_t pid = 0;
+    if (!jl_option_integer(arguments, "pid", 1, INT32_MAX, &pid))
+        return JL_EXIT_USAGE;
+    const char *cgroup = jl_option_text(arguments, "cgroup"), *all = jl_option_text(arguments, "all");
+    int given = (arguments->operand_count > 0) + (pid != 0) + (cgroup != NULL) + (all != NULL);
+    if (given != 1)
+        return jl_usage_error(arguments, "give %s of -- COMMAND, -p PID, --cgroup DIR and -a", given ? "only one" : "one");
+    *target = (struct jl_target){
+        .kind = pid ? JL_TARGET_PROCESS : cgroup ? JL_TARGET_CGROUP : all ? JL_TARGET_MACHINE : JL_TARGET_COMMAND,
+        .arguments = arguments->operands,
+        .environment = environ,
+        .pid = (pid_t)pid,
+        .cgroup = cgroup,
+    };
+    return JL_EXIT_OK;
+}
+
+static bool is_sampler(const char *name)
+{
+    static const char *const names[] = {"auto", "bpf", "perf", "ptrace"};
+    for (size_t i = 0; i < JL_COUNT_OF(names); i++) {
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int read_request(const struct jl_arguments *arguments, struct request *request)
+{
+    uint64_t frequency = DEFAULT_FREQUENCY;
+    double seconds = 0;
+    if (!jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
+        !jl_option_number(arguments, "duration", 0.001, LONGEST_DURATION, &seconds))
+        return JL_EXIT_USAGE;
+    const char *path = jl_option_text(arguments, "output"), *sampler = jl_option_text(arguments, "sampler");
+    if (sampler && !is_sampler(sampler))
+        return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'", sampler);
+    *request = (struct request){
+        .path = path ? path : JL_DEFAULT_PROFILE,
+        .sampling = {.sampler = sampler ? sampler : "auto", .frequency = (unsigned)frequency,
+                     .with_waits = jl_option_text(arguments, "wall") != NULL},
+        .duration = (uint64_t)(seconds * (double)JL_SECOND),
+        .sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup"),
+    };
+    return read_target(arguments, &request->target);
+}
+
+struct session {
+    struct request *request;
+    struct jl_recording recording;
+    struct jl_source *source;
+    struct jl_pipeline *pipeline;
+    struct jl_stopping stopping;
+    struct jl_error error;
+    bool has_failed;
+};
+
+/* A recorder that cannot save still sees its command to the end, which must not suffer for it. */
+static void fail(struct session *session)
+{
+    session->has_failed = true;
+    jl_say("%s", session->error.text);
+    jl_pipeline_stop_sampling(session->pipeline, jl_now());
+}
+
+static void save(struct session *session, struct jl_profile *profile)
+{
+    if (!session->has_failed && !jl_recording_save(&session->recording, profile, &session->error))
+        fail(session);
+}
+
+static void pump_until_due(struct session *session)
+{
+    struct jl_source *source = session->source;
+    struct jl_event_sink sink = jl_pipeline_sink(session->pipeline);
+    bool is_command = session->request->target.kind == JL_TARGET_COMMAND;
+    uint64_t start = jl_now(), next_save = start + JL_SECOND / 2;
+    enum jl_pump state = JL_PUMP_MORE;
+    while (state == JL_PUMP_MORE && !jl_stopping_is_due(&session->stopping) && (is_command || !session->has_failed)) {
+        state = source->operations->pump(source, &sink, &session->error);
+        if (state == JL_PUMP_MORE && jl_now() >= next_save) {
+            jl_pipeline_catch_up(session->pipeline);
+            save(session, jl_pipeline_profile(session->pipeline));
+            next_save = jl_now() + JL_SECOND;
+        }
+        if (!is_command) /* a command's own output has the terminal */
+            jl_progress("recording: %" PRIu64 " s, %" PRIu64 " samples (Ctrl-C stops)", (jl_now() - start) / JL_SECOND,
+                        jl_pipeline_sample_count(session->pipeline));
+    }
+    if (source->operations->stop)
+        source->operations->stop(source, &sink);
+    jl_progress_clear();
+    if (state == JL_PUMP_FAILED)
+        jl_say("%s", session->error.text);
+    struct jl_profile *profile = jl_pipeline_finish(session->pipeline);
+    save(session, profile);
+    jl_profile_destroy(profile);
+    session->has_failed |= state == JL_PUMP_FAILED;
+}
+
+static void summarise(const char *path)
+{
+    struct jl_error error;
+    struct jl_profile *profile = jl_store_load(path, &error);
+    if (!profile) {
+        jl_warn("%s", error.text);
+        return;
+    }
+    jl_print_summary(stderr, profile);
+    jl_say("wrote %s; 'jitlens report' and 'jitlens view' show more", path);
+    jl_profile_destroy(profile);
+}
+
+static int status_of(const struct session *session)
+{
+    const struct jl_target *target = &session->request->target;
+    if (target->kind == JL_TARGET_COMMAND && !target->has_ended)
+        jl_warn("the command has not ended, and is left running as process %d", (int)target->pid);
+    if (target->has_ended && target->exit_status && !session->stopping.ended_by_deadline)
+        return target->exit_status;
+    return session->has_failed ? JL_EXIT_FAILURE : JL_EXIT_OK;
+}
+
+static int record(struct session *session, const struct jl_setup *setup)
+{
+    struct request *request = session->request;
+    session->source = jl_live_start(&request->target, &request->sampling, &session->error);
+    if (!session->source) {
+        jl_say("%s", session->error.text);
+        return request->target.has_ended ? request->target.exit_status : JL_EXIT_FAILURE;
+    }
+    jl_stopping_begin(&session->stopping, &request->target, request->duration);
+    struct jl_pipeline_options joining = {.setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
+    session->pipeline = jl_pipeline_create(session->source, &joining);
+    jl_pipeline_stop_sampling(session->pipeline, session->stopping.deadline);
+    pump_until_due(session);
+    jl_pipeline_destroy(session->pipeline);
+    session->source->operations->destroy(session->source);
+    return status_of(session);
+}
+
+static int run(const struct jl_arguments *arguments)
+{
+    struct request request;
+    int status = read_request(arguments, &request);
+    if (status != JL_EXIT_OK)
+        return status;
+    struct session session = {.request = &request};
+    if (!jl_recording_open(&session.recording, request.path, &session.error))
+        return jl_report_failure(&session.error);
+
+    struct jl_setup *setup = NULL;
+    if (request.target.kind == JL_TARGET_COMMAND && request.sets_up_runtimes) {
+        setup = jl_setup_create(request.target.arguments, request.target.environment);
+        request.target.arguments = jl_setup_arguments(setup);
+        request.target.environment = jl_setup_environment(setup);
+        jl_setup_announce(setup);
+    }
+    status = record(&session, setup);
+    jl_setup_destroy(setup);
+    jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
+    if (session.recording.is_published)
+        summarise(request.path);
+    return status;
+}
+
+const struct jl_command jl_record_command = {
+    .name = "record",
+    .synopsis = "[OPTION...] (-- COMMAND... | -p PID | --cgroup DIR | -a)",
+    .summary = "Sample a program and save a profile",
+    .options = {options},
+    .most_operands = SIZE_MAX,
+    .runs_a_command = true,
+    .run = run,
+};

@@ -1,0 +1,26 @@
+/* The file that a live recording is saved to, about once a second. */
+#ifndef JL_CLI_RECORDING_H
+#define JL_CLI_RECORDING_H
+
+#include "pipeline/pipeline.h"
+#include "store/store.h"
+
+struct jl_recording {
+    const char *path;
+    struct jl_store *store;
+    char *earlier_path; /* another name for the profile that was at path, until the outcome is known */
+    bool is_published;
+};
+
+/* Checks that the file can be written. Whatever is at path stays until the first save. */
+bool jl_recording_open(struct jl_recording *recording, const char *path, struct jl_error *error);
+
+/* For jl_pipeline_options.revise, with the recording as its context. */
+void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack, uint8_t flags);
+
+bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile, struct jl_error *error);
+
+/* After a failure, of the recorder or of its command, a profile that was replaced stays as PATH.old. */
+void jl_recording_close(struct jl_recording *recording, bool has_failed);
+
+#endif

@@ -1,0 +1,196 @@
+#include "pipeline/binary_search.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+struct search {
+    struct jl_binaries *binaries;
+    struct jl_binary *binary;
+    struct jl_error why; /* the first reason for which a file that was there was turned down */
+};
+
+void jl_build_id_text(const struct jl_build_id *build_id, char text[JL_BUILD_ID_TEXT_SIZE])
+{
+    text[0] = '\0';
+    for (size_t i = 0; i < build_id->size; i++)
+        snprintf(text + 2 * i, 3, "%02x", build_id->bytes[i]);
+}
+
+char *jl_perf_cache_path(const char *cache, const struct jl_build_id *build_id, const char *name)
+{
+    char id[JL_BUILD_ID_TEXT_SIZE];
+    jl_build_id_text(build_id, id);
+    const char *home = getenv("HOME");
+    if (build_id->size < 2 || (!cache && !home))
+        return NULL;
+    return jl_must_format("%s%s/.build-id/%.2s/%s/%s", cache ? cache : home, cache ? "" : "/.debug", id, id + 2, name);
+}
+
+/* Old perf files do not give the length of an id, so zeros at the end do not count. */
+static bool has_build_id(const struct jl_image *image, const struct jl_build_id *wanted)
+{
+    const unsigned char *bytes;
+    size_t size = jl_image_build_id(image, &bytes);
+    for (size_t i = 0; i < sizeof wanted->bytes; i++) {
+        if ((i < size ? bytes[i] : 0) != (i < wanted->size ? wanted->bytes[i] : 0))
+            return false;
+    }
+    return true;
+}
+
+static void turn_down(struct search *search, const char *reason)
+{
+    if (!search->why.text[0])
+        jl_error_set(&search->why, "%s", reason);
+}
+
+static void consider_image(struct search *search, struct jl_image *image)
+{
+    struct jl_binary *binary = search->binary;
+    enum jl_arch recorded = search->binaries->facts->arch;
+    if (binary->build_id.size && !has_build_id(image, &binary->build_id)) {
+        turn_down(search, "has changed since it was recorded (build id mismatch)");
+    } else if (!binary->build_id.size && !search->binaries->facts->is_live && recorded != JL_ARCH_UNKNOWN &&
+               jl_image_arch(image) != JL_ARCH_UNKNOWN && jl_image_arch(image) != recorded) {
+        turn_down(search, "is for another processor than the one recorded");
+    } else {
+        binary->image = image;
+        binary->state = JL_BINARY_READY;
+        return;
+    }
+    jl_image_destroy(image);
+}
+
+static int open_in_binary_root(void *context, const char *path)
+{
+    const struct jl_binary *binary = context;
+    struct stat status;
+    return jl_root_open(binary->root, path, JL_FOLLOW_LAST_LINK, &status);
+}
+
+static void consider_file(struct search *search, int fd)
+{
+    struct jl_binary *binary = search->binary;
+    char magic[SELFMAG] = "";
+    if (pread(fd, magic, sizeof magic, 0) != sizeof magic || memcmp(magic, ELFMAG, sizeof magic) != 0) {
+        if (binary->build_id.size)
+            turn_down(search, "is no longer an ELF file");
+        else
+            binary->state = JL_BINARY_NOT_ELF;
+        close(fd);
+        return;
+    }
+    struct jl_debug_search debug = {.directories = search->binaries->directories,
+                                    .directory_count = search->binaries->directory_count,
+                                    .open_in_root = open_in_binary_root,
+                                    .context = binary,
+ /* A download would hold up the recording for seconds. */
+ .is_offline = search->binaries->setting->is_live};
+    struct jl_error error;
+    struct jl_image *image = jl_image_open(fd, binary->path, &debug, &error);
+    if (image)
+        consider_image(search, image);
+    else
+        turn_down(search, "is a damaged ELF file");
+}
+
+/* Takes over path, which may be NULL. */
+static void try_own_path(struct search *search, char *path)
+{
+    struct stat status;
+    int fd = path && search->binary->state == JL_BINARY_UNOPENED ? jl_root_open(NULL, path, JL_FOLLOW_LAST_LINK, &status) : -1;
+    if (fd >= 0)
+        consider_file(search, fd);
+    free(path);
+}
+
+static void try_recorded_path(struct search *search)
+{
+    const struct jl_binary *binary = search->binary;
+    const struct jl_source_facts *facts = search->binaries->facts;
+    struct stat status;
+    if (binary->state != JL_BINARY_UNOPENED)
+        return;
+    int fd = jl_root_open(binary->root, binary->path, JL_FOLLOW_LAST_LINK, &status);
+    if (fd < 0) {
+        if (errno == EACCES)
+            turn_down(search, "may not be read");
+        return;
+    }
+    bool is_another_file = facts->is_live ? binary->inode && binary->inode != status.st_ino
+                                          : facts->file_unix_time && jl_nanoseconds(status.st_mtim) > facts->file_unix_time;
+    if (!binary->build_id.size && !binary->is_injected && is_another_file) {
+        turn_down(search, "has changed since it was recorded");
+        close(fd);
+        return;
+    }
+    consider_file(search, fd);
+}
+
+static void try_own_vdso(struct search *search)
+{
+    const struct jl_source_facts *facts = search->binaries->facts;
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    struct utsname machine;
+    bool is_same_kernel = facts->is_live || (facts->kernel_release && uname(&machine) == 0 &&
+                                             strcmp(facts->kernel_release, machine.release) == 0);
+    if (!header || (!is_same_kernel && !search->binary->build_id.size))
+        return;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    struct jl_image *image = jl_image_from_bytes(header, size, JL_VDSO_PATH);
+    if (image)
+        consider_image(search, image);
+}
+
+static void try_all_places(struct search *search, const struct jl_identity *mapper, const struct jl_mapping *mapping)
+{
+    const struct jl_binaries *binaries = search->binaries;
+    const struct jl_setting *setting = binaries->setting;
+    const struct jl_binary *binary = search->binary;
+    bool is_vdso = strcmp(binary->path, JL_VDSO_PATH) == 0;
+    const char *name = jl_base_name(binary->path), *cached_name = is_vdso ? "vdso" : "elf";
+    for (size_t i = 0; i < binaries->directory_count; i++) {
+        try_own_path(search, jl_must_format("%s/%s", binaries->directories[i], binary->path));
+        try_own_path(search, jl_must_format("%s/%s", binaries->directories[i], name));
+        try_own_path(search, jl_perf_cache_path(binaries->directories[i], &binary->build_id, cached_name));
+    }
+    for (size_t i = 0; binary->is_injected && i < setting->jit_directory_count; i++)
+        try_own_path(search, jl_must_format("%s/%s", setting->jit_directories[i], name));
+
+    if (is_vdso && binary->state == JL_BINARY_UNOPENED && mapping->start > UINT32_MAX)
+        try_own_vdso(search);
+    else if (!is_vdso)
+        try_recorded_path(search);
+
+    if (setting->is_live) /* the very file that is mapped, even if deleted; it takes privilege */
+        try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid, mapping->start, mapping->end));
+    else if (!search->why.text[0]) /* a binary that was rebuilt must be reported, not passed over */
+        try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
+}
+
+void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper, const struct jl_mapping *mapping)
+{
+    struct jl_binary *binary = mapping->binary;
+    struct search search = {binaries, binary};
+    try_all_places(&search, mapper, mapping);
+    if (binary->state != JL_BINARY_UNOPENED)
+        return;
+    /* JITs keep their code in memfds and in files that they have unlinked. */
+    if (!binary->build_id.size && (jl_starts_with(binary->path, "/memfd:") || jl_ends_with(binary->path, " (deleted)"))) {
+        binary->state = JL_BINARY_NOT_ELF;
+        return;
+    }
+    binary->state = JL_BINARY_MISSING;
+    jl_setting_warn(binaries->setting, "%s %s, so its frames have no names%s", binary->path,
+                    search.why.text[0] ? search.why.text : "is missing",
+                    binaries->setting->is_live ? "" : "; name a folder that holds the recorded one with --symbol-dir");
+}

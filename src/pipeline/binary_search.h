@@ -1,0 +1,18 @@
+/* Finds the file behind a mapping, and makes sure that it is the one that was mapped. */
+#ifndef JL_PIPELINE_BINARY_SEARCH_H
+#define JL_PIPELINE_BINARY_SEARCH_H
+
+#include "pipeline/binaries.h"
+
+#define JL_VDSO_PATH "[vdso]"
+
+/* Sets the state of the mapping's binary and, if it is ready, its image. Warns if it is missing. */
+void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper, const struct jl_mapping *mapping);
+
+enum { JL_BUILD_ID_TEXT_SIZE = 41 };
+void jl_build_id_text(const struct jl_build_id *build_id, char text[JL_BUILD_ID_TEXT_SIZE]);
+
+/* Where perf keeps its copy of a file of that build, or NULL. The caller frees it. */
+char *jl_perf_cache_path(const char *cache, const struct jl_build_id *build_id, const char *name);
+
+#endif

@@ -1,0 +1,77 @@
+#include "pipeline/caused_files.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    const struct jl_setup *setup = pipeline->options.setup;
+    if (setup)
+        space->runtimes_we_caused = jl_setup_runtimes_caused_in(setup, jl_process_identity(&space->process)->pid,
+                                                                jl_setup_runtimes_caused_in_command(setup));
+}
+
+/* The runtime in the space that writes such a file because we asked it to, or NULL. */
+static const struct jl_runtime *writer_that_we_caused(const struct jl_space *space, uint32_t suspects, bool is_dump)
+{
+    for (size_t i = 0; jl_runtimes[i]; i++) {
+        bool writes = is_dump ? jl_runtimes[i]->writes_dump : jl_runtimes[i]->writes_map;
+        if (writes && ((suspects & space->runtimes_we_caused) >> i & 1))
+            return jl_runtimes[i];
+    }
+    return NULL;
+}
+
+static void tidy_up(const struct jl_space *space, struct jl_jitdump_file *dump)
+{
+    const struct jl_runtime *writer = writer_that_we_caused(space, space->runtimes, true);
+    if (writer && writer->tidy_up)
+        writer->tidy_up(&dump->file, jl_process_identity(&space->process));
+}
+
+void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    const struct jl_setup *setup = pipeline->options.setup;
+    struct jl_generated *generated = space->process.generated;
+    struct jl_perf_map_file *map = generated->map;
+    /* A runtime that was renamed, or linked into another program, still shows by its spelling. */
+    uint32_t speller = map && map->first_name ? jl_runtime_of_spelling(map->first_name) : 0;
+    space->runtimes |= speller;
+    if (!setup)
+        return;
+    if (map && !map->is_stale)
+        map->file.is_ours = writer_that_we_caused(space, map->first_name ? speller : space->runtimes, false) != NULL;
+
+    char own_name[32];
+    snprintf(own_name, sizeof own_name, "jit-%u.dump", generated->identity.own_pid);
+    for (size_t i = 0; i < generated->dumps.count; i++) {
+        struct jl_jitdump_file *dump = generated->dumps.items[i];
+        if (dump->file.is_ours)
+            continue;
+        dump->file.is_ours = jl_setup_folder_holds(setup, dump->file.path);
+        if (!dump->file.is_ours && strcmp(jl_base_name(dump->file.path), own_name) == 0 &&
+            writer_that_we_caused(space, space->runtimes, true)) {
+            dump->file.is_ours = true;
+            tidy_up(space, dump);
+        }
+    }
+}
+
+void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    jl_caused_files_claim(pipeline, space);
+    struct jl_generated *generated = space->process.generated;
+    /* After an exec the new program may be writing to the same files, and removes them in turn. */
+    const struct jl_space *successor = space->is_replaced ? jl_map_get_pointer(&pipeline->spaces_by_pid, generated->identity.pid) : NULL;
+    if (successor && successor != space && successor->runtimes)
+        return;
+    if (generated->map)
+        jl_jit_file_remove(&generated->map->file);
+    for (size_t i = 0; i < generated->dumps.count; i++) {
+        struct jl_jitdump_file *dump = generated->dumps.items[i];
+        jl_jit_file_remove(&dump->file);
+        if (dump->file.is_ours)
+            tidy_up(space, dump);
+    }
+}

@@ -1,0 +1,50 @@
+#include "pipeline/chains.h"
+
+#include "pipeline/guide.h"
+
+/* Whether the frame pointer, from which the chain's next entry was read, is this frame's own. */
+static bool keeps_frame_record(const struct jl_cpu *cpu, const struct jl_rule *rule)
+{
+    if (rule->cfa.base == cpu->fp)
+        return true;
+    for (size_t i = 0; cpu->has_link_register && i < rule->save_count; i++) {
+        if (rule->saves[i].target == cpu->fp && rule->saves[i].offset[0] + 8 == rule->return_address.offset[0])
+            return true;
+    }
+    return false;
+}
+
+static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *frame, const struct jl_rule *rule)
+{
+    if (!rule || keeps_frame_record(moment->pipeline->cpu, rule))
+        return false;
+    /* Go keeps frame pointers, but has only a .debug_frame, and that does not mention them. */
+    return jl_moment_place(moment, jl_pc_for_lookup(frame->pc)).binary->eh_table != NULL;
+}
+
+enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *chain, struct jl_walk *walk)
+{
+    struct jl_guide guide = jl_guide_for(moment);
+    bool skips = false;
+    for (size_t i = 0; i < chain->count; i++) {
+        struct jl_pc pc = {chain->addresses[i], i > 0 && !chain->holds_calls};
+        if (pc.is_return && walk->cpu)
+            pc.address &= walk->cpu->code_mask;
+        struct jl_site site = jl_guide_site(&guide, pc);
+        if (i > 0 && site.is_not_code)
+            break;
+        if (walk->count + 2 > walk->capacity)
+            return JL_END_TOO_DEEP;
+        if (skips) {
+            uint32_t gap = jl_profile_mark(moment->pipeline->profile, "gap", "no frame pointer");
+            walk->frames[walk->count++] = (struct jl_frame){.label = gap, .method = JL_METHOD_COUNT};
+            walk->has_gap = true;
+        }
+        struct jl_frame *frame = &walk->frames[walk->count++];
+        *frame = (struct jl_frame){.pc = pc, .label = site.label, .method = i ? JL_BY_CHAIN : JL_BY_REGISTERS};
+        if (site.rule && (site.rule->flags & JL_RULE_ROOT))
+            return walk->has_gap ? JL_END_ROOT_AFTER_GAP : JL_END_ROOT;
+        skips = !chain->holds_calls && chain_skips_caller(moment, frame, site.rule);
+    }
+    return chain->count > 1 ? JL_END_CHAIN_ENDED : JL_END_NO_STACK;
+}

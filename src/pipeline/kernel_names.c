@@ -1,0 +1,168 @@
+#include "pipeline/kernel_names.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "pipeline/binary_search.h"
+#include "support/must.h"
+#include "symbols/kernel.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+
+struct added_symbol {
+    uint64_t start, size;
+    char *name;
+};
+
+struct jl_kernel {
+    /* From a perf.data: which kernel it was, and where one symbol lay in that boot. */
+    struct jl_build_id build_id;
+    char *anchor_name;
+    uint64_t anchor_address, start, end;
+    JL_ARRAY(struct added_symbol) added;
+
+    bool is_opened;
+    struct jl_kernel_symbols *symbols;
+    uint64_t shift; /* from the recording's addresses to those of the symbols */
+    struct jl_map codes, locations;
+    uint64_t next_code_address;
+};
+
+struct jl_kernel *jl_kernel_create(void)
+{
+    return jl_must_alloc(1, sizeof(struct jl_kernel));
+}
+
+void jl_kernel_forget_rows(struct jl_kernel *kernel)
+{
+    jl_map_deinit(&kernel->codes);
+    jl_map_deinit(&kernel->locations);
+}
+
+void jl_kernel_destroy(struct jl_kernel *kernel)
+{
+    jl_kernel_forget_rows(kernel);
+    for (size_t i = 0; i < kernel->added.count; i++)
+        free(kernel->added.items[i].name);
+    free(kernel->added.items);
+    free(kernel->anchor_name);
+    jl_kernel_symbols_destroy(kernel->symbols);
+    free(kernel);
+}
+
+void jl_kernel_map(struct jl_kernel *kernel, const struct jl_mapping_event *mapping)
+{
+    if (!jl_starts_with(mapping->path, KERNEL_PATH) || kernel->anchor_name)
+        return;
+    kernel->build_id = mapping->build_id;
+    kernel->anchor_name = jl_must_strdup(mapping->path + strlen(KERNEL_PATH));
+    kernel->anchor_address = mapping->offset;
+    kernel->start = mapping->start;
+    kernel->end = mapping->start + mapping->size;
+}
+
+void jl_kernel_add_symbol(struct jl_kernel *kernel, const struct jl_event *event)
+{
+    struct added_symbol symbol = {event->kernel_symbol.start, event->kernel_symbol.size, NULL};
+    size_t kept = 0;
+    for (size_t i = 0; i < kernel->added.count; i++) {
+        if (kernel->added.items[i].start == symbol.start)
+            free(kernel->added.items[i].name);
+        else
+            kernel->added.items[kept++] = kernel->added.items[i];
+    }
+    if (kept < kernel->added.count)
+        jl_kernel_forget_rows(kernel); /* the addresses may be used again */
+    kernel->added.count = kept;
+    if (!event->kernel_symbol.is_removed) {
+        symbol.name = jl_must_strdup(event->kernel_symbol.name);
+        JL_PUSH(&kernel->added, symbol);
+    }
+}
+
+static bool is_running_kernel(const struct jl_kernel *kernel, const struct jl_source_facts *facts)
+{
+    unsigned char running[sizeof kernel->build_id.bytes];
+    struct utsname machine;
+    if (facts->is_live)
+        return true;
+    if (kernel->build_id.size && jl_running_kernel_build_id(running) == kernel->build_id.size)
+        return memcmp(running, kernel->build_id.bytes, kernel->build_id.size) == 0;
+    return facts->kernel_release && uname(&machine) == 0 && strcmp(facts->kernel_release, machine.release) == 0;
+}
+
+static char *find_kallsyms(const struct jl_pipeline *pipeline)
+{
+    const struct jl_kernel *kernel = pipeline->kernel;
+    for (size_t i = 0; i < pipeline->options.symbol_directory_count; i++) {
+        char *path = jl_must_format("%s/kallsyms", pipeline->options.symbol_directories[i]);
+        if (access(path, R_OK) == 0)
+            return path;
+        free(path);
+    }
+    if (is_running_kernel(kernel, &pipeline->source->facts))
+        return jl_must_strdup("/proc/kallsyms");
+    return jl_perf_cache_path(NULL, &kernel->build_id, "kallsyms");
+}
+
+static void open_symbols(struct jl_pipeline *pipeline)
+{
+    struct jl_kernel *kernel = pipeline->kernel;
+    kernel->is_opened = true;
+    char *path = find_kallsyms(pipeline);
+    kernel->symbols = path ? jl_kernel_symbols_open(path) : NULL;
+    free(path);
+    uint64_t address;
+    if (kernel->symbols && kernel->anchor_address && jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &address))
+        kernel->shift = address - kernel->anchor_address;
+}
+
+static bool find_symbol(struct jl_pipeline *pipeline, uint64_t address, struct jl_symbol *symbol)
+{
+    struct jl_kernel *kernel = pipeline->kernel;
+    for (size_t i = 0; i < kernel->added.count; i++) {
+        const struct added_symbol *added = &kernel->added.items[i];
+        if (address - added->start < added->size) {
+            *symbol = (struct jl_symbol){added->start, added->size, added->name};
+            return true;
+        }
+    }
+    if (!kernel->is_opened)
+        open_symbols(pipeline);
+    /* In another boot the kernel moves as a whole, but its modules go anywhere. */
+    bool is_in_place = !kernel->shift || (address >= kernel->start && address < kernel->end);
+    if (!kernel->symbols || !is_in_place || !jl_kernel_symbol_at(kernel->symbols, address + kernel->shift, symbol))
+        return false;
+    symbol->start -= kernel->shift;
+    return true;
+}
+
+uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
+{
+    struct jl_kernel *kernel = pipeline->kernel;
+    struct jl_profile *profile = pipeline->profile;
+    uint32_t row = (uint32_t)jl_map_get(&kernel->locations, address);
+    if (row)
+        return row;
+    /* Offsets from the symbol are all that is kept: a profile must not give away the kernel's layout. */
+    struct jl_symbol symbol;
+    bool is_named = find_symbol(pipeline, address, &symbol);
+    if (!is_named)
+        symbol = (struct jl_symbol){0, 1, "[kernel]"};
+    struct jl_location location = {.code = (uint32_t)jl_map_get(&kernel->codes, symbol.start),
+                                   .offset = is_named ? (uint32_t)(address - symbol.start) : 0};
+    if (!location.code) {
+        struct jl_code code = {.size = (uint32_t)JL_MIN(symbol.size, UINT32_MAX), .tier = JL_TIER_KERNEL,
+                               .flags = is_named ? 0 : JL_CODE_UNNAMED};
+        code.address = kernel->next_code_address;
+        kernel->next_code_address += code.size;
+        code.module = jl_profile_module(profile, (struct jl_module){jl_profile_string(profile, "[kernel]"), 0, JL_MODULE_KERNEL});
+        code.function = jl_profile_function(profile, (struct jl_function){.name = jl_profile_string(profile, symbol.name), .module = code.module});
+        location.code = jl_profile_add_code(profile, code);
+        JL_MUST(location.code && jl_map_put(&kernel->codes, symbol.start, location.code));
+    }
+    row = jl_profile_add_location(profile, location, NULL);
+    JL_MUST(row && jl_map_put(&kernel->locations, address, row));
+    return row;
+}

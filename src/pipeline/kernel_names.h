@@ -1,0 +1,16 @@
+/* Locations in the kernel. */
+#ifndef JL_PIPELINE_KERNEL_NAMES_H
+#define JL_PIPELINE_KERNEL_NAMES_H
+
+#include "pipeline/state.h"
+
+struct jl_kernel *jl_kernel_create(void);
+void jl_kernel_destroy(struct jl_kernel *kernel);
+
+void jl_kernel_map(struct jl_kernel *kernel, const struct jl_mapping_event *mapping);
+void jl_kernel_add_symbol(struct jl_kernel *kernel, const struct jl_event *event);
+
+uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address);
+void jl_kernel_forget_rows(struct jl_kernel *kernel);
+
+#endif

@@ -1,0 +1,303 @@
+#include "pipeline/tasks.h"
+
+#include <stdio.h>
+
+#include "pipeline/advice.h"
+#include "pipeline/caused_files.h"
+#include "pipeline/inference.h"
+#include "pipeline/late_names.h"
+#include "support/must.h"
+
+static void set_name(char name[32], const char *text)
+{
+    snprintf(name, 32, "%s", text);
+}
+
+static uint32_t space_row(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    if (space->row)
+        return space->row;
+    struct jl_profile_process row = {.pid = jl_process_identity(&space->process)->pid,
+                                     .name = jl_profile_string(pipeline->profile, space->name),
+                                     .start = jl_profile_time(pipeline, space->start_time)};
+    return space->row = jl_profile_add_process(pipeline->profile, row);
+}
+
+static uint32_t thread_name(struct jl_pipeline *pipeline, const struct jl_thread *thread)
+{
+    char number[32];
+    snprintf(number, sizeof number, "thread %u", thread->tid);
+    return jl_profile_string(pipeline->profile, thread->name[0] ? thread->name : thread->tid ? number : "idle");
+}
+
+uint32_t jl_thread_row(struct jl_pipeline *pipeline, struct jl_thread *thread)
+{
+    if (thread->row)
+        return thread->row;
+    struct jl_profile_thread row = {.process = space_row(pipeline, thread->space),
+                                    .tid = thread->tid,
+                                    .name = thread_name(pipeline, thread),
+                                    .start = jl_profile_time(pipeline, thread->start_time)};
+    return thread->row = jl_profile_add_thread(pipeline->profile, row);
+}
+
+/* A profile's end of 0 means "never". */
+static uint64_t profile_end(const struct jl_pipeline *pipeline, uint64_t time)
+{
+    return JL_MAX(jl_profile_time(pipeline, time), 1);
+}
+
+static void end_space(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t time)
+{
+    if (space->end_time)
+        return;
+    space->end_time = JL_MAX(time, 1);
+    if (space->row) {
+        struct jl_profile_process *row = &pipeline->profile->processes.items[space->row];
+        row->end = profile_end(pipeline, time);
+        row->is_saved = false;
+    }
+}
+
+static void end_thread(struct jl_pipeline *pipeline, struct jl_thread *thread, uint64_t time)
+{
+    if (thread->has_ended)
+        return;
+    thread->has_ended = true;
+    thread->end_time = time;
+    thread->space->thread_count--;
+    if (thread->row) {
+        struct jl_profile_thread *row = &pipeline->profile->threads.items[thread->row];
+        row->end = profile_end(pipeline, time);
+        row->is_saved = false;
+    }
+}
+
+static struct jl_space *add_space(struct jl_pipeline *pipeline, uint32_t pid, uint64_t start_time)
+{
+    struct jl_space *earlier = jl_map_get_pointer(&pipeline->spaces_by_pid, pid);
+    if (earlier)
+        end_space(pipeline, earlier, start_time);
+    struct jl_space *space = jl_must_alloc(1, sizeof *space);
+    space->start_time = start_time;
+    space->generation = ++pipeline->setting.last_serial;
+    JL_PUSH(&pipeline->spaces, space);
+    JL_MUST(jl_map_put(&pipeline->spaces_by_pid, pid, (uintptr_t)space));
+    return space;
+}
+
+struct jl_space *jl_tasks_space(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_space *space = jl_map_get_pointer(&pipeline->spaces_by_pid, event->pid);
+    if (space)
+        return space;
+    space = add_space(pipeline, event->pid, 0);
+    jl_process_init(&space->process, &pipeline->setting, event->pid, 0);
+    return space;
+}
+
+static void free_thread(struct jl_thread *thread)
+{
+    free(thread->wait);
+    free(thread);
+}
+
+static struct jl_thread *add_thread(struct jl_pipeline *pipeline, struct jl_space *space, uint32_t tid, uint64_t time)
+{
+    struct jl_thread *earlier = jl_map_get_pointer(&pipeline->threads_by_tid, tid);
+    if (earlier) {
+        end_thread(pipeline, earlier, time);
+        free_thread(earlier);
+    }
+    struct jl_thread *thread = jl_must_alloc(1, sizeof *thread);
+    *thread = (struct jl_thread){.space = space, .tid = tid, .start_time = time};
+    set_name(thread->name, space->name);
+    space->thread_count++;
+    JL_MUST(jl_map_put(&pipeline->threads_by_tid, tid, (uintptr_t)thread));
+    return thread;
+}
+
+struct jl_thread *jl_tasks_thread(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_thread *thread = jl_map_get_pointer(&pipeline->threads_by_tid, event->tid);
+    if (thread && !thread->space->is_replaced && thread->space->process.memory.pid == event->pid)
+        return thread;
+    return add_thread(pipeline, jl_tasks_space(pipeline, event), event->tid, 0);
+}
+
+void jl_tasks_fork(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    if (event->is_existing) {
+        jl_tasks_thread(pipeline, event);
+        return;
+    }
+    char name[32] = "";
+    const struct jl_thread *creator = jl_map_get_pointer(&pipeline->threads_by_tid, event->fork.parent_tid);
+    if (creator)
+        set_name(name, creator->name);
+    if (event->pid != event->fork.parent_pid) {
+        const struct jl_space *parent = jl_map_get_pointer(&pipeline->spaces_by_pid, event->fork.parent_pid);
+        struct jl_space *child = add_space(pipeline, event->pid, event->time);
+        set_name(child->name, name);
+        if (parent) {
+            jl_process_init_forked(&child->process, &parent->process, event->pid, event->time);
+            child->runtimes = parent->runtimes;
+            child->runtimes_we_caused = parent->runtimes_we_caused;
+        } else {
+            jl_process_init(&child->process, &pipeline->setting, event->pid, event->time);
+        }
+    }
+    struct jl_thread *thread = add_thread(pipeline, jl_tasks_space(pipeline, event), event->tid, event->time);
+    if (creator)
+        set_name(thread->name, name);
+    jl_thread_row(pipeline, thread);
+}
+
+static struct jl_thread *follow_exec(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_thread *caller = jl_map_get_pointer(&pipeline->threads_by_tid, event->tid);
+    struct jl_space *before = jl_map_get_pointer(&pipeline->spaces_by_pid, event->pid);
+    /* Most forks are only the way to an exec, and should not show as processes of their own. */
+    bool keeps_rows = before && before->sample_count == 0 && caller && caller->space == before && !caller->has_ended;
+    uint32_t space_row_kept = keeps_rows ? before->row : 0, thread_row_kept = keeps_rows ? caller->row : 0;
+    if (keeps_rows)
+        before->row = caller->row = 0;
+
+    struct jl_space *space = add_space(pipeline, event->pid, event->time);
+    space->row = space_row_kept;
+    if (before) {
+        before->is_replaced = true;
+        jl_process_init_after_exec(&space->process, &before->process);
+        /* From here on its files are the new program's. */
+        jl_generated_finish(before->process.generated, true);
+    } else {
+        jl_process_init(&space->process, &pipeline->setting, event->pid, event->time);
+    }
+    struct jl_identity *identity = jl_process_identity(&space->process);
+    identity->start_time = identity->start_time ? identity->start_time : event->time;
+    jl_caused_files_note_exec(pipeline, space);
+
+    struct jl_thread *thread = add_thread(pipeline, space, event->tid, event->time);
+    thread->row = thread_row_kept;
+    return thread;
+}
+
+void jl_tasks_name(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_profile *profile = pipeline->profile;
+    bool is_exec = event->name.is_exec && !event->is_existing;
+    struct jl_thread *thread = is_exec ? follow_exec(pipeline, event) : jl_tasks_thread(pipeline, event);
+    struct jl_space *space = thread->space;
+    set_name(thread->name, event->name.text);
+    if (event->tid == event->pid || !space->name[0])
+        set_name(space->name, event->name.text);
+    if (is_exec)
+        jl_thread_row(pipeline, thread);
+    if (thread->row) {
+        profile->threads.items[thread->row].name = thread_name(pipeline, thread);
+        profile->threads.items[thread->row].is_saved = false;
+    }
+    if (space->row) {
+        profile->processes.items[space->row].name = jl_profile_string(profile, space->name);
+        profile->processes.items[space->row].is_saved = false;
+    }
+}
+
+void jl_tasks_exit(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_thread *thread = jl_map_get_pointer(&pipeline->threads_by_tid, event->tid);
+    if (!thread)
+        return;
+    end_thread(pipeline, thread, event->time);
+    /* A worker may end before the main thread was ever seen. */
+    bool has_seen_main = event->tid == event->pid || jl_map_get(&pipeline->threads_by_tid, event->pid);
+    if (thread->space->thread_count == 0 && has_seen_main)
+        end_space(pipeline, thread->space, event->time);
+}
+
+void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    const struct jl_mapping_event *given = &event->mapping;
+    struct jl_space *space = jl_tasks_space(pipeline, event);
+    if (jl_is_jitdump_path(given->path)) {
+        if (jl_generated_add_dump(space->process.generated, given->path, event->time, event->is_existing))
+            jl_caused_files_claim(pipeline, space);
+        return;
+    }
+    if (!given->is_executable)
+        return;
+    struct jl_mapping mapping = {given->start, given->start + given->size, given->offset,
+                                 jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), given)};
+    if (mapping.binary)
+        space->runtimes |= mapping.binary->runtimes;
+    if (jl_mappings_add(&space->process.mappings, mapping))
+        space->generation = ++pipeline->setting.last_serial;
+}
+
+static bool is_due(const struct jl_space *space, uint64_t time)
+{
+    return time == UINT64_MAX || (space->end_time && space->end_time < time);
+}
+
+static void retire_threads(struct jl_pipeline *pipeline, uint64_t time)
+{
+    struct jl_map kept = {0};
+    for (size_t i = 0; i < pipeline->threads_by_tid.capacity; i++) {
+        struct jl_thread *thread = (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
+        if (!thread)
+            continue;
+        bool is_main = thread->tid == thread->space->process.memory.pid;
+        if (is_due(thread->space, time) || (thread->has_ended && thread->end_time < time && !is_main))
+            free_thread(thread);
+        else
+            JL_MUST(jl_map_put(&kept, thread->tid, (uintptr_t)thread));
+    }
+    jl_map_deinit(&pipeline->threads_by_tid);
+    pipeline->threads_by_tid = kept;
+}
+
+static void retire_space(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    jl_generated_finish(space->process.generated, !space->end_time);
+    jl_late_names_settle(pipeline, space, UINT64_MAX);
+    jl_advise_on_names(pipeline, space);
+    jl_caused_files_remove(pipeline, space);
+
+    uint32_t pid = jl_process_identity(&space->process)->pid;
+    if (jl_map_get_pointer(&pipeline->spaces_by_pid, pid) == space)
+        jl_map_remove(&pipeline->spaces_by_pid, pid);
+    jl_inference_destroy(space->inference);
+    jl_process_deinit(&space->process);
+    jl_map_deinit(&space->unnamed_codes);
+    free(space->unsettled.items);
+    free(space);
+}
+
+void jl_tasks_retire(struct jl_pipeline *pipeline, uint64_t time)
+{
+    retire_threads(pipeline, time);
+    size_t kept = 0;
+    for (size_t i = 0; i < pipeline->spaces.count; i++) {
+        struct jl_space *space = pipeline->spaces.items[i];
+        if (is_due(space, time))
+            retire_space(pipeline, space);
+        else
+            pipeline->spaces.items[kept++] = space;
+    }
+    pipeline->spaces.count = kept;
+}
+
+void jl_tasks_forget_rows(struct jl_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->threads_by_tid.capacity; i++) {
+        struct jl_thread *thread = (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
+        if (thread)
+            thread->row = 0;
+    }
+    for (size_t i = 0; i < pipeline->spaces.count; i++) {
+        struct jl_space *space = pipeline->spaces.items[i];
+        space->row = space->generated_module = space->first_thread_row = 0;
+        space->sample_count = space->unnamed_count = 0;
+        jl_map_deinit(&space->unnamed_codes);
+    }
+}

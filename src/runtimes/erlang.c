@@ -1,0 +1,78 @@
+/* Erlang's BEAM, from OTP 24. */
+#include <glob.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "runtimes/setup.h"
+#include "support/must.h"
+
+static bool file_holds(const char *path, const char *text)
+{
+    struct stat status;
+    int fd = jl_root_open(NULL, path, JL_FOLLOW_LAST_LINK, &status);
+    if (fd < 0)
+        return false;
+    size_t size = (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return false;
+    bool is_found = memmem(bytes, size, text, strlen(text)) != NULL;
+    munmap(bytes, size);
+    return is_found;
+}
+
+/* An emulator with no JIT stops at the switch. Starting one to ask is slow, so look inside it. */
+static bool is_known_to_lack_jit(const char *erl)
+{
+    char *real = realpath(erl, NULL);
+    if (!real)
+        return false;
+    char *pattern = jl_must_format("%.*s{../erts-*/bin/,}beam.smp", (int)(jl_base_name(real) - real), real);
+    glob_t emulators;
+    bool lacks_jit = false;
+    if (glob(pattern, GLOB_BRACE, NULL, &emulators) == 0) {
+        for (size_t i = 0; i < emulators.gl_pathc; i++)
+            lacks_jit |= !file_holds(emulators.gl_pathv[i], "/perf-%");
+        globfree(&emulators);
+    }
+    free(pattern);
+    free(real);
+    return lacks_jit;
+}
+
+static void switch_on(struct jl_setup *setup)
+{
+    static const char *const variables[] = {"ERL_FLAGS", "ERL_AFLAGS", "ERL_ZFLAGS"};
+    for (size_t i = 0; i < JL_COUNT_OF(variables); i++) {
+        const char *flags = jl_setup_get(setup, variables[i]);
+        if (flags && strstr(flags, "+JPperf"))
+            return;
+    }
+    bool is_the_command;
+    char *erl = jl_setup_find_program(setup, (const char *const[]){"erl", NULL}, &is_the_command);
+    if (erl && is_known_to_lack_jit(erl))
+        jl_setup_explain_omission(setup, "this Erlang has no JIT");
+    else /* These go before the command line's own flags, which therefore win. */
+        jl_setup_append(setup, "ERL_AFLAGS", " ", "+JPperf true");
+    free(erl);
+}
+
+/* "$MODULE:FUNCTION/ARITY", or "$global::STUB" */
+static bool parse_name(const char *spelling, struct jl_code_name *name)
+{
+    static const struct jl_tier_mark kinds[] = {{"$global::", JL_TIER_STUB}, {"$", JL_TIER_BASELINE}, {NULL}};
+    return strchr(spelling, ':') && jl_take_tier_prefix(name, kinds);
+}
+
+const struct jl_runtime jl_erlang_runtime = {
+    .name = "Erlang",
+    .binaries = (const char *const[]){"beam.", NULL},
+    .switch_on = switch_on,
+    .switch_advice = "start it with +JPperf true",
+    .own_switches = (const char *const[]){"+JPperf", NULL},
+    .writes_map = true,
+    .writes_dump = true,
+    .parse_name = parse_name,
+};

@@ -1,0 +1,217 @@
+/* Node, and other users of V8. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "runtimes/setup.h"
+#include "support/must.h"
+
+#define MAP_SWITCH "--perf-basic-prof"
+#define DUMP_SWITCH "--perf-prof"
+#define INTERPRETER_SWITCH "--interpreted-frames-native-stack"
+#define NO_LOG_SWITCHES "--logfile=/dev/null --no-logfile-per-isolate"
+
+enum { LONGEST_PROBE_MILLISECONDS = 3000 };
+
+/* Node refuses to start on an option that it does not know, so ask it first. This runs no script. */
+static bool accepts(const struct jl_setup *setup, char *node, const char *options)
+{
+    JL_ARRAY(char *) environment = {0};
+    JL_PUSH(&environment, jl_must_format("NODE_OPTIONS=%s", options));
+    for (char *const *word = jl_setup_environment(setup); *word; word++) {
+        if (!jl_starts_with(*word, "NODE_OPTIONS="))
+            JL_PUSH(&environment, *word);
+    }
+    JL_PUSH(&environment, NULL);
+
+    int ends[2] = {-1, -1}, status = 1;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    pid_t pid;
+    /* The pipe is only there to hang up when the probe ends. */
+    bool is_started = pipe(ends) == 0 && posix_spawn(&pid, node, &actions, NULL, (char *[]){node, (char[]){"--version"}, NULL},
+                                  environment.items) == 0;
+    close(ends[1]);
+    if (is_started) {
+        if (poll(&(struct pollfd){.fd = ends[0]}, 1, LONGEST_PROBE_MILLISECONDS) == 0)
+            kill(pid, SIGKILL);
+        waitpid(pid, &status, 0);
+    }
+    close(ends[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment.items[0]);
+    free(environment.items);
+    return status == 0;
+}
+
+static bool can_create_files_here(void)
+{
+    int fd = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR);
+    if (fd >= 0)
+        return close(fd) == 0;
+    /* Not every file system has nameless files, and root is told that it may write anywhere. */
+    char name[] = ".jitlens-XXXXXX";
+    fd = mkstemp(name);
+    return fd >= 0 && unlink(name) == 0 && close(fd) == 0;
+}
+
+/*
+ * With any perf switch V8 opens a log in the working directory, and where it cannot, it logs to
+ * standard output. Only its command line can say otherwise: ours, or that of a stand-in on PATH.
+ */
+static void switch_on_by_arguments(struct jl_setup *setup, const char *node, bool is_the_command)
+{
+    char switches[] = MAP_SWITCH " " INTERPRETER_SWITCH " " NO_LOG_SWITCHES, *rest;
+    if (is_the_command) {
+        for (char *word = strtok_r(switches, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+            jl_setup_insert_argument(setup, word);
+        return;
+    }
+    const char *path = jl_setup_get(setup, "PATH");
+    char *script = jl_must_format("#!/bin/sh\nexec '%s' %s \"$@\"\n", node, switches);
+    char *folder = path && node[0] == '/' && !strchr(node, '\'') ? jl_setup_write_file(setup, "bin", "node", script) : NULL;
+    if (folder) {
+        char *longer_path = jl_must_format("%s:%s", folder, path);
+        jl_setup_set(setup, "PATH", longer_path);
+        jl_setup_note_switch_arguments(setup);
+        free(longer_path);
+    }
+    free(folder);
+    free(script);
+}
+
+static void switch_on(struct jl_setup *setup)
+{
+    static const char *const choices[] = {DUMP_SWITCH " " MAP_SWITCH " " INTERPRETER_SWITCH,
+                                          DUMP_SWITCH " " MAP_SWITCH, NULL};
+    const char *own = jl_setup_get(setup, "NODE_OPTIONS");
+    if (own && (strstr(own, "perf-") || strstr(own, "perf_")))
+        jl_setup_leave_files(setup);
+
+    bool is_the_command;
+    char *node = jl_setup_find_program(setup, (const char *const[]){"node", "nodejs", NULL}, &is_the_command);
+    const char *const *choice = choices;
+    while (node && *choice && !accepts(setup, node, *choice))
+        choice++;
+    if (!*choice)
+        jl_setup_explain_omission(setup, "this Node refuses the switches");
+    else if (can_create_files_here())
+        jl_setup_append(setup, "NODE_OPTIONS", " ", *choice);
+    else if (node && choice == choices)
+        switch_on_by_arguments(setup, node, is_the_command);
+    free(node);
+}
+
+/* The dump and a log for each isolate land among the user's files, so they go as soon as seen. */
+static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity)
+{
+    jl_jit_file_remove(dump);
+    char *folder = jl_must_format("%.*s.", (int)(jl_base_name(dump->path) - dump->path), dump->path);
+    int handle = jl_root_open_directory(dump->root, folder);
+    free(folder);
+    if (handle < 0)
+        return;
+    int fd = jl_reopen(handle, O_RDONLY | O_DIRECTORY);
+    close(handle);
+    DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!directory)
+        return;
+    char ending[32];
+    snprintf(ending, sizeof ending, "-%u-v8.log", identity->own_pid);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        struct stat log;
+        if (jl_starts_with(entry->d_name, "isolate-0x") && jl_ends_with(entry->d_name, ending) &&
+            fstatat(fd, entry->d_name, &log, AT_SYMLINK_NOFOLLOW) == 0 && log.st_uid == dump->status.st_uid &&
+            !jl_is_older_than_process(dump->setting, identity, &log))
+            unlinkat(fd, entry->d_name, 0);
+    }
+    closedir(directory);
+}
+
+static enum jl_tier tier_of_builtin(const char *name)
+{
+    return jl_starts_with(name, "Interpreter") ? JL_TIER_INTERPRETED : JL_TIER_STUB;
+}
+
+static enum jl_tier tier_of_symbol(const char *symbol)
+{
+    static const char prefix[] = "Builtins_";
+    if (!jl_starts_with(symbol, prefix))
+        return JL_TIER_NATIVE;
+    bool is_bytecode_handler = jl_ends_with(symbol, "Handler") && !strstr(symbol, "IC_");
+    return is_bytecode_handler ? JL_TIER_INTERPRETED : tier_of_builtin(symbol + strlen(prefix));
+}
+
+/* "NAME FILE:LINE:COLUMN", where either may hold spaces and the name may be empty. */
+static void split_off_place(struct jl_code_name *name)
+{
+    static const char *const file_starts[] = {" /", " file:", " node:", " http", " ./"};
+    struct jl_span whole = name->function;
+    uint32_t column;
+    if (!jl_take_trailing_number(&whole, ':', &column))
+        return;
+    if (!jl_take_trailing_number(&whole, ':', &name->line))
+        name->line = column;
+    const char *space = NULL;
+    for (size_t i = 0; i < JL_COUNT_OF(file_starts); i++) {
+        const char *found = memmem(whole.text, whole.length, file_starts[i], strlen(file_starts[i]));
+        space = found && (!space || found < space) ? found : space;
+    }
+    space = space ? space : memrchr(whole.text, ' ', whole.length);
+    name->function.length = space ? (size_t)(space - whole.text) : whole.length;
+    if (space)
+        name->file = (struct jl_span){space + 1, whole.length - name->function.length - 1};
+}
+
+static bool parse_name(const char *spelling, struct jl_code_name *name)
+{
+    static const struct jl_tier_mark function_kinds[] = {
+        {"JS:", JL_TIER_GENERATED}, {"LazyCompile:", JL_TIER_GENERATED}, {"Function:", JL_TIER_GENERATED},
+        {"Script:", JL_TIER_GENERATED}, {"Eval:", JL_TIER_GENERATED}, {"InterpretedFunction:", JL_TIER_INTERPRETED}, {NULL}};
+    static const struct jl_tier_mark script_tiers[] = {
+        {"~", JL_TIER_INTERPRETED}, {"^", JL_TIER_BASELINE}, {"+'", JL_TIER_OPTIMISED}, {"*'", JL_TIER_OPTIMISED},
+        {"+", JL_TIER_OPTIMISED}, {"*", JL_TIER_OPTIMISED}, {NULL}};
+    static const struct jl_tier_mark wasm_tiers[] = {{"-liftoff", JL_TIER_BASELINE}, {"-turbofan", JL_TIER_OPTIMISED}, {NULL}};
+    static const struct jl_tier_mark other_kinds[] = {
+        {"BytecodeHandler:", JL_TIER_INTERPRETED}, {"Builtin:Interpreter", JL_TIER_INTERPRETED}, {"Builtin:", JL_TIER_STUB},
+        {"Stub:", JL_TIER_STUB}, {"Handler:", JL_TIER_STUB}, {"RegExp:", JL_TIER_GENERATED}, {NULL}};
+
+    if (jl_take_tier_prefix(name, other_kinds)) {
+        name->function = jl_span_of(spelling);
+        return true;
+    }
+    if (!jl_take_tier_prefix(name, function_kinds))
+        return false;
+    uint32_t wasm_index;
+    if (jl_take_tier_suffix(name, wasm_tiers)) {
+        jl_take_trailing_number(&name->function, '-', &wasm_index);
+    } else if (jl_starts_with(name->function.text, "js-to-wasm") || jl_starts_with(name->function.text, "wasm-to-")) {
+        name->tier = JL_TIER_STUB;
+    } else {
+        jl_take_tier_prefix(name, script_tiers);
+        split_off_place(name);
+    }
+    return true;
+}
+
+const struct jl_runtime jl_node_runtime = {
+    .name = "Node",
+    .binaries = (const char *const[]){"node", "libnode.", NULL},
+    .switch_on = switch_on,
+    .switch_advice = "start it with " MAP_SWITCH " " INTERPRETER_SWITCH,
+    .own_switches = (const char *const[]){"--perf-", "--perf_", "--prof", "--log-code", "--log-ic", "--log-deopt",
+                                          "--log-all", "--log-maps", "--logfile", NULL},
+    .writes_map = true,
+    .writes_dump = true,
+    .tidy_up = tidy_up,
+    .parse_name = parse_name,
+    .tier_of_symbol = tier_of_symbol,
+};

@@ -1,0 +1,32 @@
+/* CPython from 3.12, which calls each Python function through a named trampoline. */
+#include "runtimes/setup.h"
+
+/* Its dump is buffered and shuts out the map, so the map it is. Older versions ignore the variable. */
+static void switch_on(struct jl_setup *setup)
+{
+    jl_setup_default(setup, "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT", "1");
+}
+
+/* "py::QUALIFIED_NAME:FILE" */
+static bool parse_name(const char *spelling, struct jl_code_name *name)
+{
+    (void)spelling;
+    if (!jl_take_tier_prefix(name, (const struct jl_tier_mark[]){{"py::", JL_TIER_INTERPRETED}, {NULL}}))
+        return false;
+    const char *colon = strchr(name->function.text, ':');
+    if (colon) {
+        name->function.length = (size_t)(colon - name->function.text);
+        name->file = jl_span_of(colon + 1);
+    }
+    return true;
+}
+
+const struct jl_runtime jl_python_runtime = {
+    .name = "CPython",
+    .binaries = (const char *const[]){"python3", "libpython3", NULL},
+    .switch_on = switch_on,
+    .switch_advice = "start it with PYTHONPERFSUPPORT=1 or -X perf (from 3.12)",
+    .own_switches = (const char *const[]){"-Xperf", "-X perf", NULL},
+    .writes_map = true,
+    .parse_name = parse_name,
+};

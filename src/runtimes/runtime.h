@@ -1,0 +1,71 @@
+/* What jitlens knows about one runtime. Each has a file of its own, and a line in runtime.c. */
+#ifndef JL_RUNTIMES_RUNTIME_H
+#define JL_RUNTIMES_RUNTIME_H
+
+#include "base/terms.h"
+#include "process/jit_file.h"
+
+struct jl_setup;
+
+/* Part of a longer string. */
+struct jl_span {
+    const char *text;
+    size_t length;
+};
+
+/* What a runtime's name for a piece of code says. */
+struct jl_code_name {
+    struct jl_span function; /* empty for an anonymous one */
+    struct jl_span file;
+    uint32_t line;
+    enum jl_tier tier;
+};
+
+/* Every member but the name may be left out. Lists end in NULL. */
+struct jl_runtime {
+    const char *name;
+    const char *const *binaries; /* how the file names of its program or library begin */
+
+    /* Adds its switches to the environment of a command that is about to be launched. */
+    void (*switch_on)(struct jl_setup *setup);
+    const char *switch_advice;       /* what a user does to get names without our help */
+    const char *const *own_switches; /* arguments by which a user asks for the files themselves */
+    bool writes_map, writes_dump;    /* outside the set-up's folder, once switched on */
+    /* Called for a dump that is ours, when it is first seen and at the end. */
+    void (*tidy_up)(struct jl_jit_file *dump, const struct jl_identity *identity);
+
+    /* Recognises its spelling of the names in maps and dumps. */
+    bool (*parse_name)(const char *spelling, struct jl_code_name *name);
+    /* Recognises generated code that was built into its binary. Gives JL_TIER_NATIVE otherwise. */
+    enum jl_tier (*tier_of_symbol)(const char *symbol);
+};
+
+enum { JL_MOST_RUNTIMES = 32 };
+extern const struct jl_runtime *const jl_runtimes[];
+
+/* A set of runtimes has a bit for each position in jl_runtimes. */
+uint32_t jl_runtimes_of_binary(const char *path);
+uint32_t jl_runtime_of_spelling(const char *spelling);
+
+/* A spelling that no runtime knows is the function's name, as it stands. */
+struct jl_code_name jl_parse_code_name(const char *spelling);
+enum jl_tier jl_tier_of_symbol(const char *symbol);
+
+/* For parsers. */
+struct jl_tier_mark {
+    const char *text; /* NULL ends a list */
+    enum jl_tier tier;
+};
+
+struct jl_span jl_span_of(const char *text);
+/* If the name's function begins or ends with a mark, these take it off and set the tier. */
+bool jl_take_tier_prefix(struct jl_code_name *name, const struct jl_tier_mark *marks);
+bool jl_take_tier_suffix(struct jl_code_name *name, const struct jl_tier_mark *marks);
+/* Takes a separator and a decimal number off the end. */
+bool jl_take_trailing_number(struct jl_span *span, char separator, uint32_t *number);
+
+extern const struct jl_runtime jl_node_runtime, jl_python_runtime, jl_dotnet_runtime, jl_llvm_runtime,
+    jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime, jl_libjitlens_runtime,
+    jl_browser_engines_runtime;
+
+#endif

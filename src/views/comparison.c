@@ -1,0 +1,193 @@
+#include "views/comparison.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "support/message.h"
+#include "support/must.h"
+
+static const double deviations_of_noise = 3;
+
+/* A made-up name holds an address, which means nothing in another run. */
+static uint32_t lasting_name(struct jl_profile *profile, const struct jl_code *code)
+{
+    uint32_t own = profile->functions.items[code->function].name;
+    if (!(code->flags & JL_CODE_UNNAMED))
+        return own;
+    const char *path = jl_profile_text(profile, profile->modules.items[code->module].path);
+    char *name = jl_tier_is_generated(code->tier) ? jl_must_strdup("[unnamed generated code]")
+                 : *path ? jl_must_format("[unnamed in %s]", jl_base_name(path))
+                         : jl_must_strdup("[unnamed]");
+    uint32_t string = jl_profile_string(profile, name);
+    free(name);
+    return string;
+}
+
+static uint32_t function_named(struct jl_profile *profile, uint32_t name)
+{
+    return jl_profile_function(profile, (struct jl_function){.name = name});
+}
+
+static void merge_functions_by_name(struct jl_profile *profile)
+{
+    for (size_t i = 1; i < profile->codes.count; i++) {
+        struct jl_code *code = &profile->codes.items[i];
+        code->function = function_named(profile, lasting_name(profile, code));
+    }
+    for (size_t i = 1; i < profile->inlines.count; i++) {
+        struct jl_inline *call = &profile->inlines.items[i];
+        call->function = function_named(profile, profile->functions.items[call->function].name);
+    }
+    JL_MUST(!profile->failed);
+}
+
+/* A count of samples has about its own size as its variance. */
+struct jl_change jl_change_of(const struct jl_series_change *series,
+                              const uint64_t samples[JL_SIDE_COUNT])
+{
+    struct jl_change change = {{samples[JL_BEFORE], samples[JL_AFTER]}};
+    double variance = 0;
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        double each = series->sample_weights[side];
+        change.weights[side] = (double)samples[side] * each;
+        variance += (double)JL_MAX(samples[side], 1) * each * each;
+    }
+    double growth = change.weights[JL_AFTER] - change.weights[JL_BEFORE];
+    double all_before =
+        (double)series->sides[JL_BEFORE]->samples * series->sample_weights[JL_BEFORE];
+    change.percent = 100 * growth / all_before;
+    change.is_noise = fabs(growth) <= deviations_of_noise * sqrt(variance);
+    return change;
+}
+
+static void match_functions(struct jl_series_change *series)
+{
+    struct jl_profile *names = jl_profile_create(); /* a name's string is its row plus 1 */
+    JL_MUST(names);
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        const struct jl_hot *hot = series->sides[side];
+        for (size_t i = 0; i < hot->functions.count; i++) {
+            const struct jl_hot_function *function = &hot->functions.items[i];
+            const char *name = jl_function_name(hot->profile, function->function);
+            uint32_t row = jl_profile_string(names, *name ? name : "[unknown]");
+            JL_MUST(row);
+            if (row > series->functions.count)
+                JL_PUSH(&series->functions, (struct jl_function_change){name});
+            series->functions.items[row - 1].self.samples[side] += function->self;
+            series->functions.items[row - 1].total.samples[side] += function->total;
+        }
+    }
+    jl_profile_destroy(names);
+    for (size_t i = 0; i < series->functions.count; i++) {
+        struct jl_function_change *function = &series->functions.items[i];
+        function->self = jl_change_of(series, function->self.samples);
+        function->total = jl_change_of(series, function->total.samples);
+    }
+}
+
+static void compare_series(struct jl_comparison *comparison, const struct jl_hot *before,
+                           const struct jl_hot *after)
+{
+    struct jl_series_change series = {jl_series_name(after->profile, after->series),
+                                      jl_series_is_time(after->profile, after->series),
+                                      {before, after}};
+    bool has_weights = before->weight && after->weight;
+    double weight_after = (double)(has_weights ? after->weight : after->samples);
+    double weight_before = (double)(has_weights ? before->weight : before->samples);
+    series.is_time &= has_weights;
+    series.sample_weights[JL_AFTER] = weight_after / (double)after->samples;
+    series.sample_weights[JL_BEFORE] =
+        (comparison->is_normalised ? weight_after : weight_before) / (double)before->samples;
+    series.whole = jl_change_of(&series, (uint64_t[]){before->samples, after->samples});
+    match_functions(&series);
+    JL_PUSH(&comparison->series, series);
+}
+
+static bool is_cpu_time(const struct jl_hot *hot)
+{
+    return hot->series != jl_waiting_series(hot->profile) &&
+           jl_series_is_time(hot->profile, hot->series);
+}
+
+/* Samplers have different names for CPU time. */
+static const struct jl_hot *counterpart(const struct jl_hot *hot, const struct jl_hot_list *others)
+{
+    const char *name = jl_series_name(hot->profile, hot->series);
+    const struct jl_hot *found = NULL;
+    for (const struct jl_hot *other = others->items; other < others->items + others->count;
+         other++) {
+        if (strcmp(name, jl_series_name(other->profile, other->series)) == 0)
+            return other;
+        if (!found && is_cpu_time(hot) && is_cpu_time(other))
+            found = other;
+    }
+    return found;
+}
+
+void jl_compare(struct jl_comparison *comparison, struct jl_profile *const profiles[JL_SIDE_COUNT])
+{
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        merge_functions_by_name(profiles[side]);
+        jl_hot_list_init(&comparison->lists[side], profiles[side]);
+    }
+    const struct jl_hot_list *lists = comparison->lists;
+    for (size_t i = 0; i < lists[JL_AFTER].count && lists[JL_BEFORE].count; i++) {
+        const struct jl_hot *after = &lists[JL_AFTER].items[i];
+        const struct jl_hot *before = counterpart(after, &lists[JL_BEFORE]);
+        if (before)
+            compare_series(comparison, before, after);
+    }
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT && comparison->series.count; side++) {
+        for (size_t i = 0; i < lists[side].count; i++) {
+            const struct jl_hot *hot = &lists[side].items[i];
+            if (!counterpart(hot, &lists[!side]))
+                jl_warn("only %s has samples of %s, so they are left out", comparison->names[side],
+                        jl_series_name(hot->profile, hot->series));
+        }
+    }
+}
+
+void jl_comparison_deinit(struct jl_comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->series.count; i++)
+        free(comparison->series.items[i].functions.items);
+    free(comparison->series.items);
+    jl_hot_list_deinit(&comparison->lists[JL_BEFORE]);
+    jl_hot_list_deinit(&comparison->lists[JL_AFTER]);
+}
+
+static double real_growth(const struct jl_change *change)
+{
+    return change->is_noise ? 0 : change->percent;
+}
+
+/* Names the function whose own code grew most, if that alone is too much: it is the best lead. */
+static bool report_series(const struct jl_series_change *series, double percent)
+{
+    const struct jl_function_change *by_self = NULL, *by_total = NULL;
+    for (size_t i = 0; i < series->functions.count; i++) {
+        const struct jl_function_change *function = &series->functions.items[i];
+        if (real_growth(&function->self) > (by_self ? by_self->self.percent : percent))
+            by_self = function;
+        if (real_growth(&function->total) > (by_total ? by_total->total.percent : percent))
+            by_total = function;
+    }
+    if (!by_self && !by_total && real_growth(&series->whole) <= percent)
+        return false;
+    bool is_whole = !by_self && real_growth(&series->whole) > percent;
+    const struct jl_change *change = is_whole  ? &series->whole
+                                     : by_self ? &by_self->self
+                                               : &by_total->total;
+    jl_say("%s grew by %.1f%% of all %s before, which is over %g%%",
+           is_whole ? "the whole profile" : (by_self ? by_self : by_total)->name, change->percent,
+           series->name, percent);
+    return true;
+}
+
+bool jl_report_regression(const struct jl_comparison *comparison, double percent)
+{
+    bool has_grown = false;
+    for (size_t i = 0; i < comparison->series.count; i++)
+        has_grown |= report_series(&comparison->series.items[i], percent);
+    return has_grown;
+}

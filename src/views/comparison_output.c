@@ -1,0 +1,206 @@
+/* A comparison as a table, as JSON and as a differential flame graph. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "support/must.h"
+#include "views/comparison.h"
+#include "views/json.h"
+#include "views/quality.h"
+#include "views/terminal.h"
+
+enum {
+    NOISY_ROWS = 5
+};
+
+static double size_of(const struct jl_change *change)
+{
+    return fabs(change->percent);
+}
+
+static bool is_all_noise(const struct jl_function_change *function)
+{
+    return function->self.is_noise && function->total.is_noise;
+}
+
+/* Real changes in a function's own code come first, then those in its callees, then noise. */
+static int compare_changes(const void *left, const void *right)
+{
+    const struct jl_function_change *a = left, *b = right;
+    if (is_all_noise(a) != is_all_noise(b))
+        return is_all_noise(a) ? 1 : -1;
+    if (a->self.is_noise != b->self.is_noise)
+        return a->self.is_noise ? 1 : -1;
+    bool by_total = a->self.is_noise && !a->total.is_noise;
+    double a_size = size_of(by_total ? &a->total : &a->self);
+    double b_size = size_of(by_total ? &b->total : &b->self);
+    return a_size != b_size ? (a_size > b_size ? -1 : 1) : strcmp(a->name, b->name);
+}
+
+static void sort_changes(struct jl_series_change *series)
+{
+    if (series->functions.count)
+        qsort(series->functions.items, series->functions.count, sizeof *series->functions.items,
+              compare_changes);
+}
+
+static const char *format_weight(char *text, const struct jl_series_change *series, double weight)
+{
+    return (series->is_time ? jl_format_duration : jl_format_count)(text, (uint64_t)(weight + 0.5));
+}
+
+#define WEIGHT_TEXT(series, change, side) \
+    format_weight(JL_SHORT_TEXT, series, (change).weights[side])
+
+static const char *verdict(const struct jl_change *change)
+{
+    return change->is_noise ? "noise" : change->percent > 0 ? "slower" : "faster";
+}
+
+static void print_change(const struct jl_terminal *out, const struct jl_series_change *series,
+                         const struct jl_function_change *function)
+{
+    char numbers[256];
+    snprintf(numbers, sizeof numbers, "%10s %10s %+7.1f%% %-6s  %+7.1f%% %-6s  ",
+             WEIGHT_TEXT(series, function->self, JL_BEFORE),
+             WEIGHT_TEXT(series, function->self, JL_AFTER), function->self.percent,
+             verdict(&function->self), function->total.percent, verdict(&function->total));
+    jl_print_row(out, numbers, function->name, "");
+}
+
+static void print_series(const struct jl_terminal *out, struct jl_series_change *series,
+                         size_t limit)
+{
+    sort_changes(series);
+    jl_print_heading(out, "%s: %s before, %s after: %+.1f%%, %s", series->name,
+                     WEIGHT_TEXT(series, series->whole, JL_BEFORE),
+                     WEIGHT_TEXT(series, series->whole, JL_AFTER), series->whole.percent,
+                     verdict(&series->whole));
+    jl_print_line(out, "%10s %10s %8s %6s  %8s %6s  %s", "before", "after", "self", "", "total", "",
+                  "function");
+    size_t noisy = 0, shown = 0;
+    for (; shown < JL_MIN(limit, series->functions.count); shown++) {
+        noisy += is_all_noise(&series->functions.items[shown]);
+        if (noisy > NOISY_ROWS && limit < series->functions.count)
+            break;
+        print_change(out, series, &series->functions.items[shown]);
+    }
+    if (shown < series->functions.count)
+        jl_print_line(out, "%57s(%zu more%s)", "", series->functions.count - shown,
+                      is_all_noise(&series->functions.items[shown]) ? ", all within noise" : "");
+}
+
+void jl_print_comparison(FILE *file, struct jl_comparison *comparison, size_t limit)
+{
+    struct jl_terminal out = jl_terminal_for(file);
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        struct jl_quality quality;
+        jl_quality_measure(&quality, comparison->lists[side].items[0].profile);
+        jl_print_line(&out, "%-7s %s (%s samples, %s complete%s)",
+                      side ? "After:" : "Before:", comparison->names[side],
+                      JL_COUNT_TEXT(quality.samples),
+                      JL_SHARE_TEXT(quality.complete, quality.samples),
+                      !side && comparison->is_normalised ? "; scaled to the size of after" : "");
+    }
+    jl_print_line(&out, "Changes are shares of the whole profile before.");
+    for (size_t i = 0; i < comparison->series.count; i++)
+        print_series(&out, &comparison->series.items[i], limit);
+}
+
+static void write_change(struct jl_sink *sink, const char *key, const struct jl_change *change)
+{
+    jl_json_key(sink, key);
+    jl_sink_format(sink,
+                   "{\"before\": %.0f, \"after\": %.0f, \"before_samples\": %" PRIu64
+                   ", \"after_samples\": %" PRIu64 ", \"percent\": %.3f, \"noise\": %s}",
+                   change->weights[JL_BEFORE], change->weights[JL_AFTER],
+                   change->samples[JL_BEFORE], change->samples[JL_AFTER], change->percent,
+                   change->is_noise ? "true" : "false");
+}
+
+void jl_write_comparison_json(struct jl_sink *sink, struct jl_comparison *comparison, size_t limit)
+{
+    jl_sink_text(sink, "{\"events\": [");
+    for (size_t i = 0; i < comparison->series.count; i++) {
+        struct jl_series_change *series = &comparison->series.items[i];
+        sort_changes(series);
+        jl_json_open_row(sink, i, "name", series->name);
+        jl_json_text(sink, "unit", series->is_time ? "nanoseconds" : "count");
+        write_change(sink, "whole", &series->whole);
+        jl_sink_text(sink, ", \"functions\": [");
+        for (size_t row = 0; row < JL_MIN(limit, series->functions.count); row++) {
+            const struct jl_function_change *function = &series->functions.items[row];
+            jl_json_open_row(sink, row, "name", function->name);
+            write_change(sink, "self", &function->self);
+            write_change(sink, "total", &function->total);
+            jl_sink_char(sink, '}');
+        }
+        jl_sink_text(sink, "]}");
+    }
+    jl_sink_text(sink, "]}\n");
+}
+
+static const struct jl_legend_entry change_legend[] = {
+    {"#ff7878", "slower"},
+    {"#78aaff", "faster"},
+    {"#e2e2e2", "within noise; a frame's width is before plus after"},
+    {NULL, NULL},
+};
+
+static void paint_by_change(const struct jl_flame *flame, uint32_t node, struct jl_flame_look *look)
+{
+    const struct jl_series_change *series = flame->context;
+    struct jl_change change = jl_change_of(series, flame->frames.items[node].samples);
+    double before = change.weights[JL_BEFORE], after = change.weights[JL_AFTER];
+    double strength = sqrt(fabs(after - before) / JL_MAX(before, after));
+    unsigned pale = (unsigned)(225 - 105 * strength) & 0xff, middle = (pale + 220) / 2 & 0xff;
+    if (change.is_noise)
+        snprintf(look->colour, sizeof look->colour, "#e2e2e2");
+    else if (after > before)
+        snprintf(look->colour, sizeof look->colour, "#ff%02x%02x", pale, pale);
+    else
+        snprintf(look->colour, sizeof look->colour, "#%02x%02xff", pale, middle);
+    snprintf(look->details, sizeof look->details, "%s before, %s after, %+.1f%% of the whole, %s",
+             WEIGHT_TEXT(series, change, JL_BEFORE), WEIGHT_TEXT(series, change, JL_AFTER),
+             change.percent, verdict(&change));
+}
+
+/* Threads are merged, since their names and number change from run to run. */
+static void add_side(struct jl_flame *flame, const struct jl_series_change *series,
+                     enum jl_side side)
+{
+    const double width_of_all = 1e12;
+    const struct jl_hot *hot = series->sides[side];
+    struct jl_call_tree calls;
+    JL_MUST(jl_call_tree_init(&calls, hot->profile, 0));
+    uint32_t top = jl_tree_child(&calls.tree, 0, 0);
+    for (size_t i = 0; i < hot->track_count; i++)
+        jl_call_tree_add(&calls, top, &hot->tracks[i], false);
+    JL_MUST(!calls.tree.failed);
+    jl_tree_sum(&calls.tree);
+    double both = series->whole.weights[JL_BEFORE] + series->whole.weights[JL_AFTER];
+    jl_flame_add(flame, &calls, side, width_of_all * series->sample_weights[side] / both, false);
+    jl_call_tree_deinit(&calls);
+}
+
+void jl_write_comparison_svg(struct jl_sink *sink, const struct jl_comparison *comparison)
+{
+    size_t count = comparison->series.count;
+    struct jl_flame *flames = jl_must_alloc(count, sizeof *flames);
+    for (size_t i = 0; i < count; i++) {
+        const struct jl_series_change *series = &comparison->series.items[i];
+        jl_flame_init(&flames[i]);
+        flames[i].title = jl_must_format("%s: %+.1f%%, %s", series->name, series->whole.percent,
+                                         verdict(&series->whole));
+        flames[i].paint = paint_by_change;
+        flames[i].context = series;
+        add_side(&flames[i], series, JL_BEFORE);
+        add_side(&flames[i], series, JL_AFTER);
+    }
+    char *title =
+        jl_must_format("From %s to %s", comparison->names[JL_BEFORE], comparison->names[JL_AFTER]);
+    jl_write_flames(sink, title, change_legend, flames, count);
+    for (size_t i = 0; i < count; i++)
+        jl_flame_deinit(&flames[i]);
+    free(title);
+    free(flames);
+}

@@ -74,7 +74,7 @@ static int run_annotate(const struct jl_arguments *arguments)
     if (!jl_option_integer(arguments, "limit", 1, UINT32_MAX, &limit))
         return JL_EXIT_USAGE;
     struct jl_profile *profile;
-    int status = jl_load_profile(arguments, 0, &profile);
+    int status = jl_load_profile_quietly(arguments, 0, &profile);
     if (status == JL_EXIT_OK)
         status = annotate(arguments, profile, limit);
     jl_profile_destroy(profile);

@@ -118,9 +118,9 @@ static int run_diff(const struct jl_arguments *arguments)
         !jl_option_number(arguments, "fail-over", 0, 1e6, &request.fail_over))
         return JL_EXIT_USAGE;
     struct jl_profile *profiles[JL_SIDE_COUNT] = {NULL};
-    int status = jl_load_profile(arguments, JL_BEFORE, &profiles[JL_BEFORE]);
+    int status = jl_load_profile_quietly(arguments, JL_BEFORE, &profiles[JL_BEFORE]);
     if (status == JL_EXIT_OK)
-        status = jl_load_profile(arguments, JL_AFTER, &profiles[JL_AFTER]);
+        status = jl_load_profile_quietly(arguments, JL_AFTER, &profiles[JL_AFTER]);
     if (status == JL_EXIT_OK)
         status = compare(arguments, &request, profiles);
     jl_profile_destroy(profiles[JL_BEFORE]);

@@ -44,7 +44,7 @@ static const struct format *find_format(const char *name)
 
 static const char *source_text(void *sources, uint32_t file, size_t *length)
 {
-    struct jl_source source = jl_sources_read(sources, file);
+    struct jl_source_file source = jl_sources_read(sources, file);
     *length = source.length;
     return source.text;
 }

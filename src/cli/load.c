@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "pipeline/import.h"
 #include "store/store.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -62,12 +64,36 @@ static void apply_filters(const struct jl_arguments *arguments, struct jl_filter
     free(filter.functions.items);
 }
 
-static struct jl_profile *open_profile(const char *path, struct jl_error *error)
+static bool is_perf_data(const char *path)
 {
-    return jl_store_load(path, error);
+    struct stat status;
+    if (strcmp(path, "-") == 0)
+        return true;
+    if (stat(path, &status) != 0)
+        return false;
+    if (S_ISDIR(status.st_mode)) {
+        char *header = jl_must_format("%s/data", path);
+        bool has_header = stat(header, &status) == 0;
+        free(header);
+        return has_header;
+    }
+    if (!S_ISREG(status.st_mode)) /* a profile cannot come down a pipe, but perf's stream can */
+        return S_ISFIFO(status.st_mode);
+    char magic[8] = "";
+    FILE *file = fopen(path, "rb");
+    bool is_read = file && fread(magic, sizeof magic, 1, file) == 1;
+    if (file)
+        fclose(file);
+    return is_read && (memcmp(magic, "PERF", 4) == 0 || memcmp(magic + 4, "FREP", 4) == 0);
 }
 
-int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile)
+static struct jl_profile *open_profile(const char *path, struct jl_error *error)
+{
+    return is_perf_data(path) ? jl_import_profile(path, NULL, error) : jl_store_load(path, error);
+}
+
+static int load(const struct jl_arguments *arguments, size_t nth, bool warns_if_empty,
+                struct jl_profile **profile)
 {
     *profile = NULL;
     struct jl_filter filter = {.from = 0};
@@ -80,9 +106,20 @@ int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_
         return jl_report_failure(&error);
     bool had_samples = (*profile)->samples.count > 0;
     apply_filters(arguments, filter, *profile);
-    if (had_samples && !(*profile)->samples.count)
+    if (warns_if_empty && had_samples && !(*profile)->samples.count)
         jl_warn("no sample in %s passes the filters", path);
     return JL_EXIT_OK;
+}
+
+int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile)
+{
+    return load(arguments, nth, true, profile);
+}
+
+int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
+                            struct jl_profile **profile)
+{
+    return load(arguments, nth, false, profile);
 }
 
 struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,

@@ -17,6 +17,10 @@ const char *jl_profile_path(const struct jl_arguments *arguments, size_t nth);
  */
 int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile);
 
+/* The same, for a command that has its own words for filters that nothing passes. */
+int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
+                            struct jl_profile **profile);
+
 /* For the option list of a command that shows source. */
 #define JL_SOURCE_DIR_OPTION                                                           \
     {                                                                                  \

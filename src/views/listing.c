@@ -93,7 +93,7 @@ static void print_file(const struct page *page, const struct jl_place *first,
 {
     const struct jl_function *function = &page->profile->functions.items[page->function->function];
     uint32_t file = (uint32_t)(first->key >> 32);
-    struct jl_source source = jl_sources_read(page->listing->sources, file);
+    struct jl_source_file source = jl_sources_read(page->listing->sources, file);
     jl_print_heading(page->out, "Lines of %s",
                      file ? jl_profile_text(page->profile, file) : "its source");
     if (file && source.refusal)

@@ -24,7 +24,7 @@ struct jl_sources {
     bool *is_named;           /* for each string */
     JL_ARRAY(char *) folders; /* the user's */
     char *current_folder;     /* NULL if it is not allowed */
-    JL_ARRAY(struct jl_source) results;
+    JL_ARRAY(struct jl_source_file) results;
     struct jl_map result_of_file; /* position plus 1 */
 };
 
@@ -137,9 +137,9 @@ static bool is_in_allowed_folder(const struct jl_sources *sources, const char *p
            (sources->audience == JL_FOR_TERMINAL && is_visible_in(path, "/"));
 }
 
-static struct jl_source read_text(const struct jl_sources *sources, const char *path)
+static struct jl_source_file read_text(const struct jl_sources *sources, const char *path)
 {
-    struct jl_source source = {.refusal = "not a readable text file of at most 32 MiB"};
+    struct jl_source_file source = {.refusal = "not a readable text file of at most 32 MiB"};
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return source;
@@ -150,9 +150,9 @@ static struct jl_source read_text(const struct jl_sources *sources, const char *
         char *text = jl_must_alloc((size_t)status.st_size + 1, 1);
         ssize_t length = read(fd, text, (size_t)status.st_size);
         if (length == status.st_size && strlen(text) == (size_t)length)
-            source =
-                (struct jl_source){text, (size_t)length, NULL,
-                                   facts->start_unix_time && jl_nanoseconds(status.st_mtim) > end};
+            source = (struct jl_source_file){text, (size_t)length, NULL,
+                                             facts->start_unix_time &&
+                                                 jl_nanoseconds(status.st_mtim) > end};
         else
             free(text);
     }
@@ -160,9 +160,9 @@ static struct jl_source read_text(const struct jl_sources *sources, const char *
     return source;
 }
 
-static struct jl_source try_path(const struct jl_sources *sources, const char *path)
+static struct jl_source_file try_path(const struct jl_sources *sources, const char *path)
 {
-    struct jl_source source = {.refusal = not_found};
+    struct jl_source_file source = {.refusal = not_found};
     char *resolved = realpath(path, NULL);
     if (resolved && !is_in_allowed_folder(sources, resolved))
         source.refusal = not_allowed;
@@ -195,15 +195,15 @@ static char *path_of(const char *name)
 }
 
 /* Tries the path as it is, then ever shorter ends of it in each of the user's folders. */
-static struct jl_source search(const struct jl_sources *sources, const char *path)
+static struct jl_source_file search(const struct jl_sources *sources, const char *path)
 {
-    struct jl_source first = try_path(sources, path);
+    struct jl_source_file first = try_path(sources, path);
     if (first.refusal != not_found && first.refusal != not_allowed)
         return first;
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
         for (size_t i = 0; i < sources->folders.count; i++) {
             char *candidate = jl_must_format("%s/%s", sources->folders.items[i], end);
-            struct jl_source source = try_path(sources, candidate);
+            struct jl_source_file source = try_path(sources, candidate);
             free(candidate);
             if (source.text)
                 return source;
@@ -212,16 +212,16 @@ static struct jl_source search(const struct jl_sources *sources, const char *pat
     return first;
 }
 
-struct jl_source jl_sources_read(struct jl_sources *sources, uint32_t file)
+struct jl_source_file jl_sources_read(struct jl_sources *sources, uint32_t file)
 {
     if (file >= sources->profile->strings.count || !sources->is_named[file])
-        return (struct jl_source){.refusal = "no sampled frame names it"};
+        return (struct jl_source_file){.refusal = "no sampled frame names it"};
     size_t position = (size_t)jl_map_get(&sources->result_of_file, file);
     if (position)
         return sources->results.items[position - 1];
     char *path = path_of(jl_profile_text(sources->profile, file));
-    struct jl_source source =
-        *path ? search(sources, path) : (struct jl_source){.refusal = not_found};
+    struct jl_source_file source =
+        *path ? search(sources, path) : (struct jl_source_file){.refusal = not_found};
     free(path);
     JL_PUSH(&sources->results, source);
     JL_MUST(jl_map_put(&sources->result_of_file, file, sources->results.count));

@@ -17,7 +17,7 @@ enum jl_audience {
     JL_FOR_SHARING   /* nothing else; and each file that is read is named on standard error */
 };
 
-struct jl_source {
+struct jl_source_file {
     const char *text; /* any bytes but NUL, then a NUL; NULL if the file was not read */
     size_t length;
     const char *refusal; /* if it was not: why, and what to do */
@@ -36,6 +36,6 @@ bool jl_sources_allow(struct jl_sources *sources, const char *folder);
 
 /* file may be any number; it should be a string of the profile. The text lasts as long as sources.
  */
-struct jl_source jl_sources_read(struct jl_sources *sources, uint32_t file);
+struct jl_source_file jl_sources_read(struct jl_sources *sources, uint32_t file);
 
 #endif

@@ -17,7 +17,7 @@ static void write_reason(const char *reason, struct jl_sink *sink)
     jl_sink_char(sink, '}');
 }
 
-void jl_write_source(struct jl_source source, struct jl_sink *sink)
+void jl_write_source(struct jl_source_file source, struct jl_sink *sink)
 {
     if (!source.text) {
         write_reason(source.refusal, sink);
@@ -114,7 +114,7 @@ static void write_all_sources(const struct jl_profile *profile,
                               const struct jl_export_options *options, struct jl_sink *sink)
 {
     for (uint32_t file = 1; options->source_text && file < profile->strings.count; file++) {
-        struct jl_source source = {0};
+        struct jl_source_file source = {0};
         source.text = options->source_text(options->context, file, &source.length);
         if (source.text) {
             jl_sink_format(sink, ",\"source/%" PRIu32 "\":", file);

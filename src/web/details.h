@@ -13,7 +13,7 @@
 #include "views/annotation.h"
 #include "views/sources.h"
 
-void jl_write_source(struct jl_source source, struct jl_sink *sink);
+void jl_write_source(struct jl_source_file source, struct jl_sink *sink);
 
 /* Returns the number of instructions. code may be any number. */
 size_t jl_write_disassembly(const struct jl_profile *profile, struct jl_disassembler *disassembler,

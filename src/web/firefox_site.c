@@ -46,7 +46,8 @@ static uint32_t find_string(const struct jl_profile *profile, const char *text)
 static void answer_source(struct jl_served *served, const char *body, struct jl_sink *sink)
 {
     char *file = member_of(body, "$.file");
-    struct jl_source source = jl_sources_read(served->sources, find_string(served->profile, file));
+    struct jl_source_file source =
+        jl_sources_read(served->sources, find_string(served->profile, file));
     free(file);
     if (!source.text) {
         write_error(source.refusal, sink);

@@ -66,7 +66,7 @@ class Profile:
         self.facts = (command, sampler, arch)
         self.lost = lost
         self.samples, self.lines = [], []
-        self._rows = {}
+        self._rows, self._first_lines = {}, {}
         self._clock = 0
 
     def _add(self, kind, *fields):
@@ -82,13 +82,15 @@ class Profile:
 
     def _code(self, code):
         kind = {"native": 0, "kernel": 1}.get(code.tier, 2)
+        self._first_lines[code.name] = code.line
         module = (code.module, "[kernel]", "[jit]")[kind]
         return self._row("code", TIERS.index(code.tier), module, code.build_id, kind, code.name,
                          code.file, code.line, code.is_unnamed, code.address,
                          len(code.instructions) or code.size, code.instructions)
 
     def _location(self, frame):
-        calls = [field for name, file, line in frame.inlined for field in (name, file, 1, line)]
+        calls = [field for name, file, line in frame.inlined
+                 for field in (name, file, self._first_lines.get(name, 1), line)]
         return self._row("location", self._code(frame.code), frame.offset,
                          frame.code.file if frame.line else "", frame.line, *calls)
 

@@ -1,0 +1,25 @@
+# The library's portable suite, and the programs that put it in front of real consumers.
+if(NOT TARGET toy_jit)
+    return()
+endif()
+
+function(jitlens_library_test_program name)
+    add_executable(${name} ${ARGN})
+    jitlens_compile_settings(${name})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+file(GLOB library_cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/library/*.c)
+jitlens_library_test_program(library_tests ${library_cases})
+target_link_libraries(library_tests PRIVATE toy_jit)
+target_link_options(library_tests PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=strdup)
+
+jitlens_library_test_program(library_client ${PROJECT_SOURCE_DIR}/tests/programs/library_client.c)
+target_link_libraries(library_client PRIVATE jitlens_static)
+
+jitlens_library_test_program(two_copies ${PROJECT_SOURCE_DIR}/tests/programs/two_copies.c)
+target_link_libraries(two_copies PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+jitlens_library_test_program(register_cost ${PROJECT_SOURCE_DIR}/bench/register_cost.c)
+target_link_libraries(register_cost PRIVATE jitlens_shared ${CMAKE_DL_LIBS})

@@ -91,7 +91,7 @@ static void close_slots(struct jitlens_agent *agent, unsigned slots)
         agent->slots[slot] = (struct jl_output_slot){0};
         if (!(output->needs & JL_NEEDS_REGISTRY))
             continue;
-        for (struct jl_code *code = jl_registry_from(&agent->registry, 0); code;
+        for (struct jl_jit_code *code = jl_registry_from(&agent->registry, 0); code;
              code = jl_registry_from(&agent->registry, jl_code_end(code)))
             code->notes[slot] = 0;
     }
@@ -134,6 +134,21 @@ static enum jitlens_status open_slots(struct jitlens_agent *agent, uint32_t outp
     return status;
 }
 
+/*
+ * Being recorded must not hurt the host. The recorder's directory may be out of reach, as from a
+ * container or after the recording has ended; and then names in a map are better than none.
+ */
+static void open_slots_for_recording(struct jitlens_agent *agent)
+{
+    if (open_slots(agent, JITLENS_JITDUMP)) {
+        free(agent->settings.directory);
+        agent->settings.directory = NULL;
+        if (open_slots(agent, JITLENS_JITDUMP))
+            open_slots(agent, JITLENS_PERFMAP);
+    }
+    agent->optional_slots = jitlens_outputs(agent) & ~agent->settings.outputs;
+}
+
 static void destroy_agent(struct jitlens_agent *agent)
 {
     close_slots(agent, JL_ALL_SLOTS);
@@ -156,6 +171,8 @@ enum jitlens_status jl_agent_open(const struct jitlens_options *options,
     enum jitlens_status status = jl_settings_init(&agent->settings, options);
     if (!status)
         status = jl_settings_accept_marker(&agent->settings);
+    if (!status && agent->settings.is_dump_for_recording)
+        open_slots_for_recording(agent);
     if (!status)
         status = open_slots(agent, agent->settings.outputs);
     if (status) {
@@ -179,26 +196,12 @@ void jl_agent_close(struct jitlens_agent *agent)
     jl_agents_unlock();
 }
 
-enum jitlens_status jl_agent_announce(struct jitlens_agent *agent, unsigned slots,
-                                      struct jl_code *const *codes, size_t count)
-{
-    enum jitlens_status status = JITLENS_OK;
-    for (unsigned slot = 0; count && slot < JL_SLOT_COUNT; slot++) {
-        const struct jl_output_slot *on = &agent->slots[slot];
-        if (!on->output || !(slots >> slot & 1))
-            continue;
-        enum jitlens_status added = on->output->add(on->state, codes, count);
-        status = added ? added : status;
-    }
-    return status;
-}
-
 /* Code that has become unreadable is passed over, so that it does not cost the rest their names. */
 static enum jitlens_status replay_to_slot(struct jitlens_agent *agent, unsigned slot)
 {
     const struct jl_output *output = agent->slots[slot].output;
     enum jitlens_status unreadable = JITLENS_OK, status = JITLENS_OK;
-    struct jl_code *step[CODES_IN_A_REPLAY_STEP], *code = jl_registry_from(&agent->registry, 0);
+    struct jl_jit_code *step[CODES_IN_A_REPLAY_STEP], *code = jl_registry_from(&agent->registry, 0);
     while (code && !status) {
         size_t count = 0;
         for (; code && count < JL_COUNT_OF(step);
@@ -252,6 +255,7 @@ enum jitlens_status jitlens_enable(struct jitlens_agent *agent, uint32_t outputs
         return jl_refuse_null_agent();
     jl_agents_lock();
     enum jitlens_status status = open_slots(agent, outputs);
+    agent->optional_slots &= ~outputs;
     jl_agents_unlock();
     return status;
 }

@@ -12,8 +12,9 @@
 #include "agent/registry.h"
 
 struct jitlens_agent {
-    atomic_uint active; /* a bit for each slot that is on, and JL_ACTIVE_TO_REMEMBER */
-    unsigned needs;     /* jl_output_need bits, of the outputs and the options */
+    atomic_uint active;      /* a bit for each slot that is on, and JL_ACTIVE_TO_REMEMBER */
+    unsigned needs;          /* jl_output_need bits, of the outputs and the options */
+    unsigned optional_slots; /* on only for a recording's sake, so the host hears of no failure */
     struct jl_settings settings;
     struct jl_output_slot {
         const struct jl_output *output; /* NULL: off */
@@ -53,8 +54,21 @@ void jl_agents_lock(void);
 void jl_agents_unlock(void);
 
 /* With the lock held: tells the outputs in some slots of codes. Gives the latest failure. */
-enum jitlens_status jl_agent_announce(struct jitlens_agent *agent, unsigned slots,
-                                      struct jl_code *const *codes, size_t count);
+JL_AROUND_SYSTEM_CALL enum jitlens_status jl_agent_announce(struct jitlens_agent *agent,
+                                                            unsigned slots,
+                                                            struct jl_jit_code *const *codes,
+                                                            size_t count)
+{
+    enum jitlens_status status = JITLENS_OK;
+    for (unsigned slot = 0; count && slot < JL_SLOT_COUNT; slot++) {
+        const struct jl_output_slot *on = &agent->slots[slot];
+        if (!on->output || !(slots >> slot & 1))
+            continue;
+        enum jitlens_status added = on->output->add(on->state, codes, count);
+        status = added && !(agent->optional_slots >> slot & 1) ? added : status;
+    }
+    return status;
+}
 
 #define jl_refuse_null_agent() jl_refuse(JITLENS_INVALID, "the agent is NULL")
 

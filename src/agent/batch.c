@@ -24,7 +24,7 @@ struct readable_span {
 };
 
 static enum jitlens_status check_readable_once(struct readable_span *span,
-                                               const struct jl_code *code)
+                                               const struct jl_jit_code *code)
 {
     if (jl_code_start(code) >= span->start && jl_code_end(code) - 1 <= span->end)
         return JITLENS_OK;
@@ -37,7 +37,7 @@ static enum jitlens_status prepare_details(struct jl_batch *batch, unsigned need
 {
     struct readable_span span = {.start = UINTPTR_MAX};
     for (size_t i = 0; i < batch->codes.count; i++) {
-        struct jl_code *code = batch->codes.items[i];
+        struct jl_jit_code *code = batch->codes.items[i];
         bool is_read = needs & JL_NEEDS_BYTES || jl_unwind_reads_code(code->function);
         enum jitlens_status status = is_read ? check_readable_once(&span, code) : JITLENS_OK;
         if (!status && needs & JL_NEEDS_UNWIND)
@@ -78,7 +78,7 @@ enum jitlens_status jl_batch_prepare(struct jl_batch *batch,
         enum jitlens_status status = jl_function_check(&functions[i]);
         if (status)
             return status;
-        batch->storage.items[i] = (struct jl_code){.function = &functions[i]};
+        batch->storage.items[i] = (struct jl_jit_code){.function = &functions[i]};
         batch->codes.items[i] = &batch->storage.items[i];
     }
     batch->codes.count = count;

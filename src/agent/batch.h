@@ -8,8 +8,8 @@
 
 /* Empty when zeroed. */
 struct jl_batch {
-    JL_ARRAY(struct jl_code *) codes;
-    JL_ARRAY(struct jl_code) storage;
+    JL_ARRAY(struct jl_jit_code *) codes;
+    JL_ARRAY(struct jl_jit_code) storage;
     JL_ARRAY(struct jitlens_function) resized; /* for callers with another version's struct */
     struct jl_unwind_encoder encoder;
 };

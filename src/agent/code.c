@@ -1,7 +1,6 @@
 #include "agent/code.h"
 
 #include "base/array.h"
-#include "base/os.h"
 
 _Static_assert(sizeof(struct jitlens_function) == 16 * sizeof(void *) + 8, "no padding");
 
@@ -90,14 +89,8 @@ enum jitlens_status jl_function_check(const struct jitlens_function *function)
     return problem ? jl_function_refuse(function, JITLENS_INVALID, problem) : JITLENS_OK;
 }
 
-enum jitlens_status jl_function_check_readable(const struct jitlens_function *function)
-{
-    if (jl_os_is_readable((uintptr_t)function->code, function->size))
-        return JITLENS_OK;
-    return jl_function_refuse(function, JITLENS_UNREADABLE, "its code cannot be read");
-}
-
-void jl_put_code_name(struct jl_buffer *buffer, const struct jl_code *code, uint32_t option_flags)
+void jl_put_code_name(struct jl_buffer *buffer, const struct jl_jit_code *code,
+                      uint32_t option_flags)
 {
     jl_put_clean_text(buffer, code->function->name, JITLENS_TEXT_MAX);
     const char *mark = tier_marks[code->function->tier];

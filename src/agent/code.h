@@ -4,6 +4,7 @@
 
 #include "agent/status.h"
 #include "base/buffer.h"
+#include "base/os.h"
 
 /* An output's slot is the number of its jitlens_output bit. */
 enum jl_slot {
@@ -25,19 +26,19 @@ struct jl_code_unwind {
     uint32_t frames_size, header_size;
 };
 
-struct jl_code {
+struct jl_jit_code {
     /* Its text is as it was given. Use `unwind`, and never its rows or eh_frame. */
     const struct jitlens_function *function;
     struct jl_code_unwind unwind;
     uintptr_t notes[JL_SLOT_COUNT]; /* each output's own; 0 at first, and after the output closes */
 };
 
-static inline uintptr_t jl_code_start(const struct jl_code *code)
+static inline uintptr_t jl_code_start(const struct jl_jit_code *code)
 {
     return (uintptr_t)code->function->code;
 }
 
-static inline uintptr_t jl_code_end(const struct jl_code *code)
+static inline uintptr_t jl_code_end(const struct jl_jit_code *code)
 {
     return jl_code_start(code) + code->function->size;
 }
@@ -55,7 +56,7 @@ static inline size_t jl_code_room_needed(const struct jitlens_function *function
 }
 
 /* A line's or a call's file, which may be left to the function. Never NULL. */
-static inline const char *jl_code_file(const struct jl_code *code, const char *file)
+static inline const char *jl_code_file(const struct jl_jit_code *code, const char *file)
 {
     if (!file)
         file = code->function->file;
@@ -74,15 +75,23 @@ enum jitlens_status jl_function_take(struct jitlens_function *ours, const void *
 
 /* Checks all that the header asks of a function, but for its unwind data. */
 enum jitlens_status jl_function_check(const struct jitlens_function *function);
-enum jitlens_status jl_function_check_readable(const struct jitlens_function *function);
 
 /* Sets the error line to "function 'NAME': PROBLEM". */
 void jl_function_complain(const struct jitlens_function *function, const char *problem);
 #define jl_function_refuse(function, status, problem) \
     (jl_function_complain(function, problem), (status))
 
+JL_AROUND_SYSTEM_CALL enum jitlens_status
+jl_function_check_readable(const struct jitlens_function *function)
+{
+    if (jl_os_is_readable((uintptr_t)function->code, function->size))
+        return JITLENS_OK;
+    return jl_function_refuse(function, JITLENS_UNREADABLE, "its code cannot be read");
+}
+
 /* Puts the clean name, with its tier's mark unless the option flags forbid that, and no NUL. */
-void jl_put_code_name(struct jl_buffer *buffer, const struct jl_code *code, uint32_t option_flags);
+void jl_put_code_name(struct jl_buffer *buffer, const struct jl_jit_code *code,
+                      uint32_t option_flags);
 
 /* Puts clean text and a NUL. */
 void jl_put_code_text(struct jl_buffer *buffer, const char *text);

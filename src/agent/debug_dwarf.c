@@ -46,7 +46,7 @@ void jl_put_dwarf_abbreviations(struct jl_buffer *out)
 }
 
 struct dwarf_unit {
-    const struct jl_code *code;
+    const struct jl_jit_code *code;
     struct jl_map file_numbers; /* by the hash of the name */
     struct jl_buffer files, program;
     size_t start, next_origin; /* in .debug_info */
@@ -161,7 +161,7 @@ static size_t put_dwarf_inlines(struct jl_buffer *out, struct dwarf_unit *unit, 
     return next;
 }
 
-void jl_put_dwarf_unit(struct jl_dwarf_sections *sections, const struct jl_code *code)
+void jl_put_dwarf_unit(struct jl_dwarf_sections *sections, const struct jl_jit_code *code)
 {
     const struct jitlens_function *function = code->function;
     if (!function->line_count && !function->inline_count)

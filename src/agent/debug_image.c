@@ -21,7 +21,7 @@ static const char *const image_section_names[] = {
 
 struct image_writer {
     struct jl_buffer *out;
-    struct jl_code *const *codes;
+    struct jl_jit_code *const *codes;
     size_t count;
     struct jl_elf_section sections[IMAGE_FIRST_TEXT + 1];
 };
@@ -113,7 +113,7 @@ static void put_image_section_table(struct image_writer *writer)
     }
 }
 
-void jl_put_debug_image(struct jl_buffer *out, struct jl_code *const *codes, size_t count,
+void jl_put_debug_image(struct jl_buffer *out, struct jl_jit_code *const *codes, size_t count,
                         uint32_t option_flags)
 {
     struct image_writer writer = {.out = out, .codes = codes, .count = count};

@@ -5,7 +5,7 @@
 #include "agent/code.h"
 
 /* The buffer must be empty. It holds no code: its addresses are those of the running process. */
-void jl_put_debug_image(struct jl_buffer *out, struct jl_code *const *codes, size_t count,
+void jl_put_debug_image(struct jl_buffer *out, struct jl_jit_code *const *codes, size_t count,
                         uint32_t option_flags);
 
 /* The DWARF within it, which has a compilation unit for each function with lines or inlining. */
@@ -14,6 +14,6 @@ struct jl_dwarf_sections {
 };
 
 void jl_put_dwarf_abbreviations(struct jl_buffer *out);
-void jl_put_dwarf_unit(struct jl_dwarf_sections *sections, const struct jl_code *code);
+void jl_put_dwarf_unit(struct jl_dwarf_sections *sections, const struct jl_jit_code *code);
 
 #endif

@@ -145,8 +145,9 @@ static enum jitlens_status choose_dump_path(struct jl_dump_file *dump, unsigned 
 static enum jitlens_status begin_dump(struct jl_dump_file *dump, bool is_new)
 {
     enum jitlens_status status = JITLENS_OK;
+    struct jl_jitdump_header header = dump->header;
     if (is_new)
-        status = jl_file_append(&dump->file, &dump->header, sizeof dump->header);
+        status = jl_file_append(&dump->file, &header, sizeof header);
     if (!status && jl_os.dump_discovery == JL_DUMP_BY_MAPPING)
         status = map_dump_marker(&dump->file);
     if (status && is_new)
@@ -177,16 +178,12 @@ enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new)
 }
 
 /* Most engines open their dump by truncating whatever has its name. */
-enum jitlens_status jl_dump_file_prepare(struct jl_dump_file *dump)
+enum jitlens_status jl_dump_file_reclaim(struct jl_dump_file *dump)
 {
     bool is_new;
-    if (dump->file.descriptor >= 0) {
-        uint64_t expected = dump->size;
-        dump->size = jl_file_size(&dump->file);
-        if (dump->size == expected || adopt_dump_header(dump))
-            return JITLENS_OK;
-        jl_file_close(&dump->file);
-    }
+    if (dump->file.descriptor >= 0 && adopt_dump_header(dump))
+        return JITLENS_OK;
+    jl_file_close(&dump->file);
     return jl_dump_file_open(dump, &is_new);
 }
 

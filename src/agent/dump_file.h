@@ -19,8 +19,16 @@ struct jl_dump_file {
 /* Makes or joins the file, and shows it to profilers. *is_new: it has only its header. */
 enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new);
 
-/* Call before writing: brings size up to date, and leaves a file that another engine has taken. */
-enum jitlens_status jl_dump_file_prepare(struct jl_dump_file *dump);
+/* Opens the file if it is closed, or another if a different engine has taken this one. */
+enum jitlens_status jl_dump_file_reclaim(struct jl_dump_file *dump);
+
+/* Call before writing: brings size up to date, and makes sure that the file is still ours. */
+JL_AROUND_SYSTEM_CALL enum jitlens_status jl_dump_file_prepare(struct jl_dump_file *dump)
+{
+    uint64_t expected = dump->size;
+    dump->size = jl_file_size(&dump->file);
+    return dump->size && dump->size == expected ? JITLENS_OK : jl_dump_file_reclaim(dump);
+}
 
 uint64_t jl_dump_file_time(const struct jl_dump_file *dump);
 

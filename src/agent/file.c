@@ -7,16 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/os.h"
-
 enum {
     /* O_NONBLOCK, because a FIFO may have been put there. */
     OUTPUT_OPEN_FLAGS = O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
     WRITES_BETWEEN_LIMIT_READS = 32,
     HIGHEST_DESCRIPTOR_SEARCHED = 4096
 };
-
-#define NO_SIZE_LIMIT UINT64_MAX
 
 void jl_file_pause(void)
 {
@@ -140,59 +136,29 @@ void jl_file_close(struct jl_file *file)
     file->descriptor = -1;
 }
 
-uint64_t jl_file_size(const struct jl_file *file)
-{
-    off_t end = lseek(file->descriptor, 0, SEEK_END);
-    return end > 0 ? (uint64_t)end : 0;
-}
-
 void jl_file_cut(struct jl_file *file, uint64_t size)
 {
     while (ftruncate(file->descriptor, (off_t)size) != 0 && errno == EINTR)
         continue;
 }
 
-/* A write that starts at RLIMIT_FSIZE raises SIGXFSZ. Asking each time would cost half a write. */
-static bool fits_size_limit(struct jl_file *file, size_t size)
+bool jl_file_fits_size_limit(struct jl_file *file, size_t size)
 {
-    if (file->writes_until_limit_is_read-- == 0 || file->size_limit != NO_SIZE_LIMIT) {
-        struct rlimit limit;
-        bool is_limited = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-        file->size_limit = is_limited ? (uint64_t)limit.rlim_cur : NO_SIZE_LIMIT;
-        file->writes_until_limit_is_read = WRITES_BETWEEN_LIMIT_READS;
-    }
-    return file->size_limit == NO_SIZE_LIMIT || jl_file_size(file) + size <= file->size_limit;
+    struct rlimit limit;
+    bool is_limited = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    file->writes_until_limit_is_read = is_limited ? 0 : WRITES_BETWEEN_LIMIT_READS;
+    return !is_limited || jl_file_size(file) + size <= (uint64_t)limit.rlim_cur;
 }
 
-enum jitlens_status jl_file_append(struct jl_file *file, const void *bytes, size_t size)
+enum jitlens_status jl_file_undo_write(struct jl_file *file, ssize_t written, size_t size)
 {
-    ssize_t written = -1;
-    if (fits_size_limit(file, size)) {
-        do
-            written = write(file->descriptor, bytes, size);
-        while (written < 0 && errno == EINTR);
-    } else {
-        errno = EFBIG;
-    }
-    if (written == (ssize_t)size)
-        return JITLENS_OK;
     if (written >= 0) {
         off_t end = lseek(file->descriptor, 0, SEEK_CUR);
         if (end >= written)
             jl_file_cut(file, (uint64_t)(end - written));
-        file->writes_until_limit_is_read = 0;
-        errno = fits_size_limit(file, size) ? ENOSPC : EFBIG;
+        errno = jl_file_fits_size_limit(file, size) ? ENOSPC : EFBIG;
     }
     return jl_refuse_for_errno("write to", file->path);
-}
-
-enum jitlens_status jl_file_flush(struct jl_file *file, struct jl_buffer *buffer)
-{
-    enum jitlens_status status = buffer->has_failed
-                                     ? jl_refuse_for_memory()
-                                     : jl_file_append(file, buffer->bytes, buffer->size);
-    jl_buffer_reset(buffer);
-    return status;
 }
 
 bool jl_file_read(int descriptor, uint64_t offset, void *out, size_t size)

@@ -5,10 +5,13 @@
 #ifndef JL_AGENT_FILE_H
 #define JL_AGENT_FILE_H
 
+#include <errno.h>
 #include <limits.h>
+#include <unistd.h>
 
 #include "agent/status.h"
 #include "base/buffer.h"
+#include "base/os.h"
 
 #ifndef PATH_MAX
 #define PATH_MAX 4096
@@ -21,7 +24,6 @@ enum {
 struct jl_file {
     int descriptor; /* -1: closed */
     unsigned writes_until_limit_is_read;
-    uint64_t size_limit;
     uint64_t size_at_fork;
     char path[PATH_MAX];
 };
@@ -30,12 +32,43 @@ struct jl_file {
 enum jitlens_status jl_file_open(struct jl_file *file, bool *is_new);
 void jl_file_close(struct jl_file *file);
 
-enum jitlens_status jl_file_append(struct jl_file *file, const void *bytes, size_t size);
+/* The rare parts of jl_file_append(). */
+bool jl_file_fits_size_limit(struct jl_file *file, size_t size);
+enum jitlens_status jl_file_undo_write(struct jl_file *file, ssize_t written, size_t size);
+
+JL_AROUND_SYSTEM_CALL enum jitlens_status jl_file_append(struct jl_file *file, const void *bytes,
+                                                         size_t size)
+{
+    ssize_t written;
+    /* A write that starts at RLIMIT_FSIZE raises SIGXFSZ. Asking each time would cost half a write.
+     */
+    if (file->writes_until_limit_is_read-- == 0 && !jl_file_fits_size_limit(file, size)) {
+        errno = EFBIG;
+        return jl_file_undo_write(file, -1, size);
+    }
+    do
+        written = write(file->descriptor, bytes, size);
+    while (written < 0 && errno == EINTR);
+    return written == (ssize_t)size ? JITLENS_OK : jl_file_undo_write(file, written, size);
+}
 
 /* Appends what a buffer holds, and empties it. */
-enum jitlens_status jl_file_flush(struct jl_file *file, struct jl_buffer *buffer);
+JL_AROUND_SYSTEM_CALL enum jitlens_status jl_file_flush(struct jl_file *file,
+                                                        struct jl_buffer *buffer)
+{
+    enum jitlens_status status = buffer->has_failed
+                                     ? jl_refuse_for_memory()
+                                     : jl_file_append(file, buffer->bytes, buffer->size);
+    jl_buffer_reset(buffer);
+    return status;
+}
 
-uint64_t jl_file_size(const struct jl_file *file);
+JL_AROUND_SYSTEM_CALL uint64_t jl_file_size(const struct jl_file *file)
+{
+    off_t end = lseek(file->descriptor, 0, SEEK_END);
+    return end > 0 ? (uint64_t)end : 0;
+}
+
 void jl_file_cut(struct jl_file *file, uint64_t size);
 
 /* All or nothing. */

@@ -51,7 +51,7 @@ struct gdb_image {
     struct gdb_image *next_changed;
     bool has_changed;
     size_t count;
-    struct jl_code *codes[];
+    struct jl_jit_code *codes[];
 };
 
 struct gdb {
@@ -110,7 +110,7 @@ static void destroy_image(struct gdb_image *image)
     free(image);
 }
 
-static bool add_image(struct gdb *gdb, struct jl_code *const *codes, size_t count)
+static bool add_image(struct gdb *gdb, struct jl_jit_code *const *codes, size_t count)
 {
     struct gdb_image *image = malloc(sizeof *image + count * sizeof *codes);
     if (!image)
@@ -131,7 +131,7 @@ static bool add_image(struct gdb *gdb, struct jl_code *const *codes, size_t coun
     return is_done;
 }
 
-static enum jitlens_status add_to_gdb(void *state, struct jl_code *const *codes, size_t count)
+static enum jitlens_status add_to_gdb(void *state, struct jl_jit_code *const *codes, size_t count)
 {
     for (size_t at = 0; at < count; at += MOST_CODES_IN_AN_IMAGE) {
         if (!add_image(state, codes + at, JL_MIN(count - at, MOST_CODES_IN_AN_IMAGE)))
@@ -140,7 +140,7 @@ static enum jitlens_status add_to_gdb(void *state, struct jl_code *const *codes,
     return JITLENS_OK;
 }
 
-static void drop_from_image(struct gdb_image *image, const struct jl_code *code)
+static void drop_from_image(struct gdb_image *image, const struct jl_jit_code *code)
 {
     size_t at = 0;
     while (image->codes[at] != code)
@@ -148,7 +148,8 @@ static void drop_from_image(struct gdb_image *image, const struct jl_code *code)
     image->codes[at] = image->codes[--image->count];
 }
 
-static enum jitlens_status remove_from_gdb(void *state, struct jl_code *const *codes, size_t count)
+static enum jitlens_status remove_from_gdb(void *state, struct jl_jit_code *const *codes,
+                                           size_t count)
 {
     struct gdb_image *changed = NULL;
     for (size_t i = 0; i < count; i++) {

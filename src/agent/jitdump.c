@@ -55,10 +55,11 @@ static enum jitlens_status open_jitdump(const struct jl_settings *settings, void
     dump->wants_tsc = settings->flags & JITLENS_TSC_TIMESTAMPS;
     dump->file.descriptor = -1;
 
+    const char *directory = settings->directory ? settings->directory : "/tmp";
     bool is_new;
     enum jitlens_status status;
-    if (!realpath(settings->directory, dump->file.path))
-        status = jl_refuse_for_errno("put a jitdump in", settings->directory);
+    if (!realpath(directory, dump->file.path))
+        status = jl_refuse_for_errno("put a jitdump in", directory);
     else if ((dump->directory = strdup(dump->file.path)) == NULL)
         status = jl_refuse_for_memory();
     else
@@ -84,15 +85,27 @@ static void end_dump_record(struct jl_buffer *out, size_t start)
                  (uint32_t)(out->size - start));
 }
 
-static void put_dump_line(struct jl_buffer *out, const struct jl_code *code, size_t offset,
-                          const struct jitlens_line *line)
+/* The latest file name in a line record. It is made clean once, and then copied. */
+struct written_file {
+    const char *given;
+    size_t offset, size;
+};
+
+static void put_dump_line(struct jl_buffer *out, const struct jl_jit_code *code, size_t offset,
+                          const struct jitlens_line *line, struct written_file *latest)
 {
     struct jl_jitdump_line entry = {jl_code_start(code) + offset, line->line, line->column};
     jl_put_bytes(out, &entry, sizeof entry);
-    jl_put_code_text(out, jl_code_file(code, line->file));
+    if (!latest->size || latest->given != line->file) {
+        *latest = (struct written_file){line->file, out->size, 0};
+        jl_put_code_text(out, jl_code_file(code, line->file));
+        latest->size = out->size - latest->offset;
+    } else if (jl_buffer_room(out, latest->size)) {
+        jl_put_bytes(out, out->bytes + latest->offset, latest->size);
+    }
 }
 
-static void put_dump_extras(struct jl_buffer *out, const struct jl_code *code)
+static void put_dump_extras(struct jl_buffer *out, const struct jl_jit_code *code)
 {
     const struct jitlens_function *function = code->function;
     struct jl_jitdump_extras extras = {JL_JITDUMP_EXTRAS_MAGIC, function->inline_count};
@@ -107,10 +120,11 @@ static void put_dump_extras(struct jl_buffer *out, const struct jl_code *code)
     }
 }
 
-static void put_dump_lines(struct jl_buffer *out, const struct jl_code *code, uint64_t time)
+static void put_dump_lines(struct jl_buffer *out, const struct jl_jit_code *code, uint64_t time)
 {
     const struct jitlens_function *function = code->function;
     const struct jitlens_line *last = NULL;
+    struct written_file file = {0};
     struct jl_jitdump_lines lines = {.address = jl_code_start(code)};
     for (size_t i = 0; i < function->line_count; i++)
         lines.count += jl_line_covers_code(function, i);
@@ -121,17 +135,17 @@ static void put_dump_lines(struct jl_buffer *out, const struct jl_code *code, ui
     for (size_t i = 0; i < function->line_count; i++) {
         if (jl_line_covers_code(function, i)) {
             last = &function->lines[i];
-            put_dump_line(out, code, last->offset, last);
+            put_dump_line(out, code, last->offset, last, &file);
         }
     }
     if (last) /* to perf, the last entry only ends the one before it */
-        put_dump_line(out, code, function->size, last);
+        put_dump_line(out, code, function->size, last, &file);
     if (function->module || function->inline_count)
         put_dump_extras(out, code);
     end_dump_record(out, record);
 }
 
-static void put_dump_unwinding(struct jl_buffer *out, const struct jl_code *code, uint64_t time)
+static void put_dump_unwinding(struct jl_buffer *out, const struct jl_jit_code *code, uint64_t time)
 {
     size_t size = (size_t)code->unwind.frames_size + code->unwind.header_size;
     bool has_room = code->function->room >= jl_code_room_needed(code->function, size);
@@ -149,7 +163,7 @@ static uint64_t next_code_index(const struct jitdump *output)
            (output->dump.size + output->records.size);
 }
 
-static void put_dump_function(struct jitdump *output, const struct jl_code *code)
+static void put_dump_function(struct jitdump *output, const struct jl_jit_code *code)
 {
     const struct jitlens_function *function = code->function;
     struct jl_buffer *out = &output->records;
@@ -175,7 +189,8 @@ static void put_dump_function(struct jitdump *output, const struct jl_code *code
     end_dump_record(out, record);
 }
 
-static enum jitlens_status add_to_jitdump(void *state, struct jl_code *const *codes, size_t count)
+static enum jitlens_status add_to_jitdump(void *state, struct jl_jit_code *const *codes,
+                                          size_t count)
 {
     struct jitdump *output = state;
     enum jitlens_status status = jl_dump_file_prepare(&output->dump);

@@ -21,9 +21,9 @@ struct jl_output {
     /* The settings outlive the state. */
     enum jitlens_status (*open)(const struct jl_settings *settings, void **state);
     /* A replay may bring a code again, which its note will show. */
-    enum jitlens_status (*add)(void *state, struct jl_code *const *codes, size_t count);
+    enum jitlens_status (*add)(void *state, struct jl_jit_code *const *codes, size_t count);
     /* These are about to be freed or moved. Some may never have been added. */
-    enum jitlens_status (*remove)(void *state, struct jl_code *const *codes, size_t count);
+    enum jitlens_status (*remove)(void *state, struct jl_jit_code *const *codes, size_t count);
     void (*before_fork)(void *state);
     void (*in_child)(void *state);
     void (*close)(void *state);

@@ -58,7 +58,7 @@ static void put_map_number(struct jl_buffer *out, uint64_t value)
         room[--digits] = (unsigned char)"0123456789abcdef"[value & 15];
 }
 
-static void put_map_line(struct perfmap *map, const struct jl_code *code)
+static void put_map_line(struct perfmap *map, const struct jl_jit_code *code)
 {
     enum {
         SHORTEST_NAME_THAT_PERF_READS = 3
@@ -73,7 +73,8 @@ static void put_map_line(struct perfmap *map, const struct jl_code *code)
     jl_put_u8(out, '\n');
 }
 
-static enum jitlens_status add_to_perfmap(void *state, struct jl_code *const *codes, size_t count)
+static enum jitlens_status add_to_perfmap(void *state, struct jl_jit_code *const *codes,
+                                          size_t count)
 {
     struct perfmap *map = state;
     enum jitlens_status status = map->file.descriptor < 0 ? open_map_file(map) : JITLENS_OK;

@@ -5,8 +5,8 @@ enum {
     CODES_IN_A_REMOVAL_STEP = 64
 };
 
-static enum jitlens_status withdraw_codes(struct jitlens_agent *agent, struct jl_code *const *codes,
-                                          size_t count)
+static enum jitlens_status withdraw_codes(struct jitlens_agent *agent,
+                                          struct jl_jit_code *const *codes, size_t count)
 {
     enum jitlens_status status = JITLENS_OK;
     for (unsigned slot = 0; slot < JL_SLOT_COUNT; slot++) {
@@ -22,7 +22,7 @@ static enum jitlens_status withdraw_codes(struct jitlens_agent *agent, struct jl
 static enum jitlens_status forget_range(struct jitlens_agent *agent, uintptr_t start, uintptr_t end)
 {
     enum jitlens_status status = JITLENS_OK;
-    struct jl_code *step[CODES_IN_A_REMOVAL_STEP], *code;
+    struct jl_jit_code *step[CODES_IN_A_REMOVAL_STEP], *code;
     size_t count;
     do {
         for (count = 0; count < JL_COUNT_OF(step); step[count++] = code) {
@@ -40,8 +40,8 @@ static enum jitlens_status forget_range(struct jitlens_agent *agent, uintptr_t s
 }
 
 /* Takes the copies over. Where two of them overlap, the earlier is announced and then removed. */
-static enum jitlens_status admit_copies(struct jitlens_agent *agent, struct jl_code *const *copies,
-                                        size_t count)
+static enum jitlens_status admit_copies(struct jitlens_agent *agent,
+                                        struct jl_jit_code *const *copies, size_t count)
 {
     enum jitlens_status status = JITLENS_OK, step;
     size_t announced = 0;
@@ -52,7 +52,7 @@ static enum jitlens_status admit_copies(struct jitlens_agent *agent, struct jl_c
     }
     for (size_t i = 0; i < count; i++) {
         uintptr_t start = jl_code_start(copies[i]), end = jl_code_end(copies[i]);
-        const struct jl_code *next = i ? jl_registry_from(&agent->registry, start) : NULL;
+        const struct jl_jit_code *next = i ? jl_registry_from(&agent->registry, start) : NULL;
         if (next && jl_code_start(next) < end) {
             step = jl_agent_announce(agent, JL_ALL_SLOTS, copies + announced, i - announced);
             status = step ? step : status;
@@ -67,7 +67,7 @@ static enum jitlens_status admit_copies(struct jitlens_agent *agent, struct jl_c
 }
 
 static enum jitlens_status remember_and_announce(struct jitlens_agent *agent,
-                                                 struct jl_code **codes, size_t count)
+                                                 struct jl_jit_code **codes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         codes[i] = jl_registry_copy(codes[i]);
@@ -80,8 +80,8 @@ static enum jitlens_status remember_and_announce(struct jitlens_agent *agent,
     return admit_copies(agent, codes, count);
 }
 
-static enum jitlens_status register_batch(struct jitlens_agent *agent,
-                                          const struct jitlens_function *functions, size_t count)
+JL_AROUND_SYSTEM_CALL enum jitlens_status
+register_batch(struct jitlens_agent *agent, const struct jitlens_function *functions, size_t count)
 {
     jl_agents_lock();
     struct jl_batch *batch = &agent->batch;
@@ -120,7 +120,7 @@ enum jitlens_status jitlens_register_functions(struct jitlens_agent *agent,
 
 static enum jitlens_status move_code(struct jitlens_agent *agent, const void *from, const void *to)
 {
-    struct jl_code *code = jl_registry_from(&agent->registry, (uintptr_t)from);
+    struct jl_jit_code *code = jl_registry_from(&agent->registry, (uintptr_t)from);
     if (!code || code->function->code != from)
         return jl_refuse(JITLENS_NOT_FOUND, "no registered function begins at %p", from);
 

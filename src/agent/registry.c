@@ -6,7 +6,7 @@
 #include "base/hash.h"
 
 struct jl_registry_entry {
-    struct jl_code code; /* first, so that a code's address is its entry's */
+    struct jl_jit_code code; /* first, so that a code's address is its entry's */
     struct jitlens_function function;
     struct jl_registry_entry *lower, *higher;
 };
@@ -40,7 +40,7 @@ static const char *lay_out_file(struct copy_layout *layout, const char *file)
     return file ? layout->latest_file_copy : NULL;
 }
 
-static void lay_out_copy(struct copy_layout *layout, const struct jl_code *code,
+static void lay_out_copy(struct copy_layout *layout, const struct jl_jit_code *code,
                          struct jl_registry_entry *entry)
 {
     const struct jitlens_function *given = code->function;
@@ -75,7 +75,7 @@ static void lay_out_copy(struct copy_layout *layout, const struct jl_code *code,
     }
 }
 
-struct jl_code *jl_registry_copy(const struct jl_code *code)
+struct jl_jit_code *jl_registry_copy(const struct jl_jit_code *code)
 {
     struct jl_registry_entry unused, *entry;
     struct copy_layout measured = {.size = sizeof *entry};
@@ -87,7 +87,7 @@ struct jl_code *jl_registry_copy(const struct jl_code *code)
     return &entry->code;
 }
 
-void jl_registry_place(struct jl_code *copy, const void *start)
+void jl_registry_place(struct jl_jit_code *copy, const void *start)
 {
     ((struct jl_registry_entry *)copy)->function.code = start;
 }
@@ -109,7 +109,7 @@ static struct jl_registry_entry **link_towards(struct jl_registry_entry *from,
     return entry_start(entry) < entry_start(from) ? &from->lower : &from->higher;
 }
 
-void jl_registry_insert(struct jl_registry *registry, struct jl_code *copy)
+void jl_registry_insert(struct jl_registry *registry, struct jl_jit_code *copy)
 {
     struct jl_registry_entry *entry = (struct jl_registry_entry *)copy, **link = &registry->root;
     while (*link && entry_outranks(*link, entry))
@@ -132,7 +132,7 @@ void jl_registry_insert(struct jl_registry *registry, struct jl_code *copy)
     *lower = *higher = NULL;
 }
 
-void jl_registry_take_out(struct jl_registry *registry, struct jl_code *code)
+void jl_registry_take_out(struct jl_registry *registry, struct jl_jit_code *code)
 {
     struct jl_registry_entry *entry = (struct jl_registry_entry *)code, **link = &registry->root;
     while (*link != entry)
@@ -153,9 +153,9 @@ void jl_registry_take_out(struct jl_registry *registry, struct jl_code *code)
     *link = lower ? lower : higher;
 }
 
-struct jl_code *jl_registry_from(const struct jl_registry *registry, uintptr_t address)
+struct jl_jit_code *jl_registry_from(const struct jl_registry *registry, uintptr_t address)
 {
-    struct jl_code *found = NULL;
+    struct jl_jit_code *found = NULL;
     for (struct jl_registry_entry *entry = registry->root; entry;) {
         bool ends_above = jl_code_end(&entry->code) > address;
         if (ends_above)
@@ -168,7 +168,7 @@ struct jl_code *jl_registry_from(const struct jl_registry *registry, uintptr_t a
 void jl_registry_deinit(struct jl_registry *registry)
 {
     while (registry->root) {
-        struct jl_code *code = &registry->root->code;
+        struct jl_jit_code *code = &registry->root->code;
         jl_registry_take_out(registry, code);
         free(code);
     }

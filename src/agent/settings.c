@@ -71,7 +71,12 @@ static enum jitlens_status apply_environment(struct jl_settings *settings)
         settings->flags |= JITLENS_NO_TIER_MARKS;
     if (tsc && strcmp(tsc, "0") != 0)
         settings->flags |= JITLENS_TSC_TIMESTAMPS;
-    enum jitlens_status status = add_listed_outputs(outputs ? outputs : "", &settings->outputs);
+    uint32_t listed = 0;
+    enum jitlens_status status = add_listed_outputs(outputs ? outputs : "", &listed);
+    settings->is_dump_for_recording =
+        listed & JITLENS_JITDUMP && jl_settings_variable(settings, "JITLENS_RECORDING");
+    settings->outputs |=
+        settings->is_dump_for_recording ? listed & ~(uint32_t)JITLENS_JITDUMP : listed;
     if (!status && marker && !settings->marker_signal)
         status = parse_marker_signal(marker, &settings->marker_signal);
     return status;
@@ -91,7 +96,7 @@ enum jitlens_status jl_settings_init(struct jl_settings *settings,
     if (given.flags & ~(uint32_t)KNOWN_OPTION_FLAGS || given.reserved)
         return jl_refuse(JITLENS_UNSUPPORTED, "the options have a flag that libjitlens lacks");
 
-    *settings = (struct jl_settings){given.outputs, given.flags, given.marker_signal, NULL};
+    *settings = (struct jl_settings){given.outputs, given.flags, given.marker_signal};
     if (jl_os_is_privileged())
         settings->flags |= JITLENS_IGNORE_ENVIRONMENT;
     status = apply_environment(settings);
@@ -101,8 +106,8 @@ enum jitlens_status jl_settings_init(struct jl_settings *settings,
     const char *directory = given.directory;
     if (!directory || !*directory)
         directory = jl_settings_variable(settings, "JITLENS_DIR");
-    settings->directory = strdup(directory ? directory : "/tmp");
-    return settings->directory ? JITLENS_OK : jl_refuse_for_memory();
+    settings->directory = directory ? strdup(directory) : NULL;
+    return settings->directory || !directory ? JITLENS_OK : jl_refuse_for_memory();
 }
 
 void jl_settings_deinit(struct jl_settings *settings)

@@ -8,7 +8,8 @@ struct jl_settings {
     uint32_t outputs; /* to begin with */
     uint32_t flags;
     int marker_signal;
-    char *directory;
+    char *directory;            /* NULL: /tmp */
+    bool is_dump_for_recording; /* "jitlens record" wants one, whatever outputs says */
 };
 
 enum jitlens_status jl_settings_init(struct jl_settings *settings,

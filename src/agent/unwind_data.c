@@ -82,7 +82,7 @@ static void copy_one_entry(struct jl_eh_writer *writer, const struct jl_cfi *cfi
     jl_eh_end_entry(writer);
 }
 
-void jl_unwind_copy_entries(struct jl_eh_writer *writer, const struct jl_code *code)
+void jl_unwind_copy_entries(struct jl_eh_writer *writer, const struct jl_jit_code *code)
 {
     struct jl_cfi cfi = host_cfi((struct jl_piece){jl_code_unwind_address(code->function),
                                                    code->unwind.frames_size, code->unwind.bytes});

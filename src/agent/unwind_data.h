@@ -32,7 +32,7 @@ size_t jl_unwind_find(const struct jl_unwind_encoder *encoder,
                       const struct jitlens_function *function, const struct jl_fde **first);
 
 /* Writes a code's entries again, into another section. */
-void jl_unwind_copy_entries(struct jl_eh_writer *writer, const struct jl_code *code);
+void jl_unwind_copy_entries(struct jl_eh_writer *writer, const struct jl_jit_code *code);
 
 void jl_unwind_encoder_reset(struct jl_unwind_encoder *encoder);
 void jl_unwind_encoder_deinit(struct jl_unwind_encoder *encoder);

@@ -98,7 +98,7 @@ static void close_vtune(void *state)
 /* One pass over a function. An unloading pass gives out the same ids as the loading one did. */
 struct vtune_pass {
     struct vtune *vtune;
-    const struct jl_code *code;
+    const struct jl_jit_code *code;
     bool is_unloading, has_failed;
     uint32_t next_id;
 };
@@ -226,7 +226,7 @@ static void run_vtune_pass(struct vtune_pass *pass)
     send_vtune_methods(pass, whole, NULL, 0);
 }
 
-static enum jitlens_status add_to_vtune(void *state, struct jl_code *const *codes, size_t count)
+static enum jitlens_status add_to_vtune(void *state, struct jl_jit_code *const *codes, size_t count)
 {
     bool has_failed = false;
     for (size_t i = 0; notify_vtune && i < count; i++) {
@@ -241,7 +241,7 @@ static enum jitlens_status add_to_vtune(void *state, struct jl_code *const *code
     return has_failed ? jl_refuse_for_memory() : JITLENS_OK;
 }
 
-static enum jitlens_status remove_from_vtune(void *state, struct jl_code *const *codes,
+static enum jitlens_status remove_from_vtune(void *state, struct jl_jit_code *const *codes,
                                              size_t count)
 {
     for (size_t i = 0; i < count; i++) {

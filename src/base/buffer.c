@@ -36,13 +36,6 @@ void jl_buffer_reset(struct jl_buffer *buffer)
     buffer->size = 0;
 }
 
-void jl_put_uleb(struct jl_buffer *buffer, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        jl_put_u8(buffer, (unsigned)(value & 0x7f) | 0x80);
-    jl_put_u8(buffer, (unsigned)value);
-}
-
 void jl_put_sleb(struct jl_buffer *buffer, int64_t value)
 {
     for (; value < -0x40 || value >= 0x40; value = (value - (value & 0x7f)) / 0x80)
@@ -52,7 +45,7 @@ void jl_put_sleb(struct jl_buffer *buffer, int64_t value)
 
 void jl_put_padding(struct jl_buffer *buffer, size_t offset, size_t alignment)
 {
-    while (!buffer->has_failed && (buffer->size - offset) % alignment)
+    for (size_t count = (offset - buffer->size) & (alignment - 1); count > 0; count--)
         jl_put_u8(buffer, 0);
 }
 

@@ -66,10 +66,16 @@ static inline void jl_patch_u32(struct jl_buffer *buffer, size_t offset, uint32_
         memcpy(buffer->bytes + offset, &value, sizeof value);
 }
 
-void jl_put_uleb(struct jl_buffer *buffer, uint64_t value);
+static inline void jl_put_uleb(struct jl_buffer *buffer, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        jl_put_u8(buffer, (unsigned)(value & 0x7f) | 0x80);
+    jl_put_u8(buffer, (unsigned)value);
+}
+
 void jl_put_sleb(struct jl_buffer *buffer, int64_t value);
 
-/* Puts zeros until the bytes since offset are a multiple of alignment. */
+/* Puts zeros until the bytes since offset are a multiple of alignment, a power of two. */
 void jl_put_padding(struct jl_buffer *buffer, size_t offset, size_t alignment);
 
 /* Puts text, made clean as in text.h and cut to at most `most` bytes, with no NUL. */

@@ -11,16 +11,6 @@ uint64_t jl_os_read_clock(clockid_t clock)
     return jl_os_nanoseconds(time.tv_sec, time.tv_nsec);
 }
 
-bool jl_os_is_readable(uintptr_t address, size_t size)
-{
-    uintptr_t last = (address + size - 1) / JL_SMALLEST_PAGE;
-    for (uintptr_t page = address / JL_SMALLEST_PAGE; size && page <= last; page++) {
-        if (!page || !jl_os_page_is_readable(page * JL_SMALLEST_PAGE))
-            return false;
-    }
-    return true;
-}
-
 /* The kernel copies a path in before it looks at the descriptor, and none is longer than a page. */
 bool jl_os_page_reads_as_path(uintptr_t page)
 {

@@ -37,6 +37,12 @@
 
 #define JL_OS_IS_BSD (JL_OS >= JL_OS_FREEBSD && JL_OS <= JL_OS_DRAGONFLY)
 
+/*
+ * For small functions on the way to a frequent system call. The kernel clears the CPU's prediction
+ * of returns, so each frame that is open across the call costs a misprediction.
+ */
+#define JL_AROUND_SYSTEM_CALL __attribute__((always_inline)) static inline
+
 /* How a profiler learns that a process has a jitdump. */
 enum jl_dump_discovery {
     JL_DUMP_UNSUPPORTED,
@@ -67,13 +73,21 @@ uint32_t jl_os_thread_id(void); /* as profilers number threads */
 uint64_t jl_os_dump_time(void); /* nanoseconds, on the clock that profilers expect in a jitdump */
 bool jl_os_page_is_readable(uintptr_t page); /* a multiple of JL_SMALLEST_PAGE */
 
-/* The rest is the same everywhere, and is in os.c. */
+/* The rest is the same everywhere. */
 
 enum {
     JL_SMALLEST_PAGE = 4096
 };
 
-bool jl_os_is_readable(uintptr_t address, size_t size);
+JL_AROUND_SYSTEM_CALL bool jl_os_is_readable(uintptr_t address, size_t size)
+{
+    uintptr_t last = (address + size - 1) / JL_SMALLEST_PAGE;
+    for (uintptr_t page = address / JL_SMALLEST_PAGE; size && page <= last; page++) {
+        if (!page || !jl_os_page_is_readable(page * JL_SMALLEST_PAGE))
+            return false;
+    }
+    return true;
+}
 
 /* A jl_os_page_is_readable() that needs only POSIX. */
 bool jl_os_page_reads_as_path(uintptr_t page);

@@ -1,5 +1,6 @@
 /* Options, the environment, and what the calls accept and refuse. */
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "suite.h"
 
@@ -44,6 +45,25 @@ CASE(the_directory_is_fixed_when_the_dump_opens)
     CHECK(chdir("there") == 0);
     CHECK_OK(jitlens_register(agent, "f", some_code, 1));
     CHECK(read_dump(dump_path(getpid())).count == 1);
+    jitlens_close(agent);
+}
+
+CASE(being_recorded_never_fails_the_host)
+{
+    setenv("JITLENS_RECORDING", "1", 1);
+    setenv("JITLENS", "jitdump", 1);
+    setenv("JITLENS_DIR", "missing", 1);
+    const char *path = formatted("/tmp/%s", dump_path(getpid()));
+    struct jitlens_agent *agent = open_agent(0, 0);
+    CHECK_OK(jitlens_register(agent, "name", some_code, 1));
+    CHECK(read_dump(path).count == 1);
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}) == 0);
+    CHECK_OK(jitlens_register(agent, "too large", some_code, 8192));
+    jitlens_close(agent);
+
+    CHECK(unlink(path) == 0 && mkdir(path, 0700) == 0);
+    agent = open_agent(0, 0);
+    CHECK(rmdir(path) == 0 && jitlens_outputs(agent) == JITLENS_PERFMAP);
     jitlens_close(agent);
 }
 

@@ -10,6 +10,10 @@
 
 #include "support/clock.h"
 
+enum {
+    RECORDER_NICENESS = -15
+};
+
 #ifdef __x86_64__
 #include <x86intrin.h>
 
@@ -116,4 +120,6 @@ void jl_ask_for_prompt_wakes(void)
         return;
     attr.runtime = JL_MILLISECOND / 4; /* since Linux 6.12 a shorter slice runs sooner */
     (void)syscall(SYS_sched_setattr, 0, &attr, 0);
+    if (!attr.nice) /* else the user has chosen */
+        (void)setpriority(PRIO_PROCESS, (id_t)gettid(), RECORDER_NICENESS);
 }

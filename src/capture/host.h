@@ -26,7 +26,10 @@ void jl_raise_descriptor_limit(void);
 bool jl_start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *context,
                            struct jl_error *error);
 
-/* Asks the scheduler to run the calling thread soon after it wakes. This needs no privilege. */
+/*
+ * Asks the scheduler to run the calling thread soon after it wakes and, given the privilege, to
+ * favour it: an equal share among hundreds of busy threads is too little to keep up with them.
+ */
 void jl_ask_for_prompt_wakes(void);
 
 #endif

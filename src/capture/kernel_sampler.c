@@ -78,7 +78,6 @@ static void *rescue(void *context)
 {
     struct kernel_sampler *sampler = context;
     struct descriptors *wakers = &sampler->rescuer_wakers;
-    jl_ask_for_prompt_wakes();
     while (poll(wakers->items, wakers->count, RESCUE_PERIOD_MILLISECONDS) <= 0 ||
            !wakers->items[0].revents) {
         pthread_mutex_lock(&sampler->lock);
@@ -204,9 +203,18 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
         pthread_mutex_unlock(&sampler->lock);
     }
     deliver_losses(sampler, sink, dropped);
+    sampler->roster.time = JL_MAX(sampler->roster.time, time);
     if (tracking_lost != sampler->tracking_lost)
         jl_roster_forget(&sampler->roster);
     sampler->tracking_lost = tracking_lost;
+}
+
+static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
+{
+    struct kernel_sampler *sampler = context;
+    (void)tid;
+    if (time > sampler->roster.time)
+        deliver_until(sampler, sink, jl_now());
 }
 
 static bool poll_for(struct pollfd *descriptors, size_t count, uint64_t duration)
@@ -275,12 +283,8 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
         stop(source, sink);
         return JL_PUMP_DONE;
     }
-    now = jl_now();
-    deliver_until(sampler, sink, now);
-    /* A sleeper is read as it is now, so it must be walked with the mappings of now. */
-    if (sampler->waits && jl_now() - now > TRACKING_PAUSE)
-        deliver_until(sampler, sink, now = jl_now());
-    jl_waits_look(sampler->waits, sink, now);
+    deliver_until(sampler, sink, jl_now());
+    jl_waits_look(sampler->waits, sink);
     return JL_PUMP_MORE;
 }
 
@@ -324,8 +328,8 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
     jl_perf_events_describe(sampler->events, &sampler->source.facts);
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
     if (options->with_waits)
-        sampler->waits =
-            jl_waits_create(&sampler->roster, sampler->copier, sampler->source.facts.interval);
+        sampler->waits = jl_waits_create((struct jl_waits_host){
+            &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
     sampler->start_time = jl_now();
     return start_rescuer(sampler, error) &&
            jl_perf_events_watch(sampler->events, sampler->target, error);

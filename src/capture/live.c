@@ -88,6 +88,7 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
     if (target->kind == JL_TARGET_PROCESS && !find_process(target, error))
         return NULL;
     jl_raise_descriptor_limit();
+    jl_ask_for_prompt_wakes(); /* the sampler's threads inherit it */
     struct jl_source *source = start_sampler(target, options, error);
     if (!is_command)
         return source;

@@ -3,12 +3,14 @@
 #include <errno.h>
 
 #include "capture/bpf/copier.h"
+#include "capture/procfs.h"
 #include "capture/thread_memory.h"
 #include "support/clock.h"
 #include "support/must.h"
 
 #define SHORTEST_PERIOD (2 * JL_MILLISECOND)
 #define LONGEST_PERIOD (100 * JL_MILLISECOND)
+#define LONGEST_LAG (10 * JL_MILLISECOND) /* of the accounts, which the kernel's tick updates */
 #define TELLING_PERIOD (500 * JL_MILLISECOND)
 
 enum {
@@ -27,9 +29,9 @@ struct waiter {
 };
 
 struct jl_waits {
-    struct jl_roster *roster;
-    struct jl_copier *copier;
-    struct jl_map waiters; /* by tid */
+    struct jl_waits_host host;
+    struct jl_ids fallen_asleep; /* found in this look, and still without a stack */
+    struct jl_map waiters;       /* by tid */
     uint64_t period, due;
     bool has_warned;
     struct jl_thread_memory memory;
@@ -40,13 +42,11 @@ uint64_t jl_jittered(uint64_t period)
     return period / 2 + jl_hash_word(jl_now()) % JL_MAX(period, UINT64_C(1));
 }
 
-struct jl_waits *jl_waits_create(struct jl_roster *roster, struct jl_copier *copier,
-                                 uint64_t interval)
+struct jl_waits *jl_waits_create(struct jl_waits_host host)
 {
     struct jl_waits *waits = jl_must_alloc(1, sizeof *waits);
-    waits->roster = roster;
-    waits->copier = copier;
-    waits->period = JL_MAX(interval, SHORTEST_PERIOD);
+    waits->host = host;
+    waits->period = JL_MAX(host.interval, SHORTEST_PERIOD);
     return waits;
 }
 
@@ -69,6 +69,7 @@ void jl_waits_destroy(struct jl_waits *waits)
     for (size_t slot = 0; slot < waits->waiters.capacity; slot++)
         free_waiter(waiter_in(waits, slot));
     jl_map_deinit(&waits->waiters);
+    JL_ARRAY_FREE(&waits->fallen_asleep);
     free(waits);
 }
 
@@ -80,7 +81,7 @@ uint64_t jl_waits_due(const struct jl_waits *waits)
 static struct jl_event event_for(const struct jl_waits *waits, const struct waiter *waiter,
                                  enum jl_event_kind kind)
 {
-    return (struct jl_event){kind, waiter->probe.pid, waiter->probe.tid, waits->roster->time};
+    return (struct jl_event){kind, waiter->probe.pid, waiter->probe.tid, waits->host.roster->time};
 }
 
 static void tell(struct jl_waits *waits, const struct jl_event_sink *sink, struct waiter *waiter)
@@ -103,6 +104,7 @@ static bool read_times(struct waiter *waiter, bool *has_run)
         waiter->unplaced += (int64_t)(now - waiter->looked_at) -
                             (int64_t)(times.running - waiter->times.running) -
                             (int64_t)(times.queued - waiter->times.queued);
+    waiter->unplaced = JL_MAX(waiter->unplaced, -(int64_t)LONGEST_LAG);
     waiter->times = times;
     waiter->looked_at = now;
     return true;
@@ -119,7 +121,8 @@ static bool is_asleep(const struct waiter *waiter)
 static bool read_stack(struct jl_waits *waits, struct waiter *waiter,
                        struct jl_sample_event *sample)
 {
-    if (!(waits->copier && jl_copier_describe_sleeper(waits->copier, waiter->probe.tid, sample)) &&
+    if (!(waits->host.copier &&
+          jl_copier_describe_sleeper(waits->host.copier, waiter->probe.tid, sample)) &&
         !jl_thread_probe_sleeper(&waiter->probe, &sample->registers)) {
         if (errno != EPERM && errno != EACCES)
             return false;
@@ -135,9 +138,27 @@ static bool read_stack(struct jl_waits *waits, struct waiter *waiter,
                                  waiter->stack_needed, sample);
 }
 
-static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink,
-                       struct waiter *waiter)
+static void go_on_waiting(struct jl_waits *waits, const struct jl_event_sink *sink,
+                          struct waiter *waiter)
 {
+    if (waiter->unplaced > 0) {
+        waiter->untold += (uint64_t)waiter->unplaced;
+        waiter->unplaced = 0;
+    }
+    if (waiter->untold >= TELLING_PERIOD)
+        tell(waits, sink, waiter);
+    uint64_t rest = (waiter->looked_at - waiter->asleep_from) / SHARE_OF_SLEEP_BETWEEN_LOOKS;
+    waiter->next_look = waiter->looked_at + JL_MIN(rest, LONGEST_PERIOD);
+}
+
+static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink, uint32_t tid)
+{
+    struct waiter *waiter = jl_map_get_pointer(&waits->waiters, tid);
+    if (waiter)
+        waits->host.catch_up(waits->host.context, sink, tid, waiter->looked_at);
+    waiter = jl_map_get_pointer(&waits->waiters, tid); /* that may have told of its end */
+    if (!waiter)
+        return;
     struct jl_event event = event_for(waits, waiter, JL_EVENT_SAMPLE);
     event.sample.is_waiting = true;
     if (!read_stack(waits, waiter, &event.sample))
@@ -145,6 +166,7 @@ static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink,
     sink->deliver(sink->context, &event);
     waiter->stack_needed = waits->memory.stack_needed;
     waiter->asleep_from = waiter->looked_at;
+    go_on_waiting(waits, sink, waiter);
 }
 
 static void look_at(struct jl_waits *waits, const struct jl_event_sink *sink, struct waiter *waiter)
@@ -160,18 +182,10 @@ static void look_at(struct jl_waits *waits, const struct jl_event_sink *sink, st
     /* A thread that was woken but has not yet had a CPU has the same times. */
     if (!is_asleep(waiter))
         return;
-    if (!waiter->asleep_from)
-        begin_wait(waits, sink, waiter);
-    if (!waiter->asleep_from)
-        return;
-    if (waiter->unplaced > 0) {
-        waiter->untold += (uint64_t)waiter->unplaced;
-        waiter->unplaced = 0;
-    }
-    if (waiter->untold >= TELLING_PERIOD)
-        tell(waits, sink, waiter);
-    uint64_t rest = (waiter->looked_at - waiter->asleep_from) / SHARE_OF_SLEEP_BETWEEN_LOOKS;
-    waiter->next_look = waiter->looked_at + JL_MIN(rest, LONGEST_PERIOD);
+    if (waiter->asleep_from)
+        go_on_waiting(waits, sink, waiter);
+    else
+        JL_PUSH(&waits->fallen_asleep, waiter->probe.tid);
 }
 
 static struct waiter *find_or_add(struct jl_waits *waits, uint32_t pid, uint32_t tid)
@@ -185,13 +199,14 @@ static struct waiter *find_or_add(struct jl_waits *waits, uint32_t pid, uint32_t
     return waiter;
 }
 
-void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink, uint64_t now)
+void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink)
 {
+    uint64_t now = jl_now();
     if (now < jl_waits_due(waits))
         return;
-    const struct jl_map *threads = &waits->roster->threads;
+    waits->fallen_asleep.count = 0;
+    const struct jl_map *threads = &waits->host.roster->threads;
     uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    waits->roster->time = JL_MAX(waits->roster->time, now);
     for (size_t slot = 0; slot < threads->capacity; slot++) {
         struct jl_map_slot thread = threads->slots[slot];
         if (!thread.value)
@@ -200,6 +215,8 @@ void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink, uin
         if (waiter->next_look <= now)
             look_at(waits, sink, waiter);
     }
+    for (size_t i = 0; i < waits->fallen_asleep.count; i++)
+        begin_wait(waits, sink, waits->fallen_asleep.items[i]);
     uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
     uint64_t rest = JL_MIN(cost * REST_PER_LOOKING_TIME, LONGEST_PERIOD);
     waits->due = jl_now() + jl_jittered(JL_MAX(waits->period, rest));
@@ -209,14 +226,22 @@ void jl_waits_follow(struct jl_waits *waits, const struct jl_event_sink *sink,
                      const struct jl_event *event)
 {
     bool is_exec = event->kind == JL_EVENT_NAME && event->name.is_exec;
-    if (!waits || (event->kind != JL_EVENT_EXIT && !is_exec))
+    if (!waits || (event->kind != JL_EVENT_FORK && event->kind != JL_EVENT_EXIT && !is_exec))
         return;
     struct waiter *waiter = jl_map_get_pointer(&waits->waiters, event->tid);
-    if (!waiter)
+    struct jl_thread_times times = {0};
+    if (waiter) {
+        times = is_exec ? waiter->times : times;
+        tell(waits, sink, waiter);
+        jl_map_remove(&waits->waiters, event->tid);
+        free_waiter(waiter);
+    }
+    if (event->kind == JL_EVENT_EXIT)
         return;
-    tell(waits, sink, waiter);
-    jl_map_remove(&waits->waiters, event->tid);
-    free_waiter(waiter);
+    /* Its waiting counts from now, however late the first look at it comes. */
+    waiter = find_or_add(waits, event->pid, event->tid);
+    waiter->times = times;
+    waiter->looked_at = event->time;
 }
 
 void jl_waits_excuse(struct jl_waits *waits, uint32_t tid, uint64_t duration)

@@ -13,17 +13,25 @@
 struct jl_copier;
 struct jl_waits;
 
-/* Watches the roster's threads. The copier, which may be NULL, adds registers and kernel frames. */
-struct jl_waits *jl_waits_create(struct jl_roster *roster, struct jl_copier *copier,
-                                 uint64_t interval);
+/* What it needs of its sampler. */
+struct jl_waits_host {
+    struct jl_roster *roster; /* its threads are the ones watched */
+    struct jl_copier *copier; /* adds registers and kernel frames; may be NULL */
+    uint64_t interval;
+    void *context;
+    /* Delivers whatever the thread had mapped by that time, before its stack is walked. */
+    void (*catch_up)(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time);
+};
+
+struct jl_waits *jl_waits_create(struct jl_waits_host host);
 
 /* All that follow accept NULL, for a recording without waits. */
 void jl_waits_destroy(struct jl_waits *waits);
 
 /* When to look next; UINT64_MAX for never. */
 uint64_t jl_waits_due(const struct jl_waits *waits);
-/* Looks, if it is time. All earlier events must just have been delivered. */
-void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink, uint64_t now);
+/* Looks, if it is time. */
+void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink);
 
 /* Call it before each event is delivered: a thread's waits must be told before its end. */
 void jl_waits_follow(struct jl_waits *waits, const struct jl_event_sink *sink,

@@ -176,7 +176,7 @@ static void print_advice(const struct findings *findings)
 {
     puts("\nTo get more");
     bool has_any = print_perf_advice(findings);
-    if (!findings->trials[BPF].works) {
+    if (!findings->trials[BPF].works && findings->trials[PERF].works) {
         has_any = true;
         if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON))
             puts("  Run as root, or with CAP_BPF and CAP_PERFMON, for the bpf sampler, --cgroup "

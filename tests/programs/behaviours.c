@@ -31,7 +31,7 @@ static pthread_t spawn(void *(*run)(void *), long argument)
 
 static void take_name(const char *kind, long number)
 {
-    char name[16];
+    char name[32];
     snprintf(name, sizeof name, "%s-%ld", kind, number);
     prctl(PR_SET_NAME, name);
 }

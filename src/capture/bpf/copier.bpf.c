@@ -140,10 +140,13 @@ static __always_inline __u64 opaque(__u64 value)
     return value;
 }
 
+/* A function that is not static is verified once, not at every call. It takes only numbers. */
+#define VERIFIED_ONCE __noinline
+
 /* A task's number in the recorder's pid namespace, or 0. */
-static __noinline __u32 number_of(struct task_struct *task, __u32 pid_namespace)
+VERIFIED_ONCE __u32 number_of(__u64 task, __u32 pid_namespace)
 {
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
     __u32 deepest = BPF_CORE_READ(pid, level);
     char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
     for (__u32 level = 0; level <= deepest && level < MOST_PID_LEVELS; level++) {
@@ -269,6 +272,12 @@ static long copy_page(__u32 turn, struct work *work)
     return CONTINUE;
 }
 
+VERIFIED_ONCE int copy_wanted_ranges(__u32 cpu)
+{
+    struct work work = {bpf_map_lookup_elem(&scratches, &cpu)};
+    return work.scratch ? bpf_loop(MOST_PAGES, copy_page, &work, 0) : 0;
+}
+
 static __always_inline void note_home_pointers(struct scratch *scratch, const __u64 *words)
 {
     __u64 floor = scratch->values[JL_RECIPE_STACK_BASE] - HOME_SPAN;
@@ -334,12 +343,12 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
     scratch->range_count = scratch->next_range = scratch->step = 0;
     scratch->scan_start = scratch->used;
     want(scratch, (sp - RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
-    bpf_loop(MOST_PAGES, copy_page, &work, 0);
+    copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
     bpf_loop(JL_RECIPE_MOST_STEPS_RUN, run_recipe_step, &work, 0);
     bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
-    bpf_loop(MOST_PAGES, copy_page, &work, 0);
+    copy_wanted_ranges(scratch->sample.cpu);
 }
 
 static __always_inline void send(struct scratch *scratch, struct jl_bpf_state *shared)
@@ -366,10 +375,10 @@ int take_sample(struct sample_context *context)
         return 0;
     struct jl_bpf_sample *sample = &scratch->sample;
     sample->time = bpf_ktime_get_ns();
-    sample->tid = number_of(task, shared->pid_namespace);
+    sample->tid = number_of(bpf_get_current_task(), shared->pid_namespace);
     if (!sample->tid)
         return 0;
-    sample->pid = number_of(BPF_CORE_READ(task, group_leader), shared->pid_namespace);
+    sample->pid = number_of((__u64)BPF_CORE_READ(task, group_leader), shared->pid_namespace);
     sample->weight = context->period;
     sample->origin = origin_of(context);
     sample->cpu = cpu;

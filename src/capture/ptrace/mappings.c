@@ -74,13 +74,21 @@ void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mappi
     watch->ranges = reading.now;
 }
 
+void jl_mapping_watch_check_sizes(struct jl_mapping_watch *watch,
+                                  const struct jl_mapping_look *look)
+{
+    if (read_sizes(look) != watch->sizes)
+        jl_mapping_watch_read(watch, look);
+}
+
 void jl_mapping_watch_check(struct jl_mapping_watch *watch, const struct jl_mapping_look *look,
                             uint64_t pc)
 {
     uint64_t age = jl_now() - watch->read_at;
-    if (age > LONGEST_TRUST || !range_at(&watch->ranges, pc) ||
-        (age > watch->cost * REST_PER_READING_TIME && read_sizes(look) != watch->sizes))
+    if (age > LONGEST_TRUST || !range_at(&watch->ranges, pc))
         jl_mapping_watch_read(watch, look);
+    else if (age > watch->cost * REST_PER_READING_TIME)
+        jl_mapping_watch_check_sizes(watch, look);
 }
 
 void jl_mapping_watch_inherit(struct jl_mapping_watch *child, const struct jl_mapping_watch *parent)

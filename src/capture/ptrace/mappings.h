@@ -29,7 +29,10 @@ struct jl_mapping_look {
 };
 
 void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mapping_look *look);
-/* Before a sample at that pc. */
+/* Reads them if the process's totals of memory have changed. */
+void jl_mapping_watch_check_sizes(struct jl_mapping_watch *watch,
+                                  const struct jl_mapping_look *look);
+/* Before a sample at that pc. It keeps the cost down for a process that maps all the time. */
 void jl_mapping_watch_check(struct jl_mapping_watch *watch, const struct jl_mapping_look *look,
                             uint64_t pc);
 

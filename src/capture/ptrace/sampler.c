@@ -50,7 +50,6 @@ static enum order await_order(struct ptrace_sampler *sampler)
 static void *trace(void *context)
 {
     struct ptrace_sampler *sampler = context;
-    jl_ask_for_prompt_wakes();
     bool has_attached = jl_tracer_attach(&sampler->tracer, sampler->attach_error);
     sampler->has_attached = has_attached;
     sem_post(&sampler->done);
@@ -150,7 +149,7 @@ struct jl_source *jl_ptrace_sampler_start(struct jl_target *target,
     tracer->target = target;
     tracer->interval = JL_SECOND / options->frequency;
     if (options->with_waits)
-        tracer->tracees.waits = jl_waits_create(&tracer->tracees.roster, NULL, tracer->interval);
+        jl_tracer_add_waits(tracer);
     sampler->source.operations = &operations;
     sampler->source.facts = (struct jl_source_facts){
         .events = &cpu_clock, .event_count = 1, .interval = tracer->interval};

@@ -186,6 +186,24 @@ static void take_sample(struct jl_tracer *tracer, struct jl_tracee *tracee,
     tracee->stack_needed = tracer->memory.stack_needed;
 }
 
+static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
+{
+    struct jl_tracer *tracer = context;
+    const struct jl_tracee *tracee = jl_map_get_pointer(&tracer->tracees.threads, tid);
+    (void)sink;
+    if (!tracee)
+        return;
+    struct jl_mapping_look look = jl_tracees_mapping_look(&tracer->tracees, tracee);
+    jl_mapping_watch_check_sizes(&tracee->process->mappings, &look);
+    prepare(tracer, time);
+}
+
+void jl_tracer_add_waits(struct jl_tracer *tracer)
+{
+    tracer->tracees.waits = jl_waits_create(
+        (struct jl_waits_host){&tracer->tracees.roster, NULL, tracer->interval, tracer, catch_up});
+}
+
 static bool read_registers(uint32_t tid, struct user_regs_struct *registers)
 {
     struct iovec buffer = {registers, sizeof *registers};
@@ -352,7 +370,8 @@ void jl_tracer_run(struct jl_tracer *tracer, const struct jl_event_sink *sink, u
     tracer->has_surveyed = true;
     prepare(tracer, jl_now());
     while (!tracer->target_has_ended && jl_now() < until) {
-        jl_waits_look(tracees->waits, sink, jl_now());
+        tracees->roster.time = jl_now();
+        jl_waits_look(tracees->waits, sink);
         if (jl_now() >= tracer->next_tick)
             tick(tracer);
         if (!peek(&report))
@@ -390,5 +409,6 @@ void jl_tracer_finish(struct jl_tracer *tracer, const struct jl_event_sink *sink
     for (handle_reports(tracer); awaits_any_stop(tracer) && jl_now() < until;
          handle_reports(tracer))
         wait_for_report(jl_now() + JL_MILLISECOND);
+    tracer->tracees.roster.time = jl_now();
     jl_waits_finish(tracer->tracees.waits, sink);
 }

@@ -19,6 +19,7 @@ struct jl_tracer {
 };
 
 /* Fill in the target and the interval first. */
+void jl_tracer_add_waits(struct jl_tracer *tracer);
 bool jl_tracer_attach(struct jl_tracer *tracer, struct jl_error *error);
 
 /* Samples until that time, or until the target has ended. */

@@ -204,6 +204,22 @@ bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_sy
            jl_elf_symbols_find(&symbols, name, symbol);
 }
 
+bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset)
+{
+    const GElf_Phdr *block = jl_elf_find_segment(program->elf, PT_TLS);
+    struct jl_elf_symbols symbols;
+    struct jl_symbol symbol;
+    if (!block || program->elf->header.e_machine != EM_X86_64 ||
+        !(jl_elf_symbols_open(program->elf, SHT_SYMTAB, &symbols) ||
+          jl_elf_symbols_open(program->elf, SHT_DYNSYM, &symbols)) ||
+        !jl_elf_symbols_find(&symbols, name, &symbol))
+        return false;
+    /* The program's block ends at the thread pointer, but for its alignment. */
+    uint64_t padding = -(block->p_vaddr + block->p_memsz) & (JL_MAX(block->p_align, 1) - 1);
+    *offset = (int32_t)(symbol.start - block->p_memsz - padding);
+    return true;
+}
+
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
                           size_t capacity)
 {

@@ -6,13 +6,6 @@ enum {
     MOST_RECORDS = 400000
 };
 
-/* What the flow from a function's start showed. There is one for each page of the function. */
-struct function {
-    struct jl_range bounds;
-    enum jl_trust trust;
-    const struct jl_rule *body_rule;
-};
-
 struct jl_analyser *jl_analyser_create(const struct jl_code_source *source,
                                        struct jl_rule_set *rules)
 {
@@ -51,6 +44,7 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
     if (range.start >= range.end)
         return;
     analyser->decoder.window_size = 0;
+    analyser->last_found = (struct jl_function){0};
     jl_memo_forget(analyser, (struct jl_range){range.start / JL_CODE_PAGE,
                                                (range.end - 1) / JL_CODE_PAGE + 1});
 }
@@ -88,6 +82,14 @@ const struct jl_rule *jl_keep_rule(struct jl_analyser *analyser, const struct jl
     return jl_rule_numbered(analyser->rules, number);
 }
 
+static unsigned lost_registers(const struct jl_rule *rule)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < rule->save_count; i++)
+        count += rule->saves[i].base == JL_BASE_UNKNOWN;
+    return count;
+}
+
 void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl_trust trust)
 {
     if (!kept || trust == JL_TRUST_NONE)
@@ -100,8 +102,7 @@ void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl
         at--;
     if (at == answer->count)
         answer->count++;
-    else if (candidates[at].trust >= trust)
-        return;
+    else if (candidates[at].trust > trust || (candidates[at].trust == trust && lost_registers(candidates[at].rule) <= lost_registers(kept))) return;
     for (; at > 0 && candidates[at - 1].trust < trust; at--)
         candidates[at] = candidates[at - 1];
     candidates[at] = (struct jl_candidate){kept, trust};
@@ -151,10 +152,10 @@ static uint64_t function_key(uint64_t start, uint64_t address)
 }
 
 /* Keeps the last flow that was run. */
-static struct function keep_function(struct jl_analyser *analyser, struct jl_range bounds,
-                                     enum jl_trust trust)
+static struct jl_function keep_function(struct jl_analyser *analyser, struct jl_range bounds,
+                                        enum jl_trust trust)
 {
-    struct function function = {bounds, trust};
+    struct jl_function function = {bounds, trust};
     struct row_sink sink = {analyser,
                             trust == JL_TRUST_CERTAIN ? analyser->certain : analyser->assumed};
     if (trust != JL_TRUST_NONE)
@@ -162,11 +163,12 @@ static struct function keep_function(struct jl_analyser *analyser, struct jl_ran
     return function;
 }
 
-static struct function known_function(struct jl_analyser *analyser,
-                                      const struct jl_code_facts *facts, uint64_t address)
+/* Each page of a function has a record of it, so that each can be forgotten alone. */
+static struct jl_function known_function(struct jl_analyser *analyser,
+                                         const struct jl_code_facts *facts, uint64_t address)
 {
     struct jl_range bounds = facts->function;
-    struct function *known =
+    struct jl_function *known =
         jl_memo_find(analyser, JL_MEMO_FUNCTION, function_key(bounds.start, address));
     if (known && known->bounds.start == bounds.start && known->bounds.end == bounds.end)
         return *known;
@@ -174,7 +176,7 @@ static struct function known_function(struct jl_analyser *analyser,
     struct jl_flow_plan plan = {bounds.start, .bounds = bounds, .is_end_known = true,
                                 .is_generated = facts->is_generated, .budget = FUNCTION_BUDGET};
     jl_flow_run(analyser, &plan, &flow);
-    struct function function =
+    struct jl_function function =
         keep_function(analyser, bounds, trust_in_start(&flow, facts->is_generated));
     uint64_t end = JL_MAX(flow.extent.end, address + 1);
     for (uint64_t at = bounds.start; at < end; at += JL_CODE_PAGE - at % JL_CODE_PAGE) {
@@ -191,7 +193,7 @@ static bool answer_from_rows(struct jl_analyser *analyser, uint64_t address,
     return answer->count > 0;
 }
 
-static void answer_from_function(struct jl_analyser *analyser, const struct function *function,
+static void answer_from_function(struct jl_analyser *analyser, const struct jl_function *function,
                                  uint64_t address, struct jl_answer *answer)
 {
     enum jl_trust trust = JL_MIN(function->trust, JL_TRUST_LIKELY);
@@ -206,14 +208,19 @@ static void answer_from_function(struct jl_analyser *analyser, const struct func
 static void answer_from_found_entry(struct jl_analyser *analyser, struct jl_pc pc,
                                     const struct jl_code_facts *facts, struct jl_answer *answer)
 {
+    uint64_t address = jl_pc_for_lookup(pc);
     struct jl_flow flow;
-    if (!jl_find_entry(analyser, pc, facts, &flow))
-        return;
-    enum jl_trust trust = trust_in_start(&flow, facts->is_generated);
-    struct function function = keep_function(analyser, flow.extent, trust);
-    jl_answer_add(answer, jl_table_find(analyser->certain, jl_pc_for_lookup(pc)), JL_TRUST_CERTAIN);
-    if (jl_answer_trust(answer) < JL_TRUST_CERTAIN)
-        answer_from_function(analyser, &function, jl_pc_for_lookup(pc), answer);
+    if (!jl_range_holds(analyser->last_found.bounds, address)) {
+        if (!jl_find_entry(analyser, pc, facts, &flow))
+            return;
+        enum jl_trust trust = trust_in_start(&flow, facts->is_generated);
+        if (!flow.has_frame) { /* any block would pass for an entry, so nothing is kept */
+            jl_answer_add(answer, jl_flow_rule_at(analyser, pc), JL_MIN(trust, JL_TRUST_LIKELY));
+            return;
+        }
+        analyser->last_found = keep_function(analyser, flow.extent, JL_MIN(trust, JL_TRUST_LIKELY));
+    }
+    answer_from_function(analyser, &analyser->last_found, address, answer);
 }
 
 static uint32_t popped_by_callee(struct jl_analyser *analyser, struct jl_pc pc,
@@ -237,7 +244,7 @@ static void work_out(struct jl_analyser *analyser, struct jl_pc pc, const struct
         return;
     struct jl_code_facts facts = jl_facts_at(analyser, address);
     bool has_bounds = jl_range_holds(facts.function, address);
-    struct function function = {0};
+    struct jl_function function = {0};
     if (has_bounds) {
         function = known_function(analyser, &facts, address);
         if (answer_from_rows(analyser, address, answer))
@@ -290,8 +297,9 @@ static const struct jl_rule *work_out_by_rsp(struct jl_analyser *analyser, struc
     jl_flow_run(analyser, &plan, &flow);
     if (trust_in_start(&flow, facts.is_generated) < JL_TRUST_LIKELY)
         return NULL;
-    const struct jl_rule *rule = jl_flow_reached(analyser, pc) ? jl_flow_rule_at(analyser, pc)
-                                                               : jl_flow_rows(analyser, NULL, NULL);
+    const struct jl_rule *rule = jl_flow_rule_at(analyser, pc);
+    if (!rule && pc.is_return && !jl_flow_reached(analyser, pc))
+        rule = jl_flow_rows(analyser, NULL, NULL);
     return rule && rule->cfa.base == JL_X86_RSP ? rule : NULL;
 }
 

@@ -214,8 +214,7 @@ static bool may_be_saved_on_the_way(const struct jl_state *state, unsigned numbe
 }
 
 static void add_saves_before_path(const struct jl_state *state, const struct jl_rule *later,
-                                  struct jl_value later_cfa, struct jl_value cfa,
-                                  struct jl_rule *rule)
+                                  struct jl_value later_cfa, struct jl_value cfa, struct jl_rule *rule, struct jl_path_notes *notes)
 {
     for (size_t i = 0; i < JL_COUNT_OF(callee_saved); i++) {
         unsigned number = callee_saved[i];
@@ -223,15 +222,14 @@ static void add_saves_before_path(const struct jl_state *state, const struct jl_
         for (size_t j = 0; j < later->save_count; j++)
             if (later->saves[j].target == number)
                 restored = evaluate(state, &later->saves[j], later_cfa);
-        if (may_be_saved_on_the_way(state, number, restored))
-            restored = jl_value_of(JL_VALUE_UNKNOWN, 0);
+        if (may_be_saved_on_the_way(state, number, restored)) { restored = jl_value_of(JL_VALUE_UNKNOWN, 0); notes->loses_register = true; }
         if (!jl_value_equal(restored, jl_value_of(number, 0)))
             add_save(rule, number, formula_for(restored, cfa));
     }
 }
 
 bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *later,
-                         struct jl_rule *rule, uint32_t *popped)
+                         struct jl_rule *rule, struct jl_path_notes *notes)
 {
     struct jl_value unknown = jl_value_of(JL_VALUE_UNKNOWN, 0);
     if (later->flags & (JL_RULE_ROOT | JL_RULE_SIGNAL))
@@ -243,9 +241,9 @@ bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *lat
 
     /* Code that drops its arguments moves the return address up; the CFA is where that was. */
     struct jl_value above_return = jl_value_plus(origin_of(return_address), 8);
-    *popped = 0;
+    *notes = (struct jl_path_notes){0};
     if (jl_value_same_base(above_return, cfa) && cfa.offset > above_return.offset) {
-        *popped = (uint32_t)(cfa.offset - above_return.offset);
+        notes->popped = (uint32_t)(cfa.offset - above_return.offset);
         cfa = above_return;
     } else if (cfa.base >= JL_X86_GENERAL_COUNT) {
         cfa = return_address.loads ? above_return : jl_value_of(JL_X86_RSP, 0);
@@ -256,7 +254,7 @@ bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *lat
     rule->cfa = formula_for(cfa, unknown);
     rule->return_address = formula_for(return_address, cfa);
     allow_switch(rule);
-    add_saves_before_path(state, later, later_cfa, cfa, rule);
+    add_saves_before_path(state, later, later_cfa, cfa, rule, notes);
     return true;
 }
 

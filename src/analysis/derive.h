@@ -10,12 +10,14 @@ bool jl_rule_from_entry(const struct jl_state *state, bool prefers_rsp, struct j
 /* The reverse, so that such an analysis can begin at any point whose rule is known. */
 bool jl_state_from_rule(const struct jl_rule *rule, struct jl_state *state);
 
-/*
- * The rule at the start of a path, from the state at its end and the rule that holds there.
- * `popped` gets the bytes of arguments that the path drops by moving the return address.
- */
+struct jl_path_notes {
+ uint32_t popped; /* bytes of arguments that the path drops by moving the return address */
+ bool loses_register; /* that an analysis from the entry would find */
+};
+
+/* The rule at the start of a path, from the state at its end and the rule that holds there. */
 bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *later,
-                         struct jl_rule *rule, uint32_t *popped);
+                         struct jl_rule *rule, struct jl_path_notes *notes);
 
 /* Whether two rules find the same caller, whatever they say of its other registers. */
 bool jl_rules_agree(const struct jl_rule *a, const struct jl_rule *b);

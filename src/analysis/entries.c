@@ -12,6 +12,7 @@ enum {
     FURTHEST_BETTER_START = 512,
     GROUP_BUDGET = 2000,
     GROUP_GAP = 16,
+    LONGEST_LANDING_PAD = 24,
     BEFORE = 8, /* bytes looked at on each side of a start */
     AFTER = 8
 };
@@ -37,9 +38,29 @@ static bool is_padding(const unsigned char *start)
     return start[0] == 0x00 || start[0] == 0xcc || start[0] == 0x90;
 }
 
+static bool sets_frame_pointer(const unsigned char *start)
+{
+    return memcmp(start, "\x55\x48\x89\xe5", 4) == 0 || memcmp(start, "\x55\x48\x8b\xec", 4) == 0;
+}
+
+bool jl_is_function_next(struct jl_analyser *analyser, uint64_t address)
+{
+    unsigned char bytes[16 + AFTER] = {0};
+    analyser->source.read(analyser->source.context, address, bytes, sizeof bytes);
+    size_t at = 0;
+    struct jl_instruction padding;
+    while ((address + at) % 16 != 0 && at < 16 &&
+           (bytes[at] == 0x90 || bytes[at] == 0x66 || bytes[at] == 0x0f) &&
+           jl_decode_bytes(bytes + at, sizeof bytes - at, address + at, &padding) &&
+           padding.operation == JL_OP_NOP)
+        at += padding.length;
+    return at < 16 && (sets_frame_pointer(bytes + at) ||
+                       (at > 0 && (address + at) % 16 == 0 && begins_like_prologue(bytes + at)));
+}
+
 static bool may_be_entry(const unsigned char *start, uint64_t address)
 {
-    if (memcmp(start, "\x55\x48\x89\xe5", 4) == 0 || memcmp(start, "\x55\x48\x8b\xec", 4) == 0)
+    if (sets_frame_pointer(start))
         return true;
     bool is_aligned = address % 16 == 0, is_prologue = begins_like_prologue(start);
     if (is_aligned && is_prologue)
@@ -71,13 +92,35 @@ static const unsigned char *bytes_around(struct back_reader *reader, uint64_t ad
     return reader->bytes + BEFORE + address % 256;
 }
 
+/* Landing pads follow a function's last block. Most move a register or two and jump far away. */
+static uint64_t past_landing_pads(struct jl_analyser *analyser, uint64_t end)
+{
+    struct jl_instruction instruction;
+    for (uint64_t at = end;
+         at - end < LONGEST_LANDING_PAD && jl_decode(&analyser->decoder, at, &instruction);) {
+        at += instruction.length;
+        bool copies_register =
+            instruction.operation == JL_OP_MOVE && instruction.source.kind == JL_OPERAND_REGISTER;
+        bool is_marker =
+            instruction.operation == JL_OP_OTHER && instruction.length == 4 && !instruction.writes;
+        if (instruction.operation == JL_OP_JUMP && instruction.source.kind == JL_OPERAND_CONSTANT &&
+            (uint64_t)instruction.source.number < end)
+            end = at;
+        else if (!is_marker && !(copies_register && instruction.source.base <= JL_X86_RDX))
+            break;
+    }
+    return end;
+}
+
 static void flow_from(struct jl_analyser *analyser, uint64_t start,
                       const struct jl_code_facts *facts, uint32_t budget, struct jl_flow *flow)
 {
     struct jl_range bounds = {start, JL_MIN(facts->region.end, start + LARGEST_FUNCTION)};
-    struct jl_flow_plan plan = {start, .bounds = bounds, .is_generated = facts->is_generated,
-                                .budget = budget};
+    struct jl_flow_plan plan = {start, .bounds = bounds, .is_guess = true,
+                                .is_generated = facts->is_generated, .budget = budget};
     jl_flow_run(analyser, &plan, flow);
+    if (!facts->is_generated && !flow->is_broken && flow->has_calls)
+        flow->extent.end = past_landing_pads(analyser, flow->extent.end);
 }
 
 enum fit {

@@ -102,14 +102,17 @@ static bool is_entry_based(struct jl_value value)
     return value.base == JL_X86_RSP && value.loads == 0;
 }
 
-static bool frames_differ(const struct jl_state *a, const struct jl_state *b)
+static bool depths_differ(const struct jl_state *a, const struct jl_state *b)
 {
     struct jl_value a_sp = a->registers[JL_X86_RSP], b_sp = b->registers[JL_X86_RSP];
+    return !jl_value_equal(a_sp, b_sp) && (is_entry_based(a_sp) || is_entry_based(b_sp) || jl_value_same_base(a_sp, b_sp));
+}
+
+static bool share_frame_pointer(const struct jl_state *a, const struct jl_state *b)
+{
     struct jl_value rbp = a->registers[JL_X86_RBP];
-    if (jl_value_equal(a_sp, b_sp) || (!is_entry_based(a_sp) && !is_entry_based(b_sp)))
-        return false;
-    return !jl_value_equal(rbp, jl_value_of(JL_X86_RSP, -8)) ||
-           !jl_value_equal(rbp, b->registers[JL_X86_RBP]);
+    return jl_value_equal(rbp, jl_value_of(JL_X86_RSP, -8)) &&
+           jl_value_equal(rbp, b->registers[JL_X86_RBP]);
 }
 
 /* The first remedy is to look into every callee; the second, to mark a call. */
@@ -128,6 +131,9 @@ static bool blame(struct jl_flow_space *space, int32_t call)
 static void settle_dispute(struct jl_flow_space *space, const struct block *block,
                            const struct jl_state *state, const struct suspects *suspects)
 {
+    bool has_suspect = suspects->adjacent != NONE || block->suspects.adjacent != NONE;
+    if (share_frame_pointer(&block->state, state) && (!has_suspect || space->plan.is_generated))
+        return; /* rules do not depend on rsp here */
     bool is_deeper =
         state->registers[JL_X86_RSP].offset < block->state.registers[JL_X86_RSP].offset;
     const struct suspects *deeper = is_deeper ? suspects : &block->suspects;
@@ -145,7 +151,7 @@ static void arrive(struct jl_flow_space *space, int32_t at, const struct jl_stat
     struct node *node = &space->nodes.items[at];
     if (node->block != NONE) {
         struct block *block = &space->blocks.items[node->block];
-        if (frames_differ(&block->state, state))
+        if (depths_differ(&block->state, state))
             settle_dispute(space, block, state, suspects);
         if (jl_state_meet(&block->state, state, node->instruction.address))
             enqueue(space, node->block);
@@ -266,10 +272,14 @@ static void take_return(struct jl_flow_space *space, const struct jl_state *stat
 static bool run_call(struct jl_flow_space *space, struct node *node, struct jl_state *state)
 {
     struct jl_callee callee = {JL_CALLEE_UNKNOWN};
-    if (space->asks_about_callees)
-        callee = jl_callee_at(space->analyser, node->callee);
+    /* A callee that drops its arguments matters only to a frame that is found by rsp. */
+bool is_by_rbp = jl_value_equal(state->registers[JL_X86_RBP], jl_value_of(JL_X86_RSP, -8));
+if (space->asks_about_callees || (space->plan.is_generated && (!is_by_rbp || space->plan.prefers_rsp))) callee = jl_callee_at(space->analyser, node->callee);
     state->registers[JL_X86_RSP] = jl_value_plus(state->registers[JL_X86_RSP], callee.popped);
-    return !node->never_returns && callee.kind != JL_CALLEE_NEVER_RETURNS;
+    if (node->never_returns || callee.kind == JL_CALLEE_NEVER_RETURNS)
+        return false;
+    return space->plan.is_end_known || callee.kind == JL_CALLEE_RETURNS ||
+           !jl_is_function_next(space->analyser, jl_instruction_end(&node->instruction));
 }
 
 static void note_call(struct jl_flow_space *space, int32_t at, const struct jl_state *state,
@@ -280,8 +290,13 @@ static void note_call(struct jl_flow_space *space, int32_t at, const struct jl_s
     suspects->adjacent = suspects->unsettled = at;
     if (!is_entry_based(sp))
         return;
-    if (sp.offset % 16 == 0)
+    /* A compiler leaves rsp misaligned only for a callee that it knows well. */
+    if (sp.offset % 16 == 0 &&
+        (space->plan.is_generated ||
+         jl_callee_at(space->analyser, space->nodes.items[at].callee).kind != JL_CALLEE_RETURNS)) {
         space->flow->has_misaligned_call = true;
+        space->flow->is_broken |= space->plan.is_guess && !space->plan.is_generated;
+    }
     if (suspects->shallowest == NONE || sp.offset >= suspects->shallowest_sp) {
         suspects->shallowest = at;
         suspects->shallowest_sp = sp.offset;
@@ -407,7 +422,7 @@ void jl_flow_run(struct jl_analyser *analyser, const struct jl_flow_plan *plan,
     space->plan = *plan;
     space->flow = flow;
     space->nodes.count = 0;
-    space->asks_about_callees = false;
+    space->asks_about_callees = plan->is_guess;
     jl_map_deinit(&space->node_at);
     for (unsigned run = 0; run == 0 || space->must_rerun; run++) {
         space->may_rerun = run < MOST_RERUNS;

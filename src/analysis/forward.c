@@ -108,17 +108,16 @@ static void conclude(struct jl_search *search, const struct path *path,
                      enum jl_trust trust)
 {
     struct jl_rule rule;
-    uint32_t popped;
-    if (!jl_rule_before_path(state, later, &rule, &popped)) {
+    struct jl_path_notes notes; if (!jl_rule_before_path(state, later, &rule, &notes)) {
         search->has_loose_end = true;
         return;
     }
     enum jl_trust by_calls = trust_in_calls(search, path, &rule);
     trust = JL_MIN(trust, by_calls);
+if (notes.loses_register && !search->wants_popped) trust = JL_MIN(trust, JL_TRUST_LIKELY);
     if (search->is_unbalanced && rule.cfa.base == JL_X86_RSP)
         trust = JL_TRUST_GUESS;
-    if (trust > jl_answer_trust(search->answer))
-        search->popped = popped + dropped;
+    if (trust > jl_answer_trust(search->answer) && (trust > JL_TRUST_GUESS || notes.popped)) search->popped = notes.popped + dropped;
     if (trust == JL_TRUST_CERTAIN)
         search->certain_step = path->last_step;
     if (trust == JL_TRUST_LIKELY)
@@ -257,6 +256,7 @@ static bool take_return(struct jl_search *search, struct path *path,
     struct jl_value destination = jl_state_load(&path->state, *sp);
     uint32_t dropped = (uint32_t)instruction->source.number;
     if (destination.base != JL_VALUE_CONSTANT) {
+if (dropped && jl_answer_trust(search->answer) < JL_TRUST_LIKELY) search->popped = dropped;
         conclude_at_return(search, path, &path->state, dropped, JL_TRUST_CERTAIN);
         return false;
     }
@@ -355,7 +355,10 @@ static void follow(struct jl_search *search, struct path *path)
 
 static bool cross_call(struct jl_search *search, struct path *path)
 {
-    struct jl_callee callee = jl_callee_at(search->analyser, path->callee);
+    uint64_t work = search->analyser->decoder.decoded;
+struct jl_callee callee = jl_callee_at(search->analyser, path->callee);
+if (search->facts.is_generated) /* where giving up early would lose what a callee drops */
+  search->work_limit += search->analyser->decoder.decoded - work;
     struct step *call = &search->steps.items[path->last_step];
     call->is_unproven_call = callee.kind != JL_CALLEE_RETURNS;
     path->has_unproven_call |= call->is_unproven_call;
@@ -363,7 +366,9 @@ static bool cross_call(struct jl_search *search, struct path *path)
         call->writes |= 1u << JL_X86_RSP;
         path->state.registers[JL_X86_RSP] = jl_value_plus(call->sp, callee.popped);
     }
-    return callee.kind != JL_CALLEE_NEVER_RETURNS;
+    return callee.kind == JL_CALLEE_RETURNS ||
+           (callee.kind == JL_CALLEE_UNKNOWN &&
+            (path->function_end || !jl_is_function_next(search->analyser, path->address)));
 }
 
 static bool is_over(struct jl_search *search)
@@ -472,9 +477,7 @@ void jl_search_forward(struct jl_analyser *analyser, struct jl_pc pc, uint32_t p
 uint32_t jl_popped_from(struct jl_analyser *analyser, struct jl_pc pc)
 {
     struct jl_answer answer = {0};
-    uint32_t popped =
-        search_from(analyser, (struct search_plan){pc, 0, CALLEE_BUDGET, true}, &answer)->popped;
-    return jl_answer_trust(&answer) >= JL_TRUST_LIKELY ? popped : 0;
+    return search_from(analyser, (struct search_plan){pc, 0, CALLEE_BUDGET, true}, &answer)->popped;
 }
 
 /* Their code is often out of reach, behind a PLT slot that is not bound yet. */
@@ -518,14 +521,13 @@ static struct jl_callee study_callee(struct jl_analyser *analyser, uint64_t entr
     struct jl_answer answer = {0};
     const struct jl_search *search =
         search_from(analyser, (struct search_plan){{entry}, 0, CALLEE_BUDGET, true}, &answer);
-    if (answer.count == 0)
-        return (struct jl_callee){search->has_loose_end ? JL_CALLEE_UNKNOWN
-                                                        : JL_CALLEE_NEVER_RETURNS};
     const struct jl_candidate *best = answer.candidates;
-    if (best->trust == JL_TRUST_GUESS || jl_rule_frame_size(best->rule) != 8)
-        return (struct jl_callee){JL_CALLEE_UNKNOWN};
-    return (struct jl_callee){
-        best->trust == JL_TRUST_CERTAIN ? JL_CALLEE_RETURNS : JL_CALLEE_UNKNOWN, search->popped};
+    struct jl_callee callee = {JL_CALLEE_UNKNOWN, search->popped};
+    if (answer.count == 0 && !search->has_loose_end)
+        callee.kind = JL_CALLEE_NEVER_RETURNS;
+    else if (best->trust == JL_TRUST_CERTAIN && jl_rule_frame_size(best->rule) == 8)
+        callee.kind = JL_CALLEE_RETURNS;
+    return callee;
 }
 
 struct jl_callee jl_callee_at(struct jl_analyser *analyser, uint64_t entry)
@@ -536,8 +538,8 @@ struct jl_callee jl_callee_at(struct jl_analyser *analyser, uint64_t entry)
     if (known)
         return *known;
     struct jl_callee callee = study_callee(analyser, entry);
-    /* Deep in a search there was less room to find out, so a later try may do better. */
-    if (callee.kind != JL_CALLEE_UNKNOWN || analyser->search_depth < JL_SEARCH_DEPTH - 1) {
+    /* At the deepest level there was no room to find out, so a later try may do better. */
+    if (callee.kind != JL_CALLEE_UNKNOWN || analyser->search_depth < JL_SEARCH_DEPTH) {
         known = jl_memo_get(analyser, JL_MEMO_CALLEE, entry, sizeof *known);
         *known = callee;
     }

@@ -112,6 +112,14 @@ static enum jl_operation classify_data(const ZydisDecodedInstruction *decoded,
     }
 }
 
+static enum jl_condition condition_of(ZydisMnemonic mnemonic)
+{
+    if (mnemonic == ZYDIS_MNEMONIC_JZ || mnemonic == ZYDIS_MNEMONIC_JNZ)
+        return mnemonic == ZYDIS_MNEMONIC_JZ ? JL_IF_EQUAL : JL_IF_NOT_EQUAL;
+    bool is_above = mnemonic == ZYDIS_MNEMONIC_JNBE || mnemonic == ZYDIS_MNEMONIC_JBE;
+    return is_above ? JL_IF_ABOVE : JL_IF_OTHER;
+}
+
 static enum jl_operation classify_control(const ZydisDecodedInstruction *decoded,
                                           struct jl_instruction *instruction)
 {
@@ -129,9 +137,7 @@ static enum jl_operation classify_control(const ZydisDecodedInstruction *decoded
     }
     if (decoded->mnemonic == ZYDIS_MNEMONIC_JMP)
         return JL_OP_JUMP;
-    instruction->condition = decoded->mnemonic == ZYDIS_MNEMONIC_JZ    ? JL_IF_EQUAL
-                             : decoded->mnemonic == ZYDIS_MNEMONIC_JNZ ? JL_IF_NOT_EQUAL
-                                                                       : JL_IF_OTHER;
+    instruction->condition = (uint8_t)condition_of(decoded->mnemonic);
     bool has_destination = decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE;
     return has_destination ? JL_OP_BRANCH : JL_OP_OTHER;
 }

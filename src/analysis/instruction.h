@@ -51,6 +51,7 @@ enum jl_condition {
     JL_IF_OTHER,
     JL_IF_EQUAL,
     JL_IF_NOT_EQUAL,
+    JL_IF_ABOVE, /* or not above: the test of an index against the last case of a switch */
 };
 
 struct jl_instruction {

@@ -12,6 +12,13 @@ enum {
     JL_SEARCH_DEPTH = 4 /* a search, and those that it starts into callees */
 };
 
+/* What the flow from a function's start showed. */
+struct jl_function {
+    struct jl_range bounds;
+    enum jl_trust trust;
+    const struct jl_rule *body_rule;
+};
+
 struct jl_analyser {
     struct jl_code_source source;
     struct jl_decoder decoder;
@@ -23,6 +30,7 @@ struct jl_analyser {
     uint64_t work_limit;
     unsigned search_depth;
     bool is_seeking_parent;
+    struct jl_function last_found; /* the last one whose entry had to be searched for */
     struct jl_trials *trials;
     struct jl_search *searches[JL_SEARCH_DEPTH];
     struct jl_flow_space *flow_space;
@@ -97,6 +105,7 @@ struct jl_flow_plan {
     const struct jl_rule *start_rule; /* NULL: the start is an entry */
     struct jl_range bounds;
     bool is_end_known;  /* otherwise the bounds are only a limit */
+    bool is_guess;      /* the start may be no entry, or no instruction at all */
     bool follows_exits; /* go on through jumps that leave the bounds */
     bool prefers_rsp;   /* for rules, even where there is a frame pointer */
     bool is_generated;
@@ -127,6 +136,9 @@ const struct jl_rule *jl_flow_rule_at(struct jl_analyser *analyser, struct jl_pc
 void jl_flow_space_destroy(struct jl_flow_space *space);
 
 /* entries.c: where code with no known bounds begins. */
+
+/* Whether what follows a call, past any padding, is plainly the start of another function. */
+bool jl_is_function_next(struct jl_analyser *analyser, uint64_t address);
 
 /* Leaves the flow from the entry that it finds as the last one run. */
 bool jl_find_entry(struct jl_analyser *analyser, struct jl_pc pc, const struct jl_code_facts *facts,

@@ -341,6 +341,8 @@ void jl_state_branch(struct jl_state *state, const struct jl_instruction *branch
         branch->condition == (is_taken ? JL_IF_EQUAL : JL_IF_NOT_EQUAL) &&
         is_from_register(state->registers[state->compared_with]))
         state->registers[JL_X86_RSP] = state->registers[state->compared_with];
+    if (branch->condition != JL_IF_ABOVE)
+        state->case_count = 0;
     state->compared_with = JL_NO_REGISTER;
 }
 
@@ -391,8 +393,8 @@ size_t jl_state_cases(const struct jl_state *state, struct jl_value destination,
     bool is_relative = destination.base == JL_VALUE_TABLE_TARGET;
     if (!table || (!is_relative && destination.base != JL_VALUE_TABLE_WORD))
         return 0;
-    /* A bound may be exclusive, so its last entry is left out; with none, take only the first. */
-    size_t wanted = JL_MIN(capacity, JL_MAX(state->case_count, 2u) - 1u), count = 0;
+    /* With no bound, only the first entry is sure to be one. */
+    size_t wanted = JL_MIN(capacity, JL_MAX(state->case_count, 1u)), count = 0;
     for (size_t size = is_relative ? 4 : 8; count < wanted; count++) {
         uint64_t entry = 0;
         if (source->read(source->context, table + count * size, &entry, size) != size)

@@ -86,13 +86,20 @@ struct field {
     enum jl_ending ending; /* why the most trusted one failed, if it did */
 };
 
-static bool is_in_field(const struct field *field, const struct jl_trial *trial)
+/* Of two trials that find the same caller, the one that knows more of its registers is kept. */
+static void enter_field(struct field *field, const struct jl_trial *trial)
 {
-    for (size_t i = 0; i < field->count; i++)
-        if (jl_walk_sp(&field->trials[i].caller) == jl_walk_sp(&trial->caller) &&
-            field->trials[i].caller.registers.pc.address == trial->caller.registers.pc.address)
-            return true;
-    return false;
+    const struct jl_registers *found = &trial->caller.registers;
+    for (size_t i = 0; i < field->count; i++) {
+        const struct jl_walk *known = &field->trials[i].caller;
+        if (jl_walk_sp(known) != jl_walk_sp(&trial->caller) ||
+            known->registers.pc.address != found->pc.address)
+            continue;
+        if (found->known & ~known->registers.known)
+            field->trials[i] = *trial;
+        return;
+    }
+    field->count++;
 }
 
 /* A guessed frame size has to hold its own against the rest of the stack, so learning judges it. */
@@ -112,8 +119,7 @@ static void gather(const struct jl_question *question, const struct jl_answer *a
             continue;
         }
         field->links[field->count] = link_of(question, trial);
-        if (field->links[field->count] != JL_LINK_REFUTED && !is_in_field(field, trial))
-            field->count++;
+        if (field->links[field->count] != JL_LINK_REFUTED) enter_field(field, trial);
         else if (i == 0 && trust == JL_TRUST_LIKELY)
             field->ending = JL_END_CHECK_FAILED;
     }

@@ -25,6 +25,7 @@ void jl_analyser_destroy(struct jl_analyser *analyser)
     if (!analyser)
         return;
     jl_memo_forget(analyser, (struct jl_range){0, UINT64_MAX});
+    jl_memo_free_forgotten(analyser);
     jl_map_deinit(&analyser->memo_pages);
     jl_table_destroy(analyser->certain);
     jl_table_destroy(analyser->assumed);
@@ -45,6 +46,8 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
         return;
     analyser->decoder.window_size = 0;
     analyser->last_found = (struct jl_function){0};
+    if (range.start == 0)
+        analyser->groups.count = 0; /* groups outlast patches, so that their names do */
     jl_memo_forget(analyser, (struct jl_range){range.start / JL_CODE_PAGE,
                                                (range.end - 1) / JL_CODE_PAGE + 1});
 }
@@ -52,15 +55,26 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
 void jl_analyser_grant(struct jl_analyser *analyser, uint64_t instructions)
 {
     uint64_t most = analyser->decoder.decoded + MOST_CREDIT;
+    analyser->decoder.window_size = 0;
     analyser->work_limit =
         analyser->work_limit >= most ? most : JL_MIN(most, analyser->work_limit + instructions);
     if (analyser->memo_count > MOST_RECORDS)
         jl_analyser_forget(analyser, (struct jl_range){0, UINT64_MAX});
+    if (analyser->forgotten.count)
+        jl_memo_free_forgotten(analyser);
 }
 
 uint64_t jl_analyser_work(const struct jl_analyser *analyser)
 {
     return analyser->decoder.decoded;
+}
+
+void jl_refresh(struct jl_analyser *analyser, uint64_t address)
+{
+    const struct jl_code_source *source = &analyser->source;
+    struct jl_range range;
+    if (source->has_changed && source->has_changed(source->context, address, &range))
+        jl_analyser_forget(analyser, range);
 }
 
 struct jl_code_facts jl_facts_at(const struct jl_analyser *analyser, uint64_t address)
@@ -102,7 +116,10 @@ void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl
         at--;
     if (at == answer->count)
         answer->count++;
-    else if (candidates[at].trust > trust || (candidates[at].trust == trust && lost_registers(candidates[at].rule) <= lost_registers(kept))) return;
+    else if (candidates[at].trust > trust ||
+             (candidates[at].trust == trust &&
+              lost_registers(candidates[at].rule) <= lost_registers(kept)))
+        return;
     for (; at > 0 && candidates[at - 1].trust < trust; at--)
         candidates[at] = candidates[at - 1];
     candidates[at] = (struct jl_candidate){kept, trust};
@@ -266,7 +283,8 @@ const struct jl_answer *jl_analyser_answer(struct jl_analyser *analyser, struct 
 {
     static const struct jl_answer no_answer;
     enum jl_memo_kind kind = pc.is_return ? JL_MEMO_RETURN_ANSWER : JL_MEMO_ANSWER;
-    struct jl_answer *known = jl_memo_find(analyser, kind, pc.address);
+    jl_refresh(analyser, jl_pc_for_lookup(pc));
+    struct jl_answer *known = jl_memo_find(analyser, kind, jl_pc_for_lookup(pc));
     if (known)
         return known;
     struct jl_answer answer = {0};
@@ -274,7 +292,7 @@ const struct jl_answer *jl_analyser_answer(struct jl_analyser *analyser, struct 
         work_out(analyser, pc, callee, &answer);
     else if (!answer_from_rows(analyser, jl_pc_for_lookup(pc), &answer))
         return &no_answer;
-    known = jl_memo_get(analyser, kind, pc.address, sizeof *known);
+    known = jl_memo_get(analyser, kind, jl_pc_for_lookup(pc), sizeof *known);
     *known = answer;
     return known;
 }

@@ -42,7 +42,7 @@ void jl_analyser_destroy(struct jl_analyser *analyser); /* accepts NULL */
 
 /*
  * For a return address, callee is the pc of the frame that returns to it, if that is known: a
- * callee may drop its arguments. The answer lasts until something is forgotten.
+ * callee may drop its arguments. The answer lasts until the next grant.
  */
 const struct jl_answer *jl_analyser_answer(struct jl_analyser *analyser, struct jl_pc pc,
                                            const struct jl_pc *callee);
@@ -50,8 +50,11 @@ const struct jl_answer *jl_analyser_answer(struct jl_analyser *analyser, struct 
 /* A rule that needs only rsp, for when the register that the usual one needs is lost; or NULL. */
 const struct jl_rule *jl_analyser_rule_by_rsp(struct jl_analyser *analyser, struct jl_pc pc);
 
-/* The function around a pc that has no name, or else a run of code that belongs together. */
-struct jl_range jl_analyser_group(struct jl_analyser *analyser, struct jl_pc pc);
+/*
+ * The function around a frame that has no name, or else a run of code that belongs together. The
+ * address is the frame's pc, or the last byte of its call. False if the code cannot be read.
+ */
+bool jl_analyser_group(struct jl_analyser *analyser, uint64_t address, struct jl_range *group);
 
 /* Drops all that was worked out for the pages of a range, since its code has changed. */
 void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range);

@@ -8,7 +8,7 @@ enum {
 };
 
 /* The bytes before an address, at the end of a buffer; those that cannot be read are zeros. */
-static void read_before(const struct jl_code_source *source, uint64_t address,
+static bool read_before(const struct jl_code_source *source, uint64_t address,
                         unsigned char bytes[LOOK_BACK])
 {
     static const size_t sizes[] = {LOOK_BACK, 32, 16, 13, 12, 8, 7, 6, 5, 4, 3, 2};
@@ -16,9 +16,9 @@ static void read_before(const struct jl_code_source *source, uint64_t address,
         memset(bytes, 0, LOOK_BACK);
         if (source->read(source->context, address - sizes[i], bytes + LOOK_BACK - sizes[i],
                          sizes[i]) == sizes[i])
-            return;
+            return true;
     }
-    memset(bytes, 0, LOOK_BACK);
+    return false;
 }
 
 /* A far call is made by loading its target into a register just before. */
@@ -45,7 +45,7 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
         int32_t distance;
         memcpy(&distance, end - 4, sizeof distance);
         uint64_t target = address + (uint64_t)(int64_t)distance;
-        if (is_code(source, target)) {
+        if (distance != 0 && is_code(source, target)) { /* with 0 it only reads the pc */
             *site = (struct jl_call_site){JL_SITE_CALL, .target = target};
             return;
         }
@@ -137,15 +137,18 @@ static void find_planted(struct jl_analyser *analyser, const unsigned char *end,
 
 const struct jl_call_site *jl_call_site_at(struct jl_analyser *analyser, uint64_t return_address)
 {
-    static const struct jl_call_site no_call;
-    struct jl_call_site *site = jl_memo_find(analyser, JL_MEMO_CALL_SITE, return_address);
-    if (site)
-        return site;
-    if (return_address < JL_CODE_PAGE || !is_code(&analyser->source, return_address - 1))
+    static const struct jl_call_site no_call, unreadable = {JL_SITE_CALL};
+    struct jl_call_site *site = jl_memo_find(analyser, JL_MEMO_CALL_SITE, return_address - 1);
+    if (!site && (return_address < JL_CODE_PAGE || !is_code(&analyser->source, return_address - 1)))
         return &no_call;
+    size_t forgotten = analyser->forgotten.count;
+    jl_refresh(analyser, return_address - 1);
+    if (site && analyser->forgotten.count == forgotten)
+        return site;
     unsigned char bytes[LOOK_BACK];
-    read_before(&analyser->source, return_address, bytes);
-    site = jl_memo_get(analyser, JL_MEMO_CALL_SITE, return_address, sizeof *site);
+    if (!read_before(&analyser->source, return_address, bytes))
+        return &unreadable;
+    site = jl_memo_get(analyser, JL_MEMO_CALL_SITE, return_address - 1, sizeof *site);
     find_call(&analyser->source, bytes + LOOK_BACK, return_address, site);
     if (site->kind == JL_SITE_CALL)
         site->is_root = is_first_call(analyser, bytes + LOOK_BACK, return_address);
@@ -233,6 +236,7 @@ const struct jl_rule *jl_rule_by_target(struct jl_analyser *analyser, uint64_t t
 static const struct reach *reach_from(struct jl_analyser *analyser, uint64_t target)
 {
     static const struct reach anywhere = {.is_open = true};
+    jl_refresh(analyser, target);
     struct reach *known = jl_memo_find(analyser, JL_MEMO_REACH, target);
     if (known || !jl_has_credit(analyser))
         return known ? known : &anywhere;

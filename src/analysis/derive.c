@@ -214,7 +214,8 @@ static bool may_be_saved_on_the_way(const struct jl_state *state, unsigned numbe
 }
 
 static void add_saves_before_path(const struct jl_state *state, const struct jl_rule *later,
-                                  struct jl_value later_cfa, struct jl_value cfa, struct jl_rule *rule, struct jl_path_notes *notes)
+                                  struct jl_value later_cfa, struct jl_value cfa,
+                                  struct jl_rule *rule, struct jl_path_notes *notes)
 {
     for (size_t i = 0; i < JL_COUNT_OF(callee_saved); i++) {
         unsigned number = callee_saved[i];
@@ -222,7 +223,10 @@ static void add_saves_before_path(const struct jl_state *state, const struct jl_
         for (size_t j = 0; j < later->save_count; j++)
             if (later->saves[j].target == number)
                 restored = evaluate(state, &later->saves[j], later_cfa);
-        if (may_be_saved_on_the_way(state, number, restored)) { restored = jl_value_of(JL_VALUE_UNKNOWN, 0); notes->loses_register = true; }
+        if (may_be_saved_on_the_way(state, number, restored)) {
+            restored = jl_value_of(JL_VALUE_UNKNOWN, 0);
+            notes->loses_register = true;
+        }
         if (!jl_value_equal(restored, jl_value_of(number, 0)))
             add_save(rule, number, formula_for(restored, cfa));
     }

@@ -11,8 +11,8 @@ bool jl_rule_from_entry(const struct jl_state *state, bool prefers_rsp, struct j
 bool jl_state_from_rule(const struct jl_rule *rule, struct jl_state *state);
 
 struct jl_path_notes {
- uint32_t popped; /* bytes of arguments that the path drops by moving the return address */
- bool loses_register; /* that an analysis from the entry would find */
+    uint32_t popped;     /* bytes of arguments that the path drops by moving the return address */
+    bool loses_register; /* that an analysis from the entry would find */
 };
 
 /* The rule at the start of a path, from the state at its end and the rule that holds there. */

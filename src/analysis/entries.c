@@ -215,13 +215,10 @@ static struct jl_range code_near(struct jl_analyser *analyser, struct jl_pc pc,
     return range;
 }
 
-struct jl_range jl_analyser_group(struct jl_analyser *analyser, struct jl_pc pc)
+static struct jl_range add_group(struct jl_analyser *analyser, struct jl_pc pc, size_t rank)
 {
-    uint64_t address = jl_pc_for_lookup(pc);
-    size_t rank = group_rank(analyser, address), count = analyser->groups.count;
-    if (rank < count && analyser->groups.items[rank].start <= address)
-        return analyser->groups.items[rank];
-    struct jl_code_facts facts = jl_facts_at(analyser, address);
+    size_t count = analyser->groups.count;
+    struct jl_code_facts facts = jl_facts_at(analyser, jl_pc_for_lookup(pc));
     struct jl_flow flow;
     bool is_function = jl_has_credit(analyser) && jl_find_entry(analyser, pc, &facts, &flow);
     struct jl_range range = is_function ? flow.extent : code_near(analyser, pc, &facts);
@@ -239,4 +236,19 @@ struct jl_range jl_analyser_group(struct jl_analyser *analyser, struct jl_pc pc)
     memmove(&groups[rank + 1], &groups[rank], (count - rank) * sizeof *groups);
     analyser->groups.count++;
     return groups[rank] = range;
+}
+
+bool jl_analyser_group(struct jl_analyser *analyser, uint64_t address, struct jl_range *group)
+{
+    size_t rank = group_rank(analyser, address);
+    if (rank < analyser->groups.count && analyser->groups.items[rank].start <= address) {
+        *group = analyser->groups.items[rank];
+        return true;
+    }
+    unsigned char byte;
+    if (!analyser->source.read(analyser->source.context, address, &byte, 1))
+        return false;
+    bool is_return = jl_call_site_at(analyser, address + 1)->kind == JL_SITE_CALL;
+    *group = add_group(analyser, (struct jl_pc){address + is_return, is_return}, rank);
+    return true;
 }

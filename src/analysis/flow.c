@@ -105,7 +105,8 @@ static bool is_entry_based(struct jl_value value)
 static bool depths_differ(const struct jl_state *a, const struct jl_state *b)
 {
     struct jl_value a_sp = a->registers[JL_X86_RSP], b_sp = b->registers[JL_X86_RSP];
-    return !jl_value_equal(a_sp, b_sp) && (is_entry_based(a_sp) || is_entry_based(b_sp) || jl_value_same_base(a_sp, b_sp));
+    return !jl_value_equal(a_sp, b_sp) &&
+           (is_entry_based(a_sp) || is_entry_based(b_sp) || jl_value_same_base(a_sp, b_sp));
 }
 
 static bool share_frame_pointer(const struct jl_state *a, const struct jl_state *b)
@@ -273,8 +274,10 @@ static bool run_call(struct jl_flow_space *space, struct node *node, struct jl_s
 {
     struct jl_callee callee = {JL_CALLEE_UNKNOWN};
     /* A callee that drops its arguments matters only to a frame that is found by rsp. */
-bool is_by_rbp = jl_value_equal(state->registers[JL_X86_RBP], jl_value_of(JL_X86_RSP, -8));
-if (space->asks_about_callees || (space->plan.is_generated && (!is_by_rbp || space->plan.prefers_rsp))) callee = jl_callee_at(space->analyser, node->callee);
+    bool is_by_rbp = jl_value_equal(state->registers[JL_X86_RBP], jl_value_of(JL_X86_RSP, -8));
+    if (space->asks_about_callees ||
+        (space->plan.is_generated && (!is_by_rbp || space->plan.prefers_rsp)))
+        callee = jl_callee_at(space->analyser, node->callee);
     state->registers[JL_X86_RSP] = jl_value_plus(state->registers[JL_X86_RSP], callee.popped);
     if (node->never_returns || callee.kind == JL_CALLEE_NEVER_RETURNS)
         return false;

@@ -108,16 +108,19 @@ static void conclude(struct jl_search *search, const struct path *path,
                      enum jl_trust trust)
 {
     struct jl_rule rule;
-    struct jl_path_notes notes; if (!jl_rule_before_path(state, later, &rule, &notes)) {
+    struct jl_path_notes notes;
+    if (!jl_rule_before_path(state, later, &rule, &notes)) {
         search->has_loose_end = true;
         return;
     }
     enum jl_trust by_calls = trust_in_calls(search, path, &rule);
     trust = JL_MIN(trust, by_calls);
-if (notes.loses_register && !search->wants_popped) trust = JL_MIN(trust, JL_TRUST_LIKELY);
+    if (notes.loses_register && !search->wants_popped)
+        trust = JL_MIN(trust, JL_TRUST_LIKELY);
     if (search->is_unbalanced && rule.cfa.base == JL_X86_RSP)
         trust = JL_TRUST_GUESS;
-    if (trust > jl_answer_trust(search->answer) && (trust > JL_TRUST_GUESS || notes.popped)) search->popped = notes.popped + dropped;
+    if (trust > jl_answer_trust(search->answer) && (trust > JL_TRUST_GUESS || notes.popped))
+        search->popped = notes.popped + dropped;
     if (trust == JL_TRUST_CERTAIN)
         search->certain_step = path->last_step;
     if (trust == JL_TRUST_LIKELY)
@@ -256,7 +259,8 @@ static bool take_return(struct jl_search *search, struct path *path,
     struct jl_value destination = jl_state_load(&path->state, *sp);
     uint32_t dropped = (uint32_t)instruction->source.number;
     if (destination.base != JL_VALUE_CONSTANT) {
-if (dropped && jl_answer_trust(search->answer) < JL_TRUST_LIKELY) search->popped = dropped;
+        if (dropped && jl_answer_trust(search->answer) < JL_TRUST_LIKELY)
+            search->popped = dropped;
         conclude_at_return(search, path, &path->state, dropped, JL_TRUST_CERTAIN);
         return false;
     }
@@ -340,6 +344,10 @@ static void follow(struct jl_search *search, struct path *path)
         const struct jl_rule *known =
             search->wants_popped ? NULL : jl_table_find(analyser->certain, path->address);
         if (known) {
+            jl_refresh(analyser, path->address);
+            known = jl_table_find(analyser->certain, path->address);
+        }
+        if (known) {
             conclude(search, path, &path->state, known, 0, JL_TRUST_CERTAIN);
             return;
         }
@@ -356,9 +364,9 @@ static void follow(struct jl_search *search, struct path *path)
 static bool cross_call(struct jl_search *search, struct path *path)
 {
     uint64_t work = search->analyser->decoder.decoded;
-struct jl_callee callee = jl_callee_at(search->analyser, path->callee);
-if (search->facts.is_generated) /* where giving up early would lose what a callee drops */
-  search->work_limit += search->analyser->decoder.decoded - work;
+    struct jl_callee callee = jl_callee_at(search->analyser, path->callee);
+    if (search->facts.is_generated) /* where giving up early would lose what a callee drops */
+        search->work_limit += search->analyser->decoder.decoded - work;
     struct step *call = &search->steps.items[path->last_step];
     call->is_unproven_call = callee.kind != JL_CALLEE_RETURNS;
     path->has_unproven_call |= call->is_unproven_call;
@@ -534,6 +542,7 @@ struct jl_callee jl_callee_at(struct jl_analyser *analyser, uint64_t entry)
 {
     if (!entry)
         return (struct jl_callee){JL_CALLEE_UNKNOWN};
+    jl_refresh(analyser, entry);
     struct jl_callee *known = jl_memo_find(analyser, JL_MEMO_CALLEE, entry);
     if (known)
         return *known;

@@ -34,7 +34,8 @@ static void forget_page(struct jl_analyser *analyser, uint64_t number)
     if (!page)
         return;
     for (size_t i = 0; i < page->capacity; i++)
-        free((void *)(uintptr_t)page->slots[i].value);
+        if (page->slots[i].value)
+            JL_PUSH(&analyser->forgotten, (void *)(uintptr_t)page->slots[i].value);
     analyser->memo_count -= page->count;
     jl_map_deinit(page);
     free(page);
@@ -59,6 +60,13 @@ void jl_memo_forget(struct jl_analyser *analyser, struct jl_range pages)
     for (size_t i = 0; i < numbers.count; i++)
         forget_page(analyser, numbers.items[i]);
     JL_ARRAY_FREE(&numbers);
+}
+
+void jl_memo_free_forgotten(struct jl_analyser *analyser)
+{
+    for (size_t i = 0; i < analyser->forgotten.count; i++)
+        free(analyser->forgotten.items[i]);
+    JL_ARRAY_FREE(&analyser->forgotten);
 }
 
 void jl_set_rows(struct jl_analyser *analyser, struct jl_table *table, struct jl_range range,

@@ -27,6 +27,7 @@ struct jl_analyser {
     struct jl_table *assumed; /* rows from an entry that no return confirms */
     struct jl_map memo_pages;
     size_t memo_count;
+    JL_ARRAY(void *) forgotten; /* records that the sample in hand may still point to */
     uint64_t work_limit;
     unsigned search_depth;
     bool is_seeking_parent;
@@ -61,11 +62,14 @@ void *jl_memo_find(const struct jl_analyser *analyser, enum jl_memo_kind kind, u
 void *jl_memo_get(struct jl_analyser *analyser, enum jl_memo_kind kind, uint64_t address,
                   size_t size);
 void jl_memo_forget(struct jl_analyser *analyser, struct jl_range pages);
+void jl_memo_free_forgotten(struct jl_analyser *analyser);
 void jl_set_rows(struct jl_analyser *analyser, struct jl_table *table, struct jl_range range,
                  uint32_t rule_number);
 
 /* analyser.c */
 
+/* Forgets what was worked out around an address, if the code there has changed. */
+void jl_refresh(struct jl_analyser *analyser, uint64_t address);
 struct jl_code_facts jl_facts_at(const struct jl_analyser *analyser, uint64_t address);
 const struct jl_rule *jl_keep_rule(struct jl_analyser *analyser, const struct jl_rule *rule);
 void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl_trust trust);

@@ -32,6 +32,8 @@ struct jl_code_source {
     void (*describe)(void *context, uint64_t address, struct jl_code_facts *facts); /* zeroed */
     /* The rule that a binary's own tables give, or NULL. */
     const struct jl_rule *(*table_rule)(void *context, uint64_t address);
+    /* Whether code around an address has changed since it was read. It says so only once. */
+    bool (*has_changed)(void *context, uint64_t address, struct jl_range *range);
 };
 
 #endif

@@ -21,6 +21,24 @@ bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser)
     return analyser->trials && analyser->trials->depth > 0;
 }
 
+bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc)
+{
+    uint64_t address = jl_pc_for_lookup(pc);
+    const struct jl_answer *known =
+        jl_memo_find(analyser, pc.is_return ? JL_MEMO_RETURN_ANSWER : JL_MEMO_ANSWER, address);
+    if (known && known->count)
+        return true;
+    unsigned char byte;
+    jl_refresh(analyser, address);
+    return analyser->source.read(analyser->source.context, address, &byte, 1) == 1;
+}
+
+bool jl_stepper_may_return_to(struct jl_analyser *analyser, struct jl_pc pc, uint64_t word)
+{
+    const struct jl_rule *host;
+    return jl_link_between(analyser, jl_call_site_at(analyser, word), pc, &host) != JL_LINK_REFUTED;
+}
+
 static enum jl_link link_of(const struct jl_question *question, const struct jl_trial *trial)
 {
     const struct jl_rule *host;
@@ -119,7 +137,8 @@ static void gather(const struct jl_question *question, const struct jl_answer *a
             continue;
         }
         field->links[field->count] = link_of(question, trial);
-        if (field->links[field->count] != JL_LINK_REFUTED) enter_field(field, trial);
+        if (field->links[field->count] != JL_LINK_REFUTED)
+            enter_field(field, trial);
         else if (i == 0 && trust == JL_TRUST_LIKELY)
             field->ending = JL_END_CHECK_FAILED;
     }
@@ -148,7 +167,8 @@ static const struct jl_trial *choose(const struct jl_question *question, struct 
 }
 
 static enum jl_ending step_by_candidates(const struct jl_question *question,
-                                         const struct jl_answer *answer, struct jl_history *history)
+                                         const struct jl_answer *answer, struct jl_history *history,
+                                         bool *is_tie)
 {
     struct field field;
     field.ending = JL_END_NO_RULE;
@@ -156,9 +176,8 @@ static enum jl_ending step_by_candidates(const struct jl_question *question,
         gather(question, answer, trust, &field);
         if (field.count == 1 && jl_stepper_is_looking_ahead(question->analyser))
             return jl_trial_accept(question, field.trials); /* the outer look-ahead is its test */
-        bool is_tie = false;
-        const struct jl_trial *best = choose(question, &field, &is_tie);
-        if (is_tie)
+        const struct jl_trial *best = choose(question, &field, is_tie);
+        if (*is_tie)
             return JL_END_NO_RULE;
         if (best && best->verdict >= JL_VERDICT_PLAUSIBLE)
             jl_history_confirm(history, best->rule);
@@ -167,8 +186,44 @@ static enum jl_ending step_by_candidates(const struct jl_question *question,
         if (lacks_memory(field.ending))
             return field.ending;
     }
-    enum jl_ending ending = jl_step_by_learning(question, answer, history);
-    return ending == JL_END_NO_RULE ? field.ending : ending;
+    return field.ending;
+}
+
+static bool step_as_offered(const struct jl_question *question, const struct jl_rule *offered)
+{
+    struct jl_trial trial;
+    if (!offered || !jl_trial_begin(question, offered, &trial) ||
+        (trial.site->kind == JL_SITE_NO_CALL && !(offered->flags & JL_RULE_SIGNAL)))
+        return false;
+    jl_trial_accept(question, &trial);
+    return true;
+}
+
+static enum jl_ending step_by_inference(const struct jl_question *question,
+                                        const struct jl_rule *offered)
+{
+    struct jl_analyser *analyser = question->analyser;
+    const struct jl_walk *walk = question->walk;
+    struct jl_pc pc = walk->registers.pc;
+    const struct jl_answer *answer = jl_analyser_answer(
+        analyser, pc, walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
+    if (jl_answer_trust(answer) == JL_TRUST_CERTAIN) {
+        enum jl_ending ending = step_by_certain_rule(question, answer->candidates[0].rule);
+        return ending != JL_STEPPED && step_as_offered(question, offered) ? JL_STEPPED : ending;
+    }
+    struct jl_history *history =
+        jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY,
+                    jl_pc_for_lookup(pc), sizeof *history);
+    if (step_as_before(question, history))
+        return JL_STEPPED;
+    bool is_tie = false;
+    enum jl_ending ending = step_by_candidates(question, answer, history, &is_tie);
+    if (ending == JL_STEPPED || step_as_offered(question, offered))
+        return JL_STEPPED;
+    if (is_tie || lacks_memory(ending) || !jl_has_credit(analyser))
+        return ending;
+    enum jl_ending by_learning = jl_step_by_learning(question, answer, history);
+    return by_learning == JL_END_NO_RULE ? ending : by_learning;
 }
 
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
@@ -178,20 +233,17 @@ enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *wal
     struct jl_pc pc = walk->registers.pc;
     if (pc.is_return && jl_call_site_at(analyser, pc.address)->is_root)
         return JL_END_ROOT;
-    const struct jl_answer *answer = jl_analyser_answer(
-        analyser, pc, walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
-    if (jl_answer_trust(answer) == JL_TRUST_CERTAIN)
-        return step_by_certain_rule(&question, answer->candidates[0].rule);
-
-    struct jl_history *history =
-        jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY, pc.address,
-                    sizeof *history);
-    if (step_as_before(&question, history))
+    if (!offered)
+        return step_by_inference(&question, NULL);
+    if ((pc.is_return || (offered->flags & JL_RULE_SIGNAL)) && step_as_offered(&question, offered))
         return JL_STEPPED;
-    struct jl_answer with_offer = *answer;
-    if (jl_answer_trust(answer) < JL_TRUST_LIKELY)
-        jl_answer_add(&with_offer, offered, JL_TRUST_LIKELY);
-    if (with_offer.count == 0 && !jl_has_credit(analyser))
-        return JL_END_NO_RULE;
-    return step_by_candidates(&question, &with_offer, history);
+
+    /* Where both find the same caller, the generator gets the credit. */
+    struct jl_walk by_table = *walk;
+    enum jl_ending ending = step_by_inference(&question, offered);
+    if (ending == JL_STEPPED && jl_walk_step(&by_table, offered) == JL_STEPPED &&
+        jl_walk_sp(&by_table) == jl_walk_sp(walk) &&
+        by_table.registers.pc.address == walk->registers.pc.address)
+        walk->method = offered->method;
+    return ending;
 }

@@ -13,11 +13,18 @@ void jl_stepper_begin_sample(struct jl_analyser *analyser);
 
 /*
  * For a guide's step. The guide is also used to look ahead, on walks of the stepper's own, so this
- * may be entered again. `offered` is a rule of doubtful quality from elsewhere, or NULL.
+ * may be entered again. `offered` is the rule that the code's generator gave, or NULL. Many
+ * describe only the body of a function, so for an interrupted frame the analysis comes first.
  */
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
                                const struct jl_guide *guide, const struct jl_rule *offered);
 
 bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser);
+
+/* Whether the bytes of a frame's code can be had. */
+bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc);
+
+/* Whether a word of the stack is the address after a call that can have led to a pc. */
+bool jl_stepper_may_return_to(struct jl_analyser *analyser, struct jl_pc pc, uint64_t word);
 
 #endif

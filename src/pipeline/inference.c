@@ -1,46 +1,134 @@
 #include "pipeline/inference.h"
 
+#include "analysis/stepper.h"
+#include "pipeline/code_source.h"
+#include "pipeline/frame_records.h"
 #include "pipeline/guide.h"
+#include "support/must.h"
 
-static enum jl_ending step_to_code(struct jl_moment *moment, struct jl_walk *walk, const struct jl_rule *rule)
+enum {
+    MOST_SECOND_TRIES = 8
+};
+
+struct jl_inference_state {
+    struct jl_code_watch watch;
+    struct jl_analyser *analyser;
+    uint64_t sample_count, sample_time; /* tell one sample from the next */
+    uint64_t generation;
+};
+
+void jl_inference_destroy(struct jl_inference_state *state)
 {
-    struct jl_walk trial = *walk;
-    enum jl_ending ending = jl_walk_step(&trial, rule);
-    walk->missing_address = trial.missing_address;
-    if (ending != JL_STEPPED)
-        return ending;
-    if (!jl_moment_has_code_at(moment, jl_pc_for_lookup(trial.registers.pc)))
-        return JL_END_CHECK_FAILED;
-    *walk = trial;
-    return JL_STEPPED;
+    if (!state)
+        return;
+    jl_analyser_destroy(state->analyser);
+    jl_code_watch_deinit(&state->watch);
+    free(state);
+}
+
+/* NULL where the code is not x86-64. */
+static struct jl_analyser *analyser_for(struct jl_moment *moment)
+{
+    struct jl_pipeline *pipeline = moment->pipeline;
+    struct jl_inference_state *state = moment->space->inference;
+    if (!pipeline->cpu || pipeline->cpu->arch != JL_ARCH_X86_64)
+        return NULL;
+    if (!state) {
+        state = moment->space->inference = jl_must_alloc(1, sizeof *state);
+        struct jl_code_source source = jl_code_source_over(&state->watch);
+        state->analyser = jl_analyser_create(&source, &pipeline->rules);
+    }
+    state->watch.moment = moment;
+    bool is_new_sample =
+        state->sample_count != pipeline->sample_count + 1 || state->sample_time != moment->time;
+    if (state->generation != moment->space->generation)
+        jl_analyser_forget(state->analyser, (struct jl_range){0, UINT64_MAX});
+    if (is_new_sample)
+        jl_stepper_begin_sample(state->analyser);
+    state->generation = moment->space->generation;
+    state->sample_count = pipeline->sample_count + 1;
+    state->sample_time = moment->time;
+    return state->analyser;
+}
+
+static const struct jl_rule *rule_from_generator(struct jl_moment *moment,
+                                                 const struct jl_place *place, struct jl_pc pc)
+{
+    if (place->kind == JL_PLACE_BINARY)
+        return place->binary->is_injected ? jl_native_rule(moment, place, pc) : NULL;
+    struct jl_generated_code *code = jl_moment_code(moment, jl_pc_for_lookup(pc)).code;
+    return code ? jl_generated_rule(moment, code, jl_pc_for_lookup(pc)) : NULL;
+}
+
+static bool is_final(enum jl_ending ending)
+{
+    return ending == JL_STEPPED || ending == JL_END_ROOT || ending == JL_END_COPY_RAN_OUT;
+}
+
+static enum jl_ending step_without_code(struct jl_moment *moment, struct jl_walk *walk,
+                                        struct jl_analyser *analyser, const struct jl_rule *offered)
+{
+    enum jl_ending ending = offered ? jl_step_to_code(moment, walk, offered) : JL_END_NO_RULE;
+    return is_final(ending) ? ending : jl_step_by_frame_record(moment, walk, analyser);
 }
 
 enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)
 {
-    uint64_t address = jl_pc_for_lookup(walk->registers.pc);
-    struct jl_place place = jl_moment_place(moment, address);
-    if (place.kind == JL_PLACE_MISSING_BINARY)
-        return JL_END_NO_BINARY;
-    struct jl_generated_code *code = jl_moment_code(moment, address).code;
-    const struct jl_rule *rule = code ? jl_generated_rule(moment, code, address) : jl_native_rule(moment, &place, walk->registers.pc);
-    enum jl_ending ending = rule ? step_to_code(moment, walk, rule) : JL_END_NO_RULE;
-    if (ending == JL_STEPPED || ending == JL_END_COPY_RAN_OUT)
-        return ending;
+    struct jl_pc pc = walk->registers.pc;
+    struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(pc));
+    struct jl_analyser *analyser = analyser_for(moment);
+    const struct jl_rule *offered = rule_from_generator(moment, &place, pc);
+    if (!analyser || !jl_stepper_has_code(analyser, pc)) {
+        if (place.kind == JL_PLACE_MISSING_BINARY)
+            return JL_END_NO_BINARY;
+        enum jl_ending ending = step_without_code(moment, walk, analyser, offered);
+        if (!analyser || is_final(ending))
+            return ending;
+    }
+    struct jl_guide guide = jl_guide_for(moment);
+    enum jl_ending ending = jl_stepper_step(analyser, walk, &guide, offered);
+    return ending == JL_END_NO_RULE && place.kind == JL_PLACE_MISSING_BINARY ? JL_END_NO_BINARY
+                                                                             : ending;
+}
 
-    struct jl_rule frame_pointer;
-    jl_rule_frame_pointer(walk->cpu, &frame_pointer);
-    ending = step_to_code(moment, walk, &frame_pointer);
-    return ending == JL_STEPPED || ending == JL_END_COPY_RAN_OUT ? ending : JL_END_NO_RULE;
+static bool was_stepped_by_table(struct jl_moment *moment, const struct jl_frame *frame)
+{
+    struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(frame->pc));
+    return place.kind == JL_PLACE_BINARY && !place.binary->is_injected &&
+           jl_native_rule(moment, &place, frame->pc);
+}
+
+enum jl_ending jl_infer_walk(struct jl_moment *moment, struct jl_walk *walk,
+                             const struct jl_guide *guide)
+{
+    struct jl_walk from = *walk;
+    enum jl_ending ending = jl_walk_run(walk, guide);
+    for (unsigned tries = 0; tries < MOST_SECOND_TRIES; tries++) {
+        if ((ending != JL_END_NO_RULE && ending != JL_END_CHECK_FAILED) ||
+            walk->count <= from.count || walk->cpu->arch != JL_ARCH_X86_64 ||
+            !was_stepped_by_table(moment, &walk->frames[walk->count - 1]))
+            break;
+        /* The registers of the last frame are gone, so the way to it is walked again. */
+        from.capacity = walk->count - 1;
+        if (jl_walk_run(&from, guide) != JL_END_TOO_DEEP)
+            break;
+        from.count = walk->count;
+        from.capacity = walk->capacity;
+        if (jl_infer_step(moment, &from) != JL_STEPPED)
+            break;
+        *walk = from;
+        ending = jl_walk_run(walk, guide);
+    }
+    return ending;
 }
 
 void jl_infer_bounds(struct jl_moment *moment, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    (void)moment;
-    *start = address / JL_CODE_PAGE_SIZE * JL_CODE_PAGE_SIZE;
-    *end = *start + JL_CODE_PAGE_SIZE;
-}
-
-void jl_inference_destroy(struct jl_inference_state *state)
-{
-    free(state);
+    struct jl_analyser *analyser = analyser_for(moment);
+    struct jl_range range = {address - address % JL_CODE_PAGE_SIZE};
+    range.end = range.start + JL_CODE_PAGE_SIZE;
+    if (analyser)
+        jl_analyser_group(analyser, address, &range);
+    *start = range.start;
+    *end = range.end;
 }

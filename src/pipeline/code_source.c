@@ -1,0 +1,191 @@
+#include "pipeline/code_source.h"
+
+#include "pipeline/guide.h"
+#include "runtimes/runtime.h"
+#include "support/must.h"
+
+enum {
+    LINE_SIZE = 64,
+    LINES_IN_PAGE = JL_CODE_PAGE_SIZE / LINE_SIZE
+};
+
+/* Runtimes append to pages all the time, so only a change in the lines that were read counts. */
+struct watched_page {
+    uint64_t version; /* of the live page whose lines were hashed, or 0 */
+    uint64_t read_lines;
+    bool has_changed;
+    uint32_t hashes[LINES_IN_PAGE];
+};
+
+void jl_code_watch_deinit(struct jl_code_watch *watch)
+{
+    for (size_t i = 0; i < watch->pages.capacity; i++)
+        free((void *)(uintptr_t)watch->pages.slots[i].value);
+    jl_map_deinit(&watch->pages);
+    jl_map_deinit(&watch->seen_codes);
+}
+
+static uint32_t hash_of_line(const struct jl_code_page *live, unsigned line)
+{
+    return (uint32_t)jl_hash_bytes(live->bytes + line * LINE_SIZE, LINE_SIZE);
+}
+
+/* The lines of an address's page that lie from there up to an end. */
+static uint64_t lines_between(uint64_t address, uint64_t end)
+{
+    uint64_t page_start = address - address % JL_CODE_PAGE_SIZE;
+    uint64_t last = (JL_MIN(end - page_start, JL_CODE_PAGE_SIZE) - 1) / LINE_SIZE;
+    return (UINT64_MAX >> (LINES_IN_PAGE - 1 - last)) &
+           (UINT64_MAX << (address - page_start) / LINE_SIZE);
+}
+
+static uint64_t next_page(uint64_t address)
+{
+    return address - address % JL_CODE_PAGE_SIZE + JL_CODE_PAGE_SIZE;
+}
+
+static const struct jl_code_page *compare_page(struct jl_code_watch *watch,
+                                               struct watched_page *page, uint64_t address)
+{
+    const struct jl_code_page *live =
+        jl_live_code_page(&watch->moment->space->process.memory, address);
+    if (!live || live->version == page->version)
+        return live;
+    for (unsigned line = 0; line < LINES_IN_PAGE && !page->has_changed; line++)
+        page->has_changed =
+            (page->read_lines >> line & 1) && page->hashes[line] != hash_of_line(live, line);
+    page->version = live->version;
+    return live;
+}
+
+static void note_read(struct jl_code_watch *watch, uint64_t address, uint64_t end)
+{
+    for (; address < end; address = next_page(address)) {
+        struct watched_page *page = jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);
+        if (!page) {
+            page = jl_must_alloc(1, sizeof *page);
+            JL_MUST(jl_map_put(&watch->pages, address / JL_CODE_PAGE_SIZE, (uintptr_t)page));
+        }
+        const struct jl_code_page *live = compare_page(watch, page, address);
+        uint64_t added = lines_between(address, end) & ~page->read_lines;
+        page->read_lines |= added;
+        for (; live && added; added &= added - 1)
+            page->hashes[__builtin_ctzll(added)] =
+                hash_of_line(live, (unsigned)__builtin_ctzll(added));
+    }
+}
+
+static size_t read_code(void *context, uint64_t address, void *out, size_t size)
+{
+    struct jl_code_watch *watch = context;
+    size = jl_moment_read_code(watch->moment, address, out, size);
+    if (size && jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
+        note_read(watch, address, address + size);
+    return size;
+}
+
+static bool was_read(const struct jl_code_watch *watch, struct jl_range range)
+{
+    for (uint64_t at = range.start; at < range.end; at = next_page(at)) {
+        const struct watched_page *page = jl_map_get_pointer(&watch->pages, at / JL_CODE_PAGE_SIZE);
+        if (page && (page->read_lines & lines_between(at, range.end)))
+            return true;
+    }
+    return false;
+}
+
+/* A dump or map tells of new code even where the process's memory cannot be watched. */
+static bool has_new_code(struct jl_code_watch *watch, const struct jl_generated_code *code,
+                         struct jl_range *range)
+{
+    uint64_t earlier = jl_map_get(&watch->seen_codes, code->address);
+    if (earlier == code->serial)
+        return false;
+    JL_MUST(jl_map_put(&watch->seen_codes, code->address, code->serial));
+    *range = (struct jl_range){code->address, code->address + code->size};
+    return was_read(watch, *range);
+}
+
+static bool has_changed(void *context, uint64_t address, struct jl_range *range)
+{
+    struct jl_code_watch *watch = context;
+    uint64_t batch = watch->moment->pipeline->setting.batch;
+    struct jl_checked_address *checked =
+        &watch->checked[jl_hash_word(address) % JL_COUNT_OF(watch->checked)];
+    if (checked->address == address && checked->batch == batch)
+        return false;
+    struct jl_code_match match = {0};
+    if (jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
+        match = jl_moment_code(watch->moment, address);
+    if (!match.is_superseded)
+        *checked = (struct jl_checked_address){address, batch};
+
+    bool is_new = match.code && has_new_code(watch, match.code, range);
+    struct watched_page *page = jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);
+    if (page)
+        compare_page(watch, page, address);
+    if (!page || (!page->has_changed && !is_new))
+        return is_new;
+    if (!is_new)
+        *range = (struct jl_range){address, address + 1};
+    *page = (struct watched_page){page->version};
+    return true;
+}
+
+static bool is_code(void *context, uint64_t address)
+{
+    return jl_moment_has_code_at(((struct jl_code_watch *)context)->moment, address);
+}
+
+static void describe_binary(const struct jl_place *place, uint64_t bias,
+                            struct jl_code_facts *facts)
+{
+    struct jl_image *image = place->binary->image;
+    struct jl_symbol symbol;
+    struct jl_range bounds;
+    bool is_function =
+        jl_binary_function_bounds(place->binary, place->linked, &bounds.start, &bounds.end);
+    if (is_function)
+        facts->function = (struct jl_range){bounds.start + bias, bounds.end + bias};
+    else
+        facts->region = (struct jl_range){JL_MAX(facts->region.start, bounds.start + bias),
+                                          JL_MIN(facts->region.end, bounds.end + bias)};
+    if (is_function && jl_image_symbol_at(image, place->linked, &symbol))
+        facts->name = symbol.name;
+    facts->is_generated = place->binary->is_injected ||
+                          (facts->name && jl_tier_of_symbol(facts->name) != JL_TIER_NATIVE);
+    if (!facts->is_generated && jl_image_segment_at(image, place->linked, &facts->text))
+        facts->text.address += bias;
+    if (!facts->is_generated && (!is_function || bounds.start == jl_image_entry(image)))
+        facts->program_entry = jl_image_entry(image) + bias;
+}
+
+static void describe(void *context, uint64_t address, struct jl_code_facts *facts)
+{
+    struct jl_moment *moment = ((struct jl_code_watch *)context)->moment;
+    struct jl_place place = jl_moment_place(moment, address);
+    if (place.mapping)
+        facts->region = (struct jl_range){place.mapping->start, place.mapping->end};
+    if (place.kind == JL_PLACE_BINARY) {
+        describe_binary(&place, address - place.linked, facts);
+        return;
+    }
+    facts->is_generated = place.kind != JL_PLACE_MISSING_BINARY;
+    const struct jl_generated_code *code = jl_moment_code(moment, address).code;
+    if (code)
+        facts->function = (struct jl_range){code->address, code->address + code->size};
+}
+
+static const struct jl_rule *table_rule(void *context, uint64_t address)
+{
+    struct jl_moment *moment = ((struct jl_code_watch *)context)->moment;
+    struct jl_place place = jl_moment_place(moment, address);
+    if (place.kind != JL_PLACE_BINARY || place.binary->is_injected)
+        return NULL;
+    return jl_binary_rule(&moment->pipeline->binaries, place.binary, place.linked);
+}
+
+struct jl_code_source jl_code_source_over(struct jl_code_watch *watch)
+{
+    return (struct jl_code_source){watch, read_code, is_code, describe, table_rule, has_changed};
+}

@@ -9,13 +9,14 @@
 static const struct jl_option options[] = {
     {"output", 'o', "FILE", "where to write the profile (default " JL_DEFAULT_PROFILE ")"},
     {"jit-dir", 0, "DIR", "look here first for perf maps and jitdumps; may be repeated"},
-    {"symbol-dir", 0, "DIR", "look here first for binaries, debug files and kallsyms; may be repeated"},
+    {"symbol-dir", 0, "DIR",
+     "look here first for binaries, debug files and kallsyms; may be repeated"},
     {NULL},
 };
 
 /* The caller frees the list, also on failure. */
-static bool list_directories(const struct jl_arguments *arguments, const char *option, const char ***list, size_t *count,
-                             struct jl_error *error)
+static bool list_directories(const struct jl_arguments *arguments, const char *option,
+                             const char ***list, size_t *count, struct jl_error *error)
 {
     *list = jl_must_alloc(arguments->given_count, sizeof **list);
     for (const char *path; (path = jl_option_nth(arguments, option, *count));) {
@@ -31,17 +32,20 @@ static bool list_directories(const struct jl_arguments *arguments, const char *o
 static bool is_same_file(const char *first, const char *second)
 {
     struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
-static bool import_to(const char *output, const char *input, const struct jl_pipeline_options *search, struct jl_error *error)
+static bool import_to(const char *output, const char *input,
+                      const struct jl_pipeline_options *search, struct jl_error *error)
 {
     if (is_same_file(input, output))
         return JL_FAIL(error, "%s is the file to import; give -o another name", output);
     struct jl_store *store = jl_store_create(output, error);
     struct jl_profile *profile = store ? jl_import_profile(input, search, error) : NULL;
     size_t count = profile ? profile->samples.count : 0;
-    bool is_saved = profile && jl_store_commit(store, profile, error) && jl_store_publish(store, error);
+    bool is_saved =
+        profile && jl_store_commit(store, profile, error) && jl_store_publish(store, error);
     jl_store_close(store);
     jl_profile_destroy(profile);
     if (is_saved)
@@ -55,11 +59,14 @@ static int run(const struct jl_arguments *arguments)
     const char **jit_directories = NULL, **symbol_directories = NULL;
     struct jl_pipeline_options search = {0};
     struct jl_error error;
-    bool is_done = list_directories(arguments, "jit-dir", &jit_directories, &search.jit_directory_count, &error) &&
-                   list_directories(arguments, "symbol-dir", &symbol_directories, &search.symbol_directory_count, &error);
+    bool is_done = list_directories(arguments, "jit-dir", &jit_directories,
+                                    &search.jit_directory_count, &error) &&
+                   list_directories(arguments, "symbol-dir", &symbol_directories,
+                                    &search.symbol_directory_count, &error);
     search.jit_directories = jit_directories;
     search.symbol_directories = symbol_directories;
-    is_done = is_done && import_to(output ? output : JL_DEFAULT_PROFILE, arguments->operands[0], &search, &error);
+    is_done = is_done && import_to(output ? output : JL_DEFAULT_PROFILE, arguments->operands[0],
+                                   &search, &error);
     free(jit_directories);
     free(symbol_directories);
     return is_done ? JL_EXIT_OK : jl_report_failure(&error);

@@ -7,7 +7,10 @@
 #include "support/clock.h"
 #include "views/summary.h"
 
-enum { DEFAULT_FREQUENCY = 999, HIGHEST_FREQUENCY = 100000 };
+enum {
+    DEFAULT_FREQUENCY = 999,
+    HIGHEST_FREQUENCY = 100000
+};
 #define LONGEST_DURATION 1e9
 
 static const struct jl_option options[] = {
@@ -36,12 +39,17 @@ static int read_target(const struct jl_arguments *arguments, struct jl_target *t
     uint64_t pid = 0;
     if (!jl_option_integer(arguments, "pid", 1, INT32_MAX, &pid))
         return JL_EXIT_USAGE;
-    const char *cgroup = jl_option_text(arguments, "cgroup"), *all = jl_option_text(arguments, "all");
+    const char *cgroup = jl_option_text(arguments, "cgroup"),
+               *all = jl_option_text(arguments, "all");
     int given = (arguments->operand_count > 0) + (pid != 0) + (cgroup != NULL) + (all != NULL);
     if (given != 1)
-        return jl_usage_error(arguments, "give %s of -- COMMAND, -p PID, --cgroup DIR and -a", given ? "only one" : "one");
+        return jl_usage_error(arguments, "give %s of -- COMMAND, -p PID, --cgroup DIR and -a",
+                              given ? "only one" : "one");
     *target = (struct jl_target){
-        .kind = pid ? JL_TARGET_PROCESS : cgroup ? JL_TARGET_CGROUP : all ? JL_TARGET_MACHINE : JL_TARGET_COMMAND,
+        .kind = pid      ? JL_TARGET_PROCESS
+                : cgroup ? JL_TARGET_CGROUP
+                : all    ? JL_TARGET_MACHINE
+                         : JL_TARGET_COMMAND,
         .arguments = arguments->operands,
         .environment = environ,
         .pid = (pid_t)pid,
@@ -67,12 +75,15 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
     if (!jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
         !jl_option_number(arguments, "duration", 0.001, LONGEST_DURATION, &seconds))
         return JL_EXIT_USAGE;
-    const char *path = jl_option_text(arguments, "output"), *sampler = jl_option_text(arguments, "sampler");
+    const char *path = jl_option_text(arguments, "output"),
+               *sampler = jl_option_text(arguments, "sampler");
     if (sampler && !is_sampler(sampler))
-        return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'", sampler);
+        return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'",
+                              sampler);
     *request = (struct request){
         .path = path ? path : JL_DEFAULT_PROFILE,
-        .sampling = {.sampler = sampler ? sampler : "auto", .frequency = (unsigned)frequency,
+        .sampling = {.sampler = sampler ? sampler : "auto",
+                     .frequency = (unsigned)frequency,
                      .with_waits = jl_option_text(arguments, "wall") != NULL},
         .duration = (uint64_t)(seconds * (double)JL_SECOND),
         .sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup"),
@@ -111,7 +122,8 @@ static void pump_until_due(struct session *session)
     bool is_command = session->request->target.kind == JL_TARGET_COMMAND;
     uint64_t start = jl_now(), next_save = start + JL_SECOND / 2;
     enum jl_pump state = JL_PUMP_MORE;
-    while (state == JL_PUMP_MORE && !jl_stopping_is_due(&session->stopping) && (is_command || !session->has_failed)) {
+    while (state == JL_PUMP_MORE && !jl_stopping_is_due(&session->stopping) &&
+           (is_command || !session->has_failed)) {
         state = source->operations->pump(source, &sink, &session->error);
         if (state == JL_PUMP_MORE && jl_now() >= next_save) {
             jl_pipeline_catch_up(session->pipeline);
@@ -119,7 +131,8 @@ static void pump_until_due(struct session *session)
             next_save = jl_now() + JL_SECOND;
         }
         if (!is_command) /* a command's own output has the terminal */
-            jl_progress("recording: %" PRIu64 " s, %" PRIu64 " samples (Ctrl-C stops)", (jl_now() - start) / JL_SECOND,
+            jl_progress("recording: %" PRIu64 " s, %" PRIu64 " samples (Ctrl-C stops)",
+                        (jl_now() - start) / JL_SECOND,
                         jl_pipeline_sample_count(session->pipeline));
     }
     if (source->operations->stop)
@@ -165,7 +178,8 @@ static int record(struct session *session, const struct jl_setup *setup)
         return request->target.has_ended ? request->target.exit_status : JL_EXIT_FAILURE;
     }
     jl_stopping_begin(&session->stopping, &request->target, request->duration);
-    struct jl_pipeline_options joining = {.setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
+    struct jl_pipeline_options joining = {
+        .setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
     session->pipeline = jl_pipeline_create(session->source, &joining);
     jl_pipeline_stop_sampling(session->pipeline, session->stopping.deadline);
     pump_until_due(session);

@@ -16,7 +16,8 @@ void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack
     jl_store_revise(((struct jl_recording *)recording)->store, sample_number, stack, flags);
 }
 
-bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile, struct jl_error *error)
+bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
+                       struct jl_error *error)
 {
     if (!jl_store_commit(recording->store, profile, error))
         return false;

@@ -8,7 +8,8 @@
 struct jl_recording {
     const char *path;
     struct jl_store *store;
-    char *earlier_path; /* another name for the profile that was at path, until the outcome is known */
+    char *earlier_path; /* another name for the profile that was at path, until the outcome is known
+                         */
     bool is_published;
 };
 
@@ -18,9 +19,11 @@ bool jl_recording_open(struct jl_recording *recording, const char *path, struct 
 /* For jl_pipeline_options.revise, with the recording as its context. */
 void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack, uint8_t flags);
 
-bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile, struct jl_error *error);
+bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
+                       struct jl_error *error);
 
-/* After a failure, of the recorder or of its command, a profile that was replaced stays as PATH.old. */
+/* After a failure, of the recorder or of its command, a profile that was replaced stays as
+ * PATH.old. */
 void jl_recording_close(struct jl_recording *recording, bool has_failed);
 
 #endif

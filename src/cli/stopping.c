@@ -17,14 +17,18 @@ static void note_signal(int number, siginfo_t *info, void *context)
     signal_count++;
 }
 
-void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target, uint64_t duration)
+void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target,
+                       uint64_t duration)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    *stopping = (struct jl_stopping){.target = target, .deadline = duration ? jl_now() + duration : UINT64_MAX};
-    struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART}, before;
+    *stopping = (struct jl_stopping){.target = target,
+                                     .deadline = duration ? jl_now() + duration : UINT64_MAX};
+    struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
+                     before;
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < JL_COUNT_OF(numbers); i++) {
-        bool is_under_nohup = numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler == SIG_IGN;
+        bool is_under_nohup = numbers[i] == SIGHUP && sigaction(SIGHUP, NULL, &before) == 0 &&
+                              before.sa_handler == SIG_IGN;
         if (!is_under_nohup)
             sigaction(numbers[i], &action, NULL);
     }
@@ -51,7 +55,8 @@ bool jl_stopping_is_due(struct jl_stopping *stopping)
     if (is_signalled) {
         bool is_repeated = stopping->signals_seen > 0;
         stopping->signals_seen = (unsigned)signal_count;
-        /* The terminal has told the command too, and it may mean to go on, as a shell or a REPL does. */
+        /* The terminal has told the command too, and it may mean to go on, as a shell or a REPL
+         * does. */
         if (!came_from_terminal)
             ask_to_end(stopping, last_signal);
         else if (is_repeated)

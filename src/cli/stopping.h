@@ -9,15 +9,16 @@
 
 struct jl_stopping {
     const struct jl_target *target;
-    uint64_t deadline;       /* from -d; UINT64_MAX for none */
-    uint64_t patience_ends;  /* for a command that was asked to end; 0 until then */
+    uint64_t deadline;      /* from -d; UINT64_MAX for none */
+    uint64_t patience_ends; /* for a command that was asked to end; 0 until then */
     unsigned signals_seen;
     bool has_sent_terminate;
     bool ended_by_deadline;
 };
 
 /* Catches SIGINT, SIGTERM and SIGHUP from here on. A duration of 0 means no limit. */
-void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target, uint64_t duration);
+void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target,
+                       uint64_t duration);
 
 /* Passes signals on to a launched command. Returns whether the recording should end now. */
 bool jl_stopping_is_due(struct jl_stopping *stopping);

@@ -1,32 +1,42 @@
 #include "pipeline/advice.h"
 
 /* A few samples always fall in trampolines that no runtime lists. */
-enum { UNNAMED_SHARE_WORTH_ADVICE = 50 };
+enum {
+    UNNAMED_SHARE_WORTH_ADVICE = 50
+};
 
 void jl_advise_on_names(struct jl_pipeline *pipeline, const struct jl_space *space)
 {
     struct jl_setting *setting = &pipeline->setting;
     const struct jl_generated *generated = space->process.generated;
-    if (space->unnamed_count == 0 || space->unnamed_count * UNNAMED_SHARE_WORTH_ADVICE < space->sample_count)
+    if (space->unnamed_count == 0 ||
+        space->unnamed_count * UNNAMED_SHARE_WORTH_ADVICE < space->sample_count)
         return;
     if (generated->map && generated->map->is_stale)
-        jl_setting_warn(setting, "%s is older than its process, so it is another's and was not used", generated->map->file.path);
+        jl_setting_warn(setting,
+                        "%s is older than its process, so it is another's and was not used",
+                        generated->map->file.path);
 
     bool has_files = generated->dumps.count || (generated->map && !generated->map->is_stale);
     if (has_files) {
-        jl_setting_warn(setting, "%s ran generated code that its perf map or jitdump does not name", space->name);
+        jl_setting_warn(setting, "%s ran generated code that its perf map or jitdump does not name",
+                        space->name);
         return;
     }
     bool is_advised = false;
     for (size_t i = 0; jl_runtimes[i]; i++) {
         const struct jl_runtime *runtime = jl_runtimes[i];
         if ((space->runtimes >> i & 1) && runtime->switch_advice) {
-            jl_setting_warn(setting, "%s ran unnamed generated code; for %s, %s", space->name, runtime->name, runtime->switch_advice);
+            jl_setting_warn(setting, "%s ran unnamed generated code; for %s, %s", space->name,
+                            runtime->name, runtime->switch_advice);
             is_advised = true;
         }
     }
     if (!is_advised)
-        jl_setting_warn(setting, "%s ran unnamed generated code; turn on its JIT's perf map or jitdump switch "
-                        "(JITLENS=jitdump with libjitlens)%s", space->name,
-                        setting->is_live ? "" : ", or name the folder that holds the file with --jit-dir");
+        jl_setting_warn(
+            setting,
+            "%s ran unnamed generated code; turn on its JIT's perf map or jitdump switch "
+            "(JITLENS=jitdump with libjitlens)%s",
+            space->name,
+            setting->is_live ? "" : ", or name the folder that holds the file with --jit-dir");
 }

@@ -33,7 +33,8 @@ void jl_binaries_deinit(struct jl_binaries *binaries)
 
 static bool is_plain_memory(const char *path)
 {
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "//toolong", "//enomem"};
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
+                                           "/SYSV",  "//toolong", "//enomem"};
     for (size_t i = 0; i < JL_COUNT_OF(prefixes); i++) {
         if (jl_starts_with(path, prefixes[i]))
             return true;
@@ -46,7 +47,8 @@ static uint64_t hash_of_path(const char *path)
     return jl_hash_bytes(path, strlen(path));
 }
 
-static bool is_same_file(const struct jl_binary *binary, const struct jl_root *root, const struct jl_mapping_event *mapping)
+static bool is_same_file(const struct jl_binary *binary, const struct jl_root *root,
+                         const struct jl_mapping_event *mapping)
 {
     const struct jl_build_id *known = &binary->build_id, *given = &mapping->build_id;
     if (strcmp(binary->path, mapping->path) != 0)
@@ -101,7 +103,8 @@ void jl_binaries_sweep(struct jl_binaries *binaries)
     binaries->all.count = kept;
 }
 
-static struct jl_table *table_over(struct jl_binaries *binaries, const struct jl_binary *binary, struct jl_cfi *cfi)
+static struct jl_table *table_over(struct jl_binaries *binaries, const struct jl_binary *binary,
+                                   struct jl_cfi *cfi)
 {
     cfi->cpu = jl_cpu_for(jl_image_arch(binary->image));
     cfi->method = binary->is_injected ? JL_BY_JIT_TABLE : JL_BY_TABLE;
@@ -112,7 +115,8 @@ static struct jl_table *table_over(struct jl_binaries *binaries, const struct jl
     return table;
 }
 
-static void open_binary(struct jl_binaries *binaries, struct jl_process *process, const struct jl_mapping *mapping)
+static void open_binary(struct jl_binaries *binaries, struct jl_process *process,
+                        const struct jl_mapping *mapping)
 {
     struct jl_binary *binary = mapping->binary;
     jl_binary_search(binaries, jl_process_identity(process), mapping);
@@ -121,10 +125,12 @@ static void open_binary(struct jl_binaries *binaries, struct jl_process *process
         binary->eh_table = table_over(binaries, binary, &cfi);
 }
 
-struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_process *process, uint64_t address)
+struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_process *process,
+                                   uint64_t address)
 {
     const struct jl_mapping *mapping = jl_mappings_find(&process->mappings, address);
-    struct jl_place place = {.kind = mapping ? JL_PLACE_GENERATED : JL_PLACE_NOWHERE, .mapping = mapping};
+    struct jl_place place = {.kind = mapping ? JL_PLACE_GENERATED : JL_PLACE_NOWHERE,
+                             .mapping = mapping};
     if (!mapping || !mapping->binary)
         return place;
     struct jl_binary *binary = mapping->binary;
@@ -133,15 +139,18 @@ struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_proce
 
     uint64_t bias;
     if (binary->state == JL_BINARY_MISSING)
-        return (struct jl_place){JL_PLACE_MISSING_BINARY, mapping, binary, address - mapping->start + mapping->offset};
+        return (struct jl_place){JL_PLACE_MISSING_BINARY, mapping, binary,
+                                 address - mapping->start + mapping->offset};
     /* A program can also generate code into its own data. */
     if (binary->state == JL_BINARY_READY &&
-        jl_image_bias(binary->image, mapping->start, mapping->end - mapping->start, mapping->offset, &bias))
+        jl_image_bias(binary->image, mapping->start, mapping->end - mapping->start, mapping->offset,
+                      &bias))
         return (struct jl_place){JL_PLACE_BINARY, mapping, binary, address - bias};
     return place;
 }
 
-const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_binary *binary, uint64_t linked)
+const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_binary *binary,
+                                     uint64_t linked)
 {
     const struct jl_rule *rule = binary->eh_table ? jl_table_find(binary->eh_table, linked) : NULL;
     if (rule)
@@ -153,7 +162,8 @@ const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_bin
     return binary->debug_table ? jl_table_find(binary->debug_table, linked) : NULL;
 }
 
-bool jl_binary_function_bounds(struct jl_binary *binary, uint64_t linked, uint64_t *start, uint64_t *end)
+bool jl_binary_function_bounds(struct jl_binary *binary, uint64_t linked, uint64_t *start,
+                               uint64_t *end)
 {
     struct jl_symbol symbol;
     if (jl_image_symbol_at(binary->image, linked, &symbol)) {

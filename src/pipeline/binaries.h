@@ -49,10 +49,16 @@ void jl_binaries_deinit(struct jl_binaries *binaries);
 struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl_identity *mapper,
                                    const struct jl_mapping_event *mapping);
 
-/* Forgets profile rows, and frees the binaries that were not marked as in use since the last call. */
+/* Forgets profile rows, and frees the binaries that were not marked as in use since the last call.
+ */
 void jl_binaries_sweep(struct jl_binaries *binaries);
 
-enum jl_place_kind { JL_PLACE_NOWHERE, JL_PLACE_BINARY, JL_PLACE_MISSING_BINARY, JL_PLACE_GENERATED };
+enum jl_place_kind {
+    JL_PLACE_NOWHERE,
+    JL_PLACE_BINARY,
+    JL_PLACE_MISSING_BINARY,
+    JL_PLACE_GENERATED
+};
 
 /* What lies at an address. */
 struct jl_place {
@@ -62,15 +68,18 @@ struct jl_place {
     uint64_t linked; /* the address as linked; in a missing binary, its offset in the file */
 };
 
-struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_process *process, uint64_t address);
+struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_process *process,
+                                   uint64_t address);
 
 /* The rule from a ready binary's own tables, or NULL. */
-const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_binary *binary, uint64_t linked);
+const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_binary *binary,
+                                     uint64_t linked);
 
 /*
  * The bounds of the function around an address, by its symbol or its FDE. If it has neither this
  * returns false, with the bounds of the stretch that no FDE covers.
  */
-bool jl_binary_function_bounds(struct jl_binary *binary, uint64_t linked, uint64_t *start, uint64_t *end);
+bool jl_binary_function_bounds(struct jl_binary *binary, uint64_t linked, uint64_t *start,
+                               uint64_t *end);
 
 #endif

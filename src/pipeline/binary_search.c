@@ -32,7 +32,8 @@ char *jl_perf_cache_path(const char *cache, const struct jl_build_id *build_id, 
     const char *home = getenv("HOME");
     if (build_id->size < 2 || (!cache && !home))
         return NULL;
-    return jl_must_format("%s%s/.build-id/%.2s/%s/%s", cache ? cache : home, cache ? "" : "/.debug", id, id + 2, name);
+    return jl_must_format("%s%s/.build-id/%.2s/%s/%s", cache ? cache : home, cache ? "" : "/.debug",
+                          id, id + 2, name);
 }
 
 /* Old perf files do not give the length of an id, so zeros at the end do not count. */
@@ -59,8 +60,9 @@ static void consider_image(struct search *search, struct jl_image *image)
     enum jl_arch recorded = search->binaries->facts->arch;
     if (binary->build_id.size && !has_build_id(image, &binary->build_id)) {
         turn_down(search, "has changed since it was recorded (build id mismatch)");
-    } else if (!binary->build_id.size && !search->binaries->facts->is_live && recorded != JL_ARCH_UNKNOWN &&
-               jl_image_arch(image) != JL_ARCH_UNKNOWN && jl_image_arch(image) != recorded) {
+    } else if (!binary->build_id.size && !search->binaries->facts->is_live &&
+               recorded != JL_ARCH_UNKNOWN && jl_image_arch(image) != JL_ARCH_UNKNOWN &&
+               jl_image_arch(image) != recorded) {
         turn_down(search, "is for another processor than the one recorded");
     } else {
         binary->image = image;
@@ -81,7 +83,8 @@ static void consider_file(struct search *search, int fd)
 {
     struct jl_binary *binary = search->binary;
     char magic[SELFMAG] = "";
-    if (pread(fd, magic, sizeof magic, 0) != sizeof magic || memcmp(magic, ELFMAG, sizeof magic) != 0) {
+    if (pread(fd, magic, sizeof magic, 0) != sizeof magic ||
+        memcmp(magic, ELFMAG, sizeof magic) != 0) {
         if (binary->build_id.size)
             turn_down(search, "is no longer an ELF file");
         else
@@ -93,8 +96,8 @@ static void consider_file(struct search *search, int fd)
                                     .directory_count = search->binaries->directory_count,
                                     .open_in_root = open_in_binary_root,
                                     .context = binary,
- /* A download would hold up the recording for seconds. */
- .is_offline = search->binaries->setting->is_live};
+                                    /* A download would hold up the recording for seconds. */
+                                    .is_offline = search->binaries->setting->is_live};
     struct jl_error error;
     struct jl_image *image = jl_image_open(fd, binary->path, &debug, &error);
     if (image)
@@ -107,7 +110,9 @@ static void consider_file(struct search *search, int fd)
 static void try_own_path(struct search *search, char *path)
 {
     struct stat status;
-    int fd = path && search->binary->state == JL_BINARY_UNOPENED ? jl_root_open(NULL, path, JL_FOLLOW_LAST_LINK, &status) : -1;
+    int fd = path && search->binary->state == JL_BINARY_UNOPENED
+                 ? jl_root_open(NULL, path, JL_FOLLOW_LAST_LINK, &status)
+                 : -1;
     if (fd >= 0)
         consider_file(search, fd);
     free(path);
@@ -126,8 +131,10 @@ static void try_recorded_path(struct search *search)
             turn_down(search, "may not be read");
         return;
     }
-    bool is_another_file = facts->is_live ? binary->inode && binary->inode != status.st_ino
-                                          : facts->file_unix_time && jl_nanoseconds(status.st_mtim) > facts->file_unix_time;
+    bool is_another_file =
+        facts->is_live
+            ? binary->inode && binary->inode != status.st_ino
+            : facts->file_unix_time && jl_nanoseconds(status.st_mtim) > facts->file_unix_time;
     if (!binary->build_id.size && !binary->is_injected && is_another_file) {
         turn_down(search, "has changed since it was recorded");
         close(fd);
@@ -151,7 +158,8 @@ static void try_own_vdso(struct search *search)
         consider_image(search, image);
 }
 
-static void try_all_places(struct search *search, const struct jl_identity *mapper, const struct jl_mapping *mapping)
+static void try_all_places(struct search *search, const struct jl_identity *mapper,
+                           const struct jl_mapping *mapping)
 {
     const struct jl_binaries *binaries = search->binaries;
     const struct jl_setting *setting = binaries->setting;
@@ -161,7 +169,8 @@ static void try_all_places(struct search *search, const struct jl_identity *mapp
     for (size_t i = 0; i < binaries->directory_count; i++) {
         try_own_path(search, jl_must_format("%s/%s", binaries->directories[i], binary->path));
         try_own_path(search, jl_must_format("%s/%s", binaries->directories[i], name));
-        try_own_path(search, jl_perf_cache_path(binaries->directories[i], &binary->build_id, cached_name));
+        try_own_path(search,
+                     jl_perf_cache_path(binaries->directories[i], &binary->build_id, cached_name));
     }
     for (size_t i = 0; binary->is_injected && i < setting->jit_directory_count; i++)
         try_own_path(search, jl_must_format("%s/%s", setting->jit_directories[i], name));
@@ -172,12 +181,14 @@ static void try_all_places(struct search *search, const struct jl_identity *mapp
         try_recorded_path(search);
 
     if (setting->is_live) /* the very file that is mapped, even if deleted; it takes privilege */
-        try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid, mapping->start, mapping->end));
+        try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
+                                            mapping->start, mapping->end));
     else if (!search->why.text[0]) /* a binary that was rebuilt must be reported, not passed over */
         try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
 }
 
-void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper, const struct jl_mapping *mapping)
+void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper,
+                      const struct jl_mapping *mapping)
 {
     struct jl_binary *binary = mapping->binary;
     struct search search = {binaries, binary};
@@ -185,12 +196,15 @@ void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *ma
     if (binary->state != JL_BINARY_UNOPENED)
         return;
     /* JITs keep their code in memfds and in files that they have unlinked. */
-    if (!binary->build_id.size && (jl_starts_with(binary->path, "/memfd:") || jl_ends_with(binary->path, " (deleted)"))) {
+    if (!binary->build_id.size &&
+        (jl_starts_with(binary->path, "/memfd:") || jl_ends_with(binary->path, " (deleted)"))) {
         binary->state = JL_BINARY_NOT_ELF;
         return;
     }
     binary->state = JL_BINARY_MISSING;
     jl_setting_warn(binaries->setting, "%s %s, so its frames have no names%s", binary->path,
                     search.why.text[0] ? search.why.text : "is missing",
-                    binaries->setting->is_live ? "" : "; name a folder that holds the recorded one with --symbol-dir");
+                    binaries->setting->is_live
+                        ? ""
+                        : "; name a folder that holds the recorded one with --symbol-dir");
 }

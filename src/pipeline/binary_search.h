@@ -7,9 +7,12 @@
 #define JL_VDSO_PATH "[vdso]"
 
 /* Sets the state of the mapping's binary and, if it is ready, its image. Warns if it is missing. */
-void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper, const struct jl_mapping *mapping);
+void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper,
+                      const struct jl_mapping *mapping);
 
-enum { JL_BUILD_ID_TEXT_SIZE = 41 };
+enum {
+    JL_BUILD_ID_TEXT_SIZE = 41
+};
 void jl_build_id_text(const struct jl_build_id *build_id, char text[JL_BUILD_ID_TEXT_SIZE]);
 
 /* Where perf keeps its copy of a file of that build, or NULL. The caller frees it. */

@@ -8,12 +8,14 @@ void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *sp
 {
     const struct jl_setup *setup = pipeline->options.setup;
     if (setup)
-        space->runtimes_we_caused = jl_setup_runtimes_caused_in(setup, jl_process_identity(&space->process)->pid,
-                                                                jl_setup_runtimes_caused_in_command(setup));
+        space->runtimes_we_caused =
+            jl_setup_runtimes_caused_in(setup, jl_process_identity(&space->process)->pid,
+                                        jl_setup_runtimes_caused_in_command(setup));
 }
 
 /* The runtime in the space that writes such a file because we asked it to, or NULL. */
-static const struct jl_runtime *writer_that_we_caused(const struct jl_space *space, uint32_t suspects, bool is_dump)
+static const struct jl_runtime *writer_that_we_caused(const struct jl_space *space,
+                                                      uint32_t suspects, bool is_dump)
 {
     for (size_t i = 0; jl_runtimes[i]; i++) {
         bool writes = is_dump ? jl_runtimes[i]->writes_dump : jl_runtimes[i]->writes_map;
@@ -41,7 +43,8 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
     if (!setup)
         return;
     if (map && !map->is_stale)
-        map->file.is_ours = writer_that_we_caused(space, map->first_name ? speller : space->runtimes, false) != NULL;
+        map->file.is_ours = writer_that_we_caused(
+                                space, map->first_name ? speller : space->runtimes, false) != NULL;
 
     char own_name[32];
     snprintf(own_name, sizeof own_name, "jit-%u.dump", generated->identity.own_pid);
@@ -63,7 +66,9 @@ void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space
     jl_caused_files_claim(pipeline, space);
     struct jl_generated *generated = space->process.generated;
     /* After an exec the new program may be writing to the same files, and removes them in turn. */
-    const struct jl_space *successor = space->is_replaced ? jl_map_get_pointer(&pipeline->spaces_by_pid, generated->identity.pid) : NULL;
+    const struct jl_space *successor =
+        space->is_replaced ? jl_map_get_pointer(&pipeline->spaces_by_pid, generated->identity.pid)
+                           : NULL;
     if (successor && successor != space && successor->runtimes)
         return;
     if (generated->map)

@@ -8,13 +8,15 @@ static bool keeps_frame_record(const struct jl_cpu *cpu, const struct jl_rule *r
     if (rule->cfa.base == cpu->fp)
         return true;
     for (size_t i = 0; cpu->has_link_register && i < rule->save_count; i++) {
-        if (rule->saves[i].target == cpu->fp && rule->saves[i].offset[0] + 8 == rule->return_address.offset[0])
+        if (rule->saves[i].target == cpu->fp &&
+            rule->saves[i].offset[0] + 8 == rule->return_address.offset[0])
             return true;
     }
     return false;
 }
 
-static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *frame, const struct jl_rule *rule)
+static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *frame,
+                               const struct jl_rule *rule)
 {
     if (!rule || keeps_frame_record(moment->pipeline->cpu, rule))
         return false;
@@ -22,7 +24,8 @@ static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *
     return jl_moment_place(moment, jl_pc_for_lookup(frame->pc)).binary->eh_table != NULL;
 }
 
-enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *chain, struct jl_walk *walk)
+enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *chain,
+                               struct jl_walk *walk)
 {
     struct jl_guide guide = jl_guide_for(moment);
     bool skips = false;
@@ -37,11 +40,13 @@ enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *
             return JL_END_TOO_DEEP;
         if (skips) {
             uint32_t gap = jl_profile_mark(moment->pipeline->profile, "gap", "no frame pointer");
-            walk->frames[walk->count++] = (struct jl_frame){.label = gap, .method = JL_METHOD_COUNT};
+            walk->frames[walk->count++] =
+                (struct jl_frame){.label = gap, .method = JL_METHOD_COUNT};
             walk->has_gap = true;
         }
         struct jl_frame *frame = &walk->frames[walk->count++];
-        *frame = (struct jl_frame){.pc = pc, .label = site.label, .method = i ? JL_BY_CHAIN : JL_BY_REGISTERS};
+        *frame = (struct jl_frame){
+            .pc = pc, .label = site.label, .method = i ? JL_BY_CHAIN : JL_BY_REGISTERS};
         if (site.rule && (site.rule->flags & JL_RULE_ROOT))
             return walk->has_gap ? JL_END_ROOT_AFTER_GAP : JL_END_ROOT;
         skips = !chain->holds_calls && chain_skips_caller(moment, frame, site.rule);

@@ -6,7 +6,9 @@
 #include "support/must.h"
 
 /* Start-up code runs straight on from the entry point to its call, within this many bytes. */
-enum { LONGEST_ENTRY_CODE = 128 };
+enum {
+    LONGEST_ENTRY_CODE = 128
+};
 
 static const struct jl_rule *interned(struct jl_pipeline *pipeline, const struct jl_rule *rule)
 {
@@ -15,7 +17,8 @@ static const struct jl_rule *interned(struct jl_pipeline *pipeline, const struct
     return jl_rule_numbered(&pipeline->rules, number);
 }
 
-static size_t copy_from_piece(const struct jl_piece *piece, uint64_t address, void *out, size_t size)
+static size_t copy_from_piece(const struct jl_piece *piece, uint64_t address, void *out,
+                              size_t size)
 {
     if (!jl_piece_holds(piece, address, 1))
         return 0;
@@ -24,11 +27,14 @@ static size_t copy_from_piece(const struct jl_piece *piece, uint64_t address, vo
     return size;
 }
 
-static size_t read_live_code(struct jl_live_memory *memory, uint64_t address, unsigned char *out, size_t size)
+static size_t read_live_code(struct jl_live_memory *memory, uint64_t address, unsigned char *out,
+                             size_t size)
 {
     size_t done = 0;
-    for (const struct jl_code_page *page; done < size && (page = jl_live_code_page(memory, address + done));) {
-        struct jl_piece piece = {(address + done) / JL_CODE_PAGE_SIZE * JL_CODE_PAGE_SIZE, JL_CODE_PAGE_SIZE, page->bytes};
+    for (const struct jl_code_page *page;
+         done < size && (page = jl_live_code_page(memory, address + done));) {
+        struct jl_piece piece = {(address + done) / JL_CODE_PAGE_SIZE * JL_CODE_PAGE_SIZE,
+                                 JL_CODE_PAGE_SIZE, page->bytes};
         done += copy_from_piece(&piece, address + done, out + done, size - done);
     }
     return done;
@@ -38,12 +44,15 @@ size_t jl_moment_read_code(const struct jl_moment *moment, uint64_t address, voi
 {
     struct jl_place place = jl_moment_place(moment, address);
     struct jl_piece piece;
-    if (place.kind == JL_PLACE_BINARY && jl_image_segment_at(place.binary->image, place.linked, &piece))
+    if (place.kind == JL_PLACE_BINARY &&
+        jl_image_segment_at(place.binary->image, place.linked, &piece))
         return copy_from_piece(&piece, place.linked, out, size);
 
     /* Live bytes come first: code is patched and relocated after it is dumped. */
     struct jl_code_match match = jl_moment_code(moment, address);
-    size_t done = match.is_superseded ? 0 : read_live_code(&moment->space->process.memory, address, out, size);
+    size_t done = match.is_superseded
+                      ? 0
+                      : read_live_code(&moment->space->process.memory, address, out, size);
     if (done || !match.code || !jl_code_bytes(match.code))
         return done;
     piece = (struct jl_piece){match.code->address, match.code->size, jl_code_bytes(match.code)};
@@ -54,7 +63,8 @@ bool jl_moment_has_code_at(const struct jl_moment *moment, uint64_t address)
 {
     if (jl_mappings_find(&moment->space->process.mappings, address))
         return true;
-    /* Maps also list data, such as V8's bytecode, so only a dump can stand in for a lost mapping. */
+    /* Maps also list data, such as V8's bytecode, so only a dump can stand in for a lost mapping.
+     */
     const struct jl_generated_code *code = jl_moment_code(moment, address).code;
     return code && code->dump;
 }
@@ -69,11 +79,13 @@ static bool is_entry_code(const struct jl_place *place)
     bool is_function = jl_binary_function_bounds(place->binary, place->linked, &start, &end);
     /* The entry of a library is merely its first function. */
     if (jl_image_symbol_at(place->binary->image, entry, &symbol))
-        return strstr(symbol.name, "start") && (!is_function || start == entry || strstr(place->binary->path, "/ld-"));
+        return strstr(symbol.name, "start") &&
+               (!is_function || start == entry || strstr(place->binary->path, "/ld-"));
     return !is_function && strstr(place->binary->path, "/ld-");
 }
 
-const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place, struct jl_pc pc)
+const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place,
+                                     struct jl_pc pc)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     if (place->kind != JL_PLACE_BINARY || !pipeline->cpu)
@@ -92,7 +104,8 @@ const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_p
     return interned(pipeline, &(struct jl_rule){.flags = JL_RULE_ROOT, .method = JL_BY_TABLE});
 }
 
-static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated_code *code, uint64_t address, struct jl_rule *rule)
+static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated_code *code,
+                                   uint64_t address, struct jl_rule *rule)
 {
     struct jl_cursor frames;
     struct jl_cfi cfi = {.cpu = cpu, .method = JL_BY_JIT_TABLE};
@@ -101,7 +114,8 @@ static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated
     cfi.frames.bytes = frames.data;
     cfi.frames.size = frames.size;
 
-    /* Writers disagree on where the data is taken to lie, but a lone FDE can only mean this code. */
+    /* Writers disagree on where the data is taken to lie, but a lone FDE can only mean this code.
+     */
     struct jl_fde first, second;
     size_t position = 0;
     if (jl_cfi_next_fde(&cfi, &position, &first) && !jl_cfi_next_fde(&cfi, &position, &second) &&
@@ -110,7 +124,8 @@ static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated
     return jl_cfi_rule_at(&cfi, address, rule) && !(rule->flags & JL_RULE_ROOT);
 }
 
-const struct jl_rule *jl_generated_rule(struct jl_moment *moment, struct jl_generated_code *code, uint64_t address)
+const struct jl_rule *jl_generated_rule(struct jl_moment *moment, struct jl_generated_code *code,
+                                        uint64_t address)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     if (!code->unwinding_offset)
@@ -147,5 +162,6 @@ static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
 
 struct jl_guide jl_guide_for(struct jl_moment *moment)
 {
-    return (struct jl_guide){moment, describe_site, step_without_table, moment->pipeline->sites, moment->space->generation};
+    return (struct jl_guide){moment, describe_site, step_without_table, moment->pipeline->sites,
+                             moment->space->generation};
 }

@@ -8,10 +8,12 @@
 struct jl_guide jl_guide_for(struct jl_moment *moment);
 
 /* The rule that a binary gives for a pc: from its tables, or as a signal return or its entry. */
-const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place, struct jl_pc pc);
+const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place,
+                                     struct jl_pc pc);
 
 /* The rule that the generator's own unwind data gives for an address in its code, or NULL. */
-const struct jl_rule *jl_generated_rule(struct jl_moment *moment, struct jl_generated_code *code, uint64_t address);
+const struct jl_rule *jl_generated_rule(struct jl_moment *moment, struct jl_generated_code *code,
+                                        uint64_t address);
 
 /* Whether there was code at an address: in a mapping, or named by a map or dump. */
 bool jl_moment_has_code_at(const struct jl_moment *moment, uint64_t address);
@@ -20,6 +22,7 @@ bool jl_moment_has_code_at(const struct jl_moment *moment, uint64_t address);
  * Copies code as it was at the moment, as nearly as can be known: from the binary, the live
  * process, or the jitdump. Returns how many of the bytes could be had.
  */
-size_t jl_moment_read_code(const struct jl_moment *moment, uint64_t address, void *out, size_t size);
+size_t jl_moment_read_code(const struct jl_moment *moment, uint64_t address, void *out,
+                           size_t size);
 
 #endif

@@ -11,12 +11,14 @@ static void show_progress(const struct jl_source *source, const struct jl_pipeli
         jl_progress("importing: %" PRIu64 " samples", count);
 }
 
-struct jl_profile *jl_import_profile(const char *path, const struct jl_pipeline_options *options, struct jl_error *error)
+struct jl_profile *jl_import_profile(const char *path, const struct jl_pipeline_options *options,
+                                     struct jl_error *error)
 {
     struct jl_source *source = jl_perf_data_open(path, error);
     if (!source)
         return NULL;
-    struct jl_pipeline *pipeline = jl_pipeline_create(source, options ? options : &(struct jl_pipeline_options){0});
+    struct jl_pipeline *pipeline =
+        jl_pipeline_create(source, options ? options : &(struct jl_pipeline_options){0});
     struct jl_event_sink sink = jl_pipeline_sink(pipeline);
     enum jl_pump state;
     while ((state = source->operations->pump(source, &sink, error)) == JL_PUMP_MORE)

@@ -89,7 +89,8 @@ static bool is_running_kernel(const struct jl_kernel *kernel, const struct jl_so
         return true;
     if (kernel->build_id.size && jl_running_kernel_build_id(running) == kernel->build_id.size)
         return memcmp(running, kernel->build_id.bytes, kernel->build_id.size) == 0;
-    return facts->kernel_release && uname(&machine) == 0 && strcmp(facts->kernel_release, machine.release) == 0;
+    return facts->kernel_release && uname(&machine) == 0 &&
+           strcmp(facts->kernel_release, machine.release) == 0;
 }
 
 static char *find_kallsyms(const struct jl_pipeline *pipeline)
@@ -114,7 +115,8 @@ static void open_symbols(struct jl_pipeline *pipeline)
     kernel->symbols = path ? jl_kernel_symbols_open(path) : NULL;
     free(path);
     uint64_t address;
-    if (kernel->symbols && kernel->anchor_address && jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &address))
+    if (kernel->symbols && kernel->anchor_address &&
+        jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &address))
         kernel->shift = address - kernel->anchor_address;
 }
 
@@ -132,7 +134,8 @@ static bool find_symbol(struct jl_pipeline *pipeline, uint64_t address, struct j
         open_symbols(pipeline);
     /* In another boot the kernel moves as a whole, but its modules go anywhere. */
     bool is_in_place = !kernel->shift || (address >= kernel->start && address < kernel->end);
-    if (!kernel->symbols || !is_in_place || !jl_kernel_symbol_at(kernel->symbols, address + kernel->shift, symbol))
+    if (!kernel->symbols || !is_in_place ||
+        !jl_kernel_symbol_at(kernel->symbols, address + kernel->shift, symbol))
         return false;
     symbol->start -= kernel->shift;
     return true;
@@ -145,7 +148,8 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
     uint32_t row = (uint32_t)jl_map_get(&kernel->locations, address);
     if (row)
         return row;
-    /* Offsets from the symbol are all that is kept: a profile must not give away the kernel's layout. */
+    /* Offsets from the symbol are all that is kept: a profile must not give away the kernel's
+     * layout. */
     struct jl_symbol symbol;
     bool is_named = find_symbol(pipeline, address, &symbol);
     if (!is_named)
@@ -153,12 +157,17 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
     struct jl_location location = {.code = (uint32_t)jl_map_get(&kernel->codes, symbol.start),
                                    .offset = is_named ? (uint32_t)(address - symbol.start) : 0};
     if (!location.code) {
-        struct jl_code code = {.size = (uint32_t)JL_MIN(symbol.size, UINT32_MAX), .tier = JL_TIER_KERNEL,
+        struct jl_code code = {.size = (uint32_t)JL_MIN(symbol.size, UINT32_MAX),
+                               .tier = JL_TIER_KERNEL,
                                .flags = is_named ? 0 : JL_CODE_UNNAMED};
         code.address = kernel->next_code_address;
         kernel->next_code_address += code.size;
-        code.module = jl_profile_module(profile, (struct jl_module){jl_profile_string(profile, "[kernel]"), 0, JL_MODULE_KERNEL});
-        code.function = jl_profile_function(profile, (struct jl_function){.name = jl_profile_string(profile, symbol.name), .module = code.module});
+        code.module =
+            jl_profile_module(profile, (struct jl_module){jl_profile_string(profile, "[kernel]"), 0,
+                                                          JL_MODULE_KERNEL});
+        code.function = jl_profile_function(
+            profile, (struct jl_function){.name = jl_profile_string(profile, symbol.name),
+                                          .module = code.module});
         location.code = jl_profile_add_code(profile, code);
         JL_MUST(location.code && jl_map_put(&kernel->codes, symbol.start, location.code));
     }

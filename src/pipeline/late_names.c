@@ -5,7 +5,9 @@
 #include "support/must.h"
 
 /* These bound the memory that waiting costs, in samples and in superseded code. */
-enum { MOST_UNSETTLED_SAMPLES = 1 << 20 };
+enum {
+    MOST_UNSETTLED_SAMPLES = 1 << 20
+};
 #define LONGEST_WAIT (600 * JL_SECOND)
 /* Events come nearly, but not quite, in time order. */
 #define HISTORY_KEPT (2 * JL_SECOND)
@@ -16,18 +18,21 @@ static void count_final_naming(struct jl_moment *moment, const struct jl_naming 
     moment->pipeline->early_count += naming->is_early;
 }
 
-void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample, const struct jl_naming *naming)
+void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample,
+                        const struct jl_naming *naming)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     struct jl_space *space = moment->space;
     if (!naming->has_renamable)
         return;
     if (!pipeline->setting.is_live ||
-        (!naming->has_unnamed && moment->time < jl_generated_settled_until(space->process.generated))) {
+        (!naming->has_unnamed &&
+         moment->time < jl_generated_settled_until(space->process.generated))) {
         count_final_naming(moment, naming);
         return;
     }
-    JL_PUSH(&space->unsettled, (struct jl_unsettled_sample){pipeline->sample_count, moment->time, sample->stack, sample->flags});
+    JL_PUSH(&space->unsettled, (struct jl_unsettled_sample){pipeline->sample_count, moment->time,
+                                                            sample->stack, sample->flags});
     pipeline->unsettled_count++;
 }
 
@@ -39,15 +44,18 @@ static uint32_t renamed(struct jl_moment *moment, uint32_t row, struct jl_naming
         return row;
     struct jl_code old = profile->codes.items[location.code];
     uint64_t address = old.address + location.offset;
-    struct jl_code_match match = jl_generated_find(moment->space->process.generated, address, moment->time);
+    struct jl_code_match match =
+        jl_generated_find(moment->space->process.generated, address, moment->time);
     uint32_t new_row = jl_generated_location(moment, match, address);
     naming->is_doubtful |= match.is_doubtful;
     naming->is_early |= new_row && match.is_early && match.code->dump;
-    naming->has_unnamed |= !new_row && (old.flags & JL_CODE_UNNAMED) && old.tier == JL_TIER_GENERATED;
+    naming->has_unnamed |=
+        !new_row && (old.flags & JL_CODE_UNNAMED) && old.tier == JL_TIER_GENERATED;
     return new_row ? new_row : row;
 }
 
-static void replace_sample(struct jl_pipeline *pipeline, uint64_t number, uint32_t stack, uint8_t flags)
+static void replace_sample(struct jl_pipeline *pipeline, uint64_t number, uint32_t stack,
+                           uint8_t flags)
 {
     struct jl_profile *profile = pipeline->profile;
     uint64_t first_held = pipeline->sample_count - profile->samples.count;
@@ -59,15 +67,19 @@ static void replace_sample(struct jl_pipeline *pipeline, uint64_t number, uint32
     }
 }
 
-static void settle_sample(struct jl_pipeline *pipeline, struct jl_space *space, const struct jl_unsettled_sample *sample)
+static void settle_sample(struct jl_pipeline *pipeline, struct jl_space *space,
+                          const struct jl_unsettled_sample *sample)
 {
     struct jl_moment moment = {pipeline, space, NULL, sample->time};
     struct jl_naming naming = {0};
     pipeline->path.count = 0;
-    for (uint32_t stack = sample->stack; stack; stack = pipeline->profile->stacks.items[stack].caller)
-        JL_PUSH(&pipeline->path, renamed(&moment, pipeline->profile->stacks.items[stack].location, &naming));
+    for (uint32_t stack = sample->stack; stack;
+         stack = pipeline->profile->stacks.items[stack].caller)
+        JL_PUSH(&pipeline->path,
+                renamed(&moment, pipeline->profile->stacks.items[stack].location, &naming));
     uint32_t stack = jl_intern_path(pipeline);
-    uint8_t flags = (uint8_t)((sample->flags & ~JL_SAMPLE_DOUBTFUL) | (naming.is_doubtful ? JL_SAMPLE_DOUBTFUL : 0));
+    uint8_t flags = (uint8_t)((sample->flags & ~JL_SAMPLE_DOUBTFUL) |
+                              (naming.is_doubtful ? JL_SAMPLE_DOUBTFUL : 0));
     if (stack != sample->stack || flags != sample->flags)
         replace_sample(pipeline, sample->number, stack, flags);
     count_final_naming(&moment, &naming);
@@ -85,11 +97,13 @@ void jl_late_names_settle(struct jl_pipeline *pipeline, struct jl_space *space, 
         time = JL_MAX(time, caught_up);
 
     size_t settled = 0;
-    for (; settled < space->unsettled.count && space->unsettled.items[settled].time < time; settled++)
+    for (; settled < space->unsettled.count && space->unsettled.items[settled].time < time;
+         settled++)
         settle_sample(pipeline, space, &space->unsettled.items[settled]);
     space->unsettled.count -= settled;
     pipeline->unsettled_count -= settled;
-    memmove(space->unsettled.items, space->unsettled.items + settled, space->unsettled.count * sizeof *space->unsettled.items);
+    memmove(space->unsettled.items, space->unsettled.items + settled,
+            space->unsettled.count * sizeof *space->unsettled.items);
 }
 
 static uint64_t earlier_by(uint64_t time, uint64_t duration)
@@ -107,7 +121,8 @@ void jl_late_names_catch_up(struct jl_pipeline *pipeline)
             overdue = JL_MAX(overdue, space->unsettled.items[space->unsettled.count / 2].time);
         jl_late_names_settle(pipeline, space, overdue);
 
-        uint64_t needed = space->unsettled.count ? space->unsettled.items[0].time : pipeline->latest_time;
+        uint64_t needed =
+            space->unsettled.count ? space->unsettled.items[0].time : pipeline->latest_time;
         jl_generated_prune(space->process.generated, earlier_by(needed, HISTORY_KEPT));
         jl_live_memory_trim(&space->process.memory);
     }

@@ -8,7 +8,8 @@
 #include "pipeline/names.h"
 
 /* For the sample that is being added to the profile. */
-void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample, const struct jl_naming *naming);
+void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample,
+                        const struct jl_naming *naming);
 
 /* Settles the space's samples that its dumps have caught up with, and all from before a time. */
 void jl_late_names_settle(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t time);

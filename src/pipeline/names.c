@@ -12,7 +12,9 @@
 #include "support/must.h"
 #include "symbols/demangle.h"
 
-enum { MOST_CODE_BYTES_KEPT = 1 << 20 };
+enum {
+    MOST_CODE_BYTES_KEPT = 1 << 20
+};
 
 uint32_t jl_generated_module(struct jl_moment *moment)
 {
@@ -21,7 +23,8 @@ uint32_t jl_generated_module(struct jl_moment *moment)
     if (!space->generated_module) {
         char path[64];
         snprintf(path, sizeof path, "[jit %u]", jl_process_identity(&space->process)->pid);
-        struct jl_module module = {.path = jl_profile_string(profile, path), .kind = JL_MODULE_GENERATED};
+        struct jl_module module = {.path = jl_profile_string(profile, path),
+                                   .kind = JL_MODULE_GENERATED};
         space->generated_module = jl_profile_module(profile, module);
     }
     return space->generated_module;
@@ -30,7 +33,8 @@ uint32_t jl_generated_module(struct jl_moment *moment)
 /* Anonymous functions are told apart by their place. */
 static uint32_t anonymous_name(struct jl_profile *profile, struct jl_function function)
 {
-    char *text = jl_must_format("(anonymous) %s:%u", jl_base_name(jl_profile_text(profile, function.file)), function.line);
+    char *text = jl_must_format(
+        "(anonymous) %s:%u", jl_base_name(jl_profile_text(profile, function.file)), function.line);
     uint32_t name = jl_profile_string(profile, function.file ? text : "(anonymous)");
     free(text);
     return name;
@@ -42,7 +46,9 @@ void jl_name_generated_code(struct jl_profile *profile, const char *spelling, st
     bool is_mangled = jl_starts_with(spelling, "_Z") || jl_starts_with(spelling, "_R");
     const char *demangled = is_mangled ? jl_readable_name(&scratch, spelling, "") : NULL;
     struct jl_code_name name = jl_parse_code_name(demangled ? demangled : spelling);
-    struct jl_function function = {.name = jl_profile_substring(profile, name.function.text, name.function.length), .line = name.line};
+    struct jl_function function = {
+        .name = jl_profile_substring(profile, name.function.text, name.function.length),
+        .line = name.line};
     function.file = jl_profile_substring(profile, name.file.text, name.file.length);
     if (!function.name)
         function.name = anonymous_name(profile, function);
@@ -55,11 +61,14 @@ void jl_name_generated_code(struct jl_profile *profile, const char *spelling, st
 }
 
 /* Adds the code with its bytes, where they can be had whole. */
-static uint32_t add_generated_code(struct jl_moment *moment, struct jl_code code, const unsigned char *dumped_bytes)
+static uint32_t add_generated_code(struct jl_moment *moment, struct jl_code code,
+                                   const unsigned char *dumped_bytes)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
-    unsigned char *bytes = !dumped_bytes && code.size <= MOST_CODE_BYTES_KEPT ? jl_must_alloc(code.size, 1) : NULL;
-    bool is_read = bytes && jl_moment_read_code(moment, code.address, bytes, code.size) == code.size;
+    unsigned char *bytes =
+        !dumped_bytes && code.size <= MOST_CODE_BYTES_KEPT ? jl_must_alloc(code.size, 1) : NULL;
+    bool is_read =
+        bytes && jl_moment_read_code(moment, code.address, bytes, code.size) == code.size;
     code.bytes = dumped_bytes ? dumped_bytes : is_read ? bytes : NULL;
     code.module = jl_generated_module(moment);
     uint32_t row = jl_profile_add_code(pipeline->profile, code);
@@ -68,7 +77,8 @@ static uint32_t add_generated_code(struct jl_moment *moment, struct jl_code code
     return row;
 }
 
-static void mark_compilation(struct jl_moment *moment, const struct jl_generated_code *code, uint32_t row)
+static void mark_compilation(struct jl_moment *moment, const struct jl_generated_code *code,
+                             uint32_t row)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     if (code->earliest <= pipeline->start_time || code->latest == UINT64_MAX)
@@ -77,9 +87,12 @@ static void mark_compilation(struct jl_moment *moment, const struct jl_generated
     struct jl_thread *thread = jl_map_get_pointer(&pipeline->threads_by_tid, code->tid);
     if (!thread || thread->space != moment->space)
         thread = moment->thread;
-    uint32_t thread_row = thread ? jl_thread_row(pipeline, thread) : moment->space->first_thread_row;
-    struct jl_marker marker = {.time = jl_profile_time(pipeline, code->latest), .thread = thread_row,
-                               .name = jl_profile_string(pipeline->profile, "Compile"), .code = row};
+    uint32_t thread_row =
+        thread ? jl_thread_row(pipeline, thread) : moment->space->first_thread_row;
+    struct jl_marker marker = {.time = jl_profile_time(pipeline, code->latest),
+                               .thread = thread_row,
+                               .name = jl_profile_string(pipeline->profile, "Compile"),
+                               .code = row};
     jl_profile_add_marker(pipeline->profile, marker);
 }
 
@@ -99,23 +112,28 @@ static uint32_t row_of_named_code(struct jl_moment *moment, struct jl_generated_
     return row;
 }
 
-static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row, struct jl_generated_code *code, uint64_t address)
+static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row,
+                            struct jl_generated_code *code, uint64_t address)
 {
     struct jl_profile *profile = pipeline->profile;
-    struct jl_location location = {.code = code_row, .offset = (uint32_t)(address - profile->codes.items[code_row].address)};
+    struct jl_location location = {
+        .code = code_row, .offset = (uint32_t)(address - profile->codes.items[code_row].address)};
     uint64_t key = (uint64_t)code_row << 32 | location.offset;
     uint32_t row = (uint32_t)jl_map_get(&pipeline->generated_locations, key);
     if (row)
         return row;
     const char *file;
     if (code && jl_code_line_at(code, location.offset, &file, &location.line))
-        location.file = file ? jl_profile_string(profile, file) : profile->functions.items[profile->codes.items[code_row].function].file;
+        location.file =
+            file ? jl_profile_string(profile, file)
+                 : profile->functions.items[profile->codes.items[code_row].function].file;
     row = jl_profile_add_location(profile, location, NULL);
     JL_MUST(row && jl_map_put(&pipeline->generated_locations, key, row));
     return row;
 }
 
-uint32_t jl_generated_location(struct jl_moment *moment, struct jl_code_match match, uint64_t address)
+uint32_t jl_generated_location(struct jl_moment *moment, struct jl_code_match match,
+                               uint64_t address)
 {
     uint32_t code_row = match.code ? row_of_named_code(moment, match.code) : 0;
     return code_row ? location_in(moment->pipeline, code_row, match.code, address) : 0;
@@ -124,7 +142,8 @@ uint32_t jl_generated_location(struct jl_moment *moment, struct jl_code_match ma
 static uint32_t unnamed_location(struct jl_moment *moment, uint64_t address, bool is_mapped)
 {
     struct jl_profile *profile = moment->pipeline->profile;
-    uint64_t start = address / JL_CODE_PAGE_SIZE * JL_CODE_PAGE_SIZE, end = start + JL_CODE_PAGE_SIZE;
+    uint64_t start = address / JL_CODE_PAGE_SIZE * JL_CODE_PAGE_SIZE,
+             end = start + JL_CODE_PAGE_SIZE;
     if (is_mapped)
         jl_infer_bounds(moment, address, &start, &end);
     uint64_t key = jl_hash_pair(start, end);
@@ -132,16 +151,20 @@ static uint32_t unnamed_location(struct jl_moment *moment, uint64_t address, boo
     if (!row) {
         char name[40];
         snprintf(name, sizeof name, "[%s 0x%" PRIx64 "]", is_mapped ? "jit" : "unmapped", start);
-        struct jl_code code = {.address = start, .size = (uint32_t)JL_MIN(end - start, UINT32_MAX),
-                               .tier = is_mapped ? JL_TIER_GENERATED : JL_TIER_NATIVE, .flags = JL_CODE_UNNAMED};
-        code.function = jl_profile_function(profile, (struct jl_function){.name = jl_profile_string(profile, name)});
+        struct jl_code code = {.address = start,
+                               .size = (uint32_t)JL_MIN(end - start, UINT32_MAX),
+                               .tier = is_mapped ? JL_TIER_GENERATED : JL_TIER_NATIVE,
+                               .flags = JL_CODE_UNNAMED};
+        code.function = jl_profile_function(
+            profile, (struct jl_function){.name = jl_profile_string(profile, name)});
         row = add_generated_code(moment, code, NULL);
         JL_MUST(jl_map_put(&moment->space->unnamed_codes, key, row));
     }
     return location_in(moment->pipeline, row, NULL, address);
 }
 
-uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame, struct jl_naming *naming)
+uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame,
+                           struct jl_naming *naming)
 {
     uint64_t address = jl_pc_for_lookup(frame->pc);
     struct jl_place place = jl_moment_place(moment, address);

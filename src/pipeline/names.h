@@ -11,16 +11,19 @@ struct jl_naming {
     bool is_doubtful, is_early;
 };
 
-uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame, struct jl_naming *naming);
+uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame,
+                           struct jl_naming *naming);
 
 /* In a ready binary. 0 if it has no symbol there. */
 uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place *place);
 
 /* In a binary with no symbol there, or one that is missing. */
-uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_place *place, uint64_t address);
+uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_place *place,
+                                     uint64_t address);
 
 /* In code that a map or dump names. */
-uint32_t jl_generated_location(struct jl_moment *moment, struct jl_code_match match, uint64_t address);
+uint32_t jl_generated_location(struct jl_moment *moment, struct jl_code_match match,
+                               uint64_t address);
 
 /* Fills in a code's function, spelling and tier from a runtime's name for it. */
 void jl_name_generated_code(struct jl_profile *profile, const char *spelling, struct jl_code *code);

@@ -8,7 +8,9 @@
 #include "pipeline/names.h"
 #include "support/must.h"
 
-enum { DEEPEST_INLINING = 64 };
+enum {
+    DEEPEST_INLINING = 64
+};
 
 static uint32_t module_of(struct jl_profile *profile, struct jl_binary *binary)
 {
@@ -29,7 +31,8 @@ static uint32_t module_of(struct jl_profile *profile, struct jl_binary *binary)
     return binary->module = jl_profile_module(profile, module);
 }
 
-static uint32_t function_of(struct jl_profile *profile, uint32_t module, const char *name, const struct jl_source_frame *source)
+static uint32_t function_of(struct jl_profile *profile, uint32_t module, const char *name,
+                            const struct jl_source_frame *source)
 {
     struct jl_function function = {.name = jl_profile_string(profile, name), .module = module};
     if (source) {
@@ -39,20 +42,23 @@ static uint32_t function_of(struct jl_profile *profile, uint32_t module, const c
     return jl_profile_function(profile, function);
 }
 
-static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *binary, const struct jl_symbol *symbol,
-                               const struct jl_source_frame *source)
+static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *binary,
+                               const struct jl_symbol *symbol, const struct jl_source_frame *source)
 {
     uint32_t row = (uint32_t)jl_map_get(&binary->codes, symbol->start);
     if (row)
         return row;
-    struct jl_code code = {.address = symbol->start, .size = (uint32_t)JL_MIN(symbol->size, UINT32_MAX),
-                           .module = module_of(profile, binary), .tier = (uint8_t)jl_tier_of_symbol(symbol->name)};
+    struct jl_code code = {.address = symbol->start,
+                           .size = (uint32_t)JL_MIN(symbol->size, UINT32_MAX),
+                           .module = module_of(profile, binary),
+                           .tier = (uint8_t)jl_tier_of_symbol(symbol->name)};
     struct jl_piece segment;
     if (!binary->is_injected) {
         code.function = function_of(profile, code.module, symbol->name, source);
     } else {
         jl_name_generated_code(profile, symbol->name, &code);
-        if (jl_image_segment_at(binary->image, code.address, &segment) && jl_piece_holds(&segment, code.address, code.size))
+        if (jl_image_segment_at(binary->image, code.address, &segment) &&
+            jl_piece_holds(&segment, code.address, code.size))
             code.bytes = segment.bytes + (code.address - segment.address);
     }
     row = jl_profile_add_code(profile, code);
@@ -60,8 +66,8 @@ static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *bin
     return row;
 }
 
-static uint32_t add_location(struct jl_profile *profile, const struct jl_place *place, struct jl_location location,
-                             const struct jl_inline *inlines)
+static uint32_t add_location(struct jl_profile *profile, const struct jl_place *place,
+                             struct jl_location location, const struct jl_inline *inlines)
 {
     location.offset = (uint32_t)(place->linked - profile->codes.items[location.code].address);
     uint32_t row = jl_profile_add_location(profile, location, inlines);
@@ -75,7 +81,9 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
     struct jl_binary *binary = place->binary;
     uint32_t row = (uint32_t)jl_map_get(&binary->locations, place->linked);
     if (row)
-        return profile->codes.items[profile->locations.items[row].code].flags & JL_CODE_UNNAMED ? 0 : row;
+        return profile->codes.items[profile->locations.items[row].code].flags & JL_CODE_UNNAMED
+                   ? 0
+                   : row;
     struct jl_symbol symbol;
     if (!jl_image_symbol_at(binary->image, place->linked, &symbol))
         return 0;
@@ -83,21 +91,25 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
     struct jl_source_frame source[DEEPEST_INLINING];
     struct jl_inline inlines[DEEPEST_INLINING];
     size_t depth = jl_image_source_at(binary->image, place->linked, source, DEEPEST_INLINING);
-    struct jl_location location = {.code = code_of_symbol(profile, binary, &symbol, depth ? source : NULL)};
+    struct jl_location location = {
+        .code = code_of_symbol(profile, binary, &symbol, depth ? source : NULL)};
     if (depth) {
         location.file = jl_profile_string(profile, source[0].file);
         location.line = source[0].line;
     }
     for (size_t i = 1; i < depth; i++) {
         struct jl_inline *call = &inlines[location.inline_count++];
-        call->function = function_of(profile, binary->module, source[i].function ? source[i].function : "[inlined]", &source[i]);
+        call->function =
+            function_of(profile, binary->module,
+                        source[i].function ? source[i].function : "[inlined]", &source[i]);
         call->file = jl_profile_string(profile, source[i].file);
         call->line = source[i].line;
     }
     return add_location(profile, place, location, inlines);
 }
 
-static void nameless_bounds(struct jl_moment *moment, const struct jl_place *place, uint64_t address, uint64_t *start, uint64_t *end)
+static void nameless_bounds(struct jl_moment *moment, const struct jl_place *place,
+                            uint64_t address, uint64_t *start, uint64_t *end)
 {
     uint64_t bias = address - place->linked;
     if (place->kind == JL_PLACE_MISSING_BINARY) {
@@ -111,7 +123,8 @@ static void nameless_bounds(struct jl_moment *moment, const struct jl_place *pla
     }
 }
 
-uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_place *place, uint64_t address)
+uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_place *place,
+                                     uint64_t address)
 {
     struct jl_profile *profile = moment->pipeline->profile;
     struct jl_binary *binary = place->binary;
@@ -125,10 +138,15 @@ uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_p
     struct jl_location location = {.code = (uint32_t)jl_map_get(&binary->codes, key)};
     if (!location.code) {
         const char *file = jl_base_name(binary->path);
-        char *name = place->kind == JL_PLACE_MISSING_BINARY ? jl_must_format(file[0] == '[' ? "%s" : "[%s]", file)
-                     : jl_must_format("[%.*s 0x%" PRIx64 "]", (int)strcspn(file + (file[0] == '['), "]"), file + (file[0] == '['), start);
-        struct jl_code code = {.address = start, .size = (uint32_t)JL_MIN(end - start, UINT32_MAX),
-                               .module = module_of(profile, binary), .flags = JL_CODE_UNNAMED};
+        char *name =
+            place->kind == JL_PLACE_MISSING_BINARY
+                ? jl_must_format(file[0] == '[' ? "%s" : "[%s]", file)
+                : jl_must_format("[%.*s 0x%" PRIx64 "]", (int)strcspn(file + (file[0] == '['), "]"),
+                                 file + (file[0] == '['), start);
+        struct jl_code code = {.address = start,
+                               .size = (uint32_t)JL_MIN(end - start, UINT32_MAX),
+                               .module = module_of(profile, binary),
+                               .flags = JL_CODE_UNNAMED};
         code.function = function_of(profile, code.module, name, NULL);
         free(name);
         location.code = jl_profile_add_code(profile, code);

@@ -32,7 +32,8 @@ static void begin_profile(struct jl_pipeline *pipeline)
     pipeline->sample_count = pipeline->early_count = 0;
 }
 
-struct jl_pipeline *jl_pipeline_create(struct jl_source *source, const struct jl_pipeline_options *options)
+struct jl_pipeline *jl_pipeline_create(struct jl_source *source,
+                                       const struct jl_pipeline_options *options)
 {
     struct jl_pipeline *pipeline = jl_must_alloc(1, sizeof *pipeline);
     pipeline->source = source;
@@ -87,7 +88,9 @@ void jl_pipeline_destroy(struct jl_pipeline *pipeline)
 /* A perf.data need not say when it was made. If it was in this boot, today's clocks can tell. */
 static void estimate_unix_time(struct jl_pipeline *pipeline, uint64_t event_time)
 {
-    enum { PARTS_OF_DRIFT = 1000 };
+    enum {
+        PARTS_OF_DRIFT = 1000
+    };
     const struct jl_source_facts *facts = &pipeline->source->facts;
     struct jl_setting *setting = &pipeline->setting;
     setting->unix_time_offset = facts->unix_time_offset;
@@ -107,7 +110,8 @@ static void adopt_source_facts(struct jl_pipeline *pipeline)
     pipeline->cpu = jl_cpu_for(source->arch);
     pipeline->setting.is_monotonic = source->is_monotonic;
     for (size_t i = profile->events.count - 1; i < source->event_count && i < UINT16_MAX; i++)
-        jl_profile_add_event(profile, source->events[i].name, source->events[i].is_time ? "nanoseconds" : "count");
+        jl_profile_add_event(profile, source->events[i].name,
+                             source->events[i].is_time ? "nanoseconds" : "count");
 }
 
 static void follow_time(struct jl_pipeline *pipeline, uint64_t time)
@@ -132,7 +136,8 @@ static void deliver(void *context, const struct jl_event *event)
     follow_time(pipeline, event->time);
     switch (event->kind) {
     case JL_EVENT_SAMPLE:
-        if (event->time <= pipeline->stop_time && event->sample.event + 1 < pipeline->profile->events.count)
+        if (event->time <= pipeline->stop_time &&
+            event->sample.event + 1 < pipeline->profile->events.count)
             jl_stacks_add_sample(pipeline, event);
         break;
     case JL_EVENT_WAIT:
@@ -202,9 +207,12 @@ static void update_facts(struct jl_pipeline *pipeline)
     facts->sampler = jl_profile_string(profile, source->sampler);
     facts->arch = source->arch;
     facts->interval = source->interval;
-    facts->duration = jl_profile_time(pipeline, JL_MIN(JL_MAX(pipeline->latest_time, pipeline->clock_time), pipeline->stop_time));
-    facts->start_unix_time = source->unix_time_offset ? source->unix_time_offset + pipeline->start_time
-                                                      : source->file_unix_time - JL_MIN(source->file_unix_time, facts->duration);
+    facts->duration = jl_profile_time(
+        pipeline, JL_MIN(JL_MAX(pipeline->latest_time, pipeline->clock_time), pipeline->stop_time));
+    facts->start_unix_time =
+        source->unix_time_offset
+            ? source->unix_time_offset + pipeline->start_time
+            : source->file_unix_time - JL_MIN(source->file_unix_time, facts->duration);
     for (size_t i = 0; i < pipeline->setting.warnings.count; i++)
         jl_profile_note(profile, pipeline->setting.warnings.items[i]);
 }
@@ -230,8 +238,11 @@ void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
 static struct jl_profile *hand_over_profile(struct jl_pipeline *pipeline)
 {
     if (pipeline->early_count)
-        jl_setting_warn(&pipeline->setting, "%" PRIu64 " samples are earlier than the time that a jitdump gives for their code; "
-                        "they are named after the only function that can be meant", pipeline->early_count);
+        jl_setting_warn(&pipeline->setting,
+                        "%" PRIu64
+                        " samples are earlier than the time that a jitdump gives for their code; "
+                        "they are named after the only function that can be meant",
+                        pipeline->early_count);
     update_facts(pipeline);
     jl_setting_forget_warnings(&pipeline->setting);
     struct jl_profile *profile = pipeline->profile;

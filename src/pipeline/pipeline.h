@@ -20,7 +20,8 @@ struct jl_pipeline_options {
 };
 
 /* Borrows the source. */
-struct jl_pipeline *jl_pipeline_create(struct jl_source *source, const struct jl_pipeline_options *options);
+struct jl_pipeline *jl_pipeline_create(struct jl_source *source,
+                                       const struct jl_pipeline_options *options);
 void jl_pipeline_destroy(struct jl_pipeline *pipeline);
 
 /* What to pump the source into. */
@@ -38,7 +39,8 @@ void jl_pipeline_stop_sampling(struct jl_pipeline *pipeline, uint64_t time);
 
 /*
  * Finishes the profile and hands it over; the last revisions are made during the call. The first
- * goes on into a fresh profile, freeing what only the old one needed. After the second, only destroy.
+ * goes on into a fresh profile, freeing what only the old one needed. After the second, only
+ * destroy.
  */
 struct jl_profile *jl_pipeline_end_period(struct jl_pipeline *pipeline);
 struct jl_profile *jl_pipeline_finish(struct jl_pipeline *pipeline);

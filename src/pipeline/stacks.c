@@ -29,7 +29,8 @@ uint32_t jl_intern_path(struct jl_pipeline *pipeline)
     uint32_t stack = depth ? pipeline->last_path.items[depth - 1].stack : 0;
     for (; depth < count; depth++) {
         stack = jl_profile_stack(pipeline->profile, stack, locations[count - 1 - depth]);
-        pipeline->last_path.items[pipeline->last_path.count++] = (struct jl_path_step){locations[count - 1 - depth], stack};
+        pipeline->last_path.items[pipeline->last_path.count++] =
+            (struct jl_path_step){locations[count - 1 - depth], stack};
     }
     return stack;
 }
@@ -41,14 +42,17 @@ struct walked_stack {
     enum jl_ending ending;
 };
 
-static struct walked_stack walk_sample(struct jl_moment *moment, const struct jl_sample_event *sample)
+static struct walked_stack walk_sample(struct jl_moment *moment,
+                                       const struct jl_sample_event *sample)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     size_t kernel_count = JL_MIN(sample->kernel_chain.count, JL_MAX_STACK_DEPTH / 4);
     for (size_t i = 0; i < kernel_count; i++)
         pipeline->frames[i] = (struct jl_frame){.pc = {sample->kernel_chain.addresses[i], i > 0},
                                                 .method = i ? JL_BY_CHAIN : JL_BY_REGISTERS};
-    struct jl_walk walk = {.cpu = pipeline->cpu, .memory = &sample->memory, .frames = pipeline->frames + kernel_count,
+    struct jl_walk walk = {.cpu = pipeline->cpu,
+                           .memory = &sample->memory,
+                           .frames = pipeline->frames + kernel_count,
                            .capacity = JL_MAX_STACK_DEPTH - 1 - kernel_count};
     enum jl_ending ending;
     if (walk.cpu && jl_register_known(&sample->registers, walk.cpu->sp)) {
@@ -58,13 +62,15 @@ static struct walked_stack walk_sample(struct jl_moment *moment, const struct jl
     } else if (sample->user_chain.count) {
         ending = jl_follow_chain(moment, &sample->user_chain, &walk);
     } else {
-        bool is_kernel_thread = kernel_count > 1 && moment->space->process.mappings.sorted.count == 0;
+        bool is_kernel_thread =
+            kernel_count > 1 && moment->space->process.mappings.sorted.count == 0;
         ending = is_kernel_thread ? JL_END_ROOT : JL_END_NO_STACK;
     }
     return (struct walked_stack){pipeline->frames, kernel_count, kernel_count + walk.count, ending};
 }
 
-static void add_to_profile(struct jl_moment *moment, const struct walked_stack *walked, struct jl_sample sample)
+static void add_to_profile(struct jl_moment *moment, const struct walked_stack *walked,
+                           struct jl_sample sample)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     struct jl_profile *profile = pipeline->profile;
@@ -78,7 +84,7 @@ static void add_to_profile(struct jl_moment *moment, const struct walked_stack *
     for (size_t i = 0; i < walked->count; i++) {
         const struct jl_frame *frame = &walked->frames[i];
         pipeline->path.items[pipeline->path.count++] =
-            frame->label ? frame->label
+            frame->label               ? frame->label
             : i < walked->kernel_count ? jl_kernel_location(pipeline, jl_pc_for_lookup(frame->pc))
                                        : jl_frame_location(moment, frame, &naming);
         if (frame->method < JL_METHOD_COUNT)
@@ -118,7 +124,9 @@ void jl_stacks_add_sample(struct jl_pipeline *pipeline, const struct jl_event *e
         remember_wait(&moment, &walked);
         return;
     }
-    struct jl_sample sample = {.time = jl_profile_time(pipeline, event->time), .weight = event->sample.weight, .count = 1,
+    struct jl_sample sample = {.time = jl_profile_time(pipeline, event->time),
+                               .weight = event->sample.weight,
+                               .count = 1,
                                .event = (uint16_t)(event->sample.event + 1)};
     add_to_profile(&moment, &walked, sample);
 }
@@ -126,7 +134,8 @@ void jl_stacks_add_sample(struct jl_pipeline *pipeline, const struct jl_event *e
 void jl_stacks_add_wait(struct jl_pipeline *pipeline, const struct jl_event *event)
 {
     struct jl_thread *thread = jl_tasks_thread(pipeline, event);
-    uint64_t interval = pipeline->source->facts.interval ? pipeline->source->facts.interval : JL_MILLISECOND;
+    uint64_t interval =
+        pipeline->source->facts.interval ? pipeline->source->facts.interval : JL_MILLISECOND;
     /* Short waits add up until they are worth a sample, so that their share comes out right. */
     thread->uncounted_wait += event->wait.duration;
     uint64_t count = JL_MIN(thread->uncounted_wait / interval, UINT32_MAX);
@@ -142,7 +151,11 @@ void jl_stacks_add_wait(struct jl_pipeline *pipeline, const struct jl_event *eve
             wait->frames[i].label = 0;
         walked = (struct walked_stack){wait->frames, wait->kernel_count, wait->count, wait->ending};
     }
-    struct jl_sample sample = {.time = jl_profile_time(pipeline, event->time - JL_MIN(event->time, event->wait.duration)),
-                               .weight = count * interval, .count = (uint32_t)count, .event = 1, .flags = JL_SAMPLE_WAITING};
+    struct jl_sample sample = {
+        .time = jl_profile_time(pipeline, event->time - JL_MIN(event->time, event->wait.duration)),
+        .weight = count * interval,
+        .count = (uint32_t)count,
+        .event = 1,
+        .flags = JL_SAMPLE_WAITING};
     add_to_profile(&moment, &walked, sample);
 }

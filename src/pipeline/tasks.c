@@ -27,7 +27,9 @@ static uint32_t thread_name(struct jl_pipeline *pipeline, const struct jl_thread
 {
     char number[32];
     snprintf(number, sizeof number, "thread %u", thread->tid);
-    return jl_profile_string(pipeline->profile, thread->name[0] ? thread->name : thread->tid ? number : "idle");
+    return jl_profile_string(pipeline->profile, thread->name[0] ? thread->name
+                                                : thread->tid   ? number
+                                                                : "idle");
 }
 
 uint32_t jl_thread_row(struct jl_pipeline *pipeline, struct jl_thread *thread)
@@ -102,7 +104,8 @@ static void free_thread(struct jl_thread *thread)
     free(thread);
 }
 
-static struct jl_thread *add_thread(struct jl_pipeline *pipeline, struct jl_space *space, uint32_t tid, uint64_t time)
+static struct jl_thread *add_thread(struct jl_pipeline *pipeline, struct jl_space *space,
+                                    uint32_t tid, uint64_t time)
 {
     struct jl_thread *earlier = jl_map_get_pointer(&pipeline->threads_by_tid, tid);
     if (earlier) {
@@ -132,11 +135,13 @@ void jl_tasks_fork(struct jl_pipeline *pipeline, const struct jl_event *event)
         return;
     }
     char name[32] = "";
-    const struct jl_thread *creator = jl_map_get_pointer(&pipeline->threads_by_tid, event->fork.parent_tid);
+    const struct jl_thread *creator =
+        jl_map_get_pointer(&pipeline->threads_by_tid, event->fork.parent_tid);
     if (creator)
         set_name(name, creator->name);
     if (event->pid != event->fork.parent_pid) {
-        const struct jl_space *parent = jl_map_get_pointer(&pipeline->spaces_by_pid, event->fork.parent_pid);
+        const struct jl_space *parent =
+            jl_map_get_pointer(&pipeline->spaces_by_pid, event->fork.parent_pid);
         struct jl_space *child = add_space(pipeline, event->pid, event->time);
         set_name(child->name, name);
         if (parent) {
@@ -147,7 +152,8 @@ void jl_tasks_fork(struct jl_pipeline *pipeline, const struct jl_event *event)
             jl_process_init(&child->process, &pipeline->setting, event->pid, event->time);
         }
     }
-    struct jl_thread *thread = add_thread(pipeline, jl_tasks_space(pipeline, event), event->tid, event->time);
+    struct jl_thread *thread =
+        add_thread(pipeline, jl_tasks_space(pipeline, event), event->tid, event->time);
     if (creator)
         set_name(thread->name, name);
     jl_thread_row(pipeline, thread);
@@ -158,8 +164,10 @@ static struct jl_thread *follow_exec(struct jl_pipeline *pipeline, const struct 
     struct jl_thread *caller = jl_map_get_pointer(&pipeline->threads_by_tid, event->tid);
     struct jl_space *before = jl_map_get_pointer(&pipeline->spaces_by_pid, event->pid);
     /* Most forks are only the way to an exec, and should not show as processes of their own. */
-    bool keeps_rows = before && before->sample_count == 0 && caller && caller->space == before && !caller->has_ended;
-    uint32_t space_row_kept = keeps_rows ? before->row : 0, thread_row_kept = keeps_rows ? caller->row : 0;
+    bool keeps_rows = before && before->sample_count == 0 && caller && caller->space == before &&
+                      !caller->has_ended;
+    uint32_t space_row_kept = keeps_rows ? before->row : 0,
+             thread_row_kept = keeps_rows ? caller->row : 0;
     if (keeps_rows)
         before->row = caller->row = 0;
 
@@ -186,7 +194,8 @@ void jl_tasks_name(struct jl_pipeline *pipeline, const struct jl_event *event)
 {
     struct jl_profile *profile = pipeline->profile;
     bool is_exec = event->name.is_exec && !event->is_existing;
-    struct jl_thread *thread = is_exec ? follow_exec(pipeline, event) : jl_tasks_thread(pipeline, event);
+    struct jl_thread *thread =
+        is_exec ? follow_exec(pipeline, event) : jl_tasks_thread(pipeline, event);
     struct jl_space *space = thread->space;
     set_name(thread->name, event->name.text);
     if (event->tid == event->pid || !space->name[0])
@@ -210,7 +219,8 @@ void jl_tasks_exit(struct jl_pipeline *pipeline, const struct jl_event *event)
         return;
     end_thread(pipeline, thread, event->time);
     /* A worker may end before the main thread was ever seen. */
-    bool has_seen_main = event->tid == event->pid || jl_map_get(&pipeline->threads_by_tid, event->pid);
+    bool has_seen_main =
+        event->tid == event->pid || jl_map_get(&pipeline->threads_by_tid, event->pid);
     if (thread->space->thread_count == 0 && has_seen_main)
         end_space(pipeline, thread->space, event->time);
 }
@@ -220,14 +230,16 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
     const struct jl_mapping_event *given = &event->mapping;
     struct jl_space *space = jl_tasks_space(pipeline, event);
     if (jl_is_jitdump_path(given->path)) {
-        if (jl_generated_add_dump(space->process.generated, given->path, event->time, event->is_existing))
+        if (jl_generated_add_dump(space->process.generated, given->path, event->time,
+                                  event->is_existing))
             jl_caused_files_claim(pipeline, space);
         return;
     }
     if (!given->is_executable)
         return;
-    struct jl_mapping mapping = {given->start, given->start + given->size, given->offset,
-                                 jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), given)};
+    struct jl_mapping mapping = {
+        given->start, given->start + given->size, given->offset,
+        jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), given)};
     if (mapping.binary)
         space->runtimes |= mapping.binary->runtimes;
     if (jl_mappings_add(&space->process.mappings, mapping))
@@ -243,11 +255,13 @@ static void retire_threads(struct jl_pipeline *pipeline, uint64_t time)
 {
     struct jl_map kept = {0};
     for (size_t i = 0; i < pipeline->threads_by_tid.capacity; i++) {
-        struct jl_thread *thread = (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
+        struct jl_thread *thread =
+            (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
         if (!thread)
             continue;
         bool is_main = thread->tid == thread->space->process.memory.pid;
-        if (is_due(thread->space, time) || (thread->has_ended && thread->end_time < time && !is_main))
+        if (is_due(thread->space, time) ||
+            (thread->has_ended && thread->end_time < time && !is_main))
             free_thread(thread);
         else
             JL_MUST(jl_map_put(&kept, thread->tid, (uintptr_t)thread));
@@ -290,7 +304,8 @@ void jl_tasks_retire(struct jl_pipeline *pipeline, uint64_t time)
 void jl_tasks_forget_rows(struct jl_pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->threads_by_tid.capacity; i++) {
-        struct jl_thread *thread = (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
+        struct jl_thread *thread =
+            (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
         if (thread)
             thread->row = 0;
     }

@@ -1,4 +1,5 @@
-/* Follows processes and threads through fork, exec and exit, and keeps their rows in the profile. */
+/* Follows processes and threads through fork, exec and exit, and keeps their rows in the profile.
+ */
 #ifndef JL_PIPELINE_TASKS_H
 #define JL_PIPELINE_TASKS_H
 

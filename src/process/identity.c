@@ -82,10 +82,12 @@ uint64_t jl_live_start_time(uint32_t pid)
     return since_boot > asleep ? since_boot - asleep : 0;
 }
 
-bool jl_is_older_than_process(const struct jl_setting *setting, const struct jl_identity *identity, const struct stat *file)
+bool jl_is_older_than_process(const struct jl_setting *setting, const struct jl_identity *identity,
+                              const struct stat *file)
 {
     return setting->unix_time_offset && identity->start_time &&
-           jl_nanoseconds(file->st_mtim) + setting->unix_time_slack < identity->start_time + setting->unix_time_offset;
+           jl_nanoseconds(file->st_mtim) + setting->unix_time_slack <
+               identity->start_time + setting->unix_time_offset;
 }
 
 static int open_live_jit_file(const struct jl_identity *identity, struct jl_setting *setting,

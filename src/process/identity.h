@@ -23,7 +23,8 @@ uint64_t jl_live_start_time(uint32_t pid);
 char *jl_read_proc_file(uint32_t pid, const char *name, size_t *size);
 
 /* Whether a file was last written before the process began, and so by another with its pid. */
-bool jl_is_older_than_process(const struct jl_setting *setting, const struct jl_identity *identity, const struct stat *file);
+bool jl_is_older_than_process(const struct jl_setting *setting, const struct jl_identity *identity,
+                              const struct stat *file);
 
 /*
  * Opens a map or dump that the process wrote. It is looked for at path, after the user's JIT

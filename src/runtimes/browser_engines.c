@@ -4,10 +4,13 @@
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
     static const struct jl_tier_mark tiers[] = {
-        {"Interpreter: ", JL_TIER_INTERPRETED}, {"Baseline: ", JL_TIER_BASELINE}, {"Ion: ", JL_TIER_OPTIMISED},
-        {"IC: ", JL_TIER_STUB}, {"BaselineIC: ", JL_TIER_STUB}, {"IonIC: ", JL_TIER_STUB}, {"Trampoline: ", JL_TIER_STUB},
-        {"Wasm: ", JL_TIER_GENERATED}, {"JSC-Baseline: ", JL_TIER_BASELINE}, {"JSC-DFG: ", JL_TIER_OPTIMISED},
-        {"JSC-FTL: ", JL_TIER_OPTIMISED}, {"JSC-Thunk: ", JL_TIER_STUB}, {"JSC-InlineCache: ", JL_TIER_STUB}, {NULL}};
+        {"Interpreter: ", JL_TIER_INTERPRETED}, {"Baseline: ", JL_TIER_BASELINE},
+        {"Ion: ", JL_TIER_OPTIMISED},           {"IC: ", JL_TIER_STUB},
+        {"BaselineIC: ", JL_TIER_STUB},         {"IonIC: ", JL_TIER_STUB},
+        {"Trampoline: ", JL_TIER_STUB},         {"Wasm: ", JL_TIER_GENERATED},
+        {"JSC-Baseline: ", JL_TIER_BASELINE},   {"JSC-DFG: ", JL_TIER_OPTIMISED},
+        {"JSC-FTL: ", JL_TIER_OPTIMISED},       {"JSC-Thunk: ", JL_TIER_STUB},
+        {"JSC-InlineCache: ", JL_TIER_STUB},    {NULL}};
     (void)spelling;
     return jl_take_tier_prefix(name, tiers);
 }

@@ -29,7 +29,8 @@ static bool is_known_to_lack_jit(const char *erl)
     char *real = realpath(erl, NULL);
     if (!real)
         return false;
-    char *pattern = jl_must_format("%.*s{../erts-*/bin/,}beam.smp", (int)(jl_base_name(real) - real), real);
+    char *pattern =
+        jl_must_format("%.*s{../erts-*/bin/,}beam.smp", (int)(jl_base_name(real) - real), real);
     glob_t emulators;
     bool lacks_jit = false;
     if (glob(pattern, GLOB_BRACE, NULL, &emulators) == 0) {
@@ -62,7 +63,8 @@ static void switch_on(struct jl_setup *setup)
 /* "$MODULE:FUNCTION/ARITY", or "$global::STUB" */
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
-    static const struct jl_tier_mark kinds[] = {{"$global::", JL_TIER_STUB}, {"$", JL_TIER_BASELINE}, {NULL}};
+    static const struct jl_tier_mark kinds[] = {
+        {"$global::", JL_TIER_STUB}, {"$", JL_TIER_BASELINE}, {NULL}};
     return strchr(spelling, ':') && jl_take_tier_prefix(name, kinds);
 }
 

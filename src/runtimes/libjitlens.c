@@ -14,8 +14,11 @@ static void switch_on(struct jl_setup *setup)
 
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
-    static const struct jl_tier_mark tiers[] = {{" [interpreted]", JL_TIER_INTERPRETED}, {" [baseline]", JL_TIER_BASELINE},
-        {" [optimised]", JL_TIER_OPTIMISED}, {" [stub]", JL_TIER_STUB}, {NULL}};
+    static const struct jl_tier_mark tiers[] = {{" [interpreted]", JL_TIER_INTERPRETED},
+                                                {" [baseline]", JL_TIER_BASELINE},
+                                                {" [optimised]", JL_TIER_OPTIMISED},
+                                                {" [stub]", JL_TIER_STUB},
+                                                {NULL}};
     (void)spelling;
     return jl_take_tier_suffix(name, tiers);
 }

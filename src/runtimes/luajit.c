@@ -4,7 +4,8 @@
 /* "TRACE_NUMBER::FILE:LINE" */
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
-    if (!jl_take_tier_prefix(name, (const struct jl_tier_mark[]){{"TRACE_", JL_TIER_OPTIMISED}, {NULL}}))
+    if (!jl_take_tier_prefix(name,
+                             (const struct jl_tier_mark[]){{"TRACE_", JL_TIER_OPTIMISED}, {NULL}}))
         return false;
     name->function = jl_span_of(spelling);
     return strstr(spelling, "::") != NULL;

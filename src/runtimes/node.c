@@ -17,9 +17,12 @@
 #define INTERPRETER_SWITCH "--interpreted-frames-native-stack"
 #define NO_LOG_SWITCHES "--logfile=/dev/null --no-logfile-per-isolate"
 
-enum { LONGEST_PROBE_MILLISECONDS = 3000 };
+enum {
+    LONGEST_PROBE_MILLISECONDS = 3000
+};
 
-/* Node refuses to start on an option that it does not know, so ask it first. This runs no script. */
+/* Node refuses to start on an option that it does not know, so ask it first. This runs no script.
+ */
 static bool accepts(const struct jl_setup *setup, char *node, const char *options)
 {
     JL_ARRAY(char *) environment = {0};
@@ -37,8 +40,9 @@ static bool accepts(const struct jl_setup *setup, char *node, const char *option
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     pid_t pid;
     /* The pipe is only there to hang up when the probe ends. */
-    bool is_started = pipe(ends) == 0 && posix_spawn(&pid, node, &actions, NULL, (char *[]){node, (char[]){"--version"}, NULL},
-                                  environment.items) == 0;
+    bool is_started = pipe(ends) == 0 && posix_spawn(&pid, node, &actions, NULL,
+                                                     (char *[]){node, (char[]){"--version"}, NULL},
+                                                     environment.items) == 0;
     close(ends[1]);
     if (is_started) {
         if (poll(&(struct pollfd){.fd = ends[0]}, 1, LONGEST_PROBE_MILLISECONDS) == 0)
@@ -77,7 +81,9 @@ static void switch_on_by_arguments(struct jl_setup *setup, const char *node, boo
     }
     const char *path = jl_setup_get(setup, "PATH");
     char *script = jl_must_format("#!/bin/sh\nexec '%s' %s \"$@\"\n", node, switches);
-    char *folder = path && node[0] == '/' && !strchr(node, '\'') ? jl_setup_write_file(setup, "bin", "node", script) : NULL;
+    char *folder = path && node[0] == '/' && !strchr(node, '\'')
+                       ? jl_setup_write_file(setup, "bin", "node", script)
+                       : NULL;
     if (folder) {
         char *longer_path = jl_must_format("%s:%s", folder, path);
         jl_setup_set(setup, "PATH", longer_path);
@@ -97,7 +103,8 @@ static void switch_on(struct jl_setup *setup)
         jl_setup_leave_files(setup);
 
     bool is_the_command;
-    char *node = jl_setup_find_program(setup, (const char *const[]){"node", "nodejs", NULL}, &is_the_command);
+    char *node = jl_setup_find_program(setup, (const char *const[]){"node", "nodejs", NULL},
+                                       &is_the_command);
     const char *const *choice = choices;
     while (node && *choice && !accepts(setup, node, *choice))
         choice++;
@@ -114,7 +121,8 @@ static void switch_on(struct jl_setup *setup)
 static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity)
 {
     jl_jit_file_remove(dump);
-    char *folder = jl_must_format("%.*s.", (int)(jl_base_name(dump->path) - dump->path), dump->path);
+    char *folder =
+        jl_must_format("%.*s.", (int)(jl_base_name(dump->path) - dump->path), dump->path);
     int handle = jl_root_open_directory(dump->root, folder);
     free(folder);
     if (handle < 0)
@@ -129,7 +137,8 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat log;
         if (jl_starts_with(entry->d_name, "isolate-0x") && jl_ends_with(entry->d_name, ending) &&
-            fstatat(fd, entry->d_name, &log, AT_SYMLINK_NOFOLLOW) == 0 && log.st_uid == dump->status.st_uid &&
+            fstatat(fd, entry->d_name, &log, AT_SYMLINK_NOFOLLOW) == 0 &&
+            log.st_uid == dump->status.st_uid &&
             !jl_is_older_than_process(dump->setting, identity, &log))
             unlinkat(fd, entry->d_name, 0);
     }
@@ -162,7 +171,8 @@ static void split_off_place(struct jl_code_name *name)
         name->line = column;
     const char *space = NULL;
     for (size_t i = 0; i < JL_COUNT_OF(file_starts); i++) {
-        const char *found = memmem(whole.text, whole.length, file_starts[i], strlen(file_starts[i]));
+        const char *found =
+            memmem(whole.text, whole.length, file_starts[i], strlen(file_starts[i]));
         space = found && (!space || found < space) ? found : space;
     }
     space = space ? space : memrchr(whole.text, ' ', whole.length);
@@ -174,15 +184,29 @@ static void split_off_place(struct jl_code_name *name)
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
     static const struct jl_tier_mark function_kinds[] = {
-        {"JS:", JL_TIER_GENERATED}, {"LazyCompile:", JL_TIER_GENERATED}, {"Function:", JL_TIER_GENERATED},
-        {"Script:", JL_TIER_GENERATED}, {"Eval:", JL_TIER_GENERATED}, {"InterpretedFunction:", JL_TIER_INTERPRETED}, {NULL}};
-    static const struct jl_tier_mark script_tiers[] = {
-        {"~", JL_TIER_INTERPRETED}, {"^", JL_TIER_BASELINE}, {"+'", JL_TIER_OPTIMISED}, {"*'", JL_TIER_OPTIMISED},
-        {"+", JL_TIER_OPTIMISED}, {"*", JL_TIER_OPTIMISED}, {NULL}};
-    static const struct jl_tier_mark wasm_tiers[] = {{"-liftoff", JL_TIER_BASELINE}, {"-turbofan", JL_TIER_OPTIMISED}, {NULL}};
-    static const struct jl_tier_mark other_kinds[] = {
-        {"BytecodeHandler:", JL_TIER_INTERPRETED}, {"Builtin:Interpreter", JL_TIER_INTERPRETED}, {"Builtin:", JL_TIER_STUB},
-        {"Stub:", JL_TIER_STUB}, {"Handler:", JL_TIER_STUB}, {"RegExp:", JL_TIER_GENERATED}, {NULL}};
+        {"JS:", JL_TIER_GENERATED},
+        {"LazyCompile:", JL_TIER_GENERATED},
+        {"Function:", JL_TIER_GENERATED},
+        {"Script:", JL_TIER_GENERATED},
+        {"Eval:", JL_TIER_GENERATED},
+        {"InterpretedFunction:", JL_TIER_INTERPRETED},
+        {NULL}};
+    static const struct jl_tier_mark script_tiers[] = {{"~", JL_TIER_INTERPRETED},
+                                                       {"^", JL_TIER_BASELINE},
+                                                       {"+'", JL_TIER_OPTIMISED},
+                                                       {"*'", JL_TIER_OPTIMISED},
+                                                       {"+", JL_TIER_OPTIMISED},
+                                                       {"*", JL_TIER_OPTIMISED},
+                                                       {NULL}};
+    static const struct jl_tier_mark wasm_tiers[] = {
+        {"-liftoff", JL_TIER_BASELINE}, {"-turbofan", JL_TIER_OPTIMISED}, {NULL}};
+    static const struct jl_tier_mark other_kinds[] = {{"BytecodeHandler:", JL_TIER_INTERPRETED},
+                                                      {"Builtin:Interpreter", JL_TIER_INTERPRETED},
+                                                      {"Builtin:", JL_TIER_STUB},
+                                                      {"Stub:", JL_TIER_STUB},
+                                                      {"Handler:", JL_TIER_STUB},
+                                                      {"RegExp:", JL_TIER_GENERATED},
+                                                      {NULL}};
 
     if (jl_take_tier_prefix(name, other_kinds)) {
         name->function = jl_span_of(spelling);
@@ -193,7 +217,8 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
     uint32_t wasm_index;
     if (jl_take_tier_suffix(name, wasm_tiers)) {
         jl_take_trailing_number(&name->function, '-', &wasm_index);
-    } else if (jl_starts_with(name->function.text, "js-to-wasm") || jl_starts_with(name->function.text, "wasm-to-")) {
+    } else if (jl_starts_with(name->function.text, "js-to-wasm") ||
+               jl_starts_with(name->function.text, "wasm-to-")) {
         name->tier = JL_TIER_STUB;
     } else {
         jl_take_tier_prefix(name, script_tiers);
@@ -207,8 +232,9 @@ const struct jl_runtime jl_node_runtime = {
     .binaries = (const char *const[]){"node", "libnode.", NULL},
     .switch_on = switch_on,
     .switch_advice = "start it with " MAP_SWITCH " " INTERPRETER_SWITCH,
-    .own_switches = (const char *const[]){"--perf-", "--perf_", "--prof", "--log-code", "--log-ic", "--log-deopt",
-                                          "--log-all", "--log-maps", "--logfile", NULL},
+    .own_switches =
+        (const char *const[]){"--perf-", "--perf_", "--prof", "--log-code", "--log-ic",
+                              "--log-deopt", "--log-all", "--log-maps", "--logfile", NULL},
     .writes_map = true,
     .writes_dump = true,
     .tidy_up = tidy_up,

@@ -7,7 +7,8 @@
 /* The dump goes to JITDUMPDIR, which it shares with LLVM. */
 static void switch_on(struct jl_setup *setup)
 {
-    if (jl_setup_default(setup, "DNNL_JIT_PROFILE", "ONEDNN_JIT_PROFILE", VTUNE_AND_DUMP) && jl_setup_folder(setup))
+    if (jl_setup_default(setup, "DNNL_JIT_PROFILE", "ONEDNN_JIT_PROFILE", VTUNE_AND_DUMP) &&
+        jl_setup_folder(setup))
         jl_setup_default(setup, "JITDUMPDIR", NULL, jl_setup_folder(setup));
 }
 

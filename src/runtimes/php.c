@@ -21,8 +21,10 @@ static void switch_on(struct jl_setup *setup)
 /* "JIT$FUNCTION", "JIT$$STUB" or "TRACE-NUMBER$FUNCTION$LINE" */
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
-    static const struct jl_tier_mark kinds[] = {
-        {"JIT$$", JL_TIER_STUB}, {"JIT$", JL_TIER_OPTIMISED}, {"TRACE-", JL_TIER_OPTIMISED}, {NULL}};
+    static const struct jl_tier_mark kinds[] = {{"JIT$$", JL_TIER_STUB},
+                                                {"JIT$", JL_TIER_OPTIMISED},
+                                                {"TRACE-", JL_TIER_OPTIMISED},
+                                                {NULL}};
     const char *dollar = strchr(spelling, '$');
     if (!dollar || !jl_take_tier_prefix(name, kinds))
         return false;

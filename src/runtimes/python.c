@@ -1,7 +1,9 @@
 /* CPython from 3.12, which calls each Python function through a named trampoline. */
+#include "base/text.h"
 #include "runtimes/setup.h"
 
-/* Its dump is buffered and shuts out the map, so the map it is. Older versions ignore the variable. */
+/* Its dump is buffered and shuts out the map, so the map it is. Older versions ignore the variable.
+ */
 static void switch_on(struct jl_setup *setup)
 {
     jl_setup_default(setup, "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT", "1");
@@ -11,7 +13,8 @@ static void switch_on(struct jl_setup *setup)
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
     (void)spelling;
-    if (!jl_take_tier_prefix(name, (const struct jl_tier_mark[]){{"py::", JL_TIER_INTERPRETED}, {NULL}}))
+    if (!jl_take_tier_prefix(name,
+                             (const struct jl_tier_mark[]){{"py::", JL_TIER_INTERPRETED}, {NULL}}))
         return false;
     const char *colon = strchr(name->function.text, ':');
     if (colon) {
@@ -19,6 +22,12 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
         name->file = jl_span_of(colon + 1);
     }
     return true;
+}
+
+static enum jl_tier tier_of_symbol(const char *symbol)
+{
+    return jl_starts_with(symbol, "_PyEval_EvalFrameDefault") ? JL_TIER_INTERPRETED
+                                                              : JL_TIER_NATIVE;
 }
 
 const struct jl_runtime jl_python_runtime = {
@@ -29,4 +38,5 @@ const struct jl_runtime jl_python_runtime = {
     .own_switches = (const char *const[]){"-Xperf", "-X perf", NULL},
     .writes_map = true,
     .parse_name = parse_name,
+    .tier_of_symbol = tier_of_symbol,
 };

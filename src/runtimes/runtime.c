@@ -30,7 +30,8 @@ uint32_t jl_runtimes_of_binary(const char *path)
 
 static uint32_t parse_by_any_runtime(const char *spelling, struct jl_code_name *name)
 {
-    const struct jl_code_name unparsed = {.function = jl_span_of(spelling), .tier = JL_TIER_GENERATED};
+    const struct jl_code_name unparsed = {.function = jl_span_of(spelling),
+                                          .tier = JL_TIER_GENERATED};
     for (size_t i = 0; jl_runtimes[i]; i++) {
         *name = unparsed;
         if (jl_runtimes[i]->parse_name && jl_runtimes[i]->parse_name(spelling, name))
@@ -68,15 +69,18 @@ struct jl_span jl_span_of(const char *text)
     return (struct jl_span){text, strlen(text)};
 }
 
-static bool take_tier_mark(struct jl_code_name *name, const struct jl_tier_mark *marks, bool is_prefix)
+static bool take_tier_mark(struct jl_code_name *name, const struct jl_tier_mark *marks,
+                           bool is_prefix)
 {
     struct jl_span *function = &name->function;
     for (; marks->text; marks++) {
         size_t length = strlen(marks->text);
         if (length > function->length ||
-            memcmp(function->text + (is_prefix ? 0 : function->length - length), marks->text, length) != 0)
+            memcmp(function->text + (is_prefix ? 0 : function->length - length), marks->text,
+                   length) != 0)
             continue;
-        *function = (struct jl_span){function->text + (is_prefix ? length : 0), function->length - length};
+        *function =
+            (struct jl_span){function->text + (is_prefix ? length : 0), function->length - length};
         name->tier = marks->tier;
         return true;
     }

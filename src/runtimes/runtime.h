@@ -40,7 +40,9 @@ struct jl_runtime {
     enum jl_tier (*tier_of_symbol)(const char *symbol);
 };
 
-enum { JL_MOST_RUNTIMES = 32 };
+enum {
+    JL_MOST_RUNTIMES = 32
+};
 extern const struct jl_runtime *const jl_runtimes[];
 
 /* A set of runtimes has a bit for each position in jl_runtimes. */
@@ -64,8 +66,8 @@ bool jl_take_tier_suffix(struct jl_code_name *name, const struct jl_tier_mark *m
 /* Takes a separator and a decimal number off the end. */
 bool jl_take_trailing_number(struct jl_span *span, char separator, uint32_t *number);
 
-extern const struct jl_runtime jl_node_runtime, jl_python_runtime, jl_dotnet_runtime, jl_llvm_runtime,
-    jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime, jl_libjitlens_runtime,
-    jl_browser_engines_runtime;
+extern const struct jl_runtime jl_node_runtime, jl_python_runtime, jl_dotnet_runtime,
+    jl_llvm_runtime, jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime,
+    jl_libjitlens_runtime, jl_browser_engines_runtime;
 
 #endif

@@ -32,7 +32,8 @@ struct jl_setup {
 static void insert_word(struct word_list *list, size_t position, char *word)
 {
     JL_MUST(JL_ARRAY_RESERVE(list, 2));
-    memmove(list->items + position + 1, list->items + position, (list->count - position) * sizeof word);
+    memmove(list->items + position + 1, list->items + position,
+            (list->count - position) * sizeof word);
     list->items[position] = word;
     list->items[++list->count] = NULL;
 }
@@ -88,7 +89,8 @@ struct jl_setup *jl_setup_create(char *const *arguments, char *const *environmen
 /* Targets can write in the folder, so this goes by descriptors and follows no link. */
 static void remove_tree(int parent_fd, const char *name, unsigned depth_left)
 {
-    int fd = depth_left ? openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    int fd =
+        depth_left ? openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
     if (!directory) {
         if (fd >= 0)
@@ -106,7 +108,9 @@ static void remove_tree(int parent_fd, const char *name, unsigned depth_left)
 
 void jl_setup_destroy(struct jl_setup *setup)
 {
-    enum { DEEPEST_FOLDER = 8 };
+    enum {
+        DEEPEST_FOLDER = 8
+    };
     if (!setup)
         return;
     if (setup->folder)
@@ -137,7 +141,8 @@ void jl_setup_announce(const struct jl_setup *setup)
     char names[256] = "";
     for (size_t i = 0, length = 0; jl_runtimes[i] && length < sizeof names; i++) {
         if (setup->switched_on >> i & 1)
-            length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", length ? ", " : "", jl_runtimes[i]->name);
+            length += (size_t)snprintf(names + length, sizeof names - length, "%s%s",
+                                       length ? ", " : "", jl_runtimes[i]->name);
     }
     jl_say("runtime set-up: turned on JIT names for %s (--no-runtime-setup turns this off)%s",
            *names ? names : "no runtime", setup->omissions);
@@ -172,7 +177,8 @@ uint32_t jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid,
             set &= ~setup->changes.items[i].runtime;
     }
     /* Without our mark it was given a fresh environment, and any switch in that is not ours. */
-    if (arguments && !(environment && memmem(environment, environment_size, JL_SETUP_MARK "=", strlen(JL_SETUP_MARK "="))))
+    if (arguments && !(environment && memmem(environment, environment_size, JL_SETUP_MARK "=",
+                                             strlen(JL_SETUP_MARK "="))))
         set = 0;
     free(arguments);
     free(environment);
@@ -181,7 +187,8 @@ uint32_t jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid,
 
 bool jl_setup_folder_holds(const struct jl_setup *setup, const char *path)
 {
-    return setup->folder && jl_starts_with(path, setup->folder) && path[strlen(setup->folder)] == '/';
+    return setup->folder && jl_starts_with(path, setup->folder) &&
+           path[strlen(setup->folder)] == '/';
 }
 
 static char **assignment_of(const struct jl_setup *setup, const char *variable)
@@ -203,7 +210,8 @@ const char *jl_setup_get(const struct jl_setup *setup, const char *variable)
 void jl_setup_set(struct jl_setup *setup, const char *variable, const char *value)
 {
     char *assignment = jl_must_format("%s=%s", variable, value);
-    JL_PUSH(&setup->changes, (struct change){setup->current, jl_must_strdup(variable), jl_must_strdup(value)});
+    JL_PUSH(&setup->changes,
+            (struct change){setup->current, jl_must_strdup(variable), jl_must_strdup(value)});
     setup->switched_on |= setup->current;
     char **existing = assignment_of(setup, variable);
     if (!existing) {
@@ -214,16 +222,19 @@ void jl_setup_set(struct jl_setup *setup, const char *variable, const char *valu
     *existing = assignment;
 }
 
-void jl_setup_append(struct jl_setup *setup, const char *variable, const char *separator, const char *value)
+void jl_setup_append(struct jl_setup *setup, const char *variable, const char *separator,
+                     const char *value)
 {
     const char *existing = jl_setup_get(setup, variable);
     bool has_value = existing && *existing;
-    char *joined = jl_must_format("%s%s%s", has_value ? existing : "", has_value ? separator : "", value);
+    char *joined =
+        jl_must_format("%s%s%s", has_value ? existing : "", has_value ? separator : "", value);
     jl_setup_set(setup, variable, joined);
     free(joined);
 }
 
-bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *other_name, const char *value)
+bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *other_name,
+                      const char *value)
 {
     if (jl_setup_get(setup, variable) || (other_name && jl_setup_get(setup, other_name)))
         return false;
@@ -272,14 +283,17 @@ const char *jl_setup_folder(struct jl_setup *setup)
     return setup->folder;
 }
 
-char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name, const char *text)
+char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name,
+                          const char *text)
 {
     const mode_t readable_by_all = S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH;
     if (!jl_setup_folder(setup))
         return NULL;
     char *folder_path = jl_must_format("%s/%s", setup->folder, folder);
     char *path = jl_must_format("%s/%s", folder_path, name);
-    int fd = mkdir(folder_path, readable_by_all) == 0 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, readable_by_all) : -1;
+    int fd = mkdir(folder_path, readable_by_all) == 0
+                 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, readable_by_all)
+                 : -1;
     bool is_written = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
     if (fd >= 0)
         close(fd);
@@ -313,15 +327,19 @@ static char *find_on_path(const struct jl_setup *setup, const char *name)
     return NULL;
 }
 
-char *jl_setup_find_program(const struct jl_setup *setup, const char *const *names, bool *is_the_command)
+char *jl_setup_find_program(const struct jl_setup *setup, const char *const *names,
+                            bool *is_the_command)
 {
     *is_the_command = false;
     for (size_t i = 0; i < setup->arguments.count; i++) {
         const char *word = setup->arguments.items[i];
         for (const char *const *name = names; *name; name++) {
             /* A version may follow, as in node18 or node-v10.24. */
-            const char *rest = jl_starts_with(jl_base_name(word), *name) ? jl_base_name(word) + strlen(*name) : "?";
-            char *path = rest[strspn(rest, "0123456789.-v")] == '\0' ? find_on_path(setup, word) : NULL;
+            const char *rest = jl_starts_with(jl_base_name(word), *name)
+                                   ? jl_base_name(word) + strlen(*name)
+                                   : "?";
+            char *path =
+                rest[strspn(rest, "0123456789.-v")] == '\0' ? find_on_path(setup, word) : NULL;
             if (path) {
                 *is_the_command = i == 0;
                 return path;

@@ -27,10 +27,12 @@ bool jl_setup_folder_holds(const struct jl_setup *setup, const char *path);
 
 const char *jl_setup_get(const struct jl_setup *setup, const char *variable);
 void jl_setup_set(struct jl_setup *setup, const char *variable, const char *value);
-void jl_setup_append(struct jl_setup *setup, const char *variable, const char *separator, const char *value);
+void jl_setup_append(struct jl_setup *setup, const char *variable, const char *separator,
+                     const char *value);
 
 /* Sets a variable unless the user has, or has set its other name, which may be NULL. */
-bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *other_name, const char *value);
+bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *other_name,
+                      const char *value);
 
 /* Puts an argument straight after the command's name. */
 void jl_setup_insert_argument(struct jl_setup *setup, const char *argument);
@@ -45,12 +47,14 @@ void jl_setup_explain_omission(struct jl_setup *setup, const char *reason);
 const char *jl_setup_folder(struct jl_setup *setup);
 
 /* Writes a file into a new folder inside that one. Returns that folder, for the caller to free. */
-char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name, const char *text);
+char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name,
+                          const char *text);
 
 /*
- * The program of one of these names that the command will most likely run: one of its words, or else
- * the one on PATH. NULL if there is none. The caller frees it.
+ * The program of one of these names that the command will most likely run: one of its words, or
+ * else the one on PATH. NULL if there is none. The caller frees it.
  */
-char *jl_setup_find_program(const struct jl_setup *setup, const char *const *names, bool *is_the_command);
+char *jl_setup_find_program(const struct jl_setup *setup, const char *const *names,
+                            bool *is_the_command);
 
 #endif

@@ -1,6 +1,7 @@
 /*
  * register_cost LIBPYTHON: prints what each way of registering a function costs, in nanoseconds of
- * CPU time. The ways take turns in short rounds, and the median round counts.
+ * CPU time. The ways take turns in short rounds, and the median round counts. The files are cut
+ * back after each round, since in a virtual machine memory that was never used costs far more.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -28,6 +29,7 @@ struct sample {
     int descriptor;
     char bytes[4096];
     size_t size;
+    off_t offset;
 };
 static struct sample map_sample, dump_sample;
 
@@ -103,9 +105,9 @@ static struct jitlens_agent *open_agent(uint32_t outputs)
 static void take_sample(struct sample *sample, struct jitlens_agent *agent, const char *path)
 {
     sample->descriptor = open(path, O_RDWR | O_APPEND);
-    off_t before = lseek(sample->descriptor, 0, SEEK_END);
+    sample->offset = lseek(sample->descriptor, 0, SEEK_END);
     must(!jitlens_register_functions(agent, detailed, 1), "register");
-    ssize_t size = pread(sample->descriptor, sample->bytes, sizeof sample->bytes, before);
+    ssize_t size = pread(sample->descriptor, sample->bytes, sizeof sample->bytes, sample->offset);
     must(size > 0, "reading back");
     sample->size = (size_t)size;
 }
@@ -153,6 +155,9 @@ int main(int argc, char **argv)
             run_way(way);
             costs[way][round] = (cpu_nanoseconds() - start) / FUNCTIONS;
         }
+        must(!ftruncate(map_sample.descriptor, map_sample.offset) &&
+                 !ftruncate(dump_sample.descriptor, dump_sample.offset),
+             "ftruncate");
     }
     for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
         qsort(costs[way], ROUNDS, sizeof(double), compare_costs);

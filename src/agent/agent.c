@@ -225,6 +225,7 @@ enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot sl
         status = jl_refuse(JITLENS_BUSY, "the agent already has that output");
     } else {
         agent->slots[slot] = (struct jl_output_slot){output, state};
+        review_needs(agent);
         status = replay_to_slot(agent, slot);
         close_slots(agent, status ? 1u << slot : 0);
     }

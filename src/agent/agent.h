@@ -60,10 +60,10 @@ JL_AROUND_SYSTEM_CALL enum jitlens_status jl_agent_announce(struct jitlens_agent
                                                             size_t count)
 {
     enum jitlens_status status = JITLENS_OK;
-    for (unsigned slot = 0; count && slot < JL_SLOT_COUNT; slot++) {
+    slots &= atomic_load_explicit(&agent->active, memory_order_relaxed);
+    for (; count && slots; slots &= slots - 1) {
+        int slot = __builtin_ctz(slots);
         const struct jl_output_slot *on = &agent->slots[slot];
-        if (!on->output || !(slots >> slot & 1))
-            continue;
         enum jitlens_status added = on->output->add(on->state, codes, count);
         status = added && !(agent->optional_slots >> slot & 1) ? added : status;
     }

@@ -5,7 +5,6 @@
 
 enum {
     SMALLEST_BUFFER = 256,
-    LARGEST_IDLE_BUFFER = 1 << 20,
     REPLACEMENT_CHARACTER_SIZE = 3
 };
 
@@ -27,13 +26,6 @@ void jl_buffer_deinit(struct jl_buffer *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct jl_buffer){0};
-}
-
-void jl_buffer_reset(struct jl_buffer *buffer)
-{
-    if (buffer->has_failed || buffer->capacity > LARGEST_IDLE_BUFFER)
-        jl_buffer_deinit(buffer);
-    buffer->size = 0;
 }
 
 void jl_put_sleb(struct jl_buffer *buffer, int64_t value)

@@ -19,8 +19,13 @@ struct jl_buffer {
 bool jl_buffer_grow(struct jl_buffer *buffer, size_t extra);
 void jl_buffer_deinit(struct jl_buffer *buffer);
 
-/* Empties it for another use. Keeps its memory unless that is a lot. */
-void jl_buffer_reset(struct jl_buffer *buffer);
+/* Empties it for another use. Keeps its memory unless that is over 1 MiB. */
+static inline void jl_buffer_reset(struct jl_buffer *buffer)
+{
+    if (buffer->has_failed || buffer->capacity > 1 << 20)
+        jl_buffer_deinit(buffer);
+    buffer->size = 0;
+}
 
 /* Room for extra more bytes, or NULL. The caller adds what it uses to size. */
 static inline unsigned char *jl_buffer_room(struct jl_buffer *buffer, size_t extra)

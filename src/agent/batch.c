@@ -23,8 +23,8 @@ struct readable_span {
     uintptr_t start, end;
 };
 
-static enum jitlens_status check_readable_once(struct readable_span *span,
-                                               const struct jl_jit_code *code)
+JL_AROUND_SYSTEM_CALL enum jitlens_status check_readable_once(struct readable_span *span,
+                                                              const struct jl_jit_code *code)
 {
     if (jl_code_start(code) >= span->start && jl_code_end(code) - 1 <= span->end)
         return JITLENS_OK;

@@ -145,18 +145,27 @@ static unsigned row_base_register(enum jl_arch arch, const struct jitlens_unwind
     return arch == JL_ARCH_X86_64 ? EH_X86_SP : EH_ARM_SP;
 }
 
+static void put_eh_save(struct jl_buffer *out, unsigned number, uint32_t depth)
+{
+    if (depth) {
+        jl_put_u8(out, EH_SAVED_AT | number);
+        jl_put_uleb(out, depth);
+    } else {
+        jl_put_u8(out, EH_SAME_VALUE);
+        jl_put_u8(out, number);
+    }
+}
+
+/* Few registers change at a time, so they are compared in fours first. */
 static void put_eh_saves(struct jl_buffer *out, const struct jitlens_unwind_row *before,
                          const struct jitlens_unwind_row *row)
 {
-    for (unsigned number = 0; number < JL_COUNT_OF(row->saved); number++) {
-        if (row->saved[number] == before->saved[number])
+    for (unsigned group = 0; group < JL_COUNT_OF(row->saved); group += 4) {
+        if (memcmp(&row->saved[group], &before->saved[group], 4 * sizeof *row->saved) == 0)
             continue;
-        if (row->saved[number]) {
-            jl_put_u8(out, EH_SAVED_AT | number);
-            jl_put_uleb(out, row->saved[number]);
-        } else {
-            jl_put_u8(out, EH_SAME_VALUE);
-            jl_put_u8(out, number);
+        for (unsigned number = group; number < group + 4; number++) {
+            if (row->saved[number] != before->saved[number])
+                put_eh_save(out, number, row->saved[number]);
         }
     }
 }
@@ -176,6 +185,5 @@ void jl_eh_put_row(struct jl_buffer *out, enum jl_arch arch,
     }
     if (changed_flags & JITLENS_ROW_RETURN_IS_SIGNED)
         jl_put_u8(out, EH_TOGGLE_SIGNED_RETURN);
-    if (memcmp(row->saved, before->saved, sizeof row->saved) != 0)
-        put_eh_saves(out, before, row);
+    put_eh_saves(out, before, row);
 }

@@ -71,6 +71,29 @@ bool jl_jitdump_take_line(struct jl_cursor *body, struct jl_jitdump_line *line, 
     return true;
 }
 
+bool jl_jitdump_take_extras(struct jl_cursor *body, struct jl_jitdump_extras *extras,
+                            const char **module)
+{
+    struct jl_jitdump_lines lines;
+    struct jl_jitdump_line line;
+    const char *file;
+    if (!jl_jitdump_take_lines(body, &lines))
+        return false;
+    while (lines.count && jl_jitdump_take_line(body, &line, &file))
+        lines.count--;
+    return !lines.count && jl_take_u64(body, &extras->magic) &&
+           extras->magic == JL_JITDUMP_EXTRAS_MAGIC && jl_take_u64(body, &extras->inline_count) &&
+           jl_take_string(body, module);
+}
+
+bool jl_jitdump_take_inline(struct jl_cursor *body, struct jl_jitdump_inline *range,
+                            const char **name, const char **call_file)
+{
+    return jl_take_u32(body, &range->offset) && jl_take_u32(body, &range->size) &&
+           jl_take_u32(body, &range->call_line) && jl_take_string(body, name) &&
+           jl_take_string(body, call_file);
+}
+
 bool jl_jitdump_take_unwinding(struct jl_cursor *body, struct jl_jitdump_unwinding *unwinding,
                                struct jl_cursor *frames, bool *is_header_first)
 {

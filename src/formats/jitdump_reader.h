@@ -35,6 +35,12 @@ bool jl_jitdump_take_lines(struct jl_cursor *body, struct jl_jitdump_lines *line
 /* Leaves *file as it is where the entry says "the same file as before". */
 bool jl_jitdump_take_line(struct jl_cursor *body, struct jl_jitdump_line *line, const char **file);
 
+/* From the start of a line record. False if it has none; else leaves it at the inlined ranges. */
+bool jl_jitdump_take_extras(struct jl_cursor *body, struct jl_jitdump_extras *extras,
+                            const char **module);
+bool jl_jitdump_take_inline(struct jl_cursor *body, struct jl_jitdump_inline *range,
+                            const char **name, const char **call_file);
+
 /* Finds .eh_frame whichever side of its header it is on. It can be empty. */
 bool jl_jitdump_take_unwinding(struct jl_cursor *body, struct jl_jitdump_unwinding *unwinding,
                                struct jl_cursor *frames, bool *is_header_first);

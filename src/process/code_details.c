@@ -215,3 +215,31 @@ bool jl_code_line_at(struct jl_generated_code *code, uint32_t offset, const char
     }
     return *line != 0;
 }
+
+const char *jl_code_module(struct jl_generated_code *code)
+{
+    jl_code_fetch_details(code);
+    struct jl_cursor body = body_of(code, LINES_RECORD);
+    struct jl_jitdump_extras extras;
+    const char *module;
+    return jl_jitdump_take_extras(&body, &extras, &module) && *module ? module : NULL;
+}
+
+size_t jl_code_inlined_at(struct jl_generated_code *code, uint32_t offset,
+                          struct jl_inlined_call *calls, size_t capacity)
+{
+    jl_code_fetch_details(code);
+    struct jl_cursor body = body_of(code, LINES_RECORD);
+    struct jl_jitdump_extras extras;
+    struct jl_jitdump_inline range;
+    const char *module, *callee, *file;
+    size_t count = 0;
+    if (!jl_jitdump_take_extras(&body, &extras, &module))
+        return 0;
+    while (count < capacity && extras.inline_count-- > 0 &&
+           jl_jitdump_take_inline(&body, &range, &callee, &file) && range.offset <= offset) {
+        if (offset - range.offset < range.size)
+            calls[count++] = (struct jl_inlined_call){callee, file, range.call_line};
+    }
+    return count;
+}

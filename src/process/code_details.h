@@ -24,4 +24,16 @@ bool jl_code_frames(struct jl_generated_code *code, struct jl_cursor *frames, ui
 bool jl_code_line_at(struct jl_generated_code *code, uint32_t offset, const char **file,
                      uint32_t *line);
 
+/* Only libjitlens gives a module, or inlined calls. */
+const char *jl_code_module(struct jl_generated_code *code);
+
+struct jl_inlined_call {
+    const char *callee, *file; /* the file and line of the call */
+    uint32_t line;
+};
+
+/* Gives the calls that were inlined at an offset, outermost first, and returns their number. */
+size_t jl_code_inlined_at(struct jl_generated_code *code, uint32_t offset,
+                          struct jl_inlined_call *calls, size_t capacity);
+
 #endif

@@ -70,7 +70,7 @@ static uint32_t add_generated_code(struct jl_moment *moment, struct jl_code code
     bool is_read =
         bytes && jl_moment_read_code(moment, code.address, bytes, code.size) == code.size;
     code.bytes = dumped_bytes ? dumped_bytes : is_read ? bytes : NULL;
-    code.module = jl_generated_module(moment);
+    code.module = code.module ? code.module : jl_generated_module(moment);
     uint32_t row = jl_profile_add_code(pipeline->profile, code);
     JL_MUST(row && jl_map_put(&pipeline->renamable_codes, row, true));
     free(bytes);
@@ -104,12 +104,36 @@ static uint32_t row_of_named_code(struct jl_moment *moment, struct jl_generated_
         return row;
     struct jl_code named = {.address = code->address, .size = code->size};
     jl_name_generated_code(pipeline->profile, jl_code_name(code), &named);
+    struct jl_module module = {.path = jl_profile_string(pipeline->profile, jl_code_module(code)),
+                               .kind = JL_MODULE_GENERATED};
+    named.module = module.path ? jl_profile_module(pipeline->profile, module) : 0;
     row = add_generated_code(moment, named, jl_code_bytes(code));
     JL_MUST(jl_map_put(&pipeline->generated_codes, code->serial, row));
     /* Where a dump is being written, its record of the same code will follow and be marked. */
     if (code->dump || moment->space->process.generated->dumps.count == 0)
         mark_compilation(moment, code, row);
     return row;
+}
+
+/* The location comes with the innermost place. Each frame but the last gets that of its call. */
+static uint32_t add_location_with_inlines(struct jl_profile *profile, struct jl_location location,
+                                          struct jl_generated_code *code)
+{
+    enum {
+        DEEPEST = 256
+    };
+    struct jl_inlined_call calls[DEEPEST];
+    struct jl_inline inlines[DEEPEST];
+    location.inline_count =
+        code ? (uint32_t)jl_code_inlined_at(code, location.offset, calls, DEEPEST) : 0;
+    for (size_t i = location.inline_count; i-- > 0;) {
+        struct jl_code callee = {0};
+        jl_name_generated_code(profile, calls[i].callee, &callee);
+        inlines[i] = (struct jl_inline){callee.function, location.file, location.line};
+        location.line = calls[i].line;
+        location.file = location.line ? jl_profile_string(profile, calls[i].file) : 0;
+    }
+    return jl_profile_add_location(profile, location, inlines);
 }
 
 static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row,
@@ -127,7 +151,7 @@ static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row,
         location.file =
             file ? jl_profile_string(profile, file)
                  : profile->functions.items[profile->codes.items[code_row].function].file;
-    row = jl_profile_add_location(profile, location, NULL);
+    row = add_location_with_inlines(profile, location, code);
     JL_MUST(row && jl_map_put(&pipeline->generated_locations, key, row));
     return row;
 }

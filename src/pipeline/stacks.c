@@ -1,6 +1,7 @@
 #include "pipeline/stacks.h"
 
 #include "pipeline/chains.h"
+#include "pipeline/feedback.h"
 #include "pipeline/guide.h"
 #include "pipeline/kernel_names.h"
 #include "pipeline/late_names.h"
@@ -43,8 +44,9 @@ struct walked_stack {
 };
 
 static struct walked_stack walk_sample(struct jl_moment *moment,
-                                       const struct jl_sample_event *sample)
+                                       const struct jl_event *event)
 {
+    const struct jl_sample_event *sample = &event->sample;
     struct jl_pipeline *pipeline = moment->pipeline;
     size_t kernel_count = JL_MIN(sample->kernel_chain.count, JL_MAX_STACK_DEPTH / 4);
     for (size_t i = 0; i < kernel_count; i++)
@@ -59,6 +61,7 @@ static struct walked_stack walk_sample(struct jl_moment *moment,
         struct jl_guide guide = jl_guide_for(moment);
         walk.registers = sample->registers;
         ending = jl_walk_run(&walk, &guide);
+        jl_feed_back_walk(pipeline, event, &walk, ending);
     } else if (sample->user_chain.count) {
         ending = jl_follow_chain(moment, &sample->user_chain, &walk);
     } else {
@@ -119,7 +122,7 @@ void jl_stacks_add_sample(struct jl_pipeline *pipeline, const struct jl_event *e
 {
     struct jl_thread *thread = jl_tasks_thread(pipeline, event);
     struct jl_moment moment = {pipeline, thread->space, thread, event->time};
-    struct walked_stack walked = walk_sample(&moment, &event->sample);
+    struct walked_stack walked = walk_sample(&moment, event);
     if (event->sample.is_waiting) {
         remember_wait(&moment, &walked);
         return;

@@ -4,6 +4,7 @@
 
 #include "pipeline/advice.h"
 #include "pipeline/caused_files.h"
+#include "pipeline/feedback.h"
 #include "pipeline/inference.h"
 #include "pipeline/late_names.h"
 #include "support/must.h"
@@ -244,6 +245,7 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
         space->runtimes |= mapping.binary->runtimes;
     if (jl_mappings_add(&space->process.mappings, mapping))
         space->generation = ++pipeline->setting.last_serial;
+    jl_feed_back_mapping(pipeline, space, mapping.start);
 }
 
 static bool is_due(const struct jl_space *space, uint64_t time)

@@ -1,0 +1,26 @@
+#include "pipeline/feedback.h"
+
+#include "capture/recipe.h"
+
+void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t start)
+{
+    struct jl_source *source = pipeline->source;
+    /* The program is the first thing that an exec maps, and lies lowest. */
+    if (!source->operations->set_recipe || space->process.mappings.sorted.count != 1)
+        return;
+    struct jl_place place = jl_binaries_locate(&pipeline->binaries, &space->process, start);
+    struct jl_recipe recipe;
+    for (size_t i = 0; place.kind == JL_PLACE_BINARY && jl_runtimes[i]; i++) {
+        if (jl_runtimes[i]->find_stacks &&
+            jl_runtimes[i]->find_stacks(place.binary->image, &recipe))
+            source->operations->set_recipe(source, space->process.memory.pid, &recipe);
+    }
+}
+
+void jl_feed_back_walk(struct jl_pipeline *pipeline, const struct jl_event *sample,
+                       const struct jl_walk *walk, enum jl_ending ending)
+{
+    struct jl_source *source = pipeline->source;
+    if (source->operations->note_missing && walk->missing_address && ending != JL_END_ROOT)
+        source->operations->note_missing(source, sample, walk->missing_address);
+}

@@ -1,0 +1,65 @@
+"""--wall: time spent waiting, beside CPU time."""
+
+import shutil
+
+import pytest
+
+from harness import compile_program, folded, record, run, total
+from harness.live import SAMPLERS, needs_root, ordinary_user
+
+
+@pytest.fixture(scope="module")
+def behaviours(tmp_path_factory):
+    return compile_program("behaviours.c", tmp_path_factory.mktemp("programs"))
+
+
+def is_waiting(stack):
+    return stack.thread.endswith("[waiting]")
+
+
+def stacks_of(folder, sampler, *command):
+    return folded(record(folder, *command, options=["--wall", "--sampler", sampler]))
+
+
+def assert_sleeps_70_and_spins_30(stacks):
+    asleep = total(stacks, lambda s: is_waiting(s) and s.is_whole and s.holds("main", "doze"))
+    spinning = total(stacks, lambda s: not is_waiting(s) and s.holds("main", "burn"))
+    assert asleep / total(stacks) == pytest.approx(0.7, abs=0.03)
+    assert spinning / total(stacks) == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_70_percent_asleep_and_30_spinning(behaviours, tmp_path, sampler):
+    assert_sleeps_70_and_spins_30(stacks_of(tmp_path, sampler, behaviours, "sleeps", 12, 100))
+
+
+def test_an_ordinary_user_gets_the_same(behaviours):
+    with ordinary_user() as (folder, as_user):
+        shutil.copy(behaviours, folder)
+        run(*as_user, "./jitlens", "record", "--wall", "--", "./behaviours", "sleeps", 12, 100,
+            cwd=folder)
+        assert_sleeps_70_and_spins_30(folded(folder / "profile.jitlens"))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_node_waits_with_its_javascript_callers(tmp_path, sampler):
+    script = """
+        function inner() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500); }
+        function outer() { inner(); }
+        outer();
+        setTimeout(() => {}, 400);
+    """
+    stacks = stacks_of(tmp_path, sampler, "node", "-e", script)
+    waits = [stack for stack in stacks if is_waiting(stack) and stack.is_whole]
+    assert total(waits, lambda stack: stack.holds("outer", "inner")) > 100
+    assert total(waits, lambda stack: stack.holds("node::Start", "uv_run")) > 100
+
+
+@needs_root
+def test_bpf_shows_where_in_the_kernel_a_thread_waits(tmp_path):
+    stacks = stacks_of(tmp_path, "bpf", "sleep", "0.4")
+    assert total(stacks, lambda s: is_waiting(s) and s.frames[-1].endswith("_[k]")) > 200
+
+
+def test_without_the_switch_there_are_no_waits(behaviours, tmp_path):
+    assert not any(map(is_waiting, folded(record(tmp_path, behaviours, "sleeps", 2, 50))))

@@ -1,0 +1,34 @@
+(* Time in the collector, and under fibers that are deep, nested, and never at the same address. *)
+type tree = Leaf | Node of tree * tree
+type _ Effect.t += Tick : unit Effect.t
+
+let[@inline never] rec build depth =
+  if depth = 0 then Leaf else Node (build (depth - 1), build (depth - 1))
+
+let kept = Array.make 64 Leaf
+let[@inline never] leaf round = kept.(round land 63) <- build 15; round
+
+let[@inline never] rec descend depth work =
+  if depth = 0 then work () else 1 + descend (depth - 1) work
+
+let suspended = Queue.create ()
+
+(* The fiber is left suspended, so that the next one lies elsewhere. *)
+let[@inline never] in_fiber work =
+  Effect.Deep.try_with (fun () -> let result = work () in Effect.perform Tick; result) ()
+    { effc = fun (type a) (effect_ : a Effect.t) -> match effect_ with
+      | Tick -> Some (fun (rest : (a, _) Effect.Deep.continuation) ->
+          Queue.add (Obj.repr rest) suspended; 0)
+      | _ -> None }
+
+let[@inline never] middle round =
+  1 + in_fiber (fun () -> descend 300 (fun () -> 1 + in_fiber (fun () -> 1 + leaf round)))
+
+let[@inline never] outer () =
+  let round = ref 0 in
+  while Sys.time () < 1.5 do round := !round + 1; ignore (middle !round) done;
+  !round
+
+let () =
+  let other = Domain.spawn (fun () -> 1 + outer ()) in
+  ignore (outer () + Domain.join other)

@@ -6,7 +6,8 @@ find_library(JITLENS_ZYDIS Zydis REQUIRED)
 find_library(JITLENS_IBERTY iberty REQUIRED)
 
 jitlens_sources(jitlens_command_sources
-                support capture process analysis runtimes symbols store pipeline views web check cli)
+                support capture process analysis runtimes symbols store pipeline views web check
+                continuous cli)
 list(REMOVE_ITEM jitlens_command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 
 add_library(jitlens_internals STATIC ${jitlens_command_sources})

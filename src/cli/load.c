@@ -42,7 +42,7 @@ static bool parse_time_range(const struct jl_arguments *arguments, struct jl_fil
     return true;
 }
 
-static struct jl_words words_of(const struct jl_arguments *arguments, const char *option)
+struct jl_words jl_option_words(const struct jl_arguments *arguments, const char *option)
 {
     struct jl_words words = {0};
     for (const char *word; (word = jl_option_nth(arguments, option, words.count));)
@@ -53,10 +53,10 @@ static struct jl_words words_of(const struct jl_arguments *arguments, const char
 static void apply_filters(const struct jl_arguments *arguments, struct jl_filter filter,
                           struct jl_profile *profile)
 {
-    filter.processes = words_of(arguments, "process");
-    filter.threads = words_of(arguments, "thread");
-    filter.events = words_of(arguments, "event");
-    filter.functions = words_of(arguments, "function");
+    filter.processes = jl_option_words(arguments, "process");
+    filter.threads = jl_option_words(arguments, "thread");
+    filter.events = jl_option_words(arguments, "event");
+    filter.functions = jl_option_words(arguments, "function");
     jl_filter_apply(&filter, profile);
     free(filter.processes.items);
     free(filter.threads.items);

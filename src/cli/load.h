@@ -3,10 +3,14 @@
 #define JL_CLI_LOAD_H
 
 #include "cli/command.h"
+#include "views/filter.h"
 #include "views/sources.h"
 
 /* The shared option list of a reading command. */
 extern const struct jl_option jl_filter_options[];
+
+/* Every value of an option that may be repeated. The caller frees the items. */
+struct jl_words jl_option_words(const struct jl_arguments *arguments, const char *option);
 
 /* The nth operand, from 0, or the default profile if there is none. */
 const char *jl_profile_path(const struct jl_arguments *arguments, size_t nth);

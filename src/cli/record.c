@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/continuous.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
 #include "support/clock.h"
@@ -94,6 +95,7 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
 struct session {
     struct request *request;
     struct jl_recording recording;
+    struct jl_continuous *continuous; /* with --every, it takes the place of the recording */
     struct jl_source *source;
     struct jl_pipeline *pipeline;
     struct jl_stopping stopping;
@@ -115,21 +117,29 @@ static void save(struct session *session, struct jl_profile *profile)
         fail(session);
 }
 
+/* Returns the time for the next call. */
+static uint64_t save_progress(struct session *session)
+{
+    if (session->continuous)
+        return jl_continuous_step(session->continuous, session->pipeline);
+    jl_pipeline_catch_up(session->pipeline);
+    save(session, jl_pipeline_profile(session->pipeline));
+    return jl_now() + JL_SECOND;
+}
+
 static void pump_until_due(struct session *session)
 {
     struct jl_source *source = session->source;
     struct jl_event_sink sink = jl_pipeline_sink(session->pipeline);
     bool is_command = session->request->target.kind == JL_TARGET_COMMAND;
-    uint64_t start = jl_now(), next_save = start + JL_SECOND / 2;
+    uint64_t start = jl_now();
+    uint64_t next_save = session->continuous ? save_progress(session) : start + JL_SECOND / 2;
     enum jl_pump state = JL_PUMP_MORE;
     while (state == JL_PUMP_MORE && !jl_stopping_is_due(&session->stopping) &&
            (is_command || !session->has_failed)) {
         state = source->operations->pump(source, &sink, &session->error);
-        if (state == JL_PUMP_MORE && jl_now() >= next_save) {
-            jl_pipeline_catch_up(session->pipeline);
-            save(session, jl_pipeline_profile(session->pipeline));
-            next_save = jl_now() + JL_SECOND;
-        }
+        if (state == JL_PUMP_MORE && jl_now() >= next_save)
+            next_save = save_progress(session);
         if (!is_command) /* a command's own output has the terminal */
             jl_progress("recording: %" PRIu64 " s, %" PRIu64 " samples (Ctrl-C stops)",
                         (jl_now() - start) / JL_SECOND,
@@ -141,7 +151,10 @@ static void pump_until_due(struct session *session)
     if (state == JL_PUMP_FAILED)
         jl_say("%s", session->error.text);
     struct jl_profile *profile = jl_pipeline_finish(session->pipeline);
-    save(session, profile);
+    if (session->continuous)
+        session->has_failed = !jl_continuous_finish(session->continuous, profile);
+    else
+        save(session, profile);
     jl_profile_destroy(profile);
     session->has_failed |= state == JL_PUMP_FAILED;
 }
@@ -180,6 +193,10 @@ static int record(struct session *session, const struct jl_setup *setup)
     jl_stopping_begin(&session->stopping, &request->target, request->duration);
     struct jl_pipeline_options joining = {
         .setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
+    if (session->continuous) {
+        joining.revise = jl_continuous_revise;
+        joining.revise_context = session->continuous;
+    }
     session->pipeline = jl_pipeline_create(session->source, &joining);
     jl_pipeline_stop_sampling(session->pipeline, session->stopping.deadline);
     pump_until_due(session);
@@ -195,7 +212,10 @@ static int run(const struct jl_arguments *arguments)
     if (status != JL_EXIT_OK)
         return status;
     struct session session = {.request = &request};
-    if (!jl_recording_open(&session.recording, request.path, &session.error))
+    status = jl_continuous_create(arguments, request.path, &request.target, &session.continuous);
+    if (status != JL_EXIT_OK)
+        return status;
+    if (!session.continuous && !jl_recording_open(&session.recording, request.path, &session.error))
         return jl_report_failure(&session.error);
 
     struct jl_setup *setup = NULL;
@@ -207,6 +227,7 @@ static int run(const struct jl_arguments *arguments)
     }
     status = record(&session, setup);
     jl_setup_destroy(setup);
+    jl_continuous_destroy(session.continuous);
     jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
     if (session.recording.is_published)
         summarise(request.path);
@@ -217,7 +238,7 @@ const struct jl_command jl_record_command = {
     .name = "record",
     .synopsis = "[OPTION...] (-- COMMAND... | -p PID | --cgroup DIR | -a)",
     .summary = "Sample a program and save a profile",
-    .options = {options},
+    .options = {options, jl_continuous_options},
     .most_operands = SIZE_MAX,
     .runs_a_command = true,
     .run = run,

@@ -190,6 +190,12 @@ static void remove_journals(const char *path)
     }
 }
 
+void jl_store_remove(const char *path)
+{
+    unlink(path);
+    remove_journals(path);
+}
+
 bool jl_store_publish(struct jl_store *store, struct jl_error *error)
 {
     if (!store->file.draft)

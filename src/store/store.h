@@ -34,6 +34,9 @@ bool jl_store_publish(struct jl_store *store, struct jl_error *error);
 /* Leaves one self-contained file if it was published, and none if it was not. Accepts NULL. */
 void jl_store_close(struct jl_store *store);
 
+/* Removes a profile, and the journal that a killed recorder may have left with it. */
+void jl_store_remove(const char *path);
+
 /*
  * Reads a profile, checking every reference in it. Of a damaged one it keeps what is whole, with a
  * warning. Returns NULL on failure.

@@ -3,10 +3,10 @@
 
 #ifdef JL_HAVE_DEBUGINFOD
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
 #include "base/text.h"
+#include "support/plugin.h"
 
 static struct {
     bool is_loaded;
@@ -26,20 +26,13 @@ static int show_progress(debuginfod_client *client, long done, long total)
     return 0;
 }
 
-static bool load_function(void *library, const char *name, void *pointer)
-{
-    void *function = dlsym(library, name);
-    memcpy(pointer, &function, sizeof function);
-    return function;
-}
-
 static void load_client(void)
 {
     debuginfod.is_loaded = true;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-    if (library && load_function(library, "debuginfod_begin", &debuginfod.begin) &&
-        load_function(library, "debuginfod_set_progressfn", &debuginfod.set_progress) &&
-        load_function(library, "debuginfod_find_debuginfo", &debuginfod.find))
+    if (library && jl_load_function(library, "debuginfod_begin", &debuginfod.begin) &&
+        jl_load_function(library, "debuginfod_set_progressfn", &debuginfod.set_progress) &&
+        jl_load_function(library, "debuginfod_find_debuginfo", &debuginfod.find))
         debuginfod.client = debuginfod.begin();
     if (debuginfod.client)
         debuginfod.set_progress(debuginfod.client, show_progress);

@@ -24,6 +24,7 @@ struct visit {
 struct function_walk {
     struct jl_hot *hot;
     const struct jl_node *nodes;
+    const uint32_t *order; /* the heaviest child follows its parent */
     struct visit *visits;
     struct {
         uint32_t row, latest_node; /* row counts from 1 */
@@ -53,10 +54,12 @@ static void count_total(struct function_walk *walk, uint32_t number, uint32_t po
 
     struct jl_hot_function *row = row_of(walk, node);
     row->total_by_tier[key.tier] += node->total;
-    if (outer)
+    if (outer) {
         row->total_by_tier[jl_call_key_of(&walk->nodes[outer]).tier] -= node->total;
-    else
-        row->total += node->total;
+        return;
+    }
+    row->total += node->total;
+    row->passed_on += node->size > 1 ? walk->nodes[walk->order[position + 1]].total : 0;
 }
 
 static void count_self(struct function_walk *walk, uint32_t number)
@@ -103,7 +106,7 @@ static void count_functions(struct jl_hot *hot)
     jl_hot_call_tree(hot, JL_GROUP_INLINED, &calls);
     uint32_t *order = jl_tree_order(&calls.tree, NULL, NULL);
     JL_MUST(order);
-    struct function_walk walk = {hot, calls.tree.nodes.items};
+    struct function_walk walk = {hot, calls.tree.nodes.items, order};
     walk.visits = jl_must_alloc(calls.tree.nodes.count, sizeof *walk.visits);
     walk.functions = jl_must_alloc(hot->profile->functions.count, sizeof *walk.functions);
     hot->by_tier[JL_TIER_MARK] = walk.nodes[0].self;

@@ -11,6 +11,7 @@ struct jl_hot_function {
     uint64_t self, total;
     uint64_t self_by_tier[JL_TIER_COUNT];
     uint64_t total_by_tier[JL_TIER_COUNT]; /* by its innermost frame, so these add up to total */
+    uint64_t passed_on;    /* of the total, what went to the hottest callee on each path */
     uint64_t interpreting; /* it was the innermost guest function, and was being interpreted */
 };
 

@@ -136,10 +136,12 @@ static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sa
     const struct jl_profile *profile = encoder->profile;
     const struct jl_profile_thread *thread = &profile->threads.items[sample->thread];
     const struct jl_profile_process *process = &profile->processes.items[thread->process];
+    put_label(encoder, "process", jl_profile_text(profile, process->name));
+    if (encoder->pprof->merges_threads)
+        return;
     char pid[16], tid[16];
     snprintf(pid, sizeof pid, "%u", process->pid);
     snprintf(tid, sizeof tid, "%u", thread->tid);
-    put_label(encoder, "process", jl_profile_text(profile, process->name));
     put_label(encoder, "pid", pid);
     put_label(encoder, "thread", jl_profile_text(profile, thread->name));
     put_label(encoder, "tid", tid);
@@ -174,8 +176,7 @@ static void put_sample(struct encoder *encoder, const struct jl_pprof_sample *sa
         put_varint(&encoder->part, is_own ? sample->weight : 0);
     }
     nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
-    if (!encoder->pprof->is_unlabelled)
-        put_labels(encoder, sample);
+    put_labels(encoder, sample);
     nest(encoder->out, PROFILE_SAMPLE, &encoder->message);
 }
 
@@ -299,35 +300,48 @@ void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count, s
     jl_profile_destroy(encoder.strings);
 }
 
-void jl_pprof_merge(struct jl_pprof *pprof)
+/* In `rows`, a sample has a node below its group's, whose count is its position plus 1. */
+static void merge_track(struct jl_pprof *pprof, const struct jl_track *track, struct jl_tree *rows)
 {
     const struct jl_profile *profile = pprof->profile;
-    struct jl_tracks tracks;
-    JL_MUST(jl_tracks_init(&tracks, profile));
-    size_t *latest = jl_must_alloc(profile->stacks.count, sizeof *latest); /* its sample, plus 1 */
-    size_t group_start = 0;
-    for (size_t t = 0; t < tracks.count; t++) {
-        const struct jl_track *track = &tracks.items[t];
-        bool is_new_series = t == 0 || track->series != track[-1].series;
-        if (is_new_series)
-            JL_PUSH(&pprof->series, track->series);
-        if (is_new_series || !pprof->is_unlabelled)
-            group_start = pprof->samples.count;
-        for (size_t i = 0; i < track->length; i++) {
-            const struct jl_sample *sample = track->samples[i];
-            if (latest[sample->stack] <= group_start) {
-                JL_PUSH(&pprof->samples,
-                        (struct jl_pprof_sample){track->series, track->thread, sample->stack});
-                latest[sample->stack] = pprof->samples.count;
-            }
-            pprof->samples.items[latest[sample->stack] - 1].count += sample->count;
-            pprof->samples.items[latest[sample->stack] - 1].weight += sample->weight;
+    uint32_t process = profile->threads.items[track->thread].process;
+    uint32_t owner = pprof->merges_threads ? profile->processes.items[process].name : track->thread;
+    uint32_t group = jl_tree_child(rows, 0, (uint64_t)track->series << 32 | owner);
+    for (size_t i = 0; i < track->length; i++) {
+        const struct jl_sample *sample = track->samples[i];
+        uint32_t node = jl_tree_child(rows, group, sample->stack);
+        JL_MUST(!rows->failed);
+        uint64_t *row = &rows->nodes.items[node].self;
+        if (!*row) {
+            JL_PUSH(&pprof->samples,
+                    (struct jl_pprof_sample){track->series, track->thread, sample->stack});
+            *row = pprof->samples.count;
         }
+        pprof->samples.items[*row - 1].count += sample->count;
+        pprof->samples.items[*row - 1].weight += sample->weight;
     }
-    if (!pprof->series.count)
-        JL_PUSH(&pprof->series, profile->events.count > 1);
-    free(latest);
+}
+
+void jl_pprof_merge(struct jl_pprof *pprof)
+{
+    struct jl_tracks tracks;
+    struct jl_tree rows;
+    JL_MUST(jl_tracks_init(&tracks, pprof->profile) && jl_tree_init(&rows));
+    for (size_t i = 0; i < tracks.count; i++) {
+        if (i == 0 || tracks.items[i].series != tracks.items[i - 1].series)
+            JL_PUSH(&pprof->series, tracks.items[i].series);
+        merge_track(pprof, &tracks.items[i], &rows);
+    }
+    if (!pprof->series.count) /* a message needs a type even if it has no samples */
+        JL_PUSH(&pprof->series, pprof->profile->events.count > 1);
+    jl_tree_deinit(&rows);
     jl_tracks_deinit(&tracks);
+}
+
+void jl_pprof_deinit(struct jl_pprof *pprof)
+{
+    free(pprof->samples.items);
+    free(pprof->series.items);
 }
 
 void jl_write_gzipped(struct jl_sink *sink, const struct jl_bytes *bytes)
@@ -357,6 +371,5 @@ void jl_export_pprof(const struct jl_profile *profile, const struct jl_export_op
     jl_pprof_encode(&pprof, 0, pprof.samples.count, &message);
     jl_write_gzipped(sink, &message);
     free(message.items);
-    free(pprof.samples.items);
-    free(pprof.series.items);
+    jl_pprof_deinit(&pprof);
 }

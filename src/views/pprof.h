@@ -13,14 +13,15 @@ struct jl_pprof_sample {
 struct jl_pprof {
     const struct jl_profile *profile;
     bool split_tiers;
-    bool is_unlabelled;     /* threads are merged, and samples have no labels */
+    bool merges_threads;    /* of processes with one name, which is then the only label */
     uint32_t deepest_stack; /* in frames; deeper ones are cut and marked. 0: no limit */
-    JL_ARRAY(struct jl_pprof_sample) samples; /* the caller frees them */
-    JL_ARRAY(uint32_t) series;                /* and these */
+    JL_ARRAY(struct jl_pprof_sample) samples;
+    JL_ARRAY(uint32_t) series;
 };
 
 /* Fills samples and series from the profile. */
 void jl_pprof_merge(struct jl_pprof *pprof);
+void jl_pprof_deinit(struct jl_pprof *pprof);
 
 /* A whole message, not compressed, that holds a run of the samples. */
 void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count,

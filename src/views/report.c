@@ -126,7 +126,6 @@ void jl_print_report(FILE *file, const struct jl_profile *profile,
             print_threads(&out, hot, options->limit);
         jl_print_heading(&out, "Hottest by self");
         jl_print_by_self(&out, hot, options);
-        jl_print_heading(&out, "Hottest by total");
         jl_print_by_total(&out, hot, options);
         jl_print_interpreted(&out, hot, options->limit);
         jl_print_call_tree(&out, hot, options);

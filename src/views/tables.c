@@ -4,7 +4,6 @@
 
 enum {
     TEXT_BYTES = 256,
-    TRUNK_ROWS = 3,
     INTERPRETED_ROWS = 10
 };
 
@@ -144,30 +143,28 @@ void jl_print_by_self(const struct jl_terminal *out, const struct jl_hot *hot,
     free(table.items);
 }
 
-/* Start-up code holds nearly every sample and does nothing itself. It could fill the table. */
-static size_t trunk_length(const struct table *table, uint64_t samples)
+/* Start-up code and wrappers have large totals, say little, and could fill the table. */
+static bool only_passes_on(const struct jl_hot_function *function)
 {
-    size_t length = 0;
-    while (length < table->count && table->items[length].total >= samples - samples / 10 &&
-           table->items[length].self <= samples / 100)
-        length++;
-    return length;
+    return function->passed_on >= function->total - function->total / 10 &&
+           function->self <= function->total / 50;
 }
 
 void jl_print_by_total(const struct jl_terminal *out, const struct jl_hot *hot,
                        const struct jl_report_options *options)
 {
     struct table table = rows_of(hot, options->split_tiers);
-    for (size_t i = 0; i < table.count; i++)
-        table.items[i].rank = table.items[i].total;
+    bool is_crowded = table.count > options->limit;
+    for (size_t i = 0; i < table.count; i++) {
+        struct row *row = &table.items[i];
+        row->rank = is_crowded && only_passes_on(row->function) ? 0 : row->total;
+    }
     sort_rows(&table);
-    size_t trunk = trunk_length(&table, hot->samples);
-    size_t first = table.count > options->limit && trunk > 2 * TRUNK_ROWS ? trunk - TRUNK_ROWS : 0;
+    jl_print_heading(out, "Hottest by total%s",
+                     is_crowded ? ", without those that only pass their time on to one callee"
+                                : "");
     print_column_names(out);
-    if (first)
-        jl_print_line(out, "%27s(%zu callers of nearly everything: see the call tree)", "", first);
-    if (table.count)
-        print_rows(out, hot, table.items + first, JL_MIN(table.count - first, options->limit));
+    print_rows(out, hot, table.items, JL_MIN(table.count, options->limit));
     free(table.items);
 }
 
@@ -176,7 +173,7 @@ void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *ho
     struct table table = rows_of(hot, false);
     for (size_t i = 0; i < table.count; i++) {
         uint64_t interpreting = table.items[i].function->interpreting;
-        table.items[i].rank = interpreting >= hot->samples / 200 ? interpreting : 0;
+        table.items[i].rank = interpreting > hot->samples / 100 ? interpreting : 0;
     }
     sort_rows(&table);
     if (table.count) {

@@ -1,0 +1,58 @@
+"""The memory and disk that record --every takes for a JIT that keeps recompiling.
+
+JITLENS_BENCH_SECONDS sets the length (60), and JITLENS_BENCH_BUSY the JIT's share of a CPU (1).
+"""
+
+import os
+import re
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from harness import JITLENS, PROGRAMS, report
+
+PERIOD, KEEP, ROWS = 5, 4, 10
+
+
+def status_megabytes(pid: int, field: str) -> float:
+    text = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", text)[0]) / 1000
+
+
+def jit_files(recorder: int) -> list[Path]:
+    """The maps and dumps that the recorder's child has open."""
+    child = Path(f"/proc/{recorder}/task/{recorder}/children").read_text().split()[0]
+    return [link for link in Path(f"/proc/{child}/fd").iterdir()
+            if os.readlink(link).endswith((".dump", ".map"))]
+
+
+def megabytes(paths: list[Path]) -> tuple[float, float]:
+    """On the disk, and as long as the files are."""
+    sizes = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            sizes.append(path.stat())
+    return sum(size.st_blocks for size in sizes) * 512 / 1e6, sum(s.st_size for s in sizes) / 1e6
+
+
+def main(folder: Path) -> None:
+    seconds = float(os.environ.get("JITLENS_BENCH_SECONDS", 60))
+    busy = os.environ.get("JITLENS_BENCH_BUSY", "1")
+    command = [JITLENS, "record", "--every", PERIOD, "--keep", KEEP, "-o", folder, "--",
+               "node", PROGRAMS / "recompile.js", seconds + 2, busy]
+    print(f"{'seconds':>8} {'resident MB':>12} {'peak MB':>8} {'profiles MB':>12} "
+          f"{'JIT files MB':>13} {'of MB written':>14}")
+    with subprocess.Popen([str(word) for word in command], cwd=folder) as recorder:
+        start = time.monotonic()
+        for row in range(1, ROWS + 1):
+            time.sleep(max(0, start + seconds * row / ROWS - time.monotonic()))
+            held, written = megabytes(jit_files(recorder.pid))
+            print(f"{time.monotonic() - start:8.0f} {status_megabytes(recorder.pid, 'VmRSS'):12.1f} "
+                  f"{status_megabytes(recorder.pid, 'VmHWM'):8.1f} "
+                  f"{megabytes(list(folder.glob('*.jitlens')))[0]:12.2f} {held:13.1f} "
+                  f"{written:14.1f}", flush=True)
+    assert recorder.returncode == 0
+    counts = report(sorted(folder.glob("*.jitlens"))[-2])
+    print(f"last whole period: {counts['samples']} samples, {counts['complete']} complete, "
+          f"{counts['unnamed']} unnamed, {counts['lost']} lost")

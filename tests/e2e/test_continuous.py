@@ -1,0 +1,182 @@
+"""record --every and --push, and recordings that are killed or run out of disk."""
+
+import base64
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from harness import JITLENS, PROGRAMS, assert_share, folded, jitlens, report, run, total
+from harness.exports import pprof_stacks
+from harness.pyroscope import ENVIRONMENT, server
+
+SPIN = ["sh", "-c", "while :; do :; done"]
+BRIEF = ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"]
+
+
+def periods(folder):
+    return sorted(folder.glob("profile-*Z.jitlens"))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.03)
+
+
+@contextmanager
+def recorder(folder, *words, wrapper=(), **options):
+    """Runs in a process group of its own, which is ended afterwards."""
+    with open(folder / "messages", "w") as messages:
+        process = subprocess.Popen([*map(str, (*wrapper, JITLENS, "record", *words))], cwd=folder,
+                                   stderr=messages, start_new_session=True, env=ENVIRONMENT, **options)
+    try:
+        yield process
+    finally:
+        subprocess.run(["kill", "-KILL", "--", f"-{process.pid}"], stderr=subprocess.DEVNULL)
+        process.wait()
+
+
+def stop(process):
+    process.terminate()
+    process.wait(timeout=60)
+
+
+def push(folder, url, *options, status=0, **variables):
+    return jitlens("record", "--no-runtime-setup", "--push", url, *options, "--", *BRIEF, cwd=folder,
+                   env={**ENVIRONMENT, **variables}, status=status)
+
+
+def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
+    earlier_run = tmp_path / "profile-20200101T000000Z.jitlens"
+    others = [tmp_path / name for name in ("profile.jitlens", "profile-mine.jitlens")]
+    for path in (earlier_run, *others):
+        path.write_text("old")
+    with server() as (url, requests):
+        with recorder(tmp_path, "--every", 1, "--keep", 3, "--push", url, "--label", "env=a b&c",
+                      "--label", "host=h", "--", "node", PROGRAMS / "recompile.js", 99) as process:
+            wait_until(lambda: len(requests) >= 4)
+            stop(process)
+    kept = periods(tmp_path)
+    assert len(kept) == 3 and earlier_run not in kept and all(path.exists() for path in others)
+    first, second, _ = counts = [report(path) for path in kept]
+    assert abs(first["start_unix_ns"] + first["duration_ns"] - second["start_unix_ns"]) < 1e7
+    assert_share(folded(kept[0]) + folded(kept[1]), lambda stack: stack.is_whole, 0.9,
+                 among=lambda stack: any("generation" in frame for frame in stack.frames), fewest=20)
+    assert [total(pprof_stacks(request.body)) for request in requests[-2:]] in (
+        [c["samples"] for c in counts[-2:]], [c["samples"] for c in counts[:2]])
+    for request in requests:
+        assert (request.path, request.query["format"]) == ("/ingest", "pprof")
+        assert request.query["name"] == "node{env=a b&c,host=h}"
+        assert time.time() - 99 < int(request.query["from"]) < int(request.query["until"])
+    assert not (tmp_path / "profile.spool").exists()
+
+
+def test_a_busy_server_is_tried_again_when_it_says(tmp_path):
+    with server([429], headers=[("Retry-After", "2")]) as (url, requests):
+        messages = push(tmp_path, url).stderr
+    refused, accepted = requests
+    assert accepted.body == refused.body and accepted.time - refused.time >= 2
+    assert "answered 429" in messages and "\x1b" not in messages
+
+
+def test_what_could_not_be_sent_goes_first_in_the_next_run(tmp_path):
+    with server([503, 503, 503], headers=[("Retry-After", "60")]) as (url, failed):
+        assert "1 left in" in push(tmp_path, url, "--service", "a").stderr
+        assert "1 dropped" in push(tmp_path, url, "--service", "b", "--spool-size", 0).stderr
+    with server() as (url, requests):
+        push(tmp_path, url, "--service", "c")
+    assert [request.query["name"][0] for request in requests] == ["b", "c"]
+
+
+def test_a_request_that_can_never_succeed_is_dropped(tmp_path):
+    with server([422]) as (url, requests):
+        assert "refused a request with 422: because" in push(tmp_path, url).stderr
+    assert len(requests) == 1 and not (tmp_path / "profile.spool").exists()
+
+
+def test_credentials_reach_the_server_and_nothing_else(tmp_path):
+    (tmp_path / "secrets").write_bytes(b"\xef\xbb\xbf# mine\r\nJITLENS_PUSH_USER = me\r\n\r\n"
+                                       b'export JITLENS_PUSH_PASSWORD="s3=cret"')
+    with server() as (other_url, redirected):
+        with server([200, 200, 307], [("Location", other_url), ("Retry-After", "60")]) as (url, got):
+            push(tmp_path, url + "/ingest/", "--push-credentials", "secrets")
+            result = jitlens("record", "--push", url, "--", "sh", "-c", f"env; {BRIEF[2]}",
+                             cwd=tmp_path, env={**ENVIRONMENT, "JITLENS_PUSH_TOKEN": "t0ken",
+                                                "JITLENS_PUSH_TENANT": "team"})
+            assert "answered 307" in push(tmp_path, url, JITLENS_PUSH_TOKEN="t0ken").stderr
+    assert got[0].headers["Authorization"] == "Basic " + base64.b64encode(b"me:s3=cret").decode()
+    assert (got[1].headers["Authorization"], got[1].headers["X-Scope-OrgID"]) == (
+        "Bearer t0ken", "team")
+    assert {request.path for request in got} == {"/ingest"} and not redirected
+    assert "PATH=" in result.stdout and "t0ken" not in result.stdout + result.stderr
+    assert not any(b"t0ken" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_bad_settings_are_refused_before_the_command_runs(tmp_path):
+    with server() as (url, requests):
+        for address, options, variables in [
+            (url.replace("http", "ftp"), [], {}), (url + "?name=x", [], {}),
+            (url.replace("//", "//me:s3cret@"), [], {}), (url, ["--label", "a=b,c=d"], {}),
+            (url, ["--label", "a=1", "--label", "a=2"], {}), (url, ["-o", "missing/p"], {}),
+            (url, ["--push-credentials", "missing"], {}),
+            (url, [], {"JITLENS_PUSH_TOKEN": "s3cret\r\nX-Evil: 1"}),
+        ]:
+            messages = push(tmp_path, address, *options, status=1, **variables).stderr
+            assert len(messages.splitlines()) == 1 and "s3cret" not in messages
+    for options in (["--keep", 2], ["--label", "a=b"], ["--every", 0], ["--every", 1, "--keep", 0]):
+        jitlens("record", *options, "--", "true", cwd=tmp_path, status=2)
+    assert not requests and not list(tmp_path.iterdir())
+
+
+def test_a_killed_recorder_leaves_all_but_its_last_moments(tmp_path):
+    path = tmp_path / "profile.jitlens"
+    with recorder(tmp_path, "--no-runtime-setup", "--", *SPIN) as process:
+        wait_until(lambda: path.exists() and report(path)["duration_ns"] > 1e9)
+        seen = report(path)
+        process.send_signal(signal.SIGKILL)
+    left = report(path)
+    assert left["samples"] >= seen["samples"] > 0 and not left["finished"]
+    assert "cut short" in jitlens("report", path).stdout
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A folder on a tmpfs of 1 MB, which only this test's own mount namespace has."""
+    (tmp_path / "disk").mkdir()
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    script = "mount -t tmpfs -o size=1m none disk && echo && exec cat"
+    with subprocess.Popen([*unshare, "sh", "-c", script], cwd=tmp_path, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("mount namespaces are not allowed here")
+        yield tmp_path / "disk", ["nsenter", "-t", holder.pid, "--mount", "--preserve-credentials",
+                                  *(["--user"] if os.geteuid() else [])]
+
+
+def test_a_full_disk_leaves_the_last_commit_and_periods_resume(tmp_path, small_disk):
+    disk, enter = small_disk
+
+    def shell(script, **options):
+        return run(*enter, "sh", "-c", f'cd "{disk}"; {script}', **options).stdout
+
+    def count_periods():
+        return shell("ls").count(".jitlens\n")
+
+    messages = tmp_path / "messages"
+    with recorder(tmp_path, "--no-runtime-setup", "--every", 1.5, "-o", disk, "--", *SPIN,
+                  wrapper=enter) as process:
+        wait_until(count_periods)
+        shell("cat /dev/zero > filler", status=1)
+        wait_until(lambda: "No space left" in messages.read_text())
+        shell(f'for file in *.jitlens; do "{JITLENS}" report $file | grep "by self" || exit; done')
+        before = count_periods()
+        shell("rm filler")
+        wait_until(lambda: count_periods() > before or "again" in messages.read_text())
+        stop(process)
+    assert "being saved again" in messages.read_text()
+    assert ".tmp" not in shell("ls -A")

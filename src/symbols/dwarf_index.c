@@ -186,7 +186,7 @@ static struct function *function_at(struct unit *unit, uint64_t address)
         add_functions(unit, &root, jl_dwarf_has_scopes(&root) ? MAX_NESTING : 0);
         jl_ranges_sort(&unit->function_ranges);
     }
-    const struct jl_range *range = jl_ranges_find(&unit->function_ranges, address);
+    const struct jl_item_range *range = jl_ranges_find(&unit->function_ranges, address);
     return range ? &unit->functions.items[range->item] : NULL;
 }
 
@@ -238,7 +238,7 @@ static bool read_line(struct jl_dwarf_index *index, struct unit *unit, uint64_t 
 size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,
                            struct jl_source_frame *frames, size_t capacity)
 {
-    const struct jl_range *range = jl_ranges_find(&index->unit_ranges, address);
+    const struct jl_item_range *range = jl_ranges_find(&index->unit_ranges, address);
     if (!range || !capacity)
         return 0;
     struct unit *unit = &index->units.items[range->item];

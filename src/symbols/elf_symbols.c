@@ -180,8 +180,8 @@ void jl_settle_symbols(struct jl_symbol_table *sized, struct jl_symbol_table *un
     jl_ranges_sort(&sized->ranges);
     jl_ranges_sort(&unsized->ranges);
     for (size_t i = 0; i < unsized->ranges.all.count; i++) {
-        struct jl_range *range = &unsized->ranges.all.items[i];
-        const struct jl_range *around = jl_ranges_find(&sized->ranges, range->start);
+        struct jl_item_range *range = &unsized->ranges.all.items[i];
+        const struct jl_item_range *around = jl_ranges_find(&sized->ranges, range->start);
         const uint64_t limits[] = {
             around ? range->start : UINT64_MAX, /* then it is a label inside a function */
             next_start(&sized->ranges, range->start),

@@ -62,7 +62,7 @@ static void end_at_next_symbol(struct jl_ranges *ranges)
     jl_ranges_sort(ranges);
     uint64_t next = UINT64_MAX;
     for (size_t i = ranges->all.count; i--;) {
-        struct jl_range *range = &ranges->all.items[i];
+        struct jl_item_range *range = &ranges->all.items[i];
         if (range->end > range->start)
             range->end =
                 next - range->start > LARGEST_FUNCTION ? (range->start | (PAGE - 1)) + 1 : next;
@@ -131,7 +131,7 @@ bool jl_kernel_find_symbol(struct jl_kernel_symbols *symbols, const char *name, 
     wait_for_reader(symbols);
     const struct jl_symbol_table *table = &symbols->table;
     for (size_t i = 0; i < table->ranges.all.count; i++) {
-        const struct jl_range *range = &table->ranges.all.items[i];
+        const struct jl_item_range *range = &table->ranges.all.items[i];
         if (!strcmp(table->entries.items[range->item].name, name)) {
             *address = range->start;
             return true;

@@ -11,10 +11,10 @@ enum {
 
 void jl_ranges_add(struct jl_ranges *ranges, uint64_t start, uint64_t end, size_t item)
 {
-    JL_PUSH(&ranges->all, (struct jl_range){start, end, (uint32_t)item});
+    JL_PUSH(&ranges->all, (struct jl_item_range){start, end, (uint32_t)item});
 }
 
-static void sort_by_digit(const struct jl_range *from, struct jl_range *to, size_t count,
+static void sort_by_digit(const struct jl_item_range *from, struct jl_item_range *to, size_t count,
                           unsigned shift)
 {
     size_t places[DIGIT_VALUES + 1] = {0};
@@ -29,7 +29,7 @@ static void sort_by_digit(const struct jl_range *from, struct jl_range *to, size
 /* A radix sort: with a hundred thousand symbols, qsort is most of the time to the first name. */
 static void sort_by_start(struct jl_ranges *ranges)
 {
-    struct jl_range *items = ranges->all.items;
+    struct jl_item_range *items = ranges->all.items;
     size_t count = ranges->all.count;
     uint64_t varying = 0;
     bool is_sorted = true;
@@ -39,10 +39,10 @@ static void sort_by_start(struct jl_ranges *ranges)
     }
     if (is_sorted)
         return;
-    struct jl_range *spare = jl_must_alloc(count, sizeof *spare);
+    struct jl_item_range *spare = jl_must_alloc(count, sizeof *spare);
     for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
         if ((varying >> shift) % DIGIT_VALUES) {
-            struct jl_range *sorted = spare;
+            struct jl_item_range *sorted = spare;
             sort_by_digit(items, sorted, count, shift);
             spare = items;
             items = sorted;
@@ -53,7 +53,7 @@ static void sort_by_start(struct jl_ranges *ranges)
     ranges->all.capacity = count;
 }
 
-static const struct jl_range *ending_after(const struct jl_range *range, uint64_t address)
+static const struct jl_item_range *ending_after(const struct jl_item_range *range, uint64_t address)
 {
     for (; range->end <= address; range -= range->enclosing)
         if (!range->enclosing)
@@ -65,8 +65,8 @@ void jl_ranges_sort(struct jl_ranges *ranges)
 {
     sort_by_start(ranges);
     for (size_t i = 0; i < ranges->all.count; i++) {
-        struct jl_range *range = &ranges->all.items[i];
-        const struct jl_range *enclosing = i ? ending_after(range - 1, range->end) : NULL;
+        struct jl_item_range *range = &ranges->all.items[i];
+        const struct jl_item_range *enclosing = i ? ending_after(range - 1, range->end) : NULL;
         range->enclosing = enclosing ? (uint32_t)(range - enclosing) : 0;
     }
 }
@@ -84,7 +84,7 @@ size_t jl_ranges_rank(const struct jl_ranges *ranges, uint64_t address)
     return low;
 }
 
-const struct jl_range *jl_ranges_find(const struct jl_ranges *ranges, uint64_t address)
+const struct jl_item_range *jl_ranges_find(const struct jl_ranges *ranges, uint64_t address)
 {
     size_t rank = jl_ranges_rank(ranges, address);
     return rank ? ending_after(&ranges->all.items[rank - 1], address) : NULL;

@@ -6,14 +6,14 @@
 
 #include "base/array.h"
 
-struct jl_range {
+struct jl_item_range {
     uint64_t start, end;
     uint32_t item;      /* the owner's number for what lies there */
     uint32_t enclosing; /* how many ranges to go back to one that ends later; 0: none does */
 };
 
 struct jl_ranges {
-    JL_ARRAY(struct jl_range) all;
+    JL_ARRAY(struct jl_item_range) all;
 };
 
 void jl_ranges_add(struct jl_ranges *ranges, uint64_t start, uint64_t end, size_t item);
@@ -25,7 +25,7 @@ void jl_ranges_sort(struct jl_ranges *ranges);
 size_t jl_ranges_rank(const struct jl_ranges *ranges, uint64_t address);
 
 /* Of those that hold the address, the one that starts last; or NULL. */
-const struct jl_range *jl_ranges_find(const struct jl_ranges *ranges, uint64_t address);
+const struct jl_item_range *jl_ranges_find(const struct jl_ranges *ranges, uint64_t address);
 
 void jl_ranges_deinit(struct jl_ranges *ranges);
 

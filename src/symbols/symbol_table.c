@@ -31,11 +31,11 @@ static bool is_better(const struct jl_symbol_entry *one, const struct jl_symbol_
     return strcmp(one->name, other->name) < 0;
 }
 
-static void choose_name(struct jl_symbol_table *table, const struct jl_range *last)
+static void choose_name(struct jl_symbol_table *table, const struct jl_item_range *last)
 {
     struct jl_symbol_entry *entry = &table->entries.items[last->item];
     const struct jl_symbol_entry *best = entry;
-    for (const struct jl_range *alias = last;
+    for (const struct jl_item_range *alias = last;
          alias > table->ranges.all.items && (--alias)->start == last->start;)
         if (alias->end == last->end && is_better(&table->entries.items[alias->item], best))
             best = &table->entries.items[alias->item];
@@ -45,7 +45,7 @@ static void choose_name(struct jl_symbol_table *table, const struct jl_range *la
 
 bool jl_symbol_table_find(struct jl_symbol_table *table, uint64_t address, struct jl_symbol *symbol)
 {
-    const struct jl_range *range = jl_ranges_find(&table->ranges, address);
+    const struct jl_item_range *range = jl_ranges_find(&table->ranges, address);
     if (!range)
         return false;
     if (!table->entries.items[range->item].shown)

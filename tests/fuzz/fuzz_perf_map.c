@@ -1,0 +1,7 @@
+#include "generated_code.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_generated_code("perf-1.map", data, size);
+    return 0;
+}

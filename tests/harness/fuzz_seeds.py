@@ -1,0 +1,82 @@
+"""Valid inputs for the fuzzers to start from: a function for each target of tests/fuzz."""
+
+import struct
+
+from harness import compile_program, profiles, run
+from harness import perf_data as pd
+
+
+def _binaries(folder):
+    for compiler, *flags in (["g++"], ["g++", "-gz", "-gdwarf-4"], ["g++", "-s", "-rdynamic"],
+                             ["clang++", "-fuse-ld=lld"]):
+        yield compile_program("names.cpp", folder, "-Wl,-z,noseparate-code", *flags,
+                              compiler=compiler)
+    yield compile_program("three_calls.c", folder, "-Wl,-z,max-page-size=4096",
+                          compiler="aarch64-linux-gnu-gcc")
+
+
+def _section(binary, name):
+    kind = "elf64-little"  # whatever its CPU
+    run("objcopy", "-I", kind, f"--dump-section={name}={binary}.part", binary, f"{binary}.copy")
+    return binary.with_suffix(".part").read_bytes()
+
+
+def native_image(folder):
+    return [binary.read_bytes() for binary in _binaries(folder)]
+
+
+def eh_frame(folder):
+    for binary in _binaries(folder):
+        header, frames = _section(binary, ".eh_frame_hdr"), _section(binary, ".eh_frame")
+        is_arm = binary.read_bytes()[18] == 183
+        yield struct.pack("<BH", is_arm, len(header)) + header + frames
+        yield struct.pack("<BH", is_arm, 0) + frames
+    binary = compile_program("three_calls.c", folder, "-fno-asynchronous-unwind-tables")
+    yield struct.pack("<BH", 2, 0) + _section(binary, ".debug_frame")
+
+
+def perf_map(_):
+    return [b"1000 100 A\n1080 100 JS:*leaf /app.js:3:14\n1000 10 py::f:/a.py\n",
+            b"\xef\xbb\xbf0x7f0000001000\t0x20  name with spaces \r\n\nffffffffffffff00 200 last"]
+
+
+def jitdump(folder):
+    def record(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 5) + body
+
+    frames = _section(compile_program("three_calls.c", folder), ".eh_frame")[:64]
+    plain = pd.jitdump([("first", 0x1000, 32), ("second", 0x1010, 32)])
+    lines = record(2, struct.pack("<QQQII", 0x1000, 2, 0x1000, 3, 0) + b"a.js\0"
+                   + struct.pack("<QII", 0x1008, 4, 0) + b"\xff\0")
+    unwinding = record(4, struct.pack("<3Q", len(frames) + 20, 20, 0) + frames + b"\1\x1b\3\x3b"
+                       + bytes(16))
+    move = record(1, struct.pack("<II5Q", 1, 1, 0x2000, 0x1000, 0x2000, 32, 0))
+    whole = plain[:40] + lines + unwinding + plain[40:] + move + record(3, b"")
+    return [plain, whole, whole + bytes(1)]
+
+
+def perf_data(_):
+    every = pd.IDENTIFIER | (pd.WEIGHT << 1) - 1
+    for order in "<>":
+        recording = pd.Recording(
+            pd.Attr("cpu_core/cycles/P", fields=every, read_format=0b1100, branch_type=1 << 11,
+                    registers=pd.X86_REGISTERS), pd.Attr("dummy:u", pd.DUMMY), order=order)
+        recording.mmap(0x1000, 0x1000, "/bin/app")
+        recording.build_ids.append(("/bin/app", b"12345678"))
+        recording.fork(2)
+        recording.sample([0x1000, 0x1100], counters=[2, 5, 1, 6, 2], branches=[(1, 2)],
+                         registers=range(1, 21), stack=bytes(16), copy_size=32)
+        recording.round()
+        recording.sample([pd.KERNEL_MARK, 2**63, pd.DEFERRED_MARK, 7], counters=[1, 9, 1])
+        recording.add_with_trailer(22, recording.words([7, 1, 0x1000]))
+        recording.add_with_trailer(2, recording.words([1, 7]))
+        recording.add(79, recording.words([1, 2, 3, 4, 5, 1]))
+        yield from (recording.as_file(), recording.as_pipe())
+        recording.compress()
+        yield recording.as_pipe()
+
+
+def profile(folder):
+    made = [profiles.random_profile(1, samples=20), profiles.hostile_profile()]
+    for number, each in enumerate(made):
+        yield each.save(folder / f"{number}.jitlens").read_bytes()

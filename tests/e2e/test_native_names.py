@@ -1,0 +1,201 @@
+"""Names, lines and inlined calls of native code, asked for at exact addresses."""
+
+import functools
+import http.server
+import os
+import re
+import shutil
+import struct
+import threading
+
+import pytest
+from harness import PROGRAMS, compile_program, run
+from harness.perf_data import BASE, Recording, build_id, import_addresses, import_bytes, symbols
+
+SOURCE = PROGRAMS / "names.cpp"
+NORM = "_ZNK8geometry5PointIiE4normEi"
+
+
+def line_of(function):
+    return 1 + [line.endswith(f"// in {function}")
+                for line in SOURCE.read_text().splitlines()].index(True)
+
+
+def build(folder, *flags, compiler="g++"):
+    return compile_program("names.cpp", folder, "-fPIE", "-pie", "-Wl,--build-id", *flags,
+                           compiler=compiler)
+
+
+@pytest.fixture(scope="module", name="original")
+def original_binary(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("names"), "-rdynamic")
+
+
+@pytest.fixture(name="binary")
+def own_copy(original, tmp_path):
+    (tmp_path / "bin").mkdir()
+    return tmp_path / "bin" / shutil.copy(original, tmp_path / "bin")
+
+
+def has_inlined_calls(folder, binary, table, *options, **run_options):
+    addresses = [table[name][0] + offset
+                 for name in ("nested", NORM) for offset in range(table[name][1])]
+    calls = import_addresses(folder, binary, addresses, *options, **run_options).calls
+    expected = [
+        [("nested", "nested"), ("relay", "relay"), ("(anonymous namespace)::Hidden::poke", "poke")],
+        [("geometry::Point<int>::norm", "norm"), ("geometry::Point<int>::scaled", "scaled")],
+    ]
+    return all([(name, str(SOURCE), line_of(place)) for name, place in chain] in calls
+               for chain in expected)
+
+
+def is_unnamed(name):
+    return name.startswith("[")
+
+
+def split_debug_file(binary, debug_file, with_link=True):
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", binary, debug_file)
+    run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * with_link, binary)
+
+
+@pytest.mark.parametrize("compiler, flag", [
+    ("g++", "-gdwarf-5"), ("g++", "-gdwarf-4"), ("g++", "-gsplit-dwarf"), ("g++", "-flto"),
+    ("clang++", "-fuse-ld=lld"),
+])
+def test_inlined_calls_and_their_lines(tmp_path, compiler, flag):
+    binary = build(tmp_path, flag, compiler=compiler)
+    assert has_inlined_calls(tmp_path, binary, symbols(binary))
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_sections(tmp_path, binary, method):
+    if run("objcopy", f"--compress-debug-sections={method}", binary, status=None).returncode:
+        pytest.skip(f"this objcopy cannot write {method}")
+    assert has_inlined_calls(tmp_path, binary, symbols(binary))
+
+
+def test_demangling_aliases_and_assembly(tmp_path, binary):
+    table = symbols(binary)
+    expected = {
+        "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
+        "_RNvNtCs1234_7mycrate3foo3bar": "mycrate::foo::bar",
+        NORM: "geometry::Point<int>::norm",
+        "__internal_spelling": "plain",
+        "no_size": "no_size",
+        "after_no_size": "after_no_size",
+        "inner_label": "with_label",
+    }
+    run("strip", "--strip-debug", binary)
+    addresses = [table[name][0] + 1 for name in expected] + [table["after_padding"][0] - 4]
+    *named, padding = import_addresses(tmp_path, binary, addresses).leaves
+    assert named == list(expected.values())
+    assert is_unnamed(padding)
+
+
+@pytest.mark.parametrize("has_sections", [True, False])
+def test_a_stripped_binary_names_only_what_it_exports(tmp_path, binary, has_sections):
+    table = symbols(binary)
+    run("strip", binary)
+    if not has_sections:
+        data = bytearray(binary.read_bytes())
+        data[40:48], data[60:64] = bytes(8), bytes(4)
+        binary.write_bytes(data)
+    addresses = [table[name][0] + 1 for name in ("nested", "after_no_size", "with_label")]
+    exported, *hidden = import_addresses(tmp_path, binary, addresses).leaves
+    assert exported == "nested"
+    assert all(map(is_unnamed, hidden))
+
+
+@pytest.mark.parametrize("flag", ["-Wl,-z,lazy", "-fuse-ld=lld", "-Wl,-z,ibtplt"])
+def test_plt_stubs(tmp_path, flag):
+    if os.uname().machine != "x86_64" and "ibt" in flag:
+        pytest.skip("IBT is x86's")
+    binary = build(tmp_path, flag)
+    listing = run("objdump", "-d", binary).stdout
+    stubs = {name: int(address, 16)
+             for address, name in re.findall(r"^(\w+) <(\w+@plt)>:", listing, re.MULTILINE)}
+    assert "rand@plt" in stubs
+    assert import_addresses(tmp_path, binary, stubs.values()).leaves == list(stubs)
+
+
+@pytest.mark.parametrize("place", ["bin/names.debug", "bin/.debug/names.debug"])
+def test_debuglink(tmp_path, binary, place):
+    table = symbols(binary)
+    split_debug_file(binary, tmp_path / place)
+    assert has_inlined_calls(tmp_path, binary, table)
+
+
+def test_debug_file_by_build_id_in_symbol_dir(tmp_path, binary):
+    table, digits = symbols(binary), build_id(binary).hex()
+    split_debug_file(binary, tmp_path / f"symbols/.build-id/{digits[:2]}/{digits[2:]}.debug", False)
+    assert not has_inlined_calls(tmp_path, binary, table)
+    assert has_inlined_calls(tmp_path, binary, table, "--symbol-dir", tmp_path / "symbols")
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
+def test_the_debug_file_of_another_build_is_not_used(tmp_path, flags):
+    binary = build(tmp_path, *flags)
+    table = symbols(binary)
+    split_debug_file(binary, tmp_path / "names.debug")
+    assert import_addresses(tmp_path, binary, [table["nested"][0]]).calls[0][0][0] == "nested"
+    (tmp_path / "other").mkdir()
+    other = build(tmp_path / "other", *flags, "-Dnested=renamed")
+    run("objcopy", "--only-keep-debug", other, tmp_path / "names.debug")
+    assert is_unnamed(import_addresses(tmp_path, binary, [table["nested"][0]]).leaves[0])
+
+
+def test_dwz(tmp_path, binary):
+    table, shared = symbols(binary), tmp_path / "shared.debug"
+    twin = shutil.copy(binary, tmp_path / "twin")
+    run("dwz", "-m", shared, "-M", "../shared.debug", binary, twin)
+    assert has_inlined_calls(tmp_path, binary, table)
+    shared.unlink()
+    assert import_addresses(tmp_path, binary, [table["main"][0]]).calls[0][0][0] == "main"
+
+
+def test_mini_debug_info(tmp_path, binary):
+    table, mini = symbols(binary), tmp_path / "mini"
+    run("objcopy", "--only-keep-debug", binary, mini)
+    run("objcopy", "--strip-all", "--keep-symbol=with_label", mini)
+    run("xz", mini)
+    run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={mini}.xz", binary)
+    addresses = [table["with_label"][0], table["main"][0]]
+    assert import_addresses(tmp_path, binary, addresses).leaves == ["with_label", "main"]
+
+
+def test_debuginfod_is_asked_only_when_it_is_set(tmp_path, binary):
+    table, served = symbols(binary), tmp_path / "served"
+    split_debug_file(binary, served / "buildid" / build_id(binary).hex() / "debuginfo", False)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        environment = {"DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        try:
+            assert not has_inlined_calls(tmp_path, binary, table, env=environment)
+            environment["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.server_port}"
+            assert has_inlined_calls(tmp_path, binary, table, env=environment)
+        finally:
+            server.shutdown()
+
+
+def test_a_rebuilt_binary_gives_no_wrong_names(tmp_path, binary):
+    recording = Recording()
+    recording.map_binary(binary)
+    recording.sample([BASE + symbols(binary)["nested"][0]])
+    recording.build_ids.append((binary, build_id(binary)))
+    assert import_bytes(tmp_path, recording.as_file()).calls[0][0][0] == "nested"
+    build(binary.parent, "-rdynamic", "-Dnested=renamed")
+    imported = import_bytes(tmp_path, recording.as_file())
+    assert is_unnamed(imported.leaves[0])
+    assert any(str(binary) in line and "build id" in line for line in imported.warnings)
+
+
+def test_a_section_that_claims_to_inflate_hugely_is_passed_over(tmp_path, binary):
+    table = symbols(binary)
+    run("objcopy", "--compress-debug-sections=zlib", binary)
+    offset = re.search(r"\.debug_info\s+\w+\s+\w+\s+(\w+)", run("readelf", "-SW", binary).stdout)[1]
+    data = bytearray(binary.read_bytes())
+    struct.pack_into("<Q", data, int(offset, 16) + 8, 1 << 40)
+    binary.write_bytes(data)
+    assert import_addresses(tmp_path, binary, [table["nested"][0]]).leaves == ["nested"]

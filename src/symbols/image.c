@@ -9,6 +9,7 @@
 struct jl_image {
     struct jl_elf *elf;
     struct jl_debug_search search;
+    struct jl_piece injected_code; /* empty unless perf inject made the file */
     bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf;
     struct jl_elf *debug, *shared_debug, *mini_debug;
     struct jl_symbol_table sized, unsized, stubs;
@@ -23,6 +24,9 @@ static struct jl_image *image_over(struct jl_elf *elf, const struct jl_debug_sea
     image->elf = elf;
     if (search)
         image->search = *search;
+    /* Such a file holds one function. Versions of perf differ in whether its segments are right. */
+    if (jl_starts_with(jl_base_name(elf->path), "jitted-"))
+        (void)jl_elf_named_bytes(elf, ".text", &image->injected_code);
     return image;
 }
 
@@ -76,13 +80,6 @@ size_t jl_image_build_id(const struct jl_image *image, const unsigned char **byt
     return image->elf->build_id.size;
 }
 
-/* perf inject's files hold one function. Versions differ in whether their segments are right. */
-static bool find_injected_code(const struct jl_image *image, struct jl_piece *code)
-{
-    return jl_starts_with(jl_base_name(image->elf->path), "jitted-") &&
-           jl_elf_named_bytes(image->elf, ".text", code);
-}
-
 /* Mappings are whole pages, so they may take in the edges of other segments. */
 static const GElf_Phdr *mapped_segment(const struct jl_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -104,9 +101,8 @@ static const GElf_Phdr *mapped_segment(const struct jl_elf *elf, uint64_t offset
 bool jl_image_bias(const struct jl_image *image, uint64_t start, uint64_t size, uint64_t offset,
                    uint64_t *bias)
 {
-    struct jl_piece code;
-    if (find_injected_code(image, &code)) {
-        *bias = start - code.address;
+    if (image->injected_code.size) {
+        *bias = start - image->injected_code.address;
         return true;
     }
     const GElf_Phdr *segment = mapped_segment(image->elf, offset, size);
@@ -117,9 +113,13 @@ bool jl_image_bias(const struct jl_image *image, uint64_t start, uint64_t size, 
 
 bool jl_image_segment_at(const struct jl_image *image, uint64_t address, struct jl_piece *segment)
 {
-    return (find_injected_code(image, segment) ||
-            jl_elf_segment_bytes(image->elf, jl_elf_loaded_at(image->elf, address), segment)) &&
-           jl_piece_holds(segment, address, 1);
+    struct jl_piece found = image->injected_code;
+    if (!found.size)
+        (void)jl_elf_segment_bytes(image->elf, jl_elf_loaded_at(image->elf, address), &found);
+    if (!jl_piece_holds(&found, address, 1))
+        return false;
+    *segment = found;
+    return true;
 }
 
 /* The separate debug file if one is needed and found, else the binary itself. */

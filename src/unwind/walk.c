@@ -145,39 +145,105 @@ enum jl_ending jl_walk_step(struct jl_walk *walk, const struct jl_rule *rule)
     return step_by_plain_rule(walk, rule) ? JL_STEPPED : step_by_any_rule(walk, rule);
 }
 
-static inline struct jl_site site_at(const struct jl_guide *guide, struct jl_pc pc)
+/*
+ * Most samples share their outer frames with the one before. Taking sites from its trail spares the
+ * hashing, and lets the CPU run ahead instead of waiting for each return address to load.
+ */
+struct trail_follower {
+    const struct jl_trail_mark *next, *end;
+    struct jl_trail_mark *written, *limit;
+};
+
+/* A copied stack is rarely in the CPU's caches. Asking ahead lets the misses overlap. */
+static void prefetch_frames(const struct jl_piece *stack, const struct jl_trail *trail)
 {
+#ifdef __GNUC__
+    enum {
+        LINE = 64,
+        INNERMOST_BYTES = 1024
+    };
+    for (size_t offset = 0; offset < stack->size && offset < INNERMOST_BYTES; offset += LINE)
+        __builtin_prefetch(stack->bytes + offset);
+    for (size_t i = 0; i < trail->count; i++) {
+        uint64_t offset = trail->marks[i].sp - LINE - stack->address;
+        if (offset < stack->size && stack->size - offset >= LINE) {
+            __builtin_prefetch(stack->bytes + offset + sizeof(uint64_t));
+            __builtin_prefetch(stack->bytes + offset + LINE - sizeof(uint64_t));
+        }
+    }
+#else
+    (void)stack;
+    (void)trail;
+#endif
+}
+
+/* Unique while the address's top bit is clear, as it is in user space. */
+static inline uint64_t site_key(struct jl_pc pc)
+{
+    return pc.address ^ (uint64_t)pc.is_return << 63;
+}
+
+/* Returns whether the site holds for the whole generation. */
+static inline bool look_up_site(const struct jl_guide *guide, struct jl_pc pc, struct jl_site *site)
+{
+    uint64_t key = site_key(pc);
     struct jl_site_slot *slot = NULL;
-    uint64_t key = pc.address ^ (uint64_t)pc.is_return << 63;
-    if (guide->cache) {
+    if (guide->cache && !(pc.address >> 63)) {
         size_t hash = (size_t)((key + (guide->generation << 20)) * 0x9e3779b97f4a7c15u >> 40);
         slot = &guide->cache->slots[hash % JL_COUNT_OF(guide->cache->slots)];
-        if (slot->key == key && slot->generation == guide->generation)
-            return slot->site;
+        if (slot->key == key && slot->generation == guide->generation) {
+            *site = slot->site;
+            return true;
+        }
     }
-    struct jl_site site = {0};
-    if (guide->describe(guide->context, pc, &site) && slot && !(pc.address >> 63))
-        *slot = (struct jl_site_slot){key, guide->generation, site};
-    return site;
+    *site = (struct jl_site){0};
+    if (!guide->describe(guide->context, pc, site) || !slot)
+        return false;
+    *slot = (struct jl_site_slot){key, guide->generation, *site};
+    return true;
 }
 
 struct jl_site jl_guide_site(const struct jl_guide *guide, struct jl_pc pc)
 {
-    return site_at(guide, pc);
+    struct jl_site site;
+    look_up_site(guide, pc, &site);
+    return site;
 }
 
-enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
+static inline struct jl_site site_at(const struct jl_guide *guide, struct trail_follower *trail,
+                                     struct jl_pc pc, uint64_t sp)
+{
+    uint64_t key = site_key(pc);
+    while (trail->next != trail->end && trail->next->sp < sp)
+        trail->next++;
+    struct jl_site site;
+    if (trail->next != trail->end && trail->next->key == key && !(pc.address >> 63)) {
+        site = trail->next++->site;
+    } else {
+        struct jl_site found;
+        if (!look_up_site(guide, pc, &found))
+            return found;
+        site = found;
+    }
+    if (trail->written != trail->limit)
+        *trail->written++ = (struct jl_trail_mark){key, sp, site};
+    return site;
+}
+
+static inline enum jl_ending add_frames(struct jl_walk *walk, const struct jl_guide *guide,
+                                        struct trail_follower *trail)
 {
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED) {
         struct jl_pc pc = walk->registers.pc;
-        struct jl_site site = site_at(guide, pc);
+        uint64_t sp = jl_walk_sp(walk);
+        struct jl_site site = site_at(guide, trail, pc, sp);
         if (site.is_not_code && pc.is_return)
             return JL_END_CHECK_FAILED;
         if (walk->count == walk->capacity)
             return JL_END_TOO_DEEP;
         walk->frames[walk->count++] =
-            (struct jl_frame){pc, jl_walk_sp(walk), 0, site.label, (uint8_t)walk->method};
+            (struct jl_frame){pc, sp, 0, site.label, (uint8_t)walk->method};
         if (site.rule)
             ending = step_by_plain_rule(walk, site.rule) ? JL_STEPPED
                                                          : step_by_any_rule(walk, site.rule);
@@ -185,4 +251,26 @@ enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
             ending = guide->step ? guide->step(guide->context, walk) : JL_END_NO_RULE;
     }
     return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
+}
+
+enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
+{
+    struct jl_site_cache *cache = guide->cache;
+    struct trail_follower follower = {0};
+    struct jl_trail *trail = NULL;
+    if (cache) {
+        struct jl_trail *last = &cache->trails[cache->last_trail];
+        if (last->generation != guide->generation)
+            last->count = 0;
+        if (walk->memory->piece_count)
+            prefetch_frames(walk->memory->pieces, last);
+        trail = &cache->trails[cache->last_trail ^= 1];
+        trail->generation = guide->generation;
+        follower = (struct trail_follower){last->marks, last->marks + last->count, trail->marks,
+                                           trail->marks + JL_COUNT_OF(trail->marks)};
+    }
+    enum jl_ending ending = add_frames(walk, guide, &follower);
+    if (trail)
+        trail->count = (size_t)(follower.written - trail->marks);
+    return ending;
 }

@@ -19,12 +19,24 @@ struct jl_site {
     bool is_not_code;           /* a caller cannot be here */
 };
 
+/* The sites of one walk, innermost first. */
+struct jl_trail {
+    uint64_t generation;
+    size_t count;
+    struct jl_trail_mark {
+        uint64_t key, sp;
+        struct jl_site site;
+    } marks[256];
+};
+
 struct jl_site_cache {
     struct jl_site_slot {
         uint64_t key; /* the pc's address and kind */
         uint64_t generation;
         struct jl_site site;
     } slots[1 << 14];
+    struct jl_trail trails[2]; /* of the last walk, and of the one under way */
+    unsigned last_trail;
 };
 
 struct jl_walk;

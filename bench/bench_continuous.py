@@ -5,9 +5,11 @@ JITLENS_BENCH_SECONDS sets the length (60), and JITLENS_BENCH_BUSY the JIT's sha
 
 import os
 import re
+import signal
+import sqlite3
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from harness import JITLENS, PROGRAMS, report
@@ -21,10 +23,10 @@ def status_megabytes(pid: int, field: str) -> float:
 
 
 def jit_files(recorder: int) -> list[Path]:
-    """The maps and dumps that the recorder's child has open."""
+    """The maps, dumps and logs that the recorder's child has open."""
     child = Path(f"/proc/{recorder}/task/{recorder}/children").read_text().split()[0]
     return [link for link in Path(f"/proc/{child}/fd").iterdir()
-            if os.readlink(link).endswith((".dump", ".map"))]
+            if re.search(r"\.(dump|map|log)( \(deleted\))?$", os.readlink(link))]
 
 
 def megabytes(paths: list[Path]) -> tuple[float, float]:
@@ -36,7 +38,21 @@ def megabytes(paths: list[Path]) -> tuple[float, float]:
     return sum(size.st_blocks for size in sizes) * 512 / 1e6, sum(s.st_size for s in sizes) / 1e6
 
 
-def main(folder: Path) -> None:
+def seconds_lost_to_a_kill(folder: Path, after: float) -> float:
+    path = folder / "killed"
+    command = [JITLENS, "record", "--no-runtime-setup", "-o", path, "--", "sh", "-c",
+               "while :; do :; done"]
+    with subprocess.Popen(command, start_new_session=True) as recorder:
+        time.sleep(after)
+        killed = time.time_ns()
+        os.killpg(recorder.pid, signal.SIGKILL)
+    start = report(path)["start_unix_ns"]
+    with closing(sqlite3.connect(path)) as database:
+        (last,) = database.execute("SELECT max(time_ns) FROM samples").fetchone()
+    return (killed - start - last) / 1e9
+
+
+def measure_growth(folder: Path) -> None:
     seconds = float(os.environ.get("JITLENS_BENCH_SECONDS", 60))
     busy = os.environ.get("JITLENS_BENCH_BUSY", "1")
     command = [JITLENS, "record", "--every", PERIOD, "--keep", KEEP, "-o", folder, "--",
@@ -56,3 +72,9 @@ def main(folder: Path) -> None:
     counts = report(sorted(folder.glob("*.jitlens"))[-2])
     print(f"last whole period: {counts['samples']} samples, {counts['complete']} complete, "
           f"{counts['unnamed']} unnamed, {counts['lost']} lost")
+
+
+def main(folder: Path) -> None:
+    measure_growth(folder)
+    losses = [seconds_lost_to_a_kill(folder, 2 + step / 4) for step in range(4)]
+    print(f"lost to SIGKILL of the recorder: at most {max(losses):.2f} s in {len(losses)} kills")

@@ -1,6 +1,7 @@
 #include "cli/continuous.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "base/text.h"
 #include "cli/load.h"
@@ -8,10 +9,12 @@
 #include "continuous/push.h"
 #include "store/store.h"
 #include "support/clock.h"
+#include "support/file_bytes.h"
 #include "support/must.h"
 
 enum {
     DEFAULT_KEEP = 60,
+    MOST_NOTES_TOLD = 100,
     DEFAULT_PUSH_SECONDS = 10,
     LONGEST_PUSH_SECONDS = 1800, /* the server refuses what began more than an hour ago */
     LONGEST_SECONDS = 7 * 24 * 3600,
@@ -35,6 +38,7 @@ struct jl_continuous {
     struct jl_push *push;
     uint64_t closed_periods;
     bool is_failing;
+    struct jl_map told_notes; /* by hash */
 
     /* The open period. */
     uint64_t end;
@@ -144,6 +148,7 @@ void jl_continuous_destroy(struct jl_continuous *continuous)
                continuous->stem, JL_MIN(continuous->closed_periods, continuous->keep));
     free(continuous->path);
     free(continuous->stem);
+    jl_map_deinit(&continuous->told_notes);
     free(continuous);
 }
 
@@ -168,8 +173,22 @@ static bool save(struct jl_continuous *continuous, struct jl_profile *profile)
     return is_saved;
 }
 
+/* Each once, and not so many that they fill a service's log. The profiles hold them all. */
+static void tell_new_notes(struct jl_continuous *continuous, const struct jl_profile *profile)
+{
+    for (size_t i = 1; i < profile->notes.count && continuous->told_notes.count < MOST_NOTES_TOLD;
+         i++) {
+        const char *note = jl_profile_text(profile, profile->notes.items[i]);
+        uint64_t hash = jl_hash_bytes(note, strlen(note));
+        if (!jl_map_get(&continuous->told_notes, hash))
+            jl_warn("%s", note);
+        JL_MUST(jl_map_put(&continuous->told_notes, hash, 1));
+    }
+}
+
 static bool close_period(struct jl_continuous *continuous, struct jl_profile *profile)
 {
+    tell_new_notes(continuous, profile);
     bool is_saved = save(continuous, profile);
     jl_store_close(continuous->store);
     continuous->store = NULL;
@@ -192,6 +211,15 @@ static void open_period(struct jl_continuous *continuous, uint64_t now)
     continuous->path = jl_period_path(continuous->stem, time(NULL));
 }
 
+/* Otherwise every page of every binary that was ever looked at would stay resident. */
+static void give_back_memory(void)
+{
+    jl_file_bytes_release_pages();
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_pipeline *pipeline)
 {
     uint64_t now = jl_now();
@@ -204,6 +232,7 @@ uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_pipeline
         struct jl_profile *profile = jl_pipeline_end_period(pipeline);
         close_period(continuous, profile);
         jl_profile_destroy(profile);
+        give_back_memory();
         open_period(continuous, now);
     }
     return JL_MIN(now + JL_SECOND, continuous->end);

@@ -1,11 +1,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "cli/commands.h"
 #include "cli/continuous.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
 #include "support/clock.h"
+#include "support/must.h"
 #include "views/summary.h"
 
 enum {
@@ -29,6 +31,7 @@ static const struct jl_option options[] = {
 
 struct request {
     const char *path;
+    char *description; /* of the target, in the user's own words */
     struct jl_target target;
     struct jl_live_options sampling;
     uint64_t duration;
@@ -57,6 +60,23 @@ static int read_target(const struct jl_arguments *arguments, struct jl_target *t
         .cgroup = cgroup,
     };
     return JL_EXIT_OK;
+}
+
+static char *describe(const struct jl_target *target)
+{
+    if (target->kind == JL_TARGET_PROCESS)
+        return jl_must_format("process %d", (int)target->pid);
+    if (target->kind == JL_TARGET_CGROUP)
+        return jl_must_format("cgroup %s", target->cgroup);
+    if (target->kind == JL_TARGET_MACHINE)
+        return jl_must_strdup("all processes");
+    struct jl_buffer text = {0};
+    for (char *const *word = target->arguments; *word; word++) {
+        jl_put_bytes(&text, *word, strlen(*word));
+        jl_put_u8(&text, word[1] ? ' ' : '\0');
+    }
+    JL_MUST(!text.has_failed);
+    return (char *)text.bytes;
 }
 
 static bool is_sampler(const char *name)
@@ -168,6 +188,8 @@ static void summarise(const char *path)
         return;
     }
     jl_print_summary(stderr, profile);
+    for (size_t i = 1; i < profile->notes.count; i++)
+        jl_warn("%s", jl_profile_text(profile, profile->notes.items[i]));
     jl_say("wrote %s; 'jitlens report' and 'jitlens view' show more", path);
     jl_profile_destroy(profile);
 }
@@ -190,6 +212,7 @@ static int record(struct session *session, const struct jl_setup *setup)
         jl_say("%s", session->error.text);
         return request->target.has_ended ? request->target.exit_status : JL_EXIT_FAILURE;
     }
+    session->source->facts.command = request->description;
     jl_stopping_begin(&session->stopping, &request->target, request->duration);
     struct jl_pipeline_options joining = {
         .setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
@@ -218,6 +241,7 @@ static int run(const struct jl_arguments *arguments)
     if (!session.continuous && !jl_recording_open(&session.recording, request.path, &session.error))
         return jl_report_failure(&session.error);
 
+    request.description = describe(&request.target);
     struct jl_setup *setup = NULL;
     if (request.target.kind == JL_TARGET_COMMAND && request.sets_up_runtimes) {
         setup = jl_setup_create(request.target.arguments, request.target.environment);
@@ -227,6 +251,7 @@ static int run(const struct jl_arguments *arguments)
     }
     status = record(&session, setup);
     jl_setup_destroy(setup);
+    free(request.description);
     jl_continuous_destroy(session.continuous);
     jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
     if (session.recording.is_published)

@@ -108,7 +108,7 @@ static int view_profile(const struct jl_arguments *arguments, const struct jl_pr
     }
     JL_MUST(jl_sink_flush(&sink));
     int status = serve(arguments, &site, port);
-    free(served.document.items);
+    jl_buffer_deinit(&served.document);
     jl_disassembler_destroy(served.disassembler);
     jl_sources_destroy(served.sources);
     return status;

@@ -81,7 +81,7 @@ char *jl_pyroscope_query(const char *service, const struct jl_words *labels, str
             return NULL;
         has_host |= jl_starts_with(labels->items[i], "host=");
     }
-    struct jl_bytes query = {0};
+    struct jl_buffer query = {0};
     struct jl_sink sink;
     jl_sink_init_memory(&sink, &query);
     jl_sink_text(&sink, "format=pprof&spyName=jitlens&name=");
@@ -99,20 +99,20 @@ char *jl_pyroscope_query(const char *service, const struct jl_words *labels, str
     write_escaped(&sink, "}");
     jl_sink_char(&sink, '\0');
     JL_MUST(jl_sink_flush(&sink));
-    return (char *)query.items;
+    return (char *)query.bytes;
 }
 
 static bool spool_parts(struct jl_spool *spool, const char *query, const struct jl_pprof *pprof,
                         struct jl_error *error)
 {
-    struct jl_bytes body = {0};
+    struct jl_buffer body = {0};
     bool is_spooled = true;
     for (size_t first = 0, part = 0, most = MOST_SAMPLES;
          is_spooled && first < pprof->samples.count;) {
         size_t count = JL_MIN(most, pprof->samples.count - first);
-        body.count = 0;
+        body.size = 0;
         jl_pprof_encode(pprof, first, count, &body);
-        if (body.count > MOST_BYTES && count > 1) {
+        if (body.size > MOST_BYTES && count > 1) {
             most = count / 2;
             continue;
         }
@@ -120,7 +120,7 @@ static bool spool_parts(struct jl_spool *spool, const char *query, const struct 
             jl_spool_add(spool, pprof->profile->facts.start_unix_time, part++, query, &body, error);
         first += count;
     }
-    free(body.items);
+    jl_buffer_deinit(&body);
     return is_spooled;
 }
 

@@ -12,6 +12,7 @@
 #include "views/pprof.h"
 
 #define EXTENSION ".request"
+#define LARGEST_REQUEST (64 << 20)
 
 bool jl_spool_open(struct jl_spool *spool, const char *stem, uint64_t capacity,
                    struct jl_error *error)
@@ -57,7 +58,7 @@ static void trim(struct jl_spool *spool)
 }
 
 bool jl_spool_add(struct jl_spool *spool, uint64_t time, size_t part, const char *query,
-                  const struct jl_bytes *body, struct jl_error *error)
+                  const struct jl_buffer *body, struct jl_error *error)
 {
     char *path = jl_must_format("%s%020" PRIu64 "-%06zu" EXTENSION, spool->folder, time, part);
     struct jl_replacement file;
@@ -85,22 +86,23 @@ size_t jl_spool_count(const struct jl_spool *spool)
     return count;
 }
 
-static bool read_request(const char *path, struct jl_spooled *request)
+static bool read_request(const struct jl_listed_file *file, struct jl_spooled *request)
 {
-    *request = (struct jl_spooled){.path = jl_must_strdup(path)};
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    *request = (struct jl_spooled){.path = jl_must_strdup(file->path)};
+    int fd =
+        file->size > LARGEST_REQUEST ? -1 : open(file->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool is_read = !jl_file_bytes_load(fd, &request->file) && request->file.size;
+    request->contents = jl_must_alloc(file->size + 1, 1);
+    bool is_read = read(fd, request->contents, file->size) == (ssize_t)file->size;
     close(fd);
-    unsigned char *line_end =
-        is_read ? memchr(request->file.bytes, '\n', request->file.size) : NULL;
+    unsigned char *line_end = is_read ? memchr(request->contents, '\n', file->size) : NULL;
     if (!line_end)
         return false;
     *line_end = '\0';
-    request->query = (const char *)request->file.bytes;
+    request->query = (const char *)request->contents;
     request->body = line_end + 1;
-    request->body_size = request->file.size - (size_t)(request->body - request->file.bytes);
+    request->body_size = file->size - (size_t)(request->body - request->contents);
     return true;
 }
 
@@ -109,7 +111,7 @@ bool jl_spool_peek(const struct jl_spool *spool, struct jl_spooled *request)
     struct jl_file_list files = requests_in(spool);
     bool is_found = false;
     for (size_t i = 0; i < files.count && !is_found; i++) {
-        is_found = read_request(files.items[i].path, request);
+        is_found = read_request(&files.items[i], request);
         if (!is_found)
             jl_spooled_release(request, true);
     }
@@ -122,6 +124,6 @@ void jl_spooled_release(struct jl_spooled *request, bool is_done)
     if (is_done)
         unlink(request->path);
     free(request->path);
-    jl_file_bytes_deinit(&request->file);
+    free(request->contents);
     *request = (struct jl_spooled){0};
 }

@@ -5,8 +5,7 @@
 #ifndef JL_CONTINUOUS_SPOOL_H
 #define JL_CONTINUOUS_SPOOL_H
 
-#include "profile/sink.h"
-#include "support/file_bytes.h"
+#include "base/buffer.h"
 #include "support/message.h"
 
 struct jl_spool {
@@ -20,7 +19,7 @@ struct jl_spooled {
     const char *query;
     const unsigned char *body; /* gzipped */
     size_t body_size;
-    struct jl_file_bytes file;
+    unsigned char *contents;
 };
 
 bool jl_spool_open(struct jl_spool *spool, const char *stem, uint64_t capacity,
@@ -29,7 +28,7 @@ void jl_spool_close(struct jl_spool *spool); /* removes the folder if it is empt
 
 /* Requests leave in order of time, then of part. The query is one line. The body gets gzipped. */
 bool jl_spool_add(struct jl_spool *spool, uint64_t time, size_t part, const char *query,
-                  const struct jl_bytes *body, struct jl_error *error);
+                  const struct jl_buffer *body, struct jl_error *error);
 
 size_t jl_spool_count(const struct jl_spool *spool);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 void jl_sink_init(struct jl_sink *sink, jl_sink_writer *writer, void *context)
@@ -24,15 +25,12 @@ void jl_sink_init_fd(struct jl_sink *sink, int fd)
 
 static int sink_append_to_memory(void *context, const void *bytes, size_t size)
 {
-    struct jl_bytes *memory = context;
-    if (!JL_ARRAY_RESERVE(memory, size))
-        return ENOMEM;
-    memcpy(memory->items + memory->count, bytes, size);
-    memory->count += size;
-    return 0;
+    struct jl_buffer *memory = context;
+    jl_put_bytes(memory, bytes, size);
+    return memory->has_failed ? ENOMEM : 0;
 }
 
-void jl_sink_init_memory(struct jl_sink *sink, struct jl_bytes *bytes)
+void jl_sink_init_memory(struct jl_sink *sink, struct jl_buffer *bytes)
 {
     jl_sink_init(sink, sink_append_to_memory, bytes);
 }

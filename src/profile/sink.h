@@ -9,15 +9,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/array.h"
+#include "base/buffer.h"
 
 /* Takes all the bytes and returns 0, or returns an errno value. */
 typedef int jl_sink_writer(void *context, const void *bytes, size_t size);
-
-struct jl_bytes {
-    unsigned char *items; /* a JL_ARRAY, which its owner frees */
-    size_t count, capacity;
-};
 
 struct jl_sink {
     jl_sink_writer *write; /* NULL: to fd */
@@ -29,8 +24,8 @@ struct jl_sink {
 };
 
 void jl_sink_init(struct jl_sink *sink, jl_sink_writer *writer, void *context);
-void jl_sink_init_fd(struct jl_sink *sink, int fd);                     /* borrows fd */
-void jl_sink_init_memory(struct jl_sink *sink, struct jl_bytes *bytes); /* appends to bytes */
+void jl_sink_init_fd(struct jl_sink *sink, int fd);                      /* borrows fd */
+void jl_sink_init_memory(struct jl_sink *sink, struct jl_buffer *bytes); /* appends to bytes */
 
 /* Writes what is buffered. Returns false if anything has failed: see sink->error. */
 bool jl_sink_flush(struct jl_sink *sink);

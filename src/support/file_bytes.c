@@ -1,6 +1,7 @@
 #include "support/file_bytes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
@@ -91,4 +92,31 @@ void jl_file_bytes_deinit(struct jl_file_bytes *file)
         free(file->bytes);
     }
     *file = (struct jl_file_bytes){0};
+}
+
+/* A page that was written is a private copy, which the page map shows as not the file's. */
+static void release_pages_of(const struct jl_file_bytes *file, int page_map)
+{
+    const uint64_t is_in_use = UINT64_C(3) << 62, is_the_files = UINT64_C(1) << 61;
+    size_t count = (file->size + page_size - 1) / page_size;
+    uint64_t *pages = jl_must_alloc(count, sizeof *pages);
+    off_t offset = (off_t)((uintptr_t)file->bytes / page_size * sizeof *pages);
+    bool is_read =
+        pread(page_map, pages, count * sizeof *pages, offset) == (ssize_t)(count * sizeof *pages);
+    for (size_t first = 0, end; is_read && first < count; first = end + 1) {
+        for (end = first; end < count && (!(pages[end] & is_in_use) || pages[end] & is_the_files);)
+            end++;
+        madvise(file->bytes + first * page_size, (end - first) * page_size, MADV_DONTNEED);
+    }
+    free(pages);
+}
+
+void jl_file_bytes_release_pages(void)
+{
+    int page_map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    if (page_map < 0)
+        return;
+    for (size_t i = 0; i < mapped_files.count; i++)
+        release_pages_of(&mapped_files.items[i], page_map);
+    close(page_map);
 }

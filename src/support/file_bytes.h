@@ -19,4 +19,7 @@ struct jl_file_bytes {
 const char *jl_file_bytes_load(int fd, struct jl_file_bytes *file);
 void jl_file_bytes_deinit(struct jl_file_bytes *file);
 
+/* Gives back the mapped pages that were only read. They come in again when they are next used. */
+void jl_file_bytes_release_pages(void);
+
 #endif

@@ -47,47 +47,39 @@ enum {
 struct encoder {
     const struct jl_pprof *pprof;
     const struct jl_profile *profile;
-    struct jl_bytes *out;
-    struct jl_bytes message, part; /* being built: a field of the profile, and a field of that */
-    struct jl_profile *strings;    /* only its strings are used */
+    struct jl_buffer *out;
+    struct jl_buffer message, part; /* being built: a field of the profile, and a field of that */
+    struct jl_profile *strings;     /* only its strings are used */
     struct jl_frame_list functions;
     bool *has_location; /* with one more, for the mark on a cut stack */
     uint64_t *module_ends;
 };
 
-static void put_varint(struct jl_bytes *bytes, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        JL_PUSH(bytes, (unsigned char)(value | 0x80));
-    JL_PUSH(bytes, (unsigned char)value);
-}
-
-static void put_number(struct jl_bytes *bytes, unsigned field, uint64_t value)
+static void put_number(struct jl_buffer *bytes, unsigned field, uint64_t value)
 {
     if (!value)
         return;
-    put_varint(bytes, field << 3);
-    put_varint(bytes, value);
+    jl_put_uleb(bytes, field << 3);
+    jl_put_uleb(bytes, value);
 }
 
-static void put_bytes(struct jl_bytes *bytes, unsigned field, const void *data, size_t size)
+static void put_bytes(struct jl_buffer *bytes, unsigned field, const void *data, size_t size)
 {
-    put_varint(bytes, field << 3 | 2);
-    put_varint(bytes, size);
-    JL_MUST(JL_ARRAY_RESERVE(bytes, size));
-    if (size)
-        memcpy(bytes->items + bytes->count, data, size);
-    bytes->count += size;
+    jl_put_uleb(bytes, field << 3 | 2);
+    jl_put_uleb(bytes, size);
+    jl_put_bytes(bytes, data, size);
+    JL_MUST(!bytes->has_failed);
 }
 
 /* Moves what has been built in inner into a field of outer. */
-static void nest(struct jl_bytes *outer, unsigned field, struct jl_bytes *inner)
+static void nest(struct jl_buffer *outer, unsigned field, struct jl_buffer *inner)
 {
-    put_bytes(outer, field, inner->items, inner->count);
-    inner->count = 0;
+    JL_MUST(!inner->has_failed);
+    put_bytes(outer, field, inner->bytes, inner->size);
+    inner->size = 0;
 }
 
-static void put_text(struct encoder *encoder, struct jl_bytes *bytes, unsigned field,
+static void put_text(struct encoder *encoder, struct jl_buffer *bytes, unsigned field,
                      const char *text)
 {
     put_number(bytes, field, jl_profile_string(encoder->strings, text));
@@ -160,7 +152,7 @@ static void put_stack(struct encoder *encoder, uint32_t stack)
         bool is_cut = deepest && frames + (profile->stacks.items[stack].caller != 0) > deepest;
         row = is_cut ? profile->locations.count : row;
         encoder->has_location[row] = true;
-        put_varint(&encoder->part, row + 1);
+        jl_put_uleb(&encoder->part, row + 1);
         if (is_cut)
             break;
     }
@@ -172,8 +164,8 @@ static void put_sample(struct encoder *encoder, const struct jl_pprof_sample *sa
     put_stack(encoder, sample->stack);
     for (size_t i = 0; i < encoder->pprof->series.count; i++) {
         bool is_own = encoder->pprof->series.items[i] == sample->series;
-        put_varint(&encoder->part, is_own ? sample->count : 0);
-        put_varint(&encoder->part, is_own ? sample->weight : 0);
+        jl_put_uleb(&encoder->part, is_own ? sample->count : 0);
+        jl_put_uleb(&encoder->part, is_own ? sample->weight : 0);
     }
     nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
     put_labels(encoder, sample);
@@ -266,7 +258,8 @@ static void put_facts(struct encoder *encoder)
                  jl_profile_text(profile, profile->notes.items[i]));
 }
 
-void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count, struct jl_bytes *out)
+void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count,
+                     struct jl_buffer *out)
 {
     const struct jl_profile *profile = pprof->profile;
     struct encoder encoder = {pprof, profile, out, .functions = {profile, pprof->split_tiers}};
@@ -292,8 +285,8 @@ void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count, s
         const char *text = jl_profile_text(encoder.strings, i);
         put_bytes(out, PROFILE_STRING, text, strlen(text));
     }
-    free(encoder.message.items);
-    free(encoder.part.items);
+    jl_buffer_deinit(&encoder.message);
+    jl_buffer_deinit(&encoder.part);
     free(encoder.has_location);
     free(encoder.module_ends);
     jl_frame_list_deinit(&encoder.functions);
@@ -344,15 +337,15 @@ void jl_pprof_deinit(struct jl_pprof *pprof)
     free(pprof->series.items);
 }
 
-void jl_write_gzipped(struct jl_sink *sink, const struct jl_bytes *bytes)
+void jl_write_gzipped(struct jl_sink *sink, const struct jl_buffer *bytes)
 {
     const int gzip_window = MAX_WBITS + 16, memory_level = 8;
-    z_stream stream = {.next_in = bytes->items};
+    z_stream stream = {.next_in = bytes->bytes};
     JL_MUST(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, memory_level,
                          Z_DEFAULT_STRATEGY) == Z_OK);
     for (int status = Z_OK; status == Z_OK;) {
         unsigned char packed[16384];
-        size_t left = bytes->count - stream.total_in;
+        size_t left = bytes->size - stream.total_in;
         stream.avail_in = (uInt)JL_MIN(left, INT32_MAX);
         stream.next_out = packed;
         stream.avail_out = sizeof packed;
@@ -366,10 +359,10 @@ void jl_export_pprof(const struct jl_profile *profile, const struct jl_export_op
                      struct jl_sink *sink)
 {
     struct jl_pprof pprof = {profile, options->split_tiers};
-    struct jl_bytes message = {0};
+    struct jl_buffer message = {0};
     jl_pprof_merge(&pprof);
     jl_pprof_encode(&pprof, 0, pprof.samples.count, &message);
     jl_write_gzipped(sink, &message);
-    free(message.items);
+    jl_buffer_deinit(&message);
     jl_pprof_deinit(&pprof);
 }

@@ -25,8 +25,8 @@ void jl_pprof_deinit(struct jl_pprof *pprof);
 
 /* A whole message, not compressed, that holds a run of the samples. */
 void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count,
-                     struct jl_bytes *out);
+                     struct jl_buffer *out);
 
-void jl_write_gzipped(struct jl_sink *sink, const struct jl_bytes *bytes);
+void jl_write_gzipped(struct jl_sink *sink, const struct jl_buffer *bytes);
 
 #endif

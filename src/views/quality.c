@@ -100,6 +100,17 @@ static void add_unnamed_native(struct jl_quality *quality, const struct jl_profi
     free(cause);
 }
 
+/* The recorder's notes know the runtime, and so its switch. */
+static const char *advice_for_unnamed_generated(const struct jl_profile *profile)
+{
+    for (size_t i = 1; i < profile->notes.count; i++) {
+        if (strstr(jl_profile_text(profile, profile->notes.items[i]), "generated code"))
+            return "The notes on the recording say why.";
+    }
+    return "Have the runtime write a jitdump or a perf map; for an import, name their folder with "
+           "--jit-dir.";
+}
+
 static void measure_names(struct jl_quality *quality, const struct jl_profile *profile)
 {
     struct naming *namings = find_unnamed(profile);
@@ -117,8 +128,7 @@ static void measure_names(struct jl_quality *quality, const struct jl_profile *p
         quality->unnamed += sample->count;
     }
     add_problem(quality, "unnamed", generated, "generated code that was not announced",
-                "Have the runtime write a jitdump or a perf map; for an import, name their folder "
-                "with --jit-dir.");
+                advice_for_unnamed_generated(profile));
     add_unnamed_native(quality, profile, by_module);
     free(by_module);
     free(namings);

@@ -131,20 +131,20 @@ static enum MHD_Result allow_partner(const struct jl_server *server,
 static enum MHD_Result ask_site(const struct jl_server *server, struct MHD_Connection *connection,
                                 struct jl_request request)
 {
-    struct jl_bytes body = {0};
+    struct jl_buffer body = {0};
     struct jl_sink sink;
     jl_sink_init_memory(&sink, &body);
     struct jl_reply reply = {.sink = &sink};
     server->site->answer(server->site->context, &request, &reply);
     JL_MUST(jl_sink_flush(&sink));
     if (!reply.content_type) {
-        free(body.items);
+        jl_buffer_deinit(&body);
         return refuse_unknown(connection);
     }
-    const struct jl_bytes *sent = reply.kept ? reply.kept : &body;
+    const struct jl_buffer *sent = reply.kept ? reply.kept : &body;
     struct MHD_Response *response = MHD_create_response_from_buffer(
-        sent->count, sent->items, reply.kept ? MHD_RESPMEM_PERSISTENT : MHD_RESPMEM_MUST_COPY);
-    free(body.items);
+        sent->size, sent->bytes, reply.kept ? MHD_RESPMEM_PERSISTENT : MHD_RESPMEM_MUST_COPY);
+    jl_buffer_deinit(&body);
     add_header(response, "Content-Type", reply.content_type);
     if (is_from_partner(server, connection))
         add_header(response, "Access-Control-Allow-Origin", server->partner_origin);
@@ -180,7 +180,7 @@ static enum MHD_Result admit(struct jl_server *server, struct MHD_Connection *co
     const char *length = header(connection, "Content-Length");
     if (length && strtoull(length, NULL, 10) > LARGEST_BODY)
         return refuse(connection, 413, "The request is too large.\n");
-    *body = jl_must_alloc(1, sizeof(struct jl_bytes));
+    *body = jl_must_alloc(1, sizeof(struct jl_buffer));
     return MHD_YES;
 }
 
@@ -190,19 +190,18 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 {
     (void)version;
     struct jl_server *server = context;
-    struct jl_bytes *body = *state;
+    struct jl_buffer *body = *state;
     if (!body)
         return admit(server, connection, url, method, state);
     if (!*data_size) {
-        JL_PUSH(body, '\0');
-        struct jl_request request = {after_secret(url, server->secret) + 1, (char *)body->items};
+        jl_put_u8(body, '\0');
+        JL_MUST(!body->has_failed);
+        struct jl_request request = {after_secret(url, server->secret) + 1, (char *)body->bytes};
         return ask_site(server, connection, request);
     }
-    if (*data_size > LARGEST_BODY - body->count)
+    if (*data_size > LARGEST_BODY - body->size)
         return MHD_NO;
-    JL_MUST(JL_ARRAY_RESERVE(body, *data_size));
-    memcpy(body->items + body->count, data, *data_size);
-    body->count += *data_size;
+    jl_put_bytes(body, data, *data_size);
     *data_size = 0;
     return MHD_YES;
 }
@@ -211,9 +210,9 @@ static void forget_request(void *context, struct MHD_Connection *connection, voi
                            enum MHD_RequestTerminationCode why)
 {
     (void)context, (void)connection, (void)why;
-    struct jl_bytes *body = *state;
+    struct jl_buffer *body = *state;
     if (body)
-        free(body->items);
+        jl_buffer_deinit(body);
     free(body);
     *state = NULL;
 }

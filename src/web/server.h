@@ -21,8 +21,8 @@ struct jl_request {
 };
 
 struct jl_reply {
-    const char *content_type;    /* stays NULL if there is no such thing */
-    const struct jl_bytes *kept; /* the body, if it outlives the server; otherwise: */
+    const char *content_type;     /* stays NULL if there is no such thing */
+    const struct jl_buffer *kept; /* the body, if it outlives the server; otherwise: */
     struct jl_sink *sink;
 };
 

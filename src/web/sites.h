@@ -14,7 +14,7 @@ struct jl_served {
     const struct jl_profile *profile;
     struct jl_sources *sources;
     struct jl_disassembler *disassembler;
-    struct jl_bytes document; /* the page, or the profile in the Firefox Profiler's format */
+    struct jl_buffer document; /* the page, or the profile in the Firefox Profiler's format */
 };
 
 /* The page, and the details that it asks for. */

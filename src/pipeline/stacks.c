@@ -3,6 +3,7 @@
 #include "pipeline/chains.h"
 #include "pipeline/feedback.h"
 #include "pipeline/guide.h"
+#include "pipeline/inference.h"
 #include "pipeline/kernel_names.h"
 #include "pipeline/late_names.h"
 #include "pipeline/tasks.h"
@@ -57,10 +58,14 @@ static struct walked_stack walk_sample(struct jl_moment *moment,
                            .frames = pipeline->frames + kernel_count,
                            .capacity = JL_MAX_STACK_DEPTH - 1 - kernel_count};
     enum jl_ending ending;
-    if (walk.cpu && jl_register_known(&sample->registers, walk.cpu->sp)) {
+    bool has_registers = walk.cpu && jl_register_known(&sample->registers, walk.cpu->sp);
+    if (has_registers && kernel_count &&
+        !jl_moment_has_code_at(moment, sample->registers.pc.address)) {
+        ending = JL_END_NO_STACK; /* inside exec, where the registers are still the old program's */
+    } else if (has_registers) {
         struct jl_guide guide = jl_guide_for(moment);
         walk.registers = sample->registers;
-        ending = jl_walk_run(&walk, &guide);
+        ending = jl_infer_walk(moment, &walk, &guide);
         jl_feed_back_walk(pipeline, event, &walk, ending);
     } else if (sample->user_chain.count) {
         ending = jl_follow_chain(moment, &sample->user_chain, &walk);

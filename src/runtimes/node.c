@@ -15,7 +15,8 @@
 #define MAP_SWITCH "--perf-basic-prof"
 #define DUMP_SWITCH "--perf-prof"
 #define INTERPRETER_SWITCH "--interpreted-frames-native-stack"
-#define NO_LOG_SWITCHES "--logfile=/dev/null --no-logfile-per-isolate"
+/* To V8, "+" is a nameless temporary file. It refuses /dev/null. */
+#define NO_LOG_SWITCHES "--logfile=+ --no-logfile-per-isolate"
 
 enum {
     LONGEST_PROBE_MILLISECONDS = 3000

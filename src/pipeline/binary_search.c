@@ -15,6 +15,7 @@
 struct search {
     struct jl_binaries *binaries;
     struct jl_binary *binary;
+    bool is_rebuilt;     /* another file is at the recorded path */
     struct jl_error why; /* the first reason for which a file that was there was turned down */
 };
 
@@ -141,6 +142,7 @@ static void try_recorded_path(struct search *search)
         return;
     }
     consider_file(search, fd);
+    search->is_rebuilt = binary->state == JL_BINARY_UNOPENED;
 }
 
 static void try_own_vdso(struct search *search)
@@ -183,7 +185,7 @@ static void try_all_places(struct search *search, const struct jl_identity *mapp
     if (setting->is_live) /* the very file that is mapped, even if deleted; it takes privilege */
         try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
                                             mapping->start, mapping->end));
-    else if (!search->why.text[0]) /* a binary that was rebuilt must be reported, not passed over */
+    else
         try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
 }
 
@@ -193,6 +195,9 @@ void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *ma
     struct jl_binary *binary = mapping->binary;
     struct search search = {binaries, binary};
     try_all_places(&search, mapper, mapping);
+    if (binary->state == JL_BINARY_READY && search.is_rebuilt && !binaries->setting->is_live)
+        jl_setting_warn(binaries->setting, "%s %s; a copy of the recorded build is used",
+                        binary->path, search.why.text);
     if (binary->state != JL_BINARY_UNOPENED)
         return;
     /* JITs keep their code in memfds and in files that they have unlinked. */

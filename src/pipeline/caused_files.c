@@ -39,10 +39,12 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
     struct jl_perf_map_file *map = generated->map;
     /* A runtime that was renamed, or linked into another program, still shows by its spelling. */
     uint32_t speller = map && map->first_name ? jl_runtime_of_spelling(map->first_name) : 0;
+    if (space->is_replaced) /* what it read last may already be its successor's */
+        speller &= space->runtimes;
     space->runtimes |= speller;
     if (!setup)
         return;
-    if (map && !map->is_stale)
+    if (map && !map->was_stale)
         map->file.is_ours = writer_that_we_caused(
                                 space, map->first_name ? speller : space->runtimes, false) != NULL;
 

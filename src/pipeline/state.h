@@ -56,6 +56,7 @@ struct jl_pipeline {
     struct jl_kernel *kernel;
     struct jl_map spaces_by_pid, threads_by_tid;
     JL_ARRAY(struct jl_space *) spaces; /* with those that have ended but are not yet finished */
+    bool has_ended_tasks;               /* so a sweep would find some, now or later */
     struct jl_site_cache *sites;
     struct jl_map jit_rules; /* by code and offset */
     struct jl_frame *frames;

@@ -55,6 +55,7 @@ static void end_space(struct jl_pipeline *pipeline, struct jl_space *space, uint
     if (space->end_time)
         return;
     space->end_time = JL_MAX(time, 1);
+    pipeline->has_ended_tasks = true;
     if (space->row) {
         struct jl_profile_process *row = &pipeline->profile->processes.items[space->row];
         row->end = profile_end(pipeline, time);
@@ -66,7 +67,7 @@ static void end_thread(struct jl_pipeline *pipeline, struct jl_thread *thread, u
 {
     if (thread->has_ended)
         return;
-    thread->has_ended = true;
+    thread->has_ended = pipeline->has_ended_tasks = true;
     thread->end_time = time;
     thread->space->thread_count--;
     if (thread->row) {
@@ -263,10 +264,12 @@ static void retire_threads(struct jl_pipeline *pipeline, uint64_t time)
             continue;
         bool is_main = thread->tid == thread->space->process.memory.pid;
         if (is_due(thread->space, time) ||
-            (thread->has_ended && thread->end_time < time && !is_main))
+            (thread->has_ended && thread->end_time < time && !is_main)) {
             free_thread(thread);
-        else
-            JL_MUST(jl_map_put(&kept, thread->tid, (uintptr_t)thread));
+            continue;
+        }
+        JL_MUST(jl_map_put(&kept, thread->tid, (uintptr_t)thread));
+        pipeline->has_ended_tasks |= thread->has_ended && !is_main;
     }
     jl_map_deinit(&pipeline->threads_by_tid);
     pipeline->threads_by_tid = kept;
@@ -291,14 +294,19 @@ static void retire_space(struct jl_pipeline *pipeline, struct jl_space *space)
 
 void jl_tasks_retire(struct jl_pipeline *pipeline, uint64_t time)
 {
+    if (!pipeline->has_ended_tasks && time != UINT64_MAX)
+        return;
+    pipeline->has_ended_tasks = false;
     retire_threads(pipeline, time);
     size_t kept = 0;
     for (size_t i = 0; i < pipeline->spaces.count; i++) {
         struct jl_space *space = pipeline->spaces.items[i];
-        if (is_due(space, time))
+        if (is_due(space, time)) {
             retire_space(pipeline, space);
-        else
-            pipeline->spaces.items[kept++] = space;
+            continue;
+        }
+        pipeline->spaces.items[kept++] = space;
+        pipeline->has_ended_tasks |= space->end_time != 0;
     }
     pipeline->spaces.count = kept;
 }

@@ -7,6 +7,7 @@
 
 /* A sample this shortly before the first code at its address is in that code. */
 #define STAMPED_LATE_BY_AT_MOST (2 * JL_MILLISECOND)
+#define IDENTITY_LIFETIME (200 * JL_MILLISECOND)
 
 struct jl_generated *jl_generated_create(struct jl_setting *setting,
                                          const struct jl_identity *identity,
@@ -88,8 +89,14 @@ static void read_files(struct jl_generated *generated, bool is_finished)
 {
     struct jl_setting *setting = generated->setting;
     generated->batch_read = setting->batch;
-    if (!generated->map)
+    if (!generated->map) {
+        /* It may have changed its user or its root since it began. */
+        if (setting->is_live && !is_finished && jl_now() >= generated->next_refresh) {
+            jl_identity_refresh(&generated->identity, setting);
+            generated->next_refresh = jl_now() + IDENTITY_LIFETIME;
+        }
         generated->map = jl_perf_map_file_open(&generated->identity, setting);
+    }
     /* The map goes first, so that an unbuffered dump is never behind it. */
     if (generated->map)
         jl_perf_map_file_read(generated->map, is_finished);

@@ -10,7 +10,9 @@ struct jl_perf_map_file {
     struct jl_code_map codes;
     char *first_name; /* tells which runtime wrote it */
     uint64_t line_count, bad_line_count, first_bad_line, first_bad_offset;
-    bool is_finished, is_stale;
+    bool is_finished;
+    bool is_stale;  /* all of it is an earlier process's */
+    bool was_stale; /* the start of it is */
 };
 
 /* Returns NULL if the process has no map. Lines that an earlier process left are passed over. */

@@ -7,6 +7,9 @@ static void start_process(struct jl_process *process, struct jl_setting *setting
         .generated = jl_generated_create(setting, identity, parent, identity->start_time)};
     jl_live_memory_init(&process->memory, setting, identity->pid);
     jl_identity_refresh(jl_process_identity(process), setting);
+    /* A stale map can only be told by its age before the process has added to it. */
+    if (setting->is_live)
+        process->generated->map = jl_perf_map_file_open(jl_process_identity(process), setting);
 }
 
 void jl_process_init(struct jl_process *process, struct jl_setting *setting, uint32_t pid,

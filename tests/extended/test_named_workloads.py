@@ -1,0 +1,36 @@
+"""Real runtimes, recorded with no switch of their own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, assert_share, folded, jitlens, record, report, tool, total, workload
+
+
+@pytest.mark.parametrize("sampler", ["auto", "perf"])
+@pytest.mark.parametrize("name", ["node-js", "node-wasm", "python"])
+def test_script_and_native_frames_stand_in_one_whole_stack(tmp_path, name, sampler):
+    command = workload(name, tmp_path)
+    before = set(tmp_path.iterdir())
+    profile = record(tmp_path, *command, options=["--sampler", sampler])
+    assert_share(folded(profile), lambda s: s.is_whole and s.holds("_start", "outer", "middle", "leaf"),
+                 0.99, lambda s: s.holds("leaf"), fewest=300)
+    assert set(tmp_path.iterdir()) == before | {profile}
+    [pid] = {thread["pid"] for thread in report(profile)["events"][0]["threads"]}
+    assert not Path(f"/tmp/perf-{pid}.map").exists()
+
+
+@pytest.mark.parametrize("name", ["dotnet", "php"])
+def test_code_in_a_memfd_or_in_dev_zero_is_named(tmp_path, name):
+    stacks = folded(record(tmp_path, *workload(name, tmp_path)))
+    assert total(stacks, lambda s: s.holds("leaf")) > 0.7 * total(stacks)
+    assert total(stacks, lambda s: s.frames[-1].startswith("[jit")) < 0.01 * total(stacks)
+
+
+def test_an_older_node(tmp_path):
+    app = shutil.copy(PROGRAMS / "busy.js", tmp_path)
+    result = jitlens("record", tool("node10") / "bin" / "node", app, cwd=tmp_path)
+    assert result.stdout.strip().isdigit()
+    assert total(folded(tmp_path / "profile.jitlens"), lambda s: s.holds("leaf") or s.holds("outer")) > 200
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]

@@ -2,6 +2,7 @@
 
 #include "pipeline/inference.h"
 #include "pipeline/names.h"
+#include "pipeline/runtime_frames.h"
 #include "process/code_details.h"
 #include "support/must.h"
 
@@ -157,7 +158,8 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 
 static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
 {
-    return jl_infer_step(context, walk);
+    enum jl_ending ending;
+    return jl_runtime_step(context, walk, &ending) ? ending : jl_infer_step(context, walk);
 }
 
 struct jl_guide jl_guide_for(struct jl_moment *moment)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "pipeline/guide.h"
 #include "pipeline/inference.h"
+#include "pipeline/runtime_frames.h"
 #include "pipeline/tasks.h"
 #include "process/code_details.h"
 #include "support/must.h"
@@ -190,9 +191,12 @@ static uint32_t unnamed_location(struct jl_moment *moment, uint64_t address, boo
 uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame,
                            struct jl_naming *naming)
 {
+    uint32_t row = jl_runtime_location(moment, frame);
+    if (row)
+        return row;
     uint64_t address = jl_pc_for_lookup(frame->pc);
     struct jl_place place = jl_moment_place(moment, address);
-    uint32_t row = place.kind == JL_PLACE_BINARY ? jl_symbol_location(moment->pipeline, &place) : 0;
+    row = place.kind == JL_PLACE_BINARY ? jl_symbol_location(moment->pipeline, &place) : 0;
     if (row)
         return row;
 

@@ -7,6 +7,7 @@
 #include "pipeline/feedback.h"
 #include "pipeline/inference.h"
 #include "pipeline/late_names.h"
+#include "pipeline/runtime_frames.h"
 #include "support/must.h"
 
 static void set_name(char name[32], const char *text)
@@ -286,6 +287,7 @@ static void retire_space(struct jl_pipeline *pipeline, struct jl_space *space)
     if (jl_map_get_pointer(&pipeline->spaces_by_pid, pid) == space)
         jl_map_remove(&pipeline->spaces_by_pid, pid);
     jl_inference_destroy(space->inference);
+    jl_runtime_frames_destroy(space->runtime_frames);
     jl_process_deinit(&space->process);
     jl_map_deinit(&space->unnamed_codes);
     free(space->unsettled.items);
@@ -324,5 +326,6 @@ void jl_tasks_forget_rows(struct jl_pipeline *pipeline)
         space->row = space->generated_module = space->first_thread_row = 0;
         space->sample_count = space->unnamed_count = 0;
         jl_map_deinit(&space->unnamed_codes);
+        jl_runtime_frames_forget_rows(space->runtime_frames);
     }
 }

@@ -12,6 +12,7 @@ const struct jl_runtime *const jl_runtimes[] = {
     &jl_erlang_runtime,
     &jl_php_runtime,
     &jl_luajit_runtime,
+    &jl_hotspot_runtime,
     &jl_ocaml_runtime,
     &jl_browser_engines_runtime,
     NULL,

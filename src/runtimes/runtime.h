@@ -41,6 +41,8 @@ struct jl_runtime {
     /* Recognises generated code that was built into its binary. Gives JL_TIER_NATIVE otherwise. */
     enum jl_tier (*tier_of_symbol)(const char *symbol);
 
+    const struct jl_frame_reader *frames; /* if they follow conventions of its own */
+
     /* Recognises its program, and says where the stacks of its own making are to be copied from. */
     bool (*find_stacks)(struct jl_image *program, struct jl_recipe *recipe);
 };
@@ -72,7 +74,7 @@ bool jl_take_tier_suffix(struct jl_code_name *name, const struct jl_tier_mark *m
 bool jl_take_trailing_number(struct jl_span *span, char separator, uint32_t *number);
 
 extern const struct jl_runtime jl_node_runtime, jl_python_runtime, jl_dotnet_runtime,
-    jl_llvm_runtime, jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime, jl_ocaml_runtime,
-    jl_libjitlens_runtime, jl_browser_engines_runtime;
+    jl_llvm_runtime, jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime,
+    jl_ocaml_runtime, jl_libjitlens_runtime, jl_hotspot_runtime, jl_browser_engines_runtime;
 
 #endif

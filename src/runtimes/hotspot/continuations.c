@@ -1,0 +1,65 @@
+/*
+ * A virtual thread runs on its carrier's stack, below the frame of Continuation.enterSpecial. Only
+ * some of its frames may have been copied back from the heap; the last of those returns to a
+ * barrier.
+ */
+#include "runtimes/hotspot/stack.h"
+
+/* Arguments, or frames that are just being copied back, can lie below the entry's frame. */
+enum {
+    LONGEST_SEARCH = 32 << 10
+};
+
+bool jl_is_return_barrier(const struct jl_jvm_site *site)
+{
+    /* It begins by loading rsp from the thread. */
+    return site->pc.is_return && site->blob->kind == JL_BLOB_STUB && !site->follows_call &&
+           jl_blob_matches(site->blob, site->pc.address, "49 8b a7");
+}
+
+bool jl_is_continuation_entry(const struct jl_blob *blob)
+{
+    return blob->kind == JL_BLOB_WRAPPER &&
+           strcmp(blob->method->name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+}
+
+static bool calls_entry(struct jl_java_stack *stack, struct jl_java_frame frame)
+{
+    static const char caller[] = "jdk.internal.vm.Continuation.run";
+    const struct jl_jvm_site *site =
+        jl_jvm_site(stack->jvm, (struct jl_pc){frame.return_address, true});
+    if (!site)
+        return false;
+    struct jl_interpreted_frame interpreted;
+    if (site->blob->kind == JL_BLOB_INTERPRETER)
+        return jl_read_interpreted_frame(stack, frame, &interpreted) && interpreted.method &&
+               strcmp(interpreted.method->name, caller) == 0;
+    struct jl_source_place places[JL_MOST_PLACES];
+    return site->has_scope &&
+           strcmp(places[jl_jvm_places_at(stack->jvm, site->blob, site->pc, places) - 1].function,
+                  caller) == 0;
+}
+
+bool jl_step_to_carrier(struct jl_java_stack *stack, const struct jl_jvm_site *site)
+{
+    struct jl_jvm *jvm = stack->jvm;
+    bool is_at_entry = jl_is_continuation_entry(site->blob);
+    if (is_at_entry && site->pc.is_return && !jvm->continuation_return)
+        jvm->continuation_return = site->pc.address;
+    const struct jl_jvm_site *entry =
+        is_at_entry ? site : jl_jvm_site(jvm, (struct jl_pc){jvm->continuation_return, true});
+    uint64_t sp = jl_walk_sp(stack->walk), entry_size = entry ? entry->blob->frame_size : 0;
+    uint64_t top = sp + (site->pc.is_return ? JL_MAX(entry_size, 16) : 8);
+    for (; top - sp < LONGEST_SEARCH && !stack->missing_address; top += 8) {
+        struct jl_java_frame caller = jl_java_frame_above(stack, top);
+        if (top == sp + 8)
+            caller.fp = jl_java_register(stack, JL_X86_RBP);
+        if (!calls_entry(stack, caller) || !jl_java_try_caller(stack, caller))
+            continue;
+        if (!is_at_entry && entry && top - sp >= entry_size)
+            jl_java_set_caller(
+                stack, (struct jl_java_frame){entry->pc.address, top - entry_size, top - 16});
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,229 @@
+#include "runtimes/hotspot/layout.h"
+
+#include <stdio.h>
+
+#include "base/cursor.h"
+
+enum {
+    PAGE_SIZE = 4096,
+    MOST_ENTRIES = 8192,
+    LARGEST_ENTRY = 128,
+    LONGEST_NAME = 48
+};
+
+/* Where rows share an item, any one of them will do. A row with no field is the type's size. */
+struct wanted {
+    const char *type, *field;
+    size_t item;
+    bool is_optional;
+};
+
+/* clang-format off */
+#define NEED(type, field, item) {type, field, offsetof(struct jl_jvm_layout, item), false}
+#define WANT(type, field, item) {type, field, offsetof(struct jl_jvm_layout, item), true}
+/* clang-format on */
+
+static const struct wanted wanted_items[] = {
+    NEED("Abstract_VM_Version", "_vm_major_version", major_version),
+    NEED("CodeCache", "_heaps", heaps),
+    NEED("AbstractInterpreter", "_code", interpreter_code),
+    NEED("StubRoutines", "_call_stub_return_address", call_stub_return),
+    WANT("PerfMemory", "_start", counters_start),
+    WANT("PerfMemory", "_top", counters_top),
+    NEED("GrowableArrayBase", "_len", array_length),
+    NEED("GenericGrowableArray", "_len", array_length),
+    NEED("GrowableArray<int>", "_data", array_data),
+    NEED("CodeHeap", "_memory", heap_memory),
+    NEED("CodeHeap", "_segmap", heap_segment_map),
+    NEED("CodeHeap", "_log2_segment_size", heap_segment_shift),
+    NEED("VirtualSpace", "_low_boundary", space_low),
+    NEED("VirtualSpace", "_high_boundary", space_high),
+    NEED("HeapBlock", NULL, block_size),
+    NEED("HeapBlock::Header", "_used", block_used),
+    NEED("CodeBlob", "_name", blob_name),
+    NEED("CodeBlob", "_size", blob_size),
+    NEED("CodeBlob", "_frame_size", frame_size),
+    NEED("CodeBlob", "_frame_complete_offset", frame_complete),
+    NEED("CodeBlob", "_data_offset", data_offset),
+    WANT("CodeBlob", "_code_begin", code_begin),
+    WANT("CodeBlob", "_code_end", code_end),
+    WANT("CodeBlob", "_code_offset", code_offset),
+    WANT("CodeBlob", "_mutable_data", mutable_data),
+    WANT("CodeBlob", "_mutable_data_size", mutable_data_size),
+    WANT("CodeBlob", "_relocation_size", relocation_size),
+    NEED("nmethod", NULL, nmethod_size),
+    NEED("nmethod", "_method", method),
+    NEED("CompiledMethod", "_method", method),
+    NEED("nmethod", "_compile_id", compile_id),
+    NEED("nmethod", "_comp_level", level),
+    NEED("nmethod", "_entry_bci", entry_bci),
+    NEED("nmethod", "_orig_pc_offset", original_pc),
+    WANT("nmethod", "_verified_entry_point", verified_entry),
+    WANT("nmethod", "_verified_entry_offset", verified_entry_offset),
+    WANT("CompiledMethod", "_deopt_handler_begin", deopt_handler),
+    WANT("CompiledMethod", "_deopt_mh_handler_begin", handle_deopt_handler),
+    WANT("nmethod", "_deopt_handler_offset", deopt_handler_offset),
+    WANT("nmethod", "_deopt_mh_handler_offset", handle_deopt_handler_offset),
+    WANT("nmethod", "_metadata_offset", metadata_offset),
+    NEED("nmethod", "_scopes_pcs_offset", records_offset),
+    WANT("nmethod", "_dependencies_offset", dependencies_offset),
+    WANT("CompiledMethod", "_scopes_data_begin", scopes_begin),
+    WANT("nmethod", "_scopes_data_offset", scopes_offset),
+    WANT("nmethod", "_immutable_data", immutable_data),
+    WANT("nmethod", "_immutable_data_size", immutable_data_size),
+    NEED("PcDesc", NULL, record_size),
+    NEED("PcDesc", "_pc_offset", record_pc),
+    NEED("PcDesc", "_scope_decode_offset", record_scope),
+    NEED("Method", "_constMethod", const_method),
+    NEED("ConstMethod", NULL, const_method_size),
+    NEED("ConstMethod", "_constMethod_size", method_words),
+    NEED("ConstMethod", "_flags", method_flags),
+    NEED("ConstMethod", "_flags._flags", method_flags),
+    NEED("ConstMethod", "_constants", pool),
+    NEED("ConstMethod", "_code_size", bytecode_size),
+    NEED("ConstMethod", "_name_index", name_index),
+    NEED("ConstMethod", "_signature_index", signature_index),
+    NEED("ConstMethod", "_max_stack", max_stack),
+    NEED("ConstantPool", NULL, pool_size),
+    NEED("ConstantPool", "_pool_holder", pool_holder),
+    WANT("ConstantPool", "_source_file_name_index", pool_source_index),
+    NEED("Klass", "_name", class_name),
+    WANT("InstanceKlass", "_source_file_name_index", class_source_index),
+    NEED("Symbol", "_length", symbol_length),
+    NEED("Symbol", "_body", symbol_body),
+    NEED("StubQueue", "_stub_buffer", queue_buffer),
+    NEED("StubQueue", "_queue_end", queue_end),
+    NEED("InterpreterCodelet", "_size", codelet_size),
+    NEED("InterpreterCodelet", "_description", codelet_description),
+};
+
+uint64_t jl_jvm_number(const struct jl_runtime_host *host, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    return host->read(host->context, address, &value, size) ? value : 0;
+}
+
+void jl_jvm_text(const struct jl_runtime_host *host, uint64_t address, char *out, size_t capacity)
+{
+    /* A short string may lie just before a page that cannot be read. */
+    size_t length = capacity - 1;
+    if (!host->read(host->context, address, out, length)) {
+        length = JL_MIN(length, PAGE_SIZE - address % PAGE_SIZE);
+        if (!host->read(host->context, address, out, length))
+            length = 0;
+    }
+    out[length] = '\0';
+}
+
+uint64_t jl_jvm_field(const struct jl_piece *object, uint64_t offset, size_t size)
+{
+    uint64_t value = 0;
+    struct jl_cursor cursor = jl_cursor_over(object->bytes, object->size);
+    return jl_cursor_seek(&cursor, offset) && jl_take_bytes(&cursor, &value, size) ? value : 0;
+}
+
+static uint64_t *item_of(struct jl_jvm_layout *layout, const struct wanted *wanted)
+{
+    return (uint64_t *)(void *)((char *)layout + wanted->item);
+}
+
+static uint64_t exported(const struct jl_runtime_host *host, const char *table, const char *suffix)
+{
+    char name[64];
+    snprintf(name, sizeof name, "gHotSpotVM%s%s", table, suffix);
+    uint64_t address = host->find_symbol(host->context, name);
+    return address ? jl_jvm_number(host, address, 8) : JL_JVM_ABSENT;
+}
+
+static bool is_wanted_type(const char *type)
+{
+    for (size_t i = 0; i < JL_COUNT_OF(wanted_items); i++) {
+        if (strcmp(wanted_items[i].type, type) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void note_item(struct jl_jvm_layout *layout, const char *type, const char *field,
+                      uint64_t value)
+{
+    for (size_t i = 0; i < JL_COUNT_OF(wanted_items); i++) {
+        const struct wanted *wanted = &wanted_items[i];
+        if (strcmp(wanted->type, type) == 0 &&
+            strcmp(wanted->field ? wanted->field : "", field) == 0)
+            *item_of(layout, wanted) = value;
+    }
+}
+
+/* The table "Struct" lists fields, and "Type" sizes. Each lacks some of the other's columns. */
+static void read_table(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
+                       const char *table, const char *value_column)
+{
+    uint64_t address = exported(host, table, "s");
+    uint64_t stride = exported(host, table, "EntryArrayStride");
+    uint64_t type_at = exported(host, table, "EntryTypeNameOffset");
+    uint64_t value_at = exported(host, table, value_column);
+    bool has_fields = strcmp(table, "Struct") == 0;
+    uint64_t field_at = has_fields ? exported(host, table, "EntryFieldNameOffset") : JL_JVM_ABSENT;
+    uint64_t static_at = has_fields ? exported(host, table, "EntryAddressOffset") : JL_JVM_ABSENT;
+
+    unsigned char bytes[LARGEST_ENTRY];
+    struct jl_piece entry = {0, (size_t)JL_MIN(stride, sizeof bytes), bytes};
+    char type[LONGEST_NAME] = "", field[LONGEST_NAME] = "";
+    bool is_wanted = false;
+    for (uint64_t i = 0, last_name = 0; i < MOST_ENTRIES; i++) {
+        if (!host->read(host->context, address + i * stride, bytes, entry.size))
+            return;
+        uint64_t name = jl_jvm_field(&entry, type_at, 8);
+        if (!name)
+            return;
+        if (name != last_name) {
+            jl_jvm_text(host, name, type, sizeof type);
+            is_wanted = is_wanted_type(type);
+            last_name = name;
+        }
+        if (!is_wanted)
+            continue;
+        if (has_fields)
+            jl_jvm_text(host, jl_jvm_field(&entry, field_at, 8), field, sizeof field);
+        uint64_t place = jl_jvm_field(&entry, static_at, 8);
+        note_item(layout, type, field, place ? place : jl_jvm_field(&entry, value_at, 8));
+    }
+}
+
+static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_error *error)
+{
+    for (size_t i = 0; i < JL_COUNT_OF(wanted_items); i++) {
+        const struct wanted *wanted = &wanted_items[i];
+        uint64_t value = *item_of(layout, wanted);
+        if (!wanted->is_optional && !jl_jvm_has(value))
+            return JL_FAIL(error, "this build of JDK %u does not describe %s%s%s", version,
+                           wanted->type, wanted->field ? "::" : "",
+                           wanted->field ? wanted->field : "");
+        if (!wanted->field && (value == 0 || value > JL_LARGEST_JVM_TYPE))
+            return JL_FAIL(error, "this build of JDK %u gives an impossible size for %s", version,
+                           wanted->type);
+    }
+    return true;
+}
+
+bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
+                        uint32_t *version, struct jl_error *error)
+{
+    memset(layout, 0xff, sizeof *layout);
+    uint64_t table = host->find_symbol(host->context, "gHotSpotVMStructs");
+    if (!table)
+        return JL_FAIL(error, "its libjvm.so does not have HotSpot's tables");
+    if (!jl_jvm_number(host, table, 8))
+        return JL_FAIL(error, "its memory cannot be read (it has ended, ptrace is not allowed, or "
+                              "this is not a live recording)");
+    read_table(host, layout, "Struct", "EntryOffsetOffset");
+    read_table(host, layout, "Type", "EntrySizeOffset");
+
+    /* Frame slots and encodings are not in the tables, so a new version cannot be assumed. */
+    *version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
+    if (*version < JL_OLDEST_JDK || *version > JL_NEWEST_JDK)
+        return JL_FAIL(error, "it is JDK %u, and only %d to %d are known", *version, JL_OLDEST_JDK,
+                       JL_NEWEST_JDK);
+    return is_usable(layout, *version, error);
+}

@@ -1,0 +1,62 @@
+/* Where one JVM keeps things, from the tables that libjvm.so exports for its debuggers. */
+#ifndef JL_RUNTIMES_HOTSPOT_LAYOUT_H
+#define JL_RUNTIMES_HOTSPOT_LAYOUT_H
+
+#include "runtimes/frames.h"
+#include "support/message.h"
+
+enum {
+    JL_OLDEST_JDK = 11,
+    JL_NEWEST_JDK = 25,
+    JL_LARGEST_JVM_TYPE = 1024 /* of those whose sizes are listed here */
+};
+
+#define JL_JVM_ABSENT UINT64_MAX
+
+/* Offsets of fields, addresses of static ones, and sizes of types; or JL_JVM_ABSENT. */
+struct jl_jvm_layout {
+    uint64_t major_version, heaps, interpreter_code, call_stub_return;
+    uint64_t counters_start, counters_top;
+
+    uint64_t array_length, array_data;
+    uint64_t heap_memory, heap_segment_map, heap_segment_shift, space_low, space_high;
+    uint64_t block_size, block_used;
+
+    uint64_t blob_name, blob_size, frame_size, frame_complete, data_offset;
+    uint64_t code_begin, code_end, code_offset; /* addresses up to JDK 22, then an offset */
+    uint64_t mutable_data, mutable_data_size, relocation_size;
+
+    uint64_t nmethod_size, method, compile_id, level, entry_bci, original_pc;
+    uint64_t verified_entry, verified_entry_offset;
+    uint64_t deopt_handler, deopt_handler_offset, handle_deopt_handler, handle_deopt_handler_offset;
+    uint64_t metadata_offset, records_offset, dependencies_offset, scopes_begin, scopes_offset;
+    uint64_t immutable_data, immutable_data_size;
+    uint64_t record_size, record_pc, record_scope; /* a PcDesc */
+
+    uint64_t const_method, const_method_size, method_words, method_flags, pool, bytecode_size;
+    uint64_t name_index, signature_index, max_stack;
+    uint64_t pool_size, pool_holder, pool_source_index, class_name, class_source_index;
+    uint64_t symbol_length, symbol_body;
+
+    uint64_t queue_buffer, queue_end, codelet_size, codelet_description;
+};
+
+/* Fails, with the reason, unless the process is a JVM whose frames can be read. */
+bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
+                        uint32_t *version, struct jl_error *error);
+
+static inline bool jl_jvm_has(uint64_t item)
+{
+    return item != JL_JVM_ABSENT;
+}
+
+/* A number of up to eight bytes in the process. It is 0 if it cannot be read. */
+uint64_t jl_jvm_number(const struct jl_runtime_host *host, uint64_t address, size_t size);
+
+/* A C string in the process, cut to fit. It is empty if it cannot be read. */
+void jl_jvm_text(const struct jl_runtime_host *host, uint64_t address, char *out, size_t capacity);
+
+/* A number in a copy of an object. It is 0 if the field is absent or lies outside the copy. */
+uint64_t jl_jvm_field(const struct jl_piece *object, uint64_t offset, size_t size);
+
+#endif

@@ -1,0 +1,225 @@
+/* Java methods: their names, files and lines. */
+#include "runtimes/hotspot/jvm.h"
+
+#include "support/must.h"
+
+enum {
+    USUAL_SYMBOL_SIZE = 128,
+    LONGEST_SYMBOL = 2048,
+    LONGEST_LINE_TABLE = 64 << 10,
+    HAS_LINE_TABLE = 1
+};
+
+/* Returns NULL unless there is a symbol at the address. The caller frees it. */
+static char *read_symbol(const struct jl_jvm *jvm, uint64_t address)
+{
+    const struct jl_runtime_host *host = jvm->host;
+    unsigned char bytes[USUAL_SYMBOL_SIZE];
+    struct jl_piece start = {address, sizeof bytes, bytes};
+    if (!host->read(host->context, address, bytes, sizeof bytes))
+        start.size = 0;
+    size_t length =
+        (size_t)(start.size ? jl_jvm_field(&start, jvm->layout.symbol_length, 2)
+                            : jl_jvm_number(host, address + jvm->layout.symbol_length, 2));
+    length = JL_MIN(length, LONGEST_SYMBOL);
+    char *text = jl_must_alloc(length + 1, 1);
+    uint64_t body = address + jvm->layout.symbol_body;
+    if (jl_piece_holds(&start, body, length))
+        memcpy(text, bytes + (body - address), length);
+    else if (!host->read(host->context, body, text, length))
+        length = 0;
+    /* The JVM's spelling of UTF-8 has no zero byte. */
+    if (length && strlen(text) == length)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static char *read_pool_symbol(const struct jl_jvm *jvm, uint64_t pool, uint64_t index)
+{
+    uint64_t entry = index ? jl_jvm_word(jvm, pool + jvm->layout.pool_size + 8 * index) : 0;
+    return entry ? read_symbol(jvm, entry & ~UINT64_C(1)) : NULL;
+}
+
+static char *read_source_path(const struct jl_jvm *jvm, uint64_t pool, uint64_t holder,
+                              const char *class_name)
+{
+    const struct jl_jvm_layout *layout = &jvm->layout;
+    uint64_t place = jl_jvm_has(layout->pool_source_index) ? pool + layout->pool_source_index
+                                                           : holder + layout->class_source_index;
+    char *file = read_pool_symbol(jvm, pool, jl_jvm_number(jvm->host, place, 2));
+    if (!file)
+        return NULL;
+    const char *slash = strrchr(class_name, '/');
+    char *path =
+        jl_must_format("%.*s%s", slash ? (int)(slash + 1 - class_name) : 0, class_name, file);
+    free(file);
+    return path;
+}
+
+static char *qualified_name(char *class_name, const char *method_name)
+{
+    /* A hidden class's name ends in its address, which would differ from run to run. */
+    char *suffix = strstr(class_name, "+0x");
+    if (suffix)
+        *suffix = '\0';
+    for (char *slash = class_name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    return jl_must_format("%s.%s", class_name, method_name);
+}
+
+static bool read_names(const struct jl_jvm *jvm, const struct jl_piece *constant_part,
+                       struct jl_java_method *method)
+{
+    const struct jl_jvm_layout *layout = &jvm->layout;
+    uint64_t pool = jl_jvm_field(constant_part, layout->pool, 8);
+    uint64_t holder = jl_jvm_word(jvm, pool + layout->pool_holder);
+    char *class_name = read_symbol(jvm, jl_jvm_word(jvm, holder + layout->class_name));
+    if (!class_name)
+        return false;
+    char *name = read_pool_symbol(jvm, pool, jl_jvm_field(constant_part, layout->name_index, 2));
+    method->signature =
+        read_pool_symbol(jvm, pool, jl_jvm_field(constant_part, layout->signature_index, 2));
+    if (name && method->signature && method->signature[0] == '(') {
+        method->file = read_source_path(jvm, pool, holder, class_name);
+        method->name = qualified_name(class_name, name);
+    }
+    free(class_name);
+    free(name);
+    return method->name != NULL;
+}
+
+struct line_entry {
+    uint32_t bytecode_index, line;
+};
+
+static bool add_signed(const struct jl_jvm *jvm, struct jl_cursor *table, uint32_t *sum)
+{
+    uint32_t zigzag;
+    if (!jl_jvm_take_packed(jvm, table, &zigzag))
+        return false;
+    *sum += zigzag >> 1 ^ (0 - (zigzag & 1));
+    return true;
+}
+
+static bool take_line(const struct jl_jvm *jvm, struct jl_cursor *table, struct line_entry *entry)
+{
+    uint8_t byte;
+    if (!jl_take_u8(table, &byte) || byte == 0)
+        return false;
+    if (byte == 0xff)
+        return add_signed(jvm, table, &entry->bytecode_index) &&
+               add_signed(jvm, table, &entry->line);
+    entry->bytecode_index += byte >> 3;
+    entry->line += byte & 7;
+    return true;
+}
+
+static uint32_t line_at(const struct jl_jvm *jvm, const struct jl_java_method *method,
+                        uint32_t bytecode_index)
+{
+    struct jl_cursor table = jl_cursor_over(method->lines.bytes, method->lines.size);
+    struct line_entry entry = {0}, best = {0};
+    while (take_line(jvm, &table, &entry)) {
+        if (entry.bytecode_index == bytecode_index)
+            return entry.line;
+        if (entry.bytecode_index < bytecode_index && entry.bytecode_index >= best.bytecode_index)
+            best = entry;
+    }
+    return best.line;
+}
+
+struct jl_source_place jl_jvm_place(const struct jl_jvm *jvm, const struct jl_java_method *method,
+                                    uint32_t bytecode_index)
+{
+    return (struct jl_source_place){method->name, method->file, method->first_line,
+                                    line_at(jvm, method, bytecode_index)};
+}
+
+static void destroy_method(struct jl_jvm *jvm, struct jl_java_method *method)
+{
+    free(method->name);
+    free(method->signature);
+    free(method->file);
+    jl_jvm_free_copy(jvm, &method->lines);
+    free(method);
+}
+
+static struct jl_java_method *read_method(struct jl_jvm *jvm, uint64_t address)
+{
+    const struct jl_jvm_layout *layout = &jvm->layout;
+    unsigned char bytes[JL_LARGEST_JVM_TYPE];
+    struct jl_piece constant_part = {jl_jvm_word(jvm, address + layout->const_method),
+                                     (size_t)layout->const_method_size, bytes};
+    if (!constant_part.address ||
+        !jvm->host->read(jvm->host->context, constant_part.address, bytes, constant_part.size))
+        return NULL;
+    struct jl_java_method *method = jl_must_alloc(1, sizeof *method);
+    method->address = address;
+    method->bytecodes = constant_part.address + constant_part.size;
+    method->bytecode_size = (uint32_t)jl_jvm_field(&constant_part, layout->bytecode_size, 2);
+    method->max_stack = (uint32_t)jl_jvm_field(&constant_part, layout->max_stack, 2);
+    if (!read_names(jvm, &constant_part, method)) {
+        destroy_method(jvm, method);
+        return NULL;
+    }
+    if (jl_jvm_field(&constant_part, layout->method_flags, 2) & HAS_LINE_TABLE) {
+        uint64_t start = method->bytecodes + method->bytecode_size;
+        uint64_t end =
+            constant_part.address + 8 * jl_jvm_field(&constant_part, layout->method_words, 4);
+        method->lines = jl_jvm_copy(jvm, start, JL_MIN(end, start + LONGEST_LINE_TABLE));
+        method->first_line = line_at(jvm, method, 0);
+    }
+    return method;
+}
+
+static bool is_same_method(const struct jl_java_method *one, const struct jl_java_method *other)
+{
+    return one->bytecodes == other->bytecodes && one->bytecode_size == other->bytecode_size &&
+           one->first_line == other->first_line && strcmp(one->name, other->name) == 0 &&
+           strcmp(one->signature, other->signature) == 0;
+}
+
+struct jl_java_method *jl_jvm_method(struct jl_jvm *jvm, uint64_t address, bool is_suspect)
+{
+    if (!address || address % 8 != 0)
+        return NULL;
+    /* Freed memory looks the same for a while, so only a later sample shows that a method lives. */
+    struct jl_java_method *known = jl_map_get_pointer(&jvm->methods, address);
+    if (jvm->is_gone ||
+        (known && (known->check.look_time == jvm->look_time ||
+                   (!is_suspect && known->check.sample_time >= jvm->unloading_time))))
+        return known;
+
+    struct jl_java_method *method = read_method(jvm, address);
+    if (!method) /* it may have been unloaded since the sample */
+        return known;
+    if (known && is_same_method(known, method)) {
+        destroy_method(jvm, method);
+        method = known;
+    } else {
+        method->serial = ++jvm->last_serial;
+        JL_MUST(jl_map_put(&jvm->methods, address, (uintptr_t)method) &&
+                jl_map_put(&jvm->methods_by_serial, method->serial, (uintptr_t)method));
+    }
+    method->check = jl_jvm_check_now(jvm);
+    return method;
+}
+
+void jl_jvm_sweep_methods(struct jl_jvm *jvm)
+{
+    struct jl_map all = jvm->methods_by_serial;
+    jvm->methods_by_serial = (struct jl_map){0};
+    for (size_t i = 0; i < all.capacity; i++) {
+        struct jl_java_method *method = (struct jl_java_method *)(uintptr_t)all.slots[i].value;
+        if (method && method->is_in_use) {
+            method->is_in_use = false;
+            JL_MUST(jl_map_put(&jvm->methods_by_serial, method->serial, (uintptr_t)method));
+        } else if (method) {
+            if (jl_map_get_pointer(&jvm->methods, method->address) == method)
+                jl_map_remove(&jvm->methods, method->address);
+            destroy_method(jvm, method);
+        }
+    }
+    jl_map_deinit(&all);
+}

@@ -109,8 +109,8 @@ uint32_t jl_profile_string(struct jl_profile *profile, const char *text)
 }
 
 /* Rows that are compared as bytes have only 32-bit fields, and so no padding. */
-static uint32_t find_equal_row(const struct jl_index *index, uint64_t hash, const void *rows,
-                               const void *wanted, size_t size)
+static inline uint32_t find_equal_row(const struct jl_index *index, uint64_t hash, const void *rows,
+                                      const void *wanted, size_t size)
 {
     struct jl_index_search search = jl_index_search_for(hash);
     uint32_t row;
@@ -139,7 +139,16 @@ uint32_t jl_profile_function(struct jl_profile *profile, struct jl_function func
 
 uint32_t jl_profile_stack(struct jl_profile *profile, uint32_t caller, uint32_t location)
 {
+    /*
+     * The new frames of a sample get consecutive rows. So the row after the caller's is tried
+     * first, and a row that follows its caller needs no place in the index.
+     */
     struct jl_stack stack = {caller, location};
+    size_t next = (size_t)caller + 1;
+    if (next >= profile->stacks.count)
+        return ADD_ROW(profile, stacks, stack);
+    if (memcmp(&profile->stacks.items[next], &stack, sizeof stack) == 0)
+        return (uint32_t)next;
     struct jl_index *index = &profile->stack_index;
     uint64_t hash = jl_hash_word((uint64_t)caller << 32 | location);
     uint32_t row = find_equal_row(index, hash, profile->stacks.items, &stack, sizeof stack);

@@ -34,7 +34,7 @@ struct jl_site_cache {
         uint64_t key; /* the pc's address and kind */
         uint64_t generation;
         struct jl_site site;
-    } slots[1 << 14];
+    } slots[1 << 16];
     struct jl_trail trails[2]; /* of the last walk, and of the one under way */
     unsigned last_trail;
 };

@@ -15,6 +15,11 @@ struct added_symbol {
     char *name;
 };
 
+struct waiting_location {
+    uint64_t address;
+    uint32_t row;
+};
+
 struct jl_kernel {
     /* From a perf.data: which kernel it was, and where one symbol lay in that boot. */
     struct jl_build_id build_id;
@@ -22,11 +27,12 @@ struct jl_kernel {
     uint64_t anchor_address, start, end;
     JL_ARRAY(struct added_symbol) added;
 
-    bool is_opened;
+    bool is_opened, is_anchored;
     struct jl_kernel_symbols *symbols;
     uint64_t shift; /* from the recording's addresses to those of the symbols */
     struct jl_map codes, locations;
     uint64_t next_code_address;
+    JL_ARRAY(struct waiting_location) waiting;
 };
 
 struct jl_kernel *jl_kernel_create(void)
@@ -46,6 +52,7 @@ void jl_kernel_destroy(struct jl_kernel *kernel)
     for (size_t i = 0; i < kernel->added.count; i++)
         free(kernel->added.items[i].name);
     free(kernel->added.items);
+    free(kernel->waiting.items);
     free(kernel->anchor_name);
     jl_kernel_symbols_destroy(kernel->symbols);
     free(kernel);
@@ -114,15 +121,11 @@ static void open_symbols(struct jl_pipeline *pipeline)
     char *path = find_kallsyms(pipeline);
     kernel->symbols = path ? jl_kernel_symbols_open(path) : NULL;
     free(path);
-    uint64_t address;
-    if (kernel->symbols && kernel->anchor_address &&
-        jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &address))
-        kernel->shift = address - kernel->anchor_address;
 }
 
-static bool find_symbol(struct jl_pipeline *pipeline, uint64_t address, struct jl_symbol *symbol)
+static bool find_added_symbol(const struct jl_kernel *kernel, uint64_t address,
+                              struct jl_symbol *symbol)
 {
-    struct jl_kernel *kernel = pipeline->kernel;
     for (size_t i = 0; i < kernel->added.count; i++) {
         const struct added_symbol *added = &kernel->added.items[i];
         if (address - added->start < added->size) {
@@ -130,8 +133,16 @@ static bool find_symbol(struct jl_pipeline *pipeline, uint64_t address, struct j
             return true;
         }
     }
-    if (!kernel->is_opened)
-        open_symbols(pipeline);
+    return false;
+}
+
+static bool find_listed_symbol(struct jl_kernel *kernel, uint64_t address, struct jl_symbol *symbol)
+{
+    uint64_t anchor;
+    if (!kernel->is_anchored && kernel->symbols && kernel->anchor_address &&
+        jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &anchor))
+        kernel->shift = anchor - kernel->anchor_address;
+    kernel->is_anchored = true;
     /* In another boot the kernel moves as a whole, but its modules go anywhere. */
     bool is_in_place = !kernel->shift || (address >= kernel->start && address < kernel->end);
     if (!kernel->symbols || !is_in_place ||
@@ -141,19 +152,15 @@ static bool find_symbol(struct jl_pipeline *pipeline, uint64_t address, struct j
     return true;
 }
 
-uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
+/* Offsets from the symbol are all that is kept: a profile must not give away the kernel's layout.
+ */
+static struct jl_location location_in(struct jl_pipeline *pipeline, const struct jl_symbol *found,
+                                      uint64_t address)
 {
     struct jl_kernel *kernel = pipeline->kernel;
     struct jl_profile *profile = pipeline->profile;
-    uint32_t row = (uint32_t)jl_map_get(&kernel->locations, address);
-    if (row)
-        return row;
-    /* Offsets from the symbol are all that is kept: a profile must not give away the kernel's
-     * layout. */
-    struct jl_symbol symbol;
-    bool is_named = find_symbol(pipeline, address, &symbol);
-    if (!is_named)
-        symbol = (struct jl_symbol){0, 1, "[kernel]"};
+    bool is_named = found;
+    struct jl_symbol symbol = is_named ? *found : (struct jl_symbol){0, 1, "[kernel]"};
     struct jl_location location = {.code = (uint32_t)jl_map_get(&kernel->codes, symbol.start),
                                    .offset = is_named ? (uint32_t)(address - symbol.start) : 0};
     if (!location.code) {
@@ -171,7 +178,38 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
         location.code = jl_profile_add_code(profile, code);
         JL_MUST(location.code && jl_map_put(&kernel->codes, symbol.start, location.code));
     }
-    row = jl_profile_add_location(profile, location, NULL);
+    return location;
+}
+
+uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
+{
+    struct jl_kernel *kernel = pipeline->kernel;
+    uint32_t row = (uint32_t)jl_map_get(&kernel->locations, address);
+    if (row)
+        return row;
+    struct jl_symbol symbol;
+    bool is_added = find_added_symbol(kernel, address, &symbol);
+    struct jl_location location =
+        is_added ? location_in(pipeline, &symbol, address) : (struct jl_location){0};
+    row = jl_profile_add_location(pipeline->profile, location, NULL);
     JL_MUST(row && jl_map_put(&kernel->locations, address, row));
+    if (!is_added)
+        JL_PUSH(&kernel->waiting, (struct waiting_location){address, row});
+    if (!is_added && !kernel->is_opened)
+        open_symbols(pipeline);
     return row;
+}
+
+void jl_kernel_name_locations(struct jl_pipeline *pipeline)
+{
+    struct jl_kernel *kernel = pipeline->kernel;
+    for (size_t i = 0; i < kernel->waiting.count; i++) {
+        struct waiting_location waiting = kernel->waiting.items[i];
+        struct jl_symbol symbol;
+        bool is_named = find_listed_symbol(kernel, waiting.address, &symbol);
+        struct jl_location location =
+            location_in(pipeline, is_named ? &symbol : NULL, waiting.address);
+        pipeline->profile->locations.items[waiting.row] = location;
+    }
+    kernel->waiting.count = 0;
 }

@@ -10,7 +10,9 @@ void jl_kernel_destroy(struct jl_kernel *kernel);
 void jl_kernel_map(struct jl_kernel *kernel, const struct jl_mapping_event *mapping);
 void jl_kernel_add_symbol(struct jl_kernel *kernel, const struct jl_event *event);
 
+/* A new location stays empty while kallsyms is read. Name them before the profile is looked at. */
 uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address);
+void jl_kernel_name_locations(struct jl_pipeline *pipeline);
 void jl_kernel_forget_rows(struct jl_kernel *kernel);
 
 #endif

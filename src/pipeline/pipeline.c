@@ -232,6 +232,7 @@ void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
 {
     follow_live_clock(pipeline);
     jl_late_names_catch_up(pipeline);
+    jl_kernel_name_locations(pipeline);
     update_facts(pipeline);
 }
 
@@ -243,6 +244,7 @@ static struct jl_profile *hand_over_profile(struct jl_pipeline *pipeline)
                         " samples are earlier than the time that a jitdump gives for their code; "
                         "they are named after the only function that can be meant",
                         pipeline->early_count);
+    jl_kernel_name_locations(pipeline);
     update_facts(pipeline);
     jl_setting_forget_warnings(&pipeline->setting);
     struct jl_profile *profile = pipeline->profile;

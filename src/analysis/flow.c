@@ -452,13 +452,13 @@ bool jl_flow_reached(const struct jl_analyser *analyser, struct jl_pc pc)
 struct row_writer {
     jl_flow_visitor *visit;
     void *context;
-    struct jl_range range;
-    uint32_t rule_number;
+    struct jl_range range; uint32_t rule_number; bool has_hole; /* an instruction that was reached has no rule */
 };
 
 static void write_row(struct row_writer *writer, struct jl_range range, uint32_t rule_number)
 {
-    if (range.start == writer->range.end && rule_number == writer->rule_number) {
+    writer->has_hole |= rule_number == 0;
+if (range.start == writer->range.end && rule_number == writer->rule_number) {
         writer->range.end = range.end;
         return;
     }
@@ -518,7 +518,8 @@ static const struct jl_rule *body_rule_of(const struct jl_flow_space *space)
     for (size_t i = 1; i < JL_COUNT_OF(space->body_rules) && space->body_rules[i].rule; i++) {
         const struct tally *tally = &space->body_rules[i];
         uint32_t size = jl_rule_frame_size(tally->rule), best_size = jl_rule_frame_size(best->rule);
-        bool is_near = size > 16 && best_size > 16;
+        if (tally->rule->cfa.loads || best->rule->cfa.loads) return NULL;
+bool is_near = size > 16 && best_size > 16;
         if (is_near ? size < best_size : size == 0 || (best_size != 0 && size > best_size))
             best = tally;
     }
@@ -534,7 +535,7 @@ const struct jl_rule *jl_flow_rows(struct jl_analyser *analyser, jl_flow_visitor
         if (space->nodes.items[space->blocks.items[i].node].owner != NONE)
             write_block(space, &space->blocks.items[i], &writer);
     write_row(&writer, (struct jl_range){0}, UINT32_MAX);
-    return body_rule_of(space);
+    return writer.has_hole ? NULL : body_rule_of(space);
 }
 
 struct row_query {

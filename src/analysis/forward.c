@@ -313,6 +313,10 @@ static void add_step(struct jl_search *search, struct path *path,
                      const struct jl_instruction *instruction)
 {
     uint16_t writes = instruction->writes;
+/* Once a register is saved, other paths may come to the next instruction with it changed. */
+if (instruction->target.kind == JL_OPERAND_MEMORY && instruction->source.kind == JL_OPERAND_REGISTER &&
+  instruction->operation == JL_OP_MOVE)
+  writes |= (uint16_t)(1u << instruction->source.base);
     if (instruction->operation == JL_OP_CALL)
         writes = (uint16_t) ~(jl_cpu_for(JL_ARCH_X86_64)->callee_saved | 1u << JL_X86_RSP);
     JL_PUSH(&search->steps, (struct step){path->address, path->state.registers[JL_X86_RSP],

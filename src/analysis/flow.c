@@ -243,11 +243,11 @@ static void take_jump(struct jl_flow_space *space, const struct jl_instruction *
         return;
     uint64_t cases[MOST_CASES];
     size_t count = jl_state_cases(state, value, source, cases, MOST_CASES);
-    for (size_t i = 0; i < count && jl_range_holds(space->plan.bounds, cases[i]); i++)
+    for (size_t i = 0; i < count; i++)
         go_to(space, jump->address, cases[i], state, *suspects);
     if (value.base == JL_VALUE_TABLE_TARGET) { /* a compiler's switch stays in its function */
         count_body_rule(space, rule_in(space, state), 4);
-        space->flow->has_switch = true;
+        space->flow->has_loose_switch |= !space->plan.is_end_known || !jl_range_holds(space->plan.bounds, jump->address);
     } else {
         note_open_jump(space, state);
     }

@@ -206,6 +206,17 @@ static uint64_t jump_destination(const struct jl_search *search, const struct pa
     return jl_value_destination(value, &search->analyser->source);
 }
 
+/* Whether the instruction before the last one restored a register that a function must preserve. */
+static bool ends_epilogue(const struct jl_search *search, const struct path *path)
+{
+    const struct step *steps = search->steps.items, *jump = &steps[path->last_step];
+    if (jump->previous == NO_STEP)
+        return false;
+    uint32_t writes = steps[jump->previous].writes;
+    return (writes & 1u << JL_X86_RSP) && (writes & jl_cpu_for(JL_ARCH_X86_64)->callee_saved) &&
+           has_restored_register(&path->state);
+}
+
 /* Each of the next four says whether the path goes on. */
 static bool take_jump(struct jl_search *search, struct path *path,
                       const struct jl_instruction *jump)
@@ -224,8 +235,9 @@ static bool take_jump(struct jl_search *search, struct path *path,
         conclude_at_open_jump(search, path, value);
         return false;
     }
-    jump_to(search, path, destination);
-    const struct jl_rule *entered = path->has_met_table ? NULL : table_rule_at(search, destination);
+    if (!search->wants_popped && search->facts.is_generated && ends_epilogue(search, path))
+ conclude_at_return(search, path, &path->state, 0, JL_TRUST_LIKELY);
+jump_to(search, path, destination); const struct jl_rule *entered = path->has_met_table ? NULL : table_rule_at(search, destination);
     if (entered && !search->wants_popped) {
         path->has_met_table = true;
         conclude(search, path, &path->state, entered, 0, JL_TRUST_LIKELY);

@@ -145,7 +145,7 @@ static enum jl_trust trust_in_start(const struct jl_flow *flow, bool is_generate
     if (flow->is_broken)
         return JL_TRUST_NONE;
     if (flow->returns)
-        return JL_TRUST_CERTAIN;
+        return flow->guesses_arguments ? JL_TRUST_LIKELY : JL_TRUST_CERTAIN;
     if (flow->saves_registers && !(flow->has_misaligned_call && !is_generated))
         return JL_TRUST_LIKELY;
     return flow->has_calls && !flow->has_misaligned_call ? JL_TRUST_LIKELY : JL_TRUST_GUESS;

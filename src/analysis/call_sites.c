@@ -46,8 +46,8 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
         memcpy(&distance, end - 4, sizeof distance);
         uint64_t target = address + (uint64_t)(int64_t)distance;
         if (distance == 0) /* it only reads the pc */
-return;
-if (is_code(source, target)) {
+            return;
+        if (is_code(source, target)) {
             *site = (struct jl_call_site){JL_SITE_CALL, .target = target};
             return;
         }
@@ -247,8 +247,7 @@ static const struct reach *reach_from(struct jl_analyser *analyser, uint64_t tar
     struct jl_flow_plan plan = flow_from_target(analyser, target, &reach, &flow);
     add_to_reach(&reach, plan.is_end_known ? plan.bounds : flow.extent, 0);
     jl_flow_rows(analyser, add_to_reach, &reach);
-    reach.is_open |= flow.has_open_jump || flow.is_cut || flow.is_broken ||
-                     flow.has_loose_switch;
+    reach.is_open |= flow.has_open_jump || flow.is_cut || flow.is_broken || flow.has_loose_switch;
     reach.host = flow.open_rule;
     known = jl_memo_get(analyser, JL_MEMO_REACH, target, sizeof *known);
     *known = reach;
@@ -264,12 +263,13 @@ enum jl_link jl_link_between(struct jl_analyser *analyser, const struct jl_call_
     if (!site->target)
         return JL_LINK_POSSIBLE;
     struct jl_range function = jl_facts_at(analyser, jl_pc_for_lookup(callee)).function;
-if (jl_range_holds(function, site->target))
+    if (jl_range_holds(function, site->target))
         return JL_LINK_REACHES;
     const struct reach *reach = reach_from(analyser, site->target);
     *host = reach->host;
     for (size_t i = 0; i < reach->range_count; i++)
-        if (jl_range_holds(reach->ranges[i], jl_pc_for_lookup(callee)) || jl_range_holds(reach->ranges[i], function.start))
+        if (jl_range_holds(reach->ranges[i], jl_pc_for_lookup(callee)) ||
+            jl_range_holds(reach->ranges[i], function.start))
             return JL_LINK_REACHES;
     return reach->is_open ? JL_LINK_POSSIBLE : JL_LINK_REFUTED;
 }

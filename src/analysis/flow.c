@@ -15,16 +15,19 @@ enum {
 struct node {
     struct jl_instruction instruction;
     uint64_t callee;
-    int32_t block; /* the one that starts here */
-    int32_t owner; /* the one that last ran through here */
+    int32_t block;           /* the one that starts here */
+    int32_t owner;           /* the one that last ran through here */
+    uint32_t pushed, popped; /* for a call: bytes pushed just before it, and taken to be dropped */
     bool never_returns;
 };
 
 /* The calls on the way to a point that could be to blame for its state. */
 struct suspects {
-    int32_t adjacent;   /* nothing but padding lies between */
-    int32_t unsettled;  /* rsp has not moved since */
-    int32_t shallowest; /* made with the smallest frame */
+    int32_t adjacent;       /* nothing but padding lies between */
+    int32_t unsettled;      /* rsp has not moved since */
+    int32_t shallowest;     /* made with the smallest frame */
+    int32_t with_arguments; /* pushed for, and they are still on the stack */
+    uint32_t pushed;        /* since rsp last moved in any other way */
     int64_t shallowest_sp;
 };
 
@@ -129,18 +132,32 @@ static bool blame(struct jl_flow_space *space, int32_t call)
     return space->nodes.items[call].never_returns = space->must_rerun = true;
 }
 
+/* Where the stack is too deep, a callee that cannot be studied may have dropped its arguments. */
+static bool blame_arguments(struct jl_flow_space *space, int32_t call, int64_t excess)
+{
+    if (call == NONE || !space->may_rerun || !space->plan.is_generated || excess <= 0)
+        return false;
+    struct node *node = &space->nodes.items[call];
+    node->popped = (uint32_t)JL_MIN(excess, node->pushed);
+    return space->must_rerun = true;
+}
+
 static void settle_dispute(struct jl_flow_space *space, const struct block *block,
                            const struct jl_state *state, const struct suspects *suspects)
 {
     bool has_suspect = suspects->adjacent != NONE || block->suspects.adjacent != NONE;
     if (share_frame_pointer(&block->state, state) && (!has_suspect || space->plan.is_generated))
         return; /* rules do not depend on rsp here */
-    bool is_deeper =
-        state->registers[JL_X86_RSP].offset < block->state.registers[JL_X86_RSP].offset;
+    int64_t excess =
+        block->state.registers[JL_X86_RSP].offset - state->registers[JL_X86_RSP].offset;
+    bool is_deeper = excess > 0;
     const struct suspects *deeper = is_deeper ? suspects : &block->suspects;
     const struct suspects *shallower = is_deeper ? &block->suspects : suspects;
-    if (!blame(space, deeper->adjacent) && !blame(space, shallower->adjacent) &&
-        !space->plan.is_generated)
+    if (blame(space, deeper->adjacent) ||
+        blame_arguments(space, deeper->with_arguments, is_deeper ? excess : -excess) ||
+        blame(space, shallower->adjacent))
+        return;
+    if (!space->plan.is_generated)
         blame(space, deeper->unsettled);
 }
 
@@ -247,7 +264,8 @@ static void take_jump(struct jl_flow_space *space, const struct jl_instruction *
         go_to(space, jump->address, cases[i], state, *suspects);
     if (value.base == JL_VALUE_TABLE_TARGET) { /* a compiler's switch stays in its function */
         count_body_rule(space, rule_in(space, state), 4);
-        space->flow->has_loose_switch |= !space->plan.is_end_known || !jl_range_holds(space->plan.bounds, jump->address);
+        space->flow->has_loose_switch |=
+            !space->plan.is_end_known || !jl_range_holds(space->plan.bounds, jump->address);
     } else {
         note_open_jump(space, state);
     }
@@ -262,7 +280,8 @@ static void take_return(struct jl_flow_space *space, const struct jl_state *stat
         space->flow->returns = true;
     } else if (is_entry_based(sp) ? sp.offset != 0 : sp.base == JL_X86_RBP && !sp.loads) {
         bool fell_through = is_entry_based(sp) && sp.offset == suspects->shallowest_sp;
-        if (!blame(space, fell_through ? suspects->shallowest : NONE))
+        if (!blame(space, fell_through ? suspects->shallowest : NONE) &&
+            !blame_arguments(space, suspects->with_arguments, is_entry_based(sp) ? -sp.offset : 0))
             space->flow->is_broken = true;
     } else {
         space->flow->has_open_jump = true;
@@ -278,7 +297,8 @@ static bool run_call(struct jl_flow_space *space, struct node *node, struct jl_s
     if (space->asks_about_callees ||
         (space->plan.is_generated && (!is_by_rbp || space->plan.prefers_rsp)))
         callee = jl_callee_at(space->analyser, node->callee);
-    state->registers[JL_X86_RSP] = jl_value_plus(state->registers[JL_X86_RSP], callee.popped);
+    state->registers[JL_X86_RSP] =
+        jl_value_plus(state->registers[JL_X86_RSP], callee.popped + node->popped);
     if (node->never_returns || callee.kind == JL_CALLEE_NEVER_RETURNS)
         return false;
     return space->plan.is_end_known || callee.kind == JL_CALLEE_RETURNS ||
@@ -290,7 +310,16 @@ static void note_call(struct jl_flow_space *space, int32_t at, const struct jl_s
 {
     struct jl_value sp = state->registers[JL_X86_RSP];
     space->flow->has_calls = true;
+    struct node *node = &space->nodes.items[at];
     suspects->adjacent = suspects->unsettled = at;
+    space->flow->guesses_arguments |= node->popped != 0;
+    node->pushed = suspects->pushed;
+    suspects->pushed = 0;
+    if (node->pushed && !node->popped && space->asks_about_callees) {
+        struct jl_callee callee = jl_callee_at(space->analyser, node->callee);
+        if (callee.kind == JL_CALLEE_UNKNOWN && !callee.popped)
+            suspects->with_arguments = at;
+    }
     if (!is_entry_based(sp))
         return;
     /* A compiler leaves rsp misaligned only for a callee that it knows well. */
@@ -330,7 +359,8 @@ static bool run_node(struct jl_flow_space *space, int32_t at, struct jl_state *s
     jl_state_run(state, &instruction);
     if (instruction.operation != JL_OP_NOP)
         suspects->adjacent = NONE;
-    if (instruction.writes & 1u << JL_X86_RSP) {
+    if ((instruction.writes & 1u << JL_X86_RSP) && instruction.operation != JL_OP_CALL) {
+        suspects->pushed = instruction.operation == JL_OP_PUSH ? suspects->pushed + 8 : 0;
         suspects->unsettled = NONE;
         note_frame(space->flow, &instruction, state);
     }
@@ -393,7 +423,8 @@ static void run_once(struct jl_flow_space *space)
         space->flow->is_broken = true;
         return;
     }
-    arrive(space, node_for(space, space->plan.start), &state, &(struct suspects){NONE, NONE, NONE});
+    arrive(space, node_for(space, space->plan.start), &state,
+           &(struct suspects){NONE, NONE, NONE, NONE});
     /* States only ever lose knowledge, so this ends; the limit is for code made to be slow. */
     for (size_t next = 0; next < space->queue.count && !space->must_rerun; next++) {
         if (space->flow->is_broken || next > 16 * (size_t)space->plan.budget) {
@@ -452,13 +483,15 @@ bool jl_flow_reached(const struct jl_analyser *analyser, struct jl_pc pc)
 struct row_writer {
     jl_flow_visitor *visit;
     void *context;
-    struct jl_range range; uint32_t rule_number; bool has_hole; /* an instruction that was reached has no rule */
+    struct jl_range range;
+    uint32_t rule_number;
+    bool has_hole; /* an instruction that was reached has no rule */
 };
 
 static void write_row(struct row_writer *writer, struct jl_range range, uint32_t rule_number)
 {
     writer->has_hole |= rule_number == 0;
-if (range.start == writer->range.end && rule_number == writer->rule_number) {
+    if (range.start == writer->range.end && rule_number == writer->rule_number) {
         writer->range.end = range.end;
         return;
     }
@@ -518,8 +551,9 @@ static const struct jl_rule *body_rule_of(const struct jl_flow_space *space)
     for (size_t i = 1; i < JL_COUNT_OF(space->body_rules) && space->body_rules[i].rule; i++) {
         const struct tally *tally = &space->body_rules[i];
         uint32_t size = jl_rule_frame_size(tally->rule), best_size = jl_rule_frame_size(best->rule);
-        if (tally->rule->cfa.loads || best->rule->cfa.loads) return NULL;
-bool is_near = size > 16 && best_size > 16;
+        if (tally->rule->cfa.loads || best->rule->cfa.loads)
+            return NULL;
+        bool is_near = size > 16 && best_size > 16;
         if (is_near ? size < best_size : size == 0 || (best_size != 0 && size > best_size))
             best = tally;
     }

@@ -236,8 +236,9 @@ static bool take_jump(struct jl_search *search, struct path *path,
         return false;
     }
     if (!search->wants_popped && search->facts.is_generated && ends_epilogue(search, path))
- conclude_at_return(search, path, &path->state, 0, JL_TRUST_LIKELY);
-jump_to(search, path, destination); const struct jl_rule *entered = path->has_met_table ? NULL : table_rule_at(search, destination);
+        conclude_at_return(search, path, &path->state, 0, JL_TRUST_LIKELY);
+    jump_to(search, path, destination);
+    const struct jl_rule *entered = path->has_met_table ? NULL : table_rule_at(search, destination);
     if (entered && !search->wants_popped) {
         path->has_met_table = true;
         conclude(search, path, &path->state, entered, 0, JL_TRUST_LIKELY);
@@ -325,10 +326,10 @@ static void add_step(struct jl_search *search, struct path *path,
                      const struct jl_instruction *instruction)
 {
     uint16_t writes = instruction->writes;
-/* Once a register is saved, other paths may come to the next instruction with it changed. */
-if (instruction->target.kind == JL_OPERAND_MEMORY && instruction->source.kind == JL_OPERAND_REGISTER &&
-  instruction->operation == JL_OP_MOVE)
-  writes |= (uint16_t)(1u << instruction->source.base);
+    /* Once a register is saved, other paths may come to the next instruction with it changed. */
+    if (instruction->operation == JL_OP_MOVE && instruction->source.kind == JL_OPERAND_REGISTER &&
+        (instruction->target.kind == JL_OPERAND_MEMORY || instruction->source.base == JL_X86_RSP))
+        writes |= (uint16_t)(1u << instruction->source.base);
     if (instruction->operation == JL_OP_CALL)
         writes = (uint16_t) ~(jl_cpu_for(JL_ARCH_X86_64)->callee_saved | 1u << JL_X86_RSP);
     JL_PUSH(&search->steps, (struct step){path->address, path->state.registers[JL_X86_RSP],
@@ -494,8 +495,11 @@ void jl_search_forward(struct jl_analyser *analyser, struct jl_pc pc, uint32_t p
 {
     struct jl_search *search =
         search_from(analyser, (struct search_plan){pc, popped, SEARCH_BUDGET, false}, answer);
-    if (search->certain_step != NO_STEP)
-        keep_rows(search, answer->candidates[0].rule);
+    /* Any other base is a passing copy, which other paths to the same code need not have. */
+    const struct jl_rule *rule = answer->candidates[0].rule;
+    if (search->certain_step != NO_STEP && rule->return_address.base == JL_BASE_CFA &&
+        (rule->cfa.base == JL_X86_RSP || rule->cfa.base == JL_X86_RBP))
+        keep_rows(search, rule);
 }
 
 uint32_t jl_popped_from(struct jl_analyser *analyser, struct jl_pc pc)

@@ -209,7 +209,8 @@ static enum jl_ending find_claim(const struct jl_question *question, const struc
     return is_found && !is_tied ? JL_STEPPED : JL_END_NO_RULE;
 }
 
-static bool is_convincing(const struct jl_question *question, const struct jl_answer *answer, const struct claim *claim)
+static bool is_convincing(const struct jl_question *question, const struct jl_answer *answer,
+                          const struct claim *claim)
 {
     if (claim->evidence == EVIDENCE_EXACT)
         return true;
@@ -217,9 +218,10 @@ static bool is_convincing(const struct jl_question *question, const struct jl_an
     if (claim->trial.verdict < JL_VERDICT_PLAUSIBLE ||
         (claim->trial.rests_on_learning && claim->evidence == EVIDENCE_BARE))
         return false;
-    if (claim->evidence == EVIDENCE_GUESSED) return true;
-if (claim->evidence == EVIDENCE_BARE && jl_answer_trust(answer) >= JL_TRUST_LIKELY)
- return false; /* the code has a frame of its own, and it is not this one */
+    if (claim->evidence == EVIDENCE_GUESSED)
+        return true;
+    if (claim->evidence == EVIDENCE_BARE && jl_answer_trust(answer) >= JL_TRUST_LIKELY)
+        return false; /* the code has a frame of its own, and it is not this one */
     uint32_t needed = claim->evidence == EVIDENCE_HOSTED ? SAMPLES_FOR_HOSTED : SAMPLES_FOR_BARE;
     return jl_stepper_is_looking_ahead(question->analyser) ||
            count_sample(question, claim->size) >= needed;
@@ -233,7 +235,8 @@ enum jl_ending jl_step_by_learning(const struct jl_question *question,
         history->failures % FAILURES_BEFORE_PAUSE != 0)
         return JL_END_NO_RULE;
     struct claim claim;
-    if (find_claim(question, answer, &claim) != JL_STEPPED || !is_convincing(question, answer, &claim))
+    if (find_claim(question, answer, &claim) != JL_STEPPED ||
+        !is_convincing(question, answer, &claim))
         return JL_END_NO_RULE;
     if (is_real_walk)
         jl_history_confirm(history, claim.trial.rule);

@@ -120,9 +120,10 @@ struct jl_flow {
     bool is_broken; /* a return contradicts the start */
     bool is_cut;    /* some of the code was not followed */
     bool returns;
+    bool guesses_arguments; /* it holds together only if some unknown callee drops them */
     bool has_frame, saves_registers;
     bool has_calls, has_misaligned_call;
- bool has_loose_switch; /* in a function whose bounds are not known */
+    bool has_loose_switch;           /* in a function whose bounds are not known */
     bool has_open_jump;              /* to an address that only running the code would tell */
     const struct jl_rule *open_rule; /* the largest frame at such a jump */
     struct jl_range extent;

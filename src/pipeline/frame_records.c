@@ -27,8 +27,7 @@ enum jl_ending jl_step_to_code(struct jl_moment *moment, struct jl_walk *walk,
 static bool promises_frame_pointers(const struct jl_space *space)
 {
     for (size_t i = 0; jl_runtimes[i]; i++)
-        if ((space->runtimes >> i & 1) &&
-            (jl_runtimes[i] == &jl_node_runtime || jl_runtimes[i] == &jl_dotnet_runtime))
+        if ((space->runtimes >> i & 1) && jl_runtimes[i]->keeps_frame_pointers)
             return true;
     return false;
 }

@@ -17,6 +17,7 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
 
 const struct jl_runtime jl_browser_engines_runtime = {
     .name = "SpiderMonkey",
+    .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"libxul.", "libmozjs", NULL},
     .switch_advice = "start it with IONPERF=func",
     .parse_name = parse_name,

@@ -43,6 +43,7 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
 
 const struct jl_runtime jl_dotnet_runtime = {
     .name = ".NET",
+    .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"libcoreclr.", NULL},
     .switch_on = switch_on,
     .switch_advice = "start it with DOTNET_PerfMapEnabled=1",

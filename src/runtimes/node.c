@@ -230,6 +230,7 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
 
 const struct jl_runtime jl_node_runtime = {
     .name = "Node",
+    .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"node", "libnode.", NULL},
     .switch_on = switch_on,
     .switch_advice = "start it with " MAP_SWITCH " " INTERPRETER_SWITCH,

@@ -1,13 +1,12 @@
 #include "symbols/kernel.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "support/must.h"
+#include "support/thread.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbol_table.h"
 
@@ -89,11 +88,7 @@ struct jl_kernel_symbols *jl_kernel_symbols_open(const char *path)
     symbols->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (symbols->fd < 0)
         return symbols;
-    sigset_t all, earlier; /* signals are for the main thread */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &earlier);
-    symbols->is_reading = !pthread_create(&symbols->reader, NULL, read_symbols, symbols);
-    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    symbols->is_reading = jl_start_thread(&symbols->reader, read_symbols, symbols);
     if (!symbols->is_reading)
         read_symbols(symbols);
     return symbols;

@@ -6,6 +6,8 @@
 #include "support/must.h"
 
 enum {
+    CACHE_LINE = 64,
+    PREFETCHED_BYTES = 1280,
     MAX_HEAP_BYTES = 64 << 20,
     MAX_QUEUED = 4 << 20, /* past this, the earlier half goes without waiting for a mark */
 };
@@ -95,12 +97,24 @@ void jl_perf_order_release_all(struct jl_perf_order *order)
     order->ready = order->queue.count;
 }
 
+/* A sample's fields and innermost frames, and its last word, which says how much stack is valid. */
+static void prefetch(const struct jl_perf_queued *record)
+{
+    if (record->storage == JL_PERF_IN_SCRATCH)
+        return;
+    for (size_t offset = 0; offset < JL_MIN(record->size, PREFETCHED_BYTES); offset += CACHE_LINE)
+        __builtin_prefetch(record->bytes + offset);
+    __builtin_prefetch(record->bytes + record->size - 1);
+}
+
 bool jl_perf_order_take(struct jl_perf_order *order, struct jl_perf_queued *record,
                         struct jl_error *error)
 {
     free(order->taken_copy);
     order->taken_copy = NULL;
     *record = order->queue.items[order->next++];
+    if (order->next < order->queue.count)
+        prefetch(&order->queue.items[order->next]);
     if (record->storage == JL_PERF_ON_HEAP) {
         order->taken_copy = (void *)record->bytes;
         order->heap_bytes -= record->size;

@@ -148,9 +148,9 @@ static bool deliver_batch(struct perf_data *data, const struct jl_event_sink *si
         struct jl_perf_queued record;
         if (!jl_perf_order_take(&data->order, &record, error))
             return false;
-        if (record.storage == JL_PERF_IN_FILE)
-            jl_perf_stream_touch(&data->container.streams.items[record.stream], record.bytes,
-                                 record.size);
+        struct jl_pager *pager = data->container.streams.items[record.stream].pager;
+        if (pager && record.storage == JL_PERF_IN_FILE)
+            jl_pager_touch(pager, record.bytes, record.size);
         data->damaged_count += !jl_perf_deliver(&data->delivery, &record, sink);
     }
     data->delivered_count += count;
@@ -225,6 +225,11 @@ static void destroy(struct jl_source *source)
 static bool read_description(struct perf_data *data, struct jl_error *error)
 {
     data->states = jl_must_alloc(data->container.streams.count, sizeof *data->states);
+    for (size_t i = 0; i < data->container.streams.count; i++) {
+        struct jl_perf_stream *stream = &data->container.streams.items[i];
+        if (stream->file.is_mapped)
+            stream->pager = jl_pager_create(stream->file, data->container.streams.count == 1);
+    }
     while (!data->is_settled && !data->has_read_all)
         if (!read_batch(data, error))
             return false;

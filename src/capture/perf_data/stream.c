@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "support/must.h"
@@ -12,8 +11,7 @@ enum {
     BUFFER_SIZE = 256 * 1024,
     PIPE_SIZE = 1024 * 1024,
     PIPE_WAIT_MS = 50,
-    RESIDENT_BYTES = 32 << 20,
-    FAULT_SPAN = 2 << 20, /* a fault maps its neighbours too, up to a huge page */
+    RECORDS_AHEAD = 3,
     /* Idle stack copies shrink about a thousand times. */
     MAX_UNPACKING_RATIO = 4096,
     UNPACKING_ALLOWANCE = 64 << 20,
@@ -49,27 +47,12 @@ void jl_perf_stream_deinit(struct jl_perf_stream *stream)
 {
     if (stream->pipe >= 0)
         close(stream->pipe);
+    jl_pager_destroy(stream->pager);
     jl_file_bytes_deinit(&stream->file);
     ZSTD_freeDStream(stream->unpacker);
     free(stream->input.bytes);
     free(stream->unpacked.bytes);
     free(stream->path);
-}
-
-void jl_perf_stream_touch(struct jl_perf_stream *stream, const unsigned char *record, size_t size)
-{
-    if (!stream->file.is_mapped)
-        return;
-    size_t from = (size_t)(record - stream->file.bytes);
-    stream->touched_from = stream->touched_bytes ? JL_MIN(from, stream->touched_from) : from;
-    stream->touched_to = JL_MAX(from + size, stream->touched_to);
-    stream->touched_bytes += size;
-    if (stream->touched_bytes < RESIDENT_BYTES)
-        return;
-    size_t start = (JL_MAX(stream->touched_from, FAULT_SPAN) / FAULT_SPAN - 1) * FAULT_SPAN;
-    size_t end = JL_MIN(stream->touched_to + FAULT_SPAN, stream->file.size);
-    madvise(stream->file.bytes + start, end - start, MADV_DONTNEED);
-    stream->touched_bytes = stream->touched_to = 0;
 }
 
 /* Moves what is unread to the front, and returns how many bytes that dropped. */
@@ -180,7 +163,11 @@ static bool take_outer_record(struct jl_perf_stream *stream, struct jl_perf_raw_
         return false;
     stream->to_skip = size_of_appendix(*record);
     record->is_lasting = stream->pipe < 0;
-    jl_perf_stream_touch(stream, record->bytes.data, record->bytes.size);
+    if (stream->pager)
+        jl_pager_touch(stream->pager, record->bytes.data, record->bytes.size);
+    /* Each header is a cache miss that tells where the next is, but sizes tend to repeat. */
+    __builtin_prefetch(jl_cursor_here(unread) +
+                       JL_MIN(RECORDS_AHEAD * record->bytes.size, jl_cursor_left(unread)));
     return true;
 }
 

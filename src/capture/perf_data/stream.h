@@ -7,8 +7,8 @@
 
 #include <zstd.h>
 
+#include "capture/perf_data/pager.h"
 #include "capture/perf_record.h"
-#include "support/file_bytes.h"
 
 /* The records that perf adds to the kernel's. */
 enum {
@@ -34,6 +34,7 @@ struct jl_perf_stream {
     char *path;
     int pipe; /* -1 for a file */
     struct jl_file_bytes file;
+    struct jl_pager *pager;      /* owned; may be NULL */
     struct jl_perf_buffer input; /* for a file, only its cursor is used */
     uint64_t input_offset;       /* of the cursor's first byte */
     uint64_t to_skip;
@@ -44,7 +45,6 @@ struct jl_perf_stream {
     uint64_t packed_total, unpacked_total;
     uint64_t offset;   /* of the last record, or of the one that it was packed in */
     const char *fault; /* why the stream ended early, at offset; or NULL */
-    size_t touched_from, touched_to, touched_bytes;
 };
 
 struct jl_perf_raw_record {
@@ -68,8 +68,5 @@ void jl_perf_stream_deinit(struct jl_perf_stream *stream);
 
 enum jl_perf_read jl_perf_stream_next(struct jl_perf_stream *stream,
                                       struct jl_perf_raw_record *record);
-
-/* Tell it of each use of a lasting record. It keeps only the pages last used in memory. */
-void jl_perf_stream_touch(struct jl_perf_stream *stream, const unsigned char *record, size_t size);
 
 #endif

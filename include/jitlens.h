@@ -300,7 +300,7 @@ struct jitlens_elf {
     const char *(*rename)(void *context, const char *symbol, size_t offset);
     void *context;
     uint32_t tier;
-    uint32_t reserved;
+    uint32_t flags; /* jitlens_function_flag bits, for functions that .eh_frame does not cover */
 };
 
 /*

@@ -206,6 +206,8 @@ static bool describe_elf_function(struct elf_import *import, const struct elf_fu
         function.eh_frame = import->unwind.indexed.bytes;
         function.eh_frame_size = import->unwind.indexed.size;
         function.eh_frame_address = (const void *)(uintptr_t)import->unwind.indexed.address;
+    } else {
+        function.flags = import->given.flags;
     }
     return JL_ARRAY_PUSH(&import->functions, function);
 }
@@ -232,11 +234,9 @@ static enum jitlens_status import_elf(struct elf_import *import, const struct ji
 {
     enum jitlens_status status =
         jl_take_sized(&import->given, sizeof import->given,
-                      JL_SIZE_THROUGH(struct jitlens_elf, reserved), elf, "jitlens_elf");
+                      JL_SIZE_THROUGH(struct jitlens_elf, flags), elf, "jitlens_elf");
     if (status)
         return status;
-    if (import->given.reserved)
-        return jl_refuse(JITLENS_UNSUPPORTED, "struct jitlens_elf's reserved field is not zero");
     import->image = jl_cursor_over(import->given.image, import->given.image_size);
     status = read_elf_header(import);
     if (status)

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, jitlens, run
-from harness.library import (CLIENT, DEMO, STRICT, TOY, environment, in_own_mounts, run_suite,
-                             sanitizer_flags)
+from harness import BUILD, ROOT, assert_share, folded, jitlens, record, run, total
+from harness.library import (CLIENT, DEMO, STRICT, TOY, demo_line, environment, in_own_mounts,
+                             run_suite, sanitizer_flags)
 
 HEADER = (ROOT / "include" / "jitlens.h").read_text()
 
@@ -103,3 +105,16 @@ def test_set_id_programs_ignore_the_environment(tmp_path):
         program.chmod(mode)
         run(program, "-s", "0", DEMO, env=environment(tmp_path, "jitdump"))
         assert len(list(tmp_path.glob("*.dump"))) == dumps
+
+
+def test_jitlens_shows_tiers_lines_and_inlined_calls(tmp_path):
+    profile = record(tmp_path, TOY, "-s", "0.4", DEMO)
+    stacks = folded(profile, "--split-tiers")
+    assert_share(stacks, lambda s: s.is_whole and s.holds("main", "run", "step", "stir"), 1.0,
+                 among=lambda s: s.holds("stir"))
+    for tier in ("baseline", "optimised"):
+        assert total(stacks, lambda s: s.holds("stir") and tier in ";".join(s.frames)) >= 30
+    with closing(sqlite3.connect(profile)) as database:
+        calls = database.execute(
+            "SELECT DISTINCT line FROM locations WHERE id IN (SELECT location FROM inlines)")
+        assert calls.fetchall() == [(demo_line("call stir"),)]

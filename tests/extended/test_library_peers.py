@@ -1,0 +1,79 @@
+"""libjitlens with samply, with a collector built on Intel's header, and in libtcc."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+from harness import (BUILD, PROGRAMS, ROOT, assert_share, folded, record, run, tool)
+from harness.library import CLIENT, DEMO, TOY, Perf, environment, needs_x86, sanitizer_flags
+
+
+def samply_leaves(perf):
+    output = perf.folder / "samply.json"
+    run(tool("samply") / "bin" / "samply", "import", perf.raw, "--save-only", "-o", output)
+    leaves = Counter()
+    for thread in json.loads(output.read_text())["threads"]:
+        for stack in filter(lambda stack: stack is not None, thread["samples"]["stack"]):
+            function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]
+            leaves[thread["stringArray"][thread["funcTable"]["name"][function]]] += 1
+    return leaves
+
+
+@pytest.mark.parametrize("output", ["perfmap", "jitdump"])
+def test_samply_names_the_example(tmp_path, output):
+    with Perf(tmp_path, output, TOY, "-s", "0.4", DEMO) as perf:
+        ours, perfs = samply_leaves(perf), perf.leaves()
+    for name in ["stir [baseline]", "step [optimised]"]:
+        assert ours[name] == perfs[name] >= 30
+
+
+@needs_x86
+@pytest.mark.parametrize("output", ["perfmap", "jitdump"])
+def test_samply_names_inherited_code_in_a_child(tmp_path, output):
+    with Perf(tmp_path, output, CLIENT, "forked") as perf:
+        leaves = samply_leaves(perf)
+    assert min(leaves["inherited"], leaves["fresh"]) >= 50
+
+
+@needs_x86
+def test_vtune_collector_gets_the_right_events(tmp_path):
+    collector = tmp_path / "collector.so"
+    run("gcc", "-shared", "-fPIC", "-I", tool("ittapi") / "include",
+        PROGRAMS / "vtune_collector.c", "-o", collector)
+    events = run(CLIENT, "tables",
+                 env=environment(tmp_path, "vtune", INTEL_JIT_PROFILER64=str(collector))).stdout
+    first = int(re.search(r"#(\d+)", events)[1])
+    assert first >= 1000
+    assert re.sub(r"#(\d+)", lambda id: f"#{int(id[1]) - first}", events).splitlines() == [
+        "initialise",
+        "load #0 unit 'whole [optimised]' 0+24 a.src 4:10 8:11 20:11 24:12",
+        "inline #1 in #0 'outer' 8+12 b.src 4:20 8:20 12:21",
+        "inline #2 in #1 'inner' 12+4 c.src 4:30",
+        "load #3 unit 'whole [optimised]' 24+8 d.src 8:40",
+        "load #4 - 'plain' 64+8 -",
+        "unload #4",
+        "load #5 - 'plain' 128+8 -",
+        "unload #0",
+        "unload #3",
+    ]
+
+
+@needs_x86
+def test_vtune_without_a_collector(tmp_path):
+    run(CLIENT, "tables", env=environment(tmp_path, "vtune", INTEL_JIT_PROFILER64=""))
+    for path, words in [("/no/such.so", "cannot load VTune's"), ("libm.so.6", "is not VTune's")]:
+        assert words in run(CLIENT, "tables", status=1,
+                            env=environment(tmp_path, "vtune", INTEL_JIT_PROFILER64=path)).stderr
+
+
+def test_libtcc_is_named_and_unwound(tmp_path):
+    command = [tmp_path / "tcc", ROOT / "examples" / "primes.c"]
+    run("gcc", "-O2", "-Wall", "-Werror", *sanitizer_flags(), f"-I{ROOT}/include",
+        ROOT / "examples" / "tcc.c", BUILD / "libjitlens.a", "-ltcc", "-o", command[0])
+    with Perf(tmp_path, "perfmap", *command) as perf:
+        assert perf.leaves().most_common(1)[0][0] == "tcc:is_prime"
+    assert_share(folded(record(tmp_path, *command)),
+                 lambda stack: stack.is_whole and stack.holds("main", "tcc:main",
+                                                              "tcc:count_primes", "tcc:is_prime"),
+                 1.0, among=lambda stack: stack.holds("tcc:is_prime"))

@@ -1,0 +1,81 @@
+"""The generated pair of files, and the library's suite on every platform that can be had here."""
+
+import os
+import re
+
+import pytest
+from harness import BUILD, ROOT, run, tool
+from harness.library import (DEMO, PAIR, STRICT, SUITE_SOURCES, TOY_SOURCES, environment, run_suite,
+                             sanitizer_flags)
+
+WRAP = "-Wl," + ",".join(f"--wrap={name}" for name in "malloc calloc realloc free strdup".split())
+SYSTEMS = ROOT / "tests" / "library" / "systems"
+TOY_MAIN = DEMO.parent / "main.c"
+
+
+def build_suite(folder, compiler, *arguments):
+    run(compiler, "-D_GNU_SOURCE", "-pthread", f"-I{PAIR}", f"-I{ROOT}/src", f"-I{DEMO.parent}",
+        *SUITE_SOURCES, *TOY_SOURCES, *arguments, WRAP, "-o", folder / "suite")
+    return folder / "suite"
+
+
+def test_static_musl(tmp_path):
+    run_suite(tmp_path, build_suite(tmp_path, "musl-gcc", "-static", PAIR / "jitlens.c",
+                                    "-DLIBC_ALLOCATIONS_ARE_WRAPPED"))
+
+
+def test_aarch64_under_qemu(tmp_path):
+    suite = build_suite(tmp_path, "aarch64-linux-gnu-gcc", PAIR / "jitlens.c")
+    passed = run_suite(tmp_path, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", suite)
+    assert "libgcc_unwinds_through_the_example_jit" in passed
+
+
+def test_thread_sanitizer(tmp_path):
+    suite = build_suite(tmp_path, "gcc", "-fsanitize=thread", "-g", PAIR / "jitlens.c")
+    # Its layout of memory does not allow for all the randomness of newer kernels.
+    run_suite(tmp_path, "env", "TSAN_OPTIONS=halt_on_error=1", "setarch", "-R", suite)
+
+
+@pytest.mark.parametrize("system, file", [("MACOS", "os_macos.c"), ("FREEBSD", "os_bsd.c"),
+                                          ("NETBSD", "os_bsd.c"), ("OPENBSD", "os_bsd.c")])
+def test_another_systems_layer_on_linux(tmp_path, system, file):
+    # The layer is linked first, so the archive's Linux one is never pulled in.
+    run_suite(tmp_path, build_suite(
+        tmp_path, "gcc", f"-DJL_OS=JL_OS_{system}", f"-I{SYSTEMS}", "-include",
+        SYSTEMS / "pretend.h", *sanitizer_flags(), ROOT / "src" / "base" / file,
+        BUILD / "libjitlens.a"))
+
+
+@pytest.mark.parametrize("target, kind", [
+    ("x86_64-macos", "Mach-O 64-bit x86_64"), ("aarch64-macos", "Mach-O 64-bit arm64"),
+    ("x86_64-freebsd", "FreeBSD"), ("x86_64-netbsd", "NetBSD"), ("x86-linux-musl", "32-bit")])
+def test_cross_links(tmp_path, target, kind):
+    zig = tool("zig")
+    program = [TOY_MAIN, *TOY_SOURCES]
+    if target.startswith("x86-"):
+        program = [ROOT / "tests" / "compatibility" / "library_1_0.c"]
+    run(zig / "bin" / "zig", "cc", "-target", target, "-O0", "-g0", "-fno-sanitize=undefined",
+        "-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", f"-I{PAIR}",
+        PAIR / "jitlens.c", *program, "-pthread", "-o", tmp_path / "program",
+        env={**os.environ, "ZIG_LOCAL_CACHE_DIR": str(tmp_path)}, timeout=600)
+    assert kind in run("file", "-b", tmp_path / "program").stdout
+
+
+def test_the_pair_is_strict_c11_and_exports_only_the_api(tmp_path):
+    run("clang", "-std=c11", *STRICT, "-Wshadow", "-shared", "-fPIC", PAIR / "jitlens.c", "-o",
+        tmp_path / "copy.so")
+    names = run("nm", "-D", "--defined-only", "--format=just-symbols", tmp_path / "copy.so").stdout
+    listed = re.findall(r"^ +(\w+);", (ROOT / "src/library/exports.map").read_text(), re.M)
+    assert sorted(names.split()) == sorted(listed)
+
+
+@pytest.mark.parametrize("outputs", [["perfmap", "vtune"], ["jitdump", "gdb"]])
+def test_outputs_can_be_compiled_out(tmp_path, outputs):
+    toy = tmp_path / "toy"
+    run("gcc", "-Wall", "-Werror", *(f"-DJITLENS_NO_{name.upper()}" for name in outputs),
+        f"-I{PAIR}", PAIR / "jitlens.c", TOY_MAIN, *TOY_SOURCES, "-pthread", "-o", toy)
+    for name in outputs:
+        result = run(toy, "-s", "0", DEMO, env=environment(tmp_path, name), status=1)
+        assert f"the {name} output was compiled out" in result.stderr
+    run(toy, "-s", "0", DEMO, env=environment(tmp_path, "vtune" if "gdb" in outputs else "gdb"))
+    assert ("__jit_debug" in run("nm", toy).stdout) == ("gdb" not in outputs)

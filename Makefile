@@ -9,7 +9,8 @@ MAKEFLAGS += --no-print-directory
 compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
 ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(2)
 
-.PHONY: all demo test test-sanitized test-all lint bench accuracy install clean
+.PHONY: all demo test test-sanitized test-all lint bench accuracy install library \
+	install-library package clean
 
 all:
 	@$(call compile,$(BUILD))
@@ -31,7 +32,7 @@ test-sanitized:
 	$(call ctest,$(BUILD)/sanitized,-LE extended)
 
 test-all: test
-	@scripts/install-packages all
+	@scripts/install-packages all package
 	$(call ctest,$(BUILD),-L extended)
 
 lint:
@@ -45,8 +46,19 @@ bench accuracy:
 	JITLENS_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B bench/run.py $@ $(ONLY)
 
 install:
-	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX=$(PREFIX))
-	DESTDIR=$(DESTDIR) cmake --install $(BUILD)
+	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX="$(PREFIX)")
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD)
+
+library:
+	@$(call compile,$(BUILD)/library,-DJITLENS_COMMAND=OFF -DCMAKE_INSTALL_PREFIX="$(PREFIX)")
+
+install-library: library
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD)/library
+
+package:
+	@scripts/install-packages build package
+	@$(call compile,$(BUILD))
+	packaging/make-packages $(BUILD) $(BUILD)/packages
 
 clean:
 	rm -rf $(BUILD)

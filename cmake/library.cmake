@@ -55,6 +55,6 @@ add_custom_command(OUTPUT ${jitlens_pair}
     COMMENT "Joining the library into single/jitlens.c" VERBATIM)
 add_custom_target(jitlens_single ALL DEPENDS ${jitlens_pair})
 
-if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(jitlens_is_top_level)
     include(${PROJECT_SOURCE_DIR}/examples/examples.cmake)
 endif()

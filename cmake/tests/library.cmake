@@ -23,3 +23,8 @@ target_link_libraries(two_copies PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 jitlens_library_test_program(register_cost ${PROJECT_SOURCE_DIR}/bench/register_cost.c)
 target_link_libraries(register_cost PRIVATE jitlens_shared ${CMAKE_DL_LIBS})
+
+# Static names that are fine in files of their own can clash in the joined one.
+add_library(joined_library OBJECT ${PROJECT_BINARY_DIR}/single/jitlens.c)
+add_dependencies(joined_library jitlens_single)
+target_compile_options(joined_library PRIVATE -O0 -g0 -Wall $<$<BOOL:${JITLENS_WERROR}>:-Werror>)

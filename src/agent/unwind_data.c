@@ -91,7 +91,7 @@ void jl_unwind_copy_entries(struct jl_eh_writer *writer, const struct jl_jit_cod
         copy_one_entry(writer, &cfi, fde.offset);
 }
 
-static int compare_fde_starts(const void *left, const void *right)
+static int compare_indexed_fdes(const void *left, const void *right)
 {
     const struct jl_fde *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
@@ -111,7 +111,7 @@ bool jl_unwind_index(struct jl_unwind_encoder *encoder, struct jl_piece section)
             return false;
     }
     if (encoder->fdes.count)
-        qsort(encoder->fdes.items, encoder->fdes.count, sizeof fde, compare_fde_starts);
+        qsort(encoder->fdes.items, encoder->fdes.count, sizeof fde, compare_indexed_fdes);
     encoder->indexed = section;
     return true;
 }

@@ -116,5 +116,5 @@ def test_jitlens_shows_tiers_lines_and_inlined_calls(tmp_path):
         assert total(stacks, lambda s: s.holds("stir") and tier in ";".join(s.frames)) >= 30
     with closing(sqlite3.connect(profile)) as database:
         calls = database.execute(
-            "SELECT DISTINCT line FROM locations WHERE inline_count > 0")
+            "SELECT DISTINCT line FROM calls WHERE NOT is_innermost AND file LIKE '%.toy'")
         assert calls.fetchall() == [(demo_line("call stir"),)]

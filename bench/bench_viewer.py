@@ -1,10 +1,12 @@
 """The viewer against speedscope in one browser, on a million samples in 100,000 distinct stacks."""
 
 import json
+import math
 import random
 import sqlite3
 import statistics
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +16,11 @@ from harness.profiles import MILLISECOND, TIERS, Code, Profile
 
 SAMPLES, STACKS, FUNCTIONS, THREADS = 1_000_000, 100_000, 5_000, 4
 ROUNDS = 3
-TWO_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+PATIENCE_SECONDS = 20
+UNTIL_DRAWN = """new Promise(function look(done) {
+    const isDrawn = document.getElementById("flame").ariaBusy === "false";
+    requestAnimationFrame(isDrawn ? done : () => look(done));
+})"""
 NOTE_FRAMES = """(function note(time) {
     const isMoving = document.getElementById("flame").ariaBusy === "true";
     if (time) (window.drawn ??= []).push([time, isMoving]);
@@ -45,7 +51,8 @@ def large_profile(path: Path) -> Path:
     profile = Profile()
     threads = [profile.thread(f"worker {n}", 100 + n) for n in range(THREADS)]
     for n in range(FUNCTIONS):
-        profile.add([Code(f"Module{n % 97}.function{n}", chance.choice(TIERS), f"file{n % 300}.js", n)])
+        name = f"Module{n % 97}.function{n}"
+        profile.add([Code(name, chance.choice(TIERS), f"file{n % 300}.js", n)])
     runs, leaves = random_stacks(chance)
     stacks = leaves + chance.choices(leaves, [rank**-0.7 for rank in range(1, STACKS + 1)],
                                      k=SAMPLES - STACKS)
@@ -66,23 +73,39 @@ def open_viewer(browser: Browser, path: Path) -> float:
     page = browser.new_tab()
     start = time.perf_counter()
     page.goto(path.as_uri())
-    page.waitForFunction("document.getElementById('flame').ariaBusy === 'false'")
-    page.evaluate(TWO_FRAMES)
+    page.evaluate(UNTIL_DRAWN)
     seconds = time.perf_counter() - start
     assert Viewer(page).counted == SAMPLES
     return seconds
 
 
-def open_speedscope(browser: Browser, path: Path) -> float:
+def open_speedscope(path: Path) -> float:
     """Seconds from choosing the file until it is drawn. Starting speedscope is not counted."""
-    page = browser.new_tab()
-    page.goto((tool("npm") / "node_modules/speedscope/dist/release/index.html").as_uri())
-    page.waitForSelector("#file", {"state": "attached"})
-    start = time.perf_counter()
-    page.setInputFiles("#file", str(path))
-    page.waitForFunction("document.title !== 'speedscope'", None, {"timeout": 300_000})
-    page.evaluate(TWO_FRAMES)
-    return time.perf_counter() - start
+    with Browser() as browser:
+        page = browser.new_tab()
+        page.goto((tool("npm") / "node_modules/speedscope/dist/release/index.html").as_uri())
+        page.waitForSelector("#file", {"state": "attached"})
+        browser.patience = PATIENCE_SECONDS
+        start = time.perf_counter()
+        try:
+            page.setInputFiles("#file", str(path))
+            page.waitForFunction("document.title !== 'speedscope'")
+            page.evaluate("new Promise(requestAnimationFrame)")
+        except TimeoutError:
+            return math.inf
+        return time.perf_counter() - start
+
+
+def sum_by_stack(every_sample: Path, path: Path) -> None:
+    """speedscope's easiest case: each distinct stack once, with no threads and no order in time."""
+    document = json.loads(every_sample.read_text())
+    totals: Counter[tuple] = Counter()
+    for thread in document["profiles"]:
+        for stack, weight in zip(thread["samples"], thread["weights"]):
+            totals[tuple(stack)] += weight
+    summed = {"samples": list(totals), "weights": list(totals.values()), "endValue": totals.total()}
+    document["profiles"] = [document["profiles"][0] | summed]
+    path.write_text(json.dumps(document, separators=(",", ":")))
 
 
 def zoom(browser: Browser, path: Path, view: str) -> None:
@@ -94,7 +117,8 @@ def zoom(browser: Browser, path: Path, view: str) -> None:
             viewer.settle()
     viewer.page.waitForTimeout(500)
     frames = viewer.page.evaluate("drawn")
-    gaps = [(after - before, is_moving) for (before, is_moving), (after, _) in zip(frames, frames[1:])]
+    gaps = [(after - before, is_moving)
+            for (before, is_moving), (after, _) in zip(frames, frames[1:])]
     display = statistics.median(gap for gap, _ in gaps[-20:])
     moving = [gap for gap, is_moving in gaps if is_moving]
     on_time = sum(gap < 1.5 * display for gap in moving) / len(moving)
@@ -102,19 +126,23 @@ def zoom(browser: Browser, path: Path, view: str) -> None:
           f"display's is {display:.1f} ms; {on_time:.0%} of {len(moving)} frames on time")
 
 
+def show(name: str, path: Path, seconds: float, ours: float) -> None:
+    over, least = ("over ", PATIENCE_SECONDS) if seconds == math.inf else ("", seconds)
+    print(f"{name:34}{path.stat().st_size / 1e6:6.1f} MB{f'{over}{least:.2f} s':>14}"
+          f"{f'{over}{least / ours:.1f}x':>12}", flush=True)
+
+
 def main(folder: Path) -> None:
     profile = large_profile(folder / "large.jitlens")
-    cases = [("jitlens", "html", open_viewer, ROUNDS),
-             ("speedscope, same samples", "speedscope", open_speedscope, 1),
-             ("speedscope, totals only", "folded", open_speedscope, 1)]
-    print(f"{'':26}{'file':>9}{'opens in':>11}{'ratio':>8}")
+    page, every_sample, summed = (folder / name for name in ["large.html", "all.json", "sum.json"])
+    jitlens("export", profile, "--format", "html", "-o", page)
+    jitlens("export", profile, "--format", "speedscope", "-o", every_sample)
+    sum_by_stack(every_sample, summed)
     with Browser() as browser:
-        times = []
-        for name, form, opener, rounds in cases:
-            path = folder / f"large.{form}"
-            jitlens("export", profile, "--format", form, "-o", path)
-            times.append(statistics.median(opener(browser, path) for _ in range(rounds)))
-            print(f"{name:26}{path.stat().st_size / 1e6:6.1f} MB{times[-1]:9.2f} s"
-                  f"{times[-1] / times[0]:7.1f}x", flush=True)
         for view in "flame", "inverted":
-            zoom(browser, folder / "large.html", view)
+            zoom(browser, page, view)
+        ours = statistics.median(open_viewer(browser, page) for _ in range(ROUNDS))
+    print(f"\n{'':34}{'file':>9}{'opens in':>14}{'ratio':>12}")
+    show("jitlens", page, ours, ours)
+    show("speedscope, a total for each stack", summed, open_speedscope(summed), ours)
+    show("speedscope, every sample", every_sample, open_speedscope(every_sample), ours)

@@ -64,6 +64,9 @@ export function binActivity(model, layers, threads, [start, end], binCount) {
 export function peakOf(bins) {
   let peak = 0;
   for (let at = 0; at < bins.length; at += Layer.COUNT)
-    peak = Math.max(peak, bins.subarray(at, at + Layer.WAITING).reduce((sum, value) => sum + value));
+    peak = Math.max(
+      peak,
+      bins.subarray(at, at + Layer.WAITING).reduce((sum, value) => sum + value),
+    );
   return peak;
 }

@@ -31,7 +31,11 @@ function versionButton(model, { key: code, total }, whole, compiledAt) {
   fill(
     made,
     swatch(tier),
-    element("span", "name", isInlined ? `inlined in ${functionName(profile, codes.function[code])}` : tier),
+    element(
+      "span",
+      "name",
+      isInlined ? `inlined in ${functionName(profile, codes.function[code])}` : tier,
+    ),
     compiledAt !== undefined && element("span", "origin", `from ${formatMoment(compiledAt, 1e6)}`),
     element("b", "", formatShare(total, whole)),
   );
@@ -45,14 +49,22 @@ function link(event) {
   for (const linked of view.querySelectorAll(".linked")) linked.classList.remove("linked");
   const others = [...view.querySelectorAll(`[data-line="${row?.dataset.line}"]`)];
   for (const other of others) other.classList.add("linked");
-  if (event.type === "click") centre(others.find((other) => other.parentElement !== row?.parentElement));
+  if (event.type === "click")
+    centre(others.find((other) => other.parentElement !== row?.parentElement));
 }
 
 /** @param {Model} model */
 export function startCodeView(model) {
   const { markers } = model.profile;
-  const compiledAt = new Map(Array.from(markers.code, (code, marker) => [code, markers.time[marker]]));
-  const [view, versionList, source, disassembly] = ["code", "versions", "source", "disassembly"].map(byId);
+  const compiledAt = new Map(
+    Array.from(markers.code, (code, marker) => [code, markers.time[marker]]),
+  );
+  const [view, versionList, source, disassembly] = [
+    "code",
+    "versions",
+    "source",
+    "disassembly",
+  ].map(byId);
   view.onpointerover = view.onclick = link;
   let latest = 0;
 
@@ -61,24 +73,32 @@ export function startCodeView(model) {
     view.hidden = model.state.view !== "code";
     if (view.hidden) return;
     const { own = [], itself } = model.neighbours() ?? {};
-    const hasCode = itself && itself.total > 0 && itself.mainTier !== Tier.MARK;
+    const hasCode =
+      itself && itself.total > 0 && itself.mainTier !== Tier.MARK && functionOf(itself.key) > 0;
     byId("code-empty").hidden = Boolean(hasCode);
     versionList.hidden = byId("listings").hidden = !hasCode;
     if (!hasCode) return;
 
     const sampled = own.filter((frame) => model.weights().total[frame]);
-    const versions = [...tallyBy(model.weighed(), sampled, (frame) => codeAt(model, frame)).values()].sort(largestFirst);
+    const versions = [
+      ...tallyBy(model.weighed(), sampled, (frame) => codeAt(model, frame)).values(),
+    ].sort(largestFirst);
     const chosen = versions.find(({ key }) => key === model.state.version);
     const { key: code } = chosen ?? versions[0];
     const inCode = sampled.filter((frame) => codeAt(model, frame) === code);
-    const hadFocus = [...versionList.children].indexOf(/** @type {Element} */ (document.activeElement));
+    const hadFocus = [...versionList.children].indexOf(
+      /** @type {Element} */ (document.activeElement),
+    );
     fill(
       versionList,
-      button(versions.length > 1 ? `All ${versions.length} versions` : "One version", () => model.change({ version: 0 }), {
-        ariaPressed: `${!chosen}`,
-        title: "Lines are counted over all versions. The instructions are those of the hottest.",
-      }),
-      ...versions.slice(0, MOST_VERSIONS).map((version) => versionButton(model, version, itself.total, compiledAt.get(version.key))),
+      versions.length > 1 &&
+        button(`All ${versions.length} versions`, () => model.change({ version: 0 }), {
+          ariaPressed: `${!chosen}`,
+          title: "Lines are counted over all versions. The instructions are those of the hottest.",
+        }),
+      ...versions
+        .slice(0, MOST_VERSIONS)
+        .map((version) => versionButton(model, version, itself.total, compiledAt.get(version.key))),
     );
     /** @type {HTMLElement | undefined} */ (versionList.children[hadFocus])?.focus();
 
@@ -89,7 +109,8 @@ export function startCodeView(model) {
     ]);
     if (turn !== latest) return;
     [source, disassembly].forEach((pane, i) => fill(pane, ...panes[i]));
-    for (const pane of [source, disassembly]) centre(pane.querySelector(".hottest") ?? pane.querySelector(".start"));
+    for (const pane of [source, disassembly])
+      centre(pane.querySelector(".hottest") ?? pane.querySelector(".start"));
     view.ariaBusy = "false";
   }
 

@@ -21,21 +21,34 @@ function bind(model, control, isOn, press) {
 function startLegend(model) {
   const { codes, texts, inlines } = model.profile;
   const present = new Set(codes.tier.subarray(1));
-  const generatedFirst = [...texts.tiers.keys()].sort((a, b) => Number(a <= Tier.KERNEL) - Number(b <= Tier.KERNEL));
+  const generatedFirst = [...texts.tiers.keys()].sort(
+    (a, b) => Number(a <= Tier.KERNEL) - Number(b <= Tier.KERNEL),
+  );
   const switches = generatedFirst
     .filter((tier) => present.has(tier) && tier !== Tier.MARK)
     .map((tier) => {
       const name = texts.tiers[tier];
-      const control = element("button", { title: `Show or hide ${name} frames` }, swatch(name), name);
-      return bind(model, control, () => !((model.state.hidden >> tier) & 1), () => model.toggleHidden(1 << tier));
+      const control = element(
+        "button",
+        { title: `Show or hide ${name} frames` },
+        swatch(name),
+        name,
+      );
+      return bind(
+        model,
+        control,
+        () => !((model.state.hidden >> tier) & 1),
+        () => model.toggleHidden(1 << tier),
+      );
     });
-  const sign = (/** @type {string} */ kind, label = kind) => element("span", "", element("i", `swatch ${kind}`), label);
+  const sign = (/** @type {string} */ kind, label = kind) =>
+    element("span", "", element("i", `swatch ${kind}`), label);
   fill(
     byId("legend"),
     ...switches,
     inlines.line.length > 1 && sign("inlined"),
     present.has(Tier.MARK) && sign("missing", "frames missing"),
-    model.measures.some(({ takesWaiting }) => takesWaiting) && sign("waiting"),
+    model.hasWaits && sign("waiting"),
   );
 }
 
@@ -50,7 +63,12 @@ function startSearch(model) {
       const found = model.found();
       byId("matches").textContent = "";
       if (!found) return;
-      const count = new Set(model.functions().map(({ key }) => functionOf(key)).filter((row) => found[row])).size;
+      const count = new Set(
+        model
+          .functions()
+          .map(({ key }) => functionOf(key))
+          .filter((row) => found[row]),
+      ).size;
       const share = formatShare(totalOfFunctions(model.weighed(), found), model.whole);
       byId("matches").textContent = count ? `${share} in ${plural(count, "function")}` : "no match";
     },
@@ -60,8 +78,15 @@ function startSearch(model) {
 /** What narrows the view now, each with a way to undo it. @param {Model} model */
 function showScope(model) {
   const { threads, focus, zoom } = model.state;
-  const undo = (/** @type {string} */ label, /** @type {Parameters<Model["change"]>[0]} */ changes) =>
-    element("button", { className: "chip undo", title: label, onclick: () => model.change(changes) }, element("span", "name", label));
+  const undo = (
+    /** @type {string} */ label,
+    /** @type {Parameters<Model["change"]>[0]} */ changes,
+  ) =>
+    element(
+      "button",
+      { className: "chip undo", title: label, onclick: () => model.change(changes) },
+      element("span", "name", label),
+    );
   fill(
     byId("scope"),
     threads.length > 0 && undo(plural(threads.length, "thread"), { threads: [] }),
@@ -69,7 +94,9 @@ function showScope(model) {
     zoom.length > 0 && undo(`Zoom: ${model.nameOf(zoom[zoom.length - 1])}`, { zoom: [] }),
   );
   const samples = plural(model.weights().sampleCount, "sample");
-  byId("counted").textContent = model.state.inSamples ? samples : `${model.format(model.whole)} in ${samples}`;
+  byId("counted").textContent = model.state.inSamples
+    ? samples
+    : `${model.format(model.whole)} in ${samples}`;
 }
 
 /** @param {Model} model */
@@ -82,16 +109,47 @@ export function toggleTheme(model) {
 /** @param {Model} model */
 export function startControls(model) {
   for (const view of ["flame", "inverted", "code"])
-    bind(model, byId(`show-${view}`), () => model.state.view === view, () => model.show(view));
+    bind(
+      model,
+      byId(`show-${view}`),
+      () => model.state.view === view,
+      () => model.show(view),
+    );
   const measures = model.measures.map((measure) =>
-    bind(model, element("button", "", measure.label), () => model.measure === measure, () => model.change({ measure: measure.id })),
+    bind(
+      model,
+      element("button", "", measure.label),
+      () => model.measure === measure,
+      () => model.change({ measure: measure.id }),
+    ),
   );
   fill(byId("measures"), ...measures);
   byId("measures").hidden = measures.length < 2 && model.measure.label === "CPU";
 
-  bind(model, byId("tiers-apart"), () => model.state.tiersApart, () => model.toggleTiersApart());
-  bind(model, byId("hide-native"), () => (model.state.hidden & NATIVE_TIERS) === NATIVE_TIERS, () => model.toggleHidden(NATIVE_TIERS));
-  bind(model, byId("in-samples"), () => model.state.inSamples, () => model.change({ inSamples: !model.state.inSamples }));
+  bind(
+    model,
+    byId("tiers-apart"),
+    () => model.state.tiersApart,
+    () => model.toggleTiersApart(),
+  );
+  bind(
+    model,
+    byId("hide-native"),
+    () => (model.state.hidden & NATIVE_TIERS) === NATIVE_TIERS,
+    () => model.toggleHidden(NATIVE_TIERS),
+  );
+  bind(
+    model,
+    byId("in-samples"),
+    () => model.state.inSamples,
+    () => model.change({ inSamples: !model.state.inSamples }),
+  );
+  bind(
+    model,
+    byId("fold-chains"),
+    () => !model.state.unfolded,
+    () => model.change({ unfolded: !model.state.unfolded }),
+  );
   byId("theme").onclick = () => toggleTheme(model);
   byId("show-help").onclick = () => /** @type {HTMLDialogElement} */ (byId("help")).showModal();
   for (const dialog of document.querySelectorAll("dialog"))

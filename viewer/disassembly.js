@@ -45,7 +45,10 @@ export async function disassemblyPane(model, code, frames, whole) {
     while (weighed.frames.inline[inner + 1] && weighed.frames.parent[inner + 1] === inner) inner++;
     const tally = counts.get(indexAt(frame));
     if (tally && inner !== frame) tally.self += weighed.weights.self[inner];
-    places.set(indexAt(frame), { ...placeAt(model, frame), inlined: inner === frame ? 0 : weighed.frames.function[inner] });
+    places.set(indexAt(frame), {
+      ...placeAt(model, frame),
+      inlined: inner === frame ? 0 : weighed.frames.function[inner],
+    });
   }
 
   /** @param {number} index */
@@ -53,25 +56,44 @@ export async function disassemblyPane(model, code, frames, whole) {
     const [offset, text, target] = instructions[index];
     const [, mnemonic, operands] = /^(\S*)\s*(.*)/.exec(text) ?? [];
     const place = places.get(index);
-    const remark = [place?.line && `line ${place.line}`, place?.inlined && functionName(model.profile, place.inlined)];
+    const remark = [
+      place?.line && `line ${place.line}`,
+      place?.inlined && functionName(model.profile, place.inlined),
+    ];
     const row = listingRow(
       offset.toString(16),
       element("b", "", `${mnemonic} `.padEnd(7)),
       operands,
-      target !== undefined && button(target <= offset ? "↑" : "↓", () => jump(row, instructionAt(instructions, target)), { title: `Go to ${target.toString(16)}` }),
+      target !== undefined &&
+        button(target <= offset ? "↑" : "↓", () => jump(row, instructionAt(instructions, target)), {
+          title: `Go to ${target.toString(16)}`,
+        }),
       element("span", "origin", remark.filter(Boolean).join(", in ")),
     );
     if (place?.line) row.dataset.line = `${place.file}:${place.line}`;
     return row;
   };
-  const landmarks = [0, ...instructions.flatMap(([, , target], index) =>
-    target !== undefined && counts.has(index) ? instructionAt(instructions, target) : [],
-  )];
+  const landmarks = [
+    0,
+    ...instructions.flatMap(([, , target], index) =>
+      target !== undefined && counts.has(index) ? instructionAt(instructions, target) : [],
+    ),
+  ];
   const { codes, texts } = model.profile;
-  const title = [texts.tiers[codes.tier[code]], known.address && `at ${known.address}`].filter(Boolean).join(" ");
+  const title = [texts.tiers[codes.tier[code]], known.address && `at ${known.address}`]
+    .filter(Boolean)
+    .join(" ");
   return [
     !known.instructions?.length && hint(`No disassembly: ${known.reason}.`),
-    makeListing(model, { length: instructions.length, counts, landmarks, whole, makeRow, headings: ["Offset", title], noun: "instruction" }),
+    makeListing(model, {
+      length: instructions.length,
+      counts,
+      landmarks,
+      whole,
+      makeRow,
+      headings: ["Offset", title],
+      noun: "instruction",
+    }),
   ];
 }
 
@@ -79,7 +101,8 @@ export async function disassemblyPane(model, code, frames, whole) {
 function jump(from, index) {
   const body = /** @type {HTMLElement} */ (from.parentElement);
   const find = () => body.querySelector(`[data-index="${index}"]`);
-  const indexOf = (/** @type {Element | null} */ row) => Number(row?.getAttribute("data-index") ?? -1);
+  const indexOf = (/** @type {Element | null} */ row) =>
+    Number(row?.getAttribute("data-index") ?? -1);
   while (!find()) {
     const folds = [...body.querySelectorAll(".fold")];
     const fold = folds.findLast((each) => indexOf(each.previousElementSibling) < index);

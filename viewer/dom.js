@@ -42,7 +42,8 @@ export const hasModifier = (event) => event.ctrlKey || event.metaKey || event.al
  */
 export function prepareCanvas(canvas, width, height) {
   const pixels = [width, height].map((length) => Math.round(length * devicePixelRatio));
-  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
+  if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
+    [canvas.width, canvas.height] = pixels;
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
@@ -82,7 +83,8 @@ export class GrowingList {
     this.batch = batch;
     this.makeRow = makeRow;
     this.observer = new IntersectionObserver(
-      (entries) => entries.some((entry) => entry.isIntersecting) && this.growTo(parent.children.length),
+      (entries) =>
+        entries.some((entry) => entry.isIntersecting) && this.growTo(parent.children.length),
       { root: scroller, rootMargin: "200px" },
     );
   }
@@ -98,7 +100,9 @@ export class GrowingList {
   growTo(index) {
     const { children } = this.parent;
     if (index >= children.length) {
-      this.parent.append(...this.items.slice(children.length, index + this.batch).map(this.makeRow));
+      this.parent.append(
+        ...this.items.slice(children.length, index + this.batch).map(this.makeRow),
+      );
       this.observer.disconnect();
       if (children.length < this.items.length) this.observer.observe(children[children.length - 1]);
     }

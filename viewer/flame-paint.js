@@ -1,6 +1,6 @@
 // Draws a call tree as rows of boxes.
 
-import { formatShare } from "./format.js";
+import { formatShare, splitName } from "./format.js";
 import { covers, functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
 
@@ -19,25 +19,26 @@ import { Tier } from "./profile.js";
 export const ROW_HEIGHT = 19;
 const BOX_HEIGHT = ROW_HEIGHT - 1;
 const NARROWEST_BOX = 1.5;
-const NARROWEST_LABEL = 26;
+const NARROWEST_LABEL = 32;
 const PADDING = 4;
 const MIX_HEIGHT = 3;
 
 /**
- * Visits the nodes that can be seen, down to a depth, and each run of those too narrow for a box.
+ * Visits the nodes that can be seen, down to a row, and each run of those too narrow for a box.
  * Stacks can be too deep for recursion.
- * @param {CallTree} tree @param {Viewport} view @param {number} deepest
+ * @param {CallTree} tree @param {Viewport} view @param {number} lastRow
  * @param {(node: TreeNode, left: number, right: number) => void} visit
  * @param {(first: TreeNode, left: number, right: number) => void} [visitRest]
  */
-export function visitVisible(tree, { start, length, width }, deepest, visit, visitRest) {
+export function visitVisible(tree, { start, length, width }, lastRow, visit, visitRest) {
   const scale = width / length;
   const leftOf = (/** @type {TreeNode} */ node) => Math.max(0, (node.start - start) * scale);
-  const rightOf = (/** @type {TreeNode} */ node) => Math.min(width, (node.start + node.total - start) * scale);
+  const rightOf = (/** @type {TreeNode} */ node) =>
+    Math.min(width, (node.start + node.total - start) * scale);
   const pending = [tree.root];
-  for (let node; (node = pending.pop()); ) {
+  for (let node; (node = pending.pop());) {
     visit(node, leftOf(node), rightOf(node));
-    if (node.depth >= deepest) continue;
+    if (node.top >= lastRow) continue;
     const children = tree.childrenOf(node);
     for (const child of children) {
       if (child.total * scale < NARROWEST_BOX) {
@@ -69,60 +70,81 @@ export class FlamePainter {
     const tree = model.tree();
     if (!tree.root.total) return;
     const found = model.found();
-    const firstRow = Math.floor(view.top / ROW_HEIGHT);
-    const lastRow = Math.floor((view.top + view.height) / ROW_HEIGHT);
-    const topOf = (/** @type {TreeNode} */ node) => node.depth * ROW_HEIGHT - view.top;
+    const firstRow = view.top / ROW_HEIGHT - 1;
+    const lastRow = (view.top + view.height) / ROW_HEIGHT;
+    const topOf = (/** @type {TreeNode} */ node) => Math.round(node.top * ROW_HEIGHT - view.top);
     context.textBaseline = "middle";
     context.font = `12px ${palette.font}`;
     this.#isItalic = false;
 
     /** @type {Parameters<typeof visitVisible>[3]} */
     const paintNode = (node, left, right) => {
-      if (node.depth < firstRow) return;
+      if (node.top < firstRow) return;
       const isFaded = found ? !found[functionOf(node.key)] : node.depth < zoomDepth;
       const x = Math.round(left);
       const room = Math.round(right) - x;
       const width = room > 2 ? room - 1 : room;
-      this.#box(context, node, x, topOf(node), width, isFaded);
-      if (width >= NARROWEST_LABEL) this.#label(context, node, x, topOf(node), width, isFaded);
+      const y = topOf(node);
+      const gap = node.height === 1 || node.fold ? 1 : 0;
+      const height = Math.round((node.top + node.height) * ROW_HEIGHT - view.top) - y - gap;
+      context.fillStyle = this.#paintOf(node, isFaded);
+      context.fillRect(x, y, width, height);
+      if (node.height === 1 && node.key && !isFaded) this.#decorate(context, node, x, y, width);
+      if (node.height === 1 && width >= NARROWEST_LABEL)
+        this.#label(context, node, x, y, width, isFaded);
+      if (node.fold)
+        this.#labelFold(context, node.fold, x, (topOf(node.fold[0]) + y + height) / 2, width);
       if (covers(model.state.selected, node.key) && node.key) {
         context.strokeStyle = palette.text;
         context.lineWidth = 1.5;
-        context.strokeRect(x + 0.75, topOf(node) + 0.75, Math.max(width - 1.5, 0.5), BOX_HEIGHT - 1.5);
+        context.strokeRect(x + 0.75, y + 0.75, Math.max(width - 1.5, 0.5), height - 1.5);
       }
     };
     visitVisible(tree, view, lastRow, paintNode, (first, left, right) => {
-      if (right - left < 0.5 || first.depth < firstRow) return;
+      if (right - left < 0.5 || first.top < firstRow) return;
       context.fillStyle = palette.other;
-      context.fillRect(Math.round(left), topOf(first), Math.max(1, Math.round(right - left) - 1), BOX_HEIGHT);
+      context.fillRect(
+        Math.round(left),
+        topOf(first),
+        Math.max(1, Math.round(right - left) - 1),
+        BOX_HEIGHT,
+      );
     });
   }
 
-  /**
-   * @param {CanvasRenderingContext2D} context @param {TreeNode} node
-   * @param {number} x @param {number} y @param {number} width @param {boolean} isFaded
-   */
-  #box(context, node, x, y, width, isFaded) {
-    const { palette } = this;
-    const tier = node.mainTier;
-    if (!node.key) context.fillStyle = palette.other;
-    else if (isFaded) context.fillStyle = palette.faded[tier];
-    else if (tier === Tier.MARK) context.fillStyle = palette.mark;
-    else context.fillStyle = palette.shades[tier][functionOf(node.key) % palette.shades[tier].length];
-    context.fillRect(x, y, width, BOX_HEIGHT);
-    if (isFaded || !node.key) return;
+  /** @param {TreeNode} node @param {boolean} isFaded */
+  #paintOf({ key, mainTier, height, depth }, isFaded) {
+    const { other, faded, folded, mark, shades } = this.palette;
+    if (!key) return other;
+    if (isFaded) return faded[mainTier];
+    if (mainTier === Tier.MARK) return mark;
+    if (height < 1) return folded[mainTier][depth % 2];
+    return shades[mainTier][functionOf(key) % shades[mainTier].length];
+  }
 
+  /**
+   * Marks waiting, a mix of tiers, and inlining.
+   * @param {CanvasRenderingContext2D} context @param {TreeNode} node
+   * @param {number} x @param {number} y @param {number} width
+   */
+  #decorate(context, node, x, y, width) {
+    const { palette } = this;
     if (node.waiting) {
       const waitingWidth = (width * node.waiting) / node.total;
       context.fillStyle = palette.waitingOver;
       context.fillRect(x + width - waitingWidth, y, waitingWidth, BOX_HEIGHT);
     }
     if (width < 6) return;
-    if (node.tiers[tier] < node.total * 0.995) {
+    if (node.tiers[node.mainTier] < node.total * 0.995) {
       let left = x;
       node.tiers.forEach((amount, each) => {
         context.fillStyle = palette.strong[each];
-        context.fillRect(left, y + BOX_HEIGHT - MIX_HEIGHT, (width * amount) / node.total, MIX_HEIGHT);
+        context.fillRect(
+          left,
+          y + BOX_HEIGHT - MIX_HEIGHT,
+          (width * amount) / node.total,
+          MIX_HEIGHT,
+        );
         left += (width * amount) / node.total;
       });
     }
@@ -142,13 +164,14 @@ export class FlamePainter {
    */
   #label(context, node, x, y, width, isFaded) {
     const { model, palette } = this;
-    const isItalic = node.inlined > node.total / 2;
-    if (isItalic !== this.#isItalic) context.font = `${isItalic ? "italic " : ""}12px ${palette.font}`;
-    this.#isItalic = isItalic;
+    this.#setItalic(context, node.inlined > node.total / 2);
     context.fillStyle = !node.key ? palette.text : isFaded ? palette.faintText : palette.ink;
 
-    const name = node.key ? model.nameOf(node.key).slice(0, 400) : "all";
     const room = width - 2 * PADDING;
+    let name = node.key ? model.nameOf(node.key) : "all";
+    // The end of a qualified name says most, so its start is the first to go.
+    for (let scopes = 2; scopes > 0 && this.#widthOf(context, name) > room; scopes--)
+      name = splitName(name, scopes)[1];
     const needed = this.#widthOf(context, name);
     const middle = y + BOX_HEIGHT / 2 + 0.5;
     if (needed <= room) context.fillText(name, x + PADDING, middle);
@@ -161,6 +184,31 @@ export class FlamePainter {
     context.globalAlpha = 0.6;
     context.fillText(share, x + width - PADDING - this.#widthOf(context, share), middle);
     context.globalAlpha = 1;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context @param {TreeNode[]} fold
+   * @param {number} x @param {number} middle @param {number} width
+   */
+  #labelFold(context, fold, x, middle, width) {
+    this.#setItalic(context, false);
+    const text = `${fold.length} frames folded`;
+    const needed = this.#widthOf(context, text) + 4 * PADDING;
+    if (needed > width) return;
+    const left = x + (width - needed) / 2;
+    context.fillStyle = this.palette.panel;
+    context.beginPath();
+    context.roundRect(left, middle - 7, needed, 14, 7);
+    context.fill();
+    context.fillStyle = this.palette.faintText;
+    context.fillText(text, left + 2 * PADDING, middle + 0.5);
+  }
+
+  /** Setting a font is slow. @param {CanvasRenderingContext2D} context @param {boolean} isItalic */
+  #setItalic(context, isItalic) {
+    if (isItalic !== this.#isItalic)
+      context.font = `${isItalic ? "italic " : ""}12px ${this.palette.font}`;
+    this.#isItalic = isItalic;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {string} text */

@@ -3,6 +3,7 @@
 import { byId, clamp, element, hasModifier, prepareCanvas } from "./dom.js";
 import { FlamePainter, ROW_HEIGHT, visitVisible } from "./flame-paint.js";
 import { formatShare } from "./format.js";
+import { functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
 import { factList, hideTooltip, showTooltip, tierShares } from "./parts.js";
 
@@ -65,8 +66,8 @@ export class Flame {
   #fitHeight(extent) {
     let deepest = 0;
     if (extent.length && this.scroller.clientWidth) {
-      visitVisible(this.model.tree(), this.#viewport(extent), Infinity, ({ depth }) => {
-        deepest = Math.max(deepest, depth);
+      visitVisible(this.model.tree(), this.#viewport(extent), Infinity, ({ top }) => {
+        deepest = Math.max(deepest, top);
       });
     }
     byId("flame-rows").style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
@@ -93,9 +94,9 @@ export class Flame {
   }
 
   /** @param {TreeNode} node */
-  #reveal({ depth }) {
+  #reveal({ top: row }) {
     const { top, height } = this.#viewport();
-    this.scroller.scrollTop = clamp(top, (depth + 3) * ROW_HEIGHT - height, (depth - 1) * ROW_HEIGHT);
+    this.scroller.scrollTop = clamp(top, (row + 3) * ROW_HEIGHT - height, (row - 1) * ROW_HEIGHT);
   }
 
   #repaintSoon() {
@@ -121,7 +122,8 @@ export class Flame {
   #paint() {
     const view = this.#viewport();
     if (!view.width) return;
-    if (this.painter.palette !== this.palette()) this.painter = new FlamePainter(this.model, this.palette());
+    if (this.painter.palette !== this.palette())
+      this.painter = new FlamePainter(this.model, this.palette());
     this.painter.paint(prepareCanvas(this.canvas, view.width, view.height), view, this.zoomDepth);
     this.scroller.ariaBusy = `${this.motion !== null}`;
   }
@@ -130,8 +132,8 @@ export class Flame {
   #nodeAt({ offsetX, offsetY }) {
     const { start, length, width, top } = this.#viewport();
     if (!length) return undefined;
-    const depth = Math.floor((offsetY + top) / ROW_HEIGHT);
-    return this.model.tree().nodeAt(start + (offsetX / width) * length, depth);
+    const row = (offsetY + top) / ROW_HEIGHT;
+    return this.model.tree().nodeAt(start + (offsetX / width) * length, row);
   }
 
   /**
@@ -146,7 +148,8 @@ export class Flame {
     const [left, right] = [node.start, node.start + node.total].map((position) =>
       clamp(((position - start) / length) * width, 0, width),
     );
-    this.outline.style.translate = `${left}px ${node.depth * ROW_HEIGHT}px`;
+    this.outline.style.translate = `${left}px ${node.top * ROW_HEIGHT}px`;
+    this.outline.style.height = `${node.height * ROW_HEIGHT - 1}px`;
     this.outline.style.width = `${Math.max(1, right - left - 1)}px`;
     const box = this.outline.getBoundingClientRect();
     showTooltip(pointer ?? { clientX: box.left, clientY: box.top + 6 }, ...this.#describe(node));
@@ -158,10 +161,11 @@ export class Flame {
     const amount = (/** @type {number} */ value) =>
       value > 0 && `${model.format(value)} (${formatShare(value, model.whole)})`;
     const name = node.key ? model.nameOf(node.key) : "all";
-    const isMark = node.key > 0 && node.mainTier === Tier.MARK;
+    const isMark = node.mainTier === Tier.MARK || !functionOf(node.key);
     return [
       element("div", "name", name),
-      node.key > 0 && element("div", "origin", isMark ? explainMark(name) : model.originOf(node.key)),
+      node.key > 0 &&
+        element("div", "origin", isMark ? explainMark(name) : model.originOf(node.key)),
       factList([
         ["Total", amount(node.total)],
         ["Self", amount(node.self)],
@@ -232,7 +236,8 @@ export class Flame {
 
 /** @param {string} name of a frame that is not code */
 function explainMark(name) {
-  if (name.startsWith("[incomplete")) return "These stacks did not reach their root: their outer callers are not known.";
+  if (name.startsWith("[incomplete"))
+    return "These stacks did not reach their root: their outer callers are not known.";
   if (name.startsWith("[gap")) return "Frames are missing here. Those on either side are right.";
   return "Samples all of whose frames are hidden.";
 }

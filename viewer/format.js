@@ -1,9 +1,12 @@
-// Numbers as people read them.
+// Numbers and names as people read them.
 
 import { TIME_UNIT } from "./measures.js";
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const compact = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 3,
+});
 
 /** @param {number} count */
 export const formatCount = (count) => grouped.format(count);
@@ -40,4 +43,16 @@ export function formatShare(part, whole) {
   const percent = (100 * part) / whole;
   if (percent > 100 - 1e-9) return "100%";
   return percent < 0.05 ? "<0.1%" : `${Math.min(percent, 99.9).toFixed(1)}%`;
+}
+
+/**
+ * Splits "a::b::C::f" or "a.b.C.f" before its last few parts. Only the start of the name is looked
+ * at, as far as it is plain words, so arguments and file names stay whole.
+ * @param {string} name @param {number} kept
+ */
+export function splitName(name, kept) {
+  const scopes = name.match(/(?:[\w$]+|\(anonymous namespace\))(?:::|\.(?=[\w$<]))/gy) ?? [];
+  const lead = scopes.slice(0, Math.max(0, scopes.length - kept + 1)).join("");
+  const isCloneOrFile = /^(cold|part|isra|constprop|so|js|py)\b|^\d/.test(name.slice(lead.length));
+  return isCloneOrFile ? ["", name] : [lead, name.slice(lead.length)];
 }

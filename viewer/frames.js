@@ -46,7 +46,7 @@ export function buildFrames({ stacks, locations, codes, inlines }, hiddenTiers) 
     ofStack: new Uint32Array(stackCount),
   };
   frames.end.set([count, 2]);
-  frames.tier[NOTHING_VISIBLE] = Tier.MARK;
+  frames.tier[NOTHING_VISIBLE] = (hiddenTiers >> Tier.NATIVE) & 1 ? Tier.NATIVE : Tier.MARK;
 
   const nextFree = new Uint32Array(stackCount);
   nextFree[0] = 2;

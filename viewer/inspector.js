@@ -17,12 +17,19 @@ function neighbourTable(model, title, tallies, whole) {
   const section = element("section", title.toLowerCase(), element("h3", "", title));
   const scroller = element("div", "scroller", element("table", "", body));
   const makeRow = (/** @type {Tally} */ tally) => {
-    const row = element("tr", { tabIndex: 0 }, amountCell(model, tally.total, whole), nameCell(model, tally));
+    const row = element(
+      "tr",
+      { tabIndex: 0 },
+      amountCell(model, tally.total, whole),
+      nameCell(model, tally),
+    );
     row.onclick = () => model.select(tally.key);
     row.onkeydown = ({ key }) => {
       if (key !== "Enter") return;
       model.select(tally.key);
-      /** @type {HTMLElement | null} */ (byId("inspector").querySelector(`.${section.className} tr`))?.focus();
+      /** @type {HTMLElement | null} */ (
+        byId("inspector").querySelector(`.${section.className} tr`)
+      )?.focus();
     };
     return row;
   };
@@ -35,7 +42,13 @@ function neighbourTable(model, title, tallies, whole) {
 function describeFunction(model, { itself, callers, callees }) {
   const { key, total, self } = itself;
   const amount = (/** @type {string} */ label, /** @type {number} */ value) =>
-    element("span", "", `${label} `, element("b", "", model.format(value)), ` ${formatShare(value, model.whole)}`);
+    element(
+      "span",
+      "",
+      `${label} `,
+      element("b", "", model.format(value)),
+      ` ${formatShare(value, model.whole)}`,
+    );
   const shares = tierShares(model, itself);
   shares.prepend(amount("Total", total), amount("Self", self));
   const header = element(
@@ -47,13 +60,25 @@ function describeFunction(model, { itself, callers, callees }) {
       ariaPressed: `${model.state.focus === key}`,
     }),
     button("Code", () => model.show("code"), { title: "Source and disassembly (c)" }),
-    button("×", () => model.select(0), { title: "Select nothing (Esc)", ariaLabel: "Select nothing" }),
+    button("×", () => model.select(0), {
+      title: "Select nothing (Esc)",
+      ariaLabel: "Select nothing",
+    }),
   );
   return [
     header,
-    element("div", { className: "origin path", title: model.originOf(key) }, element("bdi", "", model.originOf(key))),
+    element(
+      "div",
+      { className: "origin path", title: model.originOf(key) },
+      element("bdi", "", model.originOf(key)),
+    ),
     shares,
-    element("div", "neighbours", neighbourTable(model, "Callers", callers, total), neighbourTable(model, "Callees", callees, total)),
+    element(
+      "div",
+      "neighbours",
+      neighbourTable(model, "Callers", callers, total),
+      neighbourTable(model, "Callees", callees, total),
+    ),
   ];
 }
 
@@ -72,7 +97,9 @@ function describeTiers(model) {
   return [
     element("header", "", element("h2", "", "Self by tier")),
     element("div", "scroller", element("table", "tiers", element("tbody", "", ...rows))),
-    hint("Select a function for its callers, callees and code, and to follow its tier in the timeline."),
+    hint(
+      "Select a function for its callers, callees and code, and to follow its tier in the timeline.",
+    ),
   ];
 }
 
@@ -82,7 +109,10 @@ export function startInspector(model) {
     () => [model.weighed(), model.neighbours(), model.state.focus],
     () => {
       const neighbours = model.neighbours();
-      fill(byId("inspector"), ...(neighbours ? describeFunction(model, neighbours) : describeTiers(model)));
+      fill(
+        byId("inspector"),
+        ...(neighbours ? describeFunction(model, neighbours) : describeTiers(model)),
+      );
     },
   );
 }

@@ -21,7 +21,8 @@ function backOut(model) {
 export function startKeys(model, table) {
   const search = /** @type {HTMLInputElement} */ (byId("search"));
   const click = (/** @type {string} */ id) => () => byId(id).click();
-  const flip = (/** @type {string} */ view) => () => model.show(model.state.view === view ? "flame" : view);
+  const flip = (/** @type {string} */ view) => () =>
+    model.show(model.state.view === view ? "flame" : view);
   /** @type {Record<string, () => void>} */
   const actions = {
     "/": () => (search.focus(), search.select()),
@@ -42,6 +43,7 @@ export function startKeys(model, table) {
     r: () => byId("ruler").focus(),
     s: click("in-samples"),
     t: click("tiers-apart"),
+    u: click("fold-chains"),
     Escape: () => backOut(model),
   };
 

@@ -41,7 +41,10 @@ export function makeListing(model, { length, counts, landmarks, whole, makeRow, 
   function countedRow(index) {
     const { self, total } = counts.get(index) ?? { self: 0, total: 0 };
     const row = makeRow(index);
-    row.prepend(countCell(model, self, whole, hottestSelf), countCell(model, total, whole, hottestTotal));
+    row.prepend(
+      countCell(model, self, whole, hottestSelf),
+      countCell(model, total, whole, hottestTotal),
+    );
     if (total) row.classList.add(total === hottestTotal ? "hottest" : "sampled");
     row.dataset.index = `${index}`;
     return row;
@@ -58,20 +61,28 @@ export function makeListing(model, { length, counts, landmarks, whole, makeRow, 
       const [start, end] = [from + UNFOLDED_AT_ONCE, to - UNFOLDED_AT_ONCE];
       fold.replaceWith(...rows(from, start), ...folded(start, end), ...rows(end, to));
     };
-    const fold = element("tr", "fold", element("td", { colSpan: 4 }, button(`${plural(to - from, noun)} without samples`, unfold)));
+    const fold = element(
+      "tr",
+      "fold",
+      element("td", { colSpan: 4 }, button(`${plural(to - from, noun)} without samples`, unfold)),
+    );
     return [fold];
   }
 
   const body = element("tbody", "");
   const context = length <= NEVER_FOLDED ? length : CONTEXT;
   let done = 0;
-  for (const index of [...counts.keys(), ...landmarks].filter((at) => at < length).sort((a, b) => a - b)) {
+  for (const index of [...counts.keys(), ...landmarks]
+    .filter((at) => at < length)
+    .sort((a, b) => a - b)) {
     const [from, to] = [Math.max(done, index - context), Math.min(length, index + context + 1)];
     body.append(...folded(done, from), ...rows(from, to));
     done = to;
   }
   body.append(...(context === length ? rows(done, length) : folded(done, length)));
-  const titles = ["Self", "Total", ...headings].map((title) => element("th", { scope: "col" }, title));
+  const titles = ["Self", "Total", ...headings].map((title) =>
+    element("th", { scope: "col" }, title),
+  );
   return element("table", "listing", element("thead", "", element("tr", "", ...titles)), body);
 }
 

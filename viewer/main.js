@@ -57,5 +57,6 @@ async function start() {
 
 start().catch((error) => {
   byId("app").hidden = true;
-  byId("status").textContent = `This profile cannot be shown. The file may be cut short. (${error})`;
+  byId("status").textContent =
+    `This profile cannot be shown. The file may be cut short. (${error})`;
 });

@@ -94,5 +94,9 @@ export function weigh(profile, frames, measure, { threads, range, inSamples }) {
       if (waiting && isWait) waiting[frame] += amount;
     }
   }
-  return { ...withTotals(frames, self), waiting: waiting && withTotals(frames, waiting), sampleCount };
+  return {
+    ...withTotals(frames, self),
+    waiting: waiting && withTotals(frames, waiting),
+    sampleCount,
+  };
 }

@@ -11,7 +11,8 @@ import { CallTree } from "./tree.js";
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
-export const NATIVE_TIERS = (1 << Tier.NATIVE) | (1 << Tier.KERNEL);
+/** All that is not the guest program's own code. */
+export const NATIVE_TIERS = (1 << Tier.NATIVE) | (1 << Tier.KERNEL) | (1 << Tier.STUB);
 
 /** Browsers limit how often the URL may change. */
 const URL_DELAY_MS = 200;
@@ -41,7 +42,9 @@ function findFunctions(profile, search) {
   try {
     const pattern = new RegExp(source, "i");
     return found.map((_, row) =>
-      Number(pattern.test(functionName(profile, row)) || pattern.test(functionOrigin(profile, row))),
+      Number(
+        pattern.test(functionName(profile, row)) || pattern.test(functionOrigin(profile, row)),
+      ),
     );
   } catch {
     return found; // a half-typed expression finds nothing
@@ -57,6 +60,7 @@ export class Model {
   constructor(profile) {
     this.profile = profile;
     this.measures = listMeasures(profile);
+    this.hasWaits = this.measures.some(({ takesWaiting }) => takesWaiting);
     this.spelling = new StateSpelling(profile);
     this.state = this.spelling.read(location.hash);
     addEventListener("popstate", () => {
@@ -95,8 +99,14 @@ export class Model {
   );
 
   tree = cached(
-    () => [this.weighed(), this.state.view === "inverted", this.state.focus],
-    () => new CallTree(this.weighed(), this.state.view === "inverted", this.state.focus),
+    () => [this.weighed(), this.state.view === "inverted", this.state.focus, this.state.unfolded],
+    () =>
+      new CallTree(
+        this.weighed(),
+        this.state.view === "inverted",
+        this.state.focus,
+        !this.state.unfolded,
+      ),
   );
 
   functions = cached(
@@ -197,17 +207,29 @@ export class Model {
   toggleTiersApart() {
     const { tiersApart, selected, focus } = this.state;
     const merged = (/** @type {number} */ key) => key && keyOf(functionOf(key));
-    this.change({ tiersApart: !tiersApart, zoom: [], selected: merged(selected), focus: merged(focus) });
+    this.change({
+      tiersApart: !tiersApart,
+      zoom: [],
+      selected: merged(selected),
+      focus: merged(focus),
+    });
   }
 
   /** @param {number} tiers a bit for each */
   toggleHidden(tiers) {
     const { hidden } = this.state;
-    this.change({ hidden: (hidden & tiers) === tiers ? hidden & ~tiers : hidden | tiers, zoom: [] });
+    this.change({
+      hidden: (hidden & tiers) === tiers ? hidden & ~tiers : hidden | tiers,
+      zoom: [],
+    });
   }
 
   toggleFocus() {
     const { selected, focus, view } = this.state;
-    this.change({ focus: focus === selected ? 0 : selected, zoom: [], view: view === "code" ? "flame" : view });
+    this.change({
+      focus: focus === selected ? 0 : selected,
+      zoom: [],
+      view: view === "code" ? "flame" : view,
+    });
   }
 }

@@ -26,18 +26,23 @@ export function readPalette(tiers) {
     return getComputedStyle(probe).color;
   };
   const named = (/** @type {string} */ name) => resolve(`var(--${name})`);
-  const mixed = (/** @type {string} */ tier, /** @type {number} */ percent, other = "var(--panel)") =>
-    resolve(`color-mix(in srgb, ${tierColour(tier)} ${percent}%, ${other})`);
+  const mixed = (
+    /** @type {string} */ tier,
+    /** @type {number} */ percent,
+    other = "var(--panel)",
+  ) => resolve(`color-mix(in srgb, ${tierColour(tier)} ${percent}%, ${other})`);
   const palette = {
     font: getComputedStyle(document.body).fontFamily,
     text: named("text"),
     faintText: named("faint"),
     ink: named("ink"),
     corner: resolve("color-mix(in srgb, var(--ink) 60%, transparent)"),
+    panel: named("panel"),
     other: named("other"),
     strong: tiers.map((tier) => resolve(tierColour(tier))),
     /** Close shades of each tier's colour, so that neighbours can be told apart. */
-    shades: tiers.map((tier) => [0, 1, 2].map((n) => mixed(tier, 78 - 7 * n, "var(--tint)"))),
+    shades: tiers.map((tier) => [0, 1, 2].map((n) => mixed(tier, 84 - 7 * n, "var(--tint)"))),
+    folded: tiers.map((tier) => [mixed(tier, 42), mixed(tier, 52)]),
     faded: tiers.map((tier) => mixed(tier, 20)),
     mark: hatching(mixed("mark", 35, "var(--tint)"), named("mark")),
     waiting: hatching(named("waiting-ground"), named("waiting")),

@@ -1,7 +1,7 @@
 // Small pieces of the page that several panels share.
 
 import { byId, clamp, element, fill } from "./dom.js";
-import { formatShare } from "./format.js";
+import { formatShare, splitName } from "./format.js";
 import { ALL_TIERS, tierOf } from "./frames.js";
 import { tierColour } from "./palette.js";
 import { Tier, baseName } from "./profile.js";
@@ -41,7 +41,8 @@ export function tierShares({ profile }, tally) {
     if (!amount || tier === Tier.MARK) return [];
     return element("span", "", swatch(name), `${name} ${formatShare(amount, tally.total)}`);
   });
-  if (tally.inlined) shares.push(element("em", "", `inlined ${formatShare(tally.inlined, tally.total)}`));
+  if (tally.inlined)
+    shares.push(element("em", "", `inlined ${formatShare(tally.inlined, tally.total)}`));
   return element("div", "tier-shares", ...shares);
 }
 
@@ -50,15 +51,24 @@ export function nameCell(model, tally) {
   const name = model.nameOf(tally.key);
   const origin = model.originOf(tally.key);
   const tier = tierOf(tally.key);
-  return element(
-    "td",
-    { className: "function", title: `${name}\n${origin}`.trim() },
+  const [lead, rest] = splitName(name, 2);
+  const line = element(
+    "div",
+    "",
     tierBar(model, tally),
-    element("span", "name", name),
-    tier !== ALL_TIERS && tier > Tier.KERNEL && element("span", "tag", model.profile.texts.tiers[tier]),
+    element(
+      "span",
+      "name",
+      lead && element("span", "lead", lead),
+      lead ? element("span", "", rest) : name,
+    ),
+    tier !== ALL_TIERS &&
+      tier > Tier.KERNEL &&
+      element("span", "tag", model.profile.texts.tiers[tier]),
     tally.inlined > tally.total / 2 && element("em", "tag", "inlined"),
     element("span", "origin", baseName(origin)),
   );
+  return element("td", { className: "function", title: `${name}\n${origin}`.trim() }, line);
 }
 
 /** An amount and its share, over a bar. @param {Model} model @param {number} amount */

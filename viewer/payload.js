@@ -4,7 +4,9 @@ const Kind = { NUMBERS: 0, RISING: 1, WIDE: 2, TEXTS: 3 };
 
 /** @param {string} text */
 function fromBase64(text) {
-  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (Uint8Array);
+  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (
+    Uint8Array
+  );
   if (native.fromBase64) return native.fromBase64(text);
   const characters = atob(text);
   const bytes = new Uint8Array(characters.length);
@@ -76,7 +78,7 @@ class Reader {
 export function readColumns(bytes) {
   /** @type {Record<string, Record<string, unknown>>} */
   const tables = {};
-  for (const reader = new Reader(bytes); reader.at < bytes.length; ) {
+  for (const reader = new Reader(bytes); reader.at < bytes.length;) {
     const [table, name] = reader.text().split(".");
     const camelCased = name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
     (tables[table] ??= {})[camelCased] = reader.column();

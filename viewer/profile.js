@@ -27,7 +27,7 @@ import { readColumns } from "./payload.js";
  * @property {number} end when the last thing in the profile ends
  */
 
-export const Tier = { NATIVE: 0, KERNEL: 1, MARK: 7 };
+export const Tier = { NATIVE: 0, KERNEL: 1, STUB: 5, MARK: 7 };
 export const SampleFlag = { WAITING: 1 };
 
 /** @param {Uint8Array} bytes */

@@ -15,7 +15,9 @@ function breakdown(title, names, counts) {
     const cells = [name, formatCount(counts[i]), formatShare(counts[i], whole)];
     return counts[i] ? element("tr", "", ...cells.map((text) => element("td", "", text))) : [];
   });
-  return whole > 0 && element("section", "", element("h3", "", title), element("table", "", ...rows));
+  return (
+    whole > 0 && element("section", "", element("h3", "", title), element("table", "", ...rows))
+  );
 }
 
 /** @param {Profile} profile @param {string[]} notes */
@@ -24,7 +26,11 @@ function fillDialog({ facts, quality, problems, texts, processes, threads }, not
     element(
       "p",
       "",
-      element("b", "", `${plural(problems.count[i], "sample")} ${kind === "gap" ? "with a gap" : kind}: ${problems.cause[i]}. `),
+      element(
+        "b",
+        "",
+        `${plural(problems.count[i], "sample")} ${kind === "gap" ? "with a gap" : kind}: ${problems.cause[i]}. `,
+      ),
       problems.advice[i],
     ),
   );
@@ -37,7 +43,10 @@ function fillDialog({ facts, quality, problems, texts, processes, threads }, not
       ["Started", facts.startedMs[0] > 0 && new Date(facts.startedMs[0]).toLocaleString()],
       ["Sampler", `${texts.strings[facts.sampler[0]] || "unknown"} on ${texts.arch[0]}`],
       ["Interval", facts.interval[0] > 0 && formatTime(facts.interval[0])],
-      ["Seen", `${plural(processes.pid.length - 1, "process", "processes")}, ${plural(threads.tid.length - 1, "thread")}`],
+      [
+        "Seen",
+        `${plural(processes.pid.length - 1, "process", "processes")}, ${plural(threads.tid.length - 1, "thread")}`,
+      ],
     ]),
     remarks.length > 0 && element("section", "", element("h3", "", "Notes and advice"), ...remarks),
     breakdown("Where stacks ended", texts.endings, quality.byEnding),
@@ -63,7 +72,9 @@ export function showQuality(profile) {
     });
   fill(
     byId("quality"),
-    all ? chip(`${formatShare(complete, all)} complete stacks`, 1 - complete / all) : chip("no samples", 1),
+    all
+      ? chip(`${formatShare(complete, all)} complete stacks`, 1 - complete / all)
+      : chip("no samples", 1),
     all > 0 && chip(`${formatShare(all - unnamed, all)} named`, unnamed / all),
     chip(`${formatCount(lost)} lost`, lost && lost / (all + lost)),
     doubtful > 0 && chip(`${formatShare(doubtful, all)} doubtful`, doubtful / all),
@@ -73,7 +84,9 @@ export function showQuality(profile) {
   document.title = `${command.slice(0, 80)} – jitlens`;
   byId("command").textContent = byId("command").title = command;
   const rate = facts.interval[0] && `${formatCount(1e9 / facts.interval[0])} Hz`;
-  byId("summary").textContent = [formatTime(profile.end), plural(all, "sample"), rate].filter(Boolean).join(" · ");
+  byId("summary").textContent = [formatTime(profile.end), plural(all, "sample"), rate]
+    .filter(Boolean)
+    .join(" · ");
 
   const banner = byId("notes");
   banner.hidden = !notes.length;

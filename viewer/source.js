@@ -43,9 +43,19 @@ async function sourceListing(model, file, frames, whole) {
     if (index + 1 === firstLine) row.classList.add("start");
     return row;
   };
-  const common = { whole, noun: "line", headings: /** @type {[string, string]} */ (["Line", baseName(texts.strings[file])]) };
+  const common = {
+    whole,
+    noun: "line",
+    headings: /** @type {[string, string]} */ (["Line", baseName(texts.strings[file])]),
+  };
   const listing = lines
-    ? { ...common, length: lines.length, counts, landmarks: firstLine ? [firstLine - 1] : [], makeRow }
+    ? {
+        ...common,
+        length: lines.length,
+        counts,
+        landmarks: firstLine ? [firstLine - 1] : [],
+        makeRow,
+      }
     : {
         ...common,
         length: sampled.length,
@@ -55,8 +65,10 @@ async function sourceListing(model, file, frames, whole) {
       };
   return [
     !lines && hint(`No source for ${texts.strings[file]}: ${source.reason}.`),
-    (isPastEnd || source.isNewer) && hint("This file has changed since the recording, so lines may have moved."),
-    unplaced && hint(`${formatShare(unplaced.total, whole)} of this function's samples have no line.`),
+    (isPastEnd || source.isNewer) &&
+      hint("This file has changed since the recording, so lines may have moved."),
+    unplaced &&
+      hint(`${formatShare(unplaced.total, whole)} of this function's samples have no line.`),
     listing.length > 0 && makeListing(model, listing),
   ];
 }
@@ -66,7 +78,14 @@ export async function sourcePane(model, frames, whole) {
   const byFile = tallyBy(model.weighed(), frames, (frame) => placeAt(model, frame).file);
   const files = [...byFile.values()].sort(largestFirst).filter(({ key }) => key);
   const listings = files.slice(0, MOST_FILES).map(({ key: file }) =>
-    sourceListing(model, file, frames.filter((frame) => placeAt(model, frame).file === file), whole),
+    sourceListing(
+      model,
+      file,
+      frames.filter((frame) => placeAt(model, frame).file === file),
+      whole,
+    ),
   );
-  return files.length ? (await Promise.all(listings)).flat() : [hint("The profile names no source file for this function.")];
+  return files.length
+    ? (await Promise.all(listings)).flat()
+    : [hint("The profile names no source file for this function.")];
 }

@@ -14,6 +14,7 @@ import { Tier } from "./profile.js";
  * @property {Span | null} range the time that is counted
  * @property {Span | null} window the time that the timeline shows
  * @property {boolean} tiersApart
+ * @property {boolean} unfolded whether long chains of calls get full rows
  * @property {number} hidden a bit for each hidden tier
  * @property {string} search
  * @property {number} selected a key
@@ -73,6 +74,7 @@ export class StateSpelling {
       range: span,
       window: span,
       tiersApart: flag,
+      unfolded: flag,
       hidden: below(1 << Tier.MARK),
       search: word(""),
       selected: key,

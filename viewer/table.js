@@ -14,7 +14,9 @@ const collator = new Intl.Collator("en", { numeric: true });
 export class FunctionTable {
   scroller = byId("functions");
   body = byId("function-rows");
-  list = new GrowingList(this.scroller, this.body, 50, (/** @type {Tally} */ tally) => this.#makeRow(tally));
+  list = new GrowingList(this.scroller, this.body, 50, (/** @type {Tally} */ tally) =>
+    this.#makeRow(tally),
+  );
 
   /** @param {Model} model */
   constructor(model) {
@@ -25,7 +27,10 @@ export class FunctionTable {
     );
     model.watch(
       () => [model.state.selected],
-      () => this.list.items.slice(0, this.body.children.length).forEach((tally, i) => this.#mark(this.body.children[i], tally)),
+      () =>
+        this.list.items
+          .slice(0, this.body.children.length)
+          .forEach((tally, i) => this.#mark(this.body.children[i], tally)),
     );
     this.scroller.addEventListener("keydown", (event) => this.#press(event));
   }
@@ -42,16 +47,24 @@ export class FunctionTable {
     const isReversed = model.state.sort.startsWith("-");
     const sorted = this.#columns.find((column) => model.state.sort.endsWith(column)) ?? "self";
     const tallies = model.functions().filter(({ key }) => !found || found[functionOf(key)]);
-    if (sorted === "name") tallies.sort((a, b) => collator.compare(model.nameOf(a.key), model.nameOf(b.key)));
+    if (sorted === "name")
+      tallies.sort((a, b) => collator.compare(model.nameOf(a.key), model.nameOf(b.key)));
     else tallies.sort((a, b) => b[sorted] - a[sorted] || b.total - a.total);
     if (isReversed) tallies.reverse();
 
     const headings = this.#columns.map((column) => {
       const sort = column === sorted && !isReversed ? `-${column}` : column;
-      const heading = element("th", { scope: "col", className: column === "name" ? "function" : "amount" });
-      heading.append(button(COLUMN_TITLES[column], () => this.#sortBy(sort, column), { name: column }));
-      if (column === "name") heading.append(element("span", "origin", plural(tallies.length, "row")));
-      if (column === sorted) heading.ariaSort = (column === "name") !== isReversed ? "ascending" : "descending";
+      const heading = element("th", {
+        scope: "col",
+        className: column === "name" ? "function" : "amount",
+      });
+      heading.append(
+        button(COLUMN_TITLES[column], () => this.#sortBy(sort, column), { name: column }),
+      );
+      if (column === "name")
+        heading.append(element("span", "origin", plural(tallies.length, "row")));
+      if (column === sorted)
+        heading.ariaSort = (column === "name") !== isReversed ? "ascending" : "descending";
       return heading;
     });
     this.body.parentElement?.classList.toggle("with-waiting", this.#columns.includes("waiting"));
@@ -74,7 +87,8 @@ export class FunctionTable {
       column === "name" ? nameCell(model, tally) : amountCell(model, tally[column]),
     );
     const row = element("tr", "", ...cells);
-    row.onclick = (event) => model.select(model.state.selected === tally.key && event.detail < 2 ? 0 : tally.key);
+    row.onclick = (event) =>
+      model.select(model.state.selected === tally.key && event.detail < 2 ? 0 : tally.key);
     row.ondblclick = () => model.show("code");
     this.#mark(row, tally);
     return row;

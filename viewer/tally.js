@@ -47,8 +47,10 @@ export class Tally {
     const enclosing = (this.#enclosing ??= []);
     const total = weights.total[frame];
     const waiting = weights.waiting?.total[frame] ?? 0;
-    while (enclosing.length && frames.end[enclosing[enclosing.length - 1]] <= frame) enclosing.pop();
-    if (enclosing.length) this.count(frames, shownFor(enclosing[enclosing.length - 1]), -total, -waiting);
+    while (enclosing.length && frames.end[enclosing[enclosing.length - 1]] <= frame)
+      enclosing.pop();
+    if (enclosing.length)
+      this.count(frames, shownFor(enclosing[enclosing.length - 1]), -total, -waiting);
     this.count(frames, shownFor(frame), total, waiting);
     this.self += weights.self[frame];
     enclosing.push(frame);
@@ -111,7 +113,12 @@ export function tallyNeighbours(weighed, key) {
   }
   const keyAt = (/** @type {number} */ frame) => frameKey(frames, frame, tiersApart);
   const parentOf = (/** @type {number} */ frame) => frames.parent[frame];
-  const callers = tallyBy(weighed, own.filter(parentOf), (frame) => keyAt(parentOf(frame)), parentOf);
+  const callers = tallyBy(
+    weighed,
+    own.filter(parentOf),
+    (frame) => keyAt(parentOf(frame)),
+    parentOf,
+  );
   const callees = tallyBy(weighed, Uint32Array.from(children).sort(), keyAt);
   return {
     own,
@@ -127,7 +134,7 @@ export function tallyNeighbours(weighed, key) {
  */
 export function totalOfFunctions({ frames, weights }, isChosen) {
   let total = 0;
-  for (let frame = 1; frame < frames.count; ) {
+  for (let frame = 1; frame < frames.count;) {
     if (isChosen[frames.function[frame]]) {
       total += weights.total[frame];
       frame = frames.end[frame];
@@ -139,6 +146,7 @@ export function totalOfFunctions({ frames, weights }, isChosen) {
 /** Self amounts by tier. @param {Weighed} weighed */
 export function selfByTier({ profile, frames, weights }) {
   const amounts = new Float64Array(profile.texts.tiers.length);
-  for (let frame = 1; frame < frames.count; frame++) amounts[frames.tier[frame]] += weights.self[frame];
+  for (let frame = 1; frame < frames.count; frame++)
+    amounts[frames.tier[frame]] += weights.self[frame];
   return amounts;
 }

@@ -1,7 +1,16 @@
 // The timeline's panel: a row for each thread, and choosing threads and a range of time.
 
 import { binActivity, layersOfFrames, peakOf } from "./activity.js";
-import { GrowingList, byId, clamp, element, fill, followDrag, hasModifier, prepareCanvas } from "./dom.js";
+import {
+  GrowingList,
+  byId,
+  clamp,
+  element,
+  fill,
+  followDrag,
+  hasModifier,
+  prepareCanvas,
+} from "./dom.js";
 import { formatMoment, formatTime, plural } from "./format.js";
 import { cached } from "./model.js";
 import { hideTooltip, showTooltip, swatch } from "./parts.js";
@@ -41,13 +50,20 @@ export class Timeline {
       () => [model.frames(), model.state.selected],
       () => layersOfFrames(model),
     );
-    /** Events that are not time have no natural ceiling, so the busiest row's peak is taken. */
+    /** Rows share one scale, on which the busiest thread's peak fills a row. */
     this.peak = cached(
       () => [model.measure, `${this.span}`, this.binCount],
-      () => peakOf(this.#bin(this.tracks.find(({ kind }) => kind === "thread")?.threads ?? []).bins),
+      () => {
+        const busiest = this.tracks.filter(({ kind }) => kind === "thread").slice(0, 8);
+        return Math.max(0, ...busiest.map(({ threads }) => peakOf(this.#bin(threads).bins)));
+      },
     );
-    this.visibility = new IntersectionObserver((entries) => this.#noteVisible(entries), { root: this.rows });
-    new GrowingList(this.rows, this.rows, 40, (/** @type {Track} */ track) => this.#makeRow(track)).show(this.tracks);
+    this.visibility = new IntersectionObserver((entries) => this.#noteVisible(entries), {
+      root: this.rows,
+    });
+    new GrowingList(this.rows, this.rows, 40, (/** @type {Track} */ track) =>
+      this.#makeRow(track),
+    ).show(this.tracks);
 
     model.watch(
       () => [this.layers(), model.measure, `${this.span}`, palette()],
@@ -76,7 +92,10 @@ export class Timeline {
   get binCount() {
     const [start, end] = this.span;
     const shortest = SAMPLES_PER_BIN * this.model.profile.facts.interval[0];
-    const most = Math.min(this.ruler.clientWidth / BIN_PIXELS, Math.max(100, (end - start) / shortest));
+    const most = Math.min(
+      this.ruler.clientWidth / BIN_PIXELS,
+      Math.max(100, (end - start) / shortest),
+    );
     return Math.max(1, Math.round(most));
   }
 
@@ -90,7 +109,9 @@ export class Timeline {
     const idName = track.kind === "process" ? "pid" : "tid";
     const label = element(
       "button",
-      { title: `${track.name} (${idName} ${track.id})\nClick to count only this. Ctrl-click to add it.` },
+      {
+        title: `${track.name} (${idName} ${track.id})\nClick to count only this. Ctrl-click to add it.`,
+      },
       element("span", "name", track.name),
       element("span", "id", `${track.id}`),
     );
@@ -99,8 +120,14 @@ export class Timeline {
     canvas.onpointerdown = (event) => this.#drag(event);
     canvas.onpointermove = (event) => this.#describe(track, event);
     canvas.onpointerleave = hideTooltip;
-    const row = element("div", `track ${track.kind}${track.isNested ? " nested" : ""}`, label, canvas);
-    row.style.height = `${track.kind === "thread" && track.busy > this.busy / 3 ? BUSY_TRACK_HEIGHT : TRACK_HEIGHT}px`;
+    const row = element(
+      "div",
+      `track ${track.kind}${track.isNested ? " nested" : ""}`,
+      label,
+      canvas,
+    );
+    const isTall = track.kind === "thread" && track.busy > this.busy / 3.5;
+    row.style.height = `${isTall ? BUSY_TRACK_HEIGHT : TRACK_HEIGHT}px`;
     this.trackOfRow.set(row, track);
     this.visibility.observe(row);
     this.#markChosen(row, track);
@@ -124,7 +151,10 @@ export class Timeline {
     const chosen = new Set(this.model.state.threads);
     const isChosen = threads.every((thread) => chosen.has(thread));
     row.children[0].ariaPressed = `${isChosen}`;
-    row.classList.toggle("left-out", chosen.size > 0 && !threads.some((thread) => chosen.has(thread)));
+    row.classList.toggle(
+      "left-out",
+      chosen.size > 0 && !threads.some((thread) => chosen.has(thread)),
+    );
   }
 
   /** @param {Track} track @param {boolean} adds */
@@ -142,7 +172,10 @@ export class Timeline {
 
   #paint() {
     // The ruler ends where the rows do, which is short of their scroll bar.
-    byId("timeline").style.setProperty("--scroll-bar", `${this.rows.offsetWidth - this.rows.clientWidth}px`);
+    byId("timeline").style.setProperty(
+      "--scroll-bar",
+      `${this.rows.offsetWidth - this.rows.clientWidth}px`,
+    );
     this.#paintRuler();
     for (const row of this.visibleRows) this.#paintRow(row);
   }
@@ -165,9 +198,17 @@ export class Timeline {
   #paintRow(row) {
     const track = /** @type {Track} */ (this.trackOfRow.get(row));
     const [width, height] = [this.ruler.clientWidth, row.clientHeight];
-    const context = prepareCanvas(/** @type {HTMLCanvasElement} */ (row.children[1]), width, height);
+    const context = prepareCanvas(
+      /** @type {HTMLCanvasElement} */ (row.children[1]),
+      width,
+      height,
+    );
     const { bins, isTimed } = this.#bin(track.threads);
-    const ceiling = isTimed ? 1 : this.peak();
+    const ceiling = !isTimed
+      ? this.peak() || peakOf(bins)
+      : this.model.hasWaits
+        ? 1
+        : Math.min(1, this.peak() || 1);
     const full = track.kind === "process" ? Math.max(ceiling, peakOf(bins)) : ceiling;
     paintActivity(context, this.palette(), bins, full, width, height);
     paintMarkers(context, this.palette(), this.model, track, this.span, width);
@@ -181,7 +222,9 @@ export class Timeline {
     byId("whole-range").hidden = !range && !window;
     byId("range-length").textContent = formatTime(range ? range[1] - range[0] : end - start);
     if (!range) return;
-    const [left, right] = range.map((time) => clamp((100 * (time - start)) / (end - start), 0, 100));
+    const [left, right] = range.map((time) =>
+      clamp((100 * (time - start)) / (end - start), 0, 100),
+    );
     Object.assign(byId("range").style, { left: `${left}%`, width: `${right - left}%` });
   }
 
@@ -227,11 +270,14 @@ export class Timeline {
     event.preventDefault();
     const [start, end] = this.span;
     const step = Math.max(1000, rounded((end - start) / 50));
-    if (!range || `${range}` === `${this.span}`) return this.model.change({ range: [start, start + 5 * step] });
+    if (!range || `${range}` === `${this.span}`)
+      return this.model.change({ range: [start, start + 5 * step] });
     const [from, to] = range;
     const shift = clamp(direction * step, start - from, end - to);
     this.model.adjust({
-      range: event.shiftKey ? [from, clamp(to + direction * step, from + step, end)] : [from + shift, to + shift],
+      range: event.shiftKey
+        ? [from, clamp(to + direction * step, from + step, end)]
+        : [from + shift, to + shift],
     });
   }
 
@@ -242,21 +288,33 @@ export class Timeline {
     const time = this.#timeAt(event.clientX);
     const reach = this.#reach;
     const near = shownMarkers(this.model, track).filter(
-      (marker) => time > markers.time[marker] - reach && time < markers.time[marker] + markers.duration[marker] + reach,
+      (marker) =>
+        time > markers.time[marker] - reach &&
+        time < markers.time[marker] + markers.duration[marker] + reach,
     );
     const lines = near.slice(-MARKERS_LISTED).map((marker) => {
       const code = markers.code[marker];
-      const length = markers.duration[marker] > 0 && element("span", "origin", formatTime(markers.duration[marker]));
+      const length =
+        markers.duration[marker] > 0 &&
+        element("span", "origin", formatTime(markers.duration[marker]));
       if (!code) return element("div", "event", texts.strings[markers.name[marker]], length);
       const tier = texts.tiers[codes.tier[code]];
       const name = functionName(profile, codes.function[code]);
-      return element("div", "event", swatch(tier), name, element("span", "origin", `compiled, ${tier}`), length);
+      return element(
+        "div",
+        "event",
+        swatch(tier),
+        name,
+        element("span", "origin", `compiled, ${tier}`),
+        length,
+      );
     });
     showTooltip(
       event,
       element("div", "name", `${track.name} at ${formatMoment(time, reach / REACH_PIXELS)}`),
       ...lines,
-      near.length > lines.length && element("div", "origin", `and ${plural(near.length - lines.length, "other")}`),
+      near.length > lines.length &&
+        element("div", "origin", `and ${plural(near.length - lines.length, "other")}`),
     );
   }
 }

@@ -34,7 +34,15 @@ function threadTracks(profile) {
       if (!(samples.flags[i] & SampleFlag.WAITING)) busy++;
     const name = threadName(profile, thread);
     /** @type {Track} */
-    const track = { kind: "thread", name, id, isNested: false, threads: [thread], markers: [], busy };
+    const track = {
+      kind: "thread",
+      name,
+      id,
+      isNested: false,
+      threads: [thread],
+      markers: [],
+      busy,
+    };
     return track;
   });
   markers.thread.forEach((thread, marker) => tracks[thread].markers.push(marker));
@@ -103,7 +111,9 @@ export function paintActivity(context, palette, bins, full, width, height) {
 export function shownMarkers({ profile, state }, { markers }) {
   if (!state.selected) return markers;
   const selected = functionOf(state.selected);
-  return markers.filter((marker) => profile.codes.function[profile.markers.code[marker]] === selected);
+  return markers.filter(
+    (marker) => profile.codes.function[profile.markers.code[marker]] === selected,
+  );
 }
 
 /**
@@ -122,6 +132,11 @@ export function paintMarkers(context, palette, model, track, [start, end], width
     const x = Math.floor((markers.time[marker] - start) * scale);
     if (x === lastX && colour === lastColour && !markers.duration[marker]) continue;
     context.fillStyle = lastColour = colour;
-    context.fillRect((lastX = x), 1, Math.max(tickWidth, markers.duration[marker] * scale), MARKER_HEIGHT - 1);
+    context.fillRect(
+      (lastX = x),
+      1,
+      Math.max(tickWidth, markers.duration[marker] * scale),
+      MARKER_HEIGHT - 1,
+    );
   }
 }

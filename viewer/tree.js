@@ -6,10 +6,21 @@ import { Tally, largestFirst } from "./tally.js";
 
 /** @import { Weighed } from "./tally.js" */
 
+// Most programs reach their work through a long chain of calls that each pass nearly everything on.
+// The middle of such a chain is folded into slivers, so that the work is on the first screen.
+const CHAIN = { leastShare: 0.1, passedOn: 0.9, keptAtEnd: 3, fewestFolded: 7, foldedPerRow: 10 };
+
 export class TreeNode extends Tally {
   /** Where it begins, in the unit of totals. */
   start = 0;
   depth = 0;
+  /** In rows. */
+  top = 0;
+  height = 1;
+  /** Whether the chain that it is in has been looked at. */
+  isMeasured = false;
+  /** @type {TreeNode[] | null} in the last sliver of a fold, all of them */
+  fold = null;
   /** @type {number[]} the frames that it merges */
   members = [];
   /** @type {number[]} in an inverted tree, the frame from which each member was reached */
@@ -27,7 +38,8 @@ export class TreeNode extends Tally {
   /** The keys that lead from the root to it. */
   get path() {
     const keys = [];
-    for (let node = /** @type {TreeNode} */ (this); node.parent; node = node.parent) keys.push(node.key);
+    for (let node = /** @type {TreeNode} */ (this); node.parent; node = node.parent)
+      keys.push(node.key);
     return keys.reverse();
   }
 }
@@ -36,9 +48,10 @@ export class CallTree {
   /**
    * @param {Weighed} weighed @param {boolean} isInverted
    * @param {number} focus a key whose calls are merged into the root, or 0
+   * @param {boolean} foldsChains
    */
-  constructor(weighed, isInverted, focus) {
-    const { frames, weights } = weighed;
+  constructor(weighed, isInverted, focus, foldsChains) {
+    const { frames } = weighed;
     this.weighed = weighed;
     this.isInverted = isInverted;
     this.root = new TreeNode(focus, null);
@@ -49,7 +62,7 @@ export class CallTree {
       this.root.members.push(frame);
     }
     this.root.origins = this.root.members;
-    this.whole = weights.total[0];
+    this.foldsChains = foldsChains && !isInverted;
   }
 
   /** @param {TreeNode} node @param {(frame: number, origin: number) => void} visit */
@@ -68,6 +81,33 @@ export class CallTree {
 
   /** Widest first. @param {TreeNode} node */
   childrenOf(node) {
+    if (this.foldsChains && !node.isMeasured && node.total >= this.root.total * CHAIN.leastShare)
+      this.#foldChain(node);
+    return this.#expand(node);
+  }
+
+  /** @param {TreeNode} head */
+  #foldChain(head) {
+    const chain = [head];
+    for (
+      let next;
+      (next = this.#expand(chain[chain.length - 1])[0])?.total >= head.total * CHAIN.passedOn;
+    )
+      chain.push(next);
+    const folded = chain.slice(head.key ? 1 : 2, -CHAIN.keptAtEnd);
+    if (folded.length >= CHAIN.fewestFolded) {
+      const rows = Math.ceil(folded.length / CHAIN.foldedPerRow);
+      for (const node of folded) node.height = rows / folded.length;
+      folded[folded.length - 1].fold = folded;
+    }
+    for (const node of chain) {
+      node.isMeasured = true;
+      for (const child of this.#expand(node)) child.top = node.top + node.height;
+    }
+  }
+
+  /** @param {TreeNode} node */
+  #expand(node) {
     if (node.children) return node.children;
     const { frames, weights, tiersApart } = this.weighed;
     const amounts = weights[this.carried];
@@ -88,6 +128,7 @@ export class CallTree {
     let start = node.start;
     for (const child of node.children) {
       child.start = start;
+      child.top = node.top + node.height;
       start += child.total;
     }
     return node.children;
@@ -104,11 +145,11 @@ export class CallTree {
     return node;
   }
 
-  /** The node at a depth that holds a position. @param {number} position @param {number} depth */
-  nodeAt(position, depth) {
+  /** The node at a position and row. @param {number} position @param {number} row */
+  nodeAt(position, row) {
     /** @type {TreeNode | undefined} */
     let node = this.root;
-    while (node && node.depth < depth) {
+    while (node && node.top + node.height <= row) {
       node = this.childrenOf(node).find(
         ({ start, total }) => position >= start && position < start + total,
       );

@@ -5,9 +5,9 @@
 #include "profile/calls.h"
 #include "support/must.h"
 
-/* About 3 MB of a page. The hottest code goes first. */
 enum {
-    MOST_CARRIED_INSTRUCTIONS = 300000
+    MOST_CARRIED_INSTRUCTIONS = 300000, /* about 3 MB of a page */
+    SELF_WORTH = 32 /* a sample in some code says more for it than a sample in a callee */
 };
 
 static void write_reason(const char *reason, struct jl_sink *sink)
@@ -61,16 +61,14 @@ size_t jl_write_disassembly(const struct jl_profile *profile, struct jl_disassem
 
 struct heat {
     uint32_t code;
-    uint64_t self, total;
+    uint64_t score;
 };
 
 static int hottest_first(const void *left, const void *right)
 {
     const struct heat *a = left, *b = right;
-    if (a->self != b->self)
-        return a->self > b->self ? -1 : 1;
-    if (a->total != b->total)
-        return a->total > b->total ? -1 : 1;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
     return a->code < b->code ? -1 : a->code > b->code;
 }
 
@@ -82,11 +80,11 @@ static struct heat *rank_codes(const struct jl_profile *profile)
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
         totals[sample->stack] += sample->count;
-        heats[jl_stack_location(profile, sample->stack)->code].self += sample->count;
+        heats[jl_stack_location(profile, sample->stack)->code].score += SELF_WORTH * (uint64_t)sample->count;
     }
     for (uint32_t stack = (uint32_t)profile->stacks.count - 1; stack > 0; stack--) {
         totals[profile->stacks.items[stack].caller] += totals[stack];
-        heats[jl_stack_location(profile, stack)->code].total += totals[stack];
+        heats[jl_stack_location(profile, stack)->code].score += totals[stack];
     }
     free(totals);
     for (uint32_t code = 0; code < profile->codes.count; code++)
@@ -101,7 +99,7 @@ static void write_all_disassembly(const struct jl_profile *profile, struct jl_si
     struct heat *heats = rank_codes(profile);
     size_t carried = 0;
     for (size_t i = 0; i < profile->codes.count && carried < MOST_CARRIED_INSTRUCTIONS; i++) {
-        if (!heats[i].total)
+        if (!heats[i].score)
             continue;
         jl_sink_format(sink, ",\"code/%" PRIu32 "\":", heats[i].code);
         carried += jl_write_disassembly(profile, disassembler, heats[i].code, sink);

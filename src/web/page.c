@@ -25,6 +25,16 @@ static const char *copy_until(struct jl_sink *sink, const char *page, const char
     return place + strlen(comment);
 }
 
+static void write_styles(struct jl_sink *sink)
+{
+    jl_sink_text(sink, "<style>\n");
+    for (const struct jl_asset *asset = jl_assets; asset->name; asset++) {
+        if (jl_ends_with(asset->name, ".css"))
+            jl_sink_text(sink, asset->text);
+    }
+    jl_sink_text(sink, "</style>");
+}
+
 /* The modules stay modules, with no bundler: an import map gives each its text as a data: URL. */
 static void write_modules(struct jl_sink *sink)
 {
@@ -59,9 +69,7 @@ static void close_block(struct jl_packer *packer, struct jl_sink *sink)
 static const char *begin_page(const struct jl_profile *profile, struct jl_sink *sink)
 {
     const char *rest = copy_until(sink, asset_text("page.html"), "<!-- style -->");
-    jl_sink_text(sink, "<style>\n");
-    jl_sink_text(sink, asset_text("style.css"));
-    jl_sink_text(sink, "</style>");
+    write_styles(sink);
     rest = copy_until(sink, rest, "<!-- scripts -->");
     write_modules(sink);
     struct jl_packer packer;

@@ -1,7 +1,8 @@
 // driver.js NPM_FOLDER CHROMIUM: drives Chromium for tests/harness/browser.py.
-// Each line of input is {path, args}, a method to call on the page; each line of output its result.
+// Each line of input is {path, args, seconds}, a method of the page; each of output its result.
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 
 const [folder, executablePath] = process.argv.slice(2);
 const { chromium } = createRequire(`${folder}/`)("playwright-core");
@@ -42,8 +43,16 @@ async function call({ path, args }) {
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const result = await call(JSON.parse(line)).catch((error) => void problems.push(error.message));
-  console.log(JSON.stringify({ result: result ?? null, problems }));
+  const request = JSON.parse(line);
+  // Playwright's own time limits wait for a page that is busy.
+  const answer = await Promise.race([
+    call(request).then(
+      (result) => ({ result }),
+      (error) => void problems.push(error.message),
+    ),
+    setTimeout(request.seconds * 1000, { isLate: true }, { ref: false }),
+  ]);
+  console.log(JSON.stringify({ ...answer, problems }));
   problems = [];
 }
 await browser.close();

@@ -28,6 +28,7 @@ class Browser:
         driver = ROOT / "tests" / "browser" / "driver.js"
         self._driver = subprocess.Popen(["node", driver, tool("npm"), shutil.which("chromium")],
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.patience = 90  # seconds for each call
         self.page = _Method(self, [])
 
     def __enter__(self):
@@ -37,10 +38,13 @@ class Browser:
         self._driver.communicate(timeout=60)
 
     def call(self, path, args):
-        print(json.dumps({"path": path, "args": args}), file=self._driver.stdin, flush=True)
+        request = {"path": path, "args": args, "seconds": self.patience}
+        print(json.dumps(request), file=self._driver.stdin, flush=True)
         answer = json.loads(self._driver.stdout.readline())
+        if answer.get("isLate"):
+            raise TimeoutError(f"{'.'.join(path)} took over {self.patience} s")
         assert not answer["problems"], "\n".join(answer["problems"])
-        return answer["result"]
+        return answer.get("result")
 
     def new_tab(self, width=1440, height=900, **options):
         self.page.open({"viewport": {"width": width, "height": height}, **options})

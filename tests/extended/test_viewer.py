@@ -1,0 +1,329 @@
+"""The viewer in Chromium, used as a person would. Its numbers are checked against the command's
+on a real Node profile, and against the known answers of made-up profiles."""
+
+import re
+import shutil
+from collections import Counter
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from harness import PROGRAMS, folded, jitlens, record, report, total
+from harness.browser import Browser, number
+from harness.profiles import Code, Frame, Profile, hostile_profile, random_profile
+from harness.serving import serving
+
+COUNTS = "inSamples=1"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Browser() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("node")
+    shutil.copy(PROGRAMS / "phases.js", folder)
+    return record(folder, "node", "--no-turbo-inlining", "phases.js")
+
+
+@pytest.fixture(scope="module")
+def stacks(node):
+    return folded(node)
+
+
+@pytest.fixture(scope="module")
+def node_page(node):
+    return page_of(node, "--source-dir", node.parent)
+
+
+@pytest.fixture
+def viewer(browser, node_page):
+    return browser.view(node_page, COUNTS)
+
+
+def page_of(profile, *options):
+    page = profile.with_suffix(".html")
+    jitlens("export", profile, "--format", "html", "-o", page, *options)
+    return page
+
+
+def counts_of(stacks, name):
+    return (total(stacks, lambda stack: stack.frames[-1] == name),
+            total(stacks, lambda stack: name in stack.frames))
+
+
+def state_of(viewer, name):
+    """Waits for a choice to reach the URL."""
+    viewer.page.waitForURL(f"**/*{name}=*")
+    return parse_qs(urlsplit(viewer.page.url()).fragment)[name][0]
+
+
+def test_the_first_screen_has_the_table_and_the_quality(viewer, node, stacks):
+    summary = report(node)
+    assert viewer.counted == summary["samples"] > 500
+    assert viewer.page.evaluate(
+        "document.querySelector('#function-rows tr:nth-child(5)').getBoundingClientRect().bottom"
+    ) < 900
+    for name in "scramble", "countPrimes":
+        assert viewer.functions()[name] == counts_of(stacks, name)
+    complete = float(re.match(r"[\d.]+", viewer.text("#quality"))[0])
+    assert complete == pytest.approx(100 * summary["complete"] / summary["samples"], abs=0.1)
+    assert f"{summary['lost']} lost" in viewer.text("#quality")
+
+
+def test_sorting(viewer):
+    def column(nth):
+        rows = viewer.rows("#function-rows tr", f"td:nth-child({nth}) .value")
+        return [number(value) for [value] in rows]
+
+    assert column(1) == sorted(column(1), reverse=True)
+    assert column(2) != sorted(column(2), reverse=True)
+    viewer.click("th [name=total]")
+    assert column(2) == sorted(column(2), reverse=True) and column(2)[0] > viewer.counted / 2
+    viewer.click("th [name=total]")
+    assert column(2) == sorted(column(2)) and column(2)[0] == 1
+
+
+def test_a_click_zooms_and_back_undoes_it(viewer, stacks):
+    """The widest child is on the left, so the left edge follows the hottest path."""
+    path = []
+    while path[-1:] != ["scramble"]:
+        widths = Counter()
+        for stack in stacks:
+            if stack.frames[:len(path)] == path and len(stack.frames) > len(path):
+                widths[stack.frames[len(path)]] += stack.count
+        [(name, width)] = widths.most_common(1)
+        path.append(name)
+    left, right = 0.01, 0.99
+    assert len(path) > 20 and viewer.hover(viewer.box(left, 12)) is None, "the trunk is folded"
+    viewer.click("#fold-chains")
+    tooltip = viewer.hover(viewer.box(left, len(path)))
+    assert (tooltip["name"], number(tooltip["Total"])) == ("scramble", width)
+    assert viewer.hover(viewer.box(right, len(path))) != tooltip
+
+    viewer.page.mouse.click(*viewer.box(left, len(path)))
+    assert viewer.settle().hover(viewer.box(right, len(path))) == tooltip
+    assert viewer.pixel("#flame-canvas", viewer.box(0.5, len(path)))[3] == 255
+    assert viewer.text("#inspector h2") == "scramble"
+    viewer.page.goBack()
+    assert viewer.settle().hover(viewer.box(right, len(path))) != tooltip
+
+
+def test_search(viewer, stacks):
+    viewer.press("/").page.keyboard.type("SCRAMBLE")
+    assert set(viewer.functions()) == {"scramble", "scrambleAll"}
+    found = total(stacks, lambda stack: {"scramble", "scrambleAll"} & set(stack.frames))
+    assert viewer.text("#matches") == f"{found / total(stacks):.1%} in 2 functions"
+    viewer.page.fill("#search", "/^(scramble|countPrimes)$/")
+    assert set(viewer.functions()) == {"scramble", "countPrimes"}
+    for nothing in "scr.mble", "/(/":
+        viewer.page.fill("#search", nothing)
+        assert viewer.text("#matches") == "no match" and not viewer.functions()
+
+
+def test_a_dragged_range_counts_as_from_and_to_do(viewer, node, stacks):
+    viewer.drag(viewer.point_in(".track canvas", 0.2, 10),
+                viewer.point_in(".track canvas", 0.85, 10))
+    viewer.page.waitForTimeout(300)
+    start, end = state_of(viewer, "range").split("-")
+    expected = folded(node, "--from", start, "--to", end)
+    assert 0 < viewer.counted == total(expected) < total(stacks)
+    assert viewer.functions()["scramble"] == counts_of(expected, "scramble")
+
+    before = viewer.functions()
+    viewer.click("#zoom-range").page.reload()
+    assert viewer.settle().functions() == before
+    assert float(viewer.text("#ruler span").split()[0]) >= float(start)
+    assert viewer.click("#whole-range").counted == total(stacks)
+
+
+def test_inverted_with_callers_and_callees(viewer, stacks):
+    tooltip = viewer.press("i").hover(viewer.box(0.01, 1))
+    assert tooltip["name"] == "scramble"
+    assert number(tooltip["Total"]) == counts_of(stacks, "scramble")[0]
+    assert viewer.hover(viewer.box(0.01, 2))["name"] == "scrambleAll"
+    calls = total(stacks, lambda s: ("scrambleAll", "scramble") in zip(s.frames, s.frames[1:]))
+    assert viewer.select("scramble").neighbours("callers")["scrambleAll"] == calls
+    assert viewer.click(".callers tr").neighbours("callees")["scramble"] == calls
+    tooltip = viewer.press("i", "f").hover(viewer.box(0.5, 0))
+    assert number(tooltip["Total"]) == counts_of(stacks, "scrambleAll")[1]
+
+
+def test_tiers_apart_and_native_frames_hidden(viewer, node, stacks):
+    viewer.click("#tiers-apart").page.fill("#search", "/^scramble$/")
+    rows = viewer.rows("#function-rows tr", ".tag", "td + td .value")
+    by_tier = {tier: number(value) for tier, value in rows}
+    split = folded(node, "--split-tiers")
+    assert by_tier["optimised"] == counts_of(split, "scramble [optimised]")[1]
+    assert sum(by_tier.values()) == counts_of(stacks, "scramble")[1]
+
+    viewer.click("#tiers-apart").page.fill("#search", "node::")
+    assert viewer.functions()
+    assert not viewer.click("#hide-native").functions() and viewer.counted == total(stacks)
+
+
+def test_the_timeline_follows_the_selected_function(viewer):
+    """scramble runs in the first part of the program, optimised, and not in the last."""
+    def colour(across):
+        points = [viewer.point_in(".track canvas", across + n / 200, 51) for n in range(20)]
+        colours = Counter(tuple(viewer.pixel(".track canvas", point)) for point in points)
+        del colours[0, 0, 0, 0]
+        return colours.most_common(1)[0][0][:3]
+
+    legend = viewer.page.evaluate(
+        "getComputedStyle(document.querySelector('[title=optimised]')).backgroundColor")
+    optimised = tuple(map(int, re.findall(r"\d+", legend)))
+    assert colour(0.45) == colour(0.85) == optimised
+    viewer.select("scramble")
+    assert colour(0.45) == optimised != colour(0.85)
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_source_and_disassembly(browser, node, node_page, stacks, is_served):
+    own, whole = counts_of(stacks, "scramble")
+    with serving(node) as server:
+        viewer = browser.view(server.url if is_served else node_page, COUNTS)
+        viewer.select("scramble").press("c")
+        assert "function scramble(" in viewer.text("#source")
+        assert viewer.text("#versions :nth-child(2) .name") == "optimised"
+        versions = len(viewer.rows("#versions button")) - 1
+        counted = 0
+        for nth in range(versions):
+            viewer.click(f"#versions > :nth-child({nth + 2})")
+            rows = viewer.rows("#disassembly tbody tr:not(.fold)", ".count", ".text")
+            counted += sum(number(count) for count, _ in rows)
+            assert nth or any(text.startswith("imul") for _, text in rows)
+        assert counted == own <= whole
+
+
+def test_the_keyboard_alone(viewer, stacks):
+    assert viewer.press("j").text("#inspector h2") == "scramble"
+    assert viewer.press("j", "k", "j").text("#inspector h2") == "countPrimes"
+    viewer.press("Escape", "i", "g", "ArrowDown", "ArrowRight", "Enter")
+    assert viewer.hover(viewer.box(0.01, 1))["name"] == "countPrimes"
+    assert 0 < viewer.press("r", *["ArrowRight"] * 20, "Shift+ArrowRight").counted < total(stacks)
+    assert viewer.press("Escape", "Escape").counted == total(stacks)
+    assert viewer.press("?").page.isVisible("#help")
+    assert viewer.press("Escape").page.isHidden("#help")
+
+
+def test_themes_and_window_sizes(browser, node_page):
+    def is_dark(viewer):
+        return viewer.pixel("#flame-canvas", viewer.box(0.5, 0))[0] < 128
+
+    for scheme, width, height in ("light", 390, 800), ("dark", 1024, 600):
+        viewer = browser.view(node_page, width=width, height=height, colorScheme=scheme)
+        assert is_dark(viewer) == (scheme == "dark") != is_dark(viewer.press("d"))
+        assert viewer.page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_every_measure_of_a_random_profile(browser, tmp_path):
+    """Recursion, inlining, cut stacks, several events, waits, threads and a range, all at once."""
+    made = random_profile(7)
+    profile = made.save(tmp_path / "random.jitlens")
+    viewer = browser.view(page_of(profile), COUNTS)
+    measures = {"CPU": {"cpu-clock"}, "cycles": {"cycles"}, "Waiting": {"waiting"},
+                "CPU + waiting": {"cpu-clock", "waiting"}}
+    for label, events in measures.items():
+        samples = [sample for sample in made.samples if sample.event in events]
+        viewer.click(f"#measures :text-is('{label}')")
+        assert viewer.counted == sum(sample.count for sample in samples)
+        shown = {name: counts for name, counts in viewer.functions().items() if name[0] != "["}
+        assert shown == {name: (sum(s.count for s in samples if s.names[-1:] == [name]),
+                                sum(s.count for s in samples if name in s.names))
+                         for name in {name for sample in samples for name in sample.names}}
+    waits = dict(viewer.rows("#function-rows tr", ".name", ":nth-child(3) > .value"))
+    assert number(waits["guest1"]) == made.total(
+        lambda s: s.event == "waiting" and "guest1" in s.names)
+
+    def calls(pair):
+        return sum(s.count for s in samples if pair in zip(s.names, s.names[1:]))
+
+    viewer.select("guest1")
+    for name, count in viewer.neighbours("callees").items():
+        assert count == calls(("guest1", name))
+    for name, count in viewer.neighbours("callers").items():
+        assert name[0] == "[" or count == calls((name, "guest1"))
+
+    tid = viewer.click(".track.thread button >> nth=0").text(".track.thread .id")
+    assert viewer.counted == sum(total(folded(profile, "--thread", tid, "--event", e))
+                                 for e in events)
+    viewer = browser.view(page_of(profile), "measure=waiting&range=0.3015-1.2025")
+    assert viewer.counted == total(
+        folded(profile, "--event", "waiting", "--from", 0.3015, "--to", 1.2025))
+
+
+def test_lines_versions_marks_and_notes(browser, tmp_path):
+    (tmp_path / "app.js").write_text("".join(f"statement {n};\n" for n in range(1, 2001)))
+    file = str(tmp_path / "app.js")
+    jumps_far = b"\xe9\xe8\x03\0\0" + b"\x90" * 1000 + b"\xc3" + b"\x90" * 1000
+    slow = Code("hot", "baseline", file, 900, instructions=b"\x90\x90\xc3")
+    fast = Code("hot", "optimised", file, 900, instructions=jumps_far)
+    made = Profile(lost=50).add(["main", Frame(slow, 1, 901)], 10)
+    made.compiled(fast)
+    made.add(["main", Frame(fast, 4, 901)], 30)
+    made.add(["main", Frame(fast, 5, 902, (("small", file, 7),))], 40)
+    made.add(["orphan"], 20, ending="no unwind rule").note("Something to know.")
+    viewer = browser.view(page_of(made.save(tmp_path / "p"), "--source-dir", tmp_path), COUNTS)
+
+    assert "80.0% complete" in viewer.text("#quality") and "50 lost" in viewer.text("#quality")
+    assert "Something to know." in viewer.page.innerText("#notes")
+    assert viewer.hover(viewer.box(0.9, 1))["name"] == "[incomplete: no unwind rule]"
+    viewer.hover(viewer.box(0.1, 3))
+    assert "inlined 100%" in viewer.text("#tooltip")
+    viewer.hover(viewer.point_in(".track canvas", 0.1, 3))
+    assert viewer.text("#tooltip .event") == "hotcompiled, optimised"
+
+    def counts(pane):
+        rows = viewer.rows(f"#{pane} :is(.sampled, .hottest)", ".place", ".count",
+                           ".count + .count")
+        return {place: (number(own), number(whole)) for place, own, whole in rows}
+
+    viewer.select("hot").press("c")
+    assert counts("source") == {"901": (40, 40), "902": (0, 40)}
+    assert counts("disassembly") == {"0": (30, 30), "5": (40, 40)}
+    assert "statement 901;" in viewer.text("#source")
+    assert "statement 1;" not in viewer.text("#source")
+    assert "statement 1;" in viewer.click("#source .fold button >> nth=0").text("#source")
+    assert "ret" in viewer.click("#disassembly .text button").text("#disassembly")
+    viewer.click("#versions :text('baseline')")
+    assert counts("source") == {"901": (10, 10)} and counts("disassembly") == {"1": (10, 10)}
+    assert "inlined in hot" in viewer.select("small").text("#versions")
+    assert counts("source") == {"7": (40, 40)}
+
+
+def test_hostile_names_stay_text(browser, tmp_path):
+    profile = hostile_profile().save(tmp_path / "hostile.jitlens")
+    viewer = browser.view(page_of(profile), COUNTS)
+    names = set(viewer.functions())
+    assert {"</script><script>alert(1)</script>", "]]><svg onload='alert(1)'>&amp;", 'quo"te\\',
+            "semi;colon", "two lines 7", "bad\ufffd\ufffdutf8"} <= names
+    assert not re.search("[\x00-\x1f\x7f-\x9f\u202e]", "".join(names))
+    assert viewer.text("#command") == "</script><script>alert(1)</script>"
+    for nth in range(9):
+        assert viewer.hover(viewer.box((nth + 0.5) / 9, 2))["name"] in names
+    viewer.press("c", *"j" * 18, "a")
+    assert viewer.page.evaluate("document.querySelectorAll('svg, script').length") == 4
+
+
+def test_extremes(browser, tmp_path):
+    viewer = browser.view(page_of(Profile().save(tmp_path / "empty.jitlens")))
+    assert viewer.page.isVisible("#flame-empty") and viewer.counted == 0
+    viewer.press(*"ijkcfgmnrst", "ArrowRight", "ArrowRight", "Enter", "g", "ArrowDown", "a")
+
+    made = Profile().add(["again"] * 16_000 + ["x" * 16_000], 3)
+    for n in range(2000):
+        made.add(["work"], thread=made.thread("worker", 1000 + n))
+    page = page_of(made.save(tmp_path / "deep.jitlens"))
+    viewer = browser.view(
+        page, "inSamples=1&selected=9e9&zoom=1.x.99&threads=0.5555&range=9-1&sort=?&view=?")
+    assert viewer.functions()["again"] == (0, 3) and viewer.counted == 2003
+    viewer.click(".track button >> nth=0").press("u")
+    assert viewer.hover(viewer.box(0.5, 16_001))["name"] == "x" * 16_000
+
+    page.write_text(page.read_text().partition('id="details"')[0][:-500] + "</script>")
+    browser.new_tab().goto(page.as_uri())
+    browser.page.waitForSelector("#status:has-text('cut short')")

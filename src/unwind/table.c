@@ -5,6 +5,9 @@ enum {
     TABLE_PAGE_SIZE = 1 << TABLE_PAGE_BITS,
     TABLE_RULE_BITS = 20
 };
+enum {
+    NOT_YET_COMPILED = (1 << TABLE_RULE_BITS) - 1
+};
 
 /* A row is an offset in the page above a rule's number. It holds until the next row. */
 struct table_page {
@@ -25,6 +28,7 @@ struct jl_table {
 struct page_builder {
     struct jl_rule_set *rules;
     uint64_t address;
+    uint32_t rule_of_new_page;
     uint32_t filled; /* the offset up to which rows were given */
     uint32_t count;
     uint32_t rows[TABLE_PAGE_SIZE];
@@ -38,6 +42,16 @@ static uint32_t row_offset(uint32_t row)
 static uint32_t row_rule(uint32_t row)
 {
     return row & ((UINT32_C(1) << TABLE_RULE_BITS) - 1);
+}
+
+static uint32_t storable(uint32_t rule_number)
+{
+    return rule_number < NOT_YET_COMPILED ? rule_number : 0;
+}
+
+static uint32_t rule_of_new_page(const struct jl_table *table)
+{
+    return table->cfi.cpu ? NOT_YET_COMPILED : 0;
 }
 
 struct jl_table *jl_table_create(struct jl_rule_set *rules, const struct jl_cfi *cfi)
@@ -116,8 +130,7 @@ static void fill_page_to(struct page_builder *builder, uint32_t offset, uint32_t
 {
     if (offset <= builder->filled)
         return;
-    if (rule != row_rule(rule))
-        rule = 0;
+
     if (rule != (builder->count ? row_rule(builder->rows[builder->count - 1]) : 0))
         builder->rows[builder->count++] = builder->filled << TABLE_RULE_BITS | rule;
     builder->filled = offset;
@@ -134,12 +147,14 @@ static void add_cfi_row(void *context, uint64_t start, uint64_t end, const struc
 {
     struct page_builder *builder = context;
     fill_page_to(builder, offset_in_page(builder, start), 0);
-    fill_page_to(builder, offset_in_page(builder, end), jl_rule_intern(builder->rules, rule));
+    fill_page_to(builder, offset_in_page(builder, end),
+                 storable(jl_rule_intern(builder->rules, rule)));
 }
 
 static void begin_page(struct page_builder *builder, const struct jl_table *table, uint64_t number)
 {
     builder->rules = table->rules;
+    builder->rule_of_new_page = rule_of_new_page(table);
     builder->address = number << TABLE_PAGE_BITS;
     builder->filled = builder->count = 0;
 }
@@ -149,7 +164,7 @@ static size_t page_size_for(uint32_t row_count)
     return sizeof(struct table_page) + row_count * sizeof(uint32_t);
 }
 
-static struct table_page *finish_page(struct jl_table *table, struct page_builder *builder)
+static bool finish_page(struct jl_table *table, struct page_builder *builder)
 {
     fill_page_to(builder, TABLE_PAGE_SIZE, 0);
     uint64_t number = builder->address >> TABLE_PAGE_BITS;
@@ -157,43 +172,31 @@ static struct table_page *finish_page(struct jl_table *table, struct page_builde
     struct table_page *page = malloc(page_size_for(builder->count));
     if (!page || !jl_map_put(&table->pages, number, (uintptr_t)page)) {
         free(page);
-        return NULL;
+        return false;
     }
     page->count = builder->count;
     memcpy(page->rows, builder->rows, builder->count * sizeof page->rows[0]);
     table->page_bytes += page_size_for(page->count) - (old ? page_size_for(old->count) : 0);
     free(old);
-    return page;
+    return true;
 }
 
-static struct table_page *compile_page(struct jl_table *table, uint64_t number)
+static void copy_rows_to(struct page_builder *builder, const struct table_page *page,
+                         uint32_t limit)
 {
-    struct page_builder builder;
-    begin_page(&builder, table, number);
-    uint64_t last = builder.address + (TABLE_PAGE_SIZE - 1);
-    size_t first_rank = fde_rank(table, builder.address), end_rank = fde_rank(table, last);
-    /* More FDEs than bytes can only be damage, and must not cost time. */
-    end_rank = JL_MIN(end_rank, first_rank + TABLE_PAGE_SIZE);
-    for (size_t rank = first_rank ? first_rank - 1 : 0; rank < end_rank; rank++) {
-        struct jl_fde fde;
-        if (fde_by_rank(table, rank, &fde) && fde.end > builder.address)
-            jl_cfi_rows(&table->cfi, &fde, builder.address, last + 1, add_cfi_row, &builder);
+    uint32_t rule = page ? 0 : builder->rule_of_new_page;
+    for (uint32_t i = 0; page && i < page->count && row_offset(page->rows[i]) < limit; i++) {
+        fill_page_to(builder, row_offset(page->rows[i]), rule);
+        rule = row_rule(page->rows[i]);
     }
-    return finish_page(table, &builder);
+    fill_page_to(builder, limit, rule);
 }
 
-static const struct table_page *page_numbered(struct jl_table *table, uint64_t number)
+static uint32_t rule_number_at(const struct jl_table *table, uint64_t address)
 {
-    static const struct table_page no_rows;
-    const struct table_page *page = jl_map_get_pointer(&table->pages, number);
-    return page ? page : table->cfi.cpu ? compile_page(table, number) : &no_rows;
-}
-
-const struct jl_rule *jl_table_find(struct jl_table *table, uint64_t address)
-{
-    const struct table_page *page = page_numbered(table, address >> TABLE_PAGE_BITS);
+    const struct table_page *page = jl_map_get_pointer(&table->pages, address >> TABLE_PAGE_BITS);
     if (!page)
-        return NULL;
+        return rule_of_new_page(table);
     uint32_t offset = address & (TABLE_PAGE_SIZE - 1), low = 0, high = page->count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
@@ -202,18 +205,52 @@ const struct jl_rule *jl_table_find(struct jl_table *table, uint64_t address)
         else
             high = middle;
     }
-    return low ? jl_rule_numbered(table->rules, row_rule(page->rows[low - 1])) : NULL;
+    return low ? row_rule(page->rows[low - 1]) : 0;
 }
 
-static void copy_rows_to(struct page_builder *builder, const struct table_page *page,
-                         uint32_t limit)
+/* Within one page, gives [start, end) the rows of an FDE if there is one, and elsewhere a rule. */
+static bool rewrite_page(struct jl_table *table, uint64_t number, uint64_t start, uint64_t end,
+                         const struct jl_fde *fde, uint32_t rule)
 {
-    uint32_t rule = 0;
-    for (uint32_t i = 0; i < page->count && row_offset(page->rows[i]) < limit; i++) {
-        fill_page_to(builder, row_offset(page->rows[i]), rule);
-        rule = row_rule(page->rows[i]);
+    const struct table_page *page = jl_map_get_pointer(&table->pages, number);
+    struct page_builder builder;
+    begin_page(&builder, table, number);
+    copy_rows_to(&builder, page, offset_in_page(&builder, start));
+    if (fde)
+        jl_cfi_rows(&table->cfi, fde, builder.address, builder.address + TABLE_PAGE_SIZE,
+                    add_cfi_row, &builder);
+    fill_page_to(&builder, offset_in_page(&builder, end), rule);
+    copy_rows_to(&builder, page, TABLE_PAGE_SIZE);
+    return finish_page(table, &builder);
+}
+
+/* The FDE that covers an address or, with a false result, the hole around it. */
+static bool fde_around(struct jl_table *table, uint64_t address, struct jl_fde *around)
+{
+    size_t rank = fde_rank(table, address);
+    struct jl_fde below = {0}, above = {.start = UINT64_MAX};
+    if (rank > 0 && fde_by_rank(table, rank - 1, &below) && address >= below.start &&
+        address < below.end) {
+        *around = below;
+        return true;
     }
-    fill_page_to(builder, limit, rule);
+    fde_by_rank(table, rank, &above);
+    *around = (struct jl_fde){JL_MIN(below.end, address),
+                              above.start > address ? above.start : address + 1};
+    return false;
+}
+
+const struct jl_rule *jl_table_find(struct jl_table *table, uint64_t address)
+{
+    uint32_t number = rule_number_at(table, address);
+    if (number == NOT_YET_COMPILED) {
+        struct jl_fde fde;
+        bool is_covered = fde_around(table, address, &fde);
+        rewrite_page(table, address >> TABLE_PAGE_BITS, fde.start, fde.end,
+                     is_covered ? &fde : NULL, 0);
+        number = rule_number_at(table, address);
+    }
+    return number == NOT_YET_COMPILED ? NULL : jl_rule_numbered(table->rules, number);
 }
 
 bool jl_table_set(struct jl_table *table, uint64_t start, uint64_t end, uint32_t rule_number)
@@ -222,17 +259,9 @@ bool jl_table_set(struct jl_table *table, uint64_t start, uint64_t end, uint32_t
         return true;
     for (uint64_t number = start >> TABLE_PAGE_BITS; number <= (end - 1) >> TABLE_PAGE_BITS;
          number++) {
-        const struct table_page *page = page_numbered(table, number);
-        if (!page)
-            return false;
-        if (page->count == 0 && rule_number == 0)
-            continue;
-        struct page_builder builder;
-        begin_page(&builder, table, number);
-        copy_rows_to(&builder, page, offset_in_page(&builder, start));
-        fill_page_to(&builder, offset_in_page(&builder, end), rule_number);
-        copy_rows_to(&builder, page, TABLE_PAGE_SIZE);
-        if (!finish_page(table, &builder))
+        bool changes_nothing = rule_number == 0 && !jl_map_get(&table->pages, number);
+        if (!changes_nothing &&
+            !rewrite_page(table, number, start, end, NULL, storable(rule_number)))
             return false;
     }
     return true;
@@ -240,18 +269,11 @@ bool jl_table_set(struct jl_table *table, uint64_t start, uint64_t end, uint32_t
 
 bool jl_table_bounds(struct jl_table *table, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    size_t rank = fde_rank(table, address);
-    struct jl_fde below = {0}, above = {.start = UINT64_MAX};
-    if (rank > 0 && fde_by_rank(table, rank - 1, &below) && address >= below.start &&
-        address < below.end) {
-        *start = below.start;
-        *end = below.end;
-        return true;
-    }
-    fde_by_rank(table, rank, &above);
-    *start = JL_MIN(below.end, address);
-    *end = above.start > address ? above.start : address + 1;
-    return false;
+    struct jl_fde around;
+    bool is_covered = fde_around(table, address, &around);
+    *start = around.start;
+    *end = around.end;
+    return is_covered;
 }
 
 size_t jl_table_bytes(const struct jl_table *table)

@@ -1,6 +1,6 @@
 /*
  * Rules by address: a sorted array of 4-byte rows for each 4 KiB page of code. A table over CFI
- * compiles a page when it is first asked about it; any table also takes rows from elsewhere.
+ * compiles a function when it is first asked about it; one without takes its rows from elsewhere.
  */
 #ifndef JL_UNWIND_TABLE_H
 #define JL_UNWIND_TABLE_H

@@ -153,6 +153,11 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
     if (!place.binary->is_injected)
         site->rule = jl_native_rule(moment, &place, pc);
     site->label = jl_symbol_location(moment->pipeline, &place);
+    /* V8 lists the code that is built into it before it runs any, so no name is yet to come. */
+    uint64_t start, end;
+    if (!site->label && jl_binary_function_bounds(place.binary, place.linked, &start, &end) &&
+        !jl_moment_code(moment, jl_pc_for_lookup(pc)).code)
+        site->label = jl_nameless_native_location(moment, &place, jl_pc_for_lookup(pc));
     return true;
 }
 

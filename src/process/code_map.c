@@ -133,6 +133,7 @@ struct code_search {
     uint64_t address, time;
     struct jl_generated_code *current, *previous; /* the last two made by that time */
     struct jl_generated_code *first_later;
+    uint64_t next_change;
     bool later_names_differ;
 };
 
@@ -174,6 +175,8 @@ static void search_slot(struct code_search *search, struct jl_code_slot *slot)
             found++;
         }
     }
+    if (made < slot->count)
+        search->next_change = JL_MIN(search->next_change, version(slot, made)->earliest);
     for (uint32_t at = made; at < slot->count && at - made < 2; at++) {
         if (offset < version(slot, at)->size)
             consider_later(search, version(slot, at));
@@ -205,7 +208,7 @@ static struct jl_code_match match_of(const struct code_search *search)
 struct jl_code_match jl_code_map_find(const struct jl_code_map *map, uint64_t address,
                                       uint64_t time)
 {
-    struct code_search search = {.address = address, .time = time};
+    struct code_search search = {.address = address, .time = time, .next_change = UINT64_MAX};
     for (unsigned level = 0; map->levels_in_use >> level; level++) {
         for (unsigned back = 0; back < 2 && (map->levels_in_use >> level & 1); back++) {
             struct jl_code_slot *slot =
@@ -214,7 +217,11 @@ struct jl_code_match jl_code_map_find(const struct jl_code_map *map, uint64_t ad
                 search_slot(&search, slot);
         }
     }
-    return match_of(&search);
+    struct jl_code_match match = match_of(&search);
+    match.holds_until = match.is_early      ? time
+                        : match.is_doubtful ? JL_MIN(search.next_change, match.code->latest)
+                                            : search.next_change;
+    return match;
 }
 
 struct jl_generated_code *jl_code_map_newest_at(const struct jl_code_map *map, uint64_t address)

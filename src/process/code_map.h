@@ -32,9 +32,10 @@ struct jl_code_map {
 
 struct jl_code_match {
     struct jl_generated_code *code; /* NULL if there is none; valid until the map changes */
-    bool is_doubtful;               /* at that time the address may have held other code */
-    bool is_superseded;             /* later code has covered the address since */
-    bool is_early;                  /* the time is before the code's own */
+    uint64_t holds_until; /* until the map changes, later times up to this give the same */
+    bool is_doubtful;     /* at that time the address may have held other code */
+    bool is_superseded;   /* later code has covered the address since */
+    bool is_early;        /* the time is before the code's own */
 };
 
 /* Takes over the code's details. */

@@ -88,6 +88,7 @@ struct jl_jitdump_file *jl_generated_add_dump(struct jl_generated *generated, co
 static void read_files(struct jl_generated *generated, bool is_finished)
 {
     struct jl_setting *setting = generated->setting;
+    uint64_t serial_before = setting->last_serial;
     generated->batch_read = setting->batch;
     if (!generated->map) {
         /* It may have changed its user or its root since it began. */
@@ -102,6 +103,8 @@ static void read_files(struct jl_generated *generated, bool is_finished)
         jl_perf_map_file_read(generated->map, is_finished);
     for (size_t i = 0; i < generated->dumps.count; i++)
         jl_jitdump_file_read(generated->dumps.items[i], is_finished);
+    if (setting->last_serial != serial_before)
+        generated->version = ++setting->last_serial;
 }
 
 void jl_generated_update(struct jl_generated *generated)
@@ -140,13 +143,14 @@ static bool map_knows_better(const struct jl_generated *generated, struct jl_cod
     return mapped.code->earliest > dumped_until;
 }
 
-static struct jl_code_match find_own(const struct jl_generated *generated, uint64_t address,
-                                     uint64_t time)
+static struct jl_code_match search_own(const struct jl_generated *generated, uint64_t address,
+                                       uint64_t time)
 {
     struct jl_code_match dumped = jl_code_map_find(&generated->dumped_codes, address, time),
-                         mapped = {0};
+                         mapped = {.holds_until = UINT64_MAX};
     if (generated->map)
         mapped = jl_code_map_find(&generated->map->codes, address, time);
+    dumped.holds_until = mapped.holds_until = JL_MIN(dumped.holds_until, mapped.holds_until);
     if (map_knows_better(generated, dumped, mapped))
         return mapped;
     if (dumped.code && dumped.is_early && dumped.code->earliest - time <= STAMPED_LATE_BY_AT_MOST)
@@ -156,6 +160,32 @@ static struct jl_code_match find_own(const struct jl_generated *generated, uint6
     if (dumped.is_doubtful)
         dumped.code = NULL;
     return dumped;
+}
+
+struct jl_remembered_match {
+    uint64_t version, address, time;
+    struct jl_code_match match;
+};
+
+/* Unwinding and naming ask about the same few addresses, sample after sample. */
+static struct jl_code_match find_own(const struct jl_generated *generated, uint64_t address,
+                                     uint64_t time)
+{
+    enum {
+        REMEMBERED_MATCHES = 2048
+    };
+    struct jl_setting *setting = generated->setting;
+    if (!generated->version)
+        return (struct jl_code_match){0};
+    if (!setting->matches)
+        setting->matches = jl_must_alloc(REMEMBERED_MATCHES, sizeof *setting->matches);
+    struct jl_remembered_match *known =
+        &setting->matches[jl_hash_word(address) % REMEMBERED_MATCHES];
+    if (known->version != generated->version || known->address != address || time < known->time ||
+        time >= known->match.holds_until)
+        *known = (struct jl_remembered_match){generated->version, address, time,
+                                              search_own(generated, address, time)};
+    return known->match;
 }
 
 struct jl_code_match jl_generated_find(const struct jl_generated *generated, uint64_t address,
@@ -188,6 +218,8 @@ uint64_t jl_generated_settled_until(const struct jl_generated *generated)
 void jl_generated_prune(struct jl_generated *generated, uint64_t time)
 {
     uint64_t from = generated->references > 1 ? generated->last_child_time + 1 : 0;
+    if (generated->version)
+        generated->version = ++generated->setting->last_serial;
     jl_code_map_prune(&generated->dumped_codes, from, time);
     if (generated->map)
         jl_code_map_prune(&generated->map->codes, from, time);

@@ -15,6 +15,7 @@ struct jl_generated {
     JL_ARRAY(struct jl_jitdump_file *) dumps;
     struct jl_code_map dumped_codes;
     struct jl_perf_map_file *map;
+    uint64_t version;      /* changes whenever its code does; 0 while it has none */
     uint64_t batch_read;   /* the batch in which the files were last read */
     uint64_t next_refresh; /* of the identity, while the map is being looked for */
     bool is_finished;

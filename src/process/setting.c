@@ -37,4 +37,5 @@ void jl_setting_deinit(struct jl_setting *setting)
 {
     jl_setting_forget_warnings(setting);
     JL_ARRAY_FREE(&setting->roots);
+    free(setting->matches);
 }

@@ -20,6 +20,7 @@ struct jl_setting {
 
     uint64_t batch; /* goes up whenever live files and memory may have changed */
     uint64_t last_serial;
+    struct jl_remembered_match *matches; /* a cache for all look-ups of generated code */
     JL_ARRAY(struct jl_root *) roots;
     JL_ARRAY(char *) warnings;
 };

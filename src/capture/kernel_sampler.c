@@ -20,11 +20,13 @@
 #include "support/clock.h"
 #include "support/must.h"
 
-#define PUMP_PERIOD (20 * JL_MILLISECOND)
+#define SHORTEST_PUMP_PERIOD (20 * JL_MILLISECOND)
+#define LONGEST_PUMP_PERIOD (100 * JL_MILLISECOND)
 #define TRACKING_PAUSE JL_MILLISECOND /* after one wake for tracking events, before the next */
 
 enum {
-    RESCUE_PERIOD_MILLISECONDS = 100,
+    CALM_PER_PUMP_PERIOD = 4,
+    RESCUE_PERIOD_MILLISECONDS = 250,
     QUEUE_BYTES_PER_CPU = 32 << 20,
     MOST_QUEUE_BYTES = 256 << 20,
 };
@@ -43,6 +45,7 @@ struct kernel_sampler {
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
     struct descriptors wakers;   /* the end of the target, then the tracking rings */
     uint64_t start_time, next_tracking_wake, tracking_lost;
+    uint64_t code_version, news_time;
     bool has_surveyed, has_finished;
 
     pthread_t rescuer;
@@ -238,6 +241,16 @@ static void wait_for_events(struct kernel_sampler *sampler, uint64_t duration)
         sampler->next_tracking_wake = jl_now() + TRACKING_PAUSE;
 }
 
+/* Each wake finds the caches cold, and is needed soon only while there is new code to be read. */
+static uint64_t pump_period(struct kernel_sampler *sampler, uint64_t now)
+{
+    if (sampler->code_version != sampler->source.code_version)
+        sampler->news_time = now;
+    sampler->code_version = sampler->source.code_version;
+    uint64_t period = (now - sampler->news_time) / CALM_PER_PUMP_PERIOD;
+    return JL_MIN(JL_MAX(period, SHORTEST_PUMP_PERIOD), LONGEST_PUMP_PERIOD);
+}
+
 static bool target_has_ended(struct kernel_sampler *sampler)
 {
     struct jl_target *target = sampler->target;
@@ -278,7 +291,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
         return JL_PUMP_DONE;
     uint64_t now = jl_now(), due = jl_waits_due(sampler->waits);
     if (sampler->has_surveyed && due > now)
-        wait_for_events(sampler, JL_MIN(PUMP_PERIOD, due - now));
+        wait_for_events(sampler, JL_MIN(pump_period(sampler, now), due - now));
     if (target_has_ended(sampler)) {
         stop(source, sink);
         return JL_PUMP_DONE;
@@ -308,7 +321,9 @@ static void destroy(struct jl_source *source)
 
 static void note_missing(struct jl_source *source, const struct jl_event *sample, uint64_t address)
 {
-    jl_copier_note_missing(((struct kernel_sampler *)source)->copier, sample, address);
+    struct kernel_sampler *sampler = (struct kernel_sampler *)source;
+    if (jl_copier_note_missing(sampler->copier, sample, address))
+        sampler->news_time = jl_now();
 }
 
 static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe)
@@ -330,7 +345,7 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
     if (options->with_waits)
         sampler->waits = jl_waits_create((struct jl_waits_host){
             &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
-    sampler->start_time = jl_now();
+    sampler->news_time = sampler->start_time = jl_now();
     return start_rescuer(sampler, error) &&
            jl_perf_events_watch(sampler->events, sampler->target, error);
 }

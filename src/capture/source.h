@@ -44,13 +44,15 @@ struct jl_source {
     const struct jl_source_operations *operations;
     struct jl_source_facts facts;
     double progress; /* from 0 to 1 through a file; negative if not known */
+    /* The sink changes it on seeing new code. While it stays, a live source delivers less often. */
+    uint64_t code_version;
 };
 
 struct jl_recipe;
 
 struct jl_source_operations {
     /*
-     * Delivers what has come, waiting some tens of milliseconds at most. Done means the end of the
+     * Delivers what has come, waiting a tenth of a second at most. Done means the end of the
      * file, or that the target has ended and all its events were delivered.
      */
     enum jl_pump (*pump)(struct jl_source *source, const struct jl_event_sink *sink,

@@ -21,6 +21,7 @@ void jl_feed_back_walk(struct jl_pipeline *pipeline, const struct jl_event *samp
                        const struct jl_walk *walk, enum jl_ending ending)
 {
     struct jl_source *source = pipeline->source;
+    source->code_version = pipeline->setting.last_serial;
     if (source->operations->note_missing && walk->missing_address && ending != JL_END_ROOT)
         source->operations->note_missing(source, sample, walk->missing_address);
 }

@@ -119,7 +119,7 @@ struct scratch {
         __uint(value_size, sizeof(value_type));                   \
     } name SEC(".maps")
 
-MAP(state, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_state, 1, 0);
+MAP(state, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_state, 1, BPF_F_MMAPABLE);
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
 MAP(recipes, BPF_MAP_TYPE_HASH, __u32, struct jl_recipe, 1024, 0);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,12 +24,11 @@ enum {
     RING_BYTES_PER_CPU = 2 << 20,
 };
 
-static const uint32_t only_key = 0;
-
 struct jl_copier {
     struct bpf_object *object;
-    int state, recipes, hints, samples; /* maps */
-    int sleeper_program;                /* or -1 */
+    struct jl_bpf_state *state;  /* shared with the program */
+    int recipes, hints, samples; /* maps */
+    int sleeper_program;         /* or -1 */
     bool has_recipes, has_hints;
     struct jl_bpf_sleeper sleeper;
 
@@ -112,12 +112,14 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
         return explain_refusal(error, errno);
 
     copier->sleeper_program = with_sleepers ? bpf_program__fd(sleeper) : -1;
-    copier->state = bpf_map__fd(map_named(copier, "state"));
     copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
     copier->ring = ring_buffer__new(copier->samples, take_sample, copier, NULL);
-    if (!copier->ring || bpf_map_update_elem(copier->state, &only_key, &state, BPF_ANY) != 0)
+    void *shared = mmap(NULL, sizeof state, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(map_named(copier, "state")), 0);
+    copier->state = shared == MAP_FAILED ? NULL : memcpy(shared, &state, sizeof state);
+    if (!copier->ring || !copier->state)
         return JL_FAIL(error, "cannot set up the BPF ring: %s", strerror(errno));
     return true;
 }
@@ -139,6 +141,8 @@ void jl_copier_destroy(struct jl_copier *copier)
 {
     if (!copier)
         return;
+    if (copier->state)
+        munmap(copier->state, sizeof *copier->state);
     ring_buffer__free(copier->ring);
     bpf_object__close(copier->object);
     free(copier);
@@ -158,25 +162,24 @@ void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue)
 {
     copier->queue = queue;
     (void)ring_buffer__consume(copier->ring);
-    struct jl_bpf_state state;
-    if (bpf_map_lookup_elem(copier->state, &only_key, &state) == 0) {
-        queue->dropped += state.lost - copier->lost;
-        copier->lost = state.lost;
-    }
+    uint64_t lost = __atomic_load_n(&copier->state->lost, __ATOMIC_RELAXED);
+    queue->dropped += lost - copier->lost;
+    copier->lost = lost;
 }
 
-void jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
+bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
                             uint64_t address)
 {
     struct jl_bpf_hints hints;
     if (sample->sample.is_waiting)
-        return;
+        return false;
     if (bpf_map_lookup_elem(copier->hints, &sample->tid, &hints) != 0)
         hints = (struct jl_bpf_hints){0};
     if (!jl_hints_learn(&hints, &sample->sample, address))
-        return;
+        return false;
     (void)bpf_map_update_elem(copier->hints, &sample->tid, &hints, BPF_ANY);
     copier->has_hints = true;
+    return true;
 }
 
 static uint8_t kernel_value(uint8_t value)

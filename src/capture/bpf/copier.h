@@ -17,7 +17,8 @@ int jl_copier_ring(const struct jl_copier *copier);    /* readable when it needs
 /* This may run in another thread than the rest. */
 void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
 
-void jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
+/* Returns whether more will be copied from now on. */
+bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
                             uint64_t address);
 void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe);
 /* Passes on or drops what was learned, as processes fork, exec and end. */

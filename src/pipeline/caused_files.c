@@ -7,10 +7,20 @@
 void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space)
 {
     const struct jl_setup *setup = pipeline->options.setup;
-    if (setup)
-        space->runtimes_we_caused =
-            jl_setup_runtimes_caused_in(setup, jl_process_identity(&space->process)->pid,
-                                        jl_setup_runtimes_caused_in_command(setup));
+    if (!setup)
+        return;
+    space->runtimes_we_caused = jl_setup_runtimes_caused_in_command(setup);
+    space->has_unread_switches = true;
+    jl_caused_files_read_switches(pipeline, space);
+}
+
+void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space)
+{
+    if (space->has_unread_switches &&
+        jl_setup_runtimes_caused_in(pipeline->options.setup,
+                                    jl_process_identity(&space->process)->pid,
+                                    &space->runtimes_we_caused))
+        space->has_unread_switches = false;
 }
 
 /* The runtime in the space that writes such a file because we asked it to, or NULL. */

@@ -6,6 +6,9 @@
 
 void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space);
 
+/* An exec is reported before its arguments can be read, so this tries again at later events. */
+void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space);
+
 /* Marks the space's files that are ours. */
 void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space);
 

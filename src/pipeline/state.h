@@ -23,7 +23,8 @@ struct jl_space {
     uint64_t generation;           /* changes when cached sites no longer hold */
     uint32_t runtimes;             /* those seen in it */
     uint32_t runtimes_we_caused;   /* those whose files would be ours */
-    uint32_t runtimes_met;       /* those that runtime_frames has caught up with */
+    bool has_unread_switches;      /* so the above is only assumed */
+    uint32_t runtimes_met;         /* those that runtime_frames has caught up with */
     struct jl_runtime_frames *runtime_frames;
     struct jl_inference_state *inference;
     JL_ARRAY(struct jl_unsettled_sample) unsettled;

@@ -232,6 +232,7 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
 {
     const struct jl_mapping_event *given = &event->mapping;
     struct jl_space *space = jl_tasks_space(pipeline, event);
+    jl_caused_files_read_switches(pipeline, space);
     if (jl_is_jitdump_path(given->path)) {
         if (jl_generated_add_dump(space->process.generated, given->path, event->time,
                                   event->is_existing))

@@ -164,25 +164,27 @@ static bool survives_in(const struct change *change, const char *environment, si
     return true;
 }
 
-uint32_t jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uint32_t if_gone)
+bool jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uint32_t *runtimes)
 {
     size_t arguments_size, environment_size;
     char *arguments = jl_read_proc_file(pid, "cmdline", &arguments_size);
+    if (!arguments)
+        return false;
     char *environment = jl_read_proc_file(pid, "environ", &environment_size);
-    uint32_t set = arguments ? jl_setup_runtimes_caused_in_command(setup) : if_gone;
-    if (arguments)
-        set &= ~runtimes_asked_for_in(arguments, arguments_size) | setup->switched_by_arguments;
+    uint32_t set = jl_setup_runtimes_caused_in_command(setup);
+    set &= ~runtimes_asked_for_in(arguments, arguments_size) | setup->switched_by_arguments;
     for (size_t i = 0; environment && i < setup->changes.count; i++) {
         if (!survives_in(&setup->changes.items[i], environment, environment_size))
             set &= ~setup->changes.items[i].runtime;
     }
     /* Without our mark it was given a fresh environment, and any switch in that is not ours. */
-    if (arguments && !(environment && memmem(environment, environment_size, JL_SETUP_MARK "=",
-                                             strlen(JL_SETUP_MARK "="))))
+    if (!(environment &&
+          memmem(environment, environment_size, JL_SETUP_MARK "=", strlen(JL_SETUP_MARK "="))))
         set = 0;
     free(arguments);
     free(environment);
-    return set;
+    *runtimes = set;
+    return true;
 }
 
 bool jl_setup_folder_holds(const struct jl_setup *setup, const char *path)

@@ -17,8 +17,11 @@ char *const *jl_setup_environment(const struct jl_setup *setup);
 /* Says in one line what was switched on, and why anything was left out. */
 void jl_setup_announce(const struct jl_setup *setup);
 
-/* The runtimes whose switches a live process has from us and did not also ask for itself. */
-uint32_t jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uint32_t if_gone);
+/*
+ * The runtimes whose switches a live process has from us and did not also ask for itself.
+ * Returns false, leaving them alone, if it is gone or still inside exec.
+ */
+bool jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uint32_t *runtimes);
 uint32_t jl_setup_runtimes_caused_in_command(const struct jl_setup *setup);
 
 bool jl_setup_folder_holds(const struct jl_setup *setup, const char *path);

@@ -48,6 +48,7 @@ ${licence}*/
 #include \"jitlens.h\"
 
 #pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"
+#pragma GCC diagnostic ignored \"-Wunused-function\"
 #define JL_OWN_NAMES _Pragma(\"GCC visibility push(hidden)\")
 #define JL_SYSTEM_NAMES _Pragma(\"GCC visibility pop\")
 JL_OWN_NAMES

@@ -21,6 +21,8 @@
  * Growth     A struct that begins with struct_size may gain fields at its end, for which zero is
  *            always the default. Zero it, and set struct_size to its sizeof. A struct from a newer
  *            header is accepted if the fields that this library does not know are zero.
+ *            Other structs never change. Enums may gain values: take any status but JITLENS_OK
+ *            as a failure. An option or a function that is too new gives JITLENS_UNSUPPORTED.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -70,7 +72,7 @@ JITLENS_API const char *jitlens_status_text(enum jitlens_status status);
 
 /*
  * One line on this thread's latest failure, which names the output, file or function and the cause.
- * It is "" before any failure, and is overwritten by the next.
+ * It is "" before any failure. It lasts until this thread's next call that can fail, or its end.
  */
 JITLENS_API const char *jitlens_error(void);
 
@@ -119,7 +121,7 @@ struct jitlens_options {
      * in JITLENS_SIGNAL, or none. Its handler stays for the life of the process.
      */
     int32_t marker_signal;
-    uint32_t reserved;
+    uint32_t reserved; /* 0 */
 };
 
 /*
@@ -187,7 +189,7 @@ struct jitlens_inline {
 };
 
 /* The registers that calls preserve, by their DWARF numbers. Any other number may be used too. */
-enum jitlens_register {
+enum jitlens_dwarf_register {
     JITLENS_X86_RBX = 3,
     JITLENS_X86_RBP = 6,
     JITLENS_X86_R12 = 12,
@@ -262,8 +264,8 @@ JITLENS_API enum jitlens_status jitlens_register(struct jitlens_agent *agent, co
                                                  const void *code, size_t size);
 
 /*
- * The same for an array of one or more described functions, which is much cheaper than a call for
- * each. If any of them is invalid or unreadable, none is registered.
+ * The same for an array of described functions, all with one struct_size, which is much cheaper
+ * than a call for each. If any of them is invalid or unreadable, none is registered.
  */
 JITLENS_API enum jitlens_status jitlens_register_functions(struct jitlens_agent *agent,
                                                            const struct jitlens_function *functions,
@@ -306,6 +308,7 @@ struct jitlens_elf {
 /*
  * Registers each defined, non-empty symbol in a text section, with unwind data from the image's
  * .eh_frame if that needs no relocating. Of several symbols at one address, the first is taken.
+ * The image's DWARF lines are not read.
  */
 JITLENS_API enum jitlens_status jitlens_register_elf(struct jitlens_agent *agent,
                                                      const struct jitlens_elf *elf);

@@ -134,18 +134,11 @@ static enum jitlens_status open_slots(struct jitlens_agent *agent, uint32_t outp
     return status;
 }
 
-/*
- * Being recorded must not hurt the host. The recorder's directory may be out of reach, as from a
- * container or after the recording has ended; and then names in a map are better than none.
- */
+/* Being recorded must not hurt the host, and names in a map are better than none. */
 static void open_slots_for_recording(struct jitlens_agent *agent)
 {
-    if (open_slots(agent, JITLENS_JITDUMP)) {
-        free(agent->settings.directory);
-        agent->settings.directory = NULL;
-        if (open_slots(agent, JITLENS_JITDUMP))
-            open_slots(agent, JITLENS_PERFMAP);
-    }
+    if (open_slots(agent, JITLENS_JITDUMP))
+        open_slots(agent, JITLENS_PERFMAP);
     agent->optional_slots = jitlens_outputs(agent) & ~agent->settings.outputs;
 }
 
@@ -163,12 +156,15 @@ enum jitlens_status jl_agent_open(const struct jitlens_options *options,
 {
     static pthread_once_t fork_watch = PTHREAD_ONCE_INIT;
     pthread_once(&fork_watch, start_watching_forks);
-    struct jitlens_agent *agent = is_watching_forks ? calloc(1, sizeof *agent) : NULL;
+    struct jitlens_agent *agent = calloc(1, sizeof *agent);
     if (!agent)
         return jl_refuse_for_memory();
 
     jl_agents_lock();
-    enum jitlens_status status = jl_settings_init(&agent->settings, options);
+    if (!is_watching_forks) /* memory was short the first time */
+        start_watching_forks();
+    enum jitlens_status status =
+        is_watching_forks ? jl_settings_init(&agent->settings, options) : jl_refuse_for_memory();
     if (!status)
         status = jl_settings_accept_marker(&agent->settings);
     if (!status && agent->settings.is_dump_for_recording)

@@ -75,16 +75,16 @@ static const char *problem_with_function(const struct jitlens_function *function
         return "its size must be from 1 byte to 512 MiB";
     if ((uintptr_t)function->code > UINTPTR_MAX - function->size)
         return "its code runs past the end of memory";
-    if (function->tier >= JL_COUNT_OF(tier_marks))
-        return "its tier is unknown";
-    if (function->flags & ~(uint32_t)(JITLENS_KEEPS_FRAME_POINTER | JITLENS_FRAMELESS))
-        return "it has an unknown flag";
     const char *problem = function->line_count ? problem_with_lines(function) : NULL;
     return problem || !function->inline_count ? problem : problem_with_inlines(function);
 }
 
 enum jitlens_status jl_function_check(const struct jitlens_function *function)
 {
+    if (function->tier >= JL_COUNT_OF(tier_marks) ||
+        function->flags & ~(uint32_t)(JITLENS_KEEPS_FRAME_POINTER | JITLENS_FRAMELESS))
+        return jl_function_refuse(function, JITLENS_UNSUPPORTED,
+                                  "it has a tier or flag that this version of libjitlens lacks");
     const char *problem = problem_with_function(function);
     return problem ? jl_function_refuse(function, JITLENS_INVALID, problem) : JITLENS_OK;
 }

@@ -124,19 +124,25 @@ static enum jitlens_status make_private_directory(const char *path)
     return JITLENS_OK;
 }
 
+static const char *dump_directory(const struct jl_dump_file *dump)
+{
+    return dump->directory ? dump->directory : "/tmp";
+}
+
 /* perf wants exactly this name, so beside another engine only the directory can differ. */
 static enum jitlens_status choose_dump_path(struct jl_dump_file *dump, unsigned attempt)
 {
+    const char *directory = dump_directory(dump);
     char folder[48] = "", name[32], *path = dump->file.path;
     if (attempt)
         snprintf(folder, sizeof folder, "/jitlens-%ld-%u", (long)getpid(), attempt);
     snprintf(name, sizeof name, "/jit-%ld.dump", (long)getpid());
     size_t longest = jl_os.longest_dump_path ? jl_os.longest_dump_path : sizeof dump->file.path - 1;
-    if (strlen(dump->directory) + strlen(folder) + strlen(name) > longest)
+    if (strlen(directory) + strlen(folder) + strlen(name) > longest)
         return jl_refuse(JITLENS_INVALID, "the jitdump's path would be over %zu bytes, in %.280s",
-                         longest, dump->directory);
+                         longest, directory);
 
-    char *end = stpcpy(stpcpy(path, dump->directory), folder);
+    char *end = stpcpy(stpcpy(path, directory), folder);
     enum jitlens_status status = attempt ? make_private_directory(path) : JITLENS_OK;
     stpcpy(end, name);
     return status;
@@ -159,9 +165,8 @@ static enum jitlens_status begin_dump(struct jl_dump_file *dump, bool is_new)
     return status;
 }
 
-enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new)
+static enum jitlens_status open_dump_in_directory(struct jl_dump_file *dump, bool *is_new)
 {
-    jl_dump_file_drop_inherited_markers();
     make_dump_header(dump);
     for (unsigned attempt = 0; attempt < MOST_DUMP_DIRECTORIES; attempt++) {
         enum jitlens_status status = choose_dump_path(dump, attempt);
@@ -174,7 +179,18 @@ enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new)
         jl_file_close(&dump->file);
     }
     return jl_refuse(JITLENS_BUSY, "others have taken every name for a jitdump in %.280s",
-                     dump->directory);
+                     dump_directory(dump));
+}
+
+enum jitlens_status jl_dump_file_open(struct jl_dump_file *dump, bool *is_new)
+{
+    jl_dump_file_drop_inherited_markers();
+    enum jitlens_status status = open_dump_in_directory(dump, is_new);
+    if (!status || !dump->may_fall_back || !dump->directory)
+        return status;
+    free(dump->directory);
+    dump->directory = NULL;
+    return open_dump_in_directory(dump, is_new);
 }
 
 /* Most engines open their dump by truncating whatever has its name. */

@@ -9,7 +9,8 @@
 #include "formats/jitdump.h"
 
 struct jl_dump_file {
-    char *directory; /* absolute */
+    char *directory;    /* absolute; NULL: /tmp */
+    bool may_fall_back; /* to /tmp, for good, when the directory fails */
     bool wants_tsc;
     struct jl_jitdump_header header; /* as in the file, whose clock is the one that counts */
     uint64_t size;                   /* when we last looked or wrote */

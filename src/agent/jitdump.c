@@ -39,6 +39,18 @@ static void close_jitdump(void *state)
     free(output);
 }
 
+/* The path is made absolute now, since the host may change its directory before it forks. */
+static enum jitlens_status settle_dump_directory(struct jl_dump_file *dump, const char *directory)
+{
+    if (!directory)
+        return JITLENS_OK;
+    if (!realpath(directory, dump->file.path))
+        return dump->may_fall_back ? JITLENS_OK
+                                   : jl_refuse_for_errno("put a jitdump in", directory);
+    dump->directory = strdup(dump->file.path);
+    return dump->directory ? JITLENS_OK : jl_refuse_for_memory();
+}
+
 static enum jitlens_status open_jitdump(const struct jl_settings *settings, void **state)
 {
     if (jl_os.dump_discovery == JL_DUMP_UNSUPPORTED)
@@ -53,16 +65,12 @@ static enum jitlens_status open_jitdump(const struct jl_settings *settings, void
     struct jl_dump_file *dump = &output->dump;
     output->flags = settings->flags;
     dump->wants_tsc = settings->flags & JITLENS_TSC_TIMESTAMPS;
+    dump->may_fall_back = settings->may_lose_directory;
     dump->file.descriptor = -1;
 
-    const char *directory = settings->directory ? settings->directory : "/tmp";
     bool is_new;
-    enum jitlens_status status;
-    if (!realpath(directory, dump->file.path))
-        status = jl_refuse_for_errno("put a jitdump in", directory);
-    else if ((dump->directory = strdup(dump->file.path)) == NULL)
-        status = jl_refuse_for_memory();
-    else
+    enum jitlens_status status = settle_dump_directory(dump, settings->directory);
+    if (!status)
         status = jl_dump_file_open(dump, &is_new);
     if (status)
         close_jitdump(output);

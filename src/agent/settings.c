@@ -104,8 +104,11 @@ enum jitlens_status jl_settings_init(struct jl_settings *settings,
         return status;
 
     const char *directory = given.directory;
-    if (!directory || !*directory)
+    if (!directory || !*directory) {
         directory = jl_settings_variable(settings, "JITLENS_DIR");
+        settings->may_lose_directory =
+            directory && jl_settings_variable(settings, "JITLENS_RECORDING");
+    }
     settings->directory = directory ? strdup(directory) : NULL;
     return settings->directory || !directory ? JITLENS_OK : jl_refuse_for_memory();
 }

@@ -10,6 +10,8 @@ struct jl_settings {
     int marker_signal;
     char *directory;            /* NULL: /tmp */
     bool is_dump_for_recording; /* "jitlens record" wants one, whatever outputs says */
+    /* It is a recorder's, which a container cannot see and which goes when the recording ends. */
+    bool may_lose_directory;
 };
 
 enum jitlens_status jl_settings_init(struct jl_settings *settings,

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -15,13 +16,23 @@
 
 const struct jl_os jl_os = {.dump_discovery = JL_DUMP_BY_MAPPING};
 
+/* qemu-user makes up /proc/self/stat, with another start for each thread. It leaves this alone. */
+static int open_process_stat(void)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/self/task/%ld/stat", (long)getpid());
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    /* The /proc of another pid namespace has other numbers. */
+    return descriptor >= 0 ? descriptor : open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+}
+
 static bool read_start_ticks(uint64_t *ticks)
 {
     enum {
         FIELDS_FROM_NAME_TO_START = 20
     };
     char text[1024];
-    int descriptor = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    int descriptor = open_process_stat();
     if (descriptor < 0)
         return false;
     ssize_t length = read(descriptor, text, sizeof text - 1);

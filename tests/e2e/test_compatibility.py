@@ -26,6 +26,7 @@ def test_a_program_for_version_1_0(tmp_path, header_folder):
 
 
 def test_every_function_of_version_1_0_keeps_its_symbol_version():
-    kept = re.findall(r"^JITLENS_API [^;(]*?(jitlens_\w+)\(", (KEPT / "jitlens.h").read_text(), re.M)
+    header = (KEPT / "jitlens.h").read_text()
+    kept = re.findall(r"^JITLENS_API [^;(]*?(jitlens_\w+)\(", header, re.M)
     symbols = run("nm", "-D", "--defined-only", BUILD / "libjitlens.so.1").stdout
     assert kept and set(kept) <= set(re.findall(r"(\w+)@@?JITLENS_1\.0$", symbols, re.M))

@@ -65,17 +65,20 @@ def prefix(tmp_path_factory):
 
 def test_installed_command_and_pkg_config(prefix, tmp_path):
     (library,) = prefix.rglob("libjitlens.so.1")
-    assert "soname: [libjitlens.so.1]" in run("readelf", "-d", library).stdout
-    assert re.findall(r"library: \[(?!ld-)(.*)\]", run("readelf", "-d", library).stdout) == ["libc.so.6"]
+    dynamic = run("readelf", "-d", library).stdout
+    assert "soname: [libjitlens.so.1]" in dynamic
+    assert re.findall(r"library: \[(?!ld-)(.*)\]", dynamic) == ["libc.so.6"]
     variables = {**os.environ, "PKG_CONFIG_PATH": str(library.parent / "pkgconfig"),
-                 "PATH": f"{prefix}/bin:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(library.parent)}
+                 "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+                 "LD_LIBRARY_PATH": str(library.parent)}
     flags = run("pkg-config", "--cflags", "--libs", "jitlens", env=variables).stdout.split()
     run("gcc", *TOY_PROGRAM, *flags, "-o", tmp_path / "toy")
     assert_whole_stacks(run("sh", "-ec", MAIN_JOB, cwd=tmp_path, env=variables).stdout)
 
 
 def test_installed_cmake_package(prefix, tmp_path):
-    build_with_cmake(tmp_path, "find_package(jitlens 1.0 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
+    build_with_cmake(tmp_path, "find_package(jitlens 1.0 REQUIRED)",
+                     f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
 @needs_git
@@ -172,11 +175,11 @@ def test_zsh_completion(tmp_path):
     (tmp_path / ".zshrc").write_text(
         f"fpath=({BUILD}/packaging $fpath); autoload compinit; compinit -uD; bindkey -e\n")
     lines = ["jitlens ann", "jitlens export --format spe", "jitlens record --samp\tpt",
-             "jitlens record -- zs"]
+             "jitlens record -- xarg"]
     typing = "".join(f"zpty -w shell $'{line}\\t\\C-aprint -r -- >>out '\n" for line in lines)
     run("zsh", "-fc", f"zmodload zsh/zpty; zpty shell zsh -di\nzpty -w shell 'echo rea\"\"dy'\n"
         f"zpty -r shell seen '*ready*'\n{typing}zpty -w shell exit; zpty -r shell",
         cwd=tmp_path, env={**os.environ, "ZDOTDIR": str(tmp_path), "TERM": "vt100"}, timeout=60)
     assert (tmp_path / "out").read_text().splitlines() == [
         "jitlens annotate", "jitlens export --format speedscope",
-        "jitlens record --sampler=ptrace", "jitlens record -- zsh"]
+        "jitlens record --sampler=ptrace", "jitlens record -- xargs"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, run, tool
@@ -20,8 +21,7 @@ def build_suite(folder, compiler, *arguments):
 
 
 def test_static_musl(tmp_path):
-    run_suite(tmp_path, build_suite(tmp_path, "musl-gcc", "-static", PAIR / "jitlens.c",
-                                    "-DLIBC_ALLOCATIONS_ARE_WRAPPED"))
+    run_suite(tmp_path, build_suite(tmp_path, "musl-gcc", "-static", PAIR / "jitlens.c"))
 
 
 def test_aarch64_under_qemu(tmp_path):
@@ -44,6 +44,20 @@ def test_another_systems_layer_on_linux(tmp_path, system, file):
         tmp_path, "gcc", f"-DJL_OS=JL_OS_{system}", f"-I{SYSTEMS}", "-include",
         SYSTEMS / "pretend.h", *sanitizer_flags(), ROOT / "src" / "base" / file,
         BUILD / "libjitlens.a"))
+
+
+def test_an_unknown_unix_has_the_map_and_says_what_it_lacks(tmp_path):
+    toy = tmp_path / "toy"
+    run("gcc", "-Wall", "-Werror", "-DJL_OS=JL_OS_OTHER", f"-I{PAIR}", PAIR / "jitlens.c", TOY_MAIN,
+        *TOY_SOURCES, "-pthread", "-o", toy)
+    for name in ("jitdump", "vtune"):
+        result = run(toy, "-s", "0", DEMO, env=environment(tmp_path, name), status=1)
+        assert f"the {name} output is not supported" in result.stderr
+    pid = run("sh", "-c", 'echo $$; exec "$@"', "sh", toy, "-s", "0", DEMO,
+              env=environment(tmp_path, "perfmap")).stdout.split()[0]
+    map_path = Path(f"/tmp/perf-{pid}.map")
+    assert " stir [baseline]\n" in map_path.read_text()
+    map_path.unlink()
 
 
 @pytest.mark.parametrize("target, kind", [

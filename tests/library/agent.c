@@ -67,6 +67,37 @@ CASE(being_recorded_never_fails_the_host)
     jitlens_close(agent);
 }
 
+static void check_dump_fell_back(void *agent)
+{
+    const char *path = formatted("/tmp/%s", dump_path(getpid()));
+    CHECK_OK(jitlens_register(agent, "later", some_code, 1));
+    struct dump dump = read_dump(path);
+    CHECK(unlink(path) == 0 && !strcmp(dump.functions[dump.count - 1].name, "later"));
+}
+
+/* The host asks for the dump itself here, so no failure is hidden from it. */
+CASE(a_program_that_outlives_its_recording_falls_back)
+{
+    CHECK(mkdir("recorder", 0700) == 0);
+    setenv("JITLENS_RECORDING", "1", 1);
+    setenv("JITLENS_DIR", "recorder", 1);
+    struct jitlens_agent *agent = open_agent(JITLENS_JITDUMP, 0), *other;
+    CHECK_OK(jitlens_register(agent, "early", some_code, 1));
+    CHECK(unlink(formatted("recorder/%s", dump_path(getpid()))) == 0 && rmdir("recorder") == 0);
+
+    run_in_child(check_dump_fell_back, agent);
+    CHECK_OK(jitlens_disable(agent, JITLENS_JITDUMP));
+    CHECK_OK(jitlens_enable(agent, JITLENS_JITDUMP));
+    check_dump_fell_back(agent);
+    jitlens_close(agent);
+
+    CHECK_FAILS(jitlens_open(OPTIONS(.outputs = JITLENS_JITDUMP, .directory = "hosts"), &other),
+                JITLENS_SYSTEM_ERROR, "hosts");
+    unsetenv("JITLENS_RECORDING");
+    CHECK_FAILS(jitlens_open(OPTIONS(.outputs = JITLENS_JITDUMP), &other), JITLENS_SYSTEM_ERROR,
+                "recorder");
+}
+
 CASE(structs_from_a_newer_header_are_taken_if_the_new_fields_are_zero)
 {
     struct jitlens_agent *agent;
@@ -88,6 +119,10 @@ CASE(structs_from_a_newer_header_are_taken_if_the_new_fields_are_zero)
                       {{sizeof *functions, "two", some_code + 1, 1}, 1}};
     CHECK(jitlens_register_functions(agent, &functions->known, 2) == JITLENS_UNSUPPORTED);
     functions[1].added = 0;
+    CHECK_FAILS(REGISTER(agent, .name = "new", .code = some_code, .size = 1, .tier = 99),
+                JITLENS_UNSUPPORTED, "'new'");
+    CHECK_FAILS(REGISTER(agent, .name = "new", .code = some_code, .size = 1, .flags = 1u << 30),
+                JITLENS_UNSUPPORTED, "'new'");
     CHECK_OK(jitlens_register_functions(agent, &functions->known, 2));
     CHECK(!strcmp(
         read_file(map_path(getpid()), NULL),
@@ -109,8 +144,6 @@ CASE(one_bad_function_refuses_its_whole_batch)
         FUNCTION(.name = "bad", .code = some_code, .size = SIZE_MAX),
         FUNCTION(.name = "bad", .code = (void *)(UINTPTR_MAX - 4), .size = 16),
         {.name = "bad", .code = some_code, .size = 16},
-        BAD(.tier = 99),
-        BAD(.flags = 64),
         BAD(.line_count = 1),
         BAD(.lines = backwards, .line_count = 2),
         BAD(.lines = beyond, .line_count = 1),

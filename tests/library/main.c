@@ -79,6 +79,7 @@ int main(int argc, char **argv)
 {
     size_t run = 0, failed = 0;
     unsetenv("JITLENS");
+    unsetenv("JITLENS_RECORDING");
     for (size_t i = 0; i < case_count; i++) {
         bool is_chosen = argc == 1;
         for (int word = 1; word < argc; word++)

@@ -127,6 +127,13 @@ CASE(each_allocation_may_fail)
 {
     struct jitlens_elf elf = {.struct_size = sizeof elf, .rename = keep_a_few};
     elf.image = read_file("/proc/self/exe", &elf.image_size);
+    /* The first agent has libc allocate for good, to watch forks. That may fail like the rest. */
+    struct jitlens_agent *agent;
+    fail_allocation(1);
+    expect_success_or_no_memory(jitlens_open(NULL, &agent));
+    jitlens_close(agent);
+    jitlens_close(open_agent(0, 0));
+
     unsigned nth = 1;
     for (bool was_reached = true; was_reached; nth++) {
         long before = live_allocations();
@@ -135,11 +142,7 @@ CASE(each_allocation_may_fail)
         use_everything(&elf);
         was_reached = fail_allocation(0);
         CHECK(live_allocations() == before);
-#ifdef LIBC_ALLOCATIONS_ARE_WRAPPED /* qsort() manages without its memory */
-        CHECK(refusals <= was_reached);
-#else
         CHECK(refusals == was_reached);
-#endif
     }
     CHECK(nth > 60);
     CHECK(read_dump(dump_path(getpid())).count > nth);

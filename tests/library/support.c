@@ -163,25 +163,36 @@ void *__real_realloc(void *memory, size_t size), *__wrap_realloc(void *memory, s
 void __real_free(void *memory), __wrap_free(void *memory);
 char *__wrap_strdup(const char *text);
 
+/* A static libc's calloc() and realloc() call the wrappers too, which must not count twice. */
+static _Thread_local bool is_inside_libc;
+
 void *__wrap_malloc(size_t size)
 {
+    if (is_inside_libc)
+        return __real_malloc(size);
     return may_allocate() ? counted(__real_malloc(size), 1) : NULL;
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return may_allocate() ? counted(__real_calloc(count, size), 1) : NULL;
+    is_inside_libc = true;
+    void *memory = may_allocate() ? counted(__real_calloc(count, size), 1) : NULL;
+    is_inside_libc = false;
+    return memory;
 }
 
 void *__wrap_realloc(void *memory, size_t size)
 {
     long change = !memory;
-    return may_allocate() ? counted(__real_realloc(memory, size), change) : NULL;
+    is_inside_libc = true;
+    memory = may_allocate() ? counted(__real_realloc(memory, size), change) : NULL;
+    is_inside_libc = false;
+    return memory;
 }
 
 void __wrap_free(void *memory)
 {
-    __real_free(counted(memory, -1));
+    __real_free(counted(memory, is_inside_libc ? 0 : -1));
 }
 
 char *__wrap_strdup(const char *text)

@@ -122,6 +122,11 @@ void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *co
         add_version(map, slot, code);
         return;
     }
+    if (map->slots.count == JL_MOST_CODE_ADDRESSES) {
+        map->has_overflowed = true;
+        free(code->details);
+        return;
+    }
     uint64_t key = bucket_key(level, code->address >> bucket_bits(level));
     uint32_t next = (uint32_t)jl_map_get(&map->buckets, key);
     JL_PUSH(&map->slots, (struct jl_code_slot){.next = next, .count = 1, .newest = *code});
@@ -221,6 +226,7 @@ struct jl_code_match jl_code_map_find(const struct jl_code_map *map, uint64_t ad
     match.holds_until = match.is_early      ? time
                         : match.is_doubtful ? JL_MIN(search.next_change, match.code->latest)
                                             : search.next_change;
+    match.is_doubtful |= match.code && map->has_overflowed;
     return match;
 }
 

@@ -22,12 +22,17 @@ struct jl_generated_code {
     struct jl_code_details *details;                      /* owned; NULL until read from the dump */
 };
 
+enum {
+    JL_MOST_CODE_ADDRESSES = 4 << 20
+};
+
 /* Empty when zeroed. */
 struct jl_code_map {
     JL_ARRAY(struct jl_code_slot) slots;
     struct jl_map buckets;
     uint32_t levels_in_use;
     size_t superseded_count;
+    bool has_overflowed; /* code was left out, so what remains may have been overwritten */
 };
 
 struct jl_code_match {

@@ -105,6 +105,12 @@ static void read_files(struct jl_generated *generated, bool is_finished)
         jl_jitdump_file_read(generated->dumps.items[i], is_finished);
     if (setting->last_serial != serial_before)
         generated->version = ++setting->last_serial;
+    if (generated->dumped_codes.has_overflowed ||
+        (generated->map && generated->map->codes.has_overflowed))
+        jl_setting_warn(setting,
+                        "process %u has generated code at more than %d addresses; the rest is not "
+                        "named, and its names are doubtful",
+                        generated->identity.pid, JL_MOST_CODE_ADDRESSES);
 }
 
 void jl_generated_update(struct jl_generated *generated)

@@ -116,6 +116,7 @@ struct session {
     struct request *request;
     struct jl_recording recording;
     struct jl_continuous *continuous; /* with --every, it takes the place of the recording */
+    struct jl_attachment *attachment;
     struct jl_source *source;
     struct jl_pipeline *pipeline;
     struct jl_stopping stopping;
@@ -214,8 +215,10 @@ static int record(struct session *session, const struct jl_setup *setup)
     }
     session->source->facts.command = request->description;
     jl_stopping_begin(&session->stopping, &request->target, request->duration);
-    struct jl_pipeline_options joining = {
-        .setup = setup, .revise = jl_recording_revise, .revise_context = &session->recording};
+    struct jl_pipeline_options joining = {.setup = setup,
+                                          .attachment = session->attachment,
+                                          .revise = jl_recording_revise,
+                                          .revise_context = &session->recording};
     if (session->continuous) {
         joining.revise = jl_continuous_revise;
         joining.revise_context = session->continuous;
@@ -249,7 +252,10 @@ static int run(const struct jl_arguments *arguments)
         request.target.environment = jl_setup_environment(setup);
         jl_setup_announce(setup);
     }
+    if (request.target.kind == JL_TARGET_PROCESS && request.sets_up_runtimes)
+        session.attachment = jl_attachment_create((uint32_t)request.target.pid);
     status = record(&session, setup);
+    jl_attachment_destroy(session.attachment);
     jl_setup_destroy(setup);
     free(request.description);
     jl_continuous_destroy(session.continuous);

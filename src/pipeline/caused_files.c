@@ -52,7 +52,9 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
     if (space->is_replaced) /* what it read last may already be its successor's */
         speller &= space->runtimes;
     space->runtimes |= speller;
-    if (!setup)
+    space->runtimes_we_caused |=
+        jl_attachment_runtimes_caused_in(pipeline->options.attachment, generated->identity.pid);
+    if (!setup && !space->runtimes_we_caused)
         return;
     if (map && !map->was_stale)
         map->file.is_ours = writer_that_we_caused(
@@ -64,7 +66,7 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
         struct jl_jitdump_file *dump = generated->dumps.items[i];
         if (dump->file.is_ours)
             continue;
-        dump->file.is_ours = jl_setup_folder_holds(setup, dump->file.path);
+        dump->file.is_ours = setup && jl_setup_folder_holds(setup, dump->file.path);
         if (!dump->file.is_ours && strcmp(jl_base_name(dump->file.path), own_name) == 0 &&
             writer_that_we_caused(space, space->runtimes, true)) {
             dump->file.is_ours = true;

@@ -4,6 +4,7 @@
 
 #include "capture/source.h"
 #include "profile/profile.h"
+#include "runtimes/attachment.h"
 #include "runtimes/setup.h"
 
 struct jl_pipeline;
@@ -13,6 +14,7 @@ struct jl_pipeline_options {
     const char *const *jit_directories, *const *symbol_directories;
     size_t jit_directory_count, symbol_directory_count;
     const struct jl_setup *setup; /* tells which files the recording caused, to remove them */
+    const struct jl_attachment *attachment; /* the same, for a process that was running */
 
     /* Names can come after their sample has left the profile for the store. */
     void (*revise)(void *context, uint64_t sample_number, uint32_t stack, uint8_t flags);

@@ -48,6 +48,12 @@ static bool is_code(void *context, uint64_t address)
     return jl_moment_has_code_at(&((struct jl_runtime_frames *)context)->moment, address);
 }
 
+static bool is_generated(void *context, uint64_t address)
+{
+    struct jl_runtime_frames *frames = context;
+    return jl_moment_place(&frames->moment, address).kind == JL_PLACE_GENERATED;
+}
+
 static const char *spelling_at(void *context, uint64_t address, struct jl_range *range)
 {
     struct jl_runtime_frames *frames = context;
@@ -76,11 +82,11 @@ static void meet_new_runtimes(struct jl_space *space)
         if (!(space->runtimes & ~space->runtimes_met & runtime) || !jl_runtimes[i]->frames)
             continue;
         struct jl_runtime_frames *frames = jl_must_alloc(1, sizeof *frames);
-        *frames = (struct jl_runtime_frames){
-            .next = space->runtime_frames,
-            .operations = jl_runtimes[i]->frames,
-            .runtime = runtime,
-            .host = {frames, read_memory, find_symbol, is_code, spelling_at, read_code, warn}};
+        *frames = (struct jl_runtime_frames){.next = space->runtime_frames,
+                                             .operations = jl_runtimes[i]->frames,
+                                             .runtime = runtime,
+                                             .host = {frames, read_memory, find_symbol, is_code,
+                                                      is_generated, spelling_at, read_code, warn}};
         frames->reader = frames->operations->create(&frames->host);
         space->runtime_frames = frames;
     }

@@ -158,6 +158,17 @@ int jl_root_open_directory(const struct jl_root *root, const char *path)
     return resolve(root, path, O_DIRECTORY);
 }
 
+int jl_root_open_socket(const struct jl_root *root, const char *path)
+{
+    struct stat status;
+    int handle = resolve(root, path, O_NOFOLLOW);
+    if (handle < 0 || (fstat(handle, &status) == 0 && S_ISSOCK(status.st_mode)))
+        return handle;
+    close(handle);
+    errno = EINVAL;
+    return -1;
+}
+
 void jl_root_remove(const struct jl_root *root, const char *path, const struct stat *status)
 {
     const char *name = jl_base_name(path);

@@ -30,6 +30,9 @@ int jl_root_open(const struct jl_root *root, const char *path, enum jl_last_link
 /* Opens a directory, for the *at calls only. */
 int jl_root_open_directory(const struct jl_root *root, const char *path);
 
+/* Finds a socket, to be reached through /proc/self/fd. EINVAL for any other kind of file. */
+int jl_root_open_socket(const struct jl_root *root, const char *path);
+
 /* Removes path if it still names the file that status describes. */
 void jl_root_remove(const struct jl_root *root, const char *path, const struct stat *status);
 

@@ -17,6 +17,7 @@ struct jl_runtime_host {
     /* Where a symbol of the runtime's own binary is loaded, or 0. */
     uint64_t (*find_symbol)(void *context, const char *name);
     bool (*is_code)(void *context, uint64_t address);
+    bool (*is_generated)(void *context, uint64_t address); /* code, and of no binary */
     /* What a map or dump calls the code at an address, or NULL. */
     const char *(*spelling_at)(void *context, uint64_t address, struct jl_range *code);
     /* Copies up to size bytes of code as they were at the sample, and returns how many. */
@@ -55,6 +56,17 @@ struct jl_frame_description {
 static inline uint64_t jl_frame_tag(uint32_t code, uint32_t place)
 {
     return (uint64_t)code << 32 | place;
+}
+
+/* Steps to a caller of which no other register is known. */
+static inline void jl_runtime_set_caller(struct jl_walk *walk, uint64_t return_address, uint64_t sp,
+                                         uint64_t fp)
+{
+    walk->registers.pc = (struct jl_pc){return_address, true};
+    walk->registers.known = 0;
+    jl_register_set(&walk->registers, JL_X86_RSP, sp);
+    jl_register_set(&walk->registers, JL_X86_RBP, fp);
+    walk->method = JL_BY_RUNTIME;
 }
 
 struct jl_frame_reader {

@@ -46,7 +46,9 @@ static uint32_t parse_by_any_runtime(const char *spelling, struct jl_code_name *
 uint32_t jl_runtime_of_spelling(const char *spelling)
 {
     struct jl_code_name name;
-    return parse_by_any_runtime(spelling, &name);
+    uint32_t set = parse_by_any_runtime(spelling, &name);
+    const char *prefix = set ? jl_runtimes[__builtin_ctz(set)]->map_prefix : NULL;
+    return !prefix || jl_starts_with(spelling, prefix) ? set : 0;
 }
 
 struct jl_code_name jl_parse_code_name(const char *spelling)

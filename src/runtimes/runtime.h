@@ -23,6 +23,12 @@ struct jl_code_name {
     enum jl_tier tier;
 };
 
+/* A switch that can be thrown in a running process. Both tell the user what goes wrong. */
+struct jl_live_switch {
+    bool (*turn_on)(const struct jl_identity *process); /* false if it has changed nothing */
+    void (*turn_off)(const struct jl_identity *process);
+};
+
 /* Every member but the name may be left out. Lists end in NULL. */
 struct jl_runtime {
     const char *name;
@@ -31,6 +37,7 @@ struct jl_runtime {
 
     /* Adds its switches to the environment of a command that is about to be launched. */
     void (*switch_on)(struct jl_setup *setup);
+    const struct jl_live_switch *live_switch;
     const char *switch_advice;       /* what a user does to get names without our help */
     const char *const *own_switches; /* arguments by which a user asks for the files themselves */
     bool writes_map, writes_dump;    /* outside the set-up's folder, once switched on */
@@ -39,6 +46,7 @@ struct jl_runtime {
 
     /* Recognises its spelling of the names in maps and dumps. */
     bool (*parse_name)(const char *spelling, struct jl_code_name *name);
+    const char *map_prefix; /* of every name in its map, where its dump's names lack it */
     /* Recognises generated code that was built into its binary. Gives JL_TIER_NATIVE otherwise. */
     enum jl_tier (*tier_of_symbol)(const char *symbol);
 
@@ -55,7 +63,7 @@ extern const struct jl_runtime *const jl_runtimes[];
 
 /* A set of runtimes has a bit for each position in jl_runtimes. */
 uint32_t jl_runtimes_of_binary(const char *path);
-uint32_t jl_runtime_of_spelling(const char *spelling);
+uint32_t jl_runtime_of_spelling(const char *spelling); /* in a map */
 
 /* A spelling that no runtime knows is the function's name, as it stands. */
 struct jl_code_name jl_parse_code_name(const char *spelling);

@@ -97,12 +97,7 @@ static bool is_real_caller(struct jl_java_stack *stack, struct jl_java_frame fra
 
 void jl_java_set_caller(struct jl_java_stack *stack, struct jl_java_frame caller)
 {
-    struct jl_registers *registers = &stack->walk->registers;
-    registers->pc = (struct jl_pc){caller.return_address, true};
-    registers->known = 0;
-    jl_register_set(registers, JL_X86_RSP, caller.sp);
-    jl_register_set(registers, JL_X86_RBP, caller.fp);
-    stack->walk->method = JL_BY_RUNTIME;
+    jl_runtime_set_caller(stack->walk, caller.return_address, caller.sp, caller.fp);
 }
 
 bool jl_java_try_caller(struct jl_java_stack *stack, struct jl_java_frame caller)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/erlang/stack.h"
 #include "runtimes/setup.h"
 #include "support/must.h"
 
@@ -60,12 +61,26 @@ static void switch_on(struct jl_setup *setup)
     free(erl);
 }
 
-/* "$MODULE:FUNCTION/ARITY", or "$global::STUB" */
+/* "MODULE:FUNCTION/ARITY", "global::STUB" or "MODULE::codeHeader". In the map a "$" comes first. */
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {
-    static const struct jl_tier_mark kinds[] = {
-        {"$global::", JL_TIER_STUB}, {"$", JL_TIER_BASELINE}, {NULL}};
-    return strchr(spelling, ':') && jl_take_tier_prefix(name, kinds);
+    static const struct jl_tier_mark in_map[] = {{"$", JL_TIER_STUB}, {NULL}},
+                                     entry[] = {{"-CodeInfoPrologue", JL_TIER_BASELINE}, {NULL}};
+    bool is_in_map = jl_take_tier_prefix(name, in_map);
+    const char *colon = strchr(spelling, ':');
+    if (!colon)
+        return false;
+    if (colon[1] == ':') {
+        name->tier = JL_TIER_STUB;
+        return jl_starts_with(name->function.text, "global::") ||
+               strcmp(colon, "::codeHeader") == 0 || strcmp(colon, "::codeFooter") == 0;
+    }
+    jl_take_tier_suffix(name, entry);
+    name->tier = JL_TIER_BASELINE;
+    struct jl_span function = name->function;
+    uint32_t arity;
+    return jl_take_trailing_number(&function, '/', &arity) &&
+           (is_in_map || !memchr(function.text, ' ', function.length));
 }
 
 const struct jl_runtime jl_erlang_runtime = {
@@ -77,4 +92,6 @@ const struct jl_runtime jl_erlang_runtime = {
     .writes_map = true,
     .writes_dump = true,
     .parse_name = parse_name,
+    .map_prefix = "$",
+    .frames = &jl_erlang_frames,
 };

@@ -1,5 +1,6 @@
 /* .NET */
 #include "base/text.h"
+#include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/setup.h"
 
 static void switch_on(struct jl_setup *setup)
@@ -46,7 +47,8 @@ const struct jl_runtime jl_dotnet_runtime = {
     .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"libcoreclr.", NULL},
     .switch_on = switch_on,
-    .switch_advice = "start it with DOTNET_PerfMapEnabled=1",
+    .live_switch = &jl_dotnet_live_switch,
+    .switch_advice = "attach with -p, or start it with DOTNET_PerfMapEnabled=1",
     .writes_map = true,
     .writes_dump = true,
     .parse_name = parse_name,

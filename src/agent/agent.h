@@ -22,6 +22,8 @@ struct jitlens_agent {
     } slots[JL_SLOT_COUNT];
     struct jl_registry registry;
     struct jl_batch batch;
+    struct jitlens_function
+        undescribed; /* for jitlens_register(), so that it is zeroed only once */
     struct jitlens_agent *next;
 };
 

@@ -83,7 +83,6 @@ static enum jitlens_status remember_and_announce(struct jitlens_agent *agent,
 JL_AROUND_SYSTEM_CALL enum jitlens_status
 register_batch(struct jitlens_agent *agent, const struct jitlens_function *functions, size_t count)
 {
-    jl_agents_lock();
     struct jl_batch *batch = &agent->batch;
     enum jitlens_status status = jl_batch_prepare(batch, functions, count, agent->needs);
     if (!status && agent->needs & JL_NEEDS_REGISTRY)
@@ -91,8 +90,24 @@ register_batch(struct jitlens_agent *agent, const struct jitlens_function *funct
     else if (!status)
         status = jl_agent_announce(agent, JL_ALL_SLOTS, batch->codes.items, count);
     jl_batch_finish(batch);
-    jl_agents_unlock();
     return status;
+}
+
+/* For outputs that need nothing prepared, which is to say the map. */
+JL_AROUND_SYSTEM_CALL enum jitlens_status
+register_unprepared(struct jitlens_agent *agent, const struct jitlens_function *function)
+{
+    struct jl_jit_code code = {.function = function}, *codes = &code;
+    enum jitlens_status status = jl_function_check(function);
+    return status ? status : jl_agent_announce(agent, JL_ALL_SLOTS, &codes, 1);
+}
+
+JL_AROUND_SYSTEM_CALL enum jitlens_status
+register_locked(struct jitlens_agent *agent, const struct jitlens_function *functions, size_t count)
+{
+    if (!agent->needs && count == 1 && functions && functions->struct_size == sizeof *functions)
+        return register_unprepared(agent, functions);
+    return register_batch(agent, functions, count);
 }
 
 enum jitlens_status jitlens_register(struct jitlens_agent *agent, const char *name,
@@ -102,9 +117,15 @@ enum jitlens_status jitlens_register(struct jitlens_agent *agent, const char *na
         return jl_refuse_null_agent();
     if (!jl_agent_is_active(agent))
         return JITLENS_OK;
-    struct jitlens_function function = {
-        .struct_size = sizeof function, .name = name, .code = code, .size = size};
-    return register_batch(agent, &function, 1);
+    jl_agents_lock();
+    struct jitlens_function *function = &agent->undescribed;
+    function->struct_size = sizeof *function;
+    function->name = name;
+    function->code = code;
+    function->size = size;
+    enum jitlens_status status = register_locked(agent, function, 1);
+    jl_agents_unlock();
+    return status;
 }
 
 enum jitlens_status jitlens_register_functions(struct jitlens_agent *agent,
@@ -115,7 +136,10 @@ enum jitlens_status jitlens_register_functions(struct jitlens_agent *agent,
         return jl_refuse_null_agent();
     if (!jl_agent_is_active(agent) || !count)
         return JITLENS_OK;
-    return register_batch(agent, functions, count);
+    jl_agents_lock();
+    enum jitlens_status status = register_locked(agent, functions, count);
+    jl_agents_unlock();
+    return status;
 }
 
 static enum jitlens_status move_code(struct jitlens_agent *agent, const void *from, const void *to)

@@ -7,10 +7,12 @@ CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 # $(call compile,FOLDER,CMAKE OPTIONS)
 compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+# The list of files is copied, because packaging writes over CMake's own.
+install = DESTDIR="$(DESTDIR)" cmake --install $(1) && cp $(1)/install_manifest.txt $(BUILD)/installed.txt
 ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(2)
 
 .PHONY: all demo test test-sanitized test-all lint bench accuracy install library \
-	install-library package clean
+	install-library uninstall package clean
 
 all:
 	@$(call compile,$(BUILD))
@@ -47,13 +49,16 @@ bench accuracy:
 
 install:
 	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX="$(PREFIX)")
-	DESTDIR="$(DESTDIR)" cmake --install $(BUILD)
+	$(call install,$(BUILD))
 
 library:
 	@$(call compile,$(BUILD)/library,-DJITLENS_COMMAND=OFF -DCMAKE_INSTALL_PREFIX="$(PREFIX)")
 
 install-library: library
-	DESTDIR="$(DESTDIR)" cmake --install $(BUILD)/library
+	$(call install,$(BUILD)/library)
+
+uninstall:
+	while read -r file || [ "$$file" ]; do rm -f "$(DESTDIR)$$file" || exit; done <$(BUILD)/installed.txt
 
 package:
 	@scripts/install-packages build package

@@ -1,4 +1,4 @@
-# What "make install" and "make package" deliver. The installed tree can be moved as a whole.
+# What "make install" and "make package" deliver. But for the service, the tree can be moved.
 include(CMakePackageConfigHelpers)
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set(generated ${PROJECT_BINARY_DIR}/packaging)
@@ -7,7 +7,6 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/jitlens)
 install(TARGETS jitlens_static jitlens_shared EXPORT jitlensTargets)
 install(FILES ${PROJECT_SOURCE_DIR}/include/jitlens.h TYPE INCLUDE)
 install(FILES ${jitlens_pair} DESTINATION ${CMAKE_INSTALL_DATADIR}/jitlens)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC)
 
@@ -25,10 +24,22 @@ configure_file(${packaging}/jitlens.pc.in ${generated}/jitlens.pc @ONLY)
 install(FILES ${generated}/jitlens.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(NOT JITLENS_COMMAND)
+    install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
     return()
 endif()
 
 install(TARGETS jitlens)
+
+# libiberty exists only as a static library, so the command carries its notices.
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
+set(libiberty_source "Its source is part of GCC: https://gcc.gnu.org/.")
+execute_process(COMMAND dpkg-query -W "-f=\${source:Version}" libiberty-dev
+                OUTPUT_VARIABLE libiberty_version ERROR_QUIET)
+if(libiberty_version AND JITLENS_IBERTY MATCHES "^/usr/lib")
+    set(libiberty_source "Its source is fetched by: apt-get source libiberty=${libiberty_version}")
+endif()
+configure_file(${packaging}/copyright.in ${generated}/copyright @ONLY)
+install(FILES ${generated}/copyright TYPE DOC)
 
 # These come from the command's own help, so a cross build has none.
 if(NOT CMAKE_CROSSCOMPILING)
@@ -43,29 +54,12 @@ if(NOT CMAKE_CROSSCOMPILING)
     install(FILES ${generated}/jitlens.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
     install(FILES ${generated}/jitlens.bash RENAME jitlens
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-    # Debian's zsh looks in one folder under /usr, and in another under /usr/local.
-    install(CODE "
-        set(zsh_folder site-functions)
-        if(EXISTS /etc/debian_version AND CMAKE_INSTALL_PREFIX MATCHES \"/usr/?$\")
-            set(zsh_folder vendor-completions)
-        endif()
-        file(INSTALL \"${generated}/_jitlens\"
-             DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${zsh_folder}\")")
+    install(CODE "set(jitlens_zsh_completion [[${generated}/_jitlens]])")
 endif()
 
-set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The jitlens authors")
-set(CPACK_PACKAGE_DESCRIPTION
-    "jitlens gives whole, named stacks through generated and native code.\n\
-With libjitlens, a JIT tells profilers and debuggers about its code.")
-set(CPACK_STRIP_FILES ON)
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# Loaded only when they are needed, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, libdebuginfod1")
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-include(CPack)
+install(CODE "set(jitlens_bindir [[${CMAKE_INSTALL_BINDIR}]])
+              set(jitlens_datadir [[${CMAKE_INSTALL_DATADIR}]])
+              set(jitlens_unit [[${packaging}/jitlens.service]])")
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/install_for_prefix.cmake)
+
+include(${CMAKE_CURRENT_LIST_DIR}/package.cmake)

@@ -52,15 +52,27 @@ def build_with_cmake(folder, finding, *options):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """Installed from a clone, through DESTDIR, with the clone gone afterwards."""
+    """Installed from a clone, through DESTDIR, and copied; then uninstalled, and the clone gone."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     folder = tmp_path_factory.mktemp("install")
     run("git", "clone", "-q", "--depth=1", ROOT.as_uri(), folder / "clone")
     run("make", "install", "PREFIX=/opt/jit lens", f"DESTDIR={folder}/root",
         f"CMAKE_FLAGS={QUICKLY}", cwd=folder / "clone", timeout=800)
+    installed = folder / "root" / "opt" / "jit lens"
+    run("cp", "-a", installed, folder / "moved")
+    run("make", "uninstall", f"DESTDIR={folder}/root", cwd=folder / "clone")
+    assert not [path for path in installed.rglob("*") if not path.is_dir()]
     run("rm", "-rf", folder / "clone")
-    return (folder / "root" / "opt" / "jit lens").rename(folder / "moved")
+    return folder / "moved"
+
+
+def test_installed_manuals_and_service(prefix):
+    for name in ["man/man1/jitlens.1", "bash-completion/completions/jitlens", "jitlens/jitlens.c",
+                 "zsh/site-functions/_jitlens", "doc/jitlens/docs/library.md"]:
+        assert (prefix / "share" / name).stat().st_size
+    unit = (prefix / "lib" / "systemd" / "system" / "jitlens.service").read_text()
+    assert '\nExecStart="/opt/jit lens/bin/jitlens" record ' in unit
 
 
 def test_installed_command_and_pkg_config(prefix, tmp_path):
@@ -104,6 +116,32 @@ def test_deb_depends_on_each_library_that_it_links(packages):
     provided = run("dpkg", "-L", *depends).stdout
     needed = re.findall(r"library: \[(.*)\]", run("readelf", "-d", JITLENS).stdout)
     assert len(needed) > 5 and not [name for name in needed if f"/{name}\n" not in provided]
+
+
+@pytest.fixture(scope="module")
+def unpacked(packages, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unpacked")
+    run("dpkg-deb", "-x", *packages.glob("*.deb"), folder)
+    return folder / "usr"
+
+
+def test_deb_has_its_files_where_debian_looks(unpacked):
+    for name in ["man/man1/jitlens.1.gz", "bash-completion/completions/jitlens",
+                 "zsh/vendor-completions/_jitlens"]:
+        assert (unpacked / "share" / name).stat().st_size
+    unit = (unpacked / "lib" / "systemd" / "system" / "jitlens.service").read_text()
+    assert '\nExecStart="/usr/bin/jitlens" record ' in unit
+
+
+def test_deb_has_a_notice_for_each_part_of_libiberty_that_is_linked(unpacked):
+    notices = (unpacked / "share" / "doc" / "jitlens" / "copyright").read_text()
+    archive = re.search(r"^JITLENS_IBERTY:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+    linked = set(run("nm", "-g", "--defined-only", "--format=just-symbols", JITLENS).stdout.split())
+    members = re.findall(r":([\w-]+)\.o:\w+ \w (\w+)", run("nm", "-gA", archive).stdout)
+    parts = {part for part, symbol in members if symbol in linked}
+    assert parts and parts == set(re.findall(r"^  ([\w-]+)\.c ", notices, re.M))
+    assert (ROOT / "LICENSE").read_text() in notices
+    assert all(map(os.path.exists, re.findall(r"/usr/share/common-licenses/[\w.-]*\w", notices)))
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run dpkg --install")

@@ -135,7 +135,7 @@ def test_deb_has_its_files_where_debian_looks(unpacked):
 
 def test_deb_has_a_notice_for_each_part_of_libiberty_that_is_linked(unpacked):
     notices = (unpacked / "share" / "doc" / "jitlens" / "copyright").read_text()
-    archive = re.search(r"^JITLENS_IBERTY:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+    archive = re.search(r"JITLENS_IBERTY:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
     linked = set(run("nm", "-g", "--defined-only", "--format=just-symbols", JITLENS).stdout.split())
     members = re.findall(r":([\w-]+)\.o:\w+ \w (\w+)", run("nm", "-gA", archive).stdout)
     parts = {part for part, symbol in members if symbol in linked}

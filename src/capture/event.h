@@ -50,6 +50,13 @@ struct jl_mapping_event {
     bool is_executable;
 };
 
+struct jl_kernel_symbol {
+    uint64_t start;
+    uint32_t size;
+    const char *name;
+    bool is_removed;
+};
+
 struct jl_event {
     enum jl_event_kind kind;
     uint32_t pid, tid;
@@ -68,12 +75,7 @@ struct jl_event {
         struct {
             uint64_t count;
         } lost;
-        struct {
-            uint64_t start;
-            uint32_t size;
-            const char *name;
-            bool is_removed;
-        } kernel_symbol;
+        struct jl_kernel_symbol kernel_symbol;
         struct {
             uint64_t duration; /* it ends at the event's time */
         } wait;

@@ -85,21 +85,34 @@ static bool is_entry_code(const struct jl_place *place)
     return !is_function && strstr(place->binary->path, "/ld-");
 }
 
+static const struct jl_rule *signal_return_rule(struct jl_pipeline *pipeline,
+                                                const struct jl_place *place, uint64_t linked)
+{
+    unsigned char code[16];
+    struct jl_piece segment = {0};
+    struct jl_rule rule;
+    jl_image_segment_at(place->binary->image, place->linked, &segment);
+    size_t size = copy_from_piece(&segment, linked, code, sizeof code);
+    return jl_rule_signal_return(pipeline->cpu, code, size, &rule) ? interned(pipeline, &rule)
+                                                                   : NULL;
+}
+
 const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place,
                                      struct jl_pc pc)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     if (place->kind != JL_PLACE_BINARY || !pipeline->cpu)
         return NULL;
-    unsigned char code[16];
-    struct jl_piece segment = {0};
-    struct jl_rule special;
-    jl_image_segment_at(place->binary->image, place->linked, &segment);
-    size_t size = copy_from_piece(&segment, place->linked + pc.is_return, code, sizeof code);
-    if (jl_rule_signal_return(pipeline->cpu, code, size, &special))
-        return interned(pipeline, &special);
+    /* Reading code costs a page fault, and the return from a signal is never inside a frame. */
+    uint64_t next = place->linked + pc.is_return;
+    const struct jl_rule *rule = jl_binary_rule(&pipeline->binaries, place->binary, next);
+    bool has_frame = pipeline->cpu->arch == JL_ARCH_X86_64 && rule &&
+                     (rule->flags & JL_RULE_PLAIN) && rule->cfa.offset[0] > 8;
+    const struct jl_rule *special = has_frame ? NULL : signal_return_rule(pipeline, place, next);
+    if (special)
+        return special;
 
-    const struct jl_rule *rule = jl_binary_rule(&pipeline->binaries, place->binary, place->linked);
+    rule = jl_binary_rule(&pipeline->binaries, place->binary, place->linked);
     if (rule || place->binary->is_injected || !is_entry_code(place))
         return rule;
     return interned(pipeline, &(struct jl_rule){.flags = JL_RULE_ROOT, .method = JL_BY_TABLE});

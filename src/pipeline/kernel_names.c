@@ -136,6 +136,17 @@ static bool find_added_symbol(const struct jl_kernel *kernel, uint64_t address,
     return false;
 }
 
+static bool ask_source_for_symbol(struct jl_source *source, uint64_t address,
+                                  struct jl_symbol *symbol)
+{
+    struct jl_kernel_symbol found;
+    if (!source->operations->find_kernel_symbol ||
+        !source->operations->find_kernel_symbol(source, address, &found))
+        return false;
+    *symbol = (struct jl_symbol){found.start, found.size, found.name};
+    return true;
+}
+
 static bool find_listed_symbol(struct jl_kernel *kernel, uint64_t address, struct jl_symbol *symbol)
 {
     uint64_t anchor;
@@ -188,14 +199,15 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
     if (row)
         return row;
     struct jl_symbol symbol;
-    bool is_added = find_added_symbol(kernel, address, &symbol);
+    bool is_named = find_added_symbol(kernel, address, &symbol) ||
+                    ask_source_for_symbol(pipeline->source, address, &symbol);
     struct jl_location location =
-        is_added ? location_in(pipeline, &symbol, address) : (struct jl_location){0};
+        is_named ? location_in(pipeline, &symbol, address) : (struct jl_location){0};
     row = jl_profile_add_location(pipeline->profile, location, NULL);
     JL_MUST(row && jl_map_put(&kernel->locations, address, row));
-    if (!is_added)
+    if (!is_named)
         JL_PUSH(&kernel->waiting, (struct waiting_location){address, row});
-    if (!is_added && !kernel->is_opened)
+    if (!is_named && !kernel->is_opened)
         open_symbols(pipeline);
     return row;
 }

@@ -7,7 +7,7 @@
 
 /* A sample this shortly before the first code at its address is in that code. */
 #define STAMPED_LATE_BY_AT_MOST (2 * JL_MILLISECOND)
-#define IDENTITY_LIFETIME (200 * JL_MILLISECOND)
+#define SHORTEST_IDENTITY_LIFE (200 * JL_MILLISECOND)
 
 struct jl_generated *jl_generated_create(struct jl_setting *setting,
                                          const struct jl_identity *identity,
@@ -94,7 +94,9 @@ static void read_files(struct jl_generated *generated, bool is_finished)
         /* It may have changed its user or its root since it began. */
         if (setting->is_live && !is_finished && jl_now() >= generated->next_refresh) {
             jl_identity_refresh(&generated->identity, setting);
-            generated->next_refresh = jl_now() + IDENTITY_LIFETIME;
+            uint64_t age = jl_now() - JL_MIN(generated->identity.start_time, jl_now());
+            generated->next_refresh =
+                jl_now() + JL_MIN(JL_MAX(age / 2, SHORTEST_IDENTITY_LIFE), JL_SECOND);
         }
         generated->map = jl_perf_map_file_open(&generated->identity, setting);
     }

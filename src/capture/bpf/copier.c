@@ -29,6 +29,7 @@ struct jl_copier {
     struct jl_bpf_state *state;  /* shared with the program */
     int recipes, hints, samples; /* maps */
     int sleeper_program;         /* or -1 */
+    int kernel_address_program;
     bool has_recipes, has_hints;
     struct jl_bpf_sleeper sleeper;
 
@@ -112,6 +113,8 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
         return explain_refusal(error, errno);
 
     copier->sleeper_program = with_sleepers ? bpf_program__fd(sleeper) : -1;
+    copier->kernel_address_program = bpf_program__fd(
+        bpf_object__find_program_by_name(copier->object, "describe_kernel_address"));
     copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
@@ -180,6 +183,24 @@ bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sam
     (void)bpf_map_update_elem(copier->hints, &sample->tid, &hints, BPF_ANY);
     copier->has_hints = true;
     return true;
+}
+
+bool jl_copier_kernel_symbol(struct jl_copier *copier, uint64_t address,
+                             struct jl_kernel_symbol *symbol)
+{
+    struct bpf_test_run_opts run = {
+        .sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address};
+    if (bpf_prog_test_run_opts(copier->kernel_address_program, &run) != 0 || run.retval != 0)
+        return false;
+    /* "NAME+0xOFFSET/0xSIZE [MODULE]", or a bare address if no symbol covers it. */
+    char *text = copier->state->kernel_symbol, *rest = strchr(text, '+');
+    if (!rest)
+        return false;
+    *rest = '\0';
+    *symbol =
+        (struct jl_kernel_symbol){.start = address - strtoull(rest + 1, &rest, 16), .name = text};
+    symbol->size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
+    return symbol->size > 0;
 }
 
 static uint8_t kernel_value(uint8_t value)

@@ -8,6 +8,7 @@
 #include "pipeline/late_names.h"
 #include "pipeline/stacks.h"
 #include "pipeline/tasks.h"
+#include "process/shedding.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -262,8 +263,8 @@ static void close_period_of(struct jl_pipeline *pipeline, struct jl_space *space
     jl_late_names_settle(pipeline, space, UINT64_MAX);
     jl_advise_on_names(pipeline, space);
     jl_caused_files_claim(pipeline, space);
-    jl_generated_prune(generated, pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
-    jl_generated_free_disk_space(generated);
+    jl_generated_shed(generated, pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
+    jl_live_memory_shed(&space->process.memory);
     space->generation = ++pipeline->setting.last_serial;
     for (size_t i = 0; i < space->process.mappings.sorted.count; i++) {
         if (space->process.mappings.sorted.items[i].binary)

@@ -22,6 +22,7 @@ enum {
 struct jl_code_slot {
     uint32_t next; /* in its bucket, counting from 1 */
     uint32_t count, capacity;
+    uint32_t level;
     struct jl_generated_code *older; /* count - 1 of them; most slots have none */
     struct jl_generated_code newest;
 };
@@ -111,11 +112,26 @@ static void drop_hidden_untimed(struct jl_code_map *map, struct jl_code_slot *sl
     }
 }
 
-void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *code)
+static unsigned level_of(const struct jl_generated_code *code)
 {
     unsigned level = 0;
     while (code->size > UINT64_C(1) << bucket_bits(level))
         level++;
+    return level;
+}
+
+static void add_slot(struct jl_code_map *map, struct jl_code_slot slot)
+{
+    uint64_t key = bucket_key(slot.level, slot.newest.address >> bucket_bits(slot.level));
+    slot.next = (uint32_t)jl_map_get(&map->buckets, key);
+    JL_PUSH(&map->slots, slot);
+    JL_MUST(jl_map_put(&map->buckets, key, map->slots.count));
+    map->levels_in_use |= 1u << slot.level;
+}
+
+void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *code)
+{
+    unsigned level = level_of(code);
     struct jl_code_slot *slot = slot_starting_at(map, level, code->address);
     if (slot) {
         drop_hidden_untimed(map, slot, code);
@@ -127,11 +143,7 @@ void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *co
         free(code->details);
         return;
     }
-    uint64_t key = bucket_key(level, code->address >> bucket_bits(level));
-    uint32_t next = (uint32_t)jl_map_get(&map->buckets, key);
-    JL_PUSH(&map->slots, (struct jl_code_slot){.next = next, .count = 1, .newest = *code});
-    JL_MUST(jl_map_put(&map->buckets, key, map->slots.count));
-    map->levels_in_use |= 1u << level;
+    add_slot(map, (struct jl_code_slot){.count = 1, .newest = *code, .level = level});
 }
 
 struct code_search {
@@ -263,22 +275,47 @@ void jl_code_map_prune(struct jl_code_map *map, uint64_t from, uint64_t until)
     }
 }
 
-void jl_code_map_visit(struct jl_code_map *map, void (*visit)(struct jl_generated_code *code))
+void jl_code_map_forget(struct jl_code_map *map,
+                        bool (*is_unneeded)(const struct jl_generated_code *code, void *context),
+                        void *context)
+{
+    size_t count = map->slots.count;
+    bool *goes = jl_must_alloc(count + 1, sizeof *goes);
+    for (size_t i = 0; i < count; i++)
+        goes[i] =
+            map->slots.items[i].count == 1 && is_unneeded(&map->slots.items[i].newest, context);
+    jl_map_deinit(&map->buckets);
+    map->slots.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct jl_code_slot slot = map->slots.items[i];
+        if (goes[i]) {
+            free(slot.newest.details);
+            free(slot.older);
+        } else {
+            add_slot(map, slot);
+        }
+    }
+    free(goes);
+}
+
+void jl_code_map_visit(struct jl_code_map *map,
+                       void (*visit)(struct jl_generated_code *code, void *context), void *context)
 {
     for (size_t i = 0; i < map->slots.count; i++) {
         for (uint32_t at = 0; at < map->slots.items[i].count; at++)
-            visit(version(&map->slots.items[i], at));
+            visit(version(&map->slots.items[i], at), context);
     }
 }
 
-static void free_details(struct jl_generated_code *code)
+static void free_details(struct jl_generated_code *code, void *context)
 {
+    (void)context;
     free(code->details);
 }
 
 void jl_code_map_deinit(struct jl_code_map *map)
 {
-    jl_code_map_visit(map, free_details);
+    jl_code_map_visit(map, free_details, NULL);
     for (size_t i = 0; i < map->slots.count; i++)
         free(map->slots.items[i].older);
     free(map->slots.items);

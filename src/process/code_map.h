@@ -19,7 +19,8 @@ struct jl_generated_code {
     bool replaced_unseen;         /* other code was here between the same two times */
     struct jl_jitdump_file *dump; /* NULL if it is from a perf map */
     uint64_t load_offset, lines_offset, unwinding_offset; /* of its records in the dump, or 0 */
-    struct jl_code_details *details;                      /* owned; NULL until read from the dump */
+    uint32_t load_size;              /* of that record, which follows the other two */
+    struct jl_code_details *details; /* owned; NULL until read from the dump */
 };
 
 enum {
@@ -56,7 +57,13 @@ struct jl_generated_code *jl_code_map_newest_at(const struct jl_code_map *map, u
 /* Forgets code that was made after `from` and had been replaced by `until`. */
 void jl_code_map_prune(struct jl_code_map *map, uint64_t from, uint64_t until);
 
-void jl_code_map_visit(struct jl_code_map *map, void (*visit)(struct jl_generated_code *code));
+/* Forgets the code that passes the test, if it has no history. The test sees the map unchanged. */
+void jl_code_map_forget(struct jl_code_map *map,
+                        bool (*is_unneeded)(const struct jl_generated_code *code, void *context),
+                        void *context);
+
+void jl_code_map_visit(struct jl_code_map *map,
+                       void (*visit)(struct jl_generated_code *code, void *context), void *context);
 void jl_code_map_deinit(struct jl_code_map *map);
 
 #endif

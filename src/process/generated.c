@@ -223,27 +223,17 @@ uint64_t jl_generated_settled_until(const struct jl_generated *generated)
     return time;
 }
 
+uint64_t jl_generated_inherited_until(const struct jl_generated *generated)
+{
+    return generated->references > 1 ? generated->last_child_time + 1 : 0;
+}
+
 void jl_generated_prune(struct jl_generated *generated, uint64_t time)
 {
-    uint64_t from = generated->references > 1 ? generated->last_child_time + 1 : 0;
+    uint64_t from = jl_generated_inherited_until(generated);
     if (generated->version)
         generated->version = ++generated->setting->last_serial;
     jl_code_map_prune(&generated->dumped_codes, from, time);
     if (generated->map)
         jl_code_map_prune(&generated->map->codes, from, time);
-}
-
-static void keep_details_of_our_code(struct jl_generated_code *code)
-{
-    if (code->dump->file.is_ours)
-        jl_code_fetch_details(code);
-}
-
-void jl_generated_free_disk_space(struct jl_generated *generated)
-{
-    jl_code_map_visit(&generated->dumped_codes, keep_details_of_our_code);
-    for (size_t i = 0; i < generated->dumps.count; i++)
-        jl_jit_file_free_disk_space(&generated->dumps.items[i]->file);
-    if (generated->map)
-        jl_jit_file_free_disk_space(&generated->map->file);
 }

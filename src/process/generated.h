@@ -51,10 +51,10 @@ struct jl_code_match jl_generated_find(const struct jl_generated *generated, uin
 /* Before this time no dump can add anything. UINT64_MAX if none is being written. */
 uint64_t jl_generated_settled_until(const struct jl_generated *generated);
 
+/* Children may still need the code that was made before this time. */
+uint64_t jl_generated_inherited_until(const struct jl_generated *generated);
+
 /* Forgets code that had been replaced by that time. */
 void jl_generated_prune(struct jl_generated *generated, uint64_t time);
-
-/* Frees the disk space of what has been read from files that are ours. */
-void jl_generated_free_disk_space(struct jl_generated *generated);
 
 #endif

@@ -117,17 +117,30 @@ void jl_jit_file_skip_to_end(struct jl_jit_file *file)
     remember_seam(file);
 }
 
-void jl_jit_file_free_disk_space(struct jl_jit_file *file)
+static bool free_blocks_within(int fd, uint64_t start, uint64_t end)
 {
-    /* The first block stays: it is mapped as the marker, and holds the header. */
-    uint64_t used =
-        file->is_damaged ? (uint64_t)file->status.st_size : file->offset - file->seam_size;
-    uint64_t end = used / DISK_BLOCK * DISK_BLOCK;
-    int fd = file->is_ours && end > DISK_BLOCK ? jl_reopen(file->fd, O_WRONLY) : -1;
+    start = (start + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
+    end = end / DISK_BLOCK * DISK_BLOCK;
+    return start >= end || fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)start,
+                                     (off_t)(end - start)) == 0;
+}
+
+void jl_jit_file_free_disk_space(struct jl_jit_file *file, const struct jl_file_part *kept,
+                                 size_t kept_count)
+{
+    int fd = file->is_ours ? jl_reopen(file->fd, O_WRONLY) : -1;
     if (fd < 0)
         return;
-    if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, DISK_BLOCK,
-                  (off_t)(end - DISK_BLOCK)) != 0)
+    uint64_t used =
+        file->is_damaged ? (uint64_t)file->status.st_size : file->offset - file->seam_size;
+    /* The first block stays: it is mapped as the marker, and holds the header. */
+    uint64_t start = DISK_BLOCK;
+    bool is_freed = true;
+    for (size_t i = 0; i < kept_count && is_freed; i++) {
+        is_freed = free_blocks_within(fd, start, JL_MIN(kept[i].start, used));
+        start = JL_MAX(start, kept[i].end);
+    }
+    if (!is_freed || !free_blocks_within(fd, start, used))
         jl_setting_warn(file->setting,
                         "%s keeps growing: its file system cannot free part of a file", file->path);
     close(fd);

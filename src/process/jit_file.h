@@ -38,8 +38,13 @@ bool jl_jit_file_follow(struct jl_jit_file *file, size_t largest_record, jl_jit_
 /* Treats all that is in the file now as read. */
 void jl_jit_file_skip_to_end(struct jl_jit_file *file);
 
+struct jl_file_part {
+    uint64_t start, end;
+};
+
 /* These two act only on a file that is ours. Its writer notices neither. */
-void jl_jit_file_free_disk_space(struct jl_jit_file *file); /* of the part that has been read */
+void jl_jit_file_free_disk_space(struct jl_jit_file *file, const struct jl_file_part *kept,
+                                 size_t kept_count); /* of what has been read; kept is sorted */
 void jl_jit_file_remove(struct jl_jit_file *file);
 
 #endif

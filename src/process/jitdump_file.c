@@ -48,6 +48,7 @@ static bool read_load(struct jl_jitdump_file *dump, struct jl_cursor body, uint6
         .tid = load.tid,
         .name_hash = (uint32_t)jl_hash_bytes(name, strlen(name)),
         .load_offset = offset,
+        .load_size = (uint32_t)(sizeof(struct jl_jitdump_prefix) + body.size),
         /* Paired by address, since LLVM writes a batch's line records ahead of all its loads. */
         .lines_offset = jl_map_get(&dump->waiting_lines, load.address),
         .unwinding_offset = unwinding_offset,

@@ -8,7 +8,8 @@
 #include "support/must.h"
 
 enum {
-    MOST_CODE_PAGES = 4096
+    MOST_CODE_PAGES = 4096,
+    MOST_CODE_PAGES_BETWEEN_PERIODS = 512
 };
 
 void jl_live_memory_init(struct jl_live_memory *memory, struct jl_setting *setting, uint32_t pid)
@@ -34,6 +35,12 @@ void jl_live_memory_deinit(struct jl_live_memory *memory)
 void jl_live_memory_trim(struct jl_live_memory *memory)
 {
     if (memory->pages.count > MOST_CODE_PAGES)
+        forget_pages(memory);
+}
+
+void jl_live_memory_shed(struct jl_live_memory *memory)
+{
+    if (memory->pages.count > MOST_CODE_PAGES_BETWEEN_PERIODS && !memory->is_gone)
         forget_pages(memory);
 }
 

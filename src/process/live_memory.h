@@ -31,11 +31,12 @@ bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *
 
 /*
  * The page that holds an address, read at most once in a batch, and kept as last seen when the
- * process has gone. NULL if it could never be read. Valid until the next jl_live_memory_trim.
+ * process has gone. NULL if it could never be read. Valid until the pages are forgotten.
  */
 const struct jl_code_page *jl_live_code_page(struct jl_live_memory *memory, uint64_t address);
 
-/* Forgets the pages, if there are many. */
+/* Forgets the pages, if there are many. The second is stricter, for the end of a period. */
 void jl_live_memory_trim(struct jl_live_memory *memory);
+void jl_live_memory_shed(struct jl_live_memory *memory);
 
 #endif

@@ -65,7 +65,8 @@ def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
     assert len(kept) == 3 and earlier_run not in kept and all(path.exists() for path in others)
     first, second, _ = counts = [report(path) for path in kept]
     assert abs(first["start_unix_ns"] + first["duration_ns"] - second["start_unix_ns"]) < 1e7
-    assert_share(folded(kept[0]) + folded(kept[1]), lambda stack: stack.is_whole, 0.9,
+    assert_share(folded(kept[0]) + folded(kept[1]),  # the script's own frame was named periods ago
+                 lambda stack: stack.is_whole and stack.holds("recompile.js"), 0.9,
                  among=lambda stack: any("generation" in frame for frame in stack.frames), fewest=20)
     assert [total(pprof_stacks(request.body)) for request in requests[-2:]] in (
         [c["samples"] for c in counts[-2:]], [c["samples"] for c in counts[:2]])

@@ -9,8 +9,9 @@
 
 static JL_ARRAY(struct jl_generated_code) codes_seen;
 
-static void read_code(struct jl_generated_code *code)
+static void read_code(struct jl_generated_code *code, void *context)
 {
+    (void)context;
     struct jl_cursor frames;
     uint64_t address;
     const char *file = NULL;
@@ -28,9 +29,9 @@ static void read_code(struct jl_generated_code *code)
 static void look_up_all(struct jl_generated *generated)
 {
     codes_seen.count = 0;
-    jl_code_map_visit(&generated->dumped_codes, read_code);
+    jl_code_map_visit(&generated->dumped_codes, read_code, NULL);
     if (generated->map)
-        jl_code_map_visit(&generated->map->codes, read_code);
+        jl_code_map_visit(&generated->map->codes, read_code, NULL);
     for (size_t i = 0; i < codes_seen.count; i++) {
         const struct jl_generated_code *seen = &codes_seen.items[i];
         uint64_t address = seen->address + seen->size / 2;

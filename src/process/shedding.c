@@ -1,0 +1,105 @@
+#include "process/shedding.h"
+
+#include "support/must.h"
+
+/* Lines and unwind data come ahead of their code's record, which may not be written yet. */
+enum {
+    TAIL_KEPT = 1 << 16
+};
+
+struct shedding {
+    const struct jl_generated *generated;
+    uint64_t from, until;
+};
+
+static bool may_go(const struct shedding *shedding, const struct jl_generated_code *code)
+{
+    return code->earliest >= shedding->from && code->latest < shedding->until;
+}
+
+/*
+ * A collector that reuses memory puts new code at other starts, with headers and padding between,
+ * so not every byte of dead code is ever covered. Its start, middle and end soon are.
+ */
+static bool is_overwritten(const struct jl_code_map *map, const struct jl_generated_code *code,
+                           uint64_t time)
+{
+    const uint32_t offsets[] = {0, code->size / 2, code->size - 1};
+    for (size_t i = 0; i < JL_COUNT_OF(offsets); i++) {
+        struct jl_code_match match = jl_code_map_find(map, code->address + offsets[i], time);
+        if (match.code == code || match.is_doubtful)
+            return false;
+    }
+    return true;
+}
+
+static bool is_dead_in_dump(const struct jl_generated_code *code, void *context)
+{
+    const struct shedding *shedding = context;
+    return may_go(shedding, code) &&
+           is_overwritten(&shedding->generated->dumped_codes, code, shedding->until);
+}
+
+static bool is_unneeded_in_map(const struct jl_generated_code *code, void *context)
+{
+    const struct shedding *shedding = context;
+    if (!may_go(shedding, code))
+        return false;
+    const struct jl_generated_code *dumped =
+        jl_code_map_find(&shedding->generated->dumped_codes, code->address, shedding->until).code;
+    if (dumped && dumped->latest < shedding->until &&
+        (dumped->earliest > code->latest ||
+         (dumped->address == code->address && dumped->name_hash == code->name_hash)))
+        return true;
+    return is_overwritten(&shedding->generated->map->codes, code, shedding->until);
+}
+
+struct kept_parts {
+    const struct jl_jitdump_file *dump;
+    JL_ARRAY(struct jl_file_part) parts;
+};
+
+static void leave_in_dump(struct jl_generated_code *code, void *context)
+{
+    struct kept_parts *kept = context;
+    if (code->dump != kept->dump || !code->load_offset)
+        return;
+    free(code->details);
+    code->details = NULL;
+    struct jl_file_part part = {code->load_offset, code->load_offset + code->load_size};
+    if (code->lines_offset)
+        part.start = JL_MIN(part.start, code->lines_offset);
+    if (code->unwinding_offset)
+        part.start = JL_MIN(part.start, code->unwinding_offset);
+    JL_PUSH(&kept->parts, part);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct jl_file_part *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static void shed_dump(struct jl_jitdump_file *dump)
+{
+    struct kept_parts kept = {.dump = dump};
+    uint64_t end = dump->file.offset;
+    JL_PUSH(&kept.parts, (struct jl_file_part){end - JL_MIN(end, TAIL_KEPT), end});
+    jl_code_map_visit(dump->codes, leave_in_dump, &kept);
+    qsort(kept.parts.items, kept.parts.count, sizeof *kept.parts.items, by_start);
+    jl_jit_file_free_disk_space(&dump->file, kept.parts.items, kept.parts.count);
+    free(kept.parts.items);
+}
+
+void jl_generated_shed(struct jl_generated *generated, uint64_t time)
+{
+    struct shedding shedding = {generated, jl_generated_inherited_until(generated), time};
+    jl_generated_prune(generated, time); /* this also drops the remembered matches */
+    if (generated->map) {
+        jl_code_map_forget(&generated->map->codes, is_unneeded_in_map, &shedding);
+        jl_jit_file_free_disk_space(&generated->map->file, NULL, 0);
+    }
+    jl_code_map_forget(&generated->dumped_codes, is_dead_in_dump, &shedding);
+    for (size_t i = 0; i < generated->dumps.count; i++)
+        shed_dump(generated->dumps.items[i]);
+}

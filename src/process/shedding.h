@@ -1,0 +1,13 @@
+/* Keeps what is known of generated code in step with the code that is alive, in an endless run. */
+#ifndef JL_PROCESS_SHEDDING_H
+#define JL_PROCESS_SHEDDING_H
+
+#include "process/generated.h"
+
+/*
+ * Forgets code that was dead by that time, and whatever can be read from a dump again. In files
+ * that are ours, it frees the disk space of all but the records of the code that is left.
+ */
+void jl_generated_shed(struct jl_generated *generated, uint64_t time);
+
+#endif

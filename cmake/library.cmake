@@ -7,7 +7,8 @@ add_library(jitlens_objects OBJECT ${jitlens_library_sources})
 jitlens_compile_settings(jitlens_objects)
 set_target_properties(jitlens_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       C_VISIBILITY_PRESET hidden)
-target_compile_options(jitlens_objects PRIVATE -ffunction-sections -fdata-sections -fno-plt)
+target_compile_options(jitlens_objects PRIVATE -ffunction-sections -fdata-sections
+                       $<$<PLATFORM_ID:Linux>:-fno-plt>)
 
 foreach(output PERFMAP JITDUMP VTUNE GDB)
     option(JITLENS_WITH_${output} "Build the library's ${output} output" ON)

@@ -78,7 +78,7 @@ function zsh_action(key) {
 }
 
 function write_zsh(command,    i, key, rest) {
-    print "commands+=('" name[command] ":" zsh_text(summary[command]) "')"
+    print "subcommands+=('" name[command] ":" zsh_text(summary[command]) "')"
     print "[[ $words[2] == " name[command] " ]] && specs=("
     for (i = 1; i <= option_count[command]; i++) {
         key = command SUBSEP i

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import PROGRAMS, run
-from harness.library import CLIENT, DEMO, TOY, demo_line, environment, needs_x86
+from harness.library import CLIENT, TOY, demo_in_two_files, demo_line, environment, needs_x86
 
 
 def backtraces(folder, commands, *program):
@@ -24,13 +24,14 @@ def backtraces(folder, commands, *program):
 
 
 def at(text):
-    return f"demo.toy:{demo_line(text)}"
+    return f"{'stir' if text == 'add 7' else 'rest'}.toy:{demo_line(text)}"
 
 
 def test_backtraces_have_files_lines_and_inlined_frames(tmp_path):
     baseline, optimised = backtraces(
         tmp_path, f"tbreak host_scramble\nrun\nbt\ntbreak toy_optimise\ncontinue\n"
-                  f"break {at('add 7')}\ncontinue\nbt\n", TOY, "-s", "0", DEMO)
+                  f"break {at('add 7')}\ncontinue\nbt\n", TOY, "-s", "0",
+        *demo_in_two_files(tmp_path))
     assert baseline[1:3] == [("step", at("call scramble")), ("run", at("call step"))]
     assert optimised[:3] == [("stir", at("add 7")), ("step", at("call stir")),
                              ("run", at("call step"))]

@@ -1,10 +1,11 @@
 """Stock perf reads what libjitlens writes."""
 
 import re
+from signal import SIGUSR2
 
 import pytest
-from harness import jitlens
-from harness.library import CLIENT, DEMO, TOY, Perf, demo_line, needs_x86
+from harness import jitlens, run
+from harness.library import CLIENT, DEMO, TOY, Perf, demo_in_two_files, demo_line, needs_x86
 
 RUN_DEMO = (TOY, "-s", "0.4", DEMO)
 DWARF = ("-k1", "--call-graph", "dwarf,8192")
@@ -24,7 +25,8 @@ def test_names_from_the_map(tmp_path):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return Perf(tmp_path_factory.mktemp("demo"), "jitdump", *RUN_DEMO, options=DWARF)
+    folder = tmp_path_factory.mktemp("demo")
+    return Perf(folder, "jitdump", *RUN_DEMO[:-1], *demo_in_two_files(folder), options=DWARF)
 
 
 def test_names_from_the_dump(demo):
@@ -35,9 +37,9 @@ def test_names_from_the_dump(demo):
 
 def test_source_lines(demo):
     text = demo.script("-G", "-F", "ip,sym,srcline", "-S", "stir [baseline],step [optimised]")
-    lines = [int(line) for line in re.findall(r"demo\.toy:(\d+)", text)]
-    loop = range(demo_line("multiply 31"), demo_line("add 7") + 2)
-    assert len(lines) >= 60 and sum(line in loop for line in lines) >= 0.95 * len(lines)
+    places = re.findall(r"\w+\.toy:\d+", text)
+    loop = [f"stir.toy:{line}" for line in range(demo_line("multiply 31"), demo_line("add 7") + 2)]
+    assert len(places) >= 60 and sum(place in loop for place in places) >= 0.95 * len(places)
 
 
 def test_dwarf_stacks_reach_main_through_frames_with_no_frame_pointer(demo):
@@ -47,6 +49,19 @@ def test_dwarf_stacks_reach_main_through_frames_with_no_frame_pointer(demo):
     assert all("main" in stack for stack in stacks)
     assert ["stir [baseline]", "step [baseline]", "run [baseline]"] in [s[:3] for s in stacks]
     assert ["host_scramble", "step [optimised]", "run [optimised]"] in [s[:3] for s in stacks]
+
+
+def test_the_marker_signal_is_an_event_in_the_recording(tmp_path):
+    if run("perf", "stat", "-e", "signal:signal_deliver", "true", status=None).returncode:
+        pytest.skip("perf cannot use tracepoints here")
+    # The dump appears after the handler, and the JIT then waits for its source.
+    script = f"""mkfifo source; "{TOY}" -s 0 source &
+        until [ -e jit-$!.dump ]; do kill -0 $!; sleep 0.01; done
+        kill -USR2 $!; cat "{DEMO}" >source; wait $!"""
+    perf = Perf(tmp_path, "jitdump", "sh", "-ec", script, JITLENS_SIGNAL="USR2",
+                options=("-k1", "-e", "signal:signal_deliver"))
+    events = perf.script()
+    assert len(re.findall(rf"toy .* signal:signal_deliver.* sig={SIGUSR2:d} ", events)) == 1
 
 
 @needs_x86

@@ -25,6 +25,11 @@ def native_image(folder):
     return [binary.read_bytes() for binary in _binaries(folder)]
 
 
+def library_elf(folder):
+    for flags in (["-c"], ["-shared", "-nostdlib", "-Wl,-z,noseparate-code"]):
+        yield compile_program("guest.c", folder, "-g0", "-fPIC", *flags).read_bytes()
+
+
 def eh_frame(folder):
     for binary in _binaries(folder):
         header, frames = _section(binary, ".eh_frame_hdr"), _section(binary, ".eh_frame")

@@ -38,6 +38,15 @@ def demo_line(text):
     return [line.strip() for line in DEMO.read_text().splitlines()].index(text) + 1
 
 
+def demo_in_two_files(folder):
+    """The demo with stir in a file of its own. Each line keeps its number."""
+    text = DEMO.read_text()
+    cut = text.index("function step")
+    (folder / "stir.toy").write_text(text[:cut])
+    (folder / "rest.toy").write_text("\n" * text.count("\n", 0, cut) + text[cut:])
+    return folder / "stir.toy", folder / "rest.toy"
+
+
 def run_suite(folder, *command):
     """Runs the portable suite, and returns the names of the cases that passed."""
     output = run(*command, cwd=folder).stdout

@@ -191,7 +191,7 @@ static uint32_t unnamed_location(struct jl_moment *moment, uint64_t address, boo
 uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame,
                            struct jl_naming *naming)
 {
-    uint32_t row = jl_runtime_location(moment, frame);
+    uint32_t row = jl_runtime_location(moment, frame, naming);
     if (row)
         return row;
     uint64_t address = jl_pc_for_lookup(frame->pc);

@@ -134,6 +134,7 @@ static uint32_t code_row(struct jl_runtime_frames *frames, uint64_t tag,
     uint32_t row = (uint32_t)jl_map_get(&frames->codes, tag >> 32);
     if (row)
         return row;
+    frames->moment.pipeline->setting.last_serial++; /* more new code may follow, so look soon */
     struct jl_code code = {.address = description->address,
                            .size = description->size,
                            .function = function_row(profile, &description->places[0]),
@@ -169,7 +170,8 @@ static uint32_t add_location(struct jl_runtime_frames *frames, uint64_t tag)
     return jl_profile_add_location(profile, location, inlines);
 }
 
-uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *frame)
+uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *frame,
+                             struct jl_naming *naming)
 {
     /* A tag does not say whose it is, so only one runtime in a process may name its frames. */
     struct jl_runtime_frames *frames = moment->space->runtime_frames;
@@ -177,13 +179,15 @@ uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *fr
         frames = frames->next;
     if (!frames || !frame->tag)
         return 0;
-    uint32_t row = (uint32_t)jl_map_get(&frames->locations, frame->tag);
+    uint64_t tag = frame->tag & ~JL_TAG_DOUBTFUL;
+    naming->is_doubtful |= tag != frame->tag;
+    uint32_t row = (uint32_t)jl_map_get(&frames->locations, tag);
     if (row)
         return row;
     enter(frames, moment);
-    row = add_location(frames, frame->tag);
+    row = add_location(frames, tag);
     if (row)
-        JL_MUST(jl_map_put(&frames->locations, frame->tag, row));
+        JL_MUST(jl_map_put(&frames->locations, tag, row));
     return row;
 }
 

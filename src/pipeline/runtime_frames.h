@@ -8,7 +8,8 @@
 bool jl_runtime_step(struct jl_moment *moment, struct jl_walk *walk, enum jl_ending *ending);
 
 /* The location of a frame that a runtime has tagged, or 0. */
-uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *frame);
+uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *frame,
+                             struct jl_naming *naming);
 
 /* Both accept NULL. */
 void jl_runtime_frames_forget_rows(struct jl_runtime_frames *frames);

@@ -52,7 +52,11 @@ struct jl_frame_description {
     struct jl_source_place places[JL_MOST_PLACES];
 };
 
-/* A tag always means the same. Its upper half, never 0, stands for one piece of code. */
+/* Added to a frame's tag: other code may have been there at the time of the sample. */
+#define JL_TAG_DOUBTFUL (UINT64_C(1) << 63)
+
+/* A tag always means the same. Its upper half, from 1 to INT32_MAX, stands for one piece of code.
+ */
 static inline uint64_t jl_frame_tag(uint32_t code, uint32_t place)
 {
     return (uint64_t)code << 32 | place;

@@ -1,6 +1,7 @@
 /* .NET */
 #include "base/text.h"
 #include "runtimes/dotnet/diagnostics.h"
+#include "runtimes/dotnet/replacement.h"
 #include "runtimes/setup.h"
 
 static void switch_on(struct jl_setup *setup)
@@ -22,7 +23,7 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
                                                 {"[PreJit-cold]", JL_TIER_BASELINE},
                                                 {"[Optimized]", JL_TIER_OPTIMISED},
                                                 {"[OptimizedTier1]", JL_TIER_OPTIMISED},
-                                                {"[OptimizedTier1OSR]", JL_TIER_OPTIMISED},
+                                                {JL_DOTNET_OSR_TIER, JL_TIER_OPTIMISED},
                                                 {"[InstrumentedTierOptimized]", JL_TIER_OPTIMISED},
                                                 {NULL}};
     if (jl_starts_with(spelling, "stub<") || jl_starts_with(spelling, "stub ")) {
@@ -52,4 +53,5 @@ const struct jl_runtime jl_dotnet_runtime = {
     .writes_map = true,
     .writes_dump = true,
     .parse_name = parse_name,
+    .frames = &jl_dotnet_frames,
 };

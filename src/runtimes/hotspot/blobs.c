@@ -168,15 +168,16 @@ static struct jl_blob *add_blob(struct jl_jvm *jvm, struct jl_blob *blob,
     if (blob->kind != JL_BLOB_DISPATCH) /* those are filled in bit by bit */
         blob->code = jl_jvm_copy(jvm, blob->range.start, blob->range.end);
     blob->serial = ++jvm->last_serial;
+    blob->doubtful_until = blob->method ? jl_jvm_doubtful_until(jvm) : 0;
     struct jl_blob *kept = jl_must_copy(blob, sizeof *blob);
     JL_MUST(jl_map_put(&jvm->blobs, kept->range.start, (uintptr_t)kept) &&
             jl_map_put(&jvm->blobs_by_serial, kept->serial, (uintptr_t)kept));
     return kept;
 }
 
-static bool holds_many_stubs(const struct jl_jvm *jvm, const struct jl_blob *blob)
+bool jl_jvm_holds_many_stubs(const struct jl_blob *blob)
 {
-    return jvm->stub_list && jl_starts_with(blob->name, "StubRoutines");
+    return jl_starts_with(blob->name, "StubRoutines");
 }
 
 /* The blob that is at an address now, or NULL. */
@@ -192,12 +193,12 @@ static struct jl_blob *look_up_blob(struct jl_jvm *jvm, uint64_t address)
         return NULL;
     struct jl_blob *known = jl_map_get_pointer(&jvm->blobs, found.range.start);
     if (known && is_same_blob(known, &found.identity) && jl_range_holds(known->range, address) &&
-        !holds_many_stubs(jvm, known))
+        !(jvm->stub_list && jl_jvm_holds_many_stubs(known)))
         return known;
 
     jl_jvm_text(jvm->host, found.identity.name, found.name, sizeof found.name);
     found.kind = kind_named(found.name);
-    if (holds_many_stubs(jvm, &found))
+    if (jvm->stub_list && jl_jvm_holds_many_stubs(&found))
         single_out_stub(jvm, &found, address);
     known = jl_map_get_pointer(&jvm->blobs, found.range.start);
     if (known && is_same_blob(known, &found.identity)) {
@@ -219,6 +220,25 @@ static bool follows_call(const struct jl_blob *blob, uint64_t address)
     const unsigned char *end = blob->code.bytes + (address - blob->code.address);
     /* Generated code calls either a fixed place or a register. */
     return end[-5] == 0xe8 || (end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0);
+}
+
+/* C1 pushes the arguments of some stubs, and pops them straight after the call. */
+static uint8_t popped_size(const struct jl_blob *blob, uint64_t address)
+{
+    enum {
+        MOST_POPS = 4,
+        UPPER_REGISTERS = 0x41,
+        POP = 0x58,
+        POP_RBP = 0x5d
+    };
+    uint64_t offset = address - blob->code.address;
+    uint8_t count = 0;
+    for (; count < MOST_POPS && jl_jvm_field(&blob->code, offset, 1) != POP_RBP; count++) {
+        offset += jl_jvm_field(&blob->code, offset, 1) == UPPER_REGISTERS;
+        if ((jl_jvm_field(&blob->code, offset++, 1) & ~7u) != POP)
+            break;
+    }
+    return (uint8_t)(8 * count);
 }
 
 static bool needs_no_check(const struct jl_jvm *jvm, const struct jl_jvm_site *site)
@@ -277,6 +297,8 @@ struct jl_jvm_site *jl_jvm_site(struct jl_jvm *jvm, struct jl_pc pc)
                                  .has_scope =
                                      pc.is_return && jl_jvm_has_scope_at(jvm, blob, pc.address),
                                  .follows_call = pc.is_return && follows_call(blob, pc.address)};
+    if (site->follows_call && !site->has_scope && blob->kind == JL_BLOB_COMPILED)
+        site->pushed_size = popped_size(blob, pc.address);
     blob->sites = site;
     JL_MUST(jl_map_put(&jvm->sites, key, (uintptr_t)site));
     return site;

@@ -131,7 +131,8 @@ bool jl_step_compiled(struct jl_java_stack *stack, struct jl_jvm_site *site)
         return true;
     }
     bool is_stepped =
-        site->pc.is_return ? jl_java_try_caller(stack, above_bytes(stack, blob->frame_size))
+        site->pc.is_return
+            ? jl_java_try_caller(stack, above_bytes(stack, blob->frame_size + site->pushed_size))
         : blob->kind == JL_BLOB_WRAPPER
             ? step_interrupted_wrapper(stack, site)
             : jl_java_try_caller(stack, caller_of_interrupted(stack, blob, site->pc.address));
@@ -165,6 +166,24 @@ static bool step_call_stub(struct jl_java_stack *stack)
     return true;
 }
 
+/* Only where the stub has been told from its neighbours. */
+static bool is_call_stub(const struct jl_jvm *jvm, const struct jl_blob *blob)
+{
+    return jl_range_holds(blob->range, jvm->call_stub_return) && !jl_jvm_holds_many_stubs(blob);
+}
+
+/* C1's stub that passes an exception to the caller has no frame, but aligns rsp for its call. */
+static bool step_unwinding(struct jl_java_stack *stack, const struct jl_jvm_site *site)
+{
+    struct jl_java_frame caller = without_frame(stack);
+    if (moves_sp(site->blob, site->pc.address, false, 8) ||
+        moves_sp(site->blob, site->pc.address - 4, true, 8)) {
+        caller.return_address = jl_java_stack_word(stack, caller.sp);
+        caller.sp += 8;
+    }
+    return jl_java_try_caller(stack, caller);
+}
+
 bool jl_step_stub(struct jl_java_stack *stack, struct jl_jvm_site *site)
 {
     const struct jl_blob *blob = site->blob;
@@ -178,6 +197,10 @@ bool jl_step_stub(struct jl_java_stack *stack, struct jl_jvm_site *site)
         return jl_step_to_carrier(stack, site);
     if (step_by_analysis(stack, site))
         return true;
+    if (is_call_stub(stack->jvm, blob))
+        return step_call_stub(stack);
+    if (strstr(blob->name, "unwind_exception"))
+        return step_unwinding(stack, site);
     /* In a stub with no frame rbp is an ancestor's, so that is the last thing to try. */
     if (!is_return &&
         (jl_java_try_caller(stack, without_frame(stack)) ||

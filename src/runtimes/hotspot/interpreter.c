@@ -58,8 +58,6 @@ static void find_method_entries(struct jl_jvm *jvm, const struct jl_blob *blob)
 static const struct jl_method_entry *method_entry_at(struct jl_jvm *jvm,
                                                      const struct jl_jvm_site *site)
 {
-    if (jvm->entries.count == 0)
-        find_method_entries(jvm, site->blob);
     for (size_t i = 0; i < jvm->entries.count; i++) {
         if (jl_range_holds(jvm->entries.items[i].range, site->pc.address))
             return &jvm->entries.items[i];
@@ -124,10 +122,11 @@ bool jl_step_adapter(struct jl_java_stack *stack)
     return false;
 }
 
-static void tag_with_method(const struct jl_java_method *method, uint32_t bytecode_index,
-                            uint64_t *tag)
+static uint64_t tag_of(const struct jl_jvm *jvm, const struct jl_java_method *method,
+                       uint32_t bytecode_index)
 {
-    *tag = jl_frame_tag(method ? method->serial : JL_JVM_UNKNOWN_METHOD, bytecode_index);
+    return method ? jl_jvm_tag(jvm, method->serial, bytecode_index, method->doubtful_until)
+                  : jl_frame_tag(JL_JVM_UNKNOWN_METHOD, 0);
 }
 
 /* Until its frame is finished, the method is in rbx and the caller's rsp in r13. */
@@ -141,7 +140,7 @@ static bool step_entering(struct jl_java_stack *stack, const struct jl_method_en
                            : jl_java_register(stack, JL_X86_RBX);
     const struct jl_java_method *method = jl_jvm_method(stack->jvm, address, false);
     if (method)
-        tag_with_method(method, 0, tag);
+        *tag = tag_of(stack->jvm, method, 0);
     if (!entry->builds_frame)
         return jl_step_adapter(stack);
 
@@ -196,6 +195,8 @@ bool jl_step_interpreted(struct jl_java_stack *stack, const struct jl_jvm_site *
     struct jl_java_frame frame = {site->pc.is_return ? pc : 0, jl_walk_sp(stack->walk),
                                   jl_java_register(stack, JL_X86_RBP)};
     struct jl_java_frame caller;
+    if (stack->jvm->entries.count == 0) /* while the JVM is still there */
+        find_method_entries(stack->jvm, site->blob);
     if (!site->pc.is_return) {
         if (find_caller_of_leaving(stack, site, &caller))
             return jl_java_try_caller(stack, caller);
@@ -211,7 +212,7 @@ bool jl_step_interpreted(struct jl_java_stack *stack, const struct jl_jvm_site *
     uint64_t current = jl_java_register(stack, JL_X86_R13);
     if (!site->pc.is_return && found.method && holds_bytecode(found.method, current))
         found.bytecode_index = (uint32_t)(current - found.method->bytecodes);
-    tag_with_method(found.method, found.bytecode_index, tag);
+    *tag = tag_of(stack->jvm, found.method, found.bytecode_index);
 
     /* The interpreter extends its caller's frame, whose size counts from where it ended before. */
     caller = jl_java_frame_above(stack, frame.fp + 16);

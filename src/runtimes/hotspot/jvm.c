@@ -4,7 +4,8 @@
 #include "support/must.h"
 
 enum {
-    LARGEST_COPY = 8 << 20
+    LARGEST_COPY = 8 << 20,
+    MOST_EARLY_LOOKS = 16
 };
 
 /* Without the JVM's counters, classes are taken to be unloaded this often. */
@@ -93,8 +94,13 @@ static void meet(struct jl_jvm *jvm)
 {
     const struct jl_runtime_host *host = jvm->host;
     struct jl_error error;
-    if (!jl_jvm_read_layout(host, &jvm->layout, &jvm->version, &error) ||
-        !read_heaps(jvm, &error)) {
+    bool is_readable =
+        jl_jvm_read_layout(host, &jvm->layout, &jvm->version, &error) && read_heaps(jvm, &error);
+    /* A JVM runs its first stubs before it has filled in all that its tables point to. */
+    if (!is_readable && jl_jvm_is_starting(host, &jvm->layout) &&
+        ++jvm->early_looks < MOST_EARLY_LOOKS)
+        return;
+    if (!is_readable) {
         char *text = jl_must_format("Java frames are left to the general unwinder: %s", error.text);
         host->warn(host->context, text);
         free(text);
@@ -103,6 +109,7 @@ static void meet(struct jl_jvm *jvm)
     }
     jvm->state = JL_JVM_READY;
     jvm->unloading_counter = find_counter(jvm, "java.cls.unloadedClasses");
+    jvm->unloaded_count = jl_jvm_word(jvm, jvm->unloading_counter);
     /* These two are not in the tables, and a stripped library does without them. */
     jvm->stub_list = host->find_symbol(host->context, "_ZN12StubCodeDesc5_listE");
     if (jvm->version >= 19)
@@ -110,34 +117,40 @@ static void meet(struct jl_jvm *jvm)
             host->find_symbol(host->context, "_ZN17ContinuationEntry10_return_pcE");
 }
 
-static void watch_unloading(struct jl_jvm *jvm)
+/* Returns false if the process can no longer be read. */
+static bool watch_unloading(struct jl_jvm *jvm)
 {
-    uint64_t count = jvm->unloading_counter ? jl_jvm_word(jvm, jvm->unloading_counter)
-                                            : jvm->look_time / ASSUMED_UNLOADING_PERIOD;
+    const struct jl_runtime_host *host = jvm->host;
+    uint64_t count;
+    if (!jvm->unloading_counter || !host->read(host->context, jvm->unloading_counter, &count, 8)) {
+        if (!host->read(host->context, jvm->layout.heaps, &count, 8))
+            return false;
+        count = jvm->look_time / ASSUMED_UNLOADING_PERIOD;
+    }
     if (count != jvm->unloaded_count)
         jvm->unloading_time = jvm->look_time;
     jvm->unloaded_count = count;
+    return true;
 }
 
 bool jl_jvm_refresh(struct jl_jvm *jvm)
 {
     const struct jl_runtime_host *host = jvm->host;
-    if (jvm->state == JL_JVM_UNREAD)
-        meet(jvm);
-    else if (jvm->look_time == host->look_time)
+    if (jvm->look_time == host->look_time)
         return jvm->state == JL_JVM_READY;
     jvm->look_time = host->look_time;
+    if (jvm->state == JL_JVM_UNREAD)
+        meet(jvm);
     if (jvm->state != JL_JVM_READY)
         return false;
 
-    uint64_t address;
-    jvm->is_gone = !host->read(host->context, jvm->layout.call_stub_return, &address, 8);
+    jvm->is_gone = !watch_unloading(jvm);
     if (jvm->is_gone)
         return true;
-    jvm->call_stub_return = address;
+    if (!jvm->call_stub_return)
+        jvm->call_stub_return = jl_jvm_word(jvm, jvm->layout.call_stub_return);
     if (jvm->continuation_return_variable && !jvm->continuation_return)
         jvm->continuation_return = jl_jvm_word(jvm, jvm->continuation_return_variable);
-    watch_unloading(jvm);
     jl_jvm_tidy_blobs(jvm);
     return true;
 }

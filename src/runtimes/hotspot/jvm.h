@@ -22,6 +22,7 @@ struct jl_java_method {
     char *name, *signature, *file; /* the file may be NULL */
     struct jl_piece lines;         /* as the JVM packs them */
     struct jl_jvm_check check;
+    uint64_t doubtful_until;
     bool is_in_use;
 };
 
@@ -52,6 +53,7 @@ struct jl_blob {
     uint64_t frame_complete; /* the end of the prologue */
     struct jl_jvm_site *sites;
     struct jl_jvm_check check;
+    uint64_t doubtful_until;
     bool is_in_use;
 
     /* Only for a method's code. */
@@ -69,6 +71,7 @@ struct jl_jvm_site {
     struct jl_jvm_site *next; /* in the blob */
     bool has_scope;           /* the compiler recorded a call that returns here */
     bool follows_call;
+    uint8_t pushed_size; /* of arguments on top of the frame, at a call that has no scope */
     bool is_analysed;
     const struct jl_rule *analysed_rule; /* or NULL */
 };
@@ -94,6 +97,7 @@ enum jl_jvm_state {
 struct jl_jvm {
     const struct jl_runtime_host *host;
     enum jl_jvm_state state;
+    unsigned early_looks;
     struct jl_jvm_layout layout;
     uint32_t version;
     struct jl_code_heap heaps[4];
@@ -130,6 +134,19 @@ static inline struct jl_jvm_check jl_jvm_check_now(const struct jl_jvm *jvm)
     return (struct jl_jvm_check){jvm->look_time, jvm->host->sample_time};
 }
 
+/* For a new copy: an earlier sample may have been in a class that has since made room for it. */
+static inline uint64_t jl_jvm_doubtful_until(const struct jl_jvm *jvm)
+{
+    return jvm->unloading_counter ? jvm->unloading_time : 0;
+}
+
+static inline uint64_t jl_jvm_tag(const struct jl_jvm *jvm, uint32_t serial, uint32_t place,
+                                  uint64_t doubtful_until)
+{
+    return jl_frame_tag(serial, place) |
+           (jvm->host->sample_time < doubtful_until ? JL_TAG_DOUBTFUL : 0);
+}
+
 static inline uint64_t jl_jvm_word(const struct jl_jvm *jvm, uint64_t address)
 {
     return jl_jvm_number(jvm->host, address, 8);
@@ -156,6 +173,7 @@ void jl_jvm_sweep_methods(struct jl_jvm *jvm);
 /* blobs.c */
 
 const struct jl_code_heap *jl_jvm_heap_at(const struct jl_jvm *jvm, uint64_t address);
+bool jl_jvm_holds_many_stubs(const struct jl_blob *blob);
 /* NULL if there is no code there. The site lasts until the next refresh or sweep. */
 struct jl_jvm_site *jl_jvm_site(struct jl_jvm *jvm, struct jl_pc pc);
 /* Frees the sites of code that was replaced or, if too much is held, of all code. */

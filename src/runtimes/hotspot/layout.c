@@ -191,6 +191,50 @@ static void read_table(const struct jl_runtime_host *host, struct jl_jvm_layout 
     }
 }
 
+/* The tables and their strings take thousands of small reads, from a few hundred pages. */
+struct page_cache {
+    const struct jl_runtime_host *host;
+    struct cached_page {
+        uint64_t address;
+        unsigned char bytes[PAGE_SIZE];
+    } pages[8];
+    size_t oldest;
+};
+
+static bool read_cached(void *context, uint64_t address, void *out, size_t size)
+{
+    struct page_cache *cache = context;
+    const struct jl_runtime_host *host = cache->host;
+    uint64_t offset = address % PAGE_SIZE, start = address - offset;
+    if (!start || offset + size > PAGE_SIZE)
+        return host->read(host->context, address, out, size);
+    struct cached_page *page = cache->pages, *end = page + JL_COUNT_OF(cache->pages);
+    while (page < end && page->address != start)
+        page++;
+    if (page == end) {
+        page = &cache->pages[cache->oldest++ % JL_COUNT_OF(cache->pages)];
+        page->address = host->read(host->context, start, page->bytes, PAGE_SIZE) ? start : 0;
+        if (!page->address)
+            return host->read(host->context, address, out, size);
+    }
+    memcpy(out, page->bytes + offset, size);
+    return true;
+}
+
+static uint64_t find_symbol_behind_cache(void *context, const char *name)
+{
+    const struct jl_runtime_host *host = ((struct page_cache *)context)->host;
+    return host->find_symbol(host->context, name);
+}
+
+static void read_tables(const struct jl_runtime_host *host, struct jl_jvm_layout *layout)
+{
+    struct page_cache cache = {.host = host};
+    struct jl_runtime_host cached = {&cache, read_cached, find_symbol_behind_cache};
+    read_table(&cached, layout, "Struct", "EntryOffsetOffset");
+    read_table(&cached, layout, "Type", "EntrySizeOffset");
+}
+
 static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_error *error)
 {
     for (size_t i = 0; i < JL_COUNT_OF(wanted_items); i++) {
@@ -207,6 +251,12 @@ static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_
     return true;
 }
 
+bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout)
+{
+    uint64_t address;
+    return host->read(host->context, layout->call_stub_return, &address, 8) && !address;
+}
+
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
                         uint32_t *version, struct jl_error *error)
 {
@@ -217,8 +267,12 @@ bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout
     if (!jl_jvm_number(host, table, 8))
         return JL_FAIL(error, "its memory cannot be read (it has ended, ptrace is not allowed, or "
                               "this is not a live recording)");
-    read_table(host, layout, "Struct", "EntryOffsetOffset");
-    read_table(host, layout, "Type", "EntrySizeOffset");
+    read_tables(host, layout);
+
+    /* These gave HotSpot's own version where later ones give the JDK's. */
+    if (jl_jvm_has(layout->major_version) && !jl_jvm_has(layout->heaps))
+        return JL_FAIL(error, "it is JDK 8 or older, and only %d to %d are known", JL_OLDEST_JDK,
+                       JL_NEWEST_JDK);
 
     /* Frame slots and encodings are not in the tables, so a new version cannot be assumed. */
     *version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);

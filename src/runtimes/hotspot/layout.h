@@ -45,6 +45,9 @@ struct jl_jvm_layout {
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
                         uint32_t *version, struct jl_error *error);
 
+/* Whether a layout, even one that was refused, shows a JVM that cannot yet call Java. */
+bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout);
+
 static inline bool jl_jvm_has(uint64_t item)
 {
     return item != JL_JVM_ABSENT;

@@ -199,6 +199,7 @@ struct jl_java_method *jl_jvm_method(struct jl_jvm *jvm, uint64_t address, bool 
         method = known;
     } else {
         method->serial = ++jvm->last_serial;
+        method->doubtful_until = jl_jvm_doubtful_until(jvm);
         JL_MUST(jl_map_put(&jvm->methods, address, (uintptr_t)method) &&
                 jl_map_put(&jvm->methods_by_serial, method->serial, (uintptr_t)method));
     }

@@ -84,7 +84,8 @@ static bool is_real_caller(struct jl_java_stack *stack, struct jl_java_frame fra
             return false;
         if (site->blob->kind != JL_BLOB_COMPILED)
             return true;
-        struct jl_java_frame next = jl_java_frame_above(stack, frame.sp + site->blob->frame_size);
+        struct jl_java_frame next =
+            jl_java_frame_above(stack, frame.sp + site->blob->frame_size + site->pushed_size);
         /* Around a call that has no record there may be more on the stack than the frame. */
         if (!site->has_scope && !jl_jvm_heap_at(stack->jvm, next.return_address))
             return depth == 0;
@@ -110,11 +111,25 @@ bool jl_java_try_caller(struct jl_java_stack *stack, struct jl_java_frame caller
     return true;
 }
 
+/* While an adapter has the JVM patch the call that led to it, r13 holds the rsp of its entry. */
+static bool step_patching(struct jl_java_stack *stack)
+{
+    enum {
+        LARGEST_SAVED_STATE = 8 << 10
+    };
+    uint64_t entry_sp = jl_java_register(stack, JL_X86_R13);
+    return entry_sp - jl_walk_sp(stack->walk) < LARGEST_SAVED_STATE &&
+           jl_java_try_caller(stack, (struct jl_java_frame){jl_java_stack_word(stack, entry_sp),
+                                                            entry_sp + 8,
+                                                            jl_java_register(stack, JL_X86_RBP)});
+}
+
 static bool step_from(struct jl_java_stack *stack, struct jl_jvm_site *site, uint64_t *tag)
 {
     const struct jl_blob *blob = site->blob;
     uint32_t offset = (uint32_t)(site->pc.address - blob->range.start);
-    *tag = jl_frame_tag(blob->serial, offset | (site->pc.is_return ? JL_JVM_RETURN_BIT : 0));
+    *tag = jl_jvm_tag(stack->jvm, blob->serial,
+                      offset | (site->pc.is_return ? JL_JVM_RETURN_BIT : 0), blob->doubtful_until);
     switch (blob->kind) {
     case JL_BLOB_INTERPRETER:
         return jl_step_interpreted(stack, site, tag);
@@ -125,7 +140,8 @@ static bool step_from(struct jl_java_stack *stack, struct jl_jvm_site *site, uin
         return jl_step_compiled(stack, site);
     case JL_BLOB_ADAPTER:
     case JL_BLOB_DISPATCH:
-        return (!site->pc.is_return && jl_step_adapter(stack)) || jl_step_stub(stack, site);
+        return (!site->pc.is_return && jl_step_adapter(stack)) ||
+               (blob->kind == JL_BLOB_ADAPTER && step_patching(stack)) || jl_step_stub(stack, site);
     case JL_BLOB_STUB:
         break;
     }

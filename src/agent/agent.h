@@ -39,7 +39,7 @@ static inline bool jl_agent_is_active(const struct jitlens_agent *agent)
 
 /* These take the lock. */
 enum jitlens_status jl_agent_open(const struct jitlens_options *options,
-                                  struct jitlens_agent **agent);
+                                  struct jitlens_agent **opened);
 void jl_agent_close(struct jitlens_agent *agent);
 
 /*

@@ -5,10 +5,10 @@
 #include "agent/frame_record.h"
 #include "unwind/cfi_entry.h"
 
-static const char *problem_with_row(const struct jitlens_unwind_row *row)
+static const char *problem_with_row(enum jl_arch arch, const struct jitlens_unwind_row *row)
 {
     static const uint32_t none_saved[JL_REGISTER_COUNT];
-    bool is_x86 = JL_ARCH_HOST == JL_ARCH_X86_64;
+    bool is_x86 = arch == JL_ARCH_X86_64;
     uint32_t known_flags =
         JITLENS_ROW_FROM_FRAME_POINTER | (is_x86 ? 0 : JITLENS_ROW_RETURN_IS_SIGNED);
     if (row->flags & ~known_flags)
@@ -33,7 +33,7 @@ static const char *put_given_rows(struct jl_buffer *out, const struct jitlens_fu
         const struct jitlens_unwind_row *row = &function->rows[i];
         if (row->offset < before->offset || row->offset > function->size)
             return "its unwind rows are out of order, or past the end of the code";
-        const char *problem = problem_with_row(row);
+        const char *problem = problem_with_row(JL_ARCH_HOST, row);
         if (problem)
             return problem;
         jl_eh_put_row(out, JL_ARCH_HOST, before, row);
@@ -143,13 +143,15 @@ static const char *put_ready_entries(struct jl_unwind_encoder *encoder, struct j
     };
     const struct jl_fde *fdes;
     size_t count = jl_unwind_find(encoder, function, &fdes);
+    if (!fdes)
+        return "no entry in its eh_frame covers it: check eh_frame_address";
     struct jl_cfi cfi = host_cfi(encoder->indexed);
     for (size_t i = 0; i < count; i++) {
         if (fdes[i].end - fdes[i].start > LONGEST_FDE_RANGE)
             return "an entry in its eh_frame covers over 1 GiB";
         copy_one_entry(writer, &cfi, fdes[i].offset);
     }
-    return count ? NULL : "no entry in its eh_frame covers it: check eh_frame_address";
+    return NULL;
 }
 
 static struct jl_piece ready_section(const struct jitlens_function *function)

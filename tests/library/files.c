@@ -34,7 +34,7 @@ static size_t count_markers(pid_t pid)
 CASE(the_dump_has_this_systems_ids_clock_and_marker)
 {
     struct jitlens_agent *agent = open_agent(JITLENS_JITDUMP, 0);
-    memcpy(some_code, "code", 4);
+    memcpy(some_code, "code", sizeof "code");
     uint64_t before = jl_os_read_clock(EXPECTED_CLOCK);
     CHECK_OK(jitlens_register(agent, "name", some_code, 4));
     uint64_t after = jl_os_read_clock(EXPECTED_CLOCK);

@@ -4,7 +4,7 @@ import { disassemblyOf } from "./details.js";
 import { button, element } from "./dom.js";
 import { centre, listingRow, makeListing } from "./listing.js";
 import { hint } from "./parts.js";
-import { functionName } from "./profile.js";
+import { Tier, functionName, isGuest } from "./profile.js";
 import { placeAt } from "./source.js";
 import { tallyBy } from "./tally.js";
 
@@ -83,7 +83,13 @@ export async function disassemblyPane(model, code, frames, whole) {
   const title = [texts.tiers[codes.tier[code]], known.address && `at ${known.address}`]
     .filter(Boolean)
     .join(" ");
+  const isEntry =
+    codes.tier[code] === Tier.INTERPRETED &&
+    isGuest(model.profile, codes.function[code], Tier.INTERPRETED);
   return [
+    isEntry &&
+      instructions.length > 0 &&
+      hint("The function was interpreted. This is only its way into the interpreter."),
     !known.instructions?.length && hint(`No disassembly: ${known.reason}.`),
     makeListing(model, {
       length: instructions.length,

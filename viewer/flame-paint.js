@@ -74,6 +74,7 @@ export class FlamePainter {
     const lastRow = (view.top + view.height) / ROW_HEIGHT;
     const topOf = (/** @type {TreeNode} */ node) => Math.round(node.top * ROW_HEIGHT - view.top);
     context.textBaseline = "middle";
+    context.textRendering = "optimizeSpeed"; // no ligatures in names
     context.font = `12px ${palette.font}`;
     this.#isItalic = false;
 

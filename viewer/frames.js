@@ -4,7 +4,7 @@
 // rely on that to count a recursive function once: going upwards in number, a frame that lies
 // before the end of the last one counted is inside it.
 
-import { Tier } from "./profile.js";
+import { Tier, isGuest } from "./profile.js";
 
 /** @import { Profile } from "./profile.js" */
 /**
@@ -22,15 +22,28 @@ import { Tier } from "./profile.js";
 /** Takes the samples that have no visible frame, so that hiding frames changes no total. */
 const NOTHING_VISIBLE = 1;
 
+/**
+ * An interpreter's own routines are hidden with its tier, and with native code too.
+ * @param {Profile} profile @param {number} hiddenTiers
+ */
+function hiddenCodes(profile, hiddenTiers) {
+  const { codes } = profile;
+  return codes.tier.map((tier, code) => {
+    const isNative = tier === Tier.INTERPRETED && !isGuest(profile, codes.function[code], tier);
+    return Number((hiddenTiers & ((1 << tier) | (Number(isNative) << Tier.NATIVE))) !== 0);
+  });
+}
+
 /** @param {Profile} profile @param {number} hiddenTiers a bit for each @returns {Frames} */
-export function buildFrames({ stacks, locations, codes, inlines }, hiddenTiers) {
+export function buildFrames(profile, hiddenTiers) {
+  const { stacks, locations, codes, inlines } = profile;
+  const isHidden = hiddenCodes(profile, hiddenTiers);
   const stackCount = stacks.caller.length;
   const own = new Uint32Array(stackCount);
   const size = new Uint32Array(stackCount);
   for (let stack = stackCount - 1; stack > 0; stack--) {
     const location = stacks.location[stack];
-    if (!((hiddenTiers >> codes.tier[locations.code[location]]) & 1))
-      own[stack] = 1 + locations.inlineCount[location];
+    if (!isHidden[locations.code[location]]) own[stack] = 1 + locations.inlineCount[location];
     size[stacks.caller[stack]] += size[stack] += own[stack];
   }
 

@@ -106,6 +106,7 @@ export class Model {
         this.state.view === "inverted",
         this.state.focus,
         !this.state.unfolded,
+        this.profile,
       ),
   );
 

@@ -27,7 +27,7 @@ import { readColumns } from "./payload.js";
  * @property {number} end when the last thing in the profile ends
  */
 
-export const Tier = { NATIVE: 0, KERNEL: 1, STUB: 5, MARK: 7 };
+export const Tier = { NATIVE: 0, KERNEL: 1, INTERPRETED: 2, STUB: 5, MARK: 7 };
 export const SampleFlag = { WAITING: 1 };
 
 /** @param {Uint8Array} bytes */
@@ -66,3 +66,11 @@ export function threadName({ texts, threads, processes }, row) {
   const name = threads.name[row] || processes.name[threads.process[row]];
   return texts.strings[name] || "[unknown]";
 }
+
+/**
+ * Whether a function is of the language that a runtime runs. An interpreter's own routines have its
+ * tier, but lie in a binary.
+ * @param {Profile} profile @param {number} row of functions @param {number} tier
+ */
+export const isGuest = ({ functions }, row, tier) =>
+  tier > Tier.KERNEL && tier !== Tier.STUB && tier !== Tier.MARK && !functions.module[row];

@@ -5,7 +5,7 @@ import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { listingRow, makeListing } from "./listing.js";
 import { hint } from "./parts.js";
-import { baseName } from "./profile.js";
+import { baseName, functionName } from "./profile.js";
 import { largestFirst, tallyBy } from "./tally.js";
 
 /** @import { Counts } from "./listing.js" */
@@ -23,6 +23,14 @@ export function placeAt(model, frame) {
   return { file: table.file[row] || functions.file[frames.function[frame]], line: table.line[row] };
 }
 
+/** For runtimes that give no line, such as CPython. @param {string} name @param {string[]} lines */
+function definitionsOf(name, lines) {
+  const last = name.split(/[.:]/).at(-1);
+  return lines.flatMap((line, index) =>
+    /\b(?:def|function) (\w+)/.exec(line.slice(0, LONGEST_LINE))?.[1] === last ? index : [],
+  );
+}
+
 /** @param {Model} model @param {number} file @param {number[]} frames @param {number} whole */
 async function sourceListing(model, file, frames, whole) {
   const { functions, texts } = model.profile;
@@ -33,6 +41,9 @@ async function sourceListing(model, file, frames, whole) {
   const lines = source.text?.replace(/\n$/, "").split("\n");
   const selected = functionOf(model.state.selected);
   const firstLine = functions.file[selected] === file ? functions.line[selected] : 0;
+  const starts = firstLine
+    ? [firstLine - 1]
+    : definitionsOf(functionName(model.profile, selected), lines ?? []);
   const sampled = [...counts.keys()].sort((a, b) => a - b);
   const isPastEnd = lines && sampled.some((index) => index >= lines.length);
 
@@ -40,7 +51,7 @@ async function sourceListing(model, file, frames, whole) {
   const makeRow = (index) => {
     const row = listingRow(`${index + 1}`, lines?.[index].slice(0, LONGEST_LINE));
     row.dataset.line = `${file}:${index + 1}`;
-    if (index + 1 === firstLine) row.classList.add("start");
+    if (starts.includes(index)) row.classList.add("start");
     return row;
   };
   const common = {
@@ -53,7 +64,7 @@ async function sourceListing(model, file, frames, whole) {
         ...common,
         length: lines.length,
         counts,
-        landmarks: firstLine ? [firstLine - 1] : [],
+        landmarks: starts,
         makeRow,
       }
     : {

@@ -1,9 +1,11 @@
 // The call tree behind the flame graph, from the outermost frames down or inverted. A node's
 // children are worked out when first asked for: most of a large tree is too narrow to be drawn.
 
-import { frameKey, framesOf, outermost } from "./frames.js";
+import { frameKey, framesOf, functionOf, outermost } from "./frames.js";
+import { isGuest } from "./profile.js";
 import { Tally, largestFirst } from "./tally.js";
 
+/** @import { Profile } from "./profile.js" */
 /** @import { Weighed } from "./tally.js" */
 
 // Most programs reach their work through a long chain of calls that each pass nearly everything on.
@@ -49,8 +51,10 @@ export class CallTree {
    * @param {Weighed} weighed @param {boolean} isInverted
    * @param {number} focus a key whose calls are merged into the root, or 0
    * @param {boolean} foldsChains
+   * @param {Profile} profile
    */
-  constructor(weighed, isInverted, focus, foldsChains) {
+  constructor(weighed, isInverted, focus, foldsChains, profile) {
+    this.profile = profile;
     const { frames } = weighed;
     this.weighed = weighed;
     this.isInverted = isInverted;
@@ -94,8 +98,14 @@ export class CallTree {
       (next = this.#expand(chain[chain.length - 1])[0])?.total >= head.total * CHAIN.passedOn;
     )
       chain.push(next);
-    const folded = chain.slice(head.key ? 1 : 2, -CHAIN.keptAtEnd);
-    if (folded.length >= CHAIN.fewestFolded) {
+    const middle = chain.slice(head.key ? 1 : 2, -CHAIN.keptAtEnd);
+    // The last function of the guest language is the user's own way into the rest, so it stays.
+    const kept = middle.indexOf(
+      chain.findLast(({ key, mainTier }) => isGuest(this.profile, functionOf(key), mainTier)) ??
+        head,
+    );
+    for (const folded of [middle.slice(0, Math.max(kept, 0)), middle.slice(kept + 1)]) {
+      if (folded.length < CHAIN.fewestFolded) continue;
       const rows = Math.ceil(folded.length / CHAIN.foldedPerRow);
       for (const node of folded) node.height = rows / folded.length;
       folded[folded.length - 1].fold = folded;

@@ -5,6 +5,13 @@
 #include "base/text.h"
 #include "support/must.h"
 
+bool jl_is_guest(const struct jl_profile *profile, uint32_t function, enum jl_tier tier)
+{
+    /* An interpreter's own routines have its tier, but lie in a binary. */
+    return jl_tier_is_generated(tier) && tier != JL_TIER_STUB &&
+           !profile->functions.items[function].module;
+}
+
 void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_call_tree *calls)
 {
     JL_MUST(jl_call_tree_init(calls, hot->profile, grouping));
@@ -71,11 +78,16 @@ static void count_self(struct function_walk *walk, uint32_t number)
     row->self_by_tier[tier] += node->self;
     walk->hot->by_tier[tier] += node->self;
 
-    bool is_guest = jl_tier_is_generated(tier) && tier != JL_TIER_STUB;
+    bool is_guest = jl_is_guest(walk->hot->profile, row->function, tier);
     uint32_t guest = is_guest ? number : walk->visits[node->parent].guest_node;
     walk->visits[number].guest_node = guest;
-    if (guest && jl_call_key_of(&walk->nodes[guest]).tier == JL_TIER_INTERPRETED)
-        row_of(walk, &walk->nodes[guest])->interpreting += node->self;
+    if (!guest)
+        return;
+    walk->hot->under_guest += is_guest ? 0 : node->self;
+    row = row_of(walk, &walk->nodes[guest]);
+    row->as_guest += node->self;
+    if (jl_call_key_of(&walk->nodes[guest]).tier == JL_TIER_INTERPRETED)
+        row->interpreting += node->self;
 }
 
 static int compare_by_self(const void *left, const void *right)

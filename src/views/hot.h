@@ -12,7 +12,8 @@ struct jl_hot_function {
     uint64_t self_by_tier[JL_TIER_COUNT];
     uint64_t total_by_tier[JL_TIER_COUNT]; /* by its innermost frame, so these add up to total */
     uint64_t passed_on;    /* of the total, what went to the hottest callee on each path */
-    uint64_t interpreting; /* it was the innermost guest function, and was being interpreted */
+    uint64_t as_guest;     /* it was the innermost function of the guest language */
+    uint64_t interpreting; /* the same, and it was being interpreted */
 };
 
 struct jl_hot {
@@ -20,6 +21,7 @@ struct jl_hot {
     uint32_t series;
     uint64_t samples, weight;
     uint64_t by_tier[JL_TIER_COUNT]; /* of the innermost frame; a mark if there is none */
+    uint64_t under_guest;            /* samples in stubs and native code that guest code called */
     JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
     const struct jl_track *tracks;
     size_t track_count;
@@ -34,6 +36,9 @@ struct jl_hot_list {
 
 void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile);
 void jl_hot_list_deinit(struct jl_hot_list *list);
+
+/* Whether a function is of the language that a runtime runs. */
+bool jl_is_guest(const struct jl_profile *profile, uint32_t function, enum jl_tier tier);
 
 /* The summed call tree of all the series' threads. The caller deinits it. */
 void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_call_tree *calls);

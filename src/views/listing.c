@@ -225,10 +225,14 @@ static void print_version(const struct page *page, const struct jl_place *versio
     jl_disassemble(page->listing->disassembler, (uint32_t)version->key, &code);
     if (code.refusal)
         jl_print_line(page->out, "(no instructions: %s)", code.refusal);
+    const struct jl_code *row = &page->profile->codes.items[version->key];
+    if (code.instructions.count && row->tier == JL_TIER_INTERPRETED &&
+        jl_is_guest(page->profile, row->function, JL_TIER_INTERPRETED))
+        jl_print_line(page->out, "(it was interpreted: this is only its way into the interpreter)");
     if (code.instructions.count) {
         print_columns(page, "offset");
         print_instructions(page, &code, first, end);
-    } else if (page->profile->codes.items[version->key].tier != JL_TIER_INTERPRETED) {
+    } else if (row->tier != JL_TIER_INTERPRETED) {
         print_columns(page, "offset");
         for (; first < end; first++)
             print_instruction(page, location_of(page, first)->offset, "", (struct row){*first});

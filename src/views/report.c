@@ -8,7 +8,8 @@
 #include "views/summary.h"
 
 enum {
-    SUMMARY_ROWS = 8
+    SUMMARY_ROWS = 8,
+    SUMMARY_GUEST_ROWS = 5
 };
 
 static void print_facts(const struct jl_terminal *out, const struct jl_profile *profile)
@@ -126,6 +127,7 @@ void jl_print_report(FILE *file, const struct jl_profile *profile,
             print_threads(&out, hot, options->limit);
         jl_print_heading(&out, "Hottest by self");
         jl_print_by_self(&out, hot, options);
+        jl_print_guests(&out, hot, options->limit);
         jl_print_by_total(&out, hot, options);
         jl_print_interpreted(&out, hot, options->limit);
         jl_print_call_tree(&out, hot, options);
@@ -147,6 +149,7 @@ void jl_print_summary(FILE *file, const struct jl_profile *profile)
     for (size_t i = 0; i < list.count; i++) {
         jl_print_series(&out, &list.items[i], false);
         jl_print_by_self(&out, &list.items[i], &(struct jl_report_options){.limit = SUMMARY_ROWS});
+        jl_print_guests(&out, &list.items[i], SUMMARY_GUEST_ROWS);
     }
     jl_hot_list_deinit(&list);
     struct jl_quality quality;

@@ -14,6 +14,7 @@ void jl_print_by_self(const struct jl_terminal *out, const struct jl_hot *hot,
                       const struct jl_report_options *options);
 void jl_print_by_total(const struct jl_terminal *out, const struct jl_hot *hot,
                        const struct jl_report_options *options);
+void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit);
 void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit);
 void jl_print_call_tree(const struct jl_terminal *out, const struct jl_hot *hot,
                         const struct jl_report_options *options);

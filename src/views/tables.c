@@ -168,24 +168,51 @@ void jl_print_by_total(const struct jl_terminal *out, const struct jl_hot *hot,
     free(table.items);
 }
 
-void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot,
+                         struct table *table, const char *title, size_t limit)
 {
-    struct table table = rows_of(hot, false);
-    for (size_t i = 0; i < table.count; i++) {
-        uint64_t interpreting = table.items[i].function->interpreting;
-        table.items[i].rank = interpreting > hot->samples / 100 ? interpreting : 0;
+    sort_rows(table);
+    if (table->count) {
+        jl_print_heading(out, "%s, with the stubs and native code that they call", title);
+        jl_print_line(out, "%15s %9s  %s", "share", "samples", "function");
     }
-    sort_rows(&table);
-    if (table.count) {
-        jl_print_heading(out, "Hot but interpreted, with the stubs and native code that they call");
-        jl_print_line(out, "%15s %9s  %s", "interpreting", "samples", "function");
-    }
-    for (size_t i = 0; i < JL_MIN(table.count, JL_MIN(limit, INTERPRETED_ROWS)); i++) {
-        const struct row *row = &table.items[i];
+    for (size_t i = 0; i < JL_MIN(table->count, limit); i++) {
+        const struct row *row = &table->items[i];
         char numbers[TEXT_BYTES];
         snprintf(numbers, sizeof numbers, "%15s %9s  ", JL_SHARE_TEXT(row->rank, hot->samples),
                  JL_COUNT_TEXT(row->rank));
         print_function(out, hot, numbers, row);
     }
-    free(table.items);
+    free(table->items);
+}
+
+/* Otherwise the table by self says nearly the same. */
+static bool runtime_hides_guests(const struct jl_hot *hot)
+{
+    return hot->under_guest > hot->samples / 5;
+}
+
+void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+{
+    if (!runtime_hides_guests(hot))
+        return;
+    struct table table = rows_of(hot, false);
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].rank = table.items[i].function->as_guest;
+    print_ranked(out, hot, &table, "Hottest guest functions", limit);
+}
+
+void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+{
+    struct table table = rows_of(hot, false);
+    bool repeats_guests = runtime_hides_guests(hot);
+    for (size_t i = 0; i < table.count; i++) {
+        const struct jl_hot_function *function = table.items[i].function;
+        repeats_guests &= function->interpreting == function->as_guest;
+        table.items[i].rank =
+            function->interpreting > hot->samples / 100 ? function->interpreting : 0;
+    }
+    if (repeats_guests)
+        table.count = 0;
+    print_ranked(out, hot, &table, "Hot but interpreted", JL_MIN(limit, INTERPRETED_ROWS));
 }

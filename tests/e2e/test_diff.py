@@ -70,3 +70,13 @@ def test_normalising_compares_shares(tmp_path):
 def test_unlike_events_are_not_compared(pair, tmp_path):
     result = jitlens("diff", pair[0], save(tmp_path / "c", "cycles", parse=5), status=1)
     assert re.fullmatch("jitlens: cannot compare cpu-clock in .* with cycles in .*\n", result.stderr)
+
+
+def test_waiting_is_compared_apart_from_cpu_time(tmp_path):
+    paths = [Profile().add(["work"], 300).add(["work"], ms, event="waiting").save(tmp_path / name)
+             for name, ms in (("a", 300), ("b", 900))]
+    events = json.loads(jitlens("diff", *paths, "--json").stdout)["events"]
+    assert [(event["name"], event["functions"][0]["self"]["percent"]) for event in events] == [
+        ("cpu-clock", 0), ("waiting", 200)]
+    jitlens("diff", *paths, "--fail-over", 10, "--event", "cpu-clock")
+    assert "waiting" in jitlens("diff", *paths, "--fail-over", 10, status=1).stderr

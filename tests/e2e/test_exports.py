@@ -1,6 +1,7 @@
 """Every export holds the same stacks, and names stay text in every output."""
 
 import json
+import random
 import re
 from collections import Counter
 
@@ -44,6 +45,25 @@ def test_every_export_has_the_stacks_of_a_random_profile(tmp_path, seed):
         for event in ("cpu-clock", "cycles", "waiting"):
             assert total(stacks, lambda s: event in s.thread) == model.total(
                 lambda s: s.event == event), (format, event)
+
+
+@pytest.mark.parametrize("seed", range(6, 10))
+def test_every_export_has_the_totals_of_report_under_random_filters(tmp_path, seed):
+    chance = random.Random(seed)
+    path = random_profile(seed, samples=200).save(tmp_path / "p.jitlens")
+    start = chance.uniform(0, 0.3)
+    filters = ["--from", start, "--to", start + chance.uniform(0.3, 0.6),
+               *chance.choice([["--function", "guest"], ["--thread", 100], ["--process", 100]])]
+    events = report(path, *filters)["events"]
+    assert len(events) == 3
+    for format, read in READERS.items():
+        options = ["--split-tiers", "--thread-ids"] if format in ("folded", "svg") else []
+        stacks = read(export(path, format, *filters, *options))
+        assert [total(stacks, lambda s: event["name"] in s.thread) for event in events] == [
+            event["samples"] for event in events], format
+    stacks = READERS["folded"](export(path, "folded", "--weights", *filters))
+    assert [total(stacks, lambda s: event["name"] in s.thread) for event in events] == [
+        event["weight"] for event in events]
 
 
 @pytest.mark.parametrize("format", READERS)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness import folded, jitlens, report, total
-from harness.profiles import MILLISECOND, Code, Frame, Profile
+from harness.profiles import MILLISECOND, Code, Frame, Profile, interpreter_profile
 
 SLOW = Code("work", "interpreted", "app.js", 3)
 FAST = replace(SLOW, tier="optimised", address=0x2000)
@@ -66,6 +66,15 @@ def test_the_text_names_each_problem_with_its_remedy(path):
     assert re.search(r"unnamed \(2\): no symbol, in libz.so\n.*debug symbols", text)
     assert re.search(r"2\.4% lost \(5\)", text) and "unwind tables of binaries" in text
     assert "The dump of process 200 was cut." in text
+
+
+def test_guest_functions_get_the_time_of_their_interpreter(tmp_path):
+    path = interpreter_profile().save(tmp_path / "p.jitlens")
+    text = jitlens("report", path).stdout
+    rows = text.split("Hottest guest functions")[1].split("\n\n")[0].splitlines()[2:]
+    assert [row.split()[1:3] for row in rows] == [["96", "Shape.inner"], ["4", "outer"]]
+    assert "Hot but interpreted" not in text
+    assert "into the interpreter" in jitlens("annotate", path, "--function", "outer").stdout
 
 
 def test_the_call_tree_and_its_inverse(path):

@@ -10,7 +10,8 @@ import pytest
 
 from harness import PROGRAMS, folded, jitlens, record, report, total
 from harness.browser import Browser, number
-from harness.profiles import Code, Frame, Profile, hostile_profile, random_profile
+from harness.profiles import (Code, Frame, Profile, hostile_profile, interpreter_profile,
+                              random_profile)
 from harness.serving import serving
 
 COUNTS = "inSamples=1"
@@ -293,6 +294,17 @@ def test_lines_versions_marks_and_notes(browser, tmp_path):
     assert counts("source") == {"901": (10, 10)} and counts("disassembly") == {"1": (10, 10)}
     assert "inlined in hot" in viewer.select("small").text("#versions")
     assert counts("source") == {"7": (40, 40)}
+
+
+def test_an_interpreted_program_shows_its_own_functions(browser, tmp_path):
+    (tmp_path / "app.py").write_text("pass\n" * 900 + "    def inner(self):\n" + "pass\n" * 900)
+    profile = interpreter_profile(str(tmp_path / "app.py")).save(tmp_path / "p")
+    viewer = browser.view(page_of(profile, "--source-dir", tmp_path), COUNTS)
+    assert viewer.hover(viewer.box(0.1, 4))["name"] == "Shape.inner", "it is between two folds"
+    assert viewer.press("n").functions() == {"Shape.inner": (96, 96), "outer": (4, 100)}
+    viewer.press("j", "c")
+    assert "def inner" in viewer.text("#source .start")
+    assert "into the interpreter" in viewer.text("#disassembly")
 
 
 def test_hostile_names_stay_text(browser, tmp_path):

@@ -28,6 +28,7 @@ class Code:
     size: int = 64
     instructions: bytes = b""
     is_unnamed: bool = False
+    is_in_binary: bool = False  # whatever its tier
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Profile:
         return rows[fields]
 
     def _code(self, code):
-        kind = {"native": 0, "kernel": 1}.get(code.tier, 2)
+        kind = {"native": 0, "kernel": 1}.get(code.tier, 0 if code.is_in_binary else 2)
         self._first_lines[code.name] = code.line
         module = (code.module, "[kernel]", "[jit]")[kind]
         return self._row("code", TIERS.index(code.tier), module, code.build_id, kind, code.name,
@@ -161,6 +162,16 @@ def random_profile(seed, samples=400, events=("cpu-clock", "cycles", "waiting"))
             profile.compiled(chance.choice(codes[8:-1]))
             profile.commit()
     return profile
+
+
+def interpreter_profile(file="app.py"):
+    """As CPython's: a function's trampoline calls the interpreter, which calls native code."""
+    loop = Code("evaluate", "interpreted", is_in_binary=True)
+    outer, inner = (Code(name, "interpreted", file, instructions=b"\xff\xd1\xc3")
+                    for name in ("outer", "Shape.inner"))
+    glue = [f"glue{n}" for n in range(10)]
+    to_inner = ["main", outer, loop, *glue, inner, loop]
+    return Profile().add([*to_inner, *glue, "extension"], 90).add(to_inner, 6).add(to_inner[:3], 4)
 
 
 def hostile_profile():

@@ -85,3 +85,12 @@ def test_native_code_comes_only_from_the_recorded_build(tmp_path):
     assert "build id differs" in text and "mov" not in text
     program.unlink()
     assert "missing" in annotate(path, "main")
+
+
+def test_waiting_is_counted_apart(tmp_path):
+    frame = Frame(Code("sum", "optimised", instructions=LOOP), 12)
+    profile = Profile().add([frame, "work"], 3).add([frame, "sleep"], 70, event="waiting")
+    text = annotate(profile.save(tmp_path / "p.jitlens"), "sum")
+    assert re.findall(r"^([\w-]+): (\d+) samples in total", text, re.M) == [
+        ("cpu-clock", "3"), ("waiting", "70")]
+    assert re.findall(r"(\d+) +8  call", text) == ["3", "70"]

@@ -1,6 +1,7 @@
 """record --every and --push, and recordings that are killed or run out of disk."""
 
 import base64
+import json
 import os
 import signal
 import subprocess
@@ -75,6 +76,17 @@ def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
         assert request.query["name"] == "node{env=a b&c,host=h}"
         assert time.time() - 99 < int(request.query["from"]) < int(request.query["until"])
     assert not (tmp_path / "profile.spool").exists()
+
+
+def test_waiting_is_pushed_apart_from_cpu_time(tmp_path):
+    with server() as (url, requests):
+        jitlens("record", "--wall", "--push", url, "--", "sh", "-c", f"{BRIEF[2]}; sleep 0.2",
+                cwd=tmp_path, env=ENVIRONMENT)
+    stacks = [stack for request in requests for stack in pprof_stacks(request.body)]
+    counts = [report(path) for path in periods(tmp_path)]
+    waiting = sum(count["waiting"] for count in counts)
+    assert total(stacks, lambda stack: stack.thread == "waiting_samples") == waiting > 100
+    assert total(stacks) == sum(count["samples"] for count in counts) > waiting
 
 
 def test_a_busy_server_is_tried_again_when_it_says(tmp_path):
@@ -157,6 +169,26 @@ def small_disk(tmp_path):
             pytest.skip("mount namespaces are not allowed here")
         yield tmp_path / "disk", ["nsenter", "-t", holder.pid, "--mount", "--preserve-credentials",
                                   *(["--user"] if os.geteuid() else [])]
+
+
+def test_a_full_disk_leaves_a_profile_and_lets_the_command_finish(tmp_path, small_disk):
+    disk, enter = small_disk
+    path = disk / "profile.jitlens"
+
+    def samples():
+        text = run(*enter, JITLENS, "report", path, "--json", status=None).stdout
+        return json.loads(text)["samples"] if text else 0
+
+    script = f"while [ ! -e {tmp_path}/stop ]; do :; done; touch {tmp_path}/finished"
+    with recorder(tmp_path, "--no-runtime-setup", "-o", path, "--", "sh", "-c", script,
+                  wrapper=enter) as process:
+        wait_until(samples)
+        run(*enter, "sh", "-c", f'cat /dev/zero > "{disk}/filler"', status=1)
+        saved = samples()
+        wait_until(lambda: "No space left" in (tmp_path / "messages").read_text())
+        (tmp_path / "stop").touch()
+        assert process.wait(timeout=60) == 1
+    assert samples() >= saved > 0 and (tmp_path / "finished").exists()
 
 
 def test_a_full_disk_leaves_the_last_commit_and_periods_resume(tmp_path, small_disk):

@@ -28,6 +28,8 @@ int main(void) { %s; return 0; }
 def as_program(code):
     if re.search(r"^int main\(", code, re.M):
         return code
+    if "#include <jitlens.h>" in code:
+        return code + "int main(void) { return 0; }\n"
     if re.search(r"^(?!(if|for|while|switch)\b)\w.*\)\s*\{", code, re.M):
         return AROUND_A_FRAGMENT % (code, "")
     return AROUND_A_FRAGMENT % ("", "\n" + code)

@@ -21,6 +21,11 @@ bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser)
     return analyser->trials && analyser->trials->depth > 0;
 }
 
+const struct jl_rule *jl_stepper_settled_rule(const struct jl_analyser *analyser)
+{
+    return analyser->trials->settled_rule;
+}
+
 bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc)
 {
     uint64_t address = jl_pc_for_lookup(pc);
@@ -57,6 +62,15 @@ static enum jl_ending give_up(const struct jl_question *question, const struct j
     return trial->ending == JL_STEPPED ? JL_END_CHECK_FAILED : trial->ending;
 }
 
+/* Accepts a step that rests on the code alone, and not on what else this stack holds. */
+static enum jl_ending settle(const struct jl_question *question, const struct jl_trial *trial)
+{
+    jl_trial_accept(question, trial);
+    if (trial->rule->method != JL_BY_LEARNED_SIZE)
+        question->analyser->trials->settled_rule = trial->rule;
+    return JL_STEPPED;
+}
+
 /* Begins a trial, by way of rsp if the rule needs a register that is lost. */
 static bool begin_either_way(const struct jl_question *question, const struct jl_rule *rule,
                              struct jl_trial *trial)
@@ -77,12 +91,11 @@ static enum jl_ending step_by_certain_rule(const struct jl_question *question,
     struct jl_trial trial;
     if (!begin_either_way(question, rule, &trial))
         return give_up(question, &trial);
-    if (trial.site->kind == JL_SITE_NO_CALL) {
-        jl_trial_look_ahead(question, &trial, false);
-        if (trial.verdict != JL_VERDICT_ROOTED)
-            return JL_END_CHECK_FAILED;
-    }
-    return jl_trial_accept(question, &trial);
+    if (trial.site->kind != JL_SITE_NO_CALL)
+        return settle(question, &trial);
+    jl_trial_look_ahead(question, &trial, false);
+    return trial.verdict == JL_VERDICT_ROOTED ? jl_trial_accept(question, &trial)
+                                              : JL_END_CHECK_FAILED;
 }
 
 static bool step_as_before(const struct jl_question *question, struct jl_history *history)
@@ -92,7 +105,7 @@ static bool step_as_before(const struct jl_question *question, struct jl_history
         ++history->uses % RECHECK_PERIOD == 0 || !jl_trial_begin(question, history->rule, &trial) ||
         link_of(question, &trial) == JL_LINK_REFUTED)
         return false;
-    jl_trial_accept(question, &trial);
+    settle(question, &trial);
     return true;
 }
 
@@ -195,7 +208,10 @@ static bool step_as_offered(const struct jl_question *question, const struct jl_
     if (!offered || !jl_trial_begin(question, offered, &trial) ||
         (trial.site->kind == JL_SITE_NO_CALL && !(offered->flags & JL_RULE_SIGNAL)))
         return false;
-    jl_trial_accept(question, &trial);
+    if (question->walk->registers.pc.is_return)
+        settle(question, &trial);
+    else
+        jl_trial_accept(question, &trial);
     return true;
 }
 

@@ -19,6 +19,12 @@ void jl_stepper_begin_sample(struct jl_analyser *analyser);
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
                                const struct jl_guide *guide, const struct jl_rule *offered);
 
+/*
+ * After a step: its rule, if the step can be repeated unchecked whenever it leads from the same pc
+ * to the same caller and the code is unchanged. Otherwise NULL.
+ */
+const struct jl_rule *jl_stepper_settled_rule(const struct jl_analyser *analyser);
+
 bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser);
 
 /* Whether the bytes of a frame's code can be had. */

@@ -83,6 +83,7 @@ enum jl_ending jl_trial_accept(const struct jl_question *question, const struct 
 {
     question->walk->registers = trial->caller.registers;
     question->walk->method = trial->caller.method;
+    question->analyser->trials->settled_rule = NULL;
     return JL_STEPPED;
 }
 

@@ -14,6 +14,7 @@ struct jl_trials {
     uint64_t sample; /* counts from 1 */
     unsigned depth;
     unsigned left; /* look-aheads that this sample may still make */
+    const struct jl_rule *settled_rule;
     struct jl_frame frames[JL_TRIAL_DEPTH][JL_TRIAL_FRAMES];
 };
 

@@ -106,19 +106,28 @@ static bool has_new_code(struct jl_code_watch *watch, const struct jl_generated_
     return was_read(watch, *range);
 }
 
+static size_t slot_of(const struct jl_code_watch *watch, uint64_t address)
+{
+    return jl_hash_word(address) % JL_COUNT_OF(watch->checked);
+}
+
+bool jl_code_watch_is_steady(const struct jl_code_watch *watch, uint64_t address)
+{
+    const struct jl_checked_address *checked = &watch->checked[slot_of(watch, address)];
+    return checked->address == address && checked->batch == watch->moment->pipeline->setting.batch;
+}
+
 static bool has_changed(void *context, uint64_t address, struct jl_range *range)
 {
     struct jl_code_watch *watch = context;
-    uint64_t batch = watch->moment->pipeline->setting.batch;
-    struct jl_checked_address *checked =
-        &watch->checked[jl_hash_word(address) % JL_COUNT_OF(watch->checked)];
-    if (checked->address == address && checked->batch == batch)
+    if (jl_code_watch_is_steady(watch, address))
         return false;
     struct jl_code_match match = {0};
     if (jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
         match = jl_moment_code(watch->moment, address);
     if (!match.is_superseded)
-        *checked = (struct jl_checked_address){address, batch};
+        watch->checked[slot_of(watch, address)] =
+            (struct jl_checked_address){address, watch->moment->pipeline->setting.batch};
 
     bool is_new = match.code && has_new_code(watch, match.code, range);
     struct watched_page *page = jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);

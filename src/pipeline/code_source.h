@@ -18,4 +18,7 @@ struct jl_code_watch {
 struct jl_code_source jl_code_source_over(struct jl_code_watch *watch);
 void jl_code_watch_deinit(struct jl_code_watch *watch);
 
+/* Whether the code at an address has been looked at, and holds for the rest of the batch. */
+bool jl_code_watch_is_steady(const struct jl_code_watch *watch, uint64_t address);
+
 #endif

@@ -10,11 +10,20 @@ enum {
     MOST_SECOND_TRIES = 8
 };
 
+/* A step that was checked in full. The other samples of its batch only repeat it. */
+struct settled_step {
+    struct jl_pc pc;
+    uint64_t caller, batch, generation;
+    const struct jl_rule *rule;
+    enum jl_method method;
+};
+
 struct jl_inference_state {
     struct jl_code_watch watch;
     struct jl_analyser *analyser;
     uint64_t sample_count, sample_time; /* tell one sample from the next */
     uint64_t generation;
+    struct settled_step settled[512];
 };
 
 void jl_inference_destroy(struct jl_inference_state *state)
@@ -72,11 +81,50 @@ static enum jl_ending step_without_code(struct jl_moment *moment, struct jl_walk
     return is_final(ending) ? ending : jl_step_by_frame_record(moment, walk, analyser);
 }
 
+static struct settled_step *settled_step_at(const struct jl_moment *moment, struct jl_pc pc)
+{
+    struct jl_inference_state *state = moment->space->inference;
+    return &state->settled[jl_hash_word(pc.address) % JL_COUNT_OF(state->settled)];
+}
+
+static bool repeat_step(const struct jl_moment *moment, struct jl_walk *walk)
+{
+    struct jl_pc pc = walk->registers.pc;
+    const struct settled_step *step = settled_step_at(moment, pc);
+    if (step->pc.address != pc.address || step->pc.is_return != pc.is_return ||
+        step->batch != moment->pipeline->setting.batch ||
+        step->generation != moment->space->generation)
+        return false;
+    struct jl_walk caller = *walk;
+    if (jl_walk_step(&caller, step->rule) != JL_STEPPED ||
+        caller.registers.pc.address != step->caller)
+        return false;
+    walk->registers = caller.registers;
+    walk->method = step->method;
+    return true;
+}
+
+static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
+                          const struct jl_walk *caller)
+{
+    struct jl_inference_state *state = moment->space->inference;
+    const struct jl_rule *rule = jl_stepper_settled_rule(state->analyser);
+    if (rule && jl_code_watch_is_steady(&state->watch, jl_pc_for_lookup(pc)))
+        *settled_step_at(moment, pc) = (struct settled_step){pc,
+                                                             caller->registers.pc.address,
+                                                             moment->pipeline->setting.batch,
+                                                             moment->space->generation,
+                                                             rule,
+                                                             caller->method};
+}
+
 enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)
 {
     struct jl_pc pc = walk->registers.pc;
-    struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(pc));
     struct jl_analyser *analyser = analyser_for(moment);
+    if (analyser && repeat_step(moment, walk))
+        return JL_STEPPED;
+    struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(pc));
     const struct jl_rule *offered = rule_from_generator(moment, &place, pc);
     if (!analyser || !jl_stepper_has_code(analyser, pc)) {
         if (place.kind == JL_PLACE_MISSING_BINARY)
@@ -87,6 +135,8 @@ enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)
     }
     struct jl_guide guide = jl_guide_for(moment);
     enum jl_ending ending = jl_stepper_step(analyser, walk, &guide, offered);
+    if (ending == JL_STEPPED)
+        remember_step(moment, pc, walk);
     return ending == JL_END_NO_RULE && place.kind == JL_PLACE_MISSING_BINARY ? JL_END_NO_BINARY
                                                                              : ending;
 }
@@ -114,7 +164,10 @@ enum jl_ending jl_infer_walk(struct jl_moment *moment, struct jl_walk *walk,
             break;
         from.count = walk->count;
         from.capacity = walk->capacity;
-        if (jl_infer_step(moment, &from) != JL_STEPPED)
+        enum jl_ending inferred = jl_infer_step(moment, &from);
+        if (inferred == JL_END_ROOT)
+            return walk->has_gap ? JL_END_ROOT_AFTER_GAP : JL_END_ROOT;
+        if (inferred != JL_STEPPED)
             break;
         *walk = from;
         ending = jl_walk_run(walk, guide);

@@ -26,6 +26,22 @@ def reaches_root_through_outer_and_middle(stack):
     return stack.is_whole and stack.holds("outer", "middle")
 
 
+def in_generated_code(stack):
+    return any(frame.startswith(("[jit", "jit_")) or frame == "leaf" for frame in stack.frames)
+
+
+@pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
+@pytest.mark.parametrize("case, callers", [
+    ("onednn conv", "outer middle"), ("onednn sgemm", "outer middle"), ("pcre2", "outer middle"),
+    ("llvm", "outer middle"), ("php", "php_execute_script zend_execute"), ("luajit", "main lua_pcall")])
+def test_generated_code_with_no_frame_pointer(tmp_path, sampler, case, callers):
+    name, *arguments = case.split()
+    command = ["prlimit", "--cpu=1", *workload(name, tmp_path), *arguments]
+    stacks = folded(record(tmp_path, *command, options=["--sampler", sampler], status=None))
+    assert_share(stacks, lambda stack: stack.is_whole and stack.holds("_start", *callers.split()),
+                 0.99, among=in_generated_code, fewest=300)
+
+
 @pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
 @pytest.mark.parametrize("mode", range(5))
 def test_ocaml(ocaml, sampler, mode):

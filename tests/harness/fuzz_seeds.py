@@ -1,5 +1,6 @@
 """Valid inputs for the fuzzers to start from: a function for each target of tests/fuzz."""
 
+import random
 import struct
 
 from harness import compile_program, profiles, run
@@ -38,6 +39,17 @@ def eh_frame(folder):
         yield struct.pack("<BH", is_arm, 0) + frames
     binary = compile_program("three_calls.c", folder, "-fno-asynchronous-unwind-tables")
     yield struct.pack("<BH", 2, 0) + _section(binary, ".debug_frame")
+
+
+def code_analysis(folder):
+    chance = random.Random(1)
+    for flags in (["-O0"], ["-fstack-clash-protection"], ["-mstackrealign", "-Os"]):
+        text = _section(compile_program("hard_stacks.c", folder, *flags), ".text")
+        for start in range(0, len(text) - 400, 200):
+            code = b"\xff\xd0" + text[start:start + 400]  # the first call is the root
+            returns = [2] + [at + 5 for at, byte in enumerate(code) if byte == 0xe8]
+            stack = [chance.choice([*returns, 0x8000 + chance.randrange(32)]) for _ in range(32)]
+            yield struct.pack("<B32H", chance.randrange(256), *stack) + code
 
 
 def perf_map(_):

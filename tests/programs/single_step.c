@@ -23,15 +23,18 @@ enum {
 };
 
 /* Stands for the native program: a root and one more frame, both with tables. */
-static const unsigned char launcher[] = {
-    0x48, 0x89, 0xd4,             /* mov rsp, rdx */
-    0xe8, 0x01, 0x00, 0x00, 0x00, /* call next function */
-    0xf4,                         /* hlt */
-    0x48, 0x83, 0xec, 0x28,       /* sub rsp, 40 */
-    0x9c, 0x80, 0x4c, 0x24, 0x01, 0x01, 0x9d, /* sets the trap flag */
-    0xff, 0xd6,                   /* call rsi */
-    0xf4};
-enum { ROOT_END = 9, LAUNCHER_FRAME = 48 };
+static const unsigned char launcher[] = {0x48, 0x89, 0xd4,             /* mov rsp, rdx */
+                                         0xe8, 0x01, 0x00, 0x00, 0x00, /* call next function */
+                                         0xf4,                         /* hlt */
+                                         0x48, 0x83, 0xec, 0x28,       /* sub rsp, 40 */
+                                         0x9c, 0x80, 0x4c, 0x24, 0x01,
+                                         0x01, 0x9d, /* sets the trap flag */
+                                         0xff, 0xd6, /* call rsi */
+                                         0xf4};
+enum {
+    ROOT_END = 9,
+    LAUNCHER_FRAME = 48
+};
 
 struct judge {
     bool gives_bounds;
@@ -213,6 +216,5 @@ int main(int count, char **words)
         printf("%s: {\"right\": %" PRIu64 ", \"marked\": %" PRIu64 ", \"wrong\": %" PRIu64 "}%s",
                judge->gives_bounds ? "{\"known\"" : "\"unknown\"", judge->right, judge->marked,
                judge->wrong, judge->gives_bounds ? ", " : "}\n");
-    if (getenv("DUMP")) { FILE *f = fopen(getenv("DUMP"), "w"); fwrite(program.code, 1, program.size, f); fclose(f); }
     return 0;
 }

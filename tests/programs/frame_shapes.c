@@ -1,0 +1,109 @@
+/*
+ * frame_shapes native|named|unnamed MILLISECONDS: runs each function of frame_shapes.S for that
+ * long, on a thread of the same name: where it was linked, or as generated code with or without
+ * a perf map.
+ */
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+enum {
+    TURNS = 20,
+    SPARE_STACK_SIZE = 4 << 20
+};
+
+struct shape {
+    const char *name, *start, *end;
+};
+
+typedef void shape_function(long turns, void (*callback)(void), void *decoy, void *spare_stack);
+
+extern const struct shape shapes[], shapes_end[];
+extern const char code_start[], code_end[];
+
+static const char *code = code_start;
+static char *spare_stack;
+static double duration;
+static jmp_buf way_out;
+static unsigned calls;
+
+static FRAME void callback(void)
+{
+    if (++calls > 100 * TURNS)
+        longjmp(way_out, 1);
+}
+
+/* The decoy would make a stack that is whole but for this frame. */
+static FRAME void middle(shape_function *function)
+{
+    calls = 0;
+    function(TURNS, callback, __builtin_return_address(0), spare_stack + SPARE_STACK_SIZE / 2);
+    KEEP_FRAME();
+}
+
+/* It has a frame pointer, which shapes that leave rbp alone must not take for their own. */
+static FRAME void outer(shape_function *function)
+{
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+    for (int i = 0; i < 1000; i++)
+        middle(function);
+}
+
+static void *run(void *argument)
+{
+    const struct shape *shape = argument;
+    const char *start = code + (shape->start - code_start);
+    shape_function *function;
+    memcpy(&function, &start, sizeof function);
+    pthread_setname_np(pthread_self(), shape->name);
+    setjmp(way_out);
+    while (milliseconds_on(CLOCK_THREAD_CPUTIME_ID) < duration)
+        outer(function);
+    return NULL;
+}
+
+static void *new_memory(size_t size, int protection)
+{
+    void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        abort();
+    return memory;
+}
+
+static void write_map(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    for (const struct shape *shape = shapes; map && shape < shapes_end; shape++)
+        fprintf(map, "%p %tx %s\n", (const void *)(code + (shape->start - code_start)),
+                shape->end - shape->start, shape->name);
+    if (!map || fclose(map) != 0)
+        abort();
+    puts(path);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    duration = atof(argv[2]);
+    spare_stack = new_memory(SPARE_STACK_SIZE, PROT_READ | PROT_WRITE);
+    size_t size = (size_t)(code_end - code_start);
+    if (strcmp(argv[1], "native") != 0)
+        code = memcpy(new_memory(size, PROT_READ | PROT_WRITE | PROT_EXEC), code_start, size);
+    if (strcmp(argv[1], "named") == 0)
+        write_map();
+    for (const struct shape *shape = shapes; shape < shapes_end; shape++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, run, (void *)shape) || pthread_join(thread, NULL))
+            return 1;
+    }
+    return 0;
+}

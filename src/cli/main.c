@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "support/heap.h"
 
 static const struct jl_command *const commands[] = {
     &jl_record_command,   &jl_import_command,
@@ -54,7 +53,6 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    jl_prefer_huge_pages();
     int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == JL_EXIT_OK) {
         jl_say("cannot write to standard output: %s", strerror(errno));

@@ -1,10 +1,10 @@
-# Compiles the BPF program with clang and embeds it. As a script, this file does the embedding.
+# Compiles the BPF programs with clang and embeds them. As a script, this file does the embedding.
 if(CMAKE_SCRIPT_MODE_FILE)
     file(READ ${OBJECT} bytes HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-    file(WRITE ${OUTPUT} "#include <stddef.h>\n"
-         "_Alignas(8) const unsigned char jl_bpf_object[] = {${bytes}};\n"
-         "const size_t jl_bpf_object_size = sizeof jl_bpf_object;\n")
+    file(WRITE ${OUTPUT} "#include \"capture/bpf/loading.h\"\n"
+         "static _Alignas(8) const unsigned char bytes[] = {${bytes}};\n"
+         "const struct jl_bpf_bytes jl_${NAME}_object = {bytes, sizeof bytes};\n")
     return()
 endif()
 
@@ -13,22 +13,25 @@ find_path(JITLENS_ASM_HEADERS asm/types.h REQUIRED)
 find_path(JITLENS_BPF_HEADERS bpf/bpf_helpers.h HINTS ${JITLENS_DEPS_INCLUDE_DIRS} REQUIRED)
 
 set(bpf_folder ${PROJECT_SOURCE_DIR}/src/capture/bpf)
-set(bpf_object ${PROJECT_BINARY_DIR}/copier.bpf.o)
-set(bpf_bytes ${PROJECT_BINARY_DIR}/copier_bytes.c)
 string(TOUPPER ${CMAKE_SYSTEM_PROCESSOR} bpf_processor)
 
-add_custom_command(
-    OUTPUT ${bpf_bytes}
-    BYPRODUCTS ${bpf_object}
-    COMMAND ${JITLENS_BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -fno-stack-protector
-            -DJL_TARGET_${bpf_processor} -I${PROJECT_SOURCE_DIR}/src
-            -idirafter ${JITLENS_ASM_HEADERS} -idirafter ${JITLENS_BPF_HEADERS}
-            -c ${bpf_folder}/copier.bpf.c -o ${bpf_object}
-    COMMAND ${CMAKE_COMMAND} -DOBJECT=${bpf_object} -DOUTPUT=${bpf_bytes}
-            -P ${CMAKE_CURRENT_LIST_FILE}
-    DEPENDS ${bpf_folder}/copier.bpf.c ${bpf_folder}/protocol.h
-            ${PROJECT_SOURCE_DIR}/src/capture/recipe.h
-    COMMENT "Building the BPF program"
-    VERBATIM)
-set_source_files_properties(${bpf_folder}/copier.bpf.c PROPERTIES HEADER_FILE_ONLY ON)
-target_sources(jitlens_internals PRIVATE ${bpf_bytes})
+foreach(name copier kernel_lookup)
+    set(bpf_source ${bpf_folder}/${name}.bpf.c)
+    set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)
+    set(bpf_bytes ${PROJECT_BINARY_DIR}/${name}_bytes.c)
+    add_custom_command(
+        OUTPUT ${bpf_bytes}
+        BYPRODUCTS ${bpf_object}
+        COMMAND ${JITLENS_BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -fno-stack-protector
+                -DJL_TARGET_${bpf_processor} -I${PROJECT_SOURCE_DIR}/src
+                -idirafter ${JITLENS_ASM_HEADERS} -idirafter ${JITLENS_BPF_HEADERS}
+                -c ${bpf_source} -o ${bpf_object}
+        COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DOBJECT=${bpf_object} -DOUTPUT=${bpf_bytes}
+                -P ${CMAKE_CURRENT_LIST_FILE}
+        DEPENDS ${bpf_source} ${bpf_folder}/protocol.h ${PROJECT_SOURCE_DIR}/src/capture/recipe.h
+                ${CMAKE_CURRENT_LIST_FILE}
+        COMMENT "Building the BPF program ${name}"
+        VERBATIM)
+    set_source_files_properties(${bpf_source} PROPERTIES HEADER_FILE_ONLY ON)
+    target_sources(jitlens_internals PRIVATE ${bpf_bytes})
+endforeach()

@@ -2,13 +2,13 @@
 
 #include <linux/capability.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "support/clock.h"
+#include "support/thread.h"
 
 enum {
     RECORDER_NICENESS = -15
@@ -98,12 +98,8 @@ void jl_raise_descriptor_limit(void)
 bool jl_start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *context,
                            struct jl_error *error)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(thread, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !cause || JL_FAIL(error, "cannot start a thread: %s", strerror(cause));
+    return jl_start_thread(thread, run, context) ||
+           JL_FAIL(error, "cannot start a thread: memory or processes are used up");
 }
 
 void jl_ask_for_prompt_wakes(void)

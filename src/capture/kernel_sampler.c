@@ -331,12 +331,6 @@ static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_r
     jl_copier_set_recipe(((struct kernel_sampler *)source)->copier, pid, recipe);
 }
 
-static bool find_kernel_symbol(struct jl_source *source, uint64_t address,
-                               struct jl_kernel_symbol *symbol)
-{
-    return jl_copier_kernel_symbol(((struct kernel_sampler *)source)->copier, address, symbol);
-}
-
 static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options *options,
                     struct jl_error *error)
 {
@@ -361,8 +355,8 @@ static struct jl_source *start(struct jl_target *target, struct jl_copier *copie
                                const struct jl_live_options *options, struct jl_error *error)
 {
     static const struct jl_source_operations plain = {pump, stop, destroy};
-    static const struct jl_source_operations copying = {
-        pump, stop, destroy, note_missing, set_recipe, find_kernel_symbol};
+    static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
+                                                        set_recipe};
     struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
     sampler->source.operations = copier ? &copying : &plain;
     sampler->target = target;

@@ -65,10 +65,6 @@ struct jl_source_operations {
     void (*note_missing)(struct jl_source *source, const struct jl_event *sample, uint64_t address);
     /* It holds for the process and for those that it forks, until they exec. */
     void (*set_recipe)(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe);
-
-    /* Only a source that can ask the kernel has this. The name is good until the next call. */
-    bool (*find_kernel_symbol)(struct jl_source *source, uint64_t address,
-                               struct jl_kernel_symbol *symbol);
 };
 
 /* Opens a perf.data file or directory, or "-" for standard input. Returns NULL on failure. */

@@ -10,6 +10,7 @@ static void forget_rows(struct jl_binary *binary)
     binary->module = 0;
     jl_map_deinit(&binary->codes);
     jl_map_deinit(&binary->locations);
+    JL_ARRAY_FREE(&binary->undescribed);
 }
 
 static void destroy_binary(struct jl_binary *binary)

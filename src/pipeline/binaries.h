@@ -14,6 +14,12 @@ enum jl_binary_state {
     JL_BINARY_NOT_ELF, /* so its mappings are generated code, like anonymous ones */
 };
 
+/* A location that has yet to get its function and lines. */
+struct jl_undescribed {
+    uint32_t location;
+    const char *symbol;
+};
+
 struct jl_binary {
     char *path;
     struct jl_root *root;
@@ -31,6 +37,7 @@ struct jl_binary {
     /* Rows of the current profile. The maps go by address as linked. */
     uint32_t module;
     struct jl_map codes, locations;
+    JL_ARRAY(struct jl_undescribed) undescribed;
 };
 
 struct jl_binaries {

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/bpf/kernel_lookup.h"
 #include "pipeline/binary_search.h"
 #include "support/must.h"
 #include "symbols/kernel.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
+#define RUNNING_KALLSYMS "/proc/kallsyms"
 
 struct added_symbol {
     uint64_t start, size;
@@ -28,6 +30,7 @@ struct jl_kernel {
     JL_ARRAY(struct added_symbol) added;
 
     bool is_opened, is_anchored;
+    struct jl_kernel_lookup *lookup; /* if it can be had, no list of symbols is read */
     struct jl_kernel_symbols *symbols;
     uint64_t shift; /* from the recording's addresses to those of the symbols */
     struct jl_map codes, locations;
@@ -54,6 +57,7 @@ void jl_kernel_destroy(struct jl_kernel *kernel)
     free(kernel->added.items);
     free(kernel->waiting.items);
     free(kernel->anchor_name);
+    jl_kernel_lookup_destroy(kernel->lookup);
     jl_kernel_symbols_destroy(kernel->symbols);
     free(kernel);
 }
@@ -110,8 +114,16 @@ static char *find_kallsyms(const struct jl_pipeline *pipeline)
         free(path);
     }
     if (is_running_kernel(kernel, &pipeline->source->facts))
-        return jl_must_strdup("/proc/kallsyms");
+        return jl_must_strdup(RUNNING_KALLSYMS);
     return jl_perf_cache_path(NULL, &kernel->build_id, "kallsyms");
+}
+
+/* The anchor is the first byte of the kernel, which each boot puts somewhere else. */
+static bool is_of_this_boot(const struct jl_kernel *kernel)
+{
+    struct jl_kernel_symbol symbol;
+    return jl_kernel_lookup_find(kernel->lookup, kernel->anchor_address, &symbol) &&
+           !jl_kernel_lookup_find(kernel->lookup, kernel->anchor_address - 1, &symbol);
 }
 
 static void open_symbols(struct jl_pipeline *pipeline)
@@ -119,7 +131,13 @@ static void open_symbols(struct jl_pipeline *pipeline)
     struct jl_kernel *kernel = pipeline->kernel;
     kernel->is_opened = true;
     char *path = find_kallsyms(pipeline);
-    kernel->symbols = path ? jl_kernel_symbols_open(path) : NULL;
+    if (path && strcmp(path, RUNNING_KALLSYMS) == 0)
+        kernel->lookup = jl_kernel_lookup_create();
+    if (kernel->lookup && kernel->anchor_address && !is_of_this_boot(kernel)) {
+        jl_kernel_lookup_destroy(kernel->lookup);
+        kernel->lookup = NULL;
+    }
+    kernel->symbols = path && !kernel->lookup ? jl_kernel_symbols_open(path) : NULL;
     free(path);
 }
 
@@ -136,12 +154,10 @@ static bool find_added_symbol(const struct jl_kernel *kernel, uint64_t address,
     return false;
 }
 
-static bool ask_source_for_symbol(struct jl_source *source, uint64_t address,
-                                  struct jl_symbol *symbol)
+static bool look_up_symbol(struct jl_kernel *kernel, uint64_t address, struct jl_symbol *symbol)
 {
     struct jl_kernel_symbol found;
-    if (!source->operations->find_kernel_symbol ||
-        !source->operations->find_kernel_symbol(source, address, &found))
+    if (!jl_kernel_lookup_find(kernel->lookup, address, &found))
         return false;
     *symbol = (struct jl_symbol){found.start, found.size, found.name};
     return true;
@@ -199,15 +215,14 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
     if (row)
         return row;
     struct jl_symbol symbol;
-    bool is_named = find_added_symbol(kernel, address, &symbol) ||
-                    ask_source_for_symbol(pipeline->source, address, &symbol);
+    bool is_added = find_added_symbol(kernel, address, &symbol);
     struct jl_location location =
-        is_named ? location_in(pipeline, &symbol, address) : (struct jl_location){0};
+        is_added ? location_in(pipeline, &symbol, address) : (struct jl_location){0};
     row = jl_profile_add_location(pipeline->profile, location, NULL);
     JL_MUST(row && jl_map_put(&kernel->locations, address, row));
-    if (!is_named)
+    if (!is_added)
         JL_PUSH(&kernel->waiting, (struct waiting_location){address, row});
-    if (!is_named && !kernel->is_opened)
+    if (!is_added && !kernel->is_opened)
         open_symbols(pipeline);
     return row;
 }
@@ -218,7 +233,8 @@ void jl_kernel_name_locations(struct jl_pipeline *pipeline)
     for (size_t i = 0; i < kernel->waiting.count; i++) {
         struct waiting_location waiting = kernel->waiting.items[i];
         struct jl_symbol symbol;
-        bool is_named = find_listed_symbol(kernel, waiting.address, &symbol);
+        bool is_named = kernel->lookup ? look_up_symbol(kernel, waiting.address, &symbol)
+                                       : find_listed_symbol(kernel, waiting.address, &symbol);
         struct jl_location location =
             location_in(pipeline, is_named ? &symbol : NULL, waiting.address);
         pipeline->profile->locations.items[waiting.row] = location;

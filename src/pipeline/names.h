@@ -14,8 +14,12 @@ struct jl_naming {
 uint32_t jl_frame_location(struct jl_moment *moment, const struct jl_frame *frame,
                            struct jl_naming *naming);
 
-/* In a ready binary. 0 if it has no symbol there. */
+/*
+ * In a ready binary. 0 if it has no symbol there. It has no function or lines while debug data is
+ * read, so describe such locations before the profile is looked at.
+ */
 uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place *place);
+void jl_describe_symbol_locations(struct jl_pipeline *pipeline);
 
 /* In a binary with no symbol there, or one that is missing. */
 uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_place *place,

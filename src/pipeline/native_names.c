@@ -43,7 +43,7 @@ static uint32_t function_of(struct jl_profile *profile, uint32_t module, const c
 }
 
 static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *binary,
-                               const struct jl_symbol *symbol, const struct jl_source_frame *source)
+                               const struct jl_symbol *symbol)
 {
     uint32_t row = (uint32_t)jl_map_get(&binary->codes, symbol->start);
     if (row)
@@ -53,9 +53,7 @@ static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *bin
                            .module = module_of(profile, binary),
                            .tier = (uint8_t)jl_tier_of_symbol(symbol->name)};
     struct jl_piece segment;
-    if (!binary->is_injected) {
-        code.function = function_of(profile, code.module, symbol->name, source);
-    } else {
+    if (binary->is_injected) {
         jl_name_generated_code(profile, symbol->name, &code);
         if (jl_image_segment_at(binary->image, code.address, &segment) &&
             jl_piece_holds(&segment, code.address, code.size))
@@ -67,10 +65,10 @@ static uint32_t code_of_symbol(struct jl_profile *profile, struct jl_binary *bin
 }
 
 static uint32_t add_location(struct jl_profile *profile, const struct jl_place *place,
-                             struct jl_location location, const struct jl_inline *inlines)
+                             uint32_t code)
 {
-    location.offset = (uint32_t)(place->linked - profile->codes.items[location.code].address);
-    uint32_t row = jl_profile_add_location(profile, location, inlines);
+    uint32_t offset = (uint32_t)(place->linked - profile->codes.items[code].address);
+    uint32_t row = jl_profile_add_location(profile, (struct jl_location){code, offset}, NULL);
     JL_MUST(row && jl_map_put(&place->binary->locations, place->linked, row));
     return row;
 }
@@ -87,25 +85,46 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
     struct jl_symbol symbol;
     if (!jl_image_symbol_at(binary->image, place->linked, &symbol))
         return 0;
+    jl_image_prepare_source(binary->image);
+    row = add_location(profile, place, code_of_symbol(profile, binary, &symbol));
+    JL_PUSH(&binary->undescribed, (struct jl_undescribed){row, symbol.name});
+    return row;
+}
 
+static void describe(struct jl_profile *profile, struct jl_binary *binary,
+                     struct jl_undescribed waiting)
+{
+    struct jl_location *location = &profile->locations.items[waiting.location];
+    struct jl_code *code = &profile->codes.items[location->code];
     struct jl_source_frame source[DEEPEST_INLINING];
+    size_t depth = jl_image_source_at(binary->image, code->address + location->offset, source,
+                                      DEEPEST_INLINING);
+    if (!code->function)
+        code->function = function_of(profile, code->module, waiting.symbol, depth ? source : NULL);
+    if (!depth)
+        return;
+    location->file = jl_profile_string(profile, source[0].file);
+    location->line = source[0].line;
     struct jl_inline inlines[DEEPEST_INLINING];
-    size_t depth = jl_image_source_at(binary->image, place->linked, source, DEEPEST_INLINING);
-    struct jl_location location = {
-        .code = code_of_symbol(profile, binary, &symbol, depth ? source : NULL)};
-    if (depth) {
-        location.file = jl_profile_string(profile, source[0].file);
-        location.line = source[0].line;
-    }
     for (size_t i = 1; i < depth; i++) {
-        struct jl_inline *call = &inlines[location.inline_count++];
+        struct jl_inline *call = &inlines[location->inline_count++];
         call->function =
             function_of(profile, binary->module,
                         source[i].function ? source[i].function : "[inlined]", &source[i]);
         call->file = jl_profile_string(profile, source[i].file);
         call->line = source[i].line;
     }
-    return add_location(profile, place, location, inlines);
+    JL_MUST(jl_profile_add_inlines(profile, location, inlines));
+}
+
+void jl_describe_symbol_locations(struct jl_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->binaries.all.count; i++) {
+        struct jl_binary *binary = pipeline->binaries.all.items[i];
+        for (size_t j = 0; j < binary->undescribed.count; j++)
+            describe(pipeline->profile, binary, binary->undescribed.items[j]);
+        binary->undescribed.count = 0;
+    }
 }
 
 static void nameless_bounds(struct jl_moment *moment, const struct jl_place *place,
@@ -152,5 +171,5 @@ uint32_t jl_nameless_native_location(struct jl_moment *moment, const struct jl_p
         location.code = jl_profile_add_code(profile, code);
         JL_MUST(location.code && jl_map_put(&binary->codes, key, location.code));
     }
-    return add_location(profile, place, location, NULL);
+    return add_location(profile, place, location.code);
 }

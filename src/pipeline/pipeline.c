@@ -6,6 +6,7 @@
 #include "pipeline/caused_files.h"
 #include "pipeline/kernel_names.h"
 #include "pipeline/late_names.h"
+#include "pipeline/names.h"
 #include "pipeline/stacks.h"
 #include "pipeline/tasks.h"
 #include "process/shedding.h"
@@ -234,6 +235,7 @@ void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
     follow_live_clock(pipeline);
     jl_late_names_catch_up(pipeline);
     jl_kernel_name_locations(pipeline);
+    jl_describe_symbol_locations(pipeline);
     update_facts(pipeline);
 }
 
@@ -246,6 +248,7 @@ static struct jl_profile *hand_over_profile(struct jl_pipeline *pipeline)
                         "they are named after the only function that can be meant",
                         pipeline->early_count);
     jl_kernel_name_locations(pipeline);
+    jl_describe_symbol_locations(pipeline);
     update_facts(pipeline);
     jl_setting_forget_warnings(&pipeline->setting);
     struct jl_profile *profile = pipeline->profile;

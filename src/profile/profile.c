@@ -186,8 +186,11 @@ uint32_t jl_profile_stack_base(struct jl_profile *profile, enum jl_ending ending
 {
     if (ending == JL_END_ROOT || ending == JL_END_ROOT_AFTER_GAP)
         return 0;
-    return jl_profile_stack(profile, 0,
-                            jl_profile_mark(profile, "incomplete", jl_ending_name(ending)));
+    uint32_t *base = &profile->incomplete_stacks[JL_MIN(ending, JL_END_COUNT)];
+    if (!*base)
+        *base = jl_profile_stack(profile, 0,
+                                 jl_profile_mark(profile, "incomplete", jl_ending_name(ending)));
+    return *base;
 }
 
 uint32_t jl_profile_add_code(struct jl_profile *profile, struct jl_code code)
@@ -200,15 +203,23 @@ uint32_t jl_profile_add_code(struct jl_profile *profile, struct jl_code code)
     return ADD_ROW(profile, codes, code);
 }
 
+bool jl_profile_add_inlines(struct jl_profile *profile, struct jl_location *location,
+                            const struct jl_inline *inlines)
+{
+    location->first_inline = location->inline_count ? (uint32_t)profile->inlines.count : 0;
+    for (uint32_t i = 0; i < location->inline_count; i++) {
+        if (!ADD_ROW(profile, inlines, inlines[i]))
+            return false;
+    }
+    return true;
+}
+
 uint32_t jl_profile_add_location(struct jl_profile *profile, struct jl_location location,
                                  const struct jl_inline *inlines)
 {
-    location.first_inline = location.inline_count ? (uint32_t)profile->inlines.count : 0;
-    for (uint32_t i = 0; i < location.inline_count; i++) {
-        if (!ADD_ROW(profile, inlines, inlines[i]))
-            return 0;
-    }
-    return ADD_ROW(profile, locations, location);
+    return jl_profile_add_inlines(profile, &location, inlines)
+               ? ADD_ROW(profile, locations, location)
+               : 0;
 }
 
 uint32_t jl_profile_add_process(struct jl_profile *profile, struct jl_profile_process process)

@@ -144,6 +144,7 @@ struct jl_profile {
 
     struct jl_arena arena;
     struct jl_index string_index, module_index, function_index, stack_index;
+    uint32_t incomplete_stacks[JL_END_COUNT + 1]; /* by ending */
     struct jl_map mark_locations;
 };
 
@@ -173,6 +174,9 @@ uint32_t jl_profile_stack_base(struct jl_profile *profile, enum jl_ending ending
 uint32_t jl_profile_add_code(struct jl_profile *profile, struct jl_code code);
 uint32_t jl_profile_add_location(struct jl_profile *profile, struct jl_location location,
                                  const struct jl_inline *inlines);
+/* For a location that was added without them, and is not yet saved. Set its inline_count first. */
+bool jl_profile_add_inlines(struct jl_profile *profile, struct jl_location *location,
+                            const struct jl_inline *inlines);
 uint32_t jl_profile_add_process(struct jl_profile *profile, struct jl_profile_process process);
 uint32_t jl_profile_add_thread(struct jl_profile *profile, struct jl_profile_thread thread);
 uint16_t jl_profile_add_event(struct jl_profile *profile, const char *name, const char *unit);

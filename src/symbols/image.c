@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "support/must.h"
+#include "support/thread.h"
 #include "symbols/debug_file.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
@@ -14,7 +15,16 @@ struct jl_image {
     struct jl_elf *debug, *shared_debug, *mini_debug;
     struct jl_symbol_table sized, unsized, stubs;
     struct jl_dwarf_index *dwarf;
+    pthread_t indexer;
+    bool is_indexing; /* the indexer has the separate debug files to itself */
 };
+
+static void wait_for_indexer(struct jl_image *image)
+{
+    if (image->is_indexing)
+        pthread_join(image->indexer, NULL);
+    image->is_indexing = false;
+}
 
 static struct jl_image *image_over(struct jl_elf *elf, const struct jl_debug_search *search)
 {
@@ -48,6 +58,7 @@ void jl_image_destroy(struct jl_image *image)
 {
     if (!image)
         return;
+    wait_for_indexer(image);
     jl_dwarf_index_destroy(image->dwarf);
     jl_symbol_table_deinit(&image->sized);
     jl_symbol_table_deinit(&image->unsized);
@@ -131,6 +142,7 @@ static struct jl_elf *debug_file(struct jl_image *image)
         image->has_sought_debug_file = true;
         image->debug = jl_find_debug_file(image->elf, &image->search);
     }
+    wait_for_indexer(image);
     return image->debug ? image->debug : image->elf;
 }
 
@@ -220,16 +232,32 @@ bool jl_image_thread_local(const struct jl_image *program, const char *name, int
     return true;
 }
 
+static void *index_debug_file(void *context)
+{
+    struct jl_image *image = context;
+    image->dwarf = jl_dwarf_index_create(image->debug, image->shared_debug);
+    return NULL;
+}
+
+void jl_image_prepare_source(struct jl_image *image)
+{
+    if (image->has_read_dwarf)
+        return;
+    image->has_read_dwarf = true;
+    struct jl_elf *debug = jl_elf_has_dwarf(image->elf) ? image->elf : debug_file(image);
+    if (!jl_elf_has_dwarf(debug))
+        return;
+    image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
+    image->is_indexing =
+        debug == image->debug && jl_start_thread(&image->indexer, index_debug_file, image);
+    if (!image->is_indexing)
+        image->dwarf = jl_dwarf_index_create(debug, image->shared_debug);
+}
+
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
                           size_t capacity)
 {
-    if (!image->has_read_dwarf) {
-        image->has_read_dwarf = true;
-        struct jl_elf *debug = jl_elf_has_dwarf(image->elf) ? image->elf : debug_file(image);
-        if (jl_elf_has_dwarf(debug)) {
-            image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
-            image->dwarf = jl_dwarf_index_create(debug, image->shared_debug);
-        }
-    }
+    jl_image_prepare_source(image);
+    wait_for_indexer(image);
     return image->dwarf ? jl_dwarf_index_find(image->dwarf, address, frames, capacity) : 0;
 }

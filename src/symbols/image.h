@@ -63,6 +63,9 @@ struct jl_source_frame {
     uint32_t function_line, line;
 };
 
+/* Finds the debug data now. A separate file, which is slow to unpack, is read in the background. */
+void jl_image_prepare_source(struct jl_image *image);
+
 /* The physical function first, then those inlined into it. Returns 0 without debug data. */
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
                           size_t capacity);

@@ -23,6 +23,7 @@ struct jl_table {
     JL_ARRAY(struct jl_fde) sorted_fdes; /* only when there is no header to search */
     struct jl_map pages;
     size_t page_bytes;
+    struct jl_fde last_found; /* a new address is asked about for its rule, then for its bounds */
 };
 
 struct page_builder {
@@ -227,11 +228,14 @@ static bool rewrite_page(struct jl_table *table, uint64_t number, uint64_t start
 /* The FDE that covers an address or, with a false result, the hole around it. */
 static bool fde_around(struct jl_table *table, uint64_t address, struct jl_fde *around)
 {
+    *around = table->last_found;
+    if (address >= around->start && address < around->end)
+        return true;
     size_t rank = fde_rank(table, address);
     struct jl_fde below = {0}, above = {.start = UINT64_MAX};
     if (rank > 0 && fde_by_rank(table, rank - 1, &below) && address >= below.start &&
         address < below.end) {
-        *around = below;
+        *around = table->last_found = below;
         return true;
     }
     fde_by_rank(table, rank, &above);

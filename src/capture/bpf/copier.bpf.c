@@ -413,15 +413,3 @@ int describe_sleeper(struct bpf_iter__task *context)
     bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);
     return 0;
 }
-
-/* Run by the recorder. The kernel finds one symbol far sooner than it can list them all. */
-SEC("raw_tp")
-int describe_kernel_address(struct bpf_raw_tracepoint_args *context)
-{
-    static const char format[] = "%pS";
-    __u32 zero = 0;
-    __u64 address = context->args[0];
-    struct jl_bpf_state *shared = bpf_map_lookup_elem(&state, &zero);
-    return !shared || bpf_snprintf(shared->kernel_symbol, sizeof shared->kernel_symbol, format,
-                                   &address, sizeof address) <= 0;
-}

@@ -1,7 +1,6 @@
 #include "capture/bpf/copier.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,14 +8,14 @@
 
 #include "base/cursor.h"
 #include "capture/bpf/hints.h"
+#include "capture/bpf/loading.h"
 #include "capture/host.h"
 #include "capture/perf_events.h"
 #include "capture/registers.h"
 #include "support/must.h"
 
 /* Made from copier.bpf.c by the build. */
-extern const unsigned char jl_bpf_object[];
-extern const size_t jl_bpf_object_size;
+extern const struct jl_bpf_bytes jl_copier_object;
 
 enum {
     SMALLEST_RING = 8 << 20,
@@ -29,7 +28,6 @@ struct jl_copier {
     struct jl_bpf_state *state;  /* shared with the program */
     int recipes, hints, samples; /* maps */
     int sleeper_program;         /* or -1 */
-    int kernel_address_program;
     bool has_recipes, has_hints;
     struct jl_bpf_sleeper sleeper;
 
@@ -99,11 +97,9 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
         return JL_FAIL(error, "/proc/self/ns/pid: %s", strerror(errno));
-    if (!getenv("JITLENS_BPF_LOG"))
-        libbpf_set_print(NULL);
-    copier->object = bpf_object__open_mem(jl_bpf_object, jl_bpf_object_size, NULL);
+    copier->object = jl_bpf_open(&jl_copier_object, error);
     if (!copier->object)
-        return JL_FAIL(error, "libbpf cannot read the BPF program: %s", strerror(errno));
+        return false;
     struct bpf_program *sleeper =
         bpf_object__find_program_by_name(copier->object, "describe_sleeper");
     bpf_program__set_autoload(sleeper, with_sleepers);
@@ -113,8 +109,6 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
         return explain_refusal(error, errno);
 
     copier->sleeper_program = with_sleepers ? bpf_program__fd(sleeper) : -1;
-    copier->kernel_address_program = bpf_program__fd(
-        bpf_object__find_program_by_name(copier->object, "describe_kernel_address"));
     copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
@@ -129,10 +123,6 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
 
 struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error)
 {
-    if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON)) {
-        jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
-        return NULL;
-    }
     struct jl_copier *copier = jl_must_alloc(1, sizeof *copier);
     if (load(copier, with_sleepers, error))
         return copier;
@@ -183,24 +173,6 @@ bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sam
     (void)bpf_map_update_elem(copier->hints, &sample->tid, &hints, BPF_ANY);
     copier->has_hints = true;
     return true;
-}
-
-bool jl_copier_kernel_symbol(struct jl_copier *copier, uint64_t address,
-                             struct jl_kernel_symbol *symbol)
-{
-    struct bpf_test_run_opts run = {
-        .sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address};
-    if (bpf_prog_test_run_opts(copier->kernel_address_program, &run) != 0 || run.retval != 0)
-        return false;
-    /* "NAME+0xOFFSET/0xSIZE [MODULE]", or a bare address if no symbol covers it. */
-    char *text = copier->state->kernel_symbol, *rest = strchr(text, '+');
-    if (!rest)
-        return false;
-    *rest = '\0';
-    *symbol =
-        (struct jl_kernel_symbol){.start = address - strtoull(rest + 1, &rest, 16), .name = text};
-    symbol->size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
-    return symbol->size > 0;
 }
 
 static uint8_t kernel_value(uint8_t value)

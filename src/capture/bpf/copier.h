@@ -20,9 +20,6 @@ void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
 /* Returns whether more will be copied from now on. */
 bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
                             uint64_t address);
-/* The name is good until the next call. */
-bool jl_copier_kernel_symbol(struct jl_copier *copier, uint64_t address,
-                             struct jl_kernel_symbol *symbol);
 void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe);
 /* Passes on or drops what was learned, as processes fork, exec and end. */
 void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event);

@@ -13,11 +13,14 @@ enum {
     JL_BPF_WINDOWS = 8,
 };
 
+enum {
+    JL_BPF_SYMBOL_TEXT = 640 /* holds the longest name that the kernel allows */
+};
+
 struct jl_bpf_state {
     __u64 lost;
     __u32 pid_namespace; /* the recorder's, by inode */
     __u32 wake_bytes;
-    char kernel_symbol[640]; /* the answer of describe_kernel_address */
 };
 
 /* What walks of one thread's samples have lacked. */

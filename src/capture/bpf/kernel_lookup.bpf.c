@@ -1,0 +1,25 @@
+/* Attached to nothing: the recorder runs it, to have the kernel describe one of its addresses. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "capture/bpf/protocol.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, JL_BPF_SYMBOL_TEXT);
+} answer SEC(".maps");
+
+SEC("raw_tp")
+int describe(struct bpf_raw_tracepoint_args *context)
+{
+    static const char format[] = "%pS";
+    __u32 zero = 0;
+    __u64 address = context->args[0];
+    char *text = bpf_map_lookup_elem(&answer, &zero);
+    return !text || bpf_snprintf(text, JL_BPF_SYMBOL_TEXT, format, &address, sizeof address) <= 0;
+}

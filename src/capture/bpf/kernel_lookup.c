@@ -1,0 +1,59 @@
+#include "capture/bpf/kernel_lookup.h"
+
+#include <bpf/bpf.h>
+
+#include "base/text.h"
+#include "capture/bpf/loading.h"
+#include "capture/bpf/protocol.h"
+#include "support/must.h"
+
+extern const struct jl_bpf_bytes jl_kernel_lookup_object;
+
+struct jl_kernel_lookup {
+    struct bpf_object *object;
+    int program, answer;
+    char text[JL_BPF_SYMBOL_TEXT];
+};
+
+struct jl_kernel_lookup *jl_kernel_lookup_create(void)
+{
+    struct jl_error ignored;
+    struct bpf_object *object = jl_bpf_open(&jl_kernel_lookup_object, &ignored);
+    if (!object || bpf_object__load(object) != 0) {
+        bpf_object__close(object);
+        return NULL;
+    }
+    struct jl_kernel_lookup lookup = {
+        .object = object,
+        .program = bpf_program__fd(bpf_object__find_program_by_name(object, "describe")),
+        .answer = bpf_object__find_map_fd_by_name(object, "answer")};
+    return jl_must_copy(&lookup, sizeof lookup);
+}
+
+void jl_kernel_lookup_destroy(struct jl_kernel_lookup *lookup)
+{
+    if (lookup)
+        bpf_object__close(lookup->object);
+    free(lookup);
+}
+
+bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
+                           struct jl_kernel_symbol *symbol)
+{
+    struct bpf_test_run_opts run = {
+        .sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address};
+    if (bpf_prog_test_run_opts(lookup->program, &run) != 0 || run.retval != 0 ||
+        bpf_map_lookup_elem(lookup->answer, &(uint32_t){0}, lookup->text) != 0)
+        return false;
+    /* "NAME+0xOFFSET/0xSIZE [MODULE]", or a bare address if no symbol covers it. */
+    char *rest = strchr(lookup->text, '+');
+    if (!rest)
+        return false;
+    *rest = '\0';
+    uint64_t offset = strtoull(rest + 1, &rest, 16);
+    uint32_t size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
+    /* Start-up code has such an alias for what it calls, and the kernel may prefer it. */
+const char *name = lookup->text + (jl_starts_with(lookup->text, "__pi_") ? strlen("__pi_") : 0);
+*symbol = (struct jl_kernel_symbol){address - offset, size, name};
+    return size > 0;
+}

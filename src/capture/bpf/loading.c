@@ -1,0 +1,21 @@
+#include "capture/bpf/loading.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "capture/host.h"
+
+struct bpf_object *jl_bpf_open(const struct jl_bpf_bytes *embedded, struct jl_error *error)
+{
+    if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON)) {
+        jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
+        return NULL;
+    }
+    if (!getenv("JITLENS_BPF_LOG"))
+        libbpf_set_print(NULL);
+    struct bpf_object *object = bpf_object__open_mem(embedded->bytes, embedded->size, NULL);
+    if (!object)
+        jl_error_set(error, "libbpf cannot read the BPF program: %s", strerror(errno));
+    return object;
+}

@@ -1,0 +1,17 @@
+/* The BPF objects that the build embeds. */
+#ifndef JL_CAPTURE_BPF_LOADING_H
+#define JL_CAPTURE_BPF_LOADING_H
+
+#include <bpf/libbpf.h>
+
+#include "support/message.h"
+
+struct jl_bpf_bytes {
+    const unsigned char *bytes;
+    size_t size;
+};
+
+/* Returns NULL on failure, as when this process has not the privilege to load it. */
+struct bpf_object *jl_bpf_open(const struct jl_bpf_bytes *embedded, struct jl_error *error);
+
+#endif

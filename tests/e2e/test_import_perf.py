@@ -2,9 +2,12 @@
 
 import os
 import subprocess
+from array import array
+from pathlib import Path
 
 import pytest
 from harness import assert_share, compile_program, run, total
+from harness.live import needs_root
 from harness.perf_data import import_file
 
 RECORD = ["perf", "record", "-q", "--no-buildid-cache", "--no-bpf-event", "-F", "1999"]
@@ -98,3 +101,32 @@ def test_node_before_and_after_perf_inject(tmp_path):
         for dump in tmp_path.glob("jit-*.dump"):
             dump.unlink()
     assert counts[0] == counts[1]
+
+
+@needs_root
+def test_kernel_names_agree_by_look_up_by_list_and_after_a_reboot(tmp_path):
+    data = tmp_path / "perf.data"
+    run(*RECORD, "-e", "cpu-clock:k", "-g", "-o", data, "dd", "if=/dev/urandom", "of=/dev/null",
+        "bs=64k", "count=500")
+
+    def names(*options):
+        stacks = import_file(tmp_path, data, *options).stacks
+        return {frame for stack in stacks for frame in stack.frames if frame.endswith("_[k]")}
+
+    looked_up = names()
+    assert "vfs_read_[k]" in looked_up
+    listing = Path("/proc/kallsyms").read_text()
+    (tmp_path / "kallsyms").write_text(listing)
+    listed = names("--symbol-dir", tmp_path)
+    address = {f"{name}_[k]": int(at, 16)
+               for at, _, name, *_ in map(str.split, listing.splitlines())}
+    assert len(looked_up) == len(listed)  # of several names for one function, each may pick another
+    assert all(name in listed or address[name] in map(address.get, listed) for name in looked_up)
+
+    # Another boot puts the whole kernel somewhere else.
+    start, end = address["_stext_[k]"], address["_etext_[k]"]
+    recorded = data.read_bytes()
+    words = array("Q", recorded[:len(recorded) // 8 * 8])
+    data.write_bytes(array("Q", (word + (2 << 20) * (start <= word <= end) for word in words))
+                     .tobytes() + recorded[len(words) * 8:])
+    assert names() == listed

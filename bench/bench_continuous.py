@@ -64,7 +64,8 @@ def measure_growth(folder: Path) -> None:
         for row in range(1, ROWS + 1):
             time.sleep(max(0, start + seconds * row / ROWS - time.monotonic()))
             held, written = megabytes(jit_files(recorder.pid))
-            print(f"{time.monotonic() - start:8.0f} {status_megabytes(recorder.pid, 'VmRSS'):12.1f} "
+            print(f"{time.monotonic() - start:8.0f} "
+                  f"{status_megabytes(recorder.pid, 'VmRSS'):12.1f} "
                   f"{status_megabytes(recorder.pid, 'VmHWM'):8.1f} "
                   f"{megabytes(list(folder.glob('*.jitlens')))[0]:12.2f} {held:13.1f} "
                   f"{written:14.1f}", flush=True)

@@ -34,7 +34,8 @@ def recorder(folder, *words, wrapper=(), **options):
     """Runs in a process group of its own, which is ended afterwards."""
     with open(folder / "messages", "w") as messages:
         process = subprocess.Popen([*map(str, (*wrapper, JITLENS, "record", *words))], cwd=folder,
-                                   stderr=messages, start_new_session=True, env=ENVIRONMENT, **options)
+                                   stderr=messages, start_new_session=True, env=ENVIRONMENT,
+                                   **options)
     try:
         yield process
     finally:
@@ -48,8 +49,8 @@ def stop(process):
 
 
 def push(folder, url, *options, status=0, **variables):
-    return jitlens("record", "--no-runtime-setup", "--push", url, *options, "--", *BRIEF, cwd=folder,
-                   env={**ENVIRONMENT, **variables}, status=status)
+    return jitlens("record", "--no-runtime-setup", "--push", url, *options, "--", *BRIEF,
+                   cwd=folder, env={**ENVIRONMENT, **variables}, status=status)
 
 
 def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
@@ -68,7 +69,8 @@ def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
     assert abs(first["start_unix_ns"] + first["duration_ns"] - second["start_unix_ns"]) < 1e7
     assert_share(folded(kept[0]) + folded(kept[1]),  # the script's own frame was named periods ago
                  lambda stack: stack.is_whole and stack.holds("recompile.js"), 0.9,
-                 among=lambda stack: any("generation" in frame for frame in stack.frames), fewest=20)
+                 among=lambda stack: any("generation" in frame for frame in stack.frames),
+                 fewest=20)
     assert [total(pprof_stacks(request.body)) for request in requests[-2:]] in (
         [c["samples"] for c in counts[-2:]], [c["samples"] for c in counts[:2]])
     for request in requests:
@@ -116,7 +118,8 @@ def test_credentials_reach_the_server_and_nothing_else(tmp_path):
     (tmp_path / "secrets").write_bytes(b"\xef\xbb\xbf# mine\r\nJITLENS_PUSH_USER = me\r\n\r\n"
                                        b'export JITLENS_PUSH_PASSWORD="s3=cret"')
     with server() as (other_url, redirected):
-        with server([200, 200, 307], [("Location", other_url), ("Retry-After", "60")]) as (url, got):
+        headers = [("Location", other_url), ("Retry-After", "60")]
+        with server([200, 200, 307], headers) as (url, got):
             push(tmp_path, url + "/ingest/", "--push-credentials", "secrets")
             result = jitlens("record", "--push", url, "--", "sh", "-c", f"env; {BRIEF[2]}",
                              cwd=tmp_path, env={**ENVIRONMENT, "JITLENS_PUSH_TOKEN": "t0ken",

@@ -69,7 +69,8 @@ def test_normalising_compares_shares(tmp_path):
 
 def test_unlike_events_are_not_compared(pair, tmp_path):
     result = jitlens("diff", pair[0], save(tmp_path / "c", "cycles", parse=5), status=1)
-    assert re.fullmatch("jitlens: cannot compare cpu-clock in .* with cycles in .*\n", result.stderr)
+    assert re.fullmatch("jitlens: cannot compare cpu-clock in .* with cycles in .*\n",
+                        result.stderr)
 
 
 def test_waiting_is_compared_apart_from_cpu_time(tmp_path):

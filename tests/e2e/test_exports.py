@@ -130,8 +130,8 @@ def test_source_goes_into_an_export_only_from_a_folder_that_the_user_names(tmp_p
         (tmp_path / name).write_text(f"text of {name}\n")
     (project / "link.js").symlink_to(tmp_path / "outside.js")
     profile = Profile()
-    for file in ("/elsewhere/app.js", project / ".git/hook.js", project / "key.pem", "../outside.js",
-                 project / "link.js", tmp_path / "outside.js"):
+    for file in ("/elsewhere/app.js", project / ".git/hook.js", project / "key.pem",
+                 "../outside.js", project / "link.js", tmp_path / "outside.js"):
         profile.add([Frame(Code("f", "optimised", str(file), 1), 0, 1)])
     path = profile.save(project / "p.jitlens")
     assert "text of" not in jitlens("export", "p.jitlens", "-f", "firefox", cwd=project).stdout

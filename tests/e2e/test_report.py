@@ -22,8 +22,10 @@ def path(tmp_path_factory):
     profile.add(["main", FAST], 10)
     profile.add(["deep"], 4, ending="stack copy ran out")
     profile.add(["main", Code("[jit 0x1000]", "generated", is_unnamed=True), "memcpy"], 3)
-    profile.add(["main", Code("[libz.so 0x10]", module="/lib/libz.so", is_unnamed=True), SYSCALL], 2)
-    profile.add([Code("[app 0x20]", is_unnamed=True), "domain"], 11, thread=helper, is_doubtful=True)
+    profile.add(["main", Code("[libz.so 0x10]", module="/lib/libz.so", is_unnamed=True),
+                 SYSCALL], 2)
+    profile.add([Code("[app 0x20]", is_unnamed=True), "domain"], 11, thread=helper,
+                is_doubtful=True)
     profile.add(["main", "sleep"], 100, event="waiting")
     profile.note("The dump of process 200 was cut.")
     return profile.save(tmp_path_factory.mktemp("report") / "p.jitlens")

@@ -132,7 +132,8 @@ class Viewer:
         """The red, green, blue and alpha that a canvas has at a point of the window."""
         return self.page.evaluate(f"""(canvas => {{
             const {{x, y}} = canvas.getBoundingClientRect();
-            return [...canvas.getContext("2d").getImageData({point[0]} - x, {point[1]} - y, 1, 1).data];
+            const context = canvas.getContext("2d");
+            return [...context.getImageData({point[0]} - x, {point[1]} - y, 1, 1).data];
         }})(document.querySelector({json.dumps(canvas)}))""")
 
 

@@ -141,7 +141,8 @@ def random_profile(seed, samples=400, events=("cpu-clock", "cycles", "waiting"))
     """Has recursion, inlining, tiers, cut and empty stacks, and samples out of order."""
     chance = random.Random(seed)
     profile = Profile(lost=chance.randrange(5))
-    threads = [profile.thread(chance.choice(["main", "worker", ""]), 100 + n, "app", 100 + n // 3 * 3)
+    threads = [profile.thread(chance.choice(["main", "worker", ""]), 100 + n, "app",
+                              100 + n // 3 * 3)
                for n in range(chance.randint(1, 6))]
     codes = [Code(f"native{n}", address=0x1000 * n) for n in range(8)]
     codes += [Code(f"guest{n}", tier, "app.js", 10 * n + 1, address=0x7F00_0000_0000 + 256 * n)
@@ -154,9 +155,11 @@ def random_profile(seed, samples=400, events=("cpu-clock", "cycles", "waiting"))
                for frame in chance.sample(frames[:-2], 12)]
     stack = []
     for n in range(samples):
-        stack = stack[:chance.randint(0, len(stack))] + chance.choices(frames, k=chance.randrange(5))
+        stack = stack[:chance.randint(0, len(stack))]
+        stack += chance.choices(frames, k=chance.randrange(5))
         profile.add(stack, chance.randint(1, 4), thread=chance.choice(threads),
-                    event=chance.choice(events), ending=chance.choices(ENDINGS, [20, 1, 1, 1, 1])[0],
+                    event=chance.choice(events),
+                    ending=chance.choices(ENDINGS, [20, 1, 1, 1, 1])[0],
                     time=(n * 5 + chance.randrange(12)) * MILLISECOND)
         if chance.random() < 0.02:
             profile.compiled(chance.choice(codes[8:-1]))

@@ -2,7 +2,7 @@
 
 import { disassemblyPane } from "./disassembly.js";
 import { button, byId, element, fill } from "./dom.js";
-import { formatMoment, formatShare, plural } from "./format.js";
+import { formatMoment, formatShare, plural, splitName } from "./format.js";
 import { functionOf } from "./frames.js";
 import { centre } from "./listing.js";
 import { swatch } from "./parts.js";
@@ -34,7 +34,9 @@ function versionButton(model, { key: code, total }, whole, compiledAt) {
     element(
       "span",
       "name",
-      isInlined ? `inlined in ${functionName(profile, codes.function[code])}` : tier,
+      isInlined
+        ? `inlined in ${splitName(functionName(profile, codes.function[code]), 2)[1]}`
+        : tier,
     ),
     compiledAt !== undefined && element("span", "origin", `from ${formatMoment(compiledAt, 1e6)}`),
     element("b", "", formatShare(total, whole)),

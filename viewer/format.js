@@ -45,13 +45,27 @@ export function formatShare(part, whole) {
   return percent < 0.05 ? "<0.1%" : `${Math.min(percent, 99.9).toFixed(1)}%`;
 }
 
+/** C++'s "A<B<int>>::f" becomes "A<…>::f". @param {string} name */
+function withoutTemplateArguments(name) {
+  if (!name.includes("::") || !/^[\w:]+</.test(name) || name.includes("operator<")) return name;
+  let depth = 0;
+  const kept = name.replace(/[<>]|[^<>]+/g, (part) => {
+    if (part === "<") return depth++ ? "" : "<…";
+    if (part === ">" && depth) return --depth ? "" : ">";
+    return depth ? "" : part;
+  });
+  return depth ? name : kept;
+}
+
 /**
  * Splits "a::b::C::f" or "a.b.C.f" before its last few parts. Only the start of the name is looked
  * at, as far as it is plain words, so arguments and file names stay whole.
- * @param {string} name @param {number} kept
+ * @param {string} whole @param {number} kept
  */
-export function splitName(name, kept) {
-  const scopes = name.match(/(?:[\w$]+|\(anonymous namespace\))(?:::|\.(?=[\w$<]))/gy) ?? [];
+export function splitName(whole, kept) {
+  const name = withoutTemplateArguments(whole);
+  const scopes =
+    name.match(/(?:[\w$]+(?:<…>)?|\(anonymous namespace\))(?:::|\.(?=[\w$<]))/gy) ?? [];
   const lead = scopes.slice(0, Math.max(0, scopes.length - kept + 1)).join("");
   const isCloneOrFile = /^(cold|part|isra|constprop|so|js|py)\b|^\d/.test(name.slice(lead.length));
   return isCloneOrFile ? ["", name] : [lead, name.slice(lead.length)];

@@ -51,22 +51,19 @@ export function nameCell(model, tally) {
   const name = model.nameOf(tally.key);
   const origin = model.originOf(tally.key);
   const tier = tierOf(tally.key);
+  // The end of a qualified name says most, so the outer scopes follow it.
   const [lead, rest] = splitName(name, 2);
+  const remarks = [baseName(origin), lead.replace(/[.:]+$/, "")].filter(Boolean);
   const line = element(
     "div",
     "",
     tierBar(model, tally),
-    element(
-      "span",
-      "name",
-      lead && element("span", "lead", lead),
-      lead ? element("span", "", rest) : name,
-    ),
+    element("span", "name", rest),
     tier !== ALL_TIERS &&
       tier > Tier.KERNEL &&
       element("span", "tag", model.profile.texts.tiers[tier]),
     tally.inlined > tally.total / 2 && element("em", "tag", "inlined"),
-    element("span", "origin", baseName(origin)),
+    element("span", "origin", remarks.join(" · ")),
   );
   return element("td", { className: "function", title: `${name}\n${origin}`.trim() }, line);
 }

@@ -156,10 +156,10 @@ static void write_heading(struct jl_sink *sink, const char *text, unsigned y)
     jl_sink_text(sink, "</text>\n");
 }
 
+/* The root is at the top, or one deep stack would leave the first screen empty. */
 static void write_graph(struct jl_sink *sink, const struct jl_flame *flame, unsigned top)
 {
     const struct jl_node *nodes = flame->tree.nodes.items;
-    unsigned bottom_row = top + height_of(flame) - ROW_HEIGHT;
     uint32_t *order = order_by_name(flame);
     double *next_x = jl_must_alloc(flame->tree.nodes.count, sizeof *next_x); /* of a next child */
     write_heading(sink, flame->title, top + GRAPH_HEADING - 10);
@@ -169,7 +169,7 @@ static void write_graph(struct jl_sink *sink, const struct jl_flame *flame, unsi
         next_x[node] = node ? next_x[nodes[node].parent] : MARGIN;
         if (width >= narrowest_frame)
             write_frame(sink, flame, node, next_x[node],
-                        bottom_row - nodes[node].depth * ROW_HEIGHT);
+                        top + GRAPH_HEADING + nodes[node].depth * ROW_HEIGHT);
         if (node)
             next_x[nodes[node].parent] += width;
     }

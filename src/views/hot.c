@@ -83,7 +83,7 @@ static void count_self(struct function_walk *walk, uint32_t number)
     walk->visits[number].guest_node = guest;
     if (!guest)
         return;
-    walk->hot->under_guest += is_guest ? 0 : node->self;
+    *(is_guest ? &walk->hot->in_guests : &walk->hot->under_guests) += node->self;
     row = row_of(walk, &walk->nodes[guest]);
     row->as_guest += node->self;
     if (jl_call_key_of(&walk->nodes[guest]).tier == JL_TIER_INTERPRETED)

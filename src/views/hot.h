@@ -20,8 +20,8 @@ struct jl_hot {
     const struct jl_profile *profile;
     uint32_t series;
     uint64_t samples, weight;
-    uint64_t by_tier[JL_TIER_COUNT]; /* of the innermost frame; a mark if there is none */
-    uint64_t under_guest;            /* samples in stubs and native code that guest code called */
+    uint64_t by_tier[JL_TIER_COUNT];  /* of the innermost frame; a mark if there is none */
+    uint64_t in_guests, under_guests; /* in guest code, and in the rest that it called */
     JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
     const struct jl_track *tracks;
     size_t track_count;

@@ -189,7 +189,8 @@ static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot
 /* Otherwise the table by self says nearly the same. */
 static bool runtime_hides_guests(const struct jl_hot *hot)
 {
-    return hot->under_guest > hot->samples / 5;
+    return hot->in_guests < hot->samples / 2 &&
+           hot->in_guests + hot->under_guests > hot->samples / 20;
 }
 
 void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)

@@ -307,6 +307,18 @@ def test_an_interpreted_program_shows_its_own_functions(browser, tmp_path):
     assert "into the interpreter" in viewer.text("#disassembly")
 
 
+def test_the_table_shows_the_telling_end_of_a_name(browser, tmp_path):
+    shown = {"v8::internal::Parser<std::pair<int, char> >::Scan": "Parser<…>::Scan",
+             "com.sun.tools.javac.comp.Attr.attribTree": "Attr.attribTree",
+             "std::less<int>::operator<": "std::less<int>::operator<", "main.cold": "main.cold",
+             "nearest.<locals>.<lambda>": "nearest.<locals>.<lambda>"}
+    made = Profile()
+    for name in shown:
+        made.add([name])
+    viewer = browser.view(page_of(made.save(tmp_path / "p")), COUNTS)
+    assert set(viewer.functions()) == set(shown.values())
+
+
 def test_hostile_names_stay_text(browser, tmp_path):
     profile = hostile_profile().save(tmp_path / "hostile.jitlens")
     viewer = browser.view(page_of(profile), COUNTS)

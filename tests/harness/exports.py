@@ -74,7 +74,7 @@ def svg_stacks(data):
     stacks, path = [], []
     for tooltip, box in svg_frames(data):
         name, count = re.fullmatch(r"(.*) \((\d+) samples, [^()]*\)", tooltip).groups()
-        while path and path[-1][0] >= float(box["y"]):
+        while path and path[-1][0] + float(box["height"]) + 1 != float(box["y"]):
             path.pop()
         if path:
             caller = path[-1][1]

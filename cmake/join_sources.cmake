@@ -32,7 +32,8 @@ file(READ ${ROOT}/LICENSE licence)
 
 file(WRITE ${OUT}/jitlens.c "/*
 libjitlens ${VERSION}, generated from its source tree. Compile it as C11, and link with -pthread.
-Define JITLENS_NO_PERFMAP, JITLENS_NO_JITDUMP, JITLENS_NO_VTUNE or JITLENS_NO_GDB to leave one out.
+Define JITLENS_NO_PERFMAP, JITLENS_NO_JITDUMP, JITLENS_NO_VTUNE, JITLENS_NO_GDB or
+JITLENS_NO_PROFILER to leave one out.
 
 ${licence}*/
 #ifndef _GNU_SOURCE

@@ -10,7 +10,7 @@ set_target_properties(jitlens_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
 target_compile_options(jitlens_objects PRIVATE -ffunction-sections -fdata-sections
                        $<$<PLATFORM_ID:Linux>:-fno-plt>)
 
-foreach(output PERFMAP JITDUMP VTUNE GDB)
+foreach(output PERFMAP JITDUMP VTUNE GDB PROFILER)
     option(JITLENS_WITH_${output} "Build the library's ${output} output" ON)
     if(NOT JITLENS_WITH_${output})
         target_compile_definitions(jitlens_objects PRIVATE JITLENS_NO_${output})

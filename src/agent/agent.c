@@ -29,14 +29,22 @@ void jl_agents_unlock(void)
     errno = saved_errno;
 }
 
-static void tell_outputs_of_fork(bool is_child)
+enum fork_stage {
+    BEFORE_FORK,
+    IN_PARENT,
+    IN_CHILD
+};
+
+static void tell_outputs_of_fork(enum fork_stage stage)
 {
     for (struct jitlens_agent *agent = all_agents; agent; agent = agent->next) {
         for (unsigned slot = 0; slot < JL_SLOT_COUNT; slot++) {
             const struct jl_output *output = agent->slots[slot].output;
             if (!output)
                 continue;
-            void (*hook)(void *) = is_child ? output->in_child : output->before_fork;
+            void (*hook)(void *) = stage == BEFORE_FORK ? output->before_fork
+                                   : stage == IN_PARENT ? output->in_parent
+                                                        : output->in_child;
             if (hook)
                 hook(agent->slots[slot].state);
         }
@@ -46,12 +54,18 @@ static void tell_outputs_of_fork(bool is_child)
 static void agents_before_fork(void)
 {
     jl_agents_lock();
-    tell_outputs_of_fork(false);
+    tell_outputs_of_fork(BEFORE_FORK);
+}
+
+static void agents_in_parent(void)
+{
+    tell_outputs_of_fork(IN_PARENT);
+    jl_agents_unlock();
 }
 
 static void agents_in_child(void)
 {
-    tell_outputs_of_fork(true);
+    tell_outputs_of_fork(IN_CHILD);
     jl_agents_unlock();
 }
 
@@ -59,7 +73,7 @@ static bool is_watching_forks;
 
 static void start_watching_forks(void)
 {
-    is_watching_forks = pthread_atfork(agents_before_fork, jl_agents_unlock, agents_in_child) == 0;
+    is_watching_forks = pthread_atfork(agents_before_fork, agents_in_parent, agents_in_child) == 0;
 }
 
 /* Works out afresh what the outputs that are on, and the options, ask of a registration. */
@@ -215,25 +229,16 @@ static enum jitlens_status replay_to_slot(struct jitlens_agent *agent, unsigned 
 enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot slot,
                                     const struct jl_output *output, void *state)
 {
-    enum jitlens_status status;
-    jl_agents_lock();
-    if (agent->slots[slot].output) {
-        status = jl_refuse(JITLENS_BUSY, "the agent already has that output");
-    } else {
-        agent->slots[slot] = (struct jl_output_slot){output, state};
-        review_needs(agent);
-        status = replay_to_slot(agent, slot);
-        close_slots(agent, status ? 1u << slot : 0);
-    }
-    jl_agents_unlock();
+    agent->slots[slot] = (struct jl_output_slot){output, state};
+    review_needs(agent);
+    enum jitlens_status status = replay_to_slot(agent, slot);
+    close_slots(agent, status ? 1u << slot : 0);
     return status;
 }
 
 void jl_agent_detach(struct jitlens_agent *agent, enum jl_slot slot)
 {
-    jl_agents_lock();
     close_slots(agent, 1u << slot);
-    jl_agents_unlock();
 }
 
 bool jitlens_is_active(const struct jitlens_agent *agent)

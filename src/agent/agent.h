@@ -43,9 +43,9 @@ enum jitlens_status jl_agent_open(const struct jitlens_options *options,
 void jl_agent_close(struct jitlens_agent *agent);
 
 /*
- * Adds an output that is not in the table, and tells it of all the code that is remembered. Its
- * open is never called. Its close is, by jl_agent_detach(), by jl_agent_close() or if this fails;
- * but not if the slot is taken, which gives JITLENS_BUSY. Both take the lock.
+ * With the lock held: puts an output that is not in the table into a free slot, and tells it of all
+ * the code that is remembered. Its open is never called. Its close is, by jl_agent_detach(), by
+ * jl_agent_close() or if this fails.
  */
 enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot slot,
                                     const struct jl_output *output, void *state);

@@ -88,8 +88,7 @@ static enum jitlens_status explain_failed_open(const char *path)
                                                                           : JITLENS_SYSTEM_ERROR;
 }
 
-/* A host that has closed its standard output would otherwise print into the file. */
-static int move_above_standard_streams(int descriptor)
+int jl_move_above_standard_streams(int descriptor)
 {
     if (descriptor < 0 || descriptor > STDERR_FILENO)
         return descriptor;
@@ -116,7 +115,7 @@ enum jitlens_status jl_file_open(struct jl_file *file, bool *is_new)
     *is_new = descriptor >= 0;
     if (!*is_new && errno == EEXIST)
         descriptor = open(file->path, OUTPUT_OPEN_FLAGS);
-    file->descriptor = move_above_standard_streams(descriptor);
+    file->descriptor = jl_move_above_standard_streams(descriptor);
     file->writes_until_limit_is_read = 0;
     if (file->descriptor < 0)
         return explain_failed_open(file->path);

@@ -71,6 +71,9 @@ JL_AROUND_SYSTEM_CALL uint64_t jl_file_size(const struct jl_file *file)
 
 void jl_file_cut(struct jl_file *file, uint64_t size);
 
+/* A host that has closed its standard output would otherwise print into the file. Accepts -1. */
+int jl_move_above_standard_streams(int descriptor);
+
 /* All or nothing. */
 bool jl_file_read(int descriptor, uint64_t offset, void *out, size_t size);
 

@@ -25,6 +25,7 @@ struct jl_output {
     /* These are about to be freed or moved. Some may never have been added. */
     enum jitlens_status (*remove)(void *state, struct jl_jit_code *const *codes, size_t count);
     void (*before_fork)(void *state);
+    void (*in_parent)(void *state);
     void (*in_child)(void *state);
     void (*close)(void *state);
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "builtin/environment.h"
 
 uint32_t jitlens_version(void)
 {
@@ -16,6 +17,12 @@ enum jitlens_status jitlens_open(const struct jitlens_options *options,
     int saved_errno = errno;
     *agent = NULL;
     enum jitlens_status status = jl_agent_open(options, agent);
+    if (!status)
+        status = jl_profile_as_environment_says(*agent);
+    if (status) {
+        jitlens_close(*agent);
+        *agent = NULL;
+    }
     errno = saved_errno;
     return status;
 }

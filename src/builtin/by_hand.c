@@ -1,0 +1,198 @@
+/* The samples and markers that an embedder adds. */
+#include "builtin/profiler.h"
+
+#if JL_HAS_PROFILER
+
+#include <errno.h>
+
+#include "builtin/cpu.h"
+
+#if JL_SAMPLES != JL_SAMPLES_NOWHERE
+
+struct hand_walk {
+    struct jl_walker *walker;
+    struct jl_found_stack stack;
+};
+
+static void walk_from_registers(void *context, const struct jl_registers *registers)
+{
+    struct hand_walk *walk = context;
+    walk->stack = jl_walker_walk(walk->walker, registers);
+}
+
+/* The library's own frames, up to the one that returns to caller, are left out. */
+static enum jitlens_status walk_real_stack(struct jitlens_profiler *profiler, uintptr_t caller,
+                                           struct jl_found_stack *stack)
+{
+    if (!profiler->hand_walker && !profiler->sampler)
+        jl_code_space_find_roots(&profiler->space);
+    if (!profiler->hand_walker)
+        profiler->hand_walker = jl_walker_create(&profiler->space);
+    if (!profiler->hand_walker)
+        return errno == ENOMEM ? jl_refuse_for_memory()
+                               : jl_refuse_for_errno("make", "the profiler's pipe");
+    struct hand_walk walk = {profiler->hand_walker};
+    jl_call_with_registers(walk_from_registers, &walk);
+    *stack = walk.stack;
+    caller &= jl_cpu_for(JL_ARCH_HOST)->code_mask;
+    for (; stack->count && stack->frames->address != caller - 1; stack->count--)
+        stack->frames++;
+    if (!stack->count)
+        stack->ending = JL_END_NO_RULE;
+    return JITLENS_OK;
+}
+
+#else
+
+static enum jitlens_status walk_real_stack(struct jitlens_profiler *profiler, uintptr_t caller,
+                                           struct jl_found_stack *stack)
+{
+    (void)profiler, (void)caller, (void)stack;
+    return jl_refuse(JITLENS_UNSUPPORTED, "stacks cannot be walked on this system: give frames");
+}
+
+#endif
+
+static enum jitlens_status refuse_for_lost_entry(void)
+{
+    return jl_refuse(JITLENS_NO_MEMORY, "the profile is out of memory, or at its memory_limit");
+}
+
+static uint32_t row_of_calling_thread(struct jl_recorder *recorder)
+{
+    char name[JL_THREAD_NAME_BYTES] = "";
+    jl_thread_own_name(name);
+    return jl_recorder_thread(recorder, jl_thread_own_id(), name);
+}
+
+static void add_given_frame(struct jitlens_profiler *profiler, struct jl_growing_stack *stack,
+                            const struct jitlens_frame *frame)
+{
+    uintptr_t address = (uintptr_t)frame->address;
+    if (frame->name)
+        jl_recorder_add_named(&profiler->recorder, stack, frame);
+    else
+        jl_recorder_add_found(
+            &profiler->recorder, stack,
+            (struct jl_found_frame){address, jl_code_space_find(&profiler->space, address)});
+}
+
+static enum jitlens_status record_by_hand(struct jitlens_profiler *profiler,
+                                          const struct jitlens_sample *given, uintptr_t caller)
+{
+    struct jl_recorder *recorder = &profiler->recorder;
+    if (!jl_recorder_admits(recorder, 1))
+        return refuse_for_lost_entry();
+    size_t count = JL_MIN(given->frame_count, JL_DEEPEST_STACK);
+    struct jl_found_stack real = {.ending = JL_END_ROOT};
+    jl_images_refresh(&profiler->space.images, &recorder->copier);
+    if (count < given->frame_count) {
+        real.ending = JL_END_TOO_DEEP;
+    } else if (!count || given->flags & JITLENS_SAMPLE_ON_REAL_STACK) {
+        enum jitlens_status status = walk_real_stack(profiler, caller, &real);
+        recorder->counts.lost += status == JITLENS_NO_MEMORY;
+        if (status)
+            return status;
+    }
+    if (given->flags & JITLENS_SAMPLE_INCOMPLETE && real.ending == JL_END_ROOT)
+        real.ending = JL_END_CHAIN_ENDED;
+
+    struct jl_growing_stack stack = jl_recorder_begin_stack(recorder, real);
+    while (count-- > 0)
+        add_given_frame(profiler, &stack, &given->frames[count]);
+    profiler->has_hand_samples = true;
+    struct jl_sample sample = {.time = jitlens_profiler_time(profiler),
+                               .weight = given->weight ? given->weight : 1,
+                               .count = 1,
+                               .thread = row_of_calling_thread(recorder),
+                               .event = profiler->hand_event};
+    return jl_recorder_add_sample(recorder, stack, sample) ? JITLENS_OK : refuse_for_lost_entry();
+}
+
+static enum jitlens_status check_hand_sample(const struct jitlens_sample *sample)
+{
+    if (sample->flags & ~(size_t)(JITLENS_SAMPLE_ON_REAL_STACK | JITLENS_SAMPLE_INCOMPLETE))
+        return jl_refuse(JITLENS_UNSUPPORTED, "the sample has a flag that libjitlens lacks");
+    if (sample->frame_count && !sample->frames)
+        return jl_refuse(JITLENS_INVALID, "the sample has a frame_count but no frames");
+    for (size_t i = 0; i < JL_MIN(sample->frame_count, JL_DEEPEST_STACK); i++) {
+        const struct jitlens_frame *frame = &sample->frames[i];
+        if (frame->name ? !*frame->name : !frame->address)
+            return jl_refuse(JITLENS_INVALID, "frame %zu has neither a name nor an address", i);
+        if (frame->tier > JITLENS_TIER_STUB)
+            return jl_refuse(JITLENS_INVALID, "frame %zu has an unknown tier", i);
+    }
+    return JITLENS_OK;
+}
+
+#define refuse_stopped_profiler() jl_refuse(JITLENS_INVALID, "the profiler has stopped")
+
+/* It takes its own return address, and so must have a frame even when jitlens.c is included. */
+__attribute__((noinline)) enum jitlens_status
+jitlens_profiler_sample(struct jitlens_profiler *profiler, const struct jitlens_sample *sample)
+{
+    if (!profiler)
+        return jl_refuse_null_profiler();
+    struct jitlens_sample given = {0};
+    enum jitlens_status status =
+        sample ? jl_take_sized(&given, sizeof given, JL_SIZE_THROUGH(struct jitlens_sample, weight),
+                               sample, "jitlens_sample")
+               : JITLENS_OK;
+    if (!status)
+        status = check_hand_sample(&given);
+    if (status)
+        return status;
+    struct jl_host_state host = jl_host_state_save();
+    if (jl_profiler_lock_if_running(profiler)) {
+        status = record_by_hand(profiler, &given, (uintptr_t)__builtin_return_address(0));
+        jl_profiler_collect(profiler);
+        pthread_mutex_unlock(&profiler->mutex);
+    } else {
+        status = refuse_stopped_profiler();
+    }
+    jl_host_state_restore(host);
+    return status;
+}
+
+static bool record_marker(struct jl_recorder *recorder, const struct jitlens_marker *given)
+{
+    if (!jl_recorder_admits(recorder, 1))
+        return false;
+    struct jl_marker marker = {given->start, given->end - given->start,
+                               row_of_calling_thread(recorder)};
+    marker.name = jl_profile_string(recorder->profile, given->name);
+    return jl_recorder_add_marker(recorder, marker);
+}
+
+enum jitlens_status jitlens_profiler_mark(struct jitlens_profiler *profiler,
+                                          const struct jitlens_marker *marker)
+{
+    if (!profiler || !marker)
+        return profiler ? jl_refuse(JITLENS_INVALID, "the marker is NULL")
+                        : jl_refuse_null_profiler();
+    struct jitlens_marker given;
+    enum jitlens_status status =
+        jl_take_sized(&given, sizeof given, JL_SIZE_THROUGH(struct jitlens_marker, end), marker,
+                      "jitlens_marker");
+    if (status)
+        return status;
+    uint64_t now = jitlens_profiler_time(profiler);
+    given.start = given.start ? given.start : now;
+    given.end = given.end ? given.end : now;
+    if (!given.name || !*given.name)
+        return jl_refuse(JITLENS_INVALID, "the marker has no name");
+    if (given.end < given.start)
+        return jl_refuse(JITLENS_INVALID, "marker '%.80s' ends before it starts", given.name);
+
+    struct jl_host_state host = jl_host_state_save();
+    if (jl_profiler_lock_if_running(profiler)) {
+        status = record_marker(&profiler->recorder, &given) ? JITLENS_OK : refuse_for_lost_entry();
+        pthread_mutex_unlock(&profiler->mutex);
+    } else {
+        status = refuse_stopped_profiler();
+    }
+    jl_host_state_restore(host);
+    return status;
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* Files are read and not mapped, as one that is cut short meanwhile would then raise SIGBUS. */
+#include "builtin/elf_disk.h"
+
+#if JL_SAMPLES_ELF
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/file.h"
+#include "base/os.h"
+#include "formats/elf.h"
+
+enum {
+    LARGEST_DISK_TABLE = 1 << 30
+};
+
+struct disk_image {
+    int descriptor; /* -1: it has no file, like the vDSO, and lies whole at `memory` */
+    uintptr_t memory;
+    const struct jl_copier *copier;
+    struct jl_elf_header header;
+    struct jl_elf_section *sections;
+};
+
+static bool read_disk_image(const struct disk_image *disk, uint64_t offset, void *out, size_t size)
+{
+    if (disk->descriptor >= 0)
+        return jl_file_read(disk->descriptor, offset, out, size);
+    for (size_t done = 0; done < size; done += JL_SMALLEST_PAGE) {
+        if (!jl_copier_read(disk->copier, disk->memory + offset + done, (char *)out + done,
+                            JL_MIN(size - done, JL_SMALLEST_PAGE)))
+            return false;
+    }
+    return true;
+}
+
+/* Gives a copy with a NUL after it, or NULL. */
+static void *copy_disk_part(const struct disk_image *disk, uint64_t offset, uint64_t size)
+{
+    void *copy = size < LARGEST_DISK_TABLE ? calloc(size + 1, 1) : NULL;
+    if (copy && read_disk_image(disk, offset, copy, size))
+        return copy;
+    free(copy);
+    return NULL;
+}
+
+static void close_disk_image(struct disk_image *disk)
+{
+    if (disk->descriptor >= 0)
+        close(disk->descriptor);
+    free(disk->sections);
+    disk->descriptor = -1;
+    disk->sections = NULL;
+}
+
+static bool read_disk_sections(struct disk_image *disk)
+{
+    struct jl_elf_header *header = &disk->header;
+    if (read_disk_image(disk, 0, header, sizeof *header) &&
+        memcmp(header->identity, JL_ELF_HOST_IDENTITY, sizeof JL_ELF_HOST_IDENTITY - 1) == 0 &&
+        header->section_size == sizeof *disk->sections)
+        disk->sections = copy_disk_part(disk, header->sections_offset,
+                                        header->section_count * sizeof *disk->sections);
+    if (!disk->sections)
+        close_disk_image(disk);
+    return disk->sections != NULL;
+}
+
+static bool open_disk_path(struct disk_image *disk, const char *path)
+{
+    *disk = (struct disk_image){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    return disk->descriptor >= 0 && read_disk_sections(disk);
+}
+
+/* The file may have been rebuilt since it was loaded. */
+static bool open_if_same(struct disk_image *disk, const char *path,
+                         const struct jl_loaded_image *image)
+{
+    if (!open_disk_path(disk, path))
+        return false;
+    unsigned char mark[sizeof image->mark.bytes];
+    size_t size = (size_t)disk->header.segment_count * disk->header.segment_size;
+    void *layout = copy_disk_part(disk, disk->header.segments_offset, size);
+    bool is_same = layout && jl_hash_bytes(layout, size) == image->origin.layout_hash &&
+                   read_disk_image(disk, image->origin.mark_offset, mark, image->mark.size) &&
+                   memcmp(mark, image->mark.bytes, image->mark.size) == 0;
+    free(layout);
+    if (!is_same)
+        close_disk_image(disk);
+    return is_same;
+}
+
+static bool open_disk_image(struct disk_image *disk, const struct jl_loaded_image *image,
+                            const struct jl_copier *copier)
+{
+    if (image->origin.header) {
+        *disk = (struct disk_image){-1, image->origin.header, copier};
+        return read_disk_sections(disk);
+    }
+    return open_if_same(disk, image->path, image) ||
+           (image->is_program && open_if_same(disk, "/proc/self/exe", image));
+}
+
+bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_copier *copier,
+                         const char *name, uint64_t *address, size_t *size)
+{
+    struct disk_image disk;
+    if (!open_disk_image(&disk, image, copier))
+        return false;
+    bool is_found = false;
+    if (disk.header.names_section < disk.header.section_count) {
+        const struct jl_elf_section *table = &disk.sections[disk.header.names_section];
+        char *names = copy_disk_part(&disk, table->offset, table->size);
+        for (size_t i = 0; names && !is_found && i < disk.header.section_count; i++) {
+            const struct jl_elf_section *section = &disk.sections[i];
+            is_found = section->name < table->size && strcmp(names + section->name, name) == 0;
+            *address = section->address;
+            *size = section->size;
+        }
+        free(names);
+    }
+    close_disk_image(&disk);
+    return is_found;
+}
+
+/* Of several names for one function, users know the one with the fewest leading underscores. */
+static uint32_t rank_disk_symbol(const struct jl_elf_symbol *symbol, const char *name)
+{
+    return (uint32_t)strspn(name, "_") * 2 + (symbol->info < JL_ELF_GLOBAL);
+}
+
+static bool read_disk_symbols(const struct disk_image *disk, enum jl_elf_section_type type,
+                              struct jl_loaded_image *image)
+{
+    const struct jl_elf_section *table = disk->sections, *end = table + disk->header.section_count;
+    while (table < end && table->type != type)
+        table++;
+    if (table == end || table->link >= disk->header.section_count)
+        return false;
+    const struct jl_elf_section *strings = &disk->sections[table->link];
+    struct jl_elf_symbol *symbols = copy_disk_part(disk, table->offset, table->size);
+    image->names = symbols ? copy_disk_part(disk, strings->offset, strings->size) : NULL;
+    for (size_t i = 0; image->names && i < table->size / sizeof *symbols; i++) {
+        const struct jl_elf_symbol *symbol = &symbols[i];
+        unsigned kind = symbol->info & JL_ELF_TYPE_MASK;
+        if ((kind != JL_ELF_FUNCTION && kind != JL_ELF_INDIRECT_FUNCTION) || !symbol->section ||
+            !symbol->size || symbol->size > UINT32_MAX || symbol->name >= strings->size)
+            continue;
+        struct jl_image_symbol kept = {symbol->value, (uint32_t)symbol->size, symbol->name,
+                                       rank_disk_symbol(symbol, image->names + symbol->name)};
+        if (!JL_ARRAY_PUSH(&image->symbols, kept))
+            break;
+    }
+    free(symbols);
+    return image->names != NULL;
+}
+
+/* Distributions strip their libraries, and put the full tables in packages of their own. */
+static bool read_debug_file_symbols(struct jl_loaded_image *image)
+{
+    char path[128];
+    if (!image->mark.is_build_id)
+        return false;
+    int length = snprintf(path, sizeof path, "/usr/lib/debug/.build-id/");
+    for (size_t i = 0; i < image->mark.size; i++)
+        length += snprintf(path + length, 4, "%02x%s", image->mark.bytes[i], i ? "" : "/");
+    snprintf(path + length, sizeof path - (size_t)length, ".debug");
+
+    struct disk_image disk;
+    bool is_read = open_disk_path(&disk, path) && read_disk_symbols(&disk, JL_ELF_SYMBOLS, image);
+    close_disk_image(&disk);
+    return is_read;
+}
+
+void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier *copier)
+{
+    struct disk_image disk;
+    bool is_open = open_disk_image(&disk, image, copier);
+    if (!(is_open && read_disk_symbols(&disk, JL_ELF_SYMBOLS, image)) &&
+        !read_debug_file_symbols(image) && is_open)
+        read_disk_symbols(&disk, JL_ELF_DYNAMIC_SYMBOLS, image);
+    close_disk_image(&disk);
+}
+
+/* A full table spells a versioned symbol "name@@VERSION". */
+char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_copier *copier,
+                           const struct jl_image_symbol *symbol)
+{
+    const char *name = image->names + symbol->name;
+    (void)copier;
+    return strndup(name, strcspn(name, "@"));
+}
+
+#endif

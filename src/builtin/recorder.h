@@ -1,0 +1,54 @@
+/* Turns stacks into the rows of a profile, within a limit on memory. One thread at a time. */
+#ifndef JL_BUILTIN_RECORDER_H
+#define JL_BUILTIN_RECORDER_H
+
+#include "builtin/walker.h"
+#include "profile/profile.h"
+
+struct jl_recorder {
+    struct jl_profile *profile;
+    struct jl_copier copier;
+    bool is_guest_only;
+    size_t memory_limit;
+    struct jitlens_profiler_counts counts;
+    uint32_t process;
+    struct jl_map threads;       /* rows, by id */
+    struct jl_map unknown_pages; /* locations */
+    struct jl_map named_codes;   /* for the frames that an embedder names: by function and tier */
+    struct jl_map named_lines;   /* locations, by code and line */
+};
+
+/* A stack that is being built, from its root. */
+struct jl_growing_stack {
+    uint32_t row;
+    enum jl_ending ending;
+    bool has_unnamed;
+};
+
+/* Fill in is_guest_only and memory_limit first. Deinit it even if this fails. */
+enum jitlens_status jl_recorder_init(struct jl_recorder *recorder);
+void jl_recorder_deinit(struct jl_recorder *recorder);
+
+/* Frees all that only adding needs, and notes what the user should know. */
+void jl_recorder_finish(struct jl_recorder *recorder, uint64_t duration);
+
+/* Ask before adding anything. If there is no room, count samples are lost. */
+bool jl_recorder_admits(struct jl_recorder *recorder, uint64_t count);
+size_t jl_recorder_memory(const struct jl_recorder *recorder);
+
+/* The row of a thread. An empty name leaves it the one that it has. */
+uint32_t jl_recorder_thread(struct jl_recorder *recorder, uint32_t id, const char *name);
+
+struct jl_growing_stack jl_recorder_begin_stack(struct jl_recorder *recorder,
+                                                struct jl_found_stack found);
+void jl_recorder_add_found(struct jl_recorder *recorder, struct jl_growing_stack *stack,
+                           struct jl_found_frame frame);
+void jl_recorder_add_named(struct jl_recorder *recorder, struct jl_growing_stack *stack,
+                           const struct jitlens_frame *frame);
+
+/* These give false, and count the loss, if memory has run out. */
+bool jl_recorder_add_sample(struct jl_recorder *recorder, struct jl_growing_stack stack,
+                            struct jl_sample sample);
+bool jl_recorder_add_marker(struct jl_recorder *recorder, struct jl_marker marker);
+
+#endif

@@ -1,0 +1,100 @@
+/* What sampling needs of the system, with a file for each. None of it needs any privilege. */
+#ifndef JL_BUILTIN_SYSTEM_H
+#define JL_BUILTIN_SYSTEM_H
+
+#include <pthread.h>
+
+#include "builtin/platform.h"
+#include "unwind/machine.h"
+
+enum {
+    JL_THREAD_NAME_BYTES = 32,
+    JL_KEPT_STATE_FILES = 8
+};
+
+/* A thread of this process, as it was last listed. */
+struct jl_listed_thread {
+    uint32_t id;      /* as from jl_thread_own_id() */
+    uint32_t handle;  /* on macOS, its port */
+    bool is_runnable; /* this and the name are not listed on Linux */
+    char name[JL_THREAD_NAME_BYTES];
+};
+
+struct jl_thread_source {
+    int signal;
+    bool is_partial; /* only threads that introduce themselves, by taking the signal, are known */
+    /* Linux */
+    int pid, directory, timer;
+    uint64_t directory_links;
+    struct jl_state_file {
+        uint32_t thread;
+        int descriptor;
+    } state_files[JL_KEPT_STATE_FILES];
+    /* The BSDs */
+    void *listing;
+    size_t listing_size;
+};
+
+enum jl_thread_state {
+    JL_THREAD_RUNS, /* or waits only for a CPU */
+    JL_THREAD_SLEEPS,
+    JL_THREAD_STATE_UNKNOWN
+};
+
+typedef void jl_thread_visitor(void *context, const struct jl_listed_thread *thread);
+
+/* The signal must have its handler by now. False: see errno. */
+bool jl_threads_open(struct jl_thread_source *source, int signal);
+void jl_threads_close(struct jl_thread_source *source, bool is_inherited);
+
+/* A cheap test, which may miss one thread taking the place of another. */
+bool jl_threads_need_listing(struct jl_thread_source *source);
+void jl_threads_list(struct jl_thread_source *source, jl_thread_visitor *visit, void *context);
+
+/* In nanoseconds. False: the thread has ended. */
+bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time);
+
+/* cpu_time has just been read. */
+enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
+                                     const struct jl_listed_thread *thread, uint64_t cpu_time);
+
+/* Whether the signal is known to reach the thread as soon as it runs its own code again. */
+bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread);
+void jl_thread_interrupt(const struct jl_thread_source *source,
+                         const struct jl_listed_thread *thread);
+
+/* Asks that the calling thread be woken on time. */
+void jl_thread_ask_for_punctuality(void);
+
+/* Makes a thread that takes none of the host's signals. Returns an errno value, or 0. */
+int jl_thread_spawn(pthread_t *thread, void *(*run)(void *), void *argument);
+
+uint32_t jl_thread_own_id(void); /* safe in a signal handler */
+
+/* Leaves name alone if the thread has none. Safe in a signal handler on Linux only. */
+void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES]);
+
+/* context is a signal handler's third argument. */
+void jl_registers_of_context(const void *context, struct jl_registers *registers);
+
+/*
+ * Has the kernel copy this process's memory, so that a bad address is an error and not a fault,
+ * even if another thread unmaps it meanwhile. One thread at a time may use a copier.
+ */
+struct jl_copier {
+    bool has_pipe;
+    int pipe[2];
+};
+
+bool jl_copier_open(struct jl_copier *copier); /* false: see errno */
+void jl_copier_close(struct jl_copier *copier);
+
+/* All or nothing, of at most JL_SMALLEST_PAGE bytes. Safe in a signal handler, but for errno. */
+bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size);
+
+/* The way that needs only POSIX, for the files of the systems. */
+bool jl_copier_open_pipe(struct jl_copier *copier);
+bool jl_copier_read_by_pipe(const struct jl_copier *copier, uint64_t address, void *out,
+                            size_t size);
+
+#endif

@@ -1,0 +1,245 @@
+#include "builtin/system.h"
+
+#if JL_SAMPLES == JL_SAMPLES_LINUX
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/os.h"
+
+uint32_t jl_thread_own_id(void)
+{
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+/* A /proc from another pid namespace numbers the threads differently, and is of no use. */
+static int open_task_directory(void)
+{
+    char own_entry[16];
+    snprintf(own_entry, sizeof own_entry, "%u", (unsigned)jl_thread_own_id());
+    int directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0 && faccessat(directory, own_entry, F_OK, 0) != 0) {
+        close(directory);
+        return -1;
+    }
+    return directory;
+}
+
+/* The signal of the process's CPU clock goes to a busy thread. Older libcs keep these in librt. */
+static bool start_introductions(struct jl_thread_source *source)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = source->signal};
+    struct itimerspec period = {{0, 20000000}, {0, 1}};
+    if (syscall(SYS_timer_create, CLOCK_PROCESS_CPUTIME_ID, &event, &source->timer) != 0)
+        return false;
+    source->is_partial = true;
+    syscall(SYS_timer_settime, source->timer, 0, &period, NULL);
+    return true;
+}
+
+bool jl_threads_open(struct jl_thread_source *source, int signal)
+{
+    *source = (struct jl_thread_source){
+        .signal = signal, .pid = getpid(), .directory = open_task_directory()};
+    return source->directory >= 0 || start_introductions(source);
+}
+
+static void close_state_file(struct jl_state_file *file)
+{
+    if (file->thread)
+        close(file->descriptor);
+    file->thread = 0;
+}
+
+void jl_threads_close(struct jl_thread_source *source, bool is_inherited)
+{
+    for (size_t i = 0; i < JL_KEPT_STATE_FILES; i++)
+        close_state_file(&source->state_files[i]);
+    if (!source->is_partial)
+        close(source->directory);
+    else if (!is_inherited)
+        syscall(SYS_timer_delete, source->timer);
+}
+
+/* The directory has a link for each thread. */
+bool jl_threads_need_listing(struct jl_thread_source *source)
+{
+    struct stat status;
+    if (source->is_partial || fstat(source->directory, &status) != 0 ||
+        status.st_nlink == source->directory_links)
+        return false;
+    source->directory_links = status.st_nlink;
+    return true;
+}
+
+void jl_threads_list(struct jl_thread_source *source, jl_thread_visitor *visit, void *context)
+{
+    enum {
+        ENTRY_LENGTH_AT = 16,
+        ENTRY_NAME_AT = 19
+    };
+    _Alignas(8) char entries[4096] = {0};
+    if (source->is_partial || lseek(source->directory, 0, SEEK_SET) != 0)
+        return;
+    for (long size; (size = syscall(SYS_getdents64, source->directory, entries, 4096)) > 0;) {
+        uint16_t length = 1;
+        for (long at = 0; at < size && length; at += length) {
+            memcpy(&length, entries + at + ENTRY_LENGTH_AT, sizeof length);
+            struct jl_listed_thread thread = {
+                .id = (uint32_t)strtoul(entries + at + ENTRY_NAME_AT, NULL, 10)};
+            if (thread.id)
+                visit(context, &thread);
+        }
+    }
+}
+
+/* Unlike the timers on it, this clock is exact. */
+bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time)
+{
+    enum {
+        SCHEDULER_CLOCK_OF_A_THREAD = 6
+    };
+    struct timespec value;
+    if (clock_gettime((clockid_t)(~thread->id << 3 | SCHEDULER_CLOCK_OF_A_THREAD), &value) != 0)
+        return false;
+    *time = jl_os_nanoseconds(value.tv_sec, value.tv_nsec);
+    return true;
+}
+
+/* Gives the fields of the thread's stat file that follow its name, or NULL. */
+static const char *read_state_fields(struct jl_thread_source *source, uint32_t thread, char *text,
+                                     size_t capacity)
+{
+    struct jl_state_file *file = &source->state_files[thread % JL_KEPT_STATE_FILES];
+    if (source->is_partial)
+        return NULL;
+    if (file->thread != thread) {
+        close_state_file(file);
+        snprintf(text, capacity, "%u/stat", (unsigned)thread);
+        file->descriptor = openat(source->directory, text, O_RDONLY | O_CLOEXEC);
+        if (file->descriptor < 0)
+            return NULL;
+        file->thread = thread;
+    }
+    ssize_t length = pread(file->descriptor, text, capacity - 1, 0);
+    if (length <= 0) {
+        close_state_file(file);
+        return NULL;
+    }
+    text[length] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return name_end && name_end[1] ? name_end + 2 : NULL;
+}
+
+enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
+                                     const struct jl_listed_thread *thread, uint64_t cpu_time)
+{
+    char text[1024];
+    uint64_t later;
+    if (jl_thread_cpu_time(thread, &later) && later > cpu_time)
+        return JL_THREAD_RUNS;
+    const char *fields = read_state_fields(source, thread->id, text, sizeof text);
+    if (!fields)
+        return JL_THREAD_STATE_UNKNOWN;
+    return *fields == 'R' ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
+}
+
+bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
+{
+    enum {
+        FIELDS_FROM_STATE_TO_MASK = 29,
+        SIGNALS_IN_MASK = 31
+    };
+    char text[1024];
+    const char *field = read_state_fields(source, thread->id, text, sizeof text);
+    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_MASK; i++)
+        field = strchr(field + 1, ' ');
+    return field && source->signal <= SIGNALS_IN_MASK &&
+           !(strtoull(field, NULL, 10) >> (source->signal - 1) & 1);
+}
+
+void jl_thread_interrupt(const struct jl_thread_source *source,
+                         const struct jl_listed_thread *thread)
+{
+    syscall(SYS_tgkill, source->pid, thread->id, source->signal);
+}
+
+/*
+ * Since Linux 6.12 a thread that asks for a short slice preempts others when it wakes; earlier
+ * kernels ignore the request. Service managers kill for this call, so not under a seccomp filter.
+ */
+static void ask_for_short_slice(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (prctl(PR_GET_SECCOMP) != 0 ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy)
+        return;
+    attributes.runtime = 100000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void jl_thread_ask_for_punctuality(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1000UL);
+    ask_for_short_slice();
+}
+
+void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES])
+{
+    syscall(SYS_prctl, PR_GET_NAME, name, 0L, 0L, 0L);
+}
+
+void jl_registers_of_context(const void *context, struct jl_registers *registers)
+{
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    registers->known = 0;
+#ifdef __x86_64__
+    static const uint8_t order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    for (unsigned i = 0; i < JL_COUNT_OF(order); i++)
+        jl_register_set(registers, i, (uint64_t)machine->gregs[order[i]]);
+    registers->pc = (struct jl_pc){registers->value[JL_X86_RIP], false};
+#else
+    for (unsigned i = 0; i < JL_ARM_SP; i++)
+        jl_register_set(registers, i, machine->regs[i]);
+    jl_register_set(registers, JL_ARM_SP, machine->sp);
+    registers->pc = (struct jl_pc){machine->pc, false};
+#endif
+}
+
+bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+{
+    if (copier->has_pipe)
+        return jl_copier_read_by_pipe(copier, address, out, size);
+    /* By this thread's id, since the main thread may have ended. */
+    struct iovec to = {out, size}, from = {(void *)address, size};
+    return syscall(SYS_process_vm_readv, jl_thread_own_id(), &to, 1L, &from, 1L, 0L) == (long)size;
+}
+
+/* A seccomp filter might kill for process_vm_readv, but none minds a pipe. */
+bool jl_copier_open(struct jl_copier *copier)
+{
+    char original = 0, copy;
+    copier->has_pipe = false;
+    if (prctl(PR_GET_SECCOMP) == 0 && jl_copier_read(copier, (uintptr_t)&original, &copy, 1))
+        return true;
+    return jl_copier_open_pipe(copier);
+}
+
+#endif

@@ -1,0 +1,145 @@
+#include "builtin/system.h"
+
+#if JL_SAMPLES == JL_SAMPLES_MACOS
+
+#include <mach/mach.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/ucontext.h>
+
+#include "base/array.h"
+
+bool jl_threads_open(struct jl_thread_source *source, int signal)
+{
+    *source = (struct jl_thread_source){.signal = signal};
+    return true;
+}
+
+void jl_threads_close(struct jl_thread_source *source, bool is_inherited)
+{
+    (void)source, (void)is_inherited;
+}
+
+/* There is no cheap test, so a new thread waits for the next regular listing. */
+bool jl_threads_need_listing(struct jl_thread_source *source)
+{
+    (void)source;
+    return false;
+}
+
+static bool read_thread_info(thread_t port, thread_flavor_t flavor, void *info, size_t size)
+{
+    mach_msg_type_number_t count = (mach_msg_type_number_t)(size / sizeof(natural_t));
+    return thread_info(port, flavor, info, &count) == KERN_SUCCESS;
+}
+
+/* A port's name stays good after we let go of it, for as long as its thread holds it too. */
+void jl_threads_list(struct jl_thread_source *source, jl_thread_visitor *visit, void *context)
+{
+    thread_act_array_t ports;
+    mach_msg_type_number_t count;
+    (void)source;
+    if (task_threads(mach_task_self(), &ports, &count) != KERN_SUCCESS)
+        return;
+    for (mach_msg_type_number_t i = 0; i < count; i++) {
+        thread_identifier_info_data_t identity;
+        thread_extended_info_data_t details;
+        if (read_thread_info(ports[i], THREAD_IDENTIFIER_INFO, &identity, sizeof identity) &&
+            read_thread_info(ports[i], THREAD_EXTENDED_INFO, &details, sizeof details)) {
+            struct jl_listed_thread thread = {(uint32_t)identity.thread_id, ports[i]};
+            memcpy(thread.name, details.pth_name, sizeof thread.name - 1);
+            visit(context, &thread);
+        }
+        mach_port_deallocate(mach_task_self(), ports[i]);
+    }
+    vm_deallocate(mach_task_self(), (vm_address_t)ports, count * sizeof *ports);
+}
+
+bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time)
+{
+    thread_identifier_info_data_t identity;
+    thread_extended_info_data_t details;
+    if (!read_thread_info(thread->handle, THREAD_IDENTIFIER_INFO, &identity, sizeof identity) ||
+        (uint32_t)identity.thread_id != thread->id ||
+        !read_thread_info(thread->handle, THREAD_EXTENDED_INFO, &details, sizeof details))
+        return false;
+    *time = details.pth_user_time + details.pth_system_time;
+    return true;
+}
+
+enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
+                                     const struct jl_listed_thread *thread, uint64_t cpu_time)
+{
+    thread_basic_info_data_t info;
+    (void)source, (void)cpu_time;
+    if (!read_thread_info(thread->handle, THREAD_BASIC_INFO, &info, sizeof info))
+        return JL_THREAD_STATE_UNKNOWN;
+    return info.run_state == TH_STATE_RUNNING ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
+}
+
+bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
+{
+    (void)source, (void)thread;
+    return false;
+}
+
+/* Both calls look the thread up under a lock, so one that has just ended is only an error. */
+void jl_thread_interrupt(const struct jl_thread_source *source,
+                         const struct jl_listed_thread *thread)
+{
+    pthread_t target = pthread_from_mach_thread_np(thread->handle);
+    if (target)
+        pthread_kill(target, source->signal);
+}
+
+void jl_thread_ask_for_punctuality(void)
+{
+    pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
+}
+
+void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES])
+{
+    pthread_getname_np(pthread_self(), name, JL_THREAD_NAME_BYTES);
+}
+
+void jl_registers_of_context(const void *context, struct jl_registers *registers)
+{
+    const _STRUCT_MCONTEXT *machine = ((const ucontext_t *)context)->uc_mcontext;
+    registers->known = 0;
+#ifdef __x86_64__
+    const _STRUCT_X86_THREAD_STATE64 *state = &machine->__ss;
+    const uint64_t values[] = {state->__rax, state->__rdx, state->__rcx, state->__rbx, state->__rsi,
+                               state->__rdi, state->__rbp, state->__rsp, state->__r8,  state->__r9,
+                               state->__r10, state->__r11, state->__r12, state->__r13, state->__r14,
+                               state->__r15, state->__rip};
+    for (unsigned i = 0; i < JL_COUNT_OF(values); i++)
+        jl_register_set(registers, i, values[i]);
+    registers->pc = (struct jl_pc){state->__rip, false};
+#else
+    /* On arm64e these four are signed. */
+    uint64_t mask = jl_cpu_for(JL_ARCH_AARCH64)->code_mask;
+    for (unsigned i = 0; i < JL_ARM_FP; i++)
+        jl_register_set(registers, i, machine->__ss.__x[i]);
+    jl_register_set(registers, JL_ARM_FP, __darwin_arm_thread_state64_get_fp(machine->__ss));
+    jl_register_set(registers, JL_ARM_LR, __darwin_arm_thread_state64_get_lr(machine->__ss));
+    jl_register_set(registers, JL_ARM_SP, __darwin_arm_thread_state64_get_sp(machine->__ss));
+    registers->pc = (struct jl_pc){__darwin_arm_thread_state64_get_pc(machine->__ss) & mask, false};
+#endif
+}
+
+bool jl_copier_open(struct jl_copier *copier)
+{
+    copier->has_pipe = false;
+    return true;
+}
+
+bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+{
+    vm_size_t copied = 0;
+    (void)copier;
+    return vm_read_overwrite(mach_task_self(), address, size, (vm_address_t)out, &copied) ==
+               KERN_SUCCESS &&
+           copied == size;
+}
+
+#endif

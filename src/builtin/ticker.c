@@ -1,0 +1,324 @@
+#include "builtin/ticker.h"
+
+#if JL_SAMPLES != JL_SAMPLES_NOWHERE
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/os.h"
+
+enum {
+    THREAD_PLACES = 8192,
+    PLACES_TRIED = 32,
+    NEWCOMER_PLACES = 16,
+    LONGEST_NAP = 10000000,
+    TIME_BETWEEN_ROUNDS = 20000000, /* of listing the threads and collecting the samples */
+    REQUESTS_BETWEEN_ROUNDS = 256,
+    MOST_PERIODS_CARRIED = 16,
+    FEW_THREADS = 32,
+    TICKS_UNTIL_IDLE = 64,
+    TICKS_BETWEEN_IDLE_CHECKS = 8,
+    LARGEST_REQUEST = 1 << 30,
+    REQUEST_IS_WAITING = 1 /* the count is in the other bits */
+};
+
+struct ticked_thread {
+    _Atomic uint32_t id;             /* 0: the place is free */
+    _Atomic uint32_t request;        /* set by the ticker, and cleared by the thread's handler */
+    char name[JL_THREAD_NAME_BYTES]; /* changes only while there is no request */
+    struct jl_listed_thread listed;
+    uint64_t cpu_time;
+    int64_t debt; /* CPU time that no sample stands for yet */
+    uint64_t idle_ticks;
+};
+
+struct jl_ticker {
+    struct jl_ticker_plan plan;
+    struct jl_thread_source source;
+    bool is_running, is_first_listing;
+    atomic_bool must_stop;
+    _Atomic uint64_t lost;
+    size_t requests; /* since the last round */
+    pthread_t ticking, collecting;
+    _Atomic uint32_t ticking_id, collecting_id;
+    pthread_mutex_t bell_mutex;
+    pthread_cond_t bell;
+    bool has_rung;
+    _Atomic uint32_t newcomers[NEWCOMER_PLACES];
+    size_t count, unplaced;
+    struct ticked_thread *watched[THREAD_PLACES];
+    struct ticked_thread places[THREAD_PLACES];
+};
+
+static struct ticked_thread *find_place(struct jl_ticker *ticker, uint32_t id, uint32_t holder)
+{
+    for (uint32_t i = 0; i < PLACES_TRIED; i++) {
+        struct ticked_thread *place = &ticker->places[(id + i * 257) % THREAD_PLACES];
+        if (place->id == holder)
+            return place;
+    }
+    return NULL;
+}
+
+bool jl_ticker_take_request(struct jl_ticker *ticker, struct jl_sample_request *request)
+{
+    uint32_t id = jl_thread_own_id();
+    struct ticked_thread *thread = find_place(ticker, id, id);
+    if (!thread)
+        ticker->newcomers[id % NEWCOMER_PLACES] = id;
+    if (!thread || !thread->request)
+        return false;
+    memcpy(request->name, thread->name, sizeof request->name);
+    if (JL_SAMPLES == JL_SAMPLES_LINUX)
+        jl_thread_own_name(request->name);
+    uint32_t asked = atomic_exchange(&thread->request, 0);
+    request->thread = id;
+    request->count = asked >> 1;
+    request->is_waiting = asked & REQUEST_IS_WAITING;
+    return true;
+}
+
+static bool is_own_thread(const struct jl_ticker *ticker, uint32_t id)
+{
+    return id == ticker->ticking_id || id == ticker->collecting_id;
+}
+
+static void watch_thread(void *context, const struct jl_listed_thread *listed)
+{
+    struct jl_ticker *ticker = context;
+    struct ticked_thread *thread = find_place(ticker, listed->id, listed->id);
+    if (!thread && !is_own_thread(ticker, listed->id)) {
+        thread = find_place(ticker, listed->id, 0);
+        ticker->unplaced += !thread;
+        if (!thread)
+            return;
+        /* A new thread's clock began at 0. Its first sample falls anywhere in its first period. */
+        thread->cpu_time = thread->idle_ticks = 0;
+        if (ticker->is_first_listing || ticker->source.is_partial)
+            jl_thread_cpu_time(listed, &thread->cpu_time);
+        thread->debt = -(int64_t)(jl_hash_word(listed->id) % ticker->plan.period);
+        thread->id = listed->id;
+        ticker->watched[ticker->count++] = thread;
+    }
+    if (thread)
+        thread->listed = *listed;
+}
+
+static void forget_thread(struct jl_ticker *ticker, size_t position)
+{
+    struct ticked_thread *thread = ticker->watched[position];
+    uint64_t unpaid = (uint64_t)JL_MAX(thread->debt, 0) / ticker->plan.period;
+    uint32_t unanswered = atomic_exchange(&thread->request, 0) >> 1;
+    if (!is_own_thread(ticker, thread->id))
+        ticker->lost += unpaid + unanswered;
+    thread->id = 0;
+    ticker->watched[position] = ticker->watched[--ticker->count];
+}
+
+static void find_threads(struct jl_ticker *ticker, bool is_thorough)
+{
+    if (jl_threads_need_listing(&ticker->source) || is_thorough) {
+        ticker->unplaced = 0;
+        jl_threads_list(&ticker->source, watch_thread, ticker);
+    }
+    for (size_t i = 0; ticker->source.is_partial && i < NEWCOMER_PLACES; i++) {
+        struct jl_listed_thread newcomer = {.id = atomic_exchange(&ticker->newcomers[i], 0)};
+        if (newcomer.id)
+            watch_thread(ticker, &newcomer);
+    }
+    ticker->is_first_listing = false;
+}
+
+/*
+ * A thread that has not answered yet is waiting for a CPU or is in the kernel, and so is still
+ * where it was; unless it blocks the signal, and then the time must not go to where it unblocks.
+ */
+static void request_sample(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t periods,
+                           bool is_waiting, bool has_run)
+{
+    uint32_t count = (uint32_t)JL_MIN(periods, LARGEST_REQUEST), asked = thread->request;
+    if (asked && (asked >= LARGEST_REQUEST ||
+                  (has_run && !jl_thread_takes_signal(&ticker->source, &thread->listed)))) {
+        ticker->lost += count;
+        return;
+    }
+    if (asked && atomic_compare_exchange_strong(&thread->request, &asked, asked + (count << 1)))
+        return;
+    memcpy(thread->name, thread->listed.name, sizeof thread->name);
+    thread->request = count << 1 | is_waiting;
+    jl_thread_interrupt(&ticker->source, &thread->listed);
+    ticker->requests++;
+}
+
+/* A sample may be up to a period early, so that jitter does not give now none and now two. */
+static void tick_by_cpu_time(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t used)
+{
+    int64_t period = (int64_t)ticker->plan.period;
+    thread->debt += (int64_t)used;
+    if (!used || thread->debt <= 0)
+        return;
+    int64_t periods = JL_MAX(thread->debt / period, 1);
+    enum jl_thread_state state =
+        jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
+    if (state == JL_THREAD_RUNS || (state == JL_THREAD_STATE_UNKNOWN && ticker->source.is_partial &&
+                                    (int64_t)used > period * 3 / 4)) {
+        request_sample(ticker, thread, (uint64_t)periods, false, true);
+    } else {
+        periods = JL_MAX(periods - MOST_PERIODS_CARRIED, 0);
+        ticker->lost += (uint64_t)periods;
+    }
+    thread->debt -= periods * period;
+}
+
+static void tick_by_wall_time(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t used,
+                              uint64_t periods)
+{
+    enum jl_thread_state state =
+        jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
+    bool is_waiting = state == JL_THREAD_STATE_UNKNOWN ? used < ticker->plan.period / 4
+                                                       : state == JL_THREAD_SLEEPS;
+    request_sample(ticker, thread, periods, is_waiting, used != 0);
+}
+
+static void tick_threads(struct jl_ticker *ticker, uint64_t periods)
+{
+    bool may_pass_over = !ticker->plan.is_wall && ticker->count > FEW_THREADS;
+    ticker->lost += ticker->unplaced * periods;
+    for (size_t i = ticker->count; i-- > 0;) {
+        struct ticked_thread *thread = ticker->watched[i];
+        uint64_t time;
+        if (++thread->idle_ticks > TICKS_UNTIL_IDLE && may_pass_over &&
+            thread->idle_ticks % TICKS_BETWEEN_IDLE_CHECKS)
+            continue;
+        if (is_own_thread(ticker, thread->id) || !jl_thread_cpu_time(&thread->listed, &time) ||
+            time < thread->cpu_time) {
+            forget_thread(ticker, i);
+            continue;
+        }
+        uint64_t used = time - thread->cpu_time;
+        thread->cpu_time = time;
+        thread->idle_ticks = used ? 0 : thread->idle_ticks;
+        if (ticker->plan.is_wall)
+            tick_by_wall_time(ticker, thread, used, periods);
+        else
+            tick_by_cpu_time(ticker, thread, used);
+    }
+}
+
+static void ring_bell(struct jl_ticker *ticker)
+{
+    pthread_mutex_lock(&ticker->bell_mutex);
+    ticker->has_rung = true;
+    pthread_mutex_unlock(&ticker->bell_mutex);
+    pthread_cond_signal(&ticker->bell);
+}
+
+static void *run_ticker(void *context)
+{
+    struct jl_ticker *ticker = context;
+    ticker->ticking_id = jl_thread_own_id();
+    jl_thread_ask_for_punctuality();
+    uint64_t period = ticker->plan.period, last_round = jl_os_read_clock(CLOCK_MONOTONIC);
+    for (uint64_t due = last_round + period; !ticker->must_stop;) {
+        uint64_t now = jl_os_read_clock(CLOCK_MONOTONIC);
+        if (now < due) {
+            nanosleep(&(struct timespec){.tv_nsec = (long)JL_MIN(due - now, LONGEST_NAP)}, NULL);
+            continue;
+        }
+        uint64_t periods = 1 + (now - due) / period;
+        due += periods * period;
+        bool is_round = now - last_round >= TIME_BETWEEN_ROUNDS;
+        find_threads(ticker, is_round);
+        tick_threads(ticker, periods);
+        if (is_round || ticker->requests >= REQUESTS_BETWEEN_ROUNDS) {
+            ticker->requests = 0;
+            ring_bell(ticker);
+        }
+        last_round = is_round ? now : last_round;
+    }
+    return NULL;
+}
+
+/* Reading symbols can take long, and the ticks must go on meanwhile. */
+static void *run_collector(void *context)
+{
+    struct jl_ticker *ticker = context;
+    ticker->collecting_id = jl_thread_own_id();
+    while (!ticker->must_stop) {
+        pthread_mutex_lock(&ticker->bell_mutex);
+        while (!ticker->has_rung)
+            pthread_cond_wait(&ticker->bell, &ticker->bell_mutex);
+        ticker->has_rung = false;
+        pthread_mutex_unlock(&ticker->bell_mutex);
+        ticker->plan.collect(ticker->plan.context);
+    }
+    return NULL;
+}
+
+struct jl_ticker *jl_ticker_create(const struct jl_ticker_plan *plan)
+{
+    struct jl_ticker *ticker = calloc(1, sizeof *ticker);
+    if (ticker) {
+        ticker->plan = *plan;
+        ticker->bell_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        ticker->bell = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    }
+    return ticker;
+}
+
+static void end_collector(struct jl_ticker *ticker)
+{
+    ticker->must_stop = true;
+    ring_bell(ticker);
+    pthread_join(ticker->collecting, NULL);
+    pthread_cond_destroy(&ticker->bell);
+    pthread_mutex_destroy(&ticker->bell_mutex);
+}
+
+int jl_ticker_start(struct jl_ticker *ticker)
+{
+    if (!jl_threads_open(&ticker->source, ticker->plan.signal))
+        return errno;
+    ticker->is_first_listing = true;
+    ticker->newcomers[0] = jl_thread_own_id();
+    find_threads(ticker, true);
+    int error = jl_thread_spawn(&ticker->collecting, run_collector, ticker);
+    if (!error) {
+        error = jl_thread_spawn(&ticker->ticking, run_ticker, ticker);
+        if (error)
+            end_collector(ticker);
+    }
+    if (error)
+        jl_threads_close(&ticker->source, false);
+    ticker->is_running = !error;
+    return error;
+}
+
+void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
+{
+    if (!ticker->is_running)
+        return;
+    ticker->is_running = false;
+    if (!is_inherited) {
+        ticker->must_stop = true;
+        pthread_join(ticker->ticking, NULL);
+        end_collector(ticker);
+    }
+    jl_threads_close(&ticker->source, is_inherited);
+    for (size_t i = 0; i < ticker->count && !is_inherited; i++)
+        ticker->lost += (uint64_t)JL_MAX(ticker->watched[i]->debt, 0) / ticker->plan.period;
+}
+
+void jl_ticker_destroy(struct jl_ticker *ticker)
+{
+    free(ticker);
+}
+
+uint64_t jl_ticker_take_lost(struct jl_ticker *ticker)
+{
+    return atomic_exchange(&ticker->lost, 0);
+}
+
+#endif

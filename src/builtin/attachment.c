@@ -97,9 +97,7 @@ static void profiler_in_child(void *state)
 {
     struct jitlens_profiler *profiler = ((struct profiler_attachment *)state)->profiler;
     profiler_in_parent(state);
-    profiler->is_inherited = true;
-    if (profiler->fork_depth == 0)
-        jl_profiler_halt(profiler);
+    jl_profiler_halt_in_child(profiler);
 }
 
 static void profiler_leave(void *state)
@@ -116,7 +114,6 @@ static void profiler_leave(void *state)
         return;
     }
     jl_profiler_halt(profiler);
-    jl_profiler_forget_code(profiler);
     if (profiler->when_left)
         profiler->when_left(profiler);
 }

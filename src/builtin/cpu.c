@@ -2,8 +2,15 @@
 
 #if JL_SAMPLES != JL_SAMPLES_NOWHERE
 
+/* GCC would otherwise look inside, and trust the callee to keep the vector registers. */
+#if __has_attribute(noipa)
+#define OPAQUE_TO_CALLERS __attribute__((noipa))
+#else
+#define OPAQUE_TO_CALLERS __attribute__((noinline))
+#endif
+
 /* Asking for the frame's address gives it a frame pointer, by which debuggers find the way back. */
-__attribute__((noinline)) void jl_call_on_stack(void (*function)(void *), void *argument, void *top)
+OPAQUE_TO_CALLERS void jl_call_on_stack(void (*function)(void *), void *argument, void *top)
 {
     __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 #ifdef __x86_64__
@@ -33,8 +40,8 @@ __attribute__((noinline)) void jl_call_on_stack(void (*function)(void *), void *
 #endif
 }
 
-__attribute__((noinline)) void
-jl_call_with_registers(void (*function)(void *, const struct jl_registers *), void *argument)
+OPAQUE_TO_CALLERS void jl_call_with_registers(void (*function)(void *, const struct jl_registers *),
+                                              void *argument)
 {
     const struct jl_cpu *cpu = jl_cpu_for(JL_ARCH_HOST);
     struct jl_registers registers = {.known = cpu->callee_saved | UINT32_C(1) << cpu->sp};

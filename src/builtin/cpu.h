@@ -5,7 +5,7 @@
 #include "builtin/platform.h"
 #include "unwind/machine.h"
 
-/* Calls a function on another stack, whose top is 16-aligned. Vector registers are not kept. */
+/* Calls a function on another stack, whose top is 16-aligned. */
 void jl_call_on_stack(void (*function)(void *), void *argument, void *top);
 
 /* Calls a function with the registers of this call's own frame, from which a walk can start. */

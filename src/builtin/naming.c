@@ -185,7 +185,8 @@ uint32_t jl_location_of_found(struct jl_recorder *recorder, struct jl_found_fram
 {
     struct jl_region *region = frame.region;
     if (!region)
-        return locate_in_unknown_code(recorder, frame.address);
+        return frame.address ? locate_in_unknown_code(recorder, frame.address)
+                             : jl_profile_mark(recorder->profile, "signal", "handled");
     uint32_t row = (uint32_t)jl_map_get(&region->locations, frame.address);
     if (row)
         return row;

@@ -150,23 +150,7 @@ static void weigh_clock_samples_by_count(struct jitlens_profiler *profiler)
     profile->events.items[profiler->clock_event].unit = 0;
 }
 
-void jl_profiler_halt(struct jitlens_profiler *profiler)
-{
-    if (profiler->has_stopped)
-        return;
-    stop_clock(profiler);
-    pthread_mutex_lock(&profiler->mutex);
-    if (!profiler->is_inherited)
-        jl_profiler_collect(profiler);
-    free_walking_tools(profiler);
-    if (profiler->has_hand_samples)
-        weigh_clock_samples_by_count(profiler);
-    jl_recorder_finish(&profiler->recorder, jitlens_profiler_time(profiler));
-    profiler->has_stopped = true;
-    pthread_mutex_unlock(&profiler->mutex);
-}
-
-void jl_profiler_forget_code(struct jitlens_profiler *profiler)
+static void forget_all_code(struct jitlens_profiler *profiler)
 {
     jl_regions_retire(&profiler->space.registered, 0, UINTPTR_MAX);
     jl_regions_retire(&profiler->space.images.regions, 0, UINTPTR_MAX);
@@ -174,9 +158,34 @@ void jl_profiler_forget_code(struct jitlens_profiler *profiler)
     free_cooled_regions(profiler);
 }
 
+/* It neither allocates nor frees, since most children only go on to exec. */
+void jl_profiler_halt_in_child(struct jitlens_profiler *profiler)
+{
+    profiler->is_inherited = true;
+    if (!profiler->has_stopped)
+        stop_clock(profiler);
+    profiler->has_stopped = true;
+}
+
+void jl_profiler_halt(struct jitlens_profiler *profiler)
+{
+    if (!profiler->has_stopped)
+        stop_clock(profiler);
+    pthread_mutex_lock(&profiler->mutex);
+    if (!profiler->is_inherited)
+        jl_profiler_collect(profiler);
+    free_walking_tools(profiler);
+    forget_all_code(profiler);
+    if (profiler->has_hand_samples)
+        weigh_clock_samples_by_count(profiler);
+    jl_recorder_finish(&profiler->recorder, jitlens_profiler_time(profiler));
+    profiler->has_stopped = true;
+    pthread_mutex_unlock(&profiler->mutex);
+}
+
 void jl_profiler_destroy(struct jitlens_profiler *profiler)
 {
-    jl_profiler_forget_code(profiler);
+    forget_all_code(profiler);
     jl_recorder_deinit(&profiler->recorder);
     pthread_mutex_destroy(&profiler->mutex);
     free(profiler);

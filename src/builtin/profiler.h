@@ -37,11 +37,10 @@ enum jitlens_status jl_profiler_start(struct jitlens_agent *agent,
                                       struct jitlens_profiler **profiler);
 enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler,
                                      struct jitlens_agent *agent);
-void jl_profiler_halt(struct jitlens_profiler *profiler);
+void jl_profiler_halt(struct jitlens_profiler *profiler); /* when its last agent leaves */
+void jl_profiler_halt_in_child(struct jitlens_profiler *profiler);
 
-/* For one that has stopped. */
-void jl_profiler_forget_code(struct jitlens_profiler *profiler);
-void jl_profiler_destroy(struct jitlens_profiler *profiler);
+void jl_profiler_destroy(struct jitlens_profiler *profiler); /* one that has no agent */
 
 /* Keeps errno, and holds off cancellation, for the length of a public call. */
 struct jl_host_state {

@@ -118,7 +118,7 @@ void jl_recorder_add_found(struct jl_recorder *recorder, struct jl_growing_stack
 {
     if (recorder->is_guest_only && !(frame.region && frame.region->registered))
         return;
-    stack->has_unnamed |= !frame.region;
+    stack->has_unnamed |= !frame.region && frame.address;
     grow_stack(recorder->profile, stack, jl_location_of_found(recorder, frame));
 }
 

@@ -25,6 +25,7 @@ struct jl_thread_source {
     bool is_partial; /* only threads that introduce themselves, by taking the signal, are known */
     /* Linux */
     int pid, directory, timer;
+    bool has_exact_clocks;
     uint64_t directory_links;
     struct jl_state_file {
         uint32_t thread;
@@ -36,7 +37,8 @@ struct jl_thread_source {
 };
 
 enum jl_thread_state {
-    JL_THREAD_RUNS, /* or waits only for a CPU */
+    JL_THREAD_RUNS,      /* or may have been running until the caller woke */
+    JL_THREAD_IS_QUEUED, /* it lost another CPU some time ago, or is waking */
     JL_THREAD_SLEEPS,
     JL_THREAD_STATE_UNKNOWN
 };

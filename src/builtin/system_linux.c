@@ -3,6 +3,7 @@
 #if JL_SAMPLES == JL_SAMPLES_LINUX
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,12 @@
 
 #include "base/array.h"
 #include "base/os.h"
+
+enum {
+    FIELDS_FROM_STATE_TO_MASK = 29,
+    FIELDS_FROM_STATE_TO_CPU = 36,
+    SIGNALS_IN_MASK = 31
+};
 
 uint32_t jl_thread_own_id(void)
 {
@@ -50,6 +57,8 @@ bool jl_threads_open(struct jl_thread_source *source, int signal)
 {
     *source = (struct jl_thread_source){
         .signal = signal, .pid = getpid(), .directory = open_task_directory()};
+    uint64_t first = jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    source->has_exact_clocks = jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID) > first;
     return source->directory >= 0 || start_introductions(source);
 }
 
@@ -140,6 +149,13 @@ static const char *read_state_fields(struct jl_thread_source *source, uint32_t t
     return name_end && name_end[1] ? name_end + 2 : NULL;
 }
 
+static uint64_t number_in_state_fields(const char *field, int position)
+{
+    for (int i = 0; field && i < position; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : UINT64_MAX;
+}
+
 enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
                                      const struct jl_listed_thread *thread, uint64_t cpu_time)
 {
@@ -150,21 +166,21 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     const char *fields = read_state_fields(source, thread->id, text, sizeof text);
     if (!fields)
         return JL_THREAD_STATE_UNKNOWN;
-    return *fields == 'R' ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
+    if (*fields != 'R')
+        return JL_THREAD_SLEEPS;
+    int own_cpu = sched_getcpu();
+    uint64_t cpu = number_in_state_fields(fields, FIELDS_FROM_STATE_TO_CPU);
+    /* A clock that is not exact, as in gVisor, stands still in a running thread too. */
+    bool is_elsewhere = source->has_exact_clocks && own_cpu >= 0 && cpu != (uint64_t)own_cpu;
+    return is_elsewhere ? JL_THREAD_IS_QUEUED : JL_THREAD_RUNS;
 }
 
 bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
 {
-    enum {
-        FIELDS_FROM_STATE_TO_MASK = 29,
-        SIGNALS_IN_MASK = 31
-    };
     char text[1024];
     const char *field = read_state_fields(source, thread->id, text, sizeof text);
-    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_MASK; i++)
-        field = strchr(field + 1, ' ');
-    return field && source->signal <= SIGNALS_IN_MASK &&
-           !(strtoull(field, NULL, 10) >> (source->signal - 1) & 1);
+    return source->signal <= SIGNALS_IN_MASK &&
+           !(number_in_state_fields(field, FIELDS_FROM_STATE_TO_MASK) >> (source->signal - 1) & 1);
 }
 
 void jl_thread_interrupt(const struct jl_thread_source *source,

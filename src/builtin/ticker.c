@@ -152,7 +152,10 @@ static void request_sample(struct jl_ticker *ticker, struct ticked_thread *threa
     ticker->requests++;
 }
 
-/* A sample may be up to a period early, so that jitter does not give now none and now two. */
+/*
+ * A sample may be up to a period early, so that jitter does not give now none and now two. A thread
+ * that is not running keeps its debt: where it stopped says nothing of where its time went.
+ */
 static void tick_by_cpu_time(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t used)
 {
     int64_t period = (int64_t)ticker->plan.period;

@@ -134,7 +134,10 @@ static bool describe_own_site(void *context, struct jl_pc pc, struct jl_site *de
     struct jl_walker *walker = context;
     struct jl_region *region = find_live_region(walker, jl_pc_for_lookup(pc));
     struct known_site *site = walker->site = learn_site(walker, region, pc);
-    walker->found[walker->walk.count] = (struct jl_found_frame){jl_pc_for_lookup(pc), region};
+    walker->found[walker->walk.count] =
+        (struct jl_found_frame){JL_MAX(jl_pc_for_lookup(pc), 1), region};
+    if (site->has_rule && site->rule.flags & JL_RULE_SIGNAL && !(region && region->registered))
+        walker->found[walker->walk.count] = (struct jl_found_frame){0};
     described->rule = site->has_table_rule ? &site->rule : NULL;
 
     if (pc.is_return && (!region || walker->walk.method == JL_BY_ANALYSIS)) {

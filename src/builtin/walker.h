@@ -17,7 +17,7 @@ struct jl_code_space {
 
 struct jl_found_frame {
     uintptr_t address;        /* within the instruction */
-    struct jl_region *region; /* NULL: unknown code */
+    struct jl_region *region; /* NULL: unknown code, or with no address the kernel's signal frame */
 };
 
 struct jl_found_stack {

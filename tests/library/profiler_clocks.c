@@ -1,0 +1,335 @@
+/* What the profiler's clocks see, and what they do to the host. */
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "profiling.h"
+#include "toy.h"
+
+struct session {
+    struct jitlens_agent *agent;
+    struct jitlens_profiler *profiler;
+};
+
+static struct session begin_session(const struct jitlens_profiler_options *options)
+{
+    need_prompt_signals();
+    struct jitlens_agent *agent = open_agent(0, 0);
+    name_thread("t");
+    return (struct session){agent, start_profiler(agent, options)};
+}
+#define BEGIN(...) begin_session(PROFILER_OPTIONS(__VA_ARGS__))
+
+static const char *end_session(struct session session)
+{
+    const char *folded = folded_of(session.profiler);
+    jitlens_profiler_close(session.profiler);
+    jitlens_close(session.agent);
+    return folded;
+}
+
+/* musl has no kernel headers. qemu has neither seccomp nor perf events. */
+static void forbid_perf_events(void)
+{
+    enum {
+        LOAD = 0x20,
+        JUMP_IF_EQUAL = 0x15,
+        RETURN = 0x06,
+        FAIL_WITH = 0x50000,
+        ALLOW = 0x7fff0000,
+        FILTER_MODE = 2
+    };
+    const struct step {
+        uint16_t operation;
+        uint8_t if_true, if_false;
+        uint32_t operand;
+    } steps[] = {{LOAD},
+                 {JUMP_IF_EQUAL, 0, 1, SYS_perf_event_open},
+                 {RETURN, .operand = FAIL_WITH | EPERM},
+                 {RETURN, .operand = ALLOW}};
+    const struct {
+        unsigned short count;
+        const struct step *steps;
+    } filter = {JL_COUNT_OF(steps), steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0)
+        prctl(PR_SET_SECCOMP, FILTER_MODE, &filter, 0L, 0L);
+    CHECK(syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0) < 0 &&
+          (errno == EPERM || errno == ENOSYS));
+}
+
+static struct toy *split_toy;
+static toy_entry *_Atomic guest_again;
+static atomic_bool has_enough;
+static _Atomic uint64_t time_of_workers;
+
+FRAME uint64_t host_callback(uint64_t x)
+{
+    x = guest_again(x + spin(2000));
+    keep_frame();
+    return x;
+}
+
+FRAME void *host_worker(void *name)
+{
+    toy_entry *seventy = toy_find(split_toy, "seventy"), *thirty = toy_find(split_toy, "thirty");
+    name_thread(name);
+    while (!has_enough)
+        thirty(seventy(1));
+    time_of_workers += jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    return NULL;
+}
+
+CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
+{
+    static char names[][8] = {"guest 1", "guest 2", "guest 3", "guest 4"};
+    forbid_perf_events();
+    struct session session = BEGIN(.rate = 1000);
+    struct toy *toy = split_toy = toy_create(session.agent);
+    CHECK(toy && toy_add_host_function(toy, "back", host_callback));
+    CHECK(toy_load(toy, "split.toy",
+                   "function tiny\n add 1\n end\n"
+                   "function again\n repeat 300\n call tiny\n end\n end\n"
+                   "function work\n repeat 1000\n call back\n call again\n end\n end\n"
+                   "function seventy\n repeat 7\n call work\n end\n end\n"
+                   "function thirty\n repeat 3\n call work\n end\n end\n"));
+    CHECK(toy_optimise(toy, "work"));
+    guest_again = toy_find(toy, "again");
+    pthread_t threads[JL_COUNT_OF(names)];
+    for (size_t i = 0; i < JL_COUNT_OF(threads); i++)
+        threads[i] = start_thread(host_worker, names[i]);
+    /* On a busy machine some samples share a stack, and those add nothing to the precision. */
+    while (counts_of(session.profiler).samples - counts_of(session.profiler).merged < 2500)
+        nap(50);
+    has_enough = true;
+    for (size_t i = 0; i < JL_COUNT_OF(threads); i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    toy_destroy(toy);
+
+    const char *folded = end_session(session);
+    double all = (double)count_matching(folded, "guest ?;*");
+    double whole = all - (double)count_matching(folded, "guest ?;?incomplete*");
+    double seventy = (double)count_matching(folded, "guest ?;*;host_worker;seventy;work*") / all;
+    double expected = (double)time_of_workers / 1e6;
+    dprintf(STDOUT_FILENO, "# %.0f samples in %.0f ms, %.2f%% whole, split %.1f%%\n", all, expected,
+            100 * whole / all, 100 * seventy);
+    CHECK(whole >= 0.99 * all && all > 0.95 * expected && all < 1.05 * expected);
+    CHECK(seventy > 0.67 && seventy < 0.73);
+    CHECK_SHARE(folded, "guest ?;*;host_worker;[st]*ty;work*", "guest ?;*", 0.99);
+    CHECK_SHARE(folded, "*ty;work;host_callback;spin", "*;spin", 1);
+    CHECK_SHARE(folded, "*ty;work;host_callback;again;tiny", "*;host_callback;*tiny", 1);
+    for (size_t i = 0; i < JL_COUNT_OF(names); i++)
+        CHECK((double)count_matching(folded, formatted("%s;*", names[i])) > 0.1 * all);
+}
+
+FRAME void run_generated(struct generated_code code, void (*callee)(void), unsigned milliseconds)
+{
+    uint64_t end = jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID) + milliseconds * UINT64_C(1000000);
+    while (jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID) < end)
+        code.loop(callee == code.leaf ? 20000 : 1, callee);
+}
+
+static void register_generated(struct session session, struct generated_code code, const char *loop)
+{
+    CHECK_OK(jitlens_register(session.agent, loop, code.page, code.loop_size));
+    CHECK_OK(jitlens_register(session.agent, "leaf", ADDRESS_OF(code.leaf), code.leaf_size));
+}
+
+CASE(code_with_no_unwind_data_has_the_right_caller_at_every_instruction)
+{
+    struct session session = BEGIN(.rate = 5000);
+    struct generated_code code = generate_code();
+    register_generated(session, code, "first");
+    run_generated(code, code.leaf, 100);
+    register_generated(session, code, "second");
+    run_generated(code, code.leaf, 100);
+    CHECK_OK(jitlens_unregister(session.agent, code.page, 4096));
+    run_generated(code, code.leaf, 30);
+
+    const char *folded = end_session(session);
+    CHECK_SHARE(folded, "t;*main;*;run_generated;[fs]*[td];leaf", "*;leaf", 1);
+    CHECK_SHARE(folded, "*;first*", "*;run_generated;[fs][ie][rc]*", 0.4);
+    CHECK_SHARE(folded, "*;second*", "*;run_generated;[fs][ie][rc]*", 0.4);
+    CHECK_SHARE(folded, "t;?incomplete: no unwind rule?;?unknown 0x*", "*unknown*", 1);
+    CHECK(count_matching(folded, "*incomplete*;[fsl][ie][rca][sof]*") == 0);
+}
+
+FRAME void secret_host_function(void)
+{
+    burn(1);
+    keep_frame();
+}
+
+CASE(a_guest_only_profile_holds_nothing_of_the_host)
+{
+    struct session session = BEGIN(.flags = JITLENS_GUEST_ONLY, .rate = 4000);
+    struct generated_code code = generate_code(), unregistered = generate_code();
+    register_generated(session, code, "guest");
+    run_generated(code, secret_host_function, 40);
+    run_generated(unregistered, unregistered.leaf, 5);
+    burn(10);
+
+    const char *json = text_of(session.profiler, JITLENS_FORMAT_FIREFOX);
+    CHECK(strstr(json, "\"guest\"") && !strstr(json, "secret") && !strstr(json, "0x"));
+    CHECK(!strstr(json, "/") && !strstr(json, formatted("%zu", (size_t)code.page / 1000)));
+    const char *folded = end_session(session);
+    CHECK(count_matching(folded, "t;guest") > 100 && count_matching(folded, "*;*;*") == 0);
+}
+
+static atomic_uint interruptions;
+static int wake_up[2];
+
+FRAME void *sleep_in_poll(void *unused)
+{
+    name_thread("sleeper");
+    while (poll(&(struct pollfd){wake_up[0], POLLIN}, 1, -1) < 0)
+        interruptions++;
+    return unused;
+}
+
+static const char *profile_beside_a_sleeper(enum jitlens_clock clock)
+{
+    need_prompt_signals();
+    CHECK(pipe(wake_up) == 0);
+    pthread_t sleeper = start_thread(sleep_in_poll, NULL);
+    nap(50);
+    struct session session = BEGIN(.clock = clock);
+    burn(150);
+    const char *folded = end_session(session);
+    CHECK(write(wake_up[1], "", 1) == 1 && pthread_join(sleeper, NULL) == 0);
+    CHECK_SHARE(folded, "t*;main;*;burn*", "t*", 0.8);
+    return folded;
+}
+
+CASE(the_cpu_clock_leaves_a_sleeping_thread_alone)
+{
+    CHECK(count_matching(profile_beside_a_sleeper(JITLENS_CLOCK_CPU), "sleeper*") == 0);
+    CHECK(interruptions == 0);
+}
+
+CASE(the_wall_clock_sees_a_sleeping_thread)
+{
+    const char *folded = profile_beside_a_sleeper(JITLENS_CLOCK_WALL);
+    CHECK_SHARE(folded, "sleeper*;sleep_in_poll;*poll*", "sleeper*", 0.95);
+    CHECK(count_matching(folded, "sleeper ?waiting?;*") > 0);
+    CHECK(count_matching(folded, "sleeper*;?incomplete*") < 10);
+    CHECK(count_matching(folded, "sleeper*") > 100);
+}
+
+CASE(time_with_the_signal_blocked_is_lost_and_not_misplaced)
+{
+    struct session session = BEGIN(.signal = SIGPROF);
+    sigset_t signals;
+    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGPROF) == 0);
+    CHECK(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
+    burn(150);
+    const char *folded = end_session(session);
+    /* One that was still pending would end the process here. */
+    CHECK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0);
+    CHECK(count_matching(folded, "*lost samples?") > 100 && count_matching(folded, "*spin") == 0);
+}
+
+FRAME void hosts_handler(int number)
+{
+    (void)number;
+    errno = EDOM;
+    burn(60);
+    CHECK(errno == EDOM);
+}
+
+FRAME void raise_signal(void)
+{
+    CHECK(raise(SIGUSR1) == 0);
+    keep_frame();
+}
+
+CASE(stacks_go_through_the_hosts_handler_on_an_alternate_stack)
+{
+    static char stack[64 * 1024];
+    struct sigaction action = {.sa_handler = hosts_handler, .sa_flags = SA_ONSTACK};
+    stack_t before;
+    CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, &before) == 0);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    struct session session = BEGIN(.rate = 4000);
+    raise_signal();
+    burn(30);
+    const char *folded = end_session(session);
+    CHECK(sigaltstack(&before, NULL) == 0);
+    CHECK_SHARE(folded, "t;*main;*;raise_signal;*;?signal: handled?;hosts_handler;burn;spin",
+                "*;hosts_handler;*spin", 1);
+    CHECK(count_matching(folded, "*incomplete*;spin") == 0);
+}
+
+FRAME void recurse(unsigned depth, size_t frame_size)
+{
+    volatile char *frame = __builtin_alloca(frame_size);
+    frame[0] = 1;
+    if (depth)
+        recurse(depth - 1, frame_size);
+    else
+        burn(30);
+    frame[0]++;
+}
+
+CASE(deep_stacks_are_whole_or_marked)
+{
+    struct session session = BEGIN(.rate = 4000);
+    recurse(40, 4096);
+    recurse(1, 120 * 1024);
+    CHECK(counts_of(session.profiler).complete > 100);
+    recurse(2000, 16);
+    const char *folded = end_session(session);
+    CHECK(count_matching(folded, "t;?incomplete: too deep?;recurse;*") > 10);
+    CHECK(count_matching(folded, "t;?incomplete: too deep?;*;spin") ==
+          count_matching(folded, "*incomplete*;spin"));
+}
+
+CASE(wrong_unwind_data_gives_incomplete_stacks_and_no_fault)
+{
+    struct session session = BEGIN(.rate = 5000);
+    struct generated_code code = generate_code();
+    const uint32_t sizes[] = {1 << 30, 4096, 72};
+    for (size_t i = 0; i < JL_COUNT_OF(sizes); i++) {
+        struct jitlens_unwind_row row = {.frame_size = sizes[i]};
+#ifdef __aarch64__
+        row.saved[JITLENS_ARM_LR] = 8;
+#endif
+        CHECK_OK(REGISTER(session.agent, .name = "liar", .code = code.page, .size = 128,
+                          .rows = &row, .row_count = 1));
+        run_generated(code, code.leaf, 30);
+    }
+    CHECK_SHARE(end_session(session), "t;?incomplete*;liar", "*;liar", 0.3);
+}
+
+static pthread_barrier_t all_started;
+
+static void *burn_briefly(void *name)
+{
+    name_thread(name);
+    pthread_barrier_wait(&all_started);
+    burn(8);
+    pthread_barrier_wait(&all_started);
+    return NULL;
+}
+
+CASE(each_of_many_threads_is_sampled_or_counted_as_lost)
+{
+    enum {
+        COUNT = 64
+    };
+    static char names[COUNT][8];
+    struct session session = BEGIN(.rate = 2000);
+    pthread_t threads[COUNT];
+    CHECK(pthread_barrier_init(&all_started, NULL, COUNT + 1) == 0);
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(names[i], sizeof names[i], "w%d", i);
+        threads[i] = start_thread(burn_briefly, names[i]);
+    }
+    pthread_barrier_wait(&all_started);
+    pthread_barrier_wait(&all_started);
+    for (int i = 0; i < COUNT; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    const char *folded = end_session(session);
+    uint64_t seen = count_matching(folded, "w*"), lost = count_matching(folded, "*lost samples?");
+    dprintf(STDOUT_FILENO, "# %d seen, %d lost\n", (int)seen, (int)lost);
+    CHECK(seen > COUNT && seen + lost > COUNT * 16 * 8 / 10);
+}

@@ -28,3 +28,6 @@ target_link_libraries(register_cost PRIVATE jitlens_shared ${CMAKE_DL_LIBS})
 add_library(joined_library OBJECT ${PROJECT_BINARY_DIR}/single/jitlens.c)
 add_dependencies(joined_library jitlens_single)
 target_compile_options(joined_library PRIVATE -O0 -g0 -Wall $<$<BOOL:${JITLENS_WERROR}>:-Werror>)
+
+jitlens_library_test_program(builtin_cost ${PROJECT_SOURCE_DIR}/bench/builtin_cost.c)
+target_link_libraries(builtin_cost PRIVATE toy_jit)

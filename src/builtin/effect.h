@@ -11,7 +11,6 @@ enum {
 enum jl_effect_kind {
     JL_EFFECT_STOPS, /* a trap, or what cannot be decoded */
     JL_EFFECT_GOES_ON,
-    JL_EFFECT_PADS,
     JL_EFFECT_CALLS,
     JL_EFFECT_RETURNS,
     JL_EFFECT_BRANCHES,

@@ -66,7 +66,7 @@ static struct jl_effect arm_effect_of_flow(uint32_t word)
         return (struct jl_effect){(word >> 21 & 7) == 1 ? JL_EFFECT_CALLS : JL_EFFECT_JUMPS_AWAY};
     if ((word & 0xff000003) == 0xd4000000) /* brk, hlt */
         return (struct jl_effect){JL_EFFECT_STOPS};
-    return (struct jl_effect){word == 0xd503201f ? JL_EFFECT_PADS : JL_EFFECT_GOES_ON};
+    return (struct jl_effect){JL_EFFECT_GOES_ON};
 }
 
 static struct jl_effect arm_effect_of_word(uint32_t word)

@@ -212,8 +212,8 @@ static struct jl_effect x86_push_or_pop(const struct x86_parts *parts, bool is_p
 static struct jl_effect x86_effect_of_parts(const struct x86_parts *parts)
 {
     unsigned opcode = parts->opcode, extension = parts->reg & 7;
-    if (parts->map == 1 && !parts->is_vector && (opcode >> 4 == 8 || opcode == 0x1f))
-        return (struct jl_effect){opcode == 0x1f ? JL_EFFECT_PADS : JL_EFFECT_BRANCHES};
+    if (parts->map == 1 && !parts->is_vector && opcode >> 4 == 8)
+        return (struct jl_effect){JL_EFFECT_BRANCHES};
     if (parts->map)
         return x86_effect_on_registers(parts);
     if (opcode >> 4 == 5)
@@ -234,8 +234,6 @@ static struct jl_effect x86_effect_of_parts(const struct x86_parts *parts)
         return (struct jl_effect){JL_EFFECT_RETURNS};
     if (opcode == 0xc9)
         return (struct jl_effect){JL_EFFECT_DROPS_FRAME};
-    if (opcode == 0x90 && !parts->rex)
-        return (struct jl_effect){JL_EFFECT_PADS};
     return x86_effect_on_registers(parts);
 }
 

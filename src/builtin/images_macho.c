@@ -6,13 +6,29 @@
 
 #if JL_SAMPLES == JL_SAMPLES_MACOS
 
-#include <mach-o/dyld_images.h>
 #include <mach-o/loader.h>
 #include <mach-o/nlist.h>
 #include <mach/mach.h>
 
 #include "base/os.h"
 #include "profile/profile.h"
+
+/* The start of dyld_all_image_infos, which debuggers rely on. Not every toolchain has its header.
+ */
+struct dyld_listing {
+    uint32_t version, image_count;
+    const struct dyld_listed_image *images; /* NULL while dyld is changing it */
+    uintptr_t notifier_and_flags[2];
+    const void *dyld_header;
+    uintptr_t unused[18];
+    uint64_t change_time;
+};
+
+struct dyld_listed_image {
+    const void *header;
+    const char *path;
+    uintptr_t file_time;
+};
 
 struct macho_layout {
     struct segment_command_64 text, link_edit;
@@ -98,20 +114,20 @@ bool jl_images_list_loaded(struct jl_images *images, const struct jl_copier *cop
 {
     struct task_dyld_info where;
     mach_msg_type_number_t count = TASK_DYLD_INFO_COUNT;
-    struct dyld_all_image_infos all;
+    struct dyld_listing all;
     if (task_info(mach_task_self(), TASK_DYLD_INFO, (task_info_t)&where, &count) != KERN_SUCCESS ||
         !jl_copier_read(copier, where.all_image_info_addr, &all, sizeof all))
         return false;
-    uint64_t changes = all.infoArrayChangeTimestamp + all.infoArrayCount;
-    if (!all.infoArray || changes == images->changes) /* NULL while dyld is changing it */
+    uint64_t changes = all.change_time + all.image_count;
+    if (!all.images || changes == images->changes)
         return false;
     images->changes = changes;
 
-    list_macho_image(images, copier, all.dyldImageLoadAddress, "/usr/lib/dyld");
-    for (uint32_t i = 0; i < all.infoArrayCount; i++) {
-        struct dyld_image_info info;
-        if (jl_copier_read(copier, (uintptr_t)&all.infoArray[i], &info, sizeof info))
-            list_macho_image(images, copier, info.imageLoadAddress, info.imageFilePath);
+    list_macho_image(images, copier, all.dyld_header, "/usr/lib/dyld");
+    for (uint32_t i = 0; i < all.image_count; i++) {
+        struct dyld_listed_image info;
+        if (jl_copier_read(copier, (uintptr_t)&all.images[i], &info, sizeof info))
+            list_macho_image(images, copier, info.header, info.path);
     }
     return true;
 }

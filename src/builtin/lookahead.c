@@ -6,8 +6,8 @@
 #include "builtin/effect.h"
 
 enum {
-    MOST_STEPS_AHEAD = 400,
-    MOST_FORKS_AHEAD = 48,
+    MOST_STEPS_AHEAD = 1500,
+    MOST_FORKS_AHEAD = 96,
     MOST_PROLOGUE_STEPS = 24,
     LONGEST_EPILOGUE_TAIL = 48, /* bytes from restoring the frame pointer to leaving */
     LARGEST_FRAME_AHEAD = 1 << 24
@@ -65,7 +65,7 @@ struct kept_register {
 /* One way through the code ahead. */
 struct path_ahead {
     uint64_t address;
-    int32_t sp, sp_at_call;
+    int32_t sp, sp_at_call; /* the highest, of several calls */
     bool has_called;
     struct kept_register fp, link;
 };
@@ -111,13 +111,10 @@ static enum sight see_frame_record(const struct search_ahead *search, struct jl_
     return SEES_PATH_GO_ON;
 }
 
-/* After a call that never returns comes padding, or the next function's prologue. */
-static bool may_have_overrun(const struct path_ahead *path, struct jl_effect effect)
-{
-    return path->has_called && (effect.kind == JL_EFFECT_PADS || effect.sp_change < 0 ||
-                                (effect.is_store && effect.moves_link));
-}
-
+/*
+ * After a call that never returns, a path runs on into the next function. That one returns with the
+ * stack as it was at the call, whereas a true return has first taken the frame down.
+ */
 static bool return_is_believable(const struct search_ahead *search)
 {
     const struct path_ahead *path = &search->path;
@@ -156,8 +153,7 @@ static enum sight step_ahead(struct search_ahead *search)
     enum sight sight = search->keeps_record ? see_frame_record(search, effect) : SEES_PATH_GO_ON;
     if (sight != SEES_PATH_GO_ON)
         return sight;
-    if ((!search->keeps_record && may_have_overrun(path, effect)) ||
-        llabs((long long)path->sp + effect.sp_change) > LARGEST_FRAME_AHEAD)
+    if (llabs((long long)path->sp + effect.sp_change) > LARGEST_FRAME_AHEAD)
         return SEES_NOTHING;
 
     if (effect.moves_fp)
@@ -168,8 +164,8 @@ static enum sight step_ahead(struct search_ahead *search)
     path->address += effect.length;
     switch (effect.kind) {
     case JL_EFFECT_CALLS:
+        path->sp_at_call = path->has_called ? JL_MAX(path->sp_at_call, path->sp) : path->sp;
         path->has_called = true;
-        path->sp_at_call = path->sp;
         return SEES_PATH_GO_ON;
     case JL_EFFECT_RETURNS:
         return return_is_believable(search) ? SEES_RETURN
@@ -292,8 +288,8 @@ static bool read_prologue(struct jl_code_reader *reader, uint64_t start, uint64_
             prologue->record_depth = record + (has_link_register ? 0 : 8);
             return is_stored && growth - effect.slot == record;
         }
-        if ((effect.kind != JL_EFFECT_GOES_ON && effect.kind != JL_EFFECT_PADS) ||
-            effect.sp_change > 0 || effect.sp_change < -LARGEST_FRAME_AHEAD)
+        if (effect.kind != JL_EFFECT_GOES_ON || effect.sp_change > 0 ||
+            effect.sp_change < -LARGEST_FRAME_AHEAD)
             return false;
         if (effect.moves_fp) {
             record = growth - effect.slot;

@@ -41,6 +41,8 @@ struct jl_ticker {
     atomic_bool must_stop;
     _Atomic uint64_t lost;
     size_t requests; /* since the last round */
+    /* What the process's CPU clock would say if it had only the time that has been seen. */
+    _Atomic uint64_t time_seen;
     pthread_t ticking, collecting;
     _Atomic uint32_t ticking_id, collecting_id;
     pthread_mutex_t bell_mutex;
@@ -188,7 +190,7 @@ static void tick_by_wall_time(struct jl_ticker *ticker, struct ticked_thread *th
 static void tick_threads(struct jl_ticker *ticker, uint64_t periods)
 {
     bool may_pass_over = !ticker->plan.is_wall && ticker->count > FEW_THREADS;
-    ticker->lost += ticker->unplaced * periods;
+    ticker->lost += ticker->plan.is_wall ? ticker->unplaced * periods : 0;
     for (size_t i = ticker->count; i-- > 0;) {
         struct ticked_thread *thread = ticker->watched[i];
         uint64_t time;
@@ -202,6 +204,7 @@ static void tick_threads(struct jl_ticker *ticker, uint64_t periods)
         }
         uint64_t used = time - thread->cpu_time;
         thread->cpu_time = time;
+        ticker->time_seen += used;
         thread->idle_ticks = used ? 0 : thread->idle_ticks;
         if (ticker->plan.is_wall)
             tick_by_wall_time(ticker, thread, used, periods);
@@ -241,6 +244,7 @@ static void *run_ticker(void *context)
         }
         last_round = is_round ? now : last_round;
     }
+    ticker->time_seen += jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
@@ -257,6 +261,7 @@ static void *run_collector(void *context)
         pthread_mutex_unlock(&ticker->bell_mutex);
         ticker->plan.collect(ticker->plan.context);
     }
+    ticker->time_seen += jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
@@ -287,6 +292,7 @@ int jl_ticker_start(struct jl_ticker *ticker)
     ticker->is_first_listing = true;
     ticker->newcomers[0] = jl_thread_own_id();
     find_threads(ticker, true);
+    ticker->time_seen = jl_os_read_clock(CLOCK_PROCESS_CPUTIME_ID);
     int error = jl_thread_spawn(&ticker->collecting, run_collector, ticker);
     if (!error) {
         error = jl_thread_spawn(&ticker->ticking, run_ticker, ticker);
@@ -297,6 +303,21 @@ int jl_ticker_start(struct jl_ticker *ticker)
         jl_threads_close(&ticker->source, false);
     ticker->is_running = !error;
     return error;
+}
+
+/* That includes the time of threads that ended between two ticks. */
+static void count_unsampled_time(struct jl_ticker *ticker)
+{
+    uint64_t period = ticker->plan.period, time;
+    for (size_t i = 0; i < ticker->count; i++) {
+        const struct ticked_thread *thread = ticker->watched[i];
+        bool has_run = jl_thread_cpu_time(&thread->listed, &time) && time > thread->cpu_time;
+        uint64_t used = has_run ? time - thread->cpu_time : 0;
+        ticker->time_seen += used;
+        ticker->lost += (uint64_t)JL_MAX(thread->debt + (int64_t)used, 0) / period;
+    }
+    time = jl_os_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    ticker->lost += time > ticker->time_seen ? (time - ticker->time_seen) / period : 0;
 }
 
 void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
@@ -310,8 +331,8 @@ void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
         end_collector(ticker);
     }
     jl_threads_close(&ticker->source, is_inherited);
-    for (size_t i = 0; i < ticker->count && !is_inherited; i++)
-        ticker->lost += (uint64_t)JL_MAX(ticker->watched[i]->debt, 0) / ticker->plan.period;
+    if (!is_inherited && !ticker->plan.is_wall)
+        count_unsampled_time(ticker);
 }
 
 void jl_ticker_destroy(struct jl_ticker *ticker)

@@ -12,6 +12,8 @@ from harness.library import (DEMO, PAIR, STRICT, SUITE_SOURCES, TOY_SOURCES, env
 WRAP = "-Wl," + ",".join(f"--wrap={name}" for name in "malloc calloc realloc free strdup".split())
 SYSTEMS = ROOT / "tests" / "library" / "systems"
 TOY_MAIN = DEMO.parent / "main.c"
+SPLIT_CASE = "the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split"
+STRESS_CASE = "profiler_at_10_khz_survives_allocation_loading_forks_and_registration"
 
 
 def build_suite(folder, compiler, *arguments):
@@ -21,19 +23,26 @@ def build_suite(folder, compiler, *arguments):
 
 
 def test_static_musl(tmp_path):
-    run_suite(tmp_path, build_suite(tmp_path, "musl-gcc", "-static", PAIR / "jitlens.c"))
+    passed = run_suite(tmp_path, build_suite(tmp_path, "musl-gcc", "-static", PAIR / "jitlens.c"))
+    assert SPLIT_CASE in passed
 
 
 def test_aarch64_under_qemu(tmp_path):
-    suite = build_suite(tmp_path, "aarch64-linux-gnu-gcc", PAIR / "jitlens.c")
-    passed = run_suite(tmp_path, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", suite)
-    assert "libgcc_unwinds_through_the_example_jit" in passed
+    suite = build_suite(tmp_path, "aarch64-linux-gnu-gcc", "-mbranch-protection=pac-ret",
+                        PAIR / "jitlens.c")
+    qemu = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
+    passed = run_suite(tmp_path, *qemu, suite)
+    assert "libgcc_unwinds_through_the_example_jit" in passed and SPLIT_CASE in passed
+    # Only then does qemu deliver signals at every instruction, and not just after branches.
+    run(*qemu, "-singlestep", suite, "code_with_no_unwind_data_has_the_right_caller_at_every_"
+        "instruction", cwd=tmp_path)
 
 
 def test_thread_sanitizer(tmp_path):
     suite = build_suite(tmp_path, "gcc", "-fsanitize=thread", "-g", PAIR / "jitlens.c")
     # Its layout of memory does not allow for all the randomness of newer kernels.
-    run_suite(tmp_path, "env", "TSAN_OPTIONS=halt_on_error=1", "setarch", "-R", suite)
+    passed = run_suite(tmp_path, "env", "TSAN_OPTIONS=halt_on_error=1", "setarch", "-R", suite)
+    assert STRESS_CASE in passed
 
 
 @pytest.mark.parametrize("system, file", [("MACOS", "os_macos.c"), ("FREEBSD", "os_bsd.c"),
@@ -62,7 +71,8 @@ def test_an_unknown_unix_has_the_map_and_says_what_it_lacks(tmp_path):
 
 @pytest.mark.parametrize("target, kind", [
     ("x86_64-macos", "Mach-O 64-bit x86_64"), ("aarch64-macos", "Mach-O 64-bit arm64"),
-    ("x86_64-freebsd", "FreeBSD"), ("x86_64-netbsd", "NetBSD"), ("x86-linux-musl", "32-bit")])
+    ("x86_64-freebsd", "FreeBSD"), ("aarch64-freebsd", "FreeBSD"), ("x86_64-netbsd", "NetBSD"),
+    ("aarch64-netbsd", "NetBSD"), ("x86-linux-musl", "32-bit")])
 def test_cross_links(tmp_path, target, kind):
     zig = tool("zig")
     program = [TOY_MAIN, *TOY_SOURCES]
@@ -93,3 +103,14 @@ def test_outputs_can_be_compiled_out(tmp_path, outputs):
         assert f"the {name} output was compiled out" in result.stderr
     run(toy, "-s", "0", DEMO, env=environment(tmp_path, "vtune" if "gdb" in outputs else "gdb"))
     assert ("__jit_debug" in run("nm", toy).stdout) == ("gdb" not in outputs)
+
+
+def test_the_profiler_can_be_compiled_out(tmp_path):
+    toy = tmp_path / "toy"
+    run("gcc", "-Wall", "-Werror", "-DJITLENS_NO_PROFILER", f"-I{PAIR}", PAIR / "jitlens.c",
+        TOY_MAIN, *TOY_SOURCES, "-pthread", "-o", toy)
+    result = run(toy, "-s", "0", DEMO, status=1,
+                 env=environment(tmp_path, "", JITLENS_PROFILE=str(tmp_path / "profile")))
+    assert "the profiler was compiled out" in result.stderr
+    names = run("nm", toy).stdout
+    assert "jitlens_profiler_start" in names and "jl_sampler" not in names

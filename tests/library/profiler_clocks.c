@@ -89,7 +89,7 @@ CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
     CHECK(toy_load(toy, "split.toy",
                    "function tiny\n add 1\n end\n"
                    "function again\n repeat 300\n call tiny\n end\n end\n"
-                   "function work\n repeat 1000\n call back\n call again\n end\n end\n"
+                   "function work\n repeat 3000\n call back\n call again\n end\n end\n"
                    "function seventy\n repeat 7\n call work\n end\n end\n"
                    "function thirty\n repeat 3\n call work\n end\n end\n"));
     CHECK(toy_optimise(toy, "work"));
@@ -98,8 +98,9 @@ CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
     for (size_t i = 0; i < JL_COUNT_OF(threads); i++)
         threads[i] = start_thread(host_worker, names[i]);
     /* On a busy machine some samples share a stack, and those add nothing to the precision. */
-    while (counts_of(session.profiler).samples - counts_of(session.profiler).merged < 2500)
-        nap(50);
+    for (struct jitlens_profiler_counts counts = {0};
+         counts.samples - counts.merged < 2000 + JL_MIN(counts.merged, 2000); nap(50))
+        counts = counts_of(session.profiler);
     has_enough = true;
     for (size_t i = 0; i < JL_COUNT_OF(threads); i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
@@ -109,10 +110,11 @@ CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
     double all = (double)count_matching(folded, "guest ?;*");
     double whole = all - (double)count_matching(folded, "guest ?;?incomplete*");
     double seventy = (double)count_matching(folded, "guest ?;*;host_worker;seventy;work*") / all;
-    double expected = (double)time_of_workers / 1e6;
+    double lost = (double)count_matching(folded, "*lost samples?"),
+           expected = (double)time_of_workers / 1e6;
     dprintf(STDOUT_FILENO, "# %.0f samples in %.0f ms, %.2f%% whole, split %.1f%%\n", all, expected,
             100 * whole / all, 100 * seventy);
-    CHECK(whole >= 0.99 * all && all > 0.95 * expected && all < 1.05 * expected);
+    CHECK(whole >= 0.99 * all && all + lost > 0.95 * expected && all < 1.05 * expected);
     CHECK(seventy > 0.67 && seventy < 0.73);
     CHECK_SHARE(folded, "guest ?;*;host_worker;[st]*ty;work*", "guest ?;*", 0.99);
     CHECK_SHARE(folded, "*ty;work;host_callback;spin", "*;spin", 1);
@@ -330,6 +332,40 @@ CASE(each_of_many_threads_is_sampled_or_counted_as_lost)
         CHECK(pthread_join(threads[i], NULL) == 0);
     const char *folded = end_session(session);
     uint64_t seen = count_matching(folded, "w*"), lost = count_matching(folded, "*lost samples?");
-    dprintf(STDOUT_FILENO, "# %d seen, %d lost\n", (int)seen, (int)lost);
-    CHECK(seen > COUNT && seen + lost > COUNT * 16 * 8 / 10);
+    CHECK(seen > 0 && seen + lost > COUNT * 16 * 9 / 10);
+}
+
+FRAME int compare_as_text(const void *left, const void *right)
+{
+    char *texts[] = {malloc(32), malloc(32)};
+    CHECK(texts[0] && texts[1]);
+    snprintf(texts[0], 32, "%d", *(const int *)left);
+    snprintf(texts[1], 32, "%d", *(const int *)right);
+    int order = strcmp(texts[0], texts[1]);
+    free(texts[0]);
+    free(texts[1]);
+    return order;
+}
+
+FRAME void sort_in_libc(void)
+{
+    int numbers[200];
+    for (size_t i = 0; i < JL_COUNT_OF(numbers); i++)
+        numbers[i] = (int)(i * 7919 % 1000);
+    qsort(numbers, JL_COUNT_OF(numbers), sizeof *numbers, compare_as_text);
+    keep_frame();
+}
+
+/* musl has no unwind tables and no frame pointers, and AArch64's PLT has no tables. */
+CASE(stacks_go_through_libc_and_skip_no_caller)
+{
+    struct session session = BEGIN(.rate = 5000);
+    struct generated_code code = generate_code();
+    register_generated(session, code, "guest");
+    run_generated(code, sort_in_libc, 200);
+    const char *folded = end_session(session);
+    CHECK_SHARE(folded, "t;*main;*;run_generated;guest;sort_in_libc;*;compare_as_text*",
+                "*;compare_as_text*", 0.97);
+    CHECK(count_matching(folded, "*;guest;sort_in_libc;*;compare_as_text;*printf*") ==
+          count_matching(folded, "t;[!?[]*printf*"));
 }

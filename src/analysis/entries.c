@@ -12,7 +12,7 @@ enum {
     FURTHEST_BETTER_START = 512,
     GROUP_BUDGET = 2000,
     GROUP_GAP = 16,
-    LONGEST_LANDING_PAD = 24,
+    LONGEST_CLEAN_UP = 4096,
     BEFORE = 8, /* bytes looked at on each side of a start */
     AFTER = 8
 };
@@ -92,32 +92,66 @@ static const unsigned char *bytes_around(struct back_reader *reader, uint64_t ad
     return reader->bytes + BEFORE + address % 256;
 }
 
-/* Landing pads follow a function's last block. Most move a register or two and jump far away. */
+/* It takes the exception from rax, which no function's entry would read, or jumps back for that. */
+static bool is_landing_pad(struct jl_analyser *analyser, uint64_t address)
+{
+    struct jl_instruction first;
+    if (!jl_decode(&analyser->decoder, address, &first))
+        return false;
+    bool is_marker = first.operation <= JL_OP_NOP && first.length == 4 && !first.writes;
+    if (is_marker && !jl_decode(&analyser->decoder, address + first.length, &first))
+        return false;
+    if (first.operation == JL_OP_JUMP)
+        return address % 16 != 0 && first.source.kind == JL_OPERAND_CONSTANT &&
+               (uint64_t)first.source.number < address;
+    return first.operation == JL_OP_MOVE && first.source.kind == JL_OPERAND_REGISTER &&
+           first.source.base == JL_X86_RAX;
+}
+
+/* Landing pads and their clean-up code follow a function's last block, up to the next function. */
 static uint64_t past_landing_pads(struct jl_analyser *analyser, uint64_t end)
 {
+    if (!is_landing_pad(analyser, end))
+        return end;
     struct jl_instruction instruction;
-    for (uint64_t at = end;
-         at - end < LONGEST_LANDING_PAD && jl_decode(&analyser->decoder, at, &instruction);) {
+    uint64_t furthest = end, limit = end + LONGEST_CLEAN_UP;
+    for (uint64_t at = end; at < limit && jl_decode(&analyser->decoder, at, &instruction) &&
+                            instruction.operation != JL_OP_PUSH;) {
         at += instruction.length;
-        bool copies_register =
-            instruction.operation == JL_OP_MOVE && instruction.source.kind == JL_OPERAND_REGISTER;
-        bool is_marker =
-            instruction.operation == JL_OP_OTHER && instruction.length == 4 && !instruction.writes;
-        if (instruction.operation == JL_OP_JUMP && instruction.source.kind == JL_OPERAND_CONSTANT &&
-            (uint64_t)instruction.source.number < end)
-            end = at;
-        else if (!is_marker && !(copies_register && instruction.source.base <= JL_X86_RDX))
+        uint64_t destination = (uint64_t)instruction.source.number;
+        bool is_call = instruction.operation == JL_OP_CALL;
+        if (instruction.operation < JL_OP_CALL)
+            continue;
+        if (!is_call && instruction.source.kind == JL_OPERAND_CONSTANT && destination < limit)
+            furthest = JL_MAX(furthest, destination);
+        end = at;
+        if (at <= furthest || instruction.operation == JL_OP_BRANCH || is_landing_pad(analyser, at))
+            continue;
+        if (!is_call || jl_is_function_next(analyser, at) ||
+            (instruction.source.kind == JL_OPERAND_CONSTANT &&
+             jl_callee_at(analyser, destination).kind == JL_CALLEE_NEVER_RETURNS))
             break;
     }
     return end;
+}
+
+static bool is_after_fill(const struct jl_code_source *source, uint64_t address)
+{
+    unsigned char last = 0;
+    return address % 16 == 0 && source->read(source->context, address - 1, &last, 1) &&
+           last == 0xcc;
 }
 
 static void flow_from(struct jl_analyser *analyser, uint64_t start,
                       const struct jl_code_facts *facts, uint32_t budget, struct jl_flow *flow)
 {
     struct jl_range bounds = {start, JL_MIN(facts->region.end, start + LARGEST_FUNCTION)};
-    struct jl_flow_plan plan = {start, .bounds = bounds, .is_guess = true,
-                                .is_generated = facts->is_generated, .budget = budget};
+    struct jl_flow_plan plan = {start,
+                                .bounds = bounds,
+                                .is_guess = true,
+                                .is_after_fill = is_after_fill(&analyser->source, start),
+                                .is_generated = facts->is_generated,
+                                .budget = budget};
     jl_flow_run(analyser, &plan, flow);
     if (!facts->is_generated && !flow->is_broken && flow->has_calls)
         flow->extent.end = past_landing_pads(analyser, flow->extent.end);
@@ -157,7 +191,8 @@ bool jl_find_entry(struct jl_analyser *analyser, struct jl_pc pc, const struct j
             continue;
         flow_from(analyser, start, facts, FLOW_BUDGET, flow);
         enum fit fit = fit_of(analyser, flow, pc);
-        if (fit == FIT_FRAMED)
+        if (fit == FIT_FRAMED || (fit == FIT_FRAMELESS && best_fit == FIT_FRAMELESS &&
+                                  is_after_fill(&analyser->source, start)))
             return true;
         if (fit == FIT_EARLIER || analyser->decoder.decoded > work_limit)
             break;

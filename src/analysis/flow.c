@@ -327,7 +327,8 @@ static void note_call(struct jl_flow_space *space, int32_t at, const struct jl_s
         (space->plan.is_generated ||
          jl_callee_at(space->analyser, space->nodes.items[at].callee).kind != JL_CALLEE_RETURNS)) {
         space->flow->has_misaligned_call = true;
-        space->flow->is_broken |= space->plan.is_guess && !space->plan.is_generated;
+        space->flow->is_broken |=
+            space->plan.is_guess && !space->plan.is_after_fill && !space->plan.is_generated;
     }
     if (suspects->shallowest == NONE || sp.offset >= suspects->shallowest_sp) {
         suspects->shallowest = at;
@@ -456,7 +457,7 @@ void jl_flow_run(struct jl_analyser *analyser, const struct jl_flow_plan *plan,
     space->plan = *plan;
     space->flow = flow;
     space->nodes.count = 0;
-    space->asks_about_callees = plan->is_guess;
+    space->asks_about_callees = plan->is_guess || plan->start_rule;
     jl_map_deinit(&space->node_at);
     for (unsigned run = 0; run == 0 || space->must_rerun; run++) {
         space->may_rerun = run < MOST_RERUNS;

@@ -110,6 +110,7 @@ struct jl_flow_plan {
     struct jl_range bounds;
     bool is_end_known;  /* otherwise the bounds are only a limit */
     bool is_guess;      /* the start may be no entry, or no instruction at all */
+    bool is_after_fill; /* it follows traps that fill a gap, so a guess is a good one */
     bool follows_exits; /* go on through jumps that leave the bounds */
     bool prefers_rsp;   /* for rules, even where there is a frame pointer */
     bool is_generated;

@@ -114,6 +114,7 @@ struct field {
     struct jl_trial trials[JL_MOST_CANDIDATES];
     enum jl_link links[JL_MOST_CANDIDATES];
     size_t count;
+    enum jl_trust trust;
     enum jl_ending ending; /* why the most trusted one failed, if it did */
 };
 
@@ -138,6 +139,7 @@ static void gather(const struct jl_question *question, const struct jl_answer *a
                    enum jl_trust trust, struct field *field)
 {
     field->count = 0;
+    field->trust = trust;
     for (size_t i = 0; i < answer->count; i++) {
         const struct jl_candidate *candidate = &answer->candidates[i];
         struct jl_trial *trial = &field->trials[field->count];
@@ -157,16 +159,29 @@ static void gather(const struct jl_question *question, const struct jl_answer *a
     }
 }
 
+/* Code that handles an error may return from its caller too. That path shows an ancestor. */
+static bool is_ancestor_of_rival(const struct field *field, const struct jl_trial *trial)
+{
+    for (size_t i = 0; i < field->count; i++)
+        if (field->trials[i].verdict >= JL_VERDICT_PLAUSIBLE &&
+            field->trials[i].chain[0] == jl_walk_sp(&trial->caller))
+            return true;
+    return false;
+}
+
 /* The one best trial. NULL if none survives, or if two do equally well, which `is_tie` tells. */
 static const struct jl_trial *choose(const struct jl_question *question, struct field *field,
                                      bool *is_tie)
 {
     const struct jl_trial *best = NULL;
     unsigned best_grade = 0;
+    for (size_t i = 0; i < field->count; i++)
+        jl_trial_look_ahead(question, &field->trials[i], field->count > 1);
     for (size_t i = 0; i < field->count; i++) {
-        struct jl_trial *trial = &field->trials[i];
-        jl_trial_look_ahead(question, trial, field->count > 1);
+        const struct jl_trial *trial = &field->trials[i];
         bool is_reached = field->links[i] == JL_LINK_REACHES;
+        if (field->trust == JL_TRUST_LIKELY && !is_reached && is_ancestor_of_rival(field, trial))
+            continue;
         unsigned grade = trial->verdict == JL_VERDICT_REFUTED && !is_reached
                              ? 0
                              : 1 + trial->verdict + (is_reached ? JL_VERDICT_ROOTED : 0);

@@ -29,7 +29,8 @@ def program(tmp_path_factory):
 def recorded(request, program):
     mode, sampler = request.param
     profile = program.with_name(f"{mode}-{sampler}.jitlens")
-    result = jitlens("record", "-o", profile, "--sampler", sampler, "-F", 2999, "--", program, mode, 30)
+    result = jitlens("record", "-o", profile, "--sampler", sampler, "-F", 2999, "--", program,
+                     mode, 30)
     for perf_map in result.stdout.split():
         Path(perf_map).unlink()
     return profile, sampler, folded(profile)
@@ -46,7 +47,7 @@ def is_exact(stack):
         frames.pop()
     own = frames[frames.index("run") + 3:] if "run" in frames else []
     return (stack.is_whole and stack.holds("start_thread", "run", "outer", "middle")
-            and all(map(is_shape, own)) and 1 <= len(own) <= 1 + (stack.thread.startswith("throws")))
+            and all(map(is_shape, own)) and 1 <= len(own) <= 1 + stack.thread.startswith("throws"))
 
 
 @pytest.mark.parametrize("shape", SHAPES)

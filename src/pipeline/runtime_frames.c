@@ -108,12 +108,11 @@ bool jl_runtime_step(struct jl_moment *moment, struct jl_walk *walk, enum jl_end
     struct jl_space *space = moment->space;
     if (space->runtimes != space->runtimes_met && walk->cpu->arch == JL_ARCH_X86_64)
         meet_new_runtimes(space);
-    if (!space->runtime_frames ||
-        jl_moment_place(moment, walk->registers.pc.address).kind != JL_PLACE_GENERATED)
-        return false;
     for (struct jl_runtime_frames *frames = space->runtime_frames; frames; frames = frames->next) {
         enter(frames, moment);
-        if (frames->operations->step(frames->reader, walk, ending))
+        if ((frames->operations->has_frames_in_binaries ||
+             is_generated(frames, walk->registers.pc.address)) &&
+            frames->operations->step(frames->reader, walk, ending))
             return true;
     }
     return false;
@@ -173,6 +172,12 @@ static uint32_t add_location(struct jl_runtime_frames *frames, uint64_t tag)
 uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *frame,
                              struct jl_naming *naming)
 {
+    if (frame->tag & JL_TAG_ALIAS) {
+        uint64_t address = frame->tag & ~JL_TAG_ALIAS;
+        struct jl_code_match match = jl_moment_code(moment, address);
+        naming->is_doubtful |= match.is_doubtful;
+        return jl_generated_location(moment, match, address);
+    }
     /* A tag does not say whose it is, so only one runtime in a process may name its frames. */
     struct jl_runtime_frames *frames = moment->space->runtime_frames;
     while (frames && !frames->operations->describe)

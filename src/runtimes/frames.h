@@ -55,7 +55,17 @@ struct jl_frame_description {
 /* Added to a frame's tag: other code may have been there at the time of the sample. */
 #define JL_TAG_DOUBTFUL (UINT64_C(1) << 63)
 
-/* A tag always means the same. Its upper half, from 1 to INT32_MAX, stands for one piece of code.
+/* Such a tag is not the reader's to describe: its other bits are an address in a map or dump. */
+#define JL_TAG_ALIAS (UINT64_C(1) << 62)
+
+static inline void jl_name_frame_after(struct jl_frame *frame, uint64_t address)
+{
+    frame->tag = JL_TAG_ALIAS | (address & (JL_TAG_ALIAS - 1));
+    frame->label = 0;
+}
+
+/* Any other tag always means the same. Its upper half, from 1 to below 2^30, stands for one piece
+ * of code.
  */
 static inline uint64_t jl_frame_tag(uint32_t code, uint32_t place)
 {
@@ -86,6 +96,8 @@ struct jl_frame_reader {
     bool (*describe)(void *reader, uint64_t tag, struct jl_frame_description *description);
     /* Forgets the code that was not described since the last call. */
     void (*sweep)(void *reader);
+
+    bool has_frames_in_binaries; /* so it is asked about more than generated code */
 };
 
 #endif

@@ -156,7 +156,7 @@ void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *pro
         add_problem(quality, "incomplete", quality->by_ending[ending], jl_ending_name(ending),
                     advice_for_ending(profile, ending));
     add_problem(quality, "doubtful", quality->doubtful, "an address was reused for other code",
-                "A perf map has no times, so a name may be another occupant's. A jitdump settles "
-                "it.");
+                "A name may be another occupant's: a perf map has no times, which a jitdump has, "
+                "and a JVM can unload a class before it is read.");
     measure_names(quality, profile);
 }

@@ -5,6 +5,7 @@ import struct
 
 from harness import compile_program, profiles, run
 from harness import perf_data as pd
+from harness.made_jvm import made_jvm
 
 
 def _binaries(folder):
@@ -50,6 +51,10 @@ def code_analysis(folder):
             returns = [2] + [at + 5 for at, byte in enumerate(code) if byte == 0xe8]
             stack = [chance.choice([*returns, 0x8000 + chance.randrange(32)]) for _ in range(32)]
             yield struct.pack("<B32H", chance.randrange(256), *stack) + code
+
+
+def hotspot(_):
+    return [made_jvm(version) for version in (11, 21, 25)]
 
 
 def perf_map(_):

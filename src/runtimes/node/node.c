@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/node/interpreter.h"
 #include "runtimes/setup.h"
 #include "support/must.h"
 
@@ -242,4 +243,5 @@ const struct jl_runtime jl_node_runtime = {
     .tidy_up = tidy_up,
     .parse_name = parse_name,
     .tier_of_symbol = tier_of_symbol,
+    .frames = &jl_v8_frames,
 };

@@ -1,0 +1,63 @@
+#include "runtimes/node/interpreter.h"
+
+#include "runtimes/runtime.h"
+#include "support/must.h"
+
+enum {
+    OBJECT_TAG = 1,
+    LARGEST_HEADER = 128, /* of a bytecode array */
+};
+
+struct v8 {
+    const struct jl_runtime_host *host;
+};
+
+static void *create(const struct jl_runtime_host *host)
+{
+    return jl_must_copy(&(struct v8){host}, sizeof(struct v8));
+}
+
+/* The bytecode that a frame is at, if its array is in this slot and the map names it. Else 0. */
+static uint64_t bytecode_in(const struct jl_runtime_host *host, const struct jl_walk *walk,
+                            uint64_t slot)
+{
+    uint64_t array, offset;
+    if (!jl_memory_word(walk->memory, slot, &array) || array % 8 != OBJECT_TAG ||
+        !jl_memory_word(walk->memory, slot - 8, &offset) || (uint32_t)offset != 0)
+        return 0;
+    uint64_t address = array + (offset >> 32);
+    struct jl_range code;
+    const char *name = host->spelling_at(host->context, address, &code);
+    /* The collector moves arrays without telling the map, so this one must begin where it says. */
+    return name && code.start - array < LARGEST_HEADER &&
+                   jl_parse_code_name(name).tier == JL_TIER_INTERPRETED
+               ? address
+               : 0;
+}
+
+/* It only names frames. The general unwinder steps over them. */
+static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
+{
+    /* Bytes below rbp, with and without the count of arguments that newer versions keep. */
+    static const uint8_t array_slots[] = {32, 24};
+    const struct jl_runtime_host *host = ((struct v8 *)reader)->host;
+    struct jl_pc pc = walk->registers.pc;
+    struct jl_range code;
+    (void)ending;
+    if (!pc.is_return || !walk->count || !jl_register_known(&walk->registers, JL_X86_RBP))
+        return false;
+    const char *name = host->spelling_at(host->context, jl_pc_for_lookup(pc), &code);
+    if (!name || strcmp(name, "Builtin:InterpreterEntryTrampoline") != 0)
+        return false;
+    for (size_t i = 0; i < JL_COUNT_OF(array_slots); i++) {
+        uint64_t bytecode =
+            bytecode_in(host, walk, walk->registers.value[JL_X86_RBP] - array_slots[i]);
+        if (bytecode) {
+            jl_name_frame_after(&walk->frames[walk->count - 1], bytecode);
+            break;
+        }
+    }
+    return false;
+}
+
+const struct jl_frame_reader jl_v8_frames = {create, free, step, .has_frames_in_binaries = true};

@@ -1,0 +1,57 @@
+"""Attaching to a running Java, .NET or Node gives as much as launching it, also in a container."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, assert_share, folded, record, share
+from harness.live import let_run, needs_root, recording, started
+from harness.runtimes import build_dotnet_shapes, build_java_shapes
+
+# Its /tmp is its own, and holds nothing but a copy of the program's folder.
+CONTAINER = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc", "sh", "-ec",
+             'mount -t tmpfs none /tmp; mkdir -p "$PWD"; cp -r . "$PWD"; cd "$PWD"; exec "$@"', "sh"]
+
+
+def is_right(stack):
+    return (stack.is_whole and stack.holds("outer", "middle", "leaf") and
+            not any(frame.startswith(("[jit", "[interpreted", "Builtins_InterpreterEntry")) for frame in stack.frames))
+
+
+def is_busy(stack):
+    return stack.holds("leaf") or not stack.is_whole or stack.frames[-1].startswith("[jit")
+
+
+@pytest.fixture(scope="module", params=["java", "dotnet", "node"])
+def runtime(request, tmp_path_factory):
+    """A folder, the command of a service that lacks only its milliseconds, and how it does when launched."""
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "java":
+        command = build_java_shapes(folder)(21, "leaf", 0, "-XX:+UseG1GC")[:-1]
+    elif request.param == "dotnet":
+        command = [*build_dotnet_shapes(folder), "leaf"]
+    else:
+        (folder / "service.js").write_text((PROGRAMS / "service.js").read_text())
+        command = ["node", "--no-turbo-inlining", "service.js"]
+    launched = share(folded(record(folder, *command, 600)), is_right, is_busy, fewest=200)
+    if request.param == "node":
+        command.insert(1, "--perf-basic-prof")
+    return folder, command, launched
+
+
+@pytest.mark.parametrize("wrapper", [[], pytest.param(CONTAINER, marks=needs_root)], ids=["plain", "container"])
+def test_attach(tmp_path, runtime, wrapper):
+    folder, command, launched = runtime
+    profile = tmp_path / "profile.jitlens"
+    with started(*wrapper, *command, 100000, cwd=folder, env={**os.environ, "TMPDIR": "/tmp"}) as service:
+        assert service.stdout.readline() == "ready\n"
+        pid = int(Path(f"/proc/{service.pid}/task/{service.pid}/children").read_text()) if wrapper else service.pid
+        with recording(profile, "-p", pid):
+            let_run(pid, 700)
+        let_run(pid, 20)
+        service.kill() if wrapper else service.terminate()
+        service.wait()
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    assert launched >= 0.97
+    assert_share(folded(profile), is_right, min(launched, 0.99) - 0.01, among=is_busy, fewest=200)

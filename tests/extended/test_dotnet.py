@@ -1,0 +1,109 @@
+""".NET with its default settings, in which code is written and run through different mappings."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import JITLENS, assert_share, folded, jitlens, record, total, workload
+from harness.live import SAMPLERS, let_run, recording, started, wait_until
+from harness.runtimes import build_dotnet_shapes
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return build_dotnet_shapes(tmp_path_factory.mktemp("shapes"))
+
+
+def methods(stack):
+    return [frame.split("::")[1].split("(")[0] for frame in stack.frames if frame.startswith(("W::", "Shapes::"))]
+
+
+def test_workload(tmp_path):
+    stacks = folded(record(tmp_path, *workload("dotnet", tmp_path)))
+    assert_share(stacks, lambda s: s.is_whole, 0.99, fewest=500)
+    assert_share(stacks, lambda s: s.is_whole and methods(s) == ["Main", "outer", "middle", "leaf"], 0.99,
+                 among=lambda s: s.holds("leaf"), fewest=500)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("mode", ["replaced", "endless"])
+def test_on_stack_replacement_neither_doubles_nor_loses_a_frame(tmp_path, shapes, mode, sampler):
+    stacks = folded(record(tmp_path, *shapes, mode, 400, options=["--sampler", sampler]), "--split-tiers")
+    path = ["Main", "outer", "middle", mode]
+    assert_share(stacks, lambda s: s.is_whole and methods(s) in (path, [*path, "leaf"]), 0.99,
+                 among=lambda s: s.holds(f"{mode}(uint32) [optimised]"), fewest=100)
+
+
+def test_precompiled_code_and_exceptions(tmp_path, shapes):
+    stacks = folded(record(tmp_path, *shapes, "library", 600))
+    assert_share(stacks, lambda s: s.is_whole, 0.99, fewest=300)
+    assert_share(stacks, lambda s: s.holds("Main", "outer", "middle", "library"), 0.99,
+                 among=lambda s: s.holds("System.Number"))
+
+
+def jit_files(pid):
+    """Those that it has open, and those that exist."""
+    links = [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    names = [f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump"]
+    return ([name for name in names if any(link.startswith(name) for link in links)],
+            [name for name in names if os.path.exists(name)])
+
+
+@pytest.fixture
+def service(shapes, tmp_path, request):
+    environment = {**os.environ, "TMPDIR": str(tmp_path.parent), **getattr(request, "param", {})}
+    with started(*shapes, "leaf", 100000, env=environment) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+        for name in jit_files(process.pid)[1]:
+            os.unlink(name)
+
+
+def named_samples(folder, service, *options):
+    with recording(folder / "profile.jitlens", *options, "-p", service.pid):
+        let_run(service.pid, 300)
+    return total(folded(folder / "profile.jitlens"), lambda s: s.is_whole and s.holds("outer", "middle", "leaf"))
+
+
+def test_attaching_turns_names_on_and_off_again(tmp_path, service):
+    for sampler in ("auto", "ptrace"):
+        assert named_samples(tmp_path, service, "--sampler", sampler) > 50
+        assert jit_files(service.pid) == ([], [])
+    assert named_samples(tmp_path, service, "--no-runtime-setup") == 0
+
+
+@pytest.mark.parametrize("service", [{"DOTNET_PerfMapEnabled": "3"}], indirect=True)
+def test_a_map_that_it_already_writes_is_used_and_left_on(tmp_path, service):
+    assert named_samples(tmp_path, service) > 50
+    assert jit_files(service.pid) == ([f"/tmp/perf-{service.pid}.map"],) * 2
+
+
+def test_after_a_killed_recorder_the_files_stay_on_and_serve_the_next(tmp_path, service):
+    with started(JITLENS, "record", "-o", tmp_path / "killed.jitlens", "-p", service.pid) as recorder:
+        assert "turned on JIT names for .NET" in recorder.stderr.readline()
+        recorder.send_signal(signal.SIGKILL)
+    wait_until(lambda: len(jit_files(service.pid)[0]) == 2)
+    assert named_samples(tmp_path, service) > 50
+
+
+def attach_briefly(folder, service):
+    return jitlens("record", "-d", 0.1, "-p", service.pid, cwd=folder).stderr
+
+
+@pytest.mark.parametrize("service", [{"DOTNET_EnableDiagnostics": "0"}], indirect=True)
+def test_without_a_diagnostics_socket_it_says_so(tmp_path, service):
+    assert "it has no diagnostics socket" in attach_briefly(tmp_path, service)
+
+
+def test_nothing_is_sent_to_another_socket_in_its_place(tmp_path, service):
+    [path] = tmp_path.parent.glob(f"dotnet-diagnostic-{service.pid}-*")
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as impostor:
+        impostor.bind(str(path))
+        impostor.listen()
+        assert "belongs to another process" in attach_briefly(tmp_path, service)
+        with impostor.accept()[0] as connection:
+            assert connection.recv(1) == b""

@@ -1,0 +1,155 @@
+/*
+ * HotSpot's reader, on a process that lies. The input is that process's memory, from BASE on: the
+ * exported variables, then a script of samples, then all that those point to. The stack is in there
+ * too. harness/made_jvm.py writes the seeds.
+ */
+#include "fuzz.h"
+#include "runtimes/frames.h"
+#include "runtimes/runtime.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+enum {
+    BASE = 0x100000,
+    SCRIPT = 128,
+    SAMPLE_COUNT = 12,
+    NATIVE_CODE = 0x5000,
+    DEEPEST = 32
+};
+
+static const char *const symbols[] = {
+    "gHotSpotVMStructs",
+    "gHotSpotVMStructEntryArrayStride",
+    "gHotSpotVMStructEntryTypeNameOffset",
+    "gHotSpotVMStructEntryFieldNameOffset",
+    "gHotSpotVMStructEntryOffsetOffset",
+    "gHotSpotVMStructEntryAddressOffset",
+    "gHotSpotVMTypes",
+    "gHotSpotVMTypeEntryArrayStride",
+    "gHotSpotVMTypeEntryTypeNameOffset",
+    "gHotSpotVMTypeEntrySizeOffset",
+    "_ZN12StubCodeDesc5_listE",
+    "_ZN17ContinuationEntry10_return_pcE",
+};
+
+enum action {
+    LOOK_AGAIN = 1,
+    SWEEP = 2,
+    END_PROCESS = 4
+};
+
+/* Before each sample the process changes one word of its memory. */
+struct sample {
+    uint64_t actions, changed_address, changed_value, pc, sp, fp, rax, rbx, r13;
+};
+
+struct process {
+    struct jl_piece memory;
+    bool has_ended;
+};
+
+static bool read_memory(void *context, uint64_t address, void *out, size_t size)
+{
+    const struct process *process = context;
+    if (process->has_ended || !jl_piece_holds(&process->memory, address, size))
+        return false;
+    memcpy(out, process->memory.bytes + (address - BASE), size);
+    return true;
+}
+
+static uint64_t find_symbol(void *context, const char *name)
+{
+    (void)context;
+    for (size_t i = 0; i < JL_COUNT_OF(symbols); i++) {
+        if (strcmp(symbols[i], name) == 0)
+            return BASE + 8 * i;
+    }
+    return 0;
+}
+
+static bool is_code(void *context, uint64_t address)
+{
+    return address == NATIVE_CODE ||
+           jl_piece_holds(&((struct process *)context)->memory, address, 1);
+}
+
+static void warn(void *context, const char *text)
+{
+    (void)context;
+    fuzz_read_text(text);
+}
+
+static void read_description(void *reader, uint64_t tag)
+{
+    static struct jl_frame_description description;
+    FUZZ_CHECK(jl_hotspot_runtime.frames->describe(reader, tag & ~JL_TAG_DOUBTFUL, &description));
+    if (description.gap)
+        return;
+    FUZZ_CHECK(description.offset < description.size && description.place_count >= 1 &&
+               description.place_count <= JL_MOST_PLACES);
+    if (description.bytes)
+        fuzz_read_bytes(description.bytes, description.size);
+    fuzz_read_text(description.spelling);
+    for (size_t i = 0; i < description.place_count; i++) {
+        FUZZ_CHECK(description.places[i].function);
+        fuzz_read_text(description.places[i].function);
+        fuzz_read_text(description.places[i].file);
+    }
+}
+
+static void walk_sample(void *reader, const struct process *process, const struct sample *sample)
+{
+    struct jl_frame frames[DEEPEST];
+    struct jl_memory memory = {.pieces = &process->memory, .piece_count = 1};
+    struct jl_walk walk = {.cpu = jl_cpu_for(JL_ARCH_X86_64),
+                           .memory = &memory,
+                           .registers.pc.address = sample->pc,
+                           .frames = frames,
+                           .capacity = DEEPEST};
+    jl_register_set(&walk.registers, JL_X86_RSP, sample->sp);
+    jl_register_set(&walk.registers, JL_X86_RBP, sample->fp);
+    jl_register_set(&walk.registers, JL_X86_RAX, sample->rax);
+    jl_register_set(&walk.registers, JL_X86_RBX, sample->rbx);
+    jl_register_set(&walk.registers, JL_X86_R13, sample->r13);
+    enum jl_ending ending = JL_STEPPED;
+    while (ending == JL_STEPPED && walk.count < DEEPEST) {
+        frames[walk.count++] = (struct jl_frame){walk.registers.pc, jl_walk_sp(&walk)};
+        if (!jl_hotspot_runtime.frames->step(reader, &walk, &ending))
+            break;
+    }
+    for (size_t i = 0; i < walk.count; i++) {
+        if (frames[i].tag)
+            read_description(reader, frames[i].tag);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct sample samples[SAMPLE_COUNT];
+    if (size < SCRIPT + sizeof samples)
+        return 0;
+    memcpy(samples, data + SCRIPT, sizeof samples);
+    unsigned char *bytes = jl_must_copy(data, size);
+    struct process process = {{BASE, size, bytes}};
+    struct jl_runtime_host host = {.context = &process,
+                                   .read = read_memory,
+                                   .find_symbol = find_symbol,
+                                   .is_code = is_code,
+                                   .warn = warn,
+                                   .look_time = JL_SECOND};
+    void *reader = jl_hotspot_runtime.frames->create(&host);
+    for (const struct sample *sample = samples; sample < samples + SAMPLE_COUNT; sample++) {
+        if (jl_piece_holds(&process.memory, sample->changed_address, sizeof sample->changed_value))
+            memcpy(bytes + (sample->changed_address - BASE), &sample->changed_value,
+                   sizeof sample->changed_value);
+        process.has_ended |= sample->actions & END_PROCESS;
+        host.look_time += sample->actions & LOOK_AGAIN ? 150 * JL_MILLISECOND : 0;
+        host.sample_time = host.look_time - JL_MILLISECOND;
+        if (sample->actions & SWEEP)
+            jl_hotspot_runtime.frames->sweep(reader);
+        walk_sample(reader, &process, sample);
+    }
+    jl_hotspot_runtime.frames->destroy(reader);
+    free(bytes);
+    return 0;
+}

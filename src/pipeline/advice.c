@@ -2,13 +2,29 @@
 
 /* A few samples always fall in trampolines that no runtime lists. */
 enum {
-    UNNAMED_SHARE_WORTH_ADVICE = 50
+    UNNAMED_SHARE_WORTH_ADVICE = 50,
+    FEWEST_SAMPLES_WORTH_ADVICE = 100
 };
+
+static void advise_on_hidden_functions(struct jl_setting *setting, const struct jl_space *space)
+{
+    const struct jl_generated *generated = space->process.generated;
+    if (space->sample_count < FEWEST_SAMPLES_WORTH_ADVICE || space->generated_module ||
+        generated->map)
+        return;
+    for (size_t i = 0; jl_runtimes[i]; i++) {
+        if ((space->runtimes >> i & 1) && jl_runtimes[i]->hides_functions)
+            jl_setting_warn(setting,
+                            "%s shows its interpreter in place of its functions; for %s, %s",
+                            space->name, jl_runtimes[i]->name, jl_runtimes[i]->switch_advice);
+    }
+}
 
 void jl_advise_on_names(struct jl_pipeline *pipeline, const struct jl_space *space)
 {
     struct jl_setting *setting = &pipeline->setting;
     const struct jl_generated *generated = space->process.generated;
+    advise_on_hidden_functions(setting, space);
     if (space->unnamed_count == 0 ||
         space->unnamed_count * UNNAMED_SHARE_WORTH_ADVICE < space->sample_count)
         return;

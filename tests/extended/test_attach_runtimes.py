@@ -11,12 +11,13 @@ from harness.runtimes import build_dotnet_shapes, build_java_shapes
 
 # Its /tmp is its own, and holds nothing but a copy of the program's folder.
 CONTAINER = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc", "sh", "-ec",
-             'mount -t tmpfs none /tmp; mkdir -p "$PWD"; cp -r . "$PWD"; cd "$PWD"; exec "$@"', "sh"]
+             'mount -t tmpfs none /tmp; mkdir -p "$PWD"; cp -r . "$PWD"; cd "$PWD"; exec "$@"', "-"]
 
 
 def is_right(stack):
+    nameless = ("[jit", "[interpreted", "Builtins_InterpreterEntry", "Builtin:InterpreterEntry")
     return (stack.is_whole and stack.holds("outer", "middle", "leaf") and
-            not any(frame.startswith(("[jit", "[interpreted", "Builtins_InterpreterEntry")) for frame in stack.frames))
+            not any(frame.startswith(nameless) for frame in stack.frames))
 
 
 def is_busy(stack):
@@ -25,7 +26,7 @@ def is_busy(stack):
 
 @pytest.fixture(scope="module", params=["java", "dotnet", "node"])
 def runtime(request, tmp_path_factory):
-    """A folder, the command of a service that lacks only its milliseconds, and how it does when launched."""
+    """A folder, a command that lacks its milliseconds, and its share of right stacks if launched."""
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "java":
         command = build_java_shapes(folder)(21, "leaf", 0, "-XX:+UseG1GC")[:-1]
@@ -40,18 +41,20 @@ def runtime(request, tmp_path_factory):
     return folder, command, launched
 
 
-@pytest.mark.parametrize("wrapper", [[], pytest.param(CONTAINER, marks=needs_root)], ids=["plain", "container"])
+@pytest.mark.parametrize("wrapper", [[], pytest.param(CONTAINER, marks=needs_root)],
+                         ids=["plain", "container"])
 def test_attach(tmp_path, runtime, wrapper):
     folder, command, launched = runtime
     profile = tmp_path / "profile.jitlens"
-    with started(*wrapper, *command, 100000, cwd=folder, env={**os.environ, "TMPDIR": "/tmp"}) as service:
+    environment = {**os.environ, "TMPDIR": "/tmp" if wrapper else str(folder.parent)}
+    with started(*wrapper, *command, 100000, cwd=folder, env=environment) as service:
         assert service.stdout.readline() == "ready\n"
-        pid = int(Path(f"/proc/{service.pid}/task/{service.pid}/children").read_text()) if wrapper else service.pid
+        children = Path(f"/proc/{service.pid}/task/{service.pid}/children")
+        pid = int(children.read_text()) if wrapper else service.pid
         with recording(profile, "-p", pid):
             let_run(pid, 700)
         let_run(pid, 20)
-        service.kill() if wrapper else service.terminate()
-        service.wait()
-    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    if not wrapper:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
     assert launched >= 0.97
     assert_share(folded(profile), is_right, min(launched, 0.99) - 0.01, among=is_busy, fewest=200)

@@ -18,20 +18,23 @@ def shapes(tmp_path_factory):
 
 
 def methods(stack):
-    return [frame.split("::")[1].split("(")[0] for frame in stack.frames if frame.startswith(("W::", "Shapes::"))]
+    return [frame.split("::")[1].split("(")[0]
+            for frame in stack.frames if frame.startswith(("W::", "Shapes::"))]
 
 
 def test_workload(tmp_path):
     stacks = folded(record(tmp_path, *workload("dotnet", tmp_path)))
     assert_share(stacks, lambda s: s.is_whole, 0.99, fewest=500)
-    assert_share(stacks, lambda s: s.is_whole and methods(s) == ["Main", "outer", "middle", "leaf"], 0.99,
+    assert_share(stacks, lambda s: s.is_whole and methods(s) == ["Main", "outer", "middle", "leaf"],
+                 0.99,
                  among=lambda s: s.holds("leaf"), fewest=500)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("mode", ["replaced", "endless"])
 def test_on_stack_replacement_neither_doubles_nor_loses_a_frame(tmp_path, shapes, mode, sampler):
-    stacks = folded(record(tmp_path, *shapes, mode, 400, options=["--sampler", sampler]), "--split-tiers")
+    stacks = folded(record(tmp_path, *shapes, mode, 400, options=["--sampler", sampler]),
+                    "--split-tiers")
     path = ["Main", "outer", "middle", mode]
     assert_share(stacks, lambda s: s.is_whole and methods(s) in (path, [*path, "leaf"]), 0.99,
                  among=lambda s: s.holds(f"{mode}(uint32) [optimised]"), fewest=100)
@@ -65,7 +68,8 @@ def service(shapes, tmp_path, request):
 def named_samples(folder, service, *options):
     with recording(folder / "profile.jitlens", *options, "-p", service.pid):
         let_run(service.pid, 300)
-    return total(folded(folder / "profile.jitlens"), lambda s: s.is_whole and s.holds("outer", "middle", "leaf"))
+    return total(folded(folder / "profile.jitlens"),
+                 lambda s: s.is_whole and s.holds("outer", "middle", "leaf"))
 
 
 def test_attaching_turns_names_on_and_off_again(tmp_path, service):
@@ -82,7 +86,8 @@ def test_a_map_that_it_already_writes_is_used_and_left_on(tmp_path, service):
 
 
 def test_after_a_killed_recorder_the_files_stay_on_and_serve_the_next(tmp_path, service):
-    with started(JITLENS, "record", "-o", tmp_path / "killed.jitlens", "-p", service.pid) as recorder:
+    with started(JITLENS, "record", "-o", tmp_path / "killed.jitlens", "-p",
+                 service.pid) as recorder:
         assert "turned on JIT names for .NET" in recorder.stderr.readline()
         recorder.send_signal(signal.SIGKILL)
     wait_until(lambda: len(jit_files(service.pid)[0]) == 2)

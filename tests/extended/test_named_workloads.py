@@ -34,3 +34,10 @@ def test_an_older_node(tmp_path):
     assert result.stdout.strip().isdigit()
     assert total(folded(tmp_path / "profile.jitlens"), lambda s: s.holds("leaf") or s.holds("outer")) > 200
     assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]
+
+
+def test_a_python_without_trampolines_gets_advice(tmp_path):
+    command = [tool("py313") / "bin/python", "-c", "sum(i * i for i in range(10**7))"]
+    advice = "shows its interpreter in place of its functions"
+    assert advice in jitlens("record", "--no-runtime-setup", *command, cwd=tmp_path).stderr
+    assert advice not in jitlens("record", *command, cwd=tmp_path).stderr

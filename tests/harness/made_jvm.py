@@ -104,7 +104,8 @@ class Jvm:
         scopes, records = metadata + 16, metadata + 24
         scope_bytes = (b"\0" + self.packed(0, 1, 2, 1, 2, 3)).ljust(8, b"\0")
         data = self.add(words(16, 4) + scope_bytes)
-        self.put(start, code + (words(method, inlined) + scope_bytes + words(16, 4) if method else b""))
+        self.put(start,
+                 code + (words(method, inlined) + scope_bytes + words(16, 4) if method else b""))
         self.set(header, blob_name=self.text(name), blob_size=size, frame_size=4, frame_complete=5,
                  code_begin=start, code_end=metadata, code_offset=start - header,
                  data_offset=metadata - header, method=method, compile_id=header, level=4,
@@ -122,7 +123,8 @@ def made_jvm(version):
     leaf, _ = jvm.method("p/A+0x1", "leaf")
     body = bytes.fromhex("55 4883ec10 909090909090 e800000000 4883c410 5d c3 9090")
     compiled = jvm.blob("nmethod", body, leaf, run)
-    entry = jvm.blob("native nmethod", body, jvm.method("jdk/internal/vm/Continuation", "enterSpecial")[0])
+    entry = jvm.blob("native nmethod", body,
+                     jvm.method("jdk/internal/vm/Continuation", "enterSpecial")[0])
     codelet = words(48, jvm.text("method entry point"))
     interpreter = jvm.blob("Interpreter", codelet + bytes.fromhex(
         "584c8d74ccf8 5055488bec 90909090909090 415d488be341ffe5").ljust(40, b"\x90"))
@@ -133,13 +135,15 @@ def made_jvm(version):
                        b"java.cls.unloadedClasses".ljust(40, b"\0"))
     jvm.set(0, interpreter_code=jvm.new(16, queue_buffer=interpreter, queue_end=48),
             call_stub_return=stubs + 16, counters_start=counters, counters_top=counters + 96)
-    jvm.put(BASE + 80, words(jvm.add(words(0, 0, jvm.text("call_stub"), stubs, stubs + 24)), entry + 16))
+    jvm.put(BASE + 80,
+            words(jvm.add(words(0, 0, jvm.text("call_stub"), stubs, stubs + 24)), entry + 16))
 
     # A stub returns to compiled code, the barrier, the continuation's entry, the interpreter, and C.
     sp = jvm.add(bytes(256))
     fp, stub_fp = sp + 144, sp + 240
     jvm.put(sp, words(compiled + 16, compiled + 16, 0, fp, stubs + 28, 0, 0, fp, interpreter + 48))
-    jvm.put(fp - 72, words(fp - 72, bytecodes + 2, 0, 0, 0, 0, run, 0, fp + 16, stub_fp, stubs + 16))
+    jvm.put(fp - 72,
+            words(fp - 72, bytecodes + 2, 0, 0, 0, 0, run, 0, fp + 16, stub_fp, stubs + 16))
     jvm.put(stub_fp, words(0, NATIVE_CODE))
     samples = [
         (0, 0, 0, compiled + 6, sp + 8, fp), (0, 0, 0, adapter + 1, sp, fp),
@@ -148,7 +152,9 @@ def made_jvm(version):
         (LOOK_AGAIN, counters + 88, 1, entry + 6, sp + 40, fp),
         (SWEEP, sp, compiled + 22, stubs + 21, sp, fp),
         (LOOK_AGAIN, compiled - jvm.at["nmethod_size"] + jvm.at["compile_id"], 7, compiled, sp, fp),
-        (0, 0, 0, stubs + 6, fp + 16, stub_fp), (LOOK_AGAIN | SWEEP, 0, 0, compiled + 20, sp + 24, fp),
+        (0, 0, 0, stubs + 6, fp + 16, stub_fp),
+               (LOOK_AGAIN | SWEEP, 0, 0, compiled + 20, sp + 24, fp),
         (LOOK_AGAIN | END_PROCESS, 0, 0, compiled + 7, sp + 8, fp)]
-    jvm.put(BASE + SCRIPT, b"".join(words(*sample, compiled + 16, run, sp + 72) for sample in samples))
+    jvm.put(BASE + SCRIPT,
+            b"".join(words(*sample, compiled + 16, run, sp + 72) for sample in samples))
     return bytes(jvm.memory) + bytes(128)

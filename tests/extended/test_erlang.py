@@ -1,0 +1,51 @@
+"""Erlang, whose processes have stacks of their own."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, assert_share, folded, record, report, run, workload
+from harness.live import SAMPLERS, WHOLE_STACK_SAMPLERS
+
+CALLERS = ["shapes:'-main/1-fun-1-'/3", "shapes:outer/3", "shapes:middle/2"]
+
+
+def test_workload(tmp_path):
+    stacks = folded(record(tmp_path, *workload("erlang", tmp_path)), "--split-tiers")
+    assert_share(stacks,
+                 lambda s: s.is_whole and s.holds("w:outer/2", "w:middle/2", "w:leaf/2 [baseline]"),
+                 0.99, among=lambda s: s.holds("leaf"), fewest=500)
+
+
+def record_shapes(folder, mode, sampler, *flags):
+    run("erlc", PROGRAMS / "shapes.erl", cwd=folder)
+    command = ["erl", *flags, "-noshell", "-s", "shapes", "main", mode]
+    return folded(record(folder, *command, options=["--sampler", sampler]))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_tail_calls(tmp_path, sampler):
+    tails = (["shapes:near/2"], ["shapes:far/2"], ["shapes:far/2", "shapes:tiny/1"])
+    assert_share(record_shapes(tmp_path, "tail_calls", sampler),
+                 lambda s: [f for f in s.frames if not f.endswith("_[k]")] in [CALLERS + tail
+                                                                               for tail in tails],
+                 0.99, among=lambda s: s.holds("near") or s.holds("far") or s.holds("tiny"),
+                 fewest=200)
+
+
+def test_without_frame_pointers(tmp_path):
+    stacks = record_shapes(tmp_path, "tail_calls", "auto", "+JPperf", "map")
+    threads = report(tmp_path / "profile.jitlens")["events"][0]["threads"]
+    for pid in {thread["pid"] for thread in threads if "scheduler" in thread["name"]}:
+        Path(f"/tmp/perf-{pid}.map").unlink()  # it was asked for, so it stays
+    assert_share(stacks, lambda s: s.frames[:3] == CALLERS, 0.99, among=lambda s: s.holds("far"),
+                 fewest=100)
+
+
+@pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
+def test_builtins_on_the_schedulers_stack(tmp_path, sampler):
+    # The bpf sampler first has to learn where each process's stack is.
+    assert_share(record_shapes(tmp_path, "builtins", sampler),
+                 lambda s: s.frames[:4] == [*CALLERS, "shapes:builtins/2"],
+                 0.99 if sampler == "ptrace" else 0.5,
+                 among=lambda s: s.holds("phash2_1"), fewest=50)

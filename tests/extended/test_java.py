@@ -1,0 +1,220 @@
+"""HotSpot, started with no profiling flag."""
+
+import re
+import signal
+import struct
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, assert_share, folded, jitlens, record, report, run, total, workload
+from harness.live import SAMPLERS, let_run, recording, started
+from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, jdk
+
+VERSIONS = [11, 17, 21, 25]
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return build_java_shapes(tmp_path_factory.mktemp("shapes"))
+
+
+def is_named(frame):
+    return not frame.startswith(("[jit", "[interpreted"))
+
+
+def is_java(frame):
+    return frame.startswith(("com.", "java.", "jdk.", "sun."))
+
+
+def assert_path(stacks, *path, least=0.99, fewest=100):
+    """Samples in the path's last function are whole, and have just these frames from main on."""
+    wanted = ";".join(f"Shapes.{name}" for name in ("main", "outer", "middle", *path))
+    assert_share(stacks, lambda s: s.is_whole and wanted in ";".join(s.frames), least,
+                 among=lambda s: f"Shapes.{path[-1]}" in s.frames, fewest=fewest)
+    assert_share(stacks, lambda s: s.is_whole and all(map(is_named, s.frames)), 0.98,
+                 among=lambda s: not s.holds("create_vm"))  # which outruns perf's copy
+
+
+@pytest.fixture(scope="module", params=["java", "java21", "java25"])
+def java_workload(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    return folder, workload(request.param, folder)
+
+
+@pytest.mark.parametrize("variant", ["plain", "jni", "inlined"])
+def test_workload(java_workload, variant):
+    folder, command = java_workload
+    command = {"plain": command, "jni": [*command, "jni"],
+               "inlined": [word for word in command if "CompileCommand" not in word]}[variant]
+    stacks = folded(record(folder, *command))
+    assert_share(stacks,
+                 lambda s: s.is_whole and s.holds("JavaMain", "W.main", "outer", "middle", "leaf"),
+                 0.99, among=lambda s: s.holds("leaf") or not s.is_whole, fewest=500)
+    assert total(stacks, lambda s: s.holds("leaf")) > 0.95 * total(stacks,
+                                                                   lambda s: s.holds("W.main"))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_prologues_epilogues_and_dispatch(tmp_path, shapes, version, sampler):
+    command = shapes(version, "calls", 400, *NO_JAVA_INLINING)
+    stacks = folded(record(tmp_path, *command, options=["--sampler", sampler]))
+    assert_path(stacks, "calls")
+    assert_share(stacks, lambda s: s.holds("Shapes.calls", "tiny"), 1,
+                 among=lambda s: s.holds("tiny"), fewest=10)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_interpreted_frames_and_their_tier(tmp_path, shapes, version):
+    profile = record(tmp_path, *shapes(version, "calls", 400, "-Xint"))
+    assert_path(folded(profile), "calls")
+    [calls] = [row for row in report(profile)["events"][0]["functions"]
+               if row["name"] == "Shapes.calls"]
+    assert calls["total_by_tier"] == {"interpreted": calls["total"]}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_jni_in_both_directions(tmp_path, shapes, version):
+    stacks = folded(record(tmp_path, *shapes(version, "jni", 400, *NO_JAVA_INLINING)))
+    assert_path(stacks, "down")
+    assert_share(stacks, lambda s: s.holds("Shapes.down", "Java_Shapes_down", "call_stub",
+                                           "Shapes.up", "leaf"),
+                 0.99, among=lambda s: s.holds("Shapes.leaf"))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stubs_exceptions_and_calls_into_the_jvm(tmp_path, shapes, version):
+    assert_path(folded(record(tmp_path, *shapes(version, "runtime", 400, *NO_JAVA_INLINING))),
+                "runtime")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_caller_that_waits_to_be_deoptimised(tmp_path, shapes, version):
+    profile = record(tmp_path, *shapes(version, "deoptimise", 400, "-Xbatch", *NO_JAVA_INLINING))
+    assert_share(folded(profile, "--split-tiers"),
+                 lambda s: s.is_whole and
+                 s.holds("middle", "deoptimise", "victim [optimised]", "leaf"),
+                 0.99, among=lambda s: s.holds("afterDeoptimising", "leaf"))
+
+
+def test_lines_tiers_and_the_jvms_own_threads(tmp_path, shapes):
+    profile = record(tmp_path, *shapes(21, "leaf", 600, "-XX:+UseG1GC", *NO_JAVA_INLINING))
+    assert re.search(r"Shapes\.main +\(interpreted", jitlens("report", profile).stdout)
+    apart = folded(profile, "--split-tiers")
+    assert total(apart,
+                 lambda s: s.holds("Shapes.main [interpreted]", "Shapes.leaf [optimised]")) > 50
+    listing = jitlens("annotate", profile, "--function", "Shapes.leaf", "--source-dir",
+                      PROGRAMS / "java").stdout
+    assert float(re.search(r"([\d.]+)%.*// the hot line", listing)[1]) > 90
+    assert_share(apart, lambda s: s.is_whole and s.holds("Thread::call_run"), 0.9, fewest=5,
+                 among=lambda s: "Compiler" in s.thread)
+
+
+def count_swapped(stacks):
+    return total(stacks, lambda s: s.holds("runEven", "Odd.applyAsInt") or
+                 s.holds("runOdd", "Even.applyAsInt"))
+
+
+@pytest.mark.parametrize("version", [11, 25])
+def test_code_that_is_freed_and_reused(tmp_path, shapes, version):
+    profile = record(tmp_path, *shapes(version, "reuse", 800, *NO_JAVA_INLINING))
+    stacks = folded(profile)
+    for name in ("Even", "Odd"):
+        assert total(stacks, lambda s: s.holds(f"run{name}", f"{name}.applyAsInt")) > 30
+    assert count_swapped(stacks) <= report(profile)["doubtful"]
+
+
+def test_a_name_that_is_read_too_late_is_doubted(tmp_path, shapes):
+    profile = tmp_path / "profile.jitlens"
+    with started(*shapes(21, "reuse", 100000, *NO_JAVA_INLINING)) as java:
+        assert java.stdout.readline() == "ready\n"
+        with recording(profile, "-p", java.pid) as recorder:
+            let_run(java.pid, 500)
+            recorder.send_signal(signal.SIGSTOP)
+            let_run(java.pid, 500)
+            recorder.send_signal(signal.SIGCONT)
+    assert max(count_swapped(folded(profile)), 1) <= report(profile)["doubtful"]
+
+
+@pytest.mark.parametrize("version", [21, 25])
+def test_10000_virtual_threads(tmp_path, shapes, version):
+    stacks = folded(record(tmp_path, *shapes(version, "virtual", 10000)))
+    assert_share(stacks, lambda s: not s.frames[0].startswith("[incomplete:"), 0.98, fewest=500)
+    assert_share(stacks, lambda s: all(map(is_named, s.frames)), 0.99)
+    gap = "[gap: frames in the Java heap]"
+    assert total(stacks, lambda s: gap in s.frames) > 50
+    assert_share(stacks,
+                 lambda s: s.holds("ForkJoinWorkerThread.run", "enterSpecial", gap, "yielding") or
+                 s.holds("ForkJoinWorkerThread.run", "enterSpecial", "outer", "middle", "yielding"),
+                 0.98, among=lambda s: s.holds("yielding"), fewest=300)
+
+
+def test_an_unknown_version_gets_a_message_and_no_names(tmp_path, shapes):
+    library = (jdk(25) / "lib/server/libjvm.so").resolve()
+    offset = re.search(r"^(\w+) . _ZN19Abstract_VM_Version17_vm_major_versionE",
+                       run("nm", library).stdout, re.M)[1]
+    profile = tmp_path / "profile.jitlens"
+    with started(*shapes(25, "leaf", 100000)) as java:
+        assert java.stdout.readline() == "ready\n"
+        mappings = Path(f"/proc/{java.pid}/maps").read_text()
+        base = re.search(r"^(\w+)-.*/libjvm\.so", mappings, re.M)[1]
+        with open(f"/proc/{java.pid}/mem", "r+b", buffering=0) as memory:
+            memory.seek(int(base, 16) + int(offset, 16))
+            memory.write(struct.pack("i", 99))
+        with recording(profile, "-p", java.pid):
+            let_run(java.pid, 400)
+    assert "it is JDK 99, and only 11 to 25 are known" in jitlens("report", profile).stdout
+    stacks = folded(profile)
+    assert total(stacks, lambda s: s.holds("[jit")) > 100 and not any(s.holds("Shapes")
+                                                                      for s in stacks)
+
+
+def javac_command(version, folder):
+    """Compiles Xerces, from the JDK's own sources: some 500 files."""
+    with zipfile.ZipFile(jdk(version) / "lib/src.zip") as sources:
+        names = [name for name in sources.namelist()
+                 if name.startswith("java.xml/com/sun/org/apache/xerces/") and
+                 name.endswith(".java")]
+        sources.extractall(folder, names)
+    return [jdk(version) / "bin/javac", "-nowarn", "--patch-module", "java.xml=java.xml", "-d",
+            "classes", *names]
+
+
+def flight_recorder_stacks(version, path):
+    """Those of the main thread, innermost first."""
+    text = run(jdk(version) / "bin/jfr", "print", "--events", "jdk.ExecutionSample",
+               "--stack-depth", 2048, path).stdout
+    return [re.findall(r"^    ([\w.$<>]+)\(", event, re.M)
+            for event in text.split("jdk.ExecutionSample {") if 'sampledThread = "main"' in event]
+
+
+def shares(stacks, pick):
+    counts = Counter(name for stack in stacks for name in pick(stack))
+    return Counter({name: count / len(stacks) for name, count in counts.items()})
+
+
+def test_javac_beside_flight_recorder(tmp_path):
+    javac, *arguments = javac_command(25, tmp_path)
+    flight = ["-J-XX:StartFlightRecording:filename=flight.jfr,settings=none,"
+              "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms",
+              "-J-XX:FlightRecorderOptions:stackdepth=2048"]
+    stacks = folded(record(tmp_path, javac, *flight, *arguments))
+    assert_share(stacks, lambda s: s.is_whole, 0.98, fewest=3000)
+    named = sum(s.count * sum(map(is_java, s.frames)) for s in stacks)
+    unnamed = sum(s.count for s in stacks for frame in s.frames if not is_named(frame))
+    assert named > 0.99 * (named + unnamed)
+
+    # Flight Recorder sees only threads that are running Java code, and hides lambdas' classes.
+    ours = [[frame for frame in reversed(s.frames) if is_java(frame) and "Lambda" not in frame]
+            for s in stacks if s.holds("javac.Main.main") and is_java(s.frames[-1])
+            for _ in range(s.count)]
+    theirs = [stack for stack in flight_recorder_stacks(25, tmp_path / "flight.jfr")
+              if "com.sun.tools.javac.Main.main" in stack]
+    assert len(theirs) > 300
+    for pick, tolerance in ((set, 0.1), (lambda stack: stack[:1], 0.04)):
+        by_us, by_them = shares(ours, pick), shares(theirs, pick)
+        for name, _ in by_us.most_common(30) + by_them.most_common(30):
+            assert by_us[name] == pytest.approx(by_them[name], abs=tolerance), name

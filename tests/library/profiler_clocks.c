@@ -318,7 +318,7 @@ CASE(each_of_many_threads_is_sampled_or_counted_as_lost)
     enum {
         COUNT = 64
     };
-    static char names[COUNT][8];
+    static char names[COUNT][16];
     struct session session = BEGIN(.rate = 2000);
     pthread_t threads[COUNT];
     CHECK(pthread_barrier_init(&all_started, NULL, COUNT + 1) == 0);

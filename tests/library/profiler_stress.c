@@ -67,10 +67,12 @@ static void register_run_and_free(uint64_t dice)
     free_code(second);
 }
 
+/* It has no locals, whose red zones AddressSanitizer would leave behind. */
 static void *spin_until_cancelled(void *unused)
 {
     spin(100000);
-    nap(10000);
+    while (pause() < 0)
+        continue;
     return unused;
 }
 

@@ -26,7 +26,7 @@ def is_busy(stack):
 
 @pytest.fixture(scope="module", params=["java", "dotnet", "node"])
 def runtime(request, tmp_path_factory):
-    """A folder, a command that lacks its milliseconds, and its share of right stacks if launched."""
+    """A folder, a command without its milliseconds, and its share of right stacks if launched."""
     folder = tmp_path_factory.mktemp(request.param)
     if request.param == "java":
         command = build_java_shapes(folder)(21, "leaf", 0, "-XX:+UseG1GC")[:-1]

@@ -138,7 +138,7 @@ def made_jvm(version):
     jvm.put(BASE + 80,
             words(jvm.add(words(0, 0, jvm.text("call_stub"), stubs, stubs + 24)), entry + 16))
 
-    # A stub returns to compiled code, the barrier, the continuation's entry, the interpreter, and C.
+    # A stub returns to compiled code, the barrier, the interpreter, the call stub, and C.
     sp = jvm.add(bytes(256))
     fp, stub_fp = sp + 144, sp + 240
     jvm.put(sp, words(compiled + 16, compiled + 16, 0, fp, stubs + 28, 0, 0, fp, interpreter + 48))
@@ -153,7 +153,7 @@ def made_jvm(version):
         (SWEEP, sp, compiled + 22, stubs + 21, sp, fp),
         (LOOK_AGAIN, compiled - jvm.at["nmethod_size"] + jvm.at["compile_id"], 7, compiled, sp, fp),
         (0, 0, 0, stubs + 6, fp + 16, stub_fp),
-               (LOOK_AGAIN | SWEEP, 0, 0, compiled + 20, sp + 24, fp),
+        (LOOK_AGAIN | SWEEP, 0, 0, compiled + 20, sp + 24, fp),
         (LOOK_AGAIN | END_PROCESS, 0, 0, compiled + 7, sp + 8, fp)]
     jvm.put(BASE + SCRIPT,
             b"".join(words(*sample, compiled + 16, run, sp + 72) for sample in samples))

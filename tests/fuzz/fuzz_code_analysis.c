@@ -121,8 +121,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     subject.code = (struct jl_piece){CODE_ADDRESS, code_size, jl_cursor_here(&input)};
     for (size_t i = 0; i < STACK_WORDS; i++)
-        subject.stack[i] = words[i] & POINTS_TO_STACK ? STACK_ADDRESS + words[i] % STACK_WORDS * 8
-                                                      : CODE_ADDRESS + words[i] % code_size;
+        subject.stack[i] = words[i] & POINTS_TO_STACK
+                               ? STACK_ADDRESS + (size_t)words[i] % STACK_WORDS * 8
+                               : CODE_ADDRESS + words[i] % code_size;
 
     struct jl_rule_set rules = {0};
     struct jl_code_source source = {&subject, read_code, is_code, describe_code, NULL, has_changed};

@@ -54,12 +54,24 @@ static bool is_generated(void *context, uint64_t address)
     return jl_moment_place(&frames->moment, address).kind == JL_PLACE_GENERATED;
 }
 
+static const char *symbol_at(struct jl_moment *moment, uint64_t address, struct jl_range *range)
+{
+    struct jl_place place = jl_moment_place(moment, address);
+    struct jl_symbol symbol;
+    if (place.kind != JL_PLACE_BINARY ||
+        !jl_image_symbol_at(place.binary->image, place.linked, &symbol))
+        return NULL;
+    uint64_t start = symbol.start + (address - place.linked);
+    *range = (struct jl_range){start, start + symbol.size};
+    return symbol.name;
+}
+
 static const char *spelling_at(void *context, uint64_t address, struct jl_range *range)
 {
     struct jl_runtime_frames *frames = context;
     struct jl_generated_code *code = jl_moment_code(&frames->moment, address).code;
     if (!code)
-        return NULL;
+        return symbol_at(&frames->moment, address, range);
     *range = (struct jl_range){code->address, code->address + code->size};
     return jl_code_name(code);
 }

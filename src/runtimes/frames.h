@@ -18,7 +18,7 @@ struct jl_runtime_host {
     uint64_t (*find_symbol)(void *context, const char *name);
     bool (*is_code)(void *context, uint64_t address);
     bool (*is_generated)(void *context, uint64_t address); /* code, and of no binary */
-    /* What a map or dump calls the code at an address, or NULL. */
+    /* What a map or dump, or else a binary, calls the code at an address, or NULL. */
     const char *(*spelling_at)(void *context, uint64_t address, struct jl_range *code);
     /* Copies up to size bytes of code as they were at the sample, and returns how many. */
     size_t (*read_code)(void *context, uint64_t address, void *out, size_t size);

@@ -43,13 +43,15 @@ def test_a_python_without_trampolines_gets_advice(tmp_path):
     assert advice not in jitlens("record", *command, cwd=tmp_path).stderr
 
 
-@pytest.mark.parametrize("version", ["default", "node10"])
-def test_a_plain_perf_map_names_v8s_interpreted_frames(tmp_path, version):
+@pytest.mark.parametrize("version, switch", [("default", "--perf-basic-prof"),
+                                             ("default", "--perf-basic-prof-only-functions"),
+                                             ("node10", "--perf-basic-prof")])
+def test_a_plain_perf_map_names_v8s_interpreted_frames(tmp_path, version, switch):
     node = ["node", "--no-sparkplug"] if version == "default" else [tool(version) / "bin/node"]
-    profile = record(tmp_path, *node, "--no-opt", "--perf-basic-prof", PROGRAMS / "service.js", 500,
+    profile = record(tmp_path, *node, "--no-opt", switch, PROGRAMS / "service.js", 300,
                      options=["--no-runtime-setup"])
     [pid] = {thread["pid"] for thread in report(profile)["events"][0]["threads"]}
     Path(f"/tmp/perf-{pid}.map").unlink()
     stacks = folded(profile, "--split-tiers")
     path = ";".join(f"{name} [interpreted]" for name in ("outer", "middle", "leaf"))
-    assert total(stacks, lambda s: s.is_whole and path in ";".join(s.frames)) > 0.5 * total(stacks)
+    assert total(stacks, lambda s: s.is_whole and path in ";".join(s.frames)) > 150

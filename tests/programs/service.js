@@ -11,4 +11,5 @@ function outer(x) {
   return middle(x) + 1;
 }
 process.stdout.write("ready\n");
-for (let x = 1; process.cpuUsage().user < process.argv[2] * 1000; ) x = outer(x);
+const start = process.cpuUsage();
+for (let x = 1; process.cpuUsage(start).user < process.argv[2] * 1000; ) x = outer(x);

@@ -47,7 +47,8 @@ static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
     if (!pc.is_return || !walk->count || !jl_register_known(&walk->registers, JL_X86_RBP))
         return false;
     const char *name = host->spelling_at(host->context, jl_pc_for_lookup(pc), &code);
-    if (!name || strcmp(name, "Builtin:InterpreterEntryTrampoline") != 0)
+    if (!name || (strcmp(name, "Builtin:InterpreterEntryTrampoline") != 0 &&
+                  strcmp(name, "Builtins_InterpreterEntryTrampoline") != 0))
         return false;
     for (size_t i = 0; i < JL_COUNT_OF(array_slots); i++) {
         uint64_t bytecode =

@@ -88,7 +88,7 @@ size_t jl_spool_count(const struct jl_spool *spool)
 
 static bool read_request(const struct jl_listed_file *file, struct jl_spooled *request)
 {
-    *request = (struct jl_spooled){.path = jl_must_strdup(file->path)};
+    request->path = jl_must_strdup(file->path);
     int fd =
         file->size > LARGEST_REQUEST ? -1 : open(file->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
@@ -111,9 +111,12 @@ bool jl_spool_peek(const struct jl_spool *spool, struct jl_spooled *request)
     struct jl_file_list files = requests_in(spool);
     bool is_found = false;
     for (size_t i = 0; i < files.count && !is_found; i++) {
-        is_found = read_request(&files.items[i], request);
-        if (!is_found)
-            jl_spooled_release(request, true);
+        struct jl_spooled candidate = {0};
+        is_found = read_request(&files.items[i], &candidate);
+        if (is_found)
+            *request = candidate;
+        else
+            jl_spooled_release(&candidate, true);
     }
     jl_file_list_deinit(&files);
     return is_found;

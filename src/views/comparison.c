@@ -161,6 +161,14 @@ static double real_growth(const struct jl_change *change)
     return change->is_noise ? 0 : change->percent;
 }
 
+static bool report_growth(const char *name, const struct jl_change *change,
+                          const struct jl_series_change *series, double percent)
+{
+    jl_say("%s grew by %.1f%% of all %s before, which is over %g%%", name, change->percent,
+           series->name, percent);
+    return true;
+}
+
 /* Names the function whose own code grew most, if that alone is too much: it is the best lead. */
 static bool report_series(const struct jl_series_change *series, double percent)
 {
@@ -172,16 +180,11 @@ static bool report_series(const struct jl_series_change *series, double percent)
         if (real_growth(&function->total) > (by_total ? by_total->total.percent : percent))
             by_total = function;
     }
-    if (!by_self && !by_total && real_growth(&series->whole) <= percent)
-        return false;
-    bool is_whole = !by_self && real_growth(&series->whole) > percent;
-    const struct jl_change *change = is_whole  ? &series->whole
-                                     : by_self ? &by_self->self
-                                               : &by_total->total;
-    jl_say("%s grew by %.1f%% of all %s before, which is over %g%%",
-           is_whole ? "the whole profile" : (by_self ? by_self : by_total)->name, change->percent,
-           series->name, percent);
-    return true;
+    if (by_self)
+        return report_growth(by_self->name, &by_self->self, series, percent);
+    if (real_growth(&series->whole) > percent)
+        return report_growth("the whole profile", &series->whole, series, percent);
+    return by_total && report_growth(by_total->name, &by_total->total, series, percent);
 }
 
 bool jl_report_regression(const struct jl_comparison *comparison, double percent)

@@ -80,7 +80,8 @@ static struct heat *rank_codes(const struct jl_profile *profile)
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
         totals[sample->stack] += sample->count;
-        heats[jl_stack_location(profile, sample->stack)->code].score += SELF_WORTH * (uint64_t)sample->count;
+        heats[jl_stack_location(profile, sample->stack)->code].score +=
+            SELF_WORTH * (uint64_t)sample->count;
     }
     for (uint32_t stack = (uint32_t)profile->stacks.count - 1; stack > 0; stack--) {
         totals[profile->stacks.items[stack].caller] += totals[stack];

@@ -18,10 +18,10 @@ struct jl_served {
 };
 
 /* The page, and the details that it asks for. */
-void jl_answer_viewer(void *served, const struct jl_request *request, struct jl_reply *reply);
+void jl_answer_viewer(void *context, const struct jl_request *request, struct jl_reply *reply);
 
 /* profile.json, and the Firefox Profiler's requests for source and assembly. */
-void jl_answer_firefox(void *served, const struct jl_request *request, struct jl_reply *reply);
+void jl_answer_firefox(void *context, const struct jl_request *request, struct jl_reply *reply);
 
 /* The address, which the caller frees, at which a Firefox Profiler opens a server's profile. */
 char *jl_firefox_url(const char *profiler, const char *base);

@@ -50,8 +50,10 @@ static struct jl_analyser *analyser_for(struct jl_moment *moment)
     state->watch.moment = moment;
     bool is_new_sample =
         state->sample_count != pipeline->sample_count + 1 || state->sample_time != moment->time;
-    if (state->generation != moment->space->generation)
+    if (state->generation != moment->space->generation) {
         jl_analyser_forget(state->analyser, (struct jl_range){0, UINT64_MAX});
+        jl_code_watch_deinit(&state->watch); /* it stays usable, and empty */
+    }
     if (is_new_sample)
         jl_stepper_begin_sample(state->analyser);
     state->generation = moment->space->generation;

@@ -266,7 +266,8 @@ static void close_period_of(struct jl_pipeline *pipeline, struct jl_space *space
     jl_late_names_settle(pipeline, space, UINT64_MAX);
     jl_advise_on_names(pipeline, space);
     jl_caused_files_claim(pipeline, space);
-    jl_generated_shed(generated, pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
+    jl_generated_shed(generated, &space->process.mappings,
+                      pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
     jl_live_memory_shed(&space->process.memory);
     space->generation = ++pipeline->setting.last_serial;
     for (size_t i = 0; i < space->process.mappings.sorted.count; i++) {

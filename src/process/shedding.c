@@ -9,6 +9,7 @@ enum {
 
 struct shedding {
     const struct jl_generated *generated;
+    const struct jl_mappings *executable;
     uint64_t from, until;
 };
 
@@ -40,6 +41,14 @@ static bool is_dead_in_dump(const struct jl_generated_code *code, void *context)
            is_overwritten(&shedding->generated->dumped_codes, code, shedding->until);
 }
 
+/* V8 lists bytecode in its map, all over its heap, and leaves it out of its dump. */
+static bool is_data(const struct shedding *shedding, const struct jl_generated_code *code)
+{
+    return shedding->generated->dumps.count &&
+           code->latest < jl_generated_settled_until(shedding->generated) &&
+           !jl_mappings_find(shedding->executable, code->address);
+}
+
 static bool is_unneeded_in_map(const struct jl_generated_code *code, void *context)
 {
     const struct shedding *shedding = context;
@@ -51,7 +60,8 @@ static bool is_unneeded_in_map(const struct jl_generated_code *code, void *conte
         (dumped->earliest > code->latest ||
          (dumped->address == code->address && dumped->name_hash == code->name_hash)))
         return true;
-    return is_overwritten(&shedding->generated->map->codes, code, shedding->until);
+    return is_data(shedding, code) ||
+           is_overwritten(&shedding->generated->map->codes, code, shedding->until);
 }
 
 struct kept_parts {
@@ -91,9 +101,11 @@ static void shed_dump(struct jl_jitdump_file *dump)
     free(kept.parts.items);
 }
 
-void jl_generated_shed(struct jl_generated *generated, uint64_t time)
+void jl_generated_shed(struct jl_generated *generated, const struct jl_mappings *executable,
+                       uint64_t time)
 {
-    struct shedding shedding = {generated, jl_generated_inherited_until(generated), time};
+    struct shedding shedding = {generated, executable, jl_generated_inherited_until(generated),
+                                time};
     jl_generated_prune(generated, time); /* this also drops the remembered matches */
     if (generated->map) {
         jl_code_map_forget(&generated->map->codes, is_unneeded_in_map, &shedding);

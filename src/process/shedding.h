@@ -3,11 +3,13 @@
 #define JL_PROCESS_SHEDDING_H
 
 #include "process/generated.h"
+#include "process/mappings.h"
 
 /*
  * Forgets code that was dead by that time, and whatever can be read from a dump again. In files
  * that are ours, it frees the disk space of all but the records of the code that is left.
  */
-void jl_generated_shed(struct jl_generated *generated, uint64_t time);
+void jl_generated_shed(struct jl_generated *generated, const struct jl_mappings *executable,
+                       uint64_t time);
 
 #endif

@@ -11,7 +11,9 @@ enum {
     GENERATIONS = 40,
     HEAP_START = 0x100000,
     HEAP_SIZE = 1 << 14,
-    LASTING_ADDRESS = 0x1000
+    LASTING_ADDRESS = 0x1000,
+    UNDUMPED_ADDRESS = 0x2000,
+    BYTECODE_ADDRESS = 0x900000
 };
 
 struct jit {
@@ -19,11 +21,11 @@ struct jit {
     struct jl_generated generated;
     struct jl_jitdump_file dump;
     struct jl_perf_map_file map;
+    struct jl_mappings executable;
     uint64_t time;
 };
 
-/* Notes code in the map and the dump. Its record is filled with ones. */
-static uint64_t emit(struct jit *jit, uint64_t address, uint32_t size)
+static struct jl_generated_code list_in_map(struct jit *jit, uint64_t address, uint32_t size)
 {
     uint64_t now = ++jit->time;
     struct jl_generated_code code = {.address = address,
@@ -33,6 +35,13 @@ static uint64_t emit(struct jit *jit, uint64_t address, uint32_t size)
                                      .serial = now,
                                      .name_hash = (uint32_t)now};
     jl_code_map_add(&jit->map.codes, &code);
+    return code;
+}
+
+/* Notes code in the map and the dump. Its record is filled with ones. */
+static uint64_t emit(struct jit *jit, uint64_t address, uint32_t size)
+{
+    struct jl_generated_code code = list_in_map(jit, address, size);
     char record[RECORD_SIZE];
     memset(record, 1, sizeof record);
     code.dump = &jit->dump;
@@ -42,7 +51,7 @@ static uint64_t emit(struct jit *jit, uint64_t address, uint32_t size)
                      sizeof record);
     jit->dump.file.offset += sizeof record;
     jl_code_map_add(&jit->generated.dumped_codes, &code);
-    return now;
+    return code.serial;
 }
 
 static void assert_alive(struct jit *jit, uint64_t address, uint64_t serial)
@@ -66,7 +75,7 @@ static size_t fill_heap_anew(struct jit *jit)
         emit(jit, addresses[count++] = address, size);
         address += size + 32;
     }
-    jl_generated_shed(&jit->generated, ++jit->time);
+    jl_generated_shed(&jit->generated, &jit->executable, ++jit->time);
     for (size_t i = 0; i < count; i++)
         assert_alive(jit, addresses[i], first_serial + i);
     return count;
@@ -87,13 +96,17 @@ static void memory_and_disk_follow_the_live_code(void **state)
     fill_heap_anew(&jit);
     uint64_t half_covered = emit(&jit, LASTING_ADDRESS, 0x100);
     uint64_t covering = emit(&jit, LASTING_ADDRESS + 0x80, 0x100);
+    jl_mappings_add(&jit.executable, (struct jl_mapping){.end = BYTECODE_ADDRESS});
+    list_in_map(&jit, UNDUMPED_ADDRESS, 0x100);
+    list_in_map(&jit, BYTECODE_ADDRESS, 0x100);
     size_t alive = 0;
     for (int generation = 0; generation < GENERATIONS; generation++)
         alive = fill_heap_anew(&jit);
 
     assert_alive(&jit, LASTING_ADDRESS, half_covered);
     assert_alive(&jit, LASTING_ADDRESS + 0x80, covering);
-    assert_int_equal(jit.map.codes.slots.count, 0);
+    assert_int_equal(jit.map.codes.slots.count, 1);
+    assert_non_null(jl_generated_find(&jit.generated, UNDUMPED_ADDRESS, jit.time).code);
     assert_in_range(jit.generated.dumped_codes.slots.count, alive, 2 * alive);
     struct stat status;
     assert_int_equal(fstat(jit.dump.file.fd, &status), 0);
@@ -103,6 +116,7 @@ static void memory_and_disk_follow_the_live_code(void **state)
     jl_code_map_deinit(&jit.map.codes);
     free(jit.generated.dumps.items);
     jl_setting_deinit(&jit.setting);
+    jl_mappings_deinit(&jit.executable);
     fclose(file);
 }
 

@@ -31,3 +31,6 @@ target_compile_options(joined_library PRIVATE -O0 -g0 -Wall $<$<BOOL:${JITLENS_W
 
 jitlens_library_test_program(builtin_cost ${PROJECT_SOURCE_DIR}/bench/builtin_cost.c)
 target_link_libraries(builtin_cost PRIVATE toy_jit)
+
+jitlens_library_test_program(profiled_host ${PROJECT_SOURCE_DIR}/tests/programs/profiled_host.c)
+target_link_libraries(profiled_host PRIVATE jitlens_shared Threads::Threads ${CMAKE_DL_LIBS})

@@ -7,7 +7,7 @@ bool jl_images_keep(struct jl_images *images, const struct jl_loaded_image *seen
     struct jl_loaded_image *known =
         (struct jl_loaded_image *)jl_regions_find(&images->regions, seen->region.start);
     if (!known || known->bias != seen->bias || known->region.end != seen->region.end ||
-        known->mark.address != seen->mark.address ||
+        known->name_hash != seen->name_hash || known->mark.address != seen->mark.address ||
         memcmp(known->mark.bytes, seen->mark.bytes, sizeof seen->mark.bytes) != 0)
         return false;
     known->listing = images->listing;

@@ -31,7 +31,8 @@ struct jl_loaded_image {
         unsigned char bytes[32];
     } mark;
     void *table_copy, *table_index;
-    unsigned listing; /* the latest in which it was seen */
+    uint64_t name_hash; /* two files that differ only in their symbols can share a build id */
+    unsigned listing;   /* the latest in which it was seen */
 
     struct jl_image_origin {
         uintptr_t header;     /* if its symbols are read from memory */

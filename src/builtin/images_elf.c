@@ -210,6 +210,8 @@ static void list_elf_image(struct elf_listing *listing, const struct dl_phdr_inf
 {
     struct jl_loaded_image image = {.is_program = listing->count++ == 0};
     measure_elf_image(info, &image);
+    if (info->dlpi_name)
+        image.name_hash = jl_hash_bytes(info->dlpi_name, strlen(info->dlpi_name));
     if (listing->vdso && loaded_segment_at(info, listing->vdso)) {
         image.origin.header = listing->vdso;
         listing->vdso = 0;

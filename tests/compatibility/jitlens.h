@@ -328,6 +328,162 @@ JITLENS_API enum jitlens_status jitlens_move(struct jitlens_agent *agent, const 
 JITLENS_API enum jitlens_status jitlens_unregister(struct jitlens_agent *agent, const void *code,
                                                    size_t size);
 
+/* ---- The built-in profiler ---- */
+
+/*
+ * Samples every thread of this process, through generated and native code, with no privilege.
+ *
+ *     struct jitlens_profiler *profiler;
+ *     jitlens_profiler_start(agent, NULL, &profiler);
+ *     ...
+ *     jitlens_profiler_save(profiler, JITLENS_FORMAT_FIREFOX, "profile.json");
+ *     jitlens_profiler_close(profiler);
+ *
+ * JITLENS_PROFILE=FILE does the same from the first jitlens_open() to the last jitlens_close().
+ *
+ * Code       It knows the code that its agent registers while it runs, and earlier code too if the
+ *            agent has JITLENS_REMEMBER. Code with no unwind data is unwound if it begins by
+ *            making a frame record. A stack that does not reach its root is marked incomplete.
+ * Clocks     A clock needs x86-64 or AArch64, and Linux, macOS, FreeBSD or NetBSD. It takes two
+ *            threads and a signal, whose handler runs on a thread's alternate stack if it has one.
+ *            Time that a thread spends with the signal blocked is counted as lost.
+ * EINTR      The handler has SA_RESTART, but a signal still ends poll(), nanosleep() and their like
+ *            with EINTR. JITLENS_CLOCK_CPU signals only a thread that it has just seen running, so
+ *            what remains is a call that is being entered or left at that moment.
+ *            JITLENS_CLOCK_WALL interrupts every such call at every sample, so a loop that tries
+ *            again must count its timeout down; and a sigwait() for the signal receives it.
+ * Fork       In the child of fork() a profiler has stopped, and holds the parent's samples. Close
+ *            it before you start another on its agent. JITLENS_PROFILE's is not written there.
+ * Errors     A NULL profiler, as a failed start leaves it, is harmless: JITLENS_INVALID.
+ */
+struct jitlens_profiler;
+
+enum jitlens_clock {
+    JITLENS_CLOCK_CPU = 0,  /* each thread, by the CPU time that it uses */
+    JITLENS_CLOCK_WALL = 1, /* each thread, whether it runs or waits */
+    JITLENS_CLOCK_NONE = 2  /* only jitlens_profiler_sample(), on any system and with no signal */
+};
+
+enum jitlens_profiler_flag {
+    /*
+     * Keep only registered code and frames that you name. The host's time goes to the guest frame
+     * that called it, or is left out. The profile holds no address, symbol or path of the host.
+     */
+    JITLENS_GUEST_ONLY = 1
+};
+
+struct jitlens_profiler_options {
+    size_t struct_size;
+    uint32_t clock; /* enum jitlens_clock */
+    uint32_t flags; /* jitlens_profiler_flag bits */
+    uint32_t rate;  /* samples a second for each thread, up to 20,000; 0: 999 */
+    /*
+     * 0: SIGURG, which does no harm if it arrives late. With a signal that kills by default, such
+     * as SIGPROF, stop the profiler before the process calls exec.
+     */
+    int32_t signal;
+    size_t memory_limit; /* bytes for samples and markers, after which they are lost; 0: 256 MiB */
+    const char *weight_name; /* what samples by hand measure, such as "fuel"; NULL: "by hand" */
+};
+
+/*
+ * Starts a profiler, or leaves *profiler NULL. options may be NULL. JITLENS_BUSY: the agent has a
+ * profiler running, another profiler in the process has a clock, or the signal has a handler.
+ */
+JITLENS_API enum jitlens_status
+jitlens_profiler_start(struct jitlens_agent *agent, const struct jitlens_profiler_options *options,
+                       struct jitlens_profiler **profiler);
+
+/*
+ * Ends its threads and gives the signal back, so that another can start. The profile stays, and
+ * stopping again does nothing. Closing the agent stops its profiler too, but does not close it.
+ */
+JITLENS_API enum jitlens_status jitlens_profiler_stop(struct jitlens_profiler *profiler);
+
+/* Stops and frees the profiler, which no other thread may be using. Accepts NULL. */
+JITLENS_API void jitlens_profiler_close(struct jitlens_profiler *profiler);
+
+/* A frame has a name, or else an address, which is looked up as a sampled one would be. */
+struct jitlens_frame {
+    const char *name;
+    const char *module, *file; /* may be NULL */
+    const void *address;       /* within an instruction: take 1 from a return address */
+    uint32_t line;             /* that is being run; 0: not known */
+    uint32_t tier;             /* enum jitlens_tier */
+};
+
+enum jitlens_sample_flag {
+    JITLENS_SAMPLE_ON_REAL_STACK = 1, /* the frames were called by the code that makes this call */
+    JITLENS_SAMPLE_INCOMPLETE = 2     /* outer frames are missing, and the profile is to say so */
+};
+
+struct jitlens_sample {
+    size_t struct_size;
+    const struct jitlens_frame *frames; /* innermost first; with none, the real stack is walked */
+    size_t frame_count;                 /* beyond 1,024 the stack is cut, and marked incomplete */
+    size_t flags;                       /* jitlens_sample_flag bits */
+    uint64_t weight;                    /* what it counts for in the output; 0: 1 */
+};
+
+/*
+ * Takes a sample of the calling thread. sample may be NULL. Samples by hand are never added to a
+ * clock's: they get tracks of their own. Walking the real stack needs a system that has clocks.
+ * JITLENS_INVALID once the profiler has stopped; JITLENS_NO_MEMORY if the sample was lost.
+ */
+JITLENS_API enum jitlens_status jitlens_profiler_sample(struct jitlens_profiler *profiler,
+                                                        const struct jitlens_sample *sample);
+
+/* Nanoseconds since the profiler started, and at least 1; 0 for NULL. Safe in a signal handler. */
+JITLENS_API uint64_t jitlens_profiler_time(const struct jitlens_profiler *profiler);
+
+struct jitlens_marker {
+    size_t struct_size;
+    const char *name;
+    uint64_t start, end; /* from jitlens_profiler_time(); 0: now */
+};
+
+/*
+ * Notes a moment or a span, such as a host call, on the calling thread's timeline. Folded stacks
+ * have no place for it. Fails as jitlens_profiler_sample() does.
+ */
+JITLENS_API enum jitlens_status jitlens_profiler_mark(struct jitlens_profiler *profiler,
+                                                      const struct jitlens_marker *marker);
+
+/* A sample by hand counts once here, whatever its weight. */
+struct jitlens_profiler_counts {
+    size_t struct_size;
+    size_t memory;     /* how much of memory_limit is used */
+    uint64_t samples;  /* in the profile */
+    uint64_t complete; /* of those, with a stack that reached its root */
+    uint64_t unnamed;  /* of those, with a frame that is neither registered nor in a library */
+    uint64_t merged;   /* of those, taken late, and so given the stack of the next one */
+    uint64_t lost;     /* samples that were due, and markers, that are not in the profile */
+};
+
+/* Fills in counts, whose struct_size you have set. The profiler may be running. */
+JITLENS_API enum jitlens_status jitlens_profiler_count(struct jitlens_profiler *profiler,
+                                                       struct jitlens_profiler_counts *counts);
+
+enum jitlens_format {
+    JITLENS_FORMAT_FIREFOX = 0, /* JSON for profiler.firefox.com */
+    JITLENS_FORMAT_FOLDED = 1   /* lines of "thread;outermost;...;innermost COUNT" */
+};
+
+/*
+ * Stops the profiler if it is running, and writes the profile to a file, which is made or emptied.
+ * Whether or not that works, the profile can be written again.
+ */
+JITLENS_API enum jitlens_status jitlens_profiler_save(struct jitlens_profiler *profiler,
+                                                      enum jitlens_format format, const char *path);
+
+/*
+ * The same through a callback, which takes all the bytes and returns 0, or returns an errno value
+ * and is not called again. It runs on the calling thread with no lock held.
+ */
+JITLENS_API enum jitlens_status
+jitlens_profiler_write(struct jitlens_profiler *profiler, enum jitlens_format format,
+                       int (*take)(void *context, const void *bytes, size_t size), void *context);
+
 #ifdef __cplusplus
 }
 #endif

@@ -56,6 +56,46 @@ static void register_described(struct jitlens_agent *agent)
     EXPECT(jitlens_register_functions(agent, functions, 3) == JITLENS_OK);
 }
 
+static int append_bytes(void *text, const void *bytes, size_t size)
+{
+    if (strlen(text) + size >= 256)
+        return 1;
+    strncat(text, bytes, size);
+    return 0;
+}
+
+static void profile_by_hand(struct jitlens_agent *agent)
+{
+    struct jitlens_profiler_options options = {.struct_size = sizeof options,
+                                               .clock = JITLENS_CLOCK_NONE,
+                                               .flags = JITLENS_GUEST_ONLY,
+                                               .rate = 100,
+                                               .signal = 0,
+                                               .memory_limit = 1 << 20,
+                                               .weight_name = "fuel"};
+    const struct jitlens_frame frames[] = {
+        {"named", "module", "named.src", NULL, 3, JITLENS_TIER_INTERPRETED},
+        {.address = code + 266}};
+    struct jitlens_sample sample = {sizeof sample, frames, 2, JITLENS_SAMPLE_INCOMPLETE, 42};
+    struct jitlens_profiler_counts counts = {.struct_size = sizeof counts};
+    struct jitlens_profiler *profiler, *second;
+    char text[256] = "";
+    EXPECT(jitlens_profiler_start(agent, &options, &profiler) == JITLENS_OK);
+    EXPECT(jitlens_profiler_start(agent, NULL, &second) == JITLENS_BUSY);
+    struct jitlens_marker marker = {sizeof marker, "call", jitlens_profiler_time(profiler), 0};
+    EXPECT(jitlens_profiler_sample(profiler, &sample) == JITLENS_OK);
+    EXPECT(jitlens_profiler_mark(profiler, &marker) == JITLENS_OK);
+    EXPECT(jitlens_profiler_stop(profiler) == JITLENS_OK);
+    EXPECT(jitlens_profiler_count(profiler, &counts) == JITLENS_OK);
+    EXPECT(counts.memory > 0 && counts.samples == 1);
+    EXPECT(!counts.complete && !counts.unnamed && !counts.merged && !counts.lost);
+    EXPECT(jitlens_profiler_save(profiler, JITLENS_FORMAT_FIREFOX, "profile.json") == JITLENS_OK);
+    EXPECT(jitlens_profiler_write(profiler, JITLENS_FORMAT_FOLDED, append_bytes, text) ==
+           JITLENS_OK);
+    EXPECT(strstr(text, ";[incomplete: ") && strstr(text, "];described;inner;named 42\n"));
+    jitlens_profiler_close(profiler);
+}
+
 int main(void)
 {
     struct jitlens_options options = {
@@ -79,6 +119,7 @@ int main(void)
     EXPECT(jitlens_register_elf(agent, &elf) == JITLENS_INVALID);
     EXPECT(strlen(jitlens_error()) > 0 && strlen(jitlens_status_text(JITLENS_INVALID)) > 0);
 
+    profile_by_hand(agent);
     EXPECT(jitlens_enable(agent, JITLENS_JITDUMP) == JITLENS_OK);
     EXPECT(jitlens_replay(agent, JITLENS_PERFMAP | JITLENS_JITDUMP) == JITLENS_OK);
     EXPECT(jitlens_disable(agent, JITLENS_JITDUMP | JITLENS_VTUNE | JITLENS_GDB) == JITLENS_OK);

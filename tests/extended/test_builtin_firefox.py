@@ -1,0 +1,31 @@
+"""Mozilla's own loader reads what the built-in profiler writes."""
+
+import json
+
+from harness import BUILD, firefox, run, total
+from harness.library import DEMO, TOY, environment
+
+
+def test_the_example_jit(tmp_path):
+    path = tmp_path / "profile.json"
+    run(TOY, "-s", "0.5", DEMO, env=environment(tmp_path, "", JITLENS_PROFILE=str(path)))
+    stacks = firefox.stacks(json.loads(path.read_text()))
+    with firefox.loaded(path) as ask:
+        tree, flat = ask("thread", "samples-top-down"), ask("thread", "samples")
+        markers = ask("thread", "markers", "--list", "--search", "stir")
+    assert tree["regularCallTree"]["totalSamples"] == total(stacks) > 100
+    own = {function["name"].removeprefix("toy!"): function["selfSamples"]
+           for function in flat["topFunctionsBySelf"]}
+    for name in ("stir", "host_scramble"):
+        assert own[name] == total(stacks, lambda stack: stack.frames[-1] == name) > 0
+    assert "stir (baseline)" in json.dumps(markers)
+
+
+def test_weights_and_markers(tmp_path):
+    path = tmp_path / "profile.json"
+    run(BUILD / "tests" / "profiled_host", "by-hand", path, env=environment(tmp_path, ""))
+    with firefox.loaded(path) as ask:
+        markers = ask("thread", "markers", "--list", "--thread", "t-0")
+        fuel = ask("thread", "samples", "--thread", "t-1")["topFunctionsBySelf"][0]
+    assert "host call" in json.dumps(markers)
+    assert (fuel["name"], fuel["selfSamples"]) == ("<fib>", 3000)

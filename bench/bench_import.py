@@ -29,7 +29,8 @@ def clang_recording(folder: Path) -> None:
         [import_command(data), samply_command(data), ["cat", data]], folder)
     counts = report(data.with_suffix(".jitlens"))
     print(f"clang, --call-graph dwarf,32000: {counts['samples']} samples,"
-          f" {data.stat().st_size / 1e9:.2f} GB, {counts['complete'] / counts['samples']:.1%} whole")
+          f" {data.stat().st_size / 1e9:.2f} GB,"
+          f" {counts['complete'] / counts['samples']:.1%} whole")
     print_row("jitlens import, with names and lines", ours)
     print_row("samply import, without names", samply, ours)
     print_row("perf script --no-inline",

@@ -78,8 +78,9 @@ static void set_arguments(struct jl_registers *registers, const uint64_t *argume
 {
     static const uint8_t x86_64[] = {JL_X86_RDI, JL_X86_RSI, JL_X86_RDX,
                                      JL_X86_R10, JL_X86_R8,  JL_X86_R9};
+    enum jl_arch host = JL_ARCH_HOST;
     for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
-        jl_register_set(registers, JL_ARCH_HOST == JL_ARCH_X86_64 ? x86_64[i] : i, arguments[i]);
+        jl_register_set(registers, host == JL_ARCH_X86_64 ? x86_64[i] : i, arguments[i]);
 }
 
 /* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */

@@ -71,7 +71,7 @@ static char *describe(const struct jl_target *target)
     if (target->kind == JL_TARGET_MACHINE)
         return jl_must_strdup("all processes");
     struct jl_buffer text = {0};
-    for (char *const *word = target->arguments; *word; word++) {
+    for (char *const *word = target->arguments; word && *word; word++) {
         jl_put_bytes(&text, *word, strlen(*word));
         jl_put_u8(&text, word[1] ? ' ' : '\0');
     }
@@ -233,7 +233,7 @@ static int record(struct session *session, const struct jl_setup *setup)
 
 static int run(const struct jl_arguments *arguments)
 {
-    struct request request;
+    struct request request = {0};
     int status = read_request(arguments, &request);
     if (status != JL_EXIT_OK)
         return status;

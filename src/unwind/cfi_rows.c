@@ -256,7 +256,7 @@ static bool rule_of_row(const struct cfi_machine *machine, struct jl_rule *rule)
 {
     const struct cfi_row *row = &machine->row;
     const struct jl_cpu *cpu = machine->cfi->cpu;
-    unsigned return_column = (unsigned)machine->entry.return_column;
+    unsigned return_column = (unsigned)(machine->entry.return_column % JL_REGISTER_COUNT);
     memset(rule, 0, offsetof(struct jl_rule, saves));
     rule->method = (uint8_t)machine->cfi->method;
     bool has_return_rule = row->changed >> return_column & 1;

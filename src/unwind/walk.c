@@ -63,7 +63,7 @@ static void restore_saves(struct jl_walk *walk, const struct jl_rule *rule, uint
 {
     for (size_t i = 0; i < rule->save_count; i++) {
         const struct jl_formula *save = &rule->saves[i];
-        uint64_t value;
+        uint64_t value = 0;
         walk->missing_address = 0;
         if (evaluate_formula(walk, rule, save, &cfa, &value) == JL_STEPPED)
             jl_register_set(caller, save->target, value);
@@ -89,7 +89,7 @@ static enum jl_ending step_by_any_rule(struct jl_walk *walk, const struct jl_rul
     if (rule->flags & JL_RULE_ROOT)
         return JL_END_ROOT;
     const struct jl_cpu *cpu = walk->cpu;
-    uint64_t cfa, return_address;
+    uint64_t cfa = 0, return_address = 0;
     enum jl_ending ending = evaluate_formula(walk, rule, &rule->cfa, NULL, &cfa);
     if (ending == JL_STEPPED)
         ending = evaluate_formula(walk, rule, &rule->return_address, &cfa, &return_address);

@@ -1,4 +1,4 @@
-"""Maps and dumps as other programs write them, damage included, read at exact addresses and times."""
+"""Maps and dumps as other programs write them, damage included, at exact addresses and times."""
 
 import os
 import resource

@@ -93,8 +93,8 @@ def test_a_child_that_outlives_the_recording(tmp_path):
           for (let i = 0; i < 20000; i++) sum += new Function(`return ${i}`)();
           fs.writeFileSync("done", String(sum));
         }, 10);""")
-    jitlens("record", "sh", "-c", "node child.js >log 2>&1 & until [ -s started ]; do sleep .02; done",
-            cwd=tmp_path)
+    jitlens("record", "sh", "-c",
+            "node child.js >log 2>&1 & until [ -s started ]; do sleep .02; done", cwd=tmp_path)
     (tmp_path / "go").touch()
     done = tmp_path / "done"
     wait_until(lambda: done.exists() and done.read_text())

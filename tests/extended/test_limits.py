@@ -1,4 +1,4 @@
-"""Past each limit of docs/limits.md the answer is clear, and comes under a cap on memory and CPU."""
+"""Past each limit of docs/limits.md the answer is clear, under a cap on memory and CPU."""
 
 import resource
 

@@ -14,7 +14,8 @@ def test_script_and_native_frames_stand_in_one_whole_stack(tmp_path, name, sampl
     command = workload(name, tmp_path)
     before = set(tmp_path.iterdir())
     profile = record(tmp_path, *command, options=["--sampler", sampler])
-    assert_share(folded(profile), lambda s: s.is_whole and s.holds("_start", "outer", "middle", "leaf"),
+    assert_share(folded(profile),
+                 lambda s: s.is_whole and s.holds("_start", "outer", "middle", "leaf"),
                  0.99, lambda s: s.holds("leaf"), fewest=300)
     assert set(tmp_path.iterdir()) == before | {profile}
     [pid] = {thread["pid"] for thread in report(profile)["events"][0]["threads"]}
@@ -32,7 +33,8 @@ def test_an_older_node(tmp_path):
     app = shutil.copy(PROGRAMS / "busy.js", tmp_path)
     result = jitlens("record", tool("node10") / "bin" / "node", app, cwd=tmp_path)
     assert result.stdout.strip().isdigit()
-    assert total(folded(tmp_path / "profile.jitlens"), lambda s: s.holds("leaf") or s.holds("outer")) > 200
+    stacks = folded(tmp_path / "profile.jitlens")
+    assert total(stacks, lambda s: s.holds("leaf") or s.holds("outer")) > 200
     assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]
 
 

@@ -22,7 +22,7 @@ WHOLE_STACK_SAMPLERS = [BPF, "ptrace"]
 
 @contextlib.contextmanager
 def ordinary_user():
-    """Gives a folder that holds a copy of jitlens, and the words that run a command unprivileged."""
+    """Gives a folder with a copy of jitlens, and the words that run a command unprivileged."""
     with tempfile.TemporaryDirectory(prefix="jitlens-user-") as name:
         folder = Path(name)
         folder.chmod(0o777)
@@ -50,9 +50,9 @@ def own_cgroup():
 
 @contextlib.contextmanager
 def started(*command, **options):
-    """A process with pipes for its three streams, which is killed if it is still there at the end."""
+    """A process with pipes for its three streams, killed if it is still there at the end."""
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-    with subprocess.Popen([str(word) for word in command], text=True, **pipes, **options) as process:
+    with subprocess.Popen(list(map(str, command)), text=True, **pipes, **options) as process:
         try:
             yield process
         finally:

@@ -219,7 +219,7 @@ class Imported:
 
     @property
     def calls(self):
-        """For each sample, (function, file, line) of its last frame and all that is inlined there."""
+        """For each sample, (function, file, line) of its last frame and all inlined there."""
         found = {}
         for sample, *call in self.query(
                 "SELECT s.id, c.function, c.file, c.line FROM named_samples s"

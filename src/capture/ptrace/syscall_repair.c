@@ -10,7 +10,11 @@
 
 bool jl_syscall_repair_is_possible(void)
 {
-    return JL_ARCH_HOST == JL_ARCH_X86_64;
+#ifdef __x86_64__
+    return true;
+#else
+    return false;
+#endif
 }
 
 #ifdef __x86_64__

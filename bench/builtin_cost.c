@@ -44,10 +44,8 @@ __attribute__((noinline)) static void descend(int depth, int calls)
     locals[0]++;
 }
 
-/* The first part lets the profiler read its symbols, which it does once however long it runs. */
 static double time_work(void)
 {
-    descend(HOST_DEPTH, 25);
     double start = seconds_now();
     descend(HOST_DEPTH, 60);
     return seconds_now() - start;
@@ -77,12 +75,16 @@ static double time_with_profiler(struct jitlens_agent *agent, double *stacks_a_s
     struct jitlens_profiler_counts counts = {.struct_size = sizeof counts};
     struct jitlens_profiler *profiler;
     need(jitlens_profiler_start(agent, &options, &profiler) == JITLENS_OK, "start the profiler");
-    double start = seconds_now(), seconds = time_work(), whole = seconds_now() - start;
+    /* This makes it read its symbols, which it does once however long it runs. */
+    descend(HOST_DEPTH, 10);
+    jitlens_profiler_count(profiler, &counts);
+    uint64_t earlier = counts.samples - counts.merged;
+    double seconds = time_work();
     jitlens_profiler_stop(profiler);
     jitlens_profiler_count(profiler, &counts);
     jitlens_profiler_close(profiler);
     need(counts.complete >= counts.samples * 9 / 10, "get whole stacks");
-    *stacks_a_second = (double)(counts.samples - counts.merged) / whole;
+    *stacks_a_second = (double)(counts.samples - counts.merged - earlier) / seconds;
     return seconds;
 }
 

@@ -34,7 +34,7 @@ struct jitlens_profiler {
 /* With the agents' lock held. The options are of this version. */
 enum jitlens_status jl_profiler_start(struct jitlens_agent *agent,
                                       const struct jitlens_profiler_options *options,
-                                      struct jitlens_profiler **profiler);
+                                      struct jitlens_profiler **started);
 enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler,
                                      struct jitlens_agent *agent);
 void jl_profiler_halt(struct jitlens_profiler *profiler); /* when its last agent leaves */

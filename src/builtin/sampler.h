@@ -17,7 +17,7 @@ struct jl_taken_sample {
 struct jl_sampler;
 
 enum jitlens_status jl_sampler_start(const struct jl_ticker_plan *plan, struct jl_code_space *space,
-                                     struct jl_sampler **sampler);
+                                     struct jl_sampler **started);
 
 /* Afterwards no handler is running. is_inherited: in the child of a fork. */
 void jl_sampler_stop(struct jl_sampler *sampler, bool is_inherited);

@@ -195,10 +195,12 @@ static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
 /* What lies beyond libc's own start of a thread, or beyond dyld's, is not a frame. */
 static void end_at_known_root(const struct jl_walker *walker, struct jl_found_stack *stack)
 {
+#if JL_SAMPLES != JL_SAMPLES_LINUX
     const struct jl_region *last = stack->count ? stack->frames[stack->count - 1].region : NULL;
-    if (JL_SAMPLES != JL_SAMPLES_LINUX && last && !last->registered &&
-        ((const struct jl_loaded_image *)last)->is_permanent && !walker->walk.registers.pc.address)
+    if (last && !last->registered && ((const struct jl_loaded_image *)last)->is_permanent &&
+        !walker->walk.registers.pc.address)
         stack->ending = JL_END_ROOT;
+#endif
     for (size_t i = 0; i < stack->count && stack->ending != JL_END_ROOT; i++) {
         if (walker->frames[i].pc.is_return &&
             walker->frames[i].pc.address == walker->space->thread_entry)

@@ -349,7 +349,8 @@ JITLENS_API enum jitlens_status jitlens_unregister(struct jitlens_agent *agent, 
  *            Time that a thread spends with the signal blocked is counted as lost.
  * EINTR      The handler has SA_RESTART, but a signal still ends poll(), nanosleep() and their like
  *            with EINTR. JITLENS_CLOCK_CPU signals only a thread that it has just seen running, so
- *            what remains is a call that is being entered or left at that moment.
+ * what remains is a call that is being entered or left at that moment, and on Linux
+ *            without /proc up to 50 signals a CPU second that may go to any thread.
  *            JITLENS_CLOCK_WALL interrupts every such call at every sample, so a loop that tries
  *            again must count its timeout down; and a sigwait() for the signal receives it.
  * Fork       In the child of fork() a profiler has stopped, and holds the parent's samples. Close

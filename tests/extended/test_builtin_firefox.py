@@ -12,13 +12,13 @@ def test_the_example_jit(tmp_path):
     stacks = firefox.stacks(json.loads(path.read_text()))
     with firefox.loaded(path) as ask:
         tree, flat = ask("thread", "samples-top-down"), ask("thread", "samples")
-        markers = ask("thread", "markers", "--list", "--search", "stir")
+        markers = ask("thread", "markers", "--list", "--search", "step")
     assert tree["regularCallTree"]["totalSamples"] == total(stacks) > 100
     own = {function["name"].removeprefix("toy!"): function["selfSamples"]
            for function in flat["topFunctionsBySelf"]}
     for name in ("stir", "host_scramble"):
         assert own[name] == total(stacks, lambda stack: stack.frames[-1] == name) > 0
-    assert "stir (baseline)" in json.dumps(markers)
+    assert "step (optimised)" in json.dumps(markers)
 
 
 def test_weights_and_markers(tmp_path):

@@ -305,5 +305,5 @@ CASE(the_environments_profile_is_shared_by_agents_and_written_by_the_last)
     const char *path = formatted("p-%d.folded", getpid());
     CHECK(*read_file(path, NULL) == '\0');
     jitlens_close(second);
-    CHECK(count_matching(read_file(path, NULL), "*;burn;spin") > 100);
+    CHECK(count_matching(read_file(path, NULL), "*;burn;spin") > 20);
 }

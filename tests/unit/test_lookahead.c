@@ -168,8 +168,9 @@ static int compare_lengths(struct dl_phdr_info *image, size_t size, void *contex
 static void x86_lengths_agree_with_zydis_throughout_libc(void **state)
 {
     (void)state;
-    if (JL_ARCH_HOST != JL_ARCH_X86_64)
-        skip(); /* libc is not x86 code */
+#ifndef __x86_64__
+    skip(); /* libc is not x86 code */
+#endif
     struct length_tally tally = {0};
     dl_iterate_phdr(compare_lengths, &tally);
     assert_true(tally.decoded > 100000 && tally.agreed > tally.decoded / 100 * 99);

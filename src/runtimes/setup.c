@@ -348,5 +348,5 @@ char *jl_setup_find_program(const struct jl_setup *setup, const char *const *nam
             }
         }
     }
-    return find_on_path(setup, names[0]);
+    return names[0] ? find_on_path(setup, names[0]) : NULL;
 }

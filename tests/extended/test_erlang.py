@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, assert_share, folded, record, report, run, workload
+from harness import PROGRAMS, assert_share, folded, jitlens, record, report, run, workload
 from harness.live import SAMPLERS, WHOLE_STACK_SAMPLERS
 
 CALLERS = ["shapes:'-main/1-fun-1-'/3", "shapes:outer/3", "shapes:middle/2"]
@@ -33,11 +33,28 @@ def test_tail_calls(tmp_path, sampler):
                  fewest=200)
 
 
+def remove_jit_files(profile):
+    """Those that the test itself asked for, which jitlens leaves."""
+    threads = report(profile)["events"][0]["threads"]
+    for pid in {thread["pid"] for thread in threads if "scheduler" in thread["name"]}:
+        Path(f"/tmp/perf-{pid}.map").unlink()
+        Path(f"/tmp/jit-{pid}.dump").unlink(missing_ok=True)
+
+
+def test_an_import(tmp_path):
+    run("erlc", PROGRAMS / "shapes.erl", cwd=tmp_path)
+    run("perf", "record", "-k", "mono", "-F", 999, "--no-buildid", "--call-graph", "dwarf",
+        "-o", "perf.data", "--", "erl", "+JPperf", "true", "-noshell", "-s", "shapes", "main",
+        "tail_calls", cwd=tmp_path)
+    jitlens("import", "perf.data", cwd=tmp_path)
+    remove_jit_files(tmp_path / "profile.jitlens")
+    assert_share(folded(tmp_path / "profile.jitlens"), lambda s: s.frames[:3] == CALLERS, 0.99,
+                 among=lambda s: s.holds("far"), fewest=100)
+
+
 def test_without_frame_pointers(tmp_path):
     stacks = record_shapes(tmp_path, "tail_calls", "auto", "+JPperf", "map")
-    threads = report(tmp_path / "profile.jitlens")["events"][0]["threads"]
-    for pid in {thread["pid"] for thread in threads if "scheduler" in thread["name"]}:
-        Path(f"/tmp/perf-{pid}.map").unlink()  # it was asked for, so it stays
+    remove_jit_files(tmp_path / "profile.jitlens")
     assert_share(stacks, lambda s: s.frames[:3] == CALLERS, 0.99, among=lambda s: s.holds("far"),
                  fewest=100)
 

@@ -37,11 +37,26 @@ static bool is_ready(struct beam *beam)
         uint32_t layout;
         beam->look_time = host->look_time;
         read_variable(host, "beam_normal_exit", &beam->exit_address, sizeof beam->exit_address);
-        beam->has_frame_pointers =
-            read_variable(host, "erts_frame_layout", &layout, sizeof layout) &&
-            layout == LAYOUT_WITH_FRAME_POINTERS;
+        if (read_variable(host, "erts_frame_layout", &layout, sizeof layout))
+            beam->has_frame_pointers = layout == LAYOUT_WITH_FRAME_POINTERS;
     }
     return beam->exit_address != 0;
+}
+
+/* In an import there is no process to ask, but the dump has the code. */
+static bool begins_with_frame(const struct jl_runtime_host *host, const char *name,
+                              struct jl_range code)
+{
+    static const unsigned char prologue[] = {0x55, 0x48, 0x89, 0xe5};
+    unsigned char bytes[sizeof prologue];
+    return name && strchr(name, '/') &&
+           host->read_code(host->context, code.start, bytes, sizeof bytes) == sizeof bytes &&
+           memcmp(bytes, prologue, sizeof bytes) == 0;
+}
+
+static bool is_exit(const char *name)
+{
+    return name && jl_ends_with(name, "erts_beamasm:normal_exit/0");
 }
 
 static bool is_return_address(const struct beam *beam, uint64_t word)
@@ -55,7 +70,9 @@ static enum jl_ending return_through(const struct beam *beam, struct jl_walk *wa
     uint64_t address;
     if (!jl_memory_word(walk->memory, slot, &address))
         return jl_walk_missed(walk, slot);
-    if (address == beam->exit_address)
+    struct jl_range code;
+    if (beam->exit_address ? address == beam->exit_address
+                           : is_exit(beam->host->spelling_at(beam->host->context, address, &code)))
         return JL_END_ROOT;
     if (!is_return_address(beam, address))
         return JL_END_CHECK_FAILED;
@@ -130,14 +147,16 @@ static bool was_called_by_erlang(const struct beam *beam, const struct jl_walk *
 static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
 {
     struct beam *beam = reader;
-    if (!is_ready(beam))
-        return false;
-    struct jl_range code;
+    struct jl_range code = {0};
     const char *name =
         beam->host->spelling_at(beam->host->context, jl_pc_for_lookup(walk->registers.pc), &code);
+    if (!is_ready(beam) && !beam->has_frame_pointers) {
+        beam->has_frame_pointers = begins_with_frame(beam->host, name, code);
+        if (!beam->has_frame_pointers)
+            return false;
+    }
     /* Neither returns, and the scheduler's loop keeps neither its caller's rsp nor any register. */
-    if (name && (jl_ends_with(name, "global::process_main") ||
-                 jl_ends_with(name, "erts_beamasm:normal_exit/0")))
+    if (is_exit(name) || (name && jl_ends_with(name, "global::process_main")))
         *ending = JL_END_ROOT;
     else if (beam->has_frame_pointers && jl_register_known(&walk->registers, JL_X86_RBP))
         *ending = step_by_frame_pointer(beam, walk);

@@ -34,7 +34,7 @@ static uint64_t find_block(const struct jl_jvm *jvm, uint64_t address)
     if (!heap)
         return 0;
     uint64_t segment = (address - heap->range.start) >> heap->segment_shift, first = UINT64_MAX;
-    unsigned char window[512];
+    unsigned char window[512] = {0};
     for (unsigned hops = 0; hops < MOST_HOPS; hops++) {
         if (segment < first) {
             first = segment - JL_MIN(segment, sizeof window - 1);

@@ -83,7 +83,8 @@ static uint64_t find_counter(struct jl_jvm *jvm, const char *name)
     uint64_t entry = jl_jvm_field(&counters, PROLOGUE_FIRST_ENTRY, 4);
     for (uint64_t length; !found && (length = jl_jvm_field(&counters, entry, 4)); entry += length) {
         uint64_t text = entry + jl_jvm_field(&counters, entry + ENTRY_NAME, 4);
-        if (text + size <= counters.size && memcmp(counters.bytes + text, name, size) == 0)
+        if (counters.bytes && text + size <= counters.size &&
+            memcmp(counters.bytes + text, name, size) == 0)
             found = counters.address + entry + jl_jvm_field(&counters, entry + ENTRY_DATA, 4);
     }
     jl_jvm_free_copy(jvm, &counters);

@@ -60,8 +60,9 @@ bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time);
 enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
                                      const struct jl_listed_thread *thread, uint64_t cpu_time);
 
-/* Whether the signal is known to reach the thread as soon as it runs its own code again. */
-bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread);
+/* For one that has the signal pending. Where the system will not say, having run shows it. */
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run);
 void jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread);
 

@@ -184,10 +184,11 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     return thread->is_runnable ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
 }
 
-bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run)
 {
     (void)source, (void)thread;
-    return false;
+    return has_run;
 }
 
 void jl_thread_ask_for_punctuality(void)

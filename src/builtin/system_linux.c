@@ -175,12 +175,14 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     return is_elsewhere ? JL_THREAD_IS_QUEUED : JL_THREAD_RUNS;
 }
 
-bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run)
 {
     char text[1024];
     const char *field = read_state_fields(source, thread->id, text, sizeof text);
-    return source->signal <= SIGNALS_IN_MASK &&
-           !(number_in_state_fields(field, FIELDS_FROM_STATE_TO_MASK) >> (source->signal - 1) & 1);
+    if (!field || source->signal > SIGNALS_IN_MASK)
+        return has_run;
+    return number_in_state_fields(field, FIELDS_FROM_STATE_TO_MASK) >> (source->signal - 1) & 1;
 }
 
 void jl_thread_interrupt(const struct jl_thread_source *source,

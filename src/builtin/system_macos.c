@@ -77,10 +77,11 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     return info.run_state == TH_STATE_RUNNING ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
 }
 
-bool jl_thread_takes_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread)
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run)
 {
     (void)source, (void)thread;
-    return false;
+    return has_run;
 }
 
 /* Both calls look the thread up under a lock, so one that has just ended is only an error. */

@@ -79,7 +79,7 @@ bool jl_ticker_take_request(struct jl_ticker *ticker, struct jl_sample_request *
     request->thread = id;
     request->count = asked >> 1;
     request->is_waiting = asked & REQUEST_IS_WAITING;
-    return true;
+    return asked != 0;
 }
 
 static bool is_own_thread(const struct jl_ticker *ticker, uint32_t id)
@@ -142,7 +142,7 @@ static void request_sample(struct jl_ticker *ticker, struct ticked_thread *threa
 {
     uint32_t count = (uint32_t)JL_MIN(periods, LARGEST_REQUEST), asked = thread->request;
     if (asked && (asked >= LARGEST_REQUEST ||
-                  (has_run && !jl_thread_takes_signal(&ticker->source, &thread->listed)))) {
+                  jl_thread_blocks_signal(&ticker->source, &thread->listed, has_run))) {
         ticker->lost += count;
         return;
     }
@@ -331,6 +331,11 @@ void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
         end_collector(ticker);
     }
     jl_threads_close(&ticker->source, is_inherited);
+    for (size_t i = 0; i < ticker->count && !is_inherited; i++) {
+        /* The latest period is only just due, and so is no loss. */
+        uint32_t unanswered = atomic_exchange(&ticker->watched[i]->request, 0) >> 1;
+        ticker->lost += unanswered ? unanswered - 1 : 0;
+    }
     if (!is_inherited && !ticker->plan.is_wall)
         count_unsampled_time(ticker);
 }

@@ -229,6 +229,18 @@ CASE(time_with_the_signal_blocked_is_lost_and_not_misplaced)
     CHECK(count_matching(folded, "*lost samples?") > 100 && count_matching(folded, "*spin") == 0);
 }
 
+CASE(a_wait_with_the_signal_blocked_is_lost_too)
+{
+    struct session session = BEGIN(.clock = JITLENS_CLOCK_WALL);
+    sigset_t signals;
+    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGURG) == 0);
+    CHECK(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
+    while (counts_of(session.profiler).lost < 30)
+        nap(20);
+    CHECK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0);
+    CHECK(count_matching(end_session(session), "*lost samples?") >= 30);
+}
+
 FRAME void hosts_handler(int number)
 {
     (void)number;

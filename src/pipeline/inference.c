@@ -4,16 +4,22 @@
 #include "pipeline/code_source.h"
 #include "pipeline/frame_records.h"
 #include "pipeline/guide.h"
+#include "support/clock.h"
 #include "support/must.h"
 
 enum {
-    MOST_SECOND_TRIES = 8
+    MOST_SECOND_TRIES = 8,
+    SETTLED_MILLISECONDS = 2000
 };
 
-/* A step that was checked in full. The other samples of its batch only repeat it. */
+/*
+ * A step that was checked in full, which later samples only repeat. Code may change between
+ * batches, but new code would not have its call in the same place and lead to the same caller.
+ */
 struct settled_step {
     struct jl_pc pc;
-    uint64_t caller, batch, generation;
+    uint64_t callers[4]; /* the latest first */
+    uint64_t batch, time, generation;
     const struct jl_rule *rule;
     enum jl_method method;
 };
@@ -89,21 +95,31 @@ static struct settled_step *settled_step_at(const struct jl_moment *moment, stru
     return &state->settled[jl_hash_word(pc.address) % JL_COUNT_OF(state->settled)];
 }
 
+static bool holds_for(const struct settled_step *step, const struct jl_moment *moment,
+                      struct jl_pc pc)
+{
+    return step->pc.address == pc.address && step->pc.is_return == pc.is_return &&
+           step->generation == moment->space->generation &&
+           (step->batch == moment->pipeline->setting.batch ||
+            (pc.is_return && moment->time - step->time < SETTLED_MILLISECONDS * JL_MILLISECOND));
+}
+
 static bool repeat_step(const struct jl_moment *moment, struct jl_walk *walk)
 {
-    struct jl_pc pc = walk->registers.pc;
-    const struct settled_step *step = settled_step_at(moment, pc);
-    if (step->pc.address != pc.address || step->pc.is_return != pc.is_return ||
-        step->batch != moment->pipeline->setting.batch ||
-        step->generation != moment->space->generation)
+    const struct settled_step *step = settled_step_at(moment, walk->registers.pc);
+    if (!holds_for(step, moment, walk->registers.pc))
         return false;
     struct jl_walk caller = *walk;
-    if (jl_walk_step(&caller, step->rule) != JL_STEPPED ||
-        caller.registers.pc.address != step->caller)
+    if (jl_walk_step(&caller, step->rule) != JL_STEPPED)
         return false;
-    walk->registers = caller.registers;
-    walk->method = step->method;
-    return true;
+    for (size_t i = 0; i < JL_COUNT_OF(step->callers) && step->callers[i]; i++) {
+        if (step->callers[i] != caller.registers.pc.address)
+            continue;
+        walk->registers = caller.registers;
+        walk->method = step->method;
+        return true;
+    }
+    return false;
 }
 
 static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
@@ -111,13 +127,18 @@ static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
 {
     struct jl_inference_state *state = moment->space->inference;
     const struct jl_rule *rule = jl_stepper_settled_rule(state->analyser);
-    if (rule && jl_code_watch_is_steady(&state->watch, jl_pc_for_lookup(pc)))
-        *settled_step_at(moment, pc) = (struct settled_step){pc,
-                                                             caller->registers.pc.address,
-                                                             moment->pipeline->setting.batch,
-                                                             moment->space->generation,
-                                                             rule,
-                                                             caller->method};
+    if (!rule || !jl_code_watch_is_steady(&state->watch, jl_pc_for_lookup(pc)))
+        return;
+    struct settled_step *step = settled_step_at(moment, pc);
+    if (!holds_for(step, moment, pc) || step->rule != rule)
+        *step = (struct settled_step){.pc = pc,
+                                      .batch = moment->pipeline->setting.batch,
+                                      .time = moment->time,
+                                      .generation = moment->space->generation,
+                                      .rule = rule,
+                                      .method = caller->method};
+    memmove(step->callers + 1, step->callers, sizeof step->callers - sizeof *step->callers);
+    step->callers[0] = caller->registers.pc.address;
 }
 
 enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)

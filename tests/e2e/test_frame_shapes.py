@@ -23,7 +23,7 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=[("native", "ptrace"), ("named", "ptrace"),
-                                        ("unnamed", "ptrace"),
+                                        ("unnamed", "ptrace"), ("reused", "ptrace"),
                                         pytest.param(("unnamed", "bpf"), marks=BPF.marks)],
                 ids="-".join)
 def recorded(request, program):

@@ -1,7 +1,7 @@
 /*
- * frame_shapes native|named|unnamed MILLISECONDS: runs each function of frame_shapes.S for that
- * long, on a thread of the same name: where it was linked, or as generated code with or without
- * a perf map.
+ * frame_shapes MODE MILLISECONDS: runs each function of frame_shapes.S for that long, on a thread
+ * of the same name. The modes are "native", where it was linked; "named" and "unnamed", as
+ * generated code with or without a perf map; and "reused", each written over the one before.
  */
 #include <pthread.h>
 #include <setjmp.h>
@@ -28,7 +28,7 @@ extern const struct shape shapes[], shapes_end[];
 extern const char code_start[], code_end[];
 
 static const char *code = code_start;
-static char *spare_stack;
+static char *spare_stack, *reused_page;
 static double duration;
 static jmp_buf way_out;
 static unsigned calls;
@@ -59,6 +59,8 @@ static void *run(void *argument)
 {
     const struct shape *shape = argument;
     const char *start = code + (shape->start - code_start);
+    if (reused_page)
+        start = memcpy(reused_page, shape->start, (size_t)(shape->end - shape->start));
     shape_function *function;
     memcpy(&function, &start, sizeof function);
     pthread_setname_np(pthread_self(), shape->name);
@@ -96,7 +98,9 @@ int main(int argc, char **argv)
     duration = atof(argv[2]);
     spare_stack = new_memory(SPARE_STACK_SIZE, PROT_READ | PROT_WRITE);
     size_t size = (size_t)(code_end - code_start);
-    if (strcmp(argv[1], "native") != 0)
+    if (strcmp(argv[1], "reused") == 0)
+        reused_page = new_memory(size, PROT_READ | PROT_WRITE | PROT_EXEC);
+    else if (strcmp(argv[1], "native") != 0)
         code = memcpy(new_memory(size, PROT_READ | PROT_WRITE | PROT_EXEC), code_start, size);
     if (strcmp(argv[1], "named") == 0)
         write_map();

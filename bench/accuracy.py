@@ -55,7 +55,7 @@ def share_of_right(case: Case, stacks: list[Stack]) -> str:
     callers = case.callers.split()
     chosen = [stack for stack in stacks if is_in_leaf(stack)]
     right = total(chosen, lambda stack: stack.is_whole and stack.holds(*callers))
-    return f"{100 * right / total(chosen):.1f}" if total(chosen) >= 50 else "no names"
+    return f"{100 * right / total(chosen):.1f}" if total(chosen) >= 50 else "no leaf"
 
 
 def with_switches(command: list[str], switches: str) -> list[str]:
@@ -154,7 +154,8 @@ def main(folder: Path) -> None:
     cases = [case for case in CASES if re.search(os.environ.get("ACCURACY_CASES", ""), case.name)]
     print("Percent of the samples in the leaf that show outer, middle and leaf by name, in order.\n"
           "For php, luajit and clang it is the native callers back to the start of the program.\n"
-          "A stack that jitlens marks as incomplete counts as a miss.\n")
+          "A stack that jitlens marks as incomplete counts as a miss.\n"
+          "'no leaf' means that the tool names the leaf in fewer than 50 samples.\n")
     titles = ["Workload", *(f"jitlens `{sampler}`" for sampler in SAMPLERS), "perf `fp`",
               "perf `dwarf`", "samply", "Switches for perf and samply"]
     print_row(titles)

@@ -28,6 +28,7 @@ struct jl_answer {
     struct jl_candidate candidates[JL_MOST_CANDIDATES]; /* the most trusted first */
     uint32_t count;
     uint32_t used_stack; /* bytes above rsp that the code writes or drops, so are its own */
+    bool uses_rbp;       /* it reaches memory through the rbp that it finds, as in its own frame */
 };
 
 /* The best rule, if it is at least likely and none as likely contradicts it; otherwise NULL. */

@@ -48,6 +48,7 @@ struct jl_search {
     uint64_t work_limit;
     bool wants_popped;  /* so rows are no short cut */
     bool is_unbalanced; /* some loop moves rsp */
+    bool adopts_frame;  /* the return address is moved into a frame record that is there */
     bool has_loose_end; /* some path could not be followed to its end */
     struct jl_answer *answer;
     uint32_t popped;
@@ -322,6 +323,28 @@ static void note_used_stack(struct jl_search *search, const struct path *path,
         search->answer->used_stack = (uint32_t)used;
 }
 
+static bool is_untouched(const struct path *path, unsigned number)
+{
+    return jl_value_equal(path->state.registers[number], jl_value_of(number, 0));
+}
+
+static bool is_through_rbp(const struct jl_operand *operand)
+{
+    return operand->kind == JL_OPERAND_MEMORY && operand->base == JL_X86_RBP;
+}
+
+static void note_use_of_rbp(struct jl_search *search, const struct path *path,
+                            const struct jl_instruction *instruction)
+{
+    const struct jl_operand *target = &instruction->target;
+    if (instruction->operation == JL_OP_NOP || !is_untouched(path, JL_X86_RBP))
+        return;
+    search->answer->uses_rbp |= is_through_rbp(target) || is_through_rbp(&instruction->source);
+    if (instruction->operation == JL_OP_POP && is_through_rbp(target) && target->number == 8 &&
+        is_untouched(path, JL_X86_RSP))
+        search->adopts_frame = search->analyser->has_adopting_callees = true;
+}
+
 static void add_step(struct jl_search *search, struct path *path,
                      const struct jl_instruction *instruction)
 {
@@ -375,6 +398,7 @@ static void follow(struct jl_search *search, struct path *path)
         }
         add_step(search, path, &instruction);
         note_used_stack(search, path, &instruction);
+        note_use_of_rbp(search, path, &instruction);
     } while (take_instruction(search, path, &instruction));
 }
 
@@ -387,6 +411,14 @@ static bool cross_call(struct jl_search *search, struct path *path)
     struct step *call = &search->steps.items[path->last_step];
     call->is_unproven_call = callee.kind != JL_CALLEE_RETURNS;
     path->has_unproven_call |= call->is_unproven_call;
+    bool may_adopt = search->analyser->has_adopting_callees && !path->callee;
+    if (callee.adopts_frame ||
+        (may_adopt && jl_value_equal(path->state.registers[JL_X86_RBP], call->sp))) {
+        call->writes |= 1u << JL_X86_RSP | 1u << JL_X86_RBP;
+        jl_state_run(&path->state, &(struct jl_instruction){call->address, 1, JL_OP_LEAVE});
+        path->state.registers[JL_X86_RSP] = jl_value_plus(path->state.registers[JL_X86_RSP], 8);
+        return true;
+    }
     if (callee.popped) {
         call->writes |= 1u << JL_X86_RSP;
         path->state.registers[JL_X86_RSP] = jl_value_plus(call->sp, callee.popped);
@@ -442,7 +474,7 @@ static struct jl_search *search_from(struct jl_analyser *analyser, struct search
     search->ready.count = search->behind_calls.count = search->steps.count = 0;
     search->work_limit = analyser->decoder.decoded + plan.budget;
     search->wants_popped = plan.wants_popped;
-    search->is_unbalanced = search->has_loose_end = false;
+    search->is_unbalanced = search->has_loose_end = search->adopts_frame = false;
     search->answer = answer;
     search->popped = 0;
     search->certain_step = NO_STEP;
@@ -550,6 +582,8 @@ static struct jl_callee study_callee(struct jl_analyser *analyser, uint64_t entr
     const struct jl_search *search =
         search_from(analyser, (struct search_plan){{entry}, 0, CALLEE_BUDGET, true}, &answer);
     const struct jl_candidate *best = answer.candidates;
+    if (search->adopts_frame)
+        return (struct jl_callee){JL_CALLEE_UNKNOWN, .adopts_frame = true};
     struct jl_callee callee = {JL_CALLEE_UNKNOWN, search->popped};
     if (answer.count == 0 && !search->has_loose_end)
         callee.kind = JL_CALLEE_NEVER_RETURNS;

@@ -182,14 +182,55 @@ static enum contest compare_claims(const struct claim *lowest, const struct clai
     return lowest->evidence > rival->evidence ? LOWEST_STANDS : TIED;
 }
 
+/* The size that the frame has if rbp points at its record, or 0 if no record is there. */
+static uint32_t size_by_record(const struct jl_question *question)
+{
+    const struct jl_walk *walk = question->walk;
+    uint64_t rbp = walk->registers.value[JL_X86_RBP], word;
+    bool is_record = jl_register_known(&walk->registers, JL_X86_RBP) &&
+                     rbp - jl_walk_sp(walk) < LARGEST_FRAME &&
+                     jl_memory_word(walk->memory, rbp + 8, &word) &&
+                     jl_stepper_may_return_to(question->analyser, walk->registers.pc, word);
+    return is_record ? (uint32_t)(rbp + 16 - jl_walk_sp(walk)) : 0;
+}
+
+/*
+ * An interpreter's handlers work in a frame that a distant prologue set up. A stub on the way to
+ * such a prologue may read its caller's frame, but then its return address is on top of the stack.
+ */
+static bool try_frame_record(const struct jl_question *question, const struct jl_answer *answer,
+                             struct jl_trial *trial)
+{
+    const struct jl_walk *walk = question->walk;
+    uint64_t top;
+    if (!answer->uses_rbp || !size_by_record(question) ||
+        (!walk->registers.pc.is_return &&
+         (!jl_memory_word(walk->memory, jl_walk_sp(walk), &top) ||
+          jl_stepper_may_return_to(question->analyser, walk->registers.pc, top))))
+        return false;
+    struct jl_formula rbp = jl_formula_slot(0, JL_BASE_CFA, -16);
+    struct jl_rule rule;
+    jl_rule_copy(&rule, rule_for_size(question->analyser, 16, NULL, &rbp));
+    rule.cfa.base = JL_X86_RBP;
+    rule.flags = 0;
+    rule.method = JL_BY_FRAME_POINTER;
+    if (!jl_trial_begin(question, jl_keep_rule(question->analyser, &rule), trial))
+        return false;
+    if (jl_stepper_is_looking_ahead(question->analyser))
+        return true; /* the outer look-ahead is its test */
+    jl_trial_look_ahead(question, trial, true);
+    return trial->verdict >= JL_VERDICT_PLAUSIBLE;
+}
+
 static enum jl_ending find_claim(const struct jl_question *question, const struct jl_answer *answer,
                                  struct claim *best)
 {
     struct jl_walk *walk = question->walk;
     uint64_t sp = jl_walk_sp(walk), word;
-    uint32_t limit = LARGEST_FRAME;
+    /* A frame record that rbp points at is live, so the caller is there at the latest. */
+    uint32_t limit = LARGEST_FRAME, by_record = size_by_record(question);
     bool is_found = false, is_tied = false;
-    for (uint32_t size = 8; size <= limit; size += 8) {
+    for (uint32_t size = 8; size <= limit && (!by_record || size <= by_record); size += 8) {
         struct claim claim;
         if (!jl_memory_word(walk->memory, sp + size - 8, &word))
             break;
@@ -235,8 +276,9 @@ enum jl_ending jl_step_by_learning(const struct jl_question *question,
         history->failures % FAILURES_BEFORE_PAUSE != 0)
         return JL_END_NO_RULE;
     struct claim claim;
-    if (find_claim(question, answer, &claim) != JL_STEPPED ||
-        !is_convincing(question, answer, &claim))
+    if (!try_frame_record(question, answer, &claim.trial) &&
+        (find_claim(question, answer, &claim) != JL_STEPPED ||
+         !is_convincing(question, answer, &claim)))
         return JL_END_NO_RULE;
     if (is_real_walk)
         jl_history_confirm(history, claim.trial.rule);

@@ -31,6 +31,7 @@ struct jl_analyser {
     uint64_t work_limit;
     unsigned search_depth;
     bool is_seeking_parent;
+    bool has_adopting_callees;     /* so one that is not known may be such too */
     struct jl_function last_found; /* the last one whose entry had to be searched for */
     struct jl_trials *trials;
     struct jl_search *searches[JL_SEARCH_DEPTH];
@@ -92,7 +93,8 @@ struct jl_callee {
         JL_CALLEE_RETURNS,
         JL_CALLEE_NEVER_RETURNS
     } kind;
-    uint32_t popped; /* bytes of arguments that it drops */
+    uint32_t popped;   /* bytes of arguments that it drops */
+    bool adopts_frame; /* its caller builds its frame record, and it pops that */
 };
 
 /* Adds candidates. A certain one also becomes rows, as far along the path as it holds. */

@@ -230,6 +230,14 @@ static bool step_as_offered(const struct jl_question *question, const struct jl_
     return true;
 }
 
+/* A record that is built for a callee holds an old return address until the callee completes it. */
+static bool may_be_building_record(const struct jl_question *question)
+{
+    const struct jl_registers *registers = &question->walk->registers;
+    return question->analyser->has_adopting_callees && !registers->pc.is_return &&
+           registers->value[JL_X86_RBP] == registers->value[JL_X86_RSP];
+}
+
 static enum jl_ending step_by_inference(const struct jl_question *question,
                                         const struct jl_rule *offered)
 {
@@ -242,6 +250,8 @@ static enum jl_ending step_by_inference(const struct jl_question *question,
         enum jl_ending ending = step_by_certain_rule(question, answer->candidates[0].rule);
         return ending != JL_STEPPED && step_as_offered(question, offered) ? JL_STEPPED : ending;
     }
+    if (may_be_building_record(question))
+        return JL_END_NO_RULE;
     struct jl_history *history =
         jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY,
                     jl_pc_for_lookup(pc), sizeof *history);

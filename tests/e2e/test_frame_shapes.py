@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, PROGRAMS, assert_share, compile_program, folded, jitlens, report, run,
-                     total)
+from harness import BUILD, PROGRAMS, assert_share, compile_program, folded, jitlens, report, run
 from harness.live import BPF
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
 
 SHAPES = re.findall(r"^shape (\w+)", (PROGRAMS / "frame_shapes.S").read_text(), re.MULTILINE)
+NESTED = ("throws_past", "built_by_caller")  # these call a part of themselves
+OFTEN_MARKED = ("threaded", "interpreter", "built_by_caller")  # at first, or at a few instructions
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def is_exact(stack):
         frames.pop()
     own = frames[frames.index("run") + 3:] if "run" in frames else []
     return (stack.is_whole and stack.holds("start_thread", "run", "outer", "middle")
-            and all(map(is_shape, own)) and 1 <= len(own) <= 1 + stack.thread.startswith("throws"))
+            and all(map(is_shape, own)) and 1 <= len(own) <= 1 + stack.thread.startswith(NESTED))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -58,7 +59,7 @@ def test_shape(recorded, shape):
     assert_share(stacks, lambda stack: is_exact(stack) or not stack.is_whole, 1, fewest=20)
     # The bpf sampler copies a context only after a walk has missed it.
     if shape != "rsp_in_vector" and (shape, sampler) != ("rsp_in_context", "bpf"):
-        assert total(stacks, lambda stack: not stack.is_whole) <= 4 + total(stacks) // 20
+        assert_share(stacks, is_exact, 0.5 if shape in OFTEN_MARKED else 0.9, fewest=20)
 
 
 def test_nameless_code_is_grouped_by_function(recorded):

@@ -282,6 +282,58 @@ shape rsp_in_vector
     ret
 end rsp_in_vector
 
+/* Its handlers use a frame of changing size, whose prologue and epilogue they never lead to. */
+shape interpreter
+    push rbp
+    mov rbp, rsp
+    push rdi
+    push rsi
+    push rdx
+    lea rax, [rip + 1f]
+    not rax
+    push rax
+    not rax
+    jmp rax
+    .balign 16, 0xcc
+1:  mov rax, [rbp - 8]
+    shl rax, 4
+    lea rsp, [rbp - 32]
+    sub rsp, rax
+    work [rbp-16]
+    lea rax, [rip + 2f]
+    not rax
+    dec qword ptr [rbp - 8]
+    cmovnz rax, [rbp - 32]
+    not rax
+    jmp rax
+    .balign 16, 0xcc
+2:  leave
+    ret
+end interpreter
+
+/* The caller builds the frame record, and the callee completes it and pops it. */
+shape built_by_caller
+    push rbp
+    mov rbp, rsp
+    push rdi
+    push rsi
+1:  mov rsi, [rbp - 16]
+    sub rsp, 16
+    mov [rsp], rbp
+    mov rbp, rsp
+    call 2f
+    dec qword ptr [rbp - 8]
+    jnz 1b
+    leave
+    ret
+2:  pop [rbp + 8]
+    lea rsp, [rbp - 16]
+    work rsi
+    mov rsp, rbp
+    pop rbp
+    ret
+end built_by_caller
+
 code_end:
     .section .data.rel.ro.shapes, "aw"
 shapes_end:

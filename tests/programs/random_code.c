@@ -1,7 +1,21 @@
 #include "random_code.h"
 
 /* As instructions encode them. */
-enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R11 = 11, R12, R13, R14, R15 };
+enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R11 = 11,
+    R12,
+    R13,
+    R14,
+    R15
+};
 
 enum shape {
     NO_FRAME,
@@ -55,8 +69,9 @@ static void put(uint64_t value, size_t size)
     program->size += size;
 }
 
-#define BYTES(text) \
-    for (size_t at_ = 0; at_ < sizeof(text) - 1; at_++) put((unsigned char)(text)[at_], 1)
+#define BYTES(text)                                     \
+    for (size_t at_ = 0; at_ < sizeof(text) - 1; at_++) \
+    put((unsigned char)(text)[at_], 1)
 
 static void with_register(unsigned opcode, unsigned number)
 {
@@ -81,7 +96,11 @@ static void move(unsigned to, unsigned from)
     put(0x89 | (0xc0 | from % 8 << 3 | to % 8) << 8, 2);
 }
 
-enum { STORE = 0x89, LOAD = 0x8b, LEA = 0x8d };
+enum {
+    STORE = 0x89,
+    LOAD = 0x8b,
+    LEA = 0x8d
+};
 
 static void with_memory(unsigned opcode, unsigned number, unsigned base, int32_t offset)
 {
@@ -108,7 +127,13 @@ static void move_rsp(int32_t amount)
     put((uint32_t)abs(amount), 4);
 }
 
-enum { CALL = 0xe8, JUMP = 0xe9, IF_ZERO = 0x840f, IF_NOT_ZERO = 0x850f, IF_ABOVE = 0x870f };
+enum {
+    CALL = 0xe8,
+    JUMP = 0xe9,
+    IF_ZERO = 0x840f,
+    IF_NOT_ZERO = 0x850f,
+    IF_ABOVE = 0x870f
+};
 
 /* Returns the place to give to land(), for a jump whose target is not known yet. */
 static size_t transfer(unsigned opcode, uint64_t target)
@@ -376,10 +401,13 @@ static void put_read_of_pc(void)
 
 static void put_statements(void)
 {
-    static void (*const kinds[])(void) = {
-        put_call,       put_call,   put_decoy,  put_decoy, put_scratch, put_unused_fatal_call,
-        put_read_of_pc, put_variable_block, put_pushes, put_choice, put_loop,  put_switch};
-    enum { PLAIN_KINDS = 8 };
+    static void (*const kinds[])(void) = {put_call,       put_call,           put_decoy,
+                                          put_decoy,      put_scratch,        put_unused_fatal_call,
+                                          put_read_of_pc, put_variable_block, put_pushes,
+                                          put_choice,     put_loop,           put_switch};
+    enum {
+        PLAIN_KINDS = 8
+    };
     current->nesting++;
     for (unsigned count = 1 + pick(current->nesting == 1 ? 6 : 2); count > 0; count--)
         kinds[pick(current->nesting < FIRST_FREE_SLOT - 1 ? JL_COUNT_OF(kinds) : PLAIN_KINDS)]();

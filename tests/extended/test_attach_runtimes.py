@@ -56,5 +56,5 @@ def test_attach(tmp_path, runtime, wrapper):
         let_run(pid, 20)
     if not wrapper:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert launched >= 0.97
-    assert_share(folded(profile), is_right, min(launched, 0.99) - 0.01, among=is_busy, fewest=200)
+    assert launched >= 0.95  # with its start-up, which attaching does not see
+    assert_share(folded(profile), is_right, max(0.98, launched - 0.015), among=is_busy, fewest=200)

@@ -72,6 +72,7 @@ def perf_stacks(data: Path) -> list[Stack]:
                status=None).returncode == 0:
             data = injected
     text = run(*perf, "script", "-i", data, "--no-inline", "--max-stack=999", "-F", "ip,sym").stdout
+    text = text.replace("code_begin", "leaf")  # OCaml's label at the same address, which perf picks
     return [Stack("", re.findall(r"^\s*\w+ (.*)", sample, re.MULTILINE)[::-1], 1)
             for sample in text.split("\n\n") if sample.strip()]
 

@@ -29,7 +29,7 @@ struct claim {
     uint32_t host_size; /* or 0 */
 };
 
-/* The sizes that samples in one page of code have found. */
+/* The sizes that samples in one page of code, or under one call, have found. */
 struct sizes {
     struct size_count {
         uint32_t size, samples;
@@ -37,12 +37,10 @@ struct sizes {
     } counts[8];
 };
 
-static uint32_t count_sample(const struct jl_question *question, uint32_t size)
+static uint32_t count_sample(const struct jl_question *question, uint64_t key, uint32_t size)
 {
-    uint64_t address = question->walk->registers.pc.address;
     uint64_t sample = question->analyser->trials->sample;
-    struct sizes *sizes = jl_memo_get(question->analyser, JL_MEMO_SIZES,
-                                      address - address % JL_CODE_PAGE, sizeof *sizes);
+    struct sizes *sizes = jl_memo_get(question->analyser, JL_MEMO_SIZES, key, sizeof *sizes);
     struct size_count *count = sizes->counts;
     for (size_t i = 1; i < JL_COUNT_OF(sizes->counts) && count->size != size; i++)
         if (sizes->counts[i].size == size || sizes->counts[i].last_sample < count->last_sample)
@@ -264,8 +262,13 @@ static bool is_convincing(const struct jl_question *question, const struct jl_an
     if (claim->evidence == EVIDENCE_BARE && jl_answer_trust(answer) >= JL_TRUST_LIKELY)
         return false; /* the code has a frame of its own, and it is not this one */
     uint32_t needed = claim->evidence == EVIDENCE_HOSTED ? SAMPLES_FOR_HOSTED : SAMPLES_FOR_BARE;
-    return jl_stepper_is_looking_ahead(question->analyser) ||
-           count_sample(question, claim->size) >= needed;
+    if (jl_stepper_is_looking_ahead(question->analyser))
+        return true;
+    uint64_t pc = question->walk->registers.pc.address;
+    uint32_t in_page = count_sample(question, pc - pc % JL_CODE_PAGE, claim->size);
+    uint32_t under_call =
+        count_sample(question, claim->trial.caller.registers.pc.address, claim->size);
+    return in_page >= needed || under_call >= needed;
 }
 
 enum jl_ending jl_step_by_learning(const struct jl_question *question,

@@ -37,7 +37,7 @@ CASES = [
     *(Case(f"onednn {kind}", "DNNL_JIT_PROFILE=6", "outer middle", GENERATED)
       for kind in ("conv", "sgemm")),
     Case("pcre2", "", "outer middle", GENERATED),
-    Case("llvm", "JITDUMPDIR=."),
+    Case("llvm", "JITDUMPDIR=$PWD"),
     Case("erlang", "+JPperf map"),
     Case("php", "-dopcache.jit_debug=48", "libc_start_main zend_execute", GENERATED),
     Case("luajit", "", "libc_start_main lua_pcall", GENERATED),
@@ -141,7 +141,7 @@ def row(case: Case, folder: Path) -> list[str]:
     name, *arguments = case.name.split()
     command = workload(name, folder) + arguments
     ours = [folded(record(folder, *command, options=["--sampler", each])) for each in SAMPLERS]
-    theirs = peers(folder, with_switches(command, case.switches))
+    theirs = peers(folder, with_switches(command, case.switches.replace("$PWD", str(folder))))
     return [f"`{case.name}`", *(share_of_right(case, stacks) for stacks in ours + theirs),
             f"`{case.switches}`" if case.switches else ""]
 

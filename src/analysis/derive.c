@@ -123,9 +123,8 @@ bool jl_rule_from_entry(const struct jl_state *state, bool prefers_rsp, struct j
         /* While rsp is on a moved stack, nothing tells whether a slot was popped. */
         if (is_kept && !is_entry_stack(state->registers[JL_X86_RSP]))
             continue;
-        if (find_in_slot(state, wanted, true, !is_kept, &place))
-            add_save(rule, number, place);
-        else if (!is_kept && find_in_register(state, wanted, &place))
+        if (find_in_slot(state, wanted, true, !is_kept, &place) ||
+            (!is_kept && find_in_register(state, wanted, &place)))
             add_save(rule, number, place);
         else if (!is_kept)
             add_save(rule, number, jl_formula_sum(JL_BASE_UNKNOWN, 0));

@@ -132,12 +132,11 @@ static bool weigh(const struct jl_question *question, const struct jl_answer *an
         claim->evidence = EVIDENCE_EXACT;
     } else if (host && claim->host_size <= size) {
         claim->evidence = EVIDENCE_HOSTED;
-    } else if (size <= answer->used_stack && size > 8) {
-        return false;
-    } else if ((rule = guess_of_size(answer, size))) {
-        claim->evidence = EVIDENCE_GUESSED;
-    } else if (size <= answer->used_stack) {
-        return false;
+    } else {
+        rule = guess_of_size(answer, size);
+        if (size <= answer->used_stack && (size > 8 || !rule))
+            return false;
+        claim->evidence = rule ? EVIDENCE_GUESSED : EVIDENCE_BARE;
     }
     if (claim->evidence != EVIDENCE_HOSTED) {
         host = NULL;

@@ -9,6 +9,7 @@
 
 enum {
     MOST_SECOND_TRIES = 8,
+    IMPORT_WORK_PER_SAMPLE = 20000, /* instructions: nothing is lost while an import is slow */
     SETTLED_MILLISECONDS = 2000
 };
 
@@ -62,6 +63,8 @@ static struct jl_analyser *analyser_for(struct jl_moment *moment)
     }
     if (is_new_sample)
         jl_stepper_begin_sample(state->analyser);
+    if (is_new_sample && !pipeline->setting.is_live)
+        jl_analyser_grant(state->analyser, IMPORT_WORK_PER_SAMPLE);
     state->generation = moment->space->generation;
     state->sample_count = pipeline->sample_count + 1;
     state->sample_time = moment->time;

@@ -67,4 +67,5 @@ def test_a_program_stripped_of_its_tables_gives_the_same_stacks(tmp_path, comman
     found = whole_stacks(data)
     assert report(data.with_suffix(".jitlens"))["frames_by_method"]["analysis"] > 3 * len(found)
     assert [time for time in truth if found.get(time, truth[time]) != truth[time]] == []
-    assert len(truth.keys() & found.keys()) > 0.98 * len(truth) > 400
+    in_both, in_truth = len(truth.keys() & found.keys()), len(truth)
+    assert in_both > 0.98 * in_truth > 400

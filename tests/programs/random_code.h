@@ -21,6 +21,6 @@ struct program {
 };
 
 /* The program may never return, and keeps to the stack and its own bytes. */
-void generate_program(struct program *program, uint64_t seed);
+void generate_program(struct program *made, uint64_t seed);
 
 #endif

@@ -161,6 +161,7 @@ static void check_dump(const char *path)
     struct jl_code_map codes = {0};
     struct jl_jitdump_file *dump = jl_jitdump_file_open(&identity, &setting, path, &codes);
     assert_non_null(dump);
+    dump->clock.seen_at = jl_now();
     jl_jitdump_file_read(dump, true);
     assert_int_equal(setting.warnings.count, 0);
     for (size_t i = 0; i < FUNCTIONS; i++)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/frame_record.h"
+#include "base/rank.h"
 #include "unwind/cfi_entry.h"
 
 static const char *problem_with_row(enum jl_arch arch, const struct jitlens_unwind_row *row)
@@ -121,14 +122,7 @@ size_t jl_unwind_find(const struct jl_unwind_encoder *encoder,
 {
     const struct jl_fde *fdes = encoder->fdes.items;
     uint64_t start = (uintptr_t)function->code;
-    size_t low = 0, high = encoder->fdes.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (fdes[middle].end <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = JL_RANK(fdes, encoder->fdes.count, end, start), high = low;
     while (high < encoder->fdes.count && fdes[high].start < start + function->size)
         high++;
     *first = high > low ? &fdes[low] : NULL;

@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/os.h"
+#include "base/rank.h"
 
 enum {
     VTUNE_UNLOAD = 14,
@@ -133,14 +134,7 @@ static struct jitlens_line take_vtune_place(const struct jitlens_function *funct
         }
         rest->start = JL_MIN(rest->start, range->offset);
     }
-    size_t low = 0, high = function->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (function->lines[middle].offset <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = JL_RANK(function->lines, function->line_count, offset, start);
     if (low < function->line_count)
         rest->start = JL_MIN(rest->start, function->lines[low].offset);
     return low ? function->lines[low - 1] : (struct jitlens_line){0};

@@ -4,6 +4,8 @@
  */
 #include "analysis/parts.h"
 
+#include "base/rank.h"
+
 enum {
     FURTHEST_ENTRY = 64 * 1024,
     LARGEST_FUNCTION = 256 * 1024,
@@ -211,15 +213,7 @@ bool jl_find_entry(struct jl_analyser *analyser, struct jl_pc pc, const struct j
 /* The position of the first group that ends after an address. */
 static size_t group_rank(const struct jl_analyser *analyser, uint64_t address)
 {
-    size_t low = 0, high = analyser->groups.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (analyser->groups.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(analyser->groups.items, analyser->groups.count, end, address);
 }
 
 /* Code with no entry: what can be reached from the pc without going far, loops included. */

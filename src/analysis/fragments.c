@@ -4,6 +4,8 @@
  */
 #include "analysis/parts.h"
 
+#include "base/rank.h"
+
 enum {
     SHORTEST_FAR_JUMP = 4096,
     FURTHEST_FRAGMENT_START = 2048,
@@ -69,15 +71,7 @@ static const struct jl_jump_index *index_for(struct jl_analyser *analyser,
 /* How many jumps lead to an offset or below it. */
 static size_t jump_rank(const struct jl_jump_index *index, uint64_t offset)
 {
-    size_t low = 0, high = index->jumps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->jumps.items[middle].destination <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(index->jumps.items, index->jumps.count, destination, offset);
 }
 
 /* The rule at the pc, if a jump leads there. Otherwise `body` may get the fragment's usual rule. */

@@ -1,5 +1,7 @@
 #include "builtin/images.h"
 
+#include "base/rank.h"
+
 #if JL_HAS_PROFILER
 
 bool jl_images_keep(struct jl_images *images, const struct jl_loaded_image *seen)
@@ -101,14 +103,7 @@ const struct jl_image_symbol *jl_image_symbol_at(struct jl_loaded_image *image,
         jl_image_read_symbols(image, copier);
         sort_image_symbols(image);
     }
-    size_t low = 0, high = image->symbols.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (image->symbols.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = JL_RANK(image->symbols.items, image->symbols.count, address, address);
     const struct jl_image_symbol *symbol = low ? &image->symbols.items[low - 1] : NULL;
     return symbol && symbol->name && address - symbol->address < symbol->size ? symbol : NULL;
 }

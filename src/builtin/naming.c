@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/rank.h"
 #include "base/text.h"
 
 enum {
@@ -68,14 +69,7 @@ static uint32_t code_of_registered(struct jl_recorder *recorder, struct jl_regio
 static const struct jitlens_line *registered_line_at(const struct jitlens_function *function,
                                                      uint32_t offset)
 {
-    size_t low = 0, high = function->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (function->lines[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = JL_RANK(function->lines, function->line_count, offset, offset);
     return low ? &function->lines[low - 1] : NULL;
 }
 

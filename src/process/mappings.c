@@ -2,19 +2,12 @@
 
 #include <string.h>
 
+#include "base/rank.h"
 #include "support/must.h"
 
 static size_t first_ending_above(const struct jl_mappings *mappings, uint64_t address)
 {
-    size_t low = 0, high = mappings->sorted.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (mappings->sorted.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(mappings->sorted.items, mappings->sorted.count, end, address);
 }
 
 const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, uint64_t address)

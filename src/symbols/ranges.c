@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/rank.h"
 #include "support/must.h"
 
 enum {
@@ -73,15 +74,7 @@ void jl_ranges_sort(struct jl_ranges *ranges)
 
 size_t jl_ranges_rank(const struct jl_ranges *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->all.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(ranges->all.items, ranges->all.count, start, address);
 }
 
 const struct jl_item_range *jl_ranges_find(const struct jl_ranges *ranges, uint64_t address)

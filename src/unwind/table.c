@@ -1,5 +1,7 @@
 #include "unwind/table.h"
 
+#include "base/rank.h"
+
 enum {
     TABLE_PAGE_BITS = 12,
     TABLE_PAGE_SIZE = 1 << TABLE_PAGE_BITS,
@@ -105,15 +107,7 @@ static size_t fde_rank(struct jl_table *table, uint64_t address)
         return jl_cfi_header_rank(&table->cfi, address);
     if (!table->is_indexed)
         index_fdes(table);
-    size_t low = 0, high = table->sorted_fdes.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->sorted_fdes.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(table->sorted_fdes.items, table->sorted_fdes.count, start, address);
 }
 
 static bool fde_by_rank(const struct jl_table *table, size_t rank, struct jl_fde *fde)

@@ -6,6 +6,7 @@
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/cursor.h"
 #include "base/text.h"
@@ -77,15 +78,37 @@ JL_PRINTF(3) static void try_path(struct hunt *hunt, enum place place, const cha
         consider(hunt, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path);
 }
 
+static bool spell_build_id(const struct hunt *hunt, char digits[2 * MAX_BUILD_ID + 1])
+{
+    if (hunt->build_id.size < 2 || hunt->build_id.size > MAX_BUILD_ID)
+        return false;
+    for (size_t i = 0; i < hunt->build_id.size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", hunt->build_id.bytes[i]);
+    return true;
+}
+
 static void try_build_id(struct hunt *hunt, enum place place, const char *directory,
                          const char *ending)
 {
-    if (hunt->build_id.size < 2 || hunt->build_id.size > MAX_BUILD_ID)
-        return;
     char digits[2 * MAX_BUILD_ID + 1];
-    for (size_t i = 0; i < hunt->build_id.size; i++)
-        snprintf(digits + 2 * i, 3, "%02x", hunt->build_id.bytes[i]);
-    try_path(hunt, place, "%s/.build-id/%.2s/%s%s", directory, digits, digits + 2, ending);
+    if (spell_build_id(hunt, digits))
+        try_path(hunt, place, "%s/.build-id/%.2s/%s%s", directory, digits, digits + 2, ending);
+}
+
+/* What any debuginfod client has fetched before. */
+static void try_download_cache(struct hunt *hunt)
+{
+    const char *cache = getenv("DEBUGINFOD_CACHE_PATH"), *caches = getenv("XDG_CACHE_HOME"),
+               *home = getenv("HOME");
+    char digits[2 * MAX_BUILD_ID + 1];
+    if (!spell_build_id(hunt, digits))
+        return;
+    if (cache)
+        try_path(hunt, HERE, "%s/%s/debuginfo", cache, digits);
+    else if (caches)
+        try_path(hunt, HERE, "%s/debuginfod_client/%s/debuginfo", caches, digits);
+    else if (home)
+        try_path(hunt, HERE, "%s/.cache/debuginfod_client/%s/debuginfo", home, digits);
 }
 
 static void try_users_directories(struct hunt *hunt)
@@ -124,6 +147,7 @@ static struct jl_elf *run_hunt(struct hunt *hunt)
     try_build_id(hunt, IN_EITHER_ROOT, SYSTEM_DIRECTORY, ".debug");
     if (hunt->link)
         try_link(hunt);
+    try_download_cache(hunt);
     if (!hunt->is_over && hunt->build_id.size && !hunt->search->is_offline)
         consider(hunt, jl_download_debug_file(hunt->build_id, hunt->owner), hunt->owner);
     return hunt->found;

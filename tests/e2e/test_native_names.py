@@ -9,7 +9,7 @@ import struct
 import threading
 
 import pytest
-from harness import PROGRAMS, compile_program, run
+from harness import PROGRAMS, compile_program, folded, record, run, total
 from harness.perf_data import BASE, Recording, build_id, import_addresses, import_bytes, symbols
 
 SOURCE = PROGRAMS / "names.cpp"
@@ -177,6 +177,14 @@ def test_debuginfod_is_asked_only_when_it_is_set(tmp_path, binary):
             assert has_inlined_calls(tmp_path, binary, table, env=environment)
         finally:
             server.shutdown()
+
+
+def test_record_uses_what_debuginfod_has_cached(tmp_path):
+    program = compile_program("native_shapes.c", tmp_path, "-Wl,--build-id")
+    cache = tmp_path / "debuginfod_client"
+    split_debug_file(program, cache / build_id(program).hex() / "debuginfo", False)
+    profile = record(tmp_path, program, env={"XDG_CACHE_HOME": str(tmp_path)})
+    assert total(folded(profile), lambda s: s.holds("main", "outer", "leaf")) > 50
 
 
 def test_a_rebuilt_binary_gives_no_wrong_names(tmp_path, binary):

@@ -1,8 +1,11 @@
 #include "pipeline/caused_files.h"
 
+#include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "support/must.h"
 
 void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space)
 {
@@ -16,11 +19,16 @@ void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *sp
 
 void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space)
 {
-    if (space->has_unread_switches &&
-        jl_setup_runtimes_caused_in(pipeline->options.setup,
-                                    jl_process_identity(&space->process)->pid,
-                                    &space->runtimes_we_caused))
-        space->has_unread_switches = false;
+    uint32_t pid = jl_process_identity(&space->process)->pid;
+    if (!space->has_unread_switches ||
+        !jl_setup_runtimes_caused_in(pipeline->options.setup, pid, &space->runtimes_we_caused))
+        return;
+    space->has_unread_switches = false;
+    char link[32], directory[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%u/cwd", pid);
+    ssize_t length = readlink(link, directory, sizeof directory);
+    if (length > 0)
+        space->first_directory = jl_must_format("%.*s", (int)length, directory);
 }
 
 /* The runtime in the space that writes such a file because we asked it to, or NULL. */
@@ -75,6 +83,24 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
     }
 }
 
+/* On a noexec file system a runtime makes its dump but cannot map it, so no event tells of it. */
+static void remove_unmapped_dump(struct jl_pipeline *pipeline, const struct jl_space *space)
+{
+    const struct jl_runtime *writer = writer_that_we_caused(space, space->runtimes, true);
+    if (!writer || !writer->tidy_up || !space->first_directory)
+        return;
+    const struct jl_identity *identity = jl_process_identity(&space->process);
+    char *path = jl_must_format("%s/jit-%u.dump", space->first_directory, identity->own_pid);
+    struct jl_jit_file dump;
+    if (jl_jit_file_open(&dump, identity, &pipeline->setting, path)) {
+        dump.is_ours = !jl_is_older_than_process(&pipeline->setting, identity, &dump.status);
+        if (dump.is_ours)
+            writer->tidy_up(&dump, identity);
+        jl_jit_file_close(&dump);
+    }
+    free(path);
+}
+
 void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space)
 {
     jl_caused_files_claim(pipeline, space);
@@ -87,6 +113,8 @@ void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space
         return;
     if (generated->map)
         jl_jit_file_remove(&generated->map->file);
+    if (!generated->dumps.count)
+        remove_unmapped_dump(pipeline, space);
     for (size_t i = 0; i < generated->dumps.count; i++) {
         struct jl_jitdump_file *dump = generated->dumps.items[i];
         jl_jit_file_remove(&dump->file);

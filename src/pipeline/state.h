@@ -24,6 +24,7 @@ struct jl_space {
     uint32_t runtimes;             /* those seen in it */
     uint32_t runtimes_we_caused;   /* those whose files would be ours */
     bool has_unread_switches;      /* so the above is only assumed */
+    char *first_directory;         /* its working directory when the switches were read, or NULL */
     uint32_t runtimes_met;         /* those that runtime_frames has caught up with */
     struct jl_runtime_frames *runtime_frames;
     struct jl_inference_state *inference;

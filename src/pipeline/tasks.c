@@ -292,6 +292,7 @@ static void retire_space(struct jl_pipeline *pipeline, struct jl_space *space)
     jl_process_deinit(&space->process);
     jl_map_deinit(&space->unnamed_codes);
     free(space->unsettled.items);
+    free(space->first_directory);
     free(space);
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import JITLENS, PROGRAMS, assert_share, folded, jitlens, run
-from harness.live import ordinary_user, wait_until
+from harness.live import needs_root, ordinary_user, wait_until
 
 NODE = ["node", "--no-turbo-inlining"]
 
@@ -73,6 +73,22 @@ def test_a_read_only_working_directory(launcher):
 def test_files_that_the_user_asked_for_stay(app, tmp_path):
     result = jitlens("record", "--", "node", "--perf-prof", "--perf-basic-prof", app, cwd=tmp_path)
     assert {".dump", ".map"} <= set(left_behind(tmp_path, int(result.stdout)))
+
+
+@pytest.mark.parametrize("switch", ["--prof", "--log", "--log-function-events"])
+def test_a_log_that_the_user_asked_for_stays(tmp_path, switch):
+    result = jitlens("record", "--", "node", switch, "-p", "process.pid", cwd=tmp_path)
+    assert ".log" in left_behind(tmp_path, int(result.stdout))
+
+
+@needs_root
+def test_a_noexec_working_directory(app, tmp_path):
+    (tmp_path / "noexec").mkdir()
+    script = 'mount -t tmpfs -o noexec none noexec && cd noexec && "$@" && ls -A'
+    result = run("unshare", "--mount", "sh", "-c", script, "sh", JITLENS, "record", "-o",
+                 tmp_path / "p", "--", *NODE, app, cwd=tmp_path)
+    assert left_behind(tmp_path, int(result.stdout)) == []  # and the output is the pid alone
+    assert_script_is_named(tmp_path / "p")
 
 
 def test_a_script_that_asks_for_them_counts_as_the_user(app, tmp_path):

@@ -237,7 +237,9 @@ const struct jl_runtime jl_node_runtime = {
     .switch_advice = "start it with " MAP_SWITCH " " INTERPRETER_SWITCH,
     .own_switches =
         (const char *const[]){"--perf-", "--perf_", "--prof", "--log-code", "--log-ic",
-                              "--log-deopt", "--log-all", "--log-maps", "--logfile", NULL},
+                              "--log-deopt", "--log-all", "--log-maps", "--logfile", "--log ",
+                              "--log_", "--log-function-events", "--log-source-",
+                              "--log-feedback-vector", "--log-internal-", "--ll-prof", NULL},
     .writes_map = true,
     .writes_dump = true,
     .tidy_up = tidy_up,

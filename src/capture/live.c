@@ -1,5 +1,8 @@
 #include "capture/live.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "capture/host.h"
 #include "capture/launch.h"
 #include "capture/procfs.h"
@@ -55,10 +58,22 @@ static struct jl_source *start_best(struct jl_target *target, const struct jl_li
     return source;
 }
 
+/* In another pid namespace's /proc, the targets' numbers would lead to strangers. */
+static bool check_proc(struct jl_error *error)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return true;
+    return JL_FAIL(error, "/proc is not mounted for this pid namespace: mount it, as "
+                          "`unshare --mount-proc` does");
+}
+
 static struct jl_source *start_sampler(struct jl_target *target,
                                        const struct jl_live_options *options,
                                        struct jl_error *error)
 {
+    if (!check_proc(error))
+        return NULL;
     if (!strcmp(options->sampler, "auto"))
         return start_best(target, options, error);
     for (size_t i = 0; i < JL_COUNT_OF(samplers); i++)
@@ -85,7 +100,7 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
     bool is_command = target->kind == JL_TARGET_COMMAND;
     if (is_command && !jl_launch_hold(&launch, target, error))
         return NULL;
-    if (target->kind == JL_TARGET_PROCESS && !find_process(target, error))
+    if (target->kind == JL_TARGET_PROCESS && !(check_proc(error) && find_process(target, error)))
         return NULL;
     jl_raise_descriptor_limit();
     jl_ask_for_prompt_wakes(); /* the sampler's threads inherit it */

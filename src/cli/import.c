@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "cli/commands.h"
-#include "store/store.h"
+#include "cli/recording.h"
 #include "support/must.h"
 
 static const struct jl_option options[] = {
@@ -41,11 +41,16 @@ static bool import_to(const char *output, const char *input,
 {
     if (is_same_file(input, output))
         return JL_FAIL(error, "%s is the file to import; give -o another name", output);
+    /* Only a trial, so that Ctrl-C during the long part leaves no draft behind. */
     struct jl_store *store = jl_store_create(output, error);
-    struct jl_profile *profile = store ? jl_import_profile(input, search, error) : NULL;
+    if (!store)
+        return false;
+    jl_store_close(store);
+    struct jl_profile *profile = jl_import_profile(input, search, error);
+    store = profile ? jl_store_create(output, error) : NULL;
     size_t count = profile ? profile->samples.count : 0;
     bool is_saved =
-        profile && jl_store_commit(store, profile, error) && jl_store_publish(store, error);
+        store && jl_store_commit(store, profile, error) && jl_store_publish(store, error);
     jl_store_close(store);
     jl_profile_destroy(profile);
     if (is_saved)
@@ -55,7 +60,9 @@ static bool import_to(const char *output, const char *input,
 
 static int run(const struct jl_arguments *arguments)
 {
-    const char *output = jl_option_text(arguments, "output");
+    const char *output = jl_recording_path(arguments);
+    if (!output)
+        return JL_EXIT_USAGE;
     const char **jit_directories = NULL, **symbol_directories = NULL;
     struct jl_pipeline_options search = {0};
     struct jl_error error;
@@ -65,8 +72,7 @@ static int run(const struct jl_arguments *arguments)
                                     &search.symbol_directory_count, &error);
     search.jit_directories = jit_directories;
     search.symbol_directories = symbol_directories;
-    is_done = is_done && import_to(output ? output : JL_DEFAULT_PROFILE, arguments->operands[0],
-                                   &search, &error);
+    is_done = is_done && import_to(output, arguments->operands[0], &search, &error);
     free(jit_directories);
     free(symbol_directories);
     return is_done ? JL_EXIT_OK : jl_report_failure(&error);

@@ -1,5 +1,7 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 
@@ -51,8 +53,21 @@ static int dispatch(int argc, char **argv)
     return JL_EXIT_OK;
 }
 
+/*
+ * Otherwise a profile would take a closed stream's number, and messages would be written into it.
+ * Using the stream still fails, and a launched command still finds it closed.
+ */
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    }
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == JL_EXIT_OK) {
         jl_say("cannot write to standard output: %s", strerror(errno));

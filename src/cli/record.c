@@ -96,13 +96,15 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
     if (!jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
         !jl_option_number(arguments, "duration", 0.001, LONGEST_DURATION, &seconds))
         return JL_EXIT_USAGE;
-    const char *path = jl_option_text(arguments, "output"),
+    const char *path = jl_recording_path(arguments),
                *sampler = jl_option_text(arguments, "sampler");
+    if (!path)
+        return JL_EXIT_USAGE;
     if (sampler && !is_sampler(sampler))
         return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'",
                               sampler);
     *request = (struct request){
-        .path = path ? path : JL_DEFAULT_PROFILE,
+        .path = path,
         .sampling = {.sampler = sampler ? sampler : "auto",
                      .frequency = (unsigned)frequency,
                      .with_waits = jl_option_text(arguments, "wall") != NULL},

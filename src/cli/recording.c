@@ -1,9 +1,19 @@
 #include "cli/recording.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "support/must.h"
+
+const char *jl_recording_path(const struct jl_arguments *arguments)
+{
+    const char *path = jl_option_text(arguments, "output");
+    if (!path || strcmp(path, "-") != 0)
+        return path ? path : JL_DEFAULT_PROFILE;
+    jl_usage_error(arguments, "a profile is a database, and cannot go to standard output");
+    return NULL;
+}
 
 bool jl_recording_open(struct jl_recording *recording, const char *path, struct jl_error *error)
 {
@@ -16,19 +26,41 @@ void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack
     jl_store_revise(((struct jl_recording *)recording)->store, sample_number, stack, flags);
 }
 
+static void forget_earlier(struct jl_recording *recording)
+{
+    free(recording->earlier_path);
+    recording->earlier_path = NULL;
+}
+
+/* The file that is replaced is the one that a symbolic link leads to. */
+static bool publish_keeping_earlier(struct jl_recording *recording, struct jl_error *error)
+{
+    char *replaced = realpath(recording->path, NULL);
+    bool is_moved = false;
+    if (replaced) {
+        recording->earlier_path = jl_must_format("%s.old-%d", replaced, (int)getpid());
+        bool is_linked = link(replaced, recording->earlier_path) == 0;
+        /* Not every file system has hard links. */
+        is_moved = !is_linked && rename(replaced, recording->earlier_path) == 0;
+        if (!is_linked && !is_moved)
+            forget_earlier(recording);
+    }
+    bool is_published = jl_store_publish(recording->store, error);
+    if (!is_published && is_moved) {
+        (void)rename(recording->earlier_path, replaced);
+        forget_earlier(recording);
+    }
+    free(replaced);
+    return is_published;
+}
+
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error)
 {
     if (!jl_store_commit(recording->store, profile, error))
         return false;
-    if (recording->is_published)
-        return true;
-    char *earlier_path = jl_must_format("%s.old-%d", recording->path, (int)getpid());
-    if (link(recording->path, earlier_path) == 0)
-        recording->earlier_path = earlier_path;
-    else
-        free(earlier_path);
-    recording->is_published = jl_store_publish(recording->store, error);
+    if (!recording->is_published)
+        recording->is_published = publish_keeping_earlier(recording, error);
     return recording->is_published;
 }
 
@@ -38,12 +70,12 @@ void jl_recording_close(struct jl_recording *recording, bool has_failed)
     recording->store = NULL;
     if (!recording->earlier_path)
         return;
-    char *kept_path = jl_must_format("%s.old", recording->path);
+    char *kept_path = jl_must_strdup(recording->earlier_path);
+    *strrchr(kept_path, '-') = '\0';
     if (has_failed && recording->is_published && rename(recording->earlier_path, kept_path) == 0)
         jl_say("the earlier profile is kept as %s", kept_path);
     else
         unlink(recording->earlier_path);
     free(kept_path);
-    free(recording->earlier_path);
-    recording->earlier_path = NULL;
+    forget_earlier(recording);
 }

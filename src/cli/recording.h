@@ -2,6 +2,7 @@
 #ifndef JL_CLI_RECORDING_H
 #define JL_CLI_RECORDING_H
 
+#include "cli/commands.h"
 #include "pipeline/pipeline.h"
 #include "store/store.h"
 
@@ -12,6 +13,9 @@ struct jl_recording {
                          */
     bool is_published;
 };
+
+/* The value of -o, or its default. Reports a usage error and returns NULL for standard output. */
+const char *jl_recording_path(const struct jl_arguments *arguments);
 
 /* Checks that the file can be written. Whatever is at path stays until the first save. */
 bool jl_recording_open(struct jl_recording *recording, const char *path, struct jl_error *error);

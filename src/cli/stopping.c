@@ -35,6 +35,9 @@ void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *tar
     /* A closed pipe or a file size limit must give an error, not end the recorder. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* Ctrl-\ is meant for the command: a JVM prints its threads and goes on. */
+    if (target->kind == JL_TARGET_COMMAND)
+        signal(SIGQUIT, SIG_IGN);
 }
 
 static void ask_to_end(struct jl_stopping *stopping, int number)

@@ -3,13 +3,14 @@
 import os
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 
 from harness import (JITLENS, assert_share, compile_program, folded, jitlens, record, report, run,
                      total)
-from harness.live import catches, started, wait_until
+from harness.live import catches, needs_root, started, status_of, wait_until
 from harness.perf_data import import_file
 
 
@@ -123,11 +124,49 @@ def test_a_failure_leaves_the_existing_profile(tmp_path, arguments, status):
         ("profile.jitlens", "precious")]
 
 
-def test_a_command_that_fails_keeps_the_earlier_profile_too(tmp_path):
+@pytest.mark.parametrize("output", ["profile.jitlens", "link"])
+def test_a_command_that_fails_keeps_the_earlier_profile_too(tmp_path, output):
     (tmp_path / "profile.jitlens").write_text("precious")
-    jitlens("record", "sh", "-c", "exit 3", cwd=tmp_path, status=3)
+    (tmp_path / "link").symlink_to("profile.jitlens")
+    jitlens("record", "-o", output, "sh", "-c", "exit 3", cwd=tmp_path, status=3)
     assert (tmp_path / "profile.jitlens.old").read_text() == "precious"
     assert report(tmp_path / "profile.jitlens")["finished"]
+
+
+@pytest.mark.parametrize("stream", [0, 1, 2])
+def test_a_closed_stream_stays_closed_and_harms_no_profile(tmp_path, stream):
+    jitlens("record", "sh", "-c", f"test ! -e /proc/$$/fd/{stream}", cwd=tmp_path,
+            preexec_fn=lambda: os.close(stream))
+    assert report(tmp_path / "profile.jitlens")["finished"]
+
+
+def test_a_command_that_survives_sigquit_is_still_recorded(tmp_path):
+    script = "import signal; signal.signal(3, signal.SIG_IGN); print(flush=True); input()"
+    with started(JITLENS, "record", sys.executable, "-c", script, cwd=tmp_path,
+                 start_new_session=True,
+                 preexec_fn=lambda: signal.signal(signal.SIGQUIT, signal.SIG_DFL)) as recorder:
+        recorder.stdout.readline()
+        wait_until(lambda: int(status_of(recorder.pid, "SigIgn"), 16) >> signal.SIGQUIT - 1 & 1)
+        os.killpg(recorder.pid, signal.SIGQUIT)
+        recorder.communicate("\n", timeout=60)
+    assert recorder.returncode == 0
+    assert report(tmp_path / "profile.jitlens")["finished"]
+
+
+def test_an_interrupted_import_leaves_nothing(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with started(JITLENS, "import", "pipe", cwd=tmp_path) as importer, open(tmp_path / "pipe", "w"):
+        importer.terminate()
+        assert importer.wait() == -signal.SIGTERM
+    assert os.listdir(tmp_path) == ["pipe"]
+
+
+@needs_root
+def test_the_proc_of_another_pid_namespace_is_refused(tmp_path):
+    result = run("unshare", "--pid", "--fork", JITLENS, "record", "echo", "ran", cwd=tmp_path,
+                 status=None)  # LeakSanitizer fails there too, with a status of its own
+    assert result.returncode and result.stdout == ""
+    assert "--mount-proc" in result.stderr
 
 
 def test_an_unwritable_profile_is_found_before_the_command_runs(tmp_path):
@@ -140,6 +179,7 @@ def test_an_unwritable_profile_is_found_before_the_command_runs(tmp_path):
     ("record", "give one of"), ("record -p 1 -- true", "only one"), ("record -F 0 true", "'0'"),
     ("record -F", "needs a value"), ("record -d soon true", "'soon'"), ("record -x true", "-x"),
     ("record --sampler best true", "'best'"), ("import", "usage"), ("import a b", "'b'"),
+    ("record -o - true", "standard output"), ("import -o - a", "standard output"),
     ("profile", "unknown command"),
 ])
 def test_usage_errors(tmp_path, arguments, cause):

@@ -89,6 +89,10 @@ static bool find_process(struct jl_target *target, struct jl_error *error)
     uint32_t pid = jl_thread_status_number((uint32_t)target->pid, "Tgid");
     if (!pid)
         return JL_FAIL(error, "there is no process %d", target->pid);
+    char status[512];
+    if (jl_thread_file_read(pid, pid, "status", status, sizeof status) &&
+        strstr(status, "\nState:\tZ") && jl_thread_status_number(pid, "Threads") == 1)
+        return JL_FAIL(error, "process %u has ended", pid);
     target->pid = (pid_t)pid;
     return true;
 }

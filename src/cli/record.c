@@ -182,8 +182,17 @@ static void pump_until_due(struct session *session)
     session->has_failed |= state == JL_PUMP_FAILED;
 }
 
-static void summarise(const char *path)
+static void explain_emptiness(const struct request *request)
 {
+    if (!request->sampling.with_waits)
+        jl_say("a thread is sampled only while it runs; --wall also records waiting");
+    if (request->target.kind == JL_TARGET_PROCESS)
+        jl_say("-p leaves out the children that a process already has; --cgroup takes them");
+}
+
+static void summarise(const struct request *request)
+{
+    const char *path = request->path;
     struct jl_error error;
     struct jl_profile *profile = jl_store_load(path, &error);
     if (!profile) {
@@ -191,6 +200,8 @@ static void summarise(const char *path)
         return;
     }
     jl_print_summary(stderr, profile);
+    if (!profile->samples.count)
+        explain_emptiness(request);
     for (size_t i = 1; i < profile->notes.count; i++)
         jl_warn("%s", jl_profile_text(profile, profile->notes.items[i]));
     jl_say("wrote %s; 'jitlens report' and 'jitlens view' show more", path);
@@ -262,8 +273,8 @@ static int run(const struct jl_arguments *arguments)
     free(request.description);
     jl_continuous_destroy(session.continuous);
     jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
-    if (session.recording.is_published)
-        summarise(request.path);
+    if (jl_recording_is_in_place(&session.recording))
+        summarise(&request);
     return status;
 }
 

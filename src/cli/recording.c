@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/must.h"
@@ -24,6 +25,12 @@ bool jl_recording_open(struct jl_recording *recording, const char *path, struct 
 void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack, uint8_t flags)
 {
     jl_store_revise(((struct jl_recording *)recording)->store, sample_number, stack, flags);
+}
+
+static ino_t inode_at(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 static void forget_earlier(struct jl_recording *recording)
@@ -59,9 +66,16 @@ bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profil
 {
     if (!jl_store_commit(recording->store, profile, error))
         return false;
-    if (!recording->is_published)
-        recording->is_published = publish_keeping_earlier(recording, error);
+    if (recording->is_published)
+        return true;
+    recording->is_published = publish_keeping_earlier(recording, error);
+    recording->inode = inode_at(recording->path);
     return recording->is_published;
+}
+
+bool jl_recording_is_in_place(const struct jl_recording *recording)
+{
+    return recording->is_published && inode_at(recording->path) == recording->inode;
 }
 
 void jl_recording_close(struct jl_recording *recording, bool has_failed)

@@ -2,6 +2,8 @@
 #ifndef JL_CLI_RECORDING_H
 #define JL_CLI_RECORDING_H
 
+#include <sys/types.h>
+
 #include "cli/commands.h"
 #include "pipeline/pipeline.h"
 #include "store/store.h"
@@ -12,6 +14,7 @@ struct jl_recording {
     char *earlier_path; /* another name for the profile that was at path, until the outcome is known
                          */
     bool is_published;
+    ino_t inode; /* once published */
 };
 
 /* The value of -o, or its default. Reports a usage error and returns NULL for standard output. */
@@ -25,6 +28,9 @@ void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack
 
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error);
+
+/* False if it was never saved, or if someone has since put another file at its path. */
+bool jl_recording_is_in_place(const struct jl_recording *recording);
 
 /* After a failure, of the recorder or of its command, a profile that was replaced stays as
  * PATH.old. */

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
@@ -160,6 +161,30 @@ static void try_own_vdso(struct search *search)
         consider_image(search, image);
 }
 
+/* The very file that is mapped, even if deleted. Only the main program's takes no privilege. */
+static void try_mapped_file(struct search *search, const struct jl_identity *mapper,
+                            const struct jl_mapping *mapping)
+{
+    try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
+                                        mapping->start, mapping->end));
+    if (search->binary->state != JL_BINARY_UNOPENED)
+        return;
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%u/exe", mapper->pid);
+    if (readlink(link, path, sizeof path - 1) > 0 &&
+        (search->binary->build_id.size ? jl_starts_with(path, search->binary->path)
+                                       : strcmp(path, search->binary->path) == 0))
+        try_own_path(search, jl_must_strdup(link));
+}
+
+/* JITs keep their code in memfds and in files that they have unlinked; upgrades unlink libraries.
+ */
+static bool may_hold_generated_code(const char *path)
+{
+    return jl_starts_with(path, "/memfd:") ||
+           (jl_ends_with(path, " (deleted)") && !strstr(jl_base_name(path), ".so"));
+}
+
 static void try_all_places(struct search *search, const struct jl_identity *mapper,
                            const struct jl_mapping *mapping)
 {
@@ -182,9 +207,8 @@ static void try_all_places(struct search *search, const struct jl_identity *mapp
     else if (!is_vdso)
         try_recorded_path(search);
 
-    if (setting->is_live) /* the very file that is mapped, even if deleted; it takes privilege */
-        try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
-                                            mapping->start, mapping->end));
+    if (setting->is_live)
+        try_mapped_file(search, mapper, mapping);
     else
         try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
 }
@@ -200,9 +224,7 @@ void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *ma
                         binary->path, search.why.text);
     if (binary->state != JL_BINARY_UNOPENED)
         return;
-    /* JITs keep their code in memfds and in files that they have unlinked. */
-    if (!binary->build_id.size &&
-        (jl_starts_with(binary->path, "/memfd:") || jl_ends_with(binary->path, " (deleted)"))) {
+    if (!binary->build_id.size && may_hold_generated_code(binary->path)) {
         binary->state = JL_BINARY_NOT_ELF;
         return;
     }
@@ -210,6 +232,6 @@ void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *ma
     jl_setting_warn(binaries->setting, "%s %s, so its frames have no names%s", binary->path,
                     search.why.text[0] ? search.why.text : "is missing",
                     binaries->setting->is_live
-                        ? ""
+                        ? (geteuid() ? "; root can read it while the process runs" : "")
                         : "; name a folder that holds the recorded one with --symbol-dir");
 }

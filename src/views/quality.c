@@ -60,7 +60,8 @@ static const char *advice_for_ending(const struct jl_profile *profile, enum jl_e
         return "Call chains need a frame pointer in every function. Use 'jitlens record', or "
                "'perf record --call-graph dwarf'.";
     case JL_END_NO_BINARY:
-        return "Import again with --symbol-dir naming a folder that holds the recorded binaries.";
+        return "Record as root, or import again with --symbol-dir naming a folder that holds the "
+               "recorded binaries.";
     default:
         return "Kernel threads, and processes that are starting or exiting, have no user stack. "
                "For perf.data, record with --call-graph dwarf.";

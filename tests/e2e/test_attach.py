@@ -1,14 +1,15 @@
 """Recording what is already running: one process, or a cgroup."""
 
 import errno
+import os
 import signal
 import time
 
 import pytest
 
 from harness import JITLENS, assert_share, compile_program, folded, jitlens, report, run, total
-from harness.live import (BPF, SAMPLERS, cpu_milliseconds, let_run, needs_root, own_cgroup,
-                          recording, started, status_of)
+from harness.live import (BPF, SAMPLERS, cpu_milliseconds, let_run, needs_root, ordinary_user,
+                          own_cgroup, recording, started, status_of, wait_until)
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,53 @@ def test_a_running_process_is_traced_only_on_request(service, tmp_path):
 
 def test_a_process_that_is_not_there(tmp_path):
     assert "no process" in jitlens("record", "-p", 2**22, cwd=tmp_path, status=1).stderr
+
+
+def test_a_process_that_has_ended(tmp_path):
+    with started("true") as zombie:
+        wait_until(lambda: status_of(zombie.pid, "State") == "Z")
+        assert "has ended" in jitlens("record", "-p", zombie.pid, cwd=tmp_path, status=1).stderr
+
+
+def test_an_empty_profile_is_explained(tmp_path):
+    with started("cat") as idle:
+        idle.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_of(idle.pid, "State") == "T")
+        messages = jitlens("record", "-d", 0.01, "-p", idle.pid, cwd=tmp_path).stderr
+    assert "--wall" in messages and "children" in messages
+
+
+def test_a_profile_put_in_our_place_is_not_reported_as_ours(service, profile, tmp_path):
+    jitlens("record", "-o", tmp_path / "other", "true")
+    with started(JITLENS, "record", "-o", profile, "-p", service.pid) as recorder:
+        wait_until(lambda: profile.exists() and report(profile)["duration_ns"] > 1e9)
+        (tmp_path / "other").rename(profile)
+        messages = recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 1 and "wrote" not in messages
+
+
+@pytest.mark.parametrize("deleted", ["app", "libshapes.so"])
+def test_an_ordinary_user_attaches_after_an_upgrade(deleted):
+    with ordinary_user() as (folder, as_user):
+        if deleted == "app":
+            compile_program("native_shapes.c", folder).rename(folder / "app")
+        else:  # main comes from the library
+            compile_program("native_shapes.c", folder, "-shared", "-fPIC").rename(folder / deleted)
+            run("gcc", folder / deleted, "-o", folder / "app")
+        with started(*as_user, folder / "app", "forever") as target:
+            target.stdout.readline()
+            os.unlink(folder / deleted)
+            with started(*as_user, "./jitlens", "record", "-p", target.pid, cwd=folder) as recorder:
+                wait_until((folder / "profile.jitlens").exists)
+                let_run(target.pid, 100)
+                recorder.terminate()
+                messages = recorder.communicate(timeout=60)[1]
+        assert "generated code" not in messages
+        if deleted == "app":
+            assert_share(folded(folder / "profile.jitlens"),
+                         lambda stack: stack.is_whole and stack.holds("main", "outer", "leaf"), 0.9)
+        else:
+            assert "libshapes.so (deleted) is missing" in messages
 
 
 @needs_root

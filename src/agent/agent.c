@@ -12,13 +12,27 @@ static pthread_mutex_t agents_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct jitlens_agent *all_agents;
 static int errno_of_lock_holder, cancel_state_of_lock_holder;
 
-void jl_agents_lock(void)
+static inline bool take_agents_lock(int (*take)(pthread_mutex_t *))
 {
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&agents_mutex);
+    if (take(&agents_mutex) != 0) {
+        pthread_setcancelstate(cancel_state, &cancel_state);
+        return false;
+    }
     errno_of_lock_holder = saved_errno;
     cancel_state_of_lock_holder = cancel_state;
+    return true;
+}
+
+void jl_agents_lock(void)
+{
+    take_agents_lock(pthread_mutex_lock);
+}
+
+bool jl_agents_try_lock(void)
+{
+    return take_agents_lock(pthread_mutex_trylock);
 }
 
 void jl_agents_unlock(void)
@@ -27,6 +41,11 @@ void jl_agents_unlock(void)
     pthread_mutex_unlock(&agents_mutex);
     pthread_setcancelstate(cancel_state, &cancel_state);
     errno = saved_errno;
+}
+
+struct jitlens_agent *jl_agents_first(void)
+{
+    return all_agents;
 }
 
 enum fork_stage {

@@ -51,8 +51,12 @@ enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot sl
                                     const struct jl_output *output, void *state);
 void jl_agent_detach(struct jitlens_agent *agent, enum jl_slot slot);
 
+/* With the lock held: the first of the open agents. */
+struct jitlens_agent *jl_agents_first(void);
+
 /* While the lock is held the thread cannot be cancelled. Releasing it restores errno. */
 void jl_agents_lock(void);
+bool jl_agents_try_lock(void);
 void jl_agents_unlock(void);
 
 /* With the lock held: tells the outputs in some slots of codes. Gives the latest failure. */

@@ -39,6 +39,9 @@ struct debugger_descriptor {
 DEBUGGER_SYMBOL struct debugger_descriptor __jit_debug_descriptor = {.version = 1};
 DEBUGGER_SYMBOL __attribute__((noinline)) void __jit_debug_register_code(void);
 
+/* In a fixed-address program, GNU ld for AArch64 refuses code that refers to protected data. */
+static struct debugger_descriptor *volatile debugger_list = &__jit_debug_descriptor;
+
 /* The debugger has a breakpoint here. */
 void __jit_debug_register_code(void)
 {
@@ -61,11 +64,11 @@ struct gdb {
 
 static void tell_debugger(uint32_t action, struct debugger_entry *entry)
 {
-    __jit_debug_descriptor.action = action;
-    __jit_debug_descriptor.relevant = entry;
+    debugger_list->action = action;
+    debugger_list->relevant = entry;
     __jit_debug_register_code();
-    __jit_debug_descriptor.action = 0;
-    __jit_debug_descriptor.relevant = NULL;
+    debugger_list->action = 0;
+    debugger_list->relevant = NULL;
 }
 
 static bool publish_image(const struct gdb *gdb, struct gdb_image *image)
@@ -78,10 +81,10 @@ static bool publish_image(const struct gdb *gdb, struct gdb_image *image)
         return false;
     }
     struct debugger_entry *entry = &image->entry;
-    *entry = (struct debugger_entry){__jit_debug_descriptor.first, NULL, exact, bytes.size};
+    *entry = (struct debugger_entry){debugger_list->first, NULL, exact, bytes.size};
     if (entry->next)
         entry->next->previous = entry;
-    __jit_debug_descriptor.first = entry;
+    debugger_list->first = entry;
     tell_debugger(DEBUGGER_REGISTER, entry);
     return true;
 }
@@ -91,7 +94,7 @@ static void retract_image(struct gdb_image *image)
     struct debugger_entry *entry = &image->entry;
     if (!entry->image)
         return;
-    *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
+    *(entry->previous ? &entry->previous->next : &debugger_list->first) = entry->next;
     if (entry->next)
         entry->next->previous = entry->previous;
     tell_debugger(DEBUGGER_UNREGISTER, entry);

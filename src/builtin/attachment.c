@@ -118,6 +118,18 @@ static void profiler_leave(void *state)
         profiler->when_left(profiler);
 }
 
+void jl_profiler_leave_all(struct jitlens_profiler *profiler)
+{
+    size_t left = profiler->agent_count;
+    for (struct jitlens_agent *agent = jl_agents_first(); agent && left; agent = agent->next) {
+        const struct profiler_attachment *attachment = agent->slots[JL_SLOT_PROFILER].state;
+        if (attachment && attachment->profiler == profiler) {
+            jl_agent_detach(agent, JL_SLOT_PROFILER);
+            left--;
+        }
+    }
+}
+
 enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler, struct jitlens_agent *agent)
 {
     static const struct jl_output output = {.needs = JL_NEEDS_UNWIND | JL_NEEDS_REGISTRY,

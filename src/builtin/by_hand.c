@@ -65,6 +65,20 @@ static uint32_t row_of_calling_thread(struct jl_recorder *recorder)
     return jl_recorder_thread(recorder, jl_thread_own_id(), name);
 }
 
+/* The frames may be from another version of the header. Take them in order the first time. */
+static enum jitlens_status take_given_frame(const struct jitlens_sample *sample, size_t position,
+                                            struct jitlens_frame *frame)
+{
+    size_t stride = sample->frames->struct_size;
+    const struct jitlens_frame *given =
+        (const void *)((const char *)sample->frames + position * stride);
+    if (given->struct_size != stride)
+        return jl_refuse(JITLENS_INVALID, "frame %zu has another struct_size than the first",
+                         position);
+    return jl_take_sized(frame, sizeof *frame, JL_SIZE_THROUGH(struct jitlens_frame, tier), given,
+                         "jitlens_frame");
+}
+
 static void add_given_frame(struct jitlens_profiler *profiler, struct jl_growing_stack *stack,
                             const struct jitlens_frame *frame)
 {
@@ -98,8 +112,8 @@ static enum jitlens_status record_by_hand(struct jitlens_profiler *profiler,
         real.ending = JL_END_CHAIN_ENDED;
 
     struct jl_growing_stack stack = jl_recorder_begin_stack(recorder, real);
-    while (count-- > 0)
-        add_given_frame(profiler, &stack, &given->frames[count]);
+    for (struct jitlens_frame frame; count-- > 0 && !take_given_frame(given, count, &frame);)
+        add_given_frame(profiler, &stack, &frame);
     profiler->has_hand_samples = true;
     struct jl_sample sample = {.time = jitlens_profiler_time(profiler),
                                .weight = given->weight ? given->weight : 1,
@@ -116,11 +130,14 @@ static enum jitlens_status check_hand_sample(const struct jitlens_sample *sample
     if (sample->frame_count && !sample->frames)
         return jl_refuse(JITLENS_INVALID, "the sample has a frame_count but no frames");
     for (size_t i = 0; i < JL_MIN(sample->frame_count, JL_DEEPEST_STACK); i++) {
-        const struct jitlens_frame *frame = &sample->frames[i];
-        if (frame->name ? !*frame->name : !frame->address)
+        struct jitlens_frame frame;
+        enum jitlens_status status = take_given_frame(sample, i, &frame);
+        if (status)
+            return status;
+        if (frame.name ? !*frame.name : !frame.address)
             return jl_refuse(JITLENS_INVALID, "frame %zu has neither a name nor an address", i);
-        if (frame->tier > JITLENS_TIER_STUB)
-            return jl_refuse(JITLENS_INVALID, "frame %zu has an unknown tier", i);
+        if (frame.tier > JITLENS_TIER_STUB)
+            return jl_refuse(JITLENS_UNSUPPORTED, "frame %zu has a tier that libjitlens lacks", i);
     }
     return JITLENS_OK;
 }

@@ -9,18 +9,43 @@
 #include "agent/file.h"
 #include "base/text.h"
 
+enum {
+    MOST_PAUSES_AT_EXIT = 2000
+};
+
 static struct jitlens_profiler *environment_profiler;
+static _Atomic pid_t profiled_process; /* 0 while there is no such profiler */
 
 static void write_environment_profile(struct jitlens_profiler *profiler)
 {
-    if (environment_profiler == profiler)
+    if (environment_profiler == profiler) {
         environment_profiler = NULL;
+        profiled_process = 0;
+    }
     if (profiler->is_inherited)
         close(profiler->descriptor);
     else
         jl_profile_file_write(profiler, profiler->format, profiler->descriptor,
                               "the file that JITLENS_PROFILE names");
     jl_profiler_destroy(profiler);
+}
+
+/*
+ * Few hosts close their agents. The wait is bounded because exit() may have come from a signal
+ * handler that interrupted the lock's holder.
+ */
+__attribute__((destructor)) static void write_environment_profile_at_exit(void)
+{
+    if (!profiled_process || profiled_process != getpid())
+        return;
+    for (int pauses = 0; !jl_agents_try_lock(); pauses++) {
+        if (pauses == MOST_PAUSES_AT_EXIT)
+            return;
+        jl_file_pause();
+    }
+    if (environment_profiler)
+        jl_profiler_leave_all(environment_profiler);
+    jl_agents_unlock();
 }
 
 static enum jitlens_status read_number_variable(const struct jl_settings *settings,
@@ -84,6 +109,7 @@ static enum jitlens_status start_environment_profile(struct jitlens_agent *agent
         jl_ends_with(path, ".folded") ? JITLENS_FORMAT_FOLDED : JITLENS_FORMAT_FIREFOX;
     profiler->when_left = write_environment_profile;
     environment_profiler = profiler;
+    profiled_process = getpid();
     return JITLENS_OK;
 }
 

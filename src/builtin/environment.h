@@ -4,7 +4,7 @@
 
 #include "agent/agent.h"
 
-/* Starts that profiler, or has a new agent join it. Closing the last agent writes the file. */
+/* Starts that profiler, or has a new agent join it. The last agent's end, or exit(), writes it. */
 enum jitlens_status jl_profile_as_environment_says(struct jitlens_agent *agent);
 
 #endif

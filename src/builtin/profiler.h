@@ -37,7 +37,8 @@ enum jitlens_status jl_profiler_start(struct jitlens_agent *agent,
                                       struct jitlens_profiler **started);
 enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler,
                                      struct jitlens_agent *agent);
-void jl_profiler_halt(struct jitlens_profiler *profiler); /* when its last agent leaves */
+void jl_profiler_leave_all(struct jitlens_profiler *profiler); /* which may destroy it */
+void jl_profiler_halt(struct jitlens_profiler *profiler);      /* when its last agent leaves */
 void jl_profiler_halt_in_child(struct jitlens_profiler *profiler);
 
 void jl_profiler_destroy(struct jitlens_profiler *profiler); /* one that has no agent */

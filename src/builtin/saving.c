@@ -46,7 +46,7 @@ int jl_profile_file_open(const char *path)
 {
     int descriptor;
     do
-        descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+        descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
     while (descriptor < 0 && errno == EINTR);
     return jl_move_above_standard_streams(descriptor);
 }

@@ -74,6 +74,16 @@ uint32_t jl_thread_own_id(void)
 
 #if JL_SAMPLES != JL_SAMPLES_NOWHERE
 
+#if JL_SAMPLES != JL_SAMPLES_LINUX
+
+bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_count)
+{
+    (void)source, (void)own_count;
+    return false;
+}
+
+#endif
+
 int jl_thread_spawn(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;

@@ -53,6 +53,9 @@ void jl_threads_close(struct jl_thread_source *source, bool is_inherited);
 bool jl_threads_need_listing(struct jl_thread_source *source);
 void jl_threads_list(struct jl_thread_source *source, jl_thread_visitor *visit, void *context);
 
+/* Whether the host's threads have all ended, and left only own_count others. False if not known. */
+bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_count);
+
 /* In nanoseconds. False: the thread has ended. */
 bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time);
 

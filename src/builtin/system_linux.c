@@ -14,10 +14,12 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "agent/file.h"
 #include "base/array.h"
 #include "base/os.h"
 
 enum {
+    FIELDS_FROM_STATE_TO_THREADS = 17,
     FIELDS_FROM_STATE_TO_MASK = 29,
     FIELDS_FROM_STATE_TO_CPU = 36,
     SIGNALS_IN_MASK = 31
@@ -33,7 +35,8 @@ static int open_task_directory(void)
 {
     char own_entry[16];
     snprintf(own_entry, sizeof own_entry, "%u", (unsigned)jl_thread_own_id());
-    int directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int directory =
+        jl_move_above_standard_streams(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (directory >= 0 && faccessat(directory, own_entry, F_OK, 0) != 0) {
         close(directory);
         return -1;
@@ -62,11 +65,13 @@ bool jl_threads_open(struct jl_thread_source *source, int signal)
     return source->directory >= 0 || start_introductions(source);
 }
 
+/* Forgotten first, or a child that is forked meanwhile would close what has taken its number. */
 static void close_state_file(struct jl_state_file *file)
 {
-    if (file->thread)
-        close(file->descriptor);
+    bool is_open = file->thread;
     file->thread = 0;
+    if (is_open)
+        close(file->descriptor);
 }
 
 void jl_threads_close(struct jl_thread_source *source, bool is_inherited)
@@ -134,7 +139,8 @@ static const char *read_state_fields(struct jl_thread_source *source, uint32_t t
     if (file->thread != thread) {
         close_state_file(file);
         snprintf(text, capacity, "%u/stat", (unsigned)thread);
-        file->descriptor = openat(source->directory, text, O_RDONLY | O_CLOEXEC);
+        file->descriptor =
+            jl_move_above_standard_streams(openat(source->directory, text, O_RDONLY | O_CLOEXEC));
         if (file->descriptor < 0)
             return NULL;
         file->thread = thread;
@@ -154,6 +160,15 @@ static uint64_t number_in_state_fields(const char *field, int position)
     for (int i = 0; field && i < position; i++)
         field = strchr(field + 1, ' ');
     return field ? strtoull(field, NULL, 10) : UINT64_MAX;
+}
+
+/* The main thread stays, as a zombie, for as long as any other does. */
+bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_count)
+{
+    char text[1024];
+    const char *fields = read_state_fields(source, (uint32_t)source->pid, text, sizeof text);
+    return fields && *fields == 'Z' &&
+           number_in_state_fields(fields, FIELDS_FROM_STATE_TO_THREADS) == own_count + 1;
 }
 
 enum jl_thread_state jl_thread_state(struct jl_thread_source *source,

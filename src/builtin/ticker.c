@@ -17,6 +17,7 @@ enum {
     TIME_BETWEEN_ROUNDS = 20000000, /* of listing the threads and collecting the samples */
     REQUESTS_BETWEEN_ROUNDS = 256,
     MOST_PERIODS_CARRIED = 16,
+    OWN_THREADS = 2,
     FEW_THREADS = 32,
     TICKS_UNTIL_IDLE = 64,
     TICKS_BETWEEN_IDLE_CHECKS = 8,
@@ -136,6 +137,7 @@ static void find_threads(struct jl_ticker *ticker, bool is_thorough)
 /*
  * A thread that has not answered yet is waiting for a CPU or is in the kernel, and so is still
  * where it was; unless it blocks the signal, and then the time must not go to where it unblocks.
+ * If it has run, the host may have taken or discarded the signal, so another is sent.
  */
 static void request_sample(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t periods,
                            bool is_waiting, bool has_run)
@@ -146,10 +148,12 @@ static void request_sample(struct jl_ticker *ticker, struct ticked_thread *threa
         ticker->lost += count;
         return;
     }
-    if (asked && atomic_compare_exchange_strong(&thread->request, &asked, asked + (count << 1)))
+    if (!asked || !atomic_compare_exchange_strong(&thread->request, &asked, asked + (count << 1))) {
+        memcpy(thread->name, thread->listed.name, sizeof thread->name);
+        thread->request = count << 1 | is_waiting;
+    } else if (!has_run) {
         return;
-    memcpy(thread->name, thread->listed.name, sizeof thread->name);
-    thread->request = count << 1 | is_waiting;
+    }
     jl_thread_interrupt(&ticker->source, &thread->listed);
     ticker->requests++;
 }
@@ -221,6 +225,13 @@ static void ring_bell(struct jl_ticker *ticker)
     pthread_cond_signal(&ticker->bell);
 }
 
+/* A process whose main thread called pthread_exit() ends with its last thread, so ours must end. */
+static bool outlives_host(struct jl_ticker *ticker)
+{
+    bool may_have = !ticker->count || (ticker->count == 1 && ticker->watched[0]->idle_ticks);
+    return may_have && jl_threads_of_host_ended(&ticker->source, OWN_THREADS);
+}
+
 static void *run_ticker(void *context)
 {
     struct jl_ticker *ticker = context;
@@ -238,6 +249,8 @@ static void *run_ticker(void *context)
         bool is_round = now - last_round >= TIME_BETWEEN_ROUNDS;
         find_threads(ticker, is_round);
         tick_threads(ticker, periods);
+        if (is_round && outlives_host(ticker))
+            ticker->must_stop = true;
         if (is_round || ticker->requests >= REQUESTS_BETWEEN_ROUNDS) {
             ticker->requests = 0;
             ring_bell(ticker);
@@ -276,11 +289,18 @@ struct jl_ticker *jl_ticker_create(const struct jl_ticker_plan *plan)
     return ticker;
 }
 
+/* After the host's last thread, one of these runs exit() and so may stop the profiler. */
+static void join_own_thread(pthread_t thread)
+{
+    if (!pthread_equal(thread, pthread_self()))
+        pthread_join(thread, NULL);
+}
+
 static void end_collector(struct jl_ticker *ticker)
 {
     ticker->must_stop = true;
     ring_bell(ticker);
-    pthread_join(ticker->collecting, NULL);
+    join_own_thread(ticker->collecting);
     pthread_cond_destroy(&ticker->bell);
     pthread_mutex_destroy(&ticker->bell_mutex);
 }
@@ -327,7 +347,7 @@ void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
     ticker->is_running = false;
     if (!is_inherited) {
         ticker->must_stop = true;
-        pthread_join(ticker->ticking, NULL);
+        join_own_thread(ticker->ticking);
         end_collector(ticker);
     }
     jl_threads_close(&ticker->source, is_inherited);

@@ -22,7 +22,7 @@
  *            always the default. Zero it, and set struct_size to its sizeof. A struct from a newer
  *            header is accepted if the fields that this library does not know are zero.
  *            Other structs never change. Enums may gain values: take any status but JITLENS_OK
- *            as a failure. An option or a function that is too new gives JITLENS_UNSUPPORTED.
+ *            as a failure. A field, flag or tier that is too new gives JITLENS_UNSUPPORTED.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -59,7 +59,7 @@ enum jitlens_status {
     JITLENS_INVALID = 1,      /* a bad argument, or a bad value in the environment */
     JITLENS_NO_MEMORY = 2,    /* an allocation failed */
     JITLENS_UNSUPPORTED = 3,  /* not on this platform, or not in this version of the library */
-    JITLENS_COMPILED_OUT = 4, /* the library was built without that output */
+    JITLENS_COMPILED_OUT = 4, /* the library was built without that output, or the profiler */
     JITLENS_SYSTEM_ERROR = 5, /* a system call failed: a full disk or a noexec directory, say */
     JITLENS_UNSAFE_FILE = 6,  /* a link, or another user's file, is where an output should go */
     JITLENS_UNREADABLE = 7,   /* the code cannot be read */
@@ -339,7 +339,8 @@ JITLENS_API enum jitlens_status jitlens_unregister(struct jitlens_agent *agent, 
  *     jitlens_profiler_save(profiler, JITLENS_FORMAT_FIREFOX, "profile.json");
  *     jitlens_profiler_close(profiler);
  *
- * JITLENS_PROFILE=FILE does the same from the first jitlens_open() to the last jitlens_close().
+ * JITLENS_PROFILE=FILE does the same from jitlens_open() until no agent is left open, or until
+ * exit(). Meanwhile that is each agent's one profiler.
  *
  * Code       It knows the code that its agent registers while it runs, and earlier code too if the
  *            agent has JITLENS_REMEMBER. Code with no unwind data is unwound if it begins by
@@ -349,7 +350,7 @@ JITLENS_API enum jitlens_status jitlens_unregister(struct jitlens_agent *agent, 
  *            Time that a thread spends with the signal blocked is counted as lost.
  * EINTR      The handler has SA_RESTART, but a signal still ends poll(), nanosleep() and their like
  *            with EINTR. JITLENS_CLOCK_CPU signals only a thread that it has just seen running, so
- * what remains is a call that is being entered or left at that moment, and on Linux
+ *            what remains is a call that is being entered or left at that moment, and on Linux
  *            without /proc up to 50 signals a CPU second that may go to any thread.
  *            JITLENS_CLOCK_WALL interrupts every such call at every sample, so a loop that tries
  *            again must count its timeout down; and a sigwait() for the signal receives it.
@@ -406,6 +407,7 @@ JITLENS_API void jitlens_profiler_close(struct jitlens_profiler *profiler);
 
 /* A frame has a name, or else an address, which is looked up as a sampled one would be. */
 struct jitlens_frame {
+    size_t struct_size; /* the same in all the frames of a sample */
     const char *name;
     const char *module, *file; /* may be NULL */
     const void *address;       /* within an instruction: take 1 from a return address */
@@ -471,8 +473,8 @@ enum jitlens_format {
 };
 
 /*
- * Stops the profiler if it is running, and writes the profile to a file, which is made or emptied.
- * Whether or not that works, the profile can be written again.
+ * Stops the profiler if it is running, and writes the profile to a file, which is emptied or made
+ * with mode 0600. Whether or not that works, the profile can be written again.
  */
 JITLENS_API enum jitlens_status jitlens_profiler_save(struct jitlens_profiler *profiler,
                                                       enum jitlens_format format, const char *path);

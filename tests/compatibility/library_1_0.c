@@ -74,8 +74,8 @@ static void profile_by_hand(struct jitlens_agent *agent)
                                                .memory_limit = 1 << 20,
                                                .weight_name = "fuel"};
     const struct jitlens_frame frames[] = {
-        {"named", "module", "named.src", NULL, 3, JITLENS_TIER_INTERPRETED},
-        {.address = code + 266}};
+        {sizeof *frames, "named", "module", "named.src", NULL, 3, JITLENS_TIER_INTERPRETED},
+        {.struct_size = sizeof *frames, .address = code + 266}};
     struct jitlens_sample sample = {sizeof sample, frames, 2, JITLENS_SAMPLE_INCOMPLETE, 42};
     struct jitlens_profiler_counts counts = {.struct_size = sizeof counts};
     struct jitlens_profiler *profiler, *second;

@@ -70,6 +70,11 @@ def test_a_signal_during_exec_does_no_harm(tmp_path):
                                           JITLENS_PROFILE_CLOCK="wall"))
 
 
+def test_the_process_ends_with_the_hosts_last_thread(tmp_path):
+    run(HOST, "leave", env=profiling(tmp_path / "p.folded"), timeout=60)
+    assert total(stacks_in(tmp_path / "p.folded"), lambda stack: "count_up" in stack.frames) > 0
+
+
 def test_a_closed_pipe_is_an_error_and_the_host_goes_on(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     host = subprocess.Popen([HOST, "threads"], env=profiling(tmp_path / "pipe"), text=True,

@@ -38,6 +38,13 @@ def test_aarch64_under_qemu(tmp_path):
         "instruction", cwd=tmp_path)
 
 
+def test_the_pair_links_into_a_static_aarch64_program(tmp_path):
+    toy = tmp_path / "toy"
+    run("aarch64-linux-gnu-gcc", "-static", f"-I{PAIR}", PAIR / "jitlens.c", TOY_MAIN, *TOY_SOURCES,
+        "-pthread", "-o", toy)
+    run("qemu-aarch64", toy, "-s", "0", DEMO, env=environment(tmp_path, "gdb"))
+
+
 def test_thread_sanitizer(tmp_path):
     suite = build_suite(tmp_path, "gcc", "-fsanitize=thread", "-g", PAIR / "jitlens.c")
     # Its layout of memory does not allow for all the randomness of newer kernels.

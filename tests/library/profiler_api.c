@@ -26,7 +26,7 @@ static int open_descriptors(void)
 static void sample_named(struct jitlens_profiler *profiler, const char *name)
 {
     CHECK_OK(jitlens_profiler_sample(
-        profiler, SAMPLE(.frames = &(struct jitlens_frame){name}, .frame_count = 1)));
+        profiler, SAMPLE(.frames = SIZED(jitlens_frame, name), .frame_count = 1)));
 }
 
 CASE(profiler_starts_and_stops_many_times_and_leaves_nothing)
@@ -96,7 +96,7 @@ CASE(profiler_refuses_bad_arguments)
     CHECK_FAILS(jitlens_profiler_sample(profiler, SAMPLE(.frame_count = 1)), JITLENS_INVALID,
                 "no frames");
     CHECK_FAILS(jitlens_profiler_sample(
-                    profiler, SAMPLE(.frames = &(struct jitlens_frame){0}, .frame_count = 1)),
+                    profiler, SAMPLE(.frames = SIZED(jitlens_frame, NULL), .frame_count = 1)),
                 JITLENS_INVALID, "neither");
     CHECK_FAILS(jitlens_profiler_mark(profiler, SIZED(jitlens_marker, "call", 9, 8)),
                 JITLENS_INVALID, "ends before");
@@ -152,12 +152,12 @@ CASE(samples_by_hand_have_frames_and_weights)
 {
     static struct jitlens_frame deep[1025];
     for (size_t i = 0; i < JL_COUNT_OF(deep); i++)
-        deep[i].name = "r";
+        deep[i] = *SIZED(jitlens_frame, "r");
     struct jitlens_agent *agent = open_agent(0, 0);
     struct jitlens_profiler *profiler = START(agent, .clock = JITLENS_CLOCK_NONE);
     CHECK_OK(jitlens_register(agent, "compiled", some_code, 16));
-    const struct jitlens_frame frames[] = {{"in;ner\n", "module", "a.src", .line = 3},
-                                           {.address = some_code + 15}};
+    const struct jitlens_frame frames[] = {GIVEN("in;ner\n", "module", "a.src", .line = 3),
+                                           GIVEN(.address = some_code + 15)};
     name_thread("t");
     interpret(profiler, SAMPLE(frames, 2, .weight = UINT64_C(1) << 40));
     interpret(profiler, SAMPLE(frames, 2, .weight = 5));
@@ -178,14 +178,52 @@ CASE(samples_by_hand_have_frames_and_weights)
     jitlens_close(agent);
 }
 
+CASE(frames_from_a_newer_header_are_taken_unless_they_use_what_is_new)
+{
+    struct {
+        struct jitlens_frame known;
+        uint64_t added;
+    } frames[] = {{{sizeof *frames, "inner"}}, {{sizeof *frames, "outer"}}};
+    const struct jitlens_sample *sample = SAMPLE(&frames[0].known, 2);
+    struct jitlens_agent *agent = open_agent(0, 0);
+    struct jitlens_profiler *profiler = START(agent, .clock = JITLENS_CLOCK_NONE);
+    name_thread("t");
+    CHECK_OK(jitlens_profiler_sample(profiler, sample));
+    frames[1].added = 1;
+    CHECK_FAILS(jitlens_profiler_sample(profiler, sample), JITLENS_UNSUPPORTED, "field");
+    frames[1].known.struct_size = sizeof frames[1].known;
+    CHECK_FAILS(jitlens_profiler_sample(profiler, sample), JITLENS_INVALID, "frame 1 has another");
+    frames[0].known.tier = JITLENS_TIER_STUB + 1;
+    CHECK_FAILS(jitlens_profiler_sample(profiler, sample), JITLENS_UNSUPPORTED, "tier");
+    frames[0].known.struct_size = 0;
+    CHECK_FAILS(jitlens_profiler_sample(profiler, sample), JITLENS_INVALID, "struct_size is 0");
+    CHECK(strcmp(folded_of(profiler), "t;outer;inner 1\n") == 0);
+    jitlens_profiler_close(profiler);
+    jitlens_close(agent);
+}
+
+CASE(profiler_leaves_closed_standard_streams_free_and_its_file_private)
+{
+    struct stat status;
+    umask(0);
+    close(STDIN_FILENO);
+    struct jitlens_agent *agent = open_agent(0, 0);
+    struct jitlens_profiler *profiler = START(agent, .rate = 1);
+    CHECK(fcntl(STDIN_FILENO, F_GETFD) < 0);
+    CHECK_OK(jitlens_profiler_save(profiler, 0, "profile"));
+    CHECK(stat("profile", &status) == 0 && (status.st_mode & 0777) == 0600);
+    jitlens_profiler_close(profiler);
+    jitlens_close(agent);
+}
+
 CASE(frames_are_named_after_what_was_there_at_the_time)
 {
     struct jitlens_agent *agent = open_agent(0, JITLENS_REMEMBER);
     CHECK_OK(REGISTER(agent, .name = "early", .code = some_code, .size = 16,
                       .inlines = &(struct jitlens_inline){4, 4, "inlined"}, .inline_count = 1));
     struct jitlens_profiler *profiler = START(agent, .clock = JITLENS_CLOCK_NONE);
-    const struct jitlens_frame here = {.address = some_code + 4},
-                               there = {.address = some_code + 64};
+    const struct jitlens_frame here = GIVEN(.address = some_code + 4),
+                               there = GIVEN(.address = some_code + 64);
     name_thread("t");
     interpret(profiler, SAMPLE(&here, 1, .weight = 1));
     CHECK_OK(jitlens_move(agent, some_code, some_code + 64));
@@ -216,7 +254,7 @@ CASE(profile_memory_is_bounded_and_losses_are_counted)
 
     uint64_t refused = 0;
     for (int i = 0; i < 5000; i++) {
-        const struct jitlens_frame frame = {"guest", .line = (uint32_t)i};
+        const struct jitlens_frame frame = GIVEN("guest", .line = (uint32_t)i);
         refused += jitlens_profiler_sample(profiler, SAMPLE(&frame, 1)) == JITLENS_NO_MEMORY;
     }
     CHECK_FAILS(jitlens_profiler_mark(profiler, SIZED(jitlens_marker, "late")), JITLENS_NO_MEMORY,
@@ -239,8 +277,8 @@ CASE(profiler_survives_each_allocation_failing)
 {
     struct jitlens_agent *agent = open_agent(0, JITLENS_REMEMBER);
     CHECK_OK(jitlens_register(agent, "early", some_code, 16));
-    const struct jitlens_frame frames[] = {{"named", "module", "file", .line = 1},
-                                           {.address = some_code}};
+    const struct jitlens_frame frames[] = {GIVEN("named", "module", "file", .line = 1),
+                                           GIVEN(.address = some_code)};
     long allocations = live_allocations();
     for (unsigned nth = 1, has_failed = true; has_failed; nth++) {
         struct jitlens_profiler *profiler;
@@ -301,9 +339,27 @@ CASE(the_environments_profile_is_shared_by_agents_and_written_by_the_last)
     run_in_child(close_inherited_agent, first);
     second = open_agent(0, 0);
     jitlens_close(first);
-    burn(60);
+    burn(150);
     const char *path = formatted("p-%d.folded", getpid());
     CHECK(*read_file(path, NULL) == '\0');
     jitlens_close(second);
     CHECK(count_matching(read_file(path, NULL), "*;burn;spin") > 20);
+}
+
+static void exit_with_agents_open(void *unused)
+{
+    static struct jitlens_agent *volatile agents[2];
+    (void)unused;
+    for (size_t i = 0; i < JL_COUNT_OF(agents); i++)
+        agents[i] = open_agent(0, 0);
+    burn(150);
+    exit(0);
+}
+
+CASE(the_environments_profile_is_written_at_exit)
+{
+    need_prompt_signals();
+    CHECK(setenv("JITLENS_PROFILE", "p.folded", 1) == 0);
+    run_in_child(exit_with_agents_open, NULL);
+    CHECK(count_matching(read_file("p.folded", NULL), "*;exit_with_agents_open*;burn*") > 0);
 }

@@ -12,6 +12,10 @@
 #define SIZED(type, ...) (&(struct type){.struct_size = sizeof(struct type), __VA_ARGS__})
 #define PROFILER_OPTIONS(...) SIZED(jitlens_profiler_options, __VA_ARGS__)
 #define SAMPLE(...) SIZED(jitlens_sample, __VA_ARGS__)
+#define GIVEN(...)                                               \
+    {                                                            \
+        .struct_size = sizeof(struct jitlens_frame), __VA_ARGS__ \
+    }
 #define START(agent, ...) start_profiler(agent, PROFILER_OPTIONS(__VA_ARGS__))
 
 /* A frame of its own, under its own name. Call keep_frame() last, to prevent a tail call. */

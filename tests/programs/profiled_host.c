@@ -3,6 +3,7 @@
  *   profiled_host threads          two busy threads and a sleeping one; prints the EINTRs
  *   profiled_host load LIBRARY...  loads, runs and unloads each in turn
  *   profiled_host exec COUNT       executes itself that many times
+ *   profiled_host leave            ends its main thread before another, and closes nothing
  *   profiled_host by-hand FILE     weighted samples and a marker beside a clock, by the API
  */
 #include <dlfcn.h>
@@ -80,7 +81,8 @@ static int sample_by_hand(struct jitlens_agent *agent, const char *path)
     struct jitlens_marker marker = {sizeof marker, "host call", jitlens_profiler_time(profiler)};
     repeat(count_up, 0.1);
     jitlens_profiler_mark(profiler, &marker);
-    const struct jitlens_frame frames[] = {{"<fib>", "maths", "fib.wat", .line = 7}, {"start"}};
+    const struct jitlens_frame frames[] = {{sizeof *frames, "<fib>", "maths", "fib.wat", .line = 7},
+                                           {sizeof *frames, "start"}};
     for (int i = 0; i < 3; i++)
         jitlens_profiler_sample(profiler, &(struct jitlens_sample){sizeof(struct jitlens_sample),
                                                                    frames, 2, .weight = 1000});
@@ -99,6 +101,10 @@ int main(int argc, char **argv)
         run_threads();
     if (strcmp(argv[1], "load") == 0)
         run_libraries(argv + 2);
+    if (strcmp(argv[1], "leave") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, work, argv[1]);
+        pthread_exit(NULL);
+    }
     if (strcmp(argv[1], "by-hand") == 0)
         status = sample_by_hand(agent, argv[2]);
     if (strcmp(argv[1], "exec") == 0 && strtol(argv[2], NULL, 10) > 0) {

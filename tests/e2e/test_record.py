@@ -164,8 +164,8 @@ def test_an_interrupted_import_leaves_nothing(tmp_path):
 @needs_root
 def test_the_proc_of_another_pid_namespace_is_refused(tmp_path):
     result = run("unshare", "--pid", "--fork", JITLENS, "record", "echo", "ran", cwd=tmp_path,
-                 status=None)  # LeakSanitizer fails there too, with a status of its own
-    assert result.returncode and result.stdout == ""
+                 status=1, env={**os.environ, "LSAN_OPTIONS": "detect_leaks=0"})  # it reads /proc
+    assert result.stdout == ""
     assert "--mount-proc" in result.stderr
 
 

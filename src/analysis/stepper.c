@@ -118,16 +118,33 @@ struct field {
     enum jl_ending ending; /* why the most trusted one failed, if it did */
 };
 
-/* Of two trials that find the same caller, the one that knows more of its registers is kept. */
-static void enter_field(struct field *field, const struct jl_trial *trial)
+/* Where a trial read its return address, or 0 if that was not one plain load. */
+static uint64_t return_slot(const struct jl_question *question, const struct jl_trial *trial)
+{
+    const struct jl_formula *formula = &trial->rule->return_address;
+    if (formula->loads != 1 || formula->base > JL_BASE_CFA)
+        return 0;
+    uint64_t base = formula->base == JL_BASE_CFA ? jl_walk_sp(&trial->caller)
+                                                 : question->walk->registers.value[formula->base];
+    return base + (uint64_t)(int64_t)formula->offset[0];
+}
+
+/*
+ * Of two trials that find the same caller, the one that knows more of its registers is kept. If
+ * they differ in rsp alone, one has already dropped the arguments, which the caller has yet to see.
+ */
+static void enter_field(const struct jl_question *question, struct field *field,
+                        const struct jl_trial *trial)
 {
     const struct jl_registers *found = &trial->caller.registers;
+    uint64_t sp = jl_walk_sp(&trial->caller), slot = return_slot(question, trial);
     for (size_t i = 0; i < field->count; i++) {
         const struct jl_walk *known = &field->trials[i].caller;
-        if (jl_walk_sp(known) != jl_walk_sp(&trial->caller) ||
-            known->registers.pc.address != found->pc.address)
+        bool is_same_sp = jl_walk_sp(known) == sp;
+        if (known->registers.pc.address != found->pc.address ||
+            (!is_same_sp && (!slot || slot != return_slot(question, &field->trials[i]))))
             continue;
-        if (found->known & ~known->registers.known)
+        if (is_same_sp ? found->known & ~known->registers.known : sp == slot + sizeof slot)
             field->trials[i] = *trial;
         return;
     }
@@ -153,7 +170,7 @@ static void gather(const struct jl_question *question, const struct jl_answer *a
         }
         field->links[field->count] = link_of(question, trial);
         if (field->links[field->count] != JL_LINK_REFUTED)
-            enter_field(field, trial);
+            enter_field(question, field, trial);
         else if (i == 0 && trust == JL_TRUST_LIKELY)
             field->ending = JL_END_CHECK_FAILED;
     }

@@ -13,7 +13,7 @@ from harness.live import BPF
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
 
 SHAPES = re.findall(r"^shape (\w+)", (PROGRAMS / "frame_shapes.S").read_text(), re.MULTILINE)
-NESTED = ("throws_past", "built_by_caller")  # these call a part of themselves
+NESTED = ("throws_past", "built_by_caller", "drops_counted")  # these call a part of themselves
 OFTEN_MARKED = ("threaded", "interpreter", "built_by_caller")  # at first, or at a few instructions
 
 

@@ -220,6 +220,40 @@ shape throws_past
     jmp 2b
 end throws_past
 
+/* A subroutine that is told how many arguments to drop, and moves its return address past them. */
+shape drops_counted
+    push rbp
+    mov rbp, rsp
+    push rbx
+    push r12
+    push r15
+    push r15
+    mov rbx, rdi
+    mov r12, rsi
+1:  push rbx
+    push rbx
+    mov eax, 2
+    call 2f
+    dec rbx
+    jnz 1b
+    lea rsp, [rbp - 24]
+    pop r15
+    pop r12
+    pop rbx
+    pop rbp
+    ret
+2:  push rbp
+    mov rbp, rsp
+    lea r15, [rbp + rax * 8 + 8]
+    and rsp, -16
+    work r12
+    mov rcx, [rbp + 8]
+    mov rbp, [rbp]
+    lea rsp, [r15 + 8]
+    push rcx
+    ret
+end drops_counted
+
 /* Its handlers have no frame, and only running it tells where each goes. */
 shape threaded
     push rbx

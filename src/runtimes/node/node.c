@@ -119,6 +119,32 @@ static void switch_on(struct jl_setup *setup)
     free(node);
 }
 
+static bool is_open_in(uint32_t pid, const struct stat *file)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/fd", pid);
+    DIR *descriptors = opendir(path);
+    bool is_open = false;
+    for (const struct dirent *entry; descriptors && !is_open && (entry = readdir(descriptors));) {
+        struct stat status;
+        is_open = fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0 &&
+                  status.st_ino == file->st_ino && status.st_dev == file->st_dev;
+    }
+    if (descriptors)
+        closedir(descriptors);
+    return is_open;
+}
+
+/* Before Node 12 the name of a log does not say whose it is. */
+static bool is_log_of(const struct jl_identity *identity, const char *name, const struct stat *log)
+{
+    char ending[32];
+    snprintf(ending, sizeof ending, "-%u-v8.log", identity->own_pid);
+    const char *after_isolate = strchrnul(strchr(name, '-') + 1, '-');
+    return strcmp(after_isolate, ending) == 0 ||
+           (strcmp(after_isolate, "-v8.log") == 0 && is_open_in(identity->pid, log));
+}
+
 /* The dump and a log for each isolate land among the user's files, so they go as soon as seen. */
 static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity)
 {
@@ -134,13 +160,11 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
     DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
     if (!directory)
         return;
-    char ending[32];
-    snprintf(ending, sizeof ending, "-%u-v8.log", identity->own_pid);
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat log;
-        if (jl_starts_with(entry->d_name, "isolate-0x") && jl_ends_with(entry->d_name, ending) &&
+        if (jl_starts_with(entry->d_name, "isolate-0x") &&
             fstatat(fd, entry->d_name, &log, AT_SYMLINK_NOFOLLOW) == 0 &&
-            log.st_uid == dump->status.st_uid &&
+            is_log_of(identity, entry->d_name, &log) && log.st_uid == dump->status.st_uid &&
             !jl_is_older_than_process(dump->setting, identity, &log))
             unlinkat(fd, entry->d_name, 0);
     }

@@ -44,8 +44,7 @@ struct walked_stack {
     enum jl_ending ending;
 };
 
-static struct walked_stack walk_sample(struct jl_moment *moment,
-                                       const struct jl_event *event)
+static struct walked_stack walk_sample(struct jl_moment *moment, const struct jl_event *event)
 {
     const struct jl_sample_event *sample = &event->sample;
     struct jl_pipeline *pipeline = moment->pipeline;

@@ -53,7 +53,7 @@ bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
     uint64_t offset = strtoull(rest + 1, &rest, 16);
     uint32_t size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
     /* Start-up code has such an alias for what it calls, and the kernel may prefer it. */
-const char *name = lookup->text + (jl_starts_with(lookup->text, "__pi_") ? strlen("__pi_") : 0);
-*symbol = (struct jl_kernel_symbol){address - offset, size, name};
+    const char *name = lookup->text + (jl_starts_with(lookup->text, "__pi_") ? strlen("__pi_") : 0);
+    *symbol = (struct jl_kernel_symbol){address - offset, size, name};
     return size > 0;
 }

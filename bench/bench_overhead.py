@@ -1,11 +1,13 @@
 """What recording costs: the recorder's CPU, the target's speed and the file, beside perf.
 
 Each workload is run for about ten seconds. The speed of one run varies by more than the point that
-is asked for, so it is compared in short runs that take turns, by the target's own CPU time, which
-includes the kernel's work on its samples.
+is asked for, so it is compared in runs that take turns, by the target's own CPU time, which
+includes the kernel's work on its samples. The tests install glibc's debug files, which most
+machines lack and which the recorder unpacks, so one more run is made with those hidden.
 """
 
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -13,10 +15,13 @@ import time
 from pathlib import Path
 
 from harness import JITLENS, report, run, workload
+from harness.live import IS_ROOT
 
 WORKLOADS = ["clang", "node-js", "java"]
 SECONDS = 10
-ROUNDS = int(os.environ.get("ROUNDS", 2))
+ROUNDS = int(os.environ.get("ROUNDS", 3))
+WITHOUT_DEBUG_FILES = ["unshare", "--mount", *([] if IS_ROOT else ["--map-root-user"]), "sh", "-c",
+                       'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
 PERF = ["perf", "record", "-q", "-F", "999", "-k", "mono", "--no-buildid", "--no-bpf-event", "-o"]
 
 
@@ -32,35 +37,51 @@ def measure(recorder: list[object], command: list[str], folder: Path) -> tuple[f
     return own, sum(60 * int(minutes) + float(seconds) for minutes, seconds in times)
 
 
-def wall_seconds(*command: object) -> float:
+def wall_seconds(*command: object, cwd: Path | None = None) -> float:
     began = time.monotonic()
-    run(*command)
+    run(*command, cwd=cwd)
     return time.monotonic() - began
 
 
-def compare(name: str, folder: Path) -> None:
+def lengthened(name: str, folder: Path) -> list[str]:
+    """The workload with more turns of its loop; clang, which has none, compiles its file again."""
     command = workload(name, folder)
+    source = next(iter([*folder.glob("w.js"), *folder.glob("W.java")]), None)
+    seconds = min(wall_seconds(*command, cwd=folder) for _ in range(1 if source else 2))
+    if not source:
+        return ["sh", "-ec", "; ".join([shlex.join(command)] * max(1, round(SECONDS / seconds)))]
+    text, found = re.subn(r"n < (\d+)",
+                          lambda turns: f"n < {int(turns[1]) * SECONDS / seconds:.0f}",
+                          source.read_text())
+    assert found == 1, f"{source} has no loop to lengthen"
+    source.write_text(text)
+    if source.suffix == ".java":
+        run(Path(command[0]).with_name("javac"), source)
+    return command
+
+
+def compare(name: str, folder: Path) -> None:
+    command = lengthened(name, folder)
     profile, data = folder / "profile.jitlens", folder / "perf.data"
     ours = [JITLENS, "record", "-o", profile]
-    under_perf, under_us = [], []
+    under_perf, under_us, shares = [], [], []
     for _ in range(ROUNDS):
         under_perf.append(measure([*PERF, data, "-g"], command, folder)[1])
-        under_us.append(measure(ours, command, folder)[1])
-    _, once = measure([*PERF, data, "--call-graph", "dwarf"], command, folder)
-    size_ratio = data.stat().st_size / profile.stat().st_size
-
-    repeats = max(1, round(SECONDS / once))
-    repeated = ["sh", "-ec", "; ".join([shlex.join(command)] * repeats)]
-    recorder, target = measure(ours, repeated, folder)
-    long_size_ratio = data.stat().st_size * target / once / profile.stat().st_size
+        recorder, target = measure(ours, command, folder)
+        under_us.append(target)
+        shares.append(recorder / target)
+    measure([*PERF, data, "--call-graph", "dwarf"], command, folder)
+    size_ratio, lost = data.stat().st_size / profile.stat().st_size, report(profile)["lost"]
+    recorder, target = measure([*WITHOUT_DEBUG_FILES, *ours], command, folder)
     spread = (max(under_perf) - min(under_perf)) / min(under_perf)
-    print(f"{name:8} {target:8.1f} s {recorder / target:12.2%} "
-          f"{min(under_us) / min(under_perf) - 1:+14.1%} {spread:8.1%} "
-          f"{size_ratio:11.0f} {long_size_ratio:8.0f} {report(profile)['lost']:6}", flush=True)
+    print(f"{name:8} {statistics.median(under_us):8.1f} s {statistics.median(shares):12.2%} "
+          f"{recorder / target:15.2%} {min(under_us) / min(under_perf) - 1:+15.1%} {spread:8.1%} "
+          f"{size_ratio:11.0f} {lost:6}", flush=True)
 
 
 def main(folder: Path) -> None:
-    print("workload target CPU recorder CPU  vs perf -g CPU    noise  dwarf/ours  at 10 s   lost")
+    print("workload target CPU recorder CPU  no debug files  vs perf -g CPU    noise  dwarf/ours"
+          "   lost")
     for name in WORKLOADS:
         compare(name, folder / name)
     ours = statistics.median(

@@ -178,7 +178,7 @@ static void pump_until_due(struct session *session)
         session->has_failed = !jl_continuous_finish(session->continuous, profile);
     else
         save(session, profile);
-    jl_profile_destroy(profile);
+    jl_recording_finish(&session->recording, profile, !session->continuous && !session->has_failed);
     session->has_failed |= state == JL_PUMP_FAILED;
 }
 
@@ -190,11 +190,11 @@ static void explain_emptiness(const struct request *request)
         jl_say("-p leaves out the children that a process already has; --cgroup takes them");
 }
 
-static void summarise(const struct request *request)
+static void summarise(const struct request *request, struct jl_recording *recording)
 {
     const char *path = request->path;
     struct jl_error error;
-    struct jl_profile *profile = jl_store_load(path, &error);
+    struct jl_profile *profile = jl_recording_take_profile(recording, &error);
     if (!profile) {
         jl_warn("%s", error.text);
         return;
@@ -274,7 +274,8 @@ static int run(const struct jl_arguments *arguments)
     jl_continuous_destroy(session.continuous);
     jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
     if (jl_recording_is_in_place(&session.recording))
-        summarise(&request);
+        summarise(&request, &session.recording);
+    jl_profile_destroy(session.recording.finished);
     return status;
 }
 

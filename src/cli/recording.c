@@ -7,6 +7,11 @@
 
 #include "support/must.h"
 
+/* Up to here, the closing report need not read the file back. */
+enum {
+    MOST_SAMPLES_KEPT = 1 << 18
+};
+
 const char *jl_recording_path(const struct jl_arguments *arguments)
 {
     const char *path = jl_option_text(arguments, "output");
@@ -22,9 +27,24 @@ bool jl_recording_open(struct jl_recording *recording, const char *path, struct 
     return recording->store != NULL;
 }
 
-void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack, uint8_t flags)
+void jl_recording_revise(void *context, uint64_t sample_number, uint32_t stack, uint8_t flags)
 {
-    jl_store_revise(((struct jl_recording *)recording)->store, sample_number, stack, flags);
+    struct jl_recording *recording = context;
+    jl_store_revise(recording->store, sample_number, stack, flags);
+    if (sample_number < recording->samples.count) {
+        recording->samples.items[sample_number].stack = stack;
+        recording->samples.items[sample_number].flags = flags;
+    }
+}
+
+static void keep_samples(struct jl_recording *recording, const struct jl_profile *profile)
+{
+    recording->lacks_samples |=
+        recording->samples.count + profile->samples.count > MOST_SAMPLES_KEPT;
+    if (recording->lacks_samples)
+        JL_ARRAY_FREE(&recording->samples);
+    for (size_t i = 0; !recording->lacks_samples && i < profile->samples.count; i++)
+        JL_PUSH(&recording->samples, profile->samples.items[i]);
 }
 
 static ino_t inode_at(const char *path)
@@ -64,6 +84,7 @@ static bool publish_keeping_earlier(struct jl_recording *recording, struct jl_er
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error)
 {
+    keep_samples(recording, profile);
     if (!jl_store_commit(recording->store, profile, error))
         return false;
     if (recording->is_published)
@@ -71,6 +92,24 @@ bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profil
     recording->is_published = publish_keeping_earlier(recording, error);
     recording->inode = inode_at(recording->path);
     return recording->is_published;
+}
+
+void jl_recording_finish(struct jl_recording *recording, struct jl_profile *profile, bool is_saved)
+{
+    if (!is_saved || recording->lacks_samples) {
+        jl_profile_destroy(profile);
+        return;
+    }
+    for (size_t i = 0; i < recording->samples.count; i++)
+        JL_PUSH(&profile->samples, recording->samples.items[i]);
+    recording->finished = profile;
+}
+
+struct jl_profile *jl_recording_take_profile(struct jl_recording *recording, struct jl_error *error)
+{
+    struct jl_profile *profile = recording->finished;
+    recording->finished = NULL;
+    return profile ? profile : jl_store_load(recording->path, error);
 }
 
 bool jl_recording_is_in_place(const struct jl_recording *recording)
@@ -82,6 +121,7 @@ void jl_recording_close(struct jl_recording *recording, bool has_failed)
 {
     jl_store_close(recording->store);
     recording->store = NULL;
+    JL_ARRAY_FREE(&recording->samples);
     if (!recording->earlier_path)
         return;
     char *kept_path = jl_must_strdup(recording->earlier_path);

@@ -14,7 +14,10 @@ struct jl_recording {
     char *earlier_path; /* another name for the profile that was at path, until the outcome is known
                          */
     bool is_published;
-    ino_t inode; /* once published */
+    ino_t inode;                        /* once published */
+    JL_ARRAY(struct jl_sample) samples; /* copies of those saved, while they are few */
+    bool lacks_samples;
+    struct jl_profile *finished;
 };
 
 /* The value of -o, or its default. Reports a usage error and returns NULL for standard output. */
@@ -24,10 +27,17 @@ const char *jl_recording_path(const struct jl_arguments *arguments);
 bool jl_recording_open(struct jl_recording *recording, const char *path, struct jl_error *error);
 
 /* For jl_pipeline_options.revise, with the recording as its context. */
-void jl_recording_revise(void *recording, uint64_t sample_number, uint32_t stack, uint8_t flags);
+void jl_recording_revise(void *context, uint64_t sample_number, uint32_t stack, uint8_t flags);
 
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error);
+
+/* Takes over the finished profile, which may have been saved or not. */
+void jl_recording_finish(struct jl_recording *recording, struct jl_profile *profile, bool is_saved);
+
+/* Hands over all that was saved, once it is closed. Returns NULL on failure. */
+struct jl_profile *jl_recording_take_profile(struct jl_recording *recording,
+                                             struct jl_error *error);
 
 /* False if it was never saved, or if someone has since put another file at its path. */
 bool jl_recording_is_in_place(const struct jl_recording *recording);

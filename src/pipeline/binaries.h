@@ -27,7 +27,7 @@ struct jl_binary {
     struct jl_build_id build_id;
     uint32_t runtimes; /* those that it belongs to */
     bool is_injected;  /* one generated function, written out by perf inject */
-    bool is_in_use;
+    bool is_in_use, needs_no_recipe;
 
     enum jl_binary_state state;
     struct jl_image *image;

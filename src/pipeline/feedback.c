@@ -10,11 +10,16 @@ void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, 
         return;
     struct jl_place place = jl_binaries_locate(&pipeline->binaries, &space->process, start);
     struct jl_recipe recipe;
-    for (size_t i = 0; place.kind == JL_PLACE_BINARY && jl_runtimes[i]; i++) {
+    if (place.kind != JL_PLACE_BINARY || place.binary->needs_no_recipe)
+        return;
+    for (size_t i = 0; jl_runtimes[i]; i++) {
         if (jl_runtimes[i]->find_stacks &&
-            jl_runtimes[i]->find_stacks(place.binary->image, &recipe))
+            jl_runtimes[i]->find_stacks(place.binary->image, &recipe)) {
             source->operations->set_recipe(source, space->process.memory.pid, &recipe);
+            return;
+        }
     }
+    place.binary->needs_no_recipe = true;
 }
 
 void jl_feed_back_walk(struct jl_pipeline *pipeline, const struct jl_event *sample,

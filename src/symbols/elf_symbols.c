@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "support/must.h"
 
 static bool open_section(struct jl_elf *elf, uint32_t type, struct jl_elf_symbols *symbols)
 {
@@ -138,6 +139,9 @@ void jl_elf_symbols_add_functions(const struct jl_elf_symbols *symbols,
 {
     GElf_Sym symbol;
     const char *name;
+    /* Pages that stay untouched cost nothing, and growing would touch each twice. */
+    size_t most = symbols->entries->d_size / sizeof(Elf64_Sym);
+    JL_MUST(JL_ARRAY_RESERVE(&sized->entries, most) && JL_ARRAY_RESERVE(&sized->ranges.all, most));
     for (size_t i = 1; (name = jl_elf_symbol(symbols, i, &symbol)); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
         bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;

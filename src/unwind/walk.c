@@ -190,16 +190,22 @@ static inline bool look_up_site(const struct jl_guide *guide, struct jl_pc pc, s
     struct jl_site_slot *slot = NULL;
     if (guide->cache && !(pc.address >> 63)) {
         size_t hash = (size_t)((key + (guide->generation << 20)) * 0x9e3779b97f4a7c15u >> 40);
-        slot = &guide->cache->slots[hash % JL_COUNT_OF(guide->cache->slots)];
-        if (slot->key == key && slot->generation == guide->generation) {
-            *site = slot->site;
-            return true;
+        slot = &guide->cache->slots[hash % (JL_COUNT_OF(guide->cache->slots) / 2) * 2];
+        for (size_t way = 0; way < 2; way++) {
+            if (slot[way].key == key && slot[way].generation == guide->generation) {
+                *site = slot[way].site;
+                return true;
+            }
         }
     }
     *site = (struct jl_site){0};
     if (!guide->describe(guide->context, pc, site) || !slot)
         return false;
-    *slot = (struct jl_site_slot){key, guide->generation, *site};
+    /* Callers come back far more often than interrupted instructions, so they get the safer place.
+     */
+    if (pc.is_return)
+        slot[1] = slot[0];
+    slot[pc.is_return ? 0 : 1] = (struct jl_site_slot){key, guide->generation, *site};
     return true;
 }
 

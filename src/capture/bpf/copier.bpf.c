@@ -6,70 +6,37 @@
 #include <linux/bpf.h>
 #include <stdbool.h>
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "capture/bpf/protocol.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The few kernel fields that we use. libbpf finds their places in the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-    unsigned int inum;
-};
-struct pid_namespace {
-    struct ns_common ns;
-};
-struct upid {
-    int nr;
-    struct pid_namespace *ns;
-};
-struct pid {
-    unsigned int level;
-    struct upid numbers[1];
-};
-struct mm_struct {
-    unsigned long start_stack;
-};
-struct thread_struct {
-    unsigned long fsbase;
-    struct {
-        unsigned long tp_value;
-    } uw;
-};
-struct task_struct {
-    unsigned int flags;
-    struct mm_struct *mm;
-    struct task_struct *group_leader;
-    struct pid *thread_pid;
-    struct thread_struct thread;
-};
-struct perf_event {
-    __u64 id;
-    struct perf_event *parent;
-};
-struct bpf_perf_event_data_kern {
-    struct perf_event *event;
-};
-struct bpf_iter_meta {
-    struct seq_file *seq;
-};
+const volatile struct jl_bpf_kernel_layout kernel SEC(".rodata.kernel") = {0}; /* the recorder's */
+
+/* A field of a kernel struct, by its address. */
+#define FIELD(type, address, field)                                                        \
+    ({                                                                                     \
+        type value_ = 0;                                                                   \
+        bpf_probe_read_kernel(&value_, sizeof value_, (void *)((address) + kernel.field)); \
+        value_;                                                                            \
+    })
+
+/* What the kernel hands to an iterator over tasks. */
 struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
+    struct {
+        struct seq_file *seq;
+    } * meta;
     struct task_struct *task;
 };
-#pragma clang attribute pop
 
 #if defined(JL_TARGET_X86_64)
-#define THREAD_POINTER thread.fsbase
 enum {
     REGISTER_WORDS = 21,
     SP = 19,
     RED_ZONE = 128
 };
 #elif defined(JL_TARGET_AARCH64)
-#define THREAD_POINTER thread.uw.tp_value
 enum {
     REGISTER_WORDS = 34,
     SP = 31,
@@ -146,21 +113,22 @@ static __always_inline __u64 opaque(__u64 value)
 /* A task's number in the recorder's pid namespace, or 0. */
 VERIFIED_ONCE __u32 number_of(__u64 task, __u32 pid_namespace)
 {
-    struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
-    __u32 deepest = BPF_CORE_READ(pid, level);
-    char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
+    __u64 pid = FIELD(__u64, task, task_pid);
+    __u32 deepest = FIELD(__u32, pid, pid_level);
     for (__u32 level = 0; level <= deepest && level < MOST_PID_LEVELS; level++) {
-        struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
-        if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
-            return BPF_CORE_READ(number, nr);
+        __u64 number = pid + kernel.pid_numbers + level * kernel.number_size;
+        __u64 space = FIELD(__u64, number, number_namespace);
+        if (FIELD(__u32, space, namespace_inode) == pid_namespace)
+            return FIELD(__u32, number, number_value);
     }
     return 0;
 }
 
 static __always_inline __u64 origin_of(struct sample_context *context)
 {
-    struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
-    return BPF_CORE_READ(event, parent, id) ?: BPF_CORE_READ(event, id);
+    __u64 event = FIELD(__u64, (__u64)context, context_event);
+    __u64 parent = FIELD(__u64, event, event_parent);
+    return FIELD(__u64, parent ?: event, event_id);
 }
 
 static __always_inline __u64 load_word(__u64 address)
@@ -322,11 +290,11 @@ static __always_inline void want_home_stack(struct work *work)
 }
 
 /* glibc and musl put a thread's control block just above its stack. */
-static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task)
+static __always_inline void note_thread(struct scratch *scratch, __u64 task, __u64 mm)
 {
-    __u64 thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
+    __u64 thread_pointer = FIELD(__u64, task, task_thread_pointer);
     __u64 base = scratch->sample.tid == scratch->sample.pid
-                     ? BPF_CORE_READ(task, mm, start_stack) + 4 * WORD
+                     ? FIELD(__u64, mm, mm_start_stack) + 4 * WORD
                      : thread_pointer;
     bpf_probe_read_kernel(scratch->values, sizeof scratch->sample.registers,
                           scratch->sample.registers);
@@ -370,15 +338,15 @@ int take_sample(struct sample_context *context)
     __u32 zero = 0, cpu = bpf_get_smp_processor_id();
     struct jl_bpf_state *shared = bpf_map_lookup_elem(&state, &zero);
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
-    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 task = bpf_get_current_task();
     if (!shared || !scratch)
         return 0;
     struct jl_bpf_sample *sample = &scratch->sample;
     sample->time = bpf_ktime_get_ns();
-    sample->tid = number_of(bpf_get_current_task(), shared->pid_namespace);
+    sample->tid = number_of(task, shared->pid_namespace);
     if (!sample->tid)
         return 0;
-    sample->pid = number_of((__u64)BPF_CORE_READ(task, group_leader), shared->pid_namespace);
+    sample->pid = number_of(FIELD(__u64, task, task_leader), shared->pid_namespace);
     sample->weight = context->period;
     sample->origin = origin_of(context);
     sample->cpu = cpu;
@@ -387,10 +355,11 @@ int take_sample(struct sample_context *context)
     scratch->used = size > 0 ? size : 0;
     sample->kernel_frame_count = scratch->used / WORD;
 
-    if (BPF_CORE_READ(task, mm) && !(BPF_CORE_READ(task, flags) & KERNEL_THREAD)) {
+    __u64 mm = FIELD(__u64, task, task_mm);
+    if (mm && !(FIELD(__u32, task, task_flags) & KERNEL_THREAD)) {
         bpf_probe_read_kernel(sample->registers, REGISTER_WORDS * WORD,
-                              (void *)bpf_task_pt_regs(task));
-        note_thread(scratch, task);
+                              (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+        note_thread(scratch, task, mm);
         copy_user_memory(scratch);
     } else {
         __builtin_memset(sample->registers, 0, sizeof sample->registers);

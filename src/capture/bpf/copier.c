@@ -8,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "capture/bpf/hints.h"
+#include "capture/bpf/kernel_layout.h"
 #include "capture/bpf/loading.h"
 #include "capture/host.h"
 #include "capture/perf_events.h"
@@ -98,8 +99,12 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
     if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
         return JL_FAIL(error, "/proc/self/ns/pid: %s", strerror(errno));
     copier->object = jl_bpf_open(&jl_copier_object, error);
-    if (!copier->object)
+    struct jl_bpf_kernel_layout layout;
+    if (!copier->object || !jl_read_kernel_layout(&layout, error))
         return false;
+    if (bpf_map__set_initial_value(map_named(copier, ".rodata.kernel"), &layout, sizeof layout) !=
+        0)
+        return JL_FAIL(error, "cannot set up the BPF program: %s", strerror(errno));
     struct bpf_program *sleeper =
         bpf_object__find_program_by_name(copier->object, "describe_sleeper");
     bpf_program__set_autoload(sleeper, with_sleepers);

@@ -17,6 +17,14 @@ enum {
     JL_BPF_SYMBOL_TEXT = 640 /* holds the longest name that the kernel allows */
 };
 
+/* Offsets in the kernel's structs. A number is a struct upid. */
+struct jl_bpf_kernel_layout {
+    __u32 task_flags, task_mm, task_leader, task_pid, task_thread_pointer;
+    __u32 mm_start_stack;
+    __u32 pid_level, pid_numbers, number_size, number_value, number_namespace, namespace_inode;
+    __u32 event_id, event_parent, context_event;
+};
+
 struct jl_bpf_state {
     __u64 lost;
     __u32 pid_namespace; /* the recorder's, by inode */

@@ -137,6 +137,12 @@ static uint32_t add_location_with_inlines(struct jl_profile *profile, struct jl_
     return jl_profile_add_location(profile, location, inlines);
 }
 
+static bool has_false_lines(const struct jl_profile *profile, uint32_t code_row)
+{
+    uint32_t spelling = profile->codes.items[code_row].spelling;
+    return spelling && jl_parse_code_name(jl_profile_text(profile, spelling)).has_false_lines;
+}
+
 static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row,
                             struct jl_generated_code *code, uint64_t address)
 {
@@ -148,7 +154,8 @@ static uint32_t location_in(struct jl_pipeline *pipeline, uint32_t code_row,
     if (row)
         return row;
     const char *file;
-    if (code && jl_code_line_at(code, location.offset, &file, &location.line))
+    if (code && !has_false_lines(profile, code_row) &&
+        jl_code_line_at(code, location.offset, &file, &location.line))
         location.file =
             file ? jl_profile_string(profile, file)
                  : profile->functions.items[profile->codes.items[code_row].function].file;

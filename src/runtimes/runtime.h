@@ -21,6 +21,7 @@ struct jl_code_name {
     struct jl_span file;
     uint32_t line;
     enum jl_tier tier;
+    bool has_false_lines; /* a dump's line table for it does not describe its instructions */
 };
 
 /* A switch that can be thrown in a running process. Both tell the user what goes wrong. */

@@ -213,9 +213,18 @@ def test_biased_lines(tmp_path, padding, size, lines_at_0_and_64):
 def test_junk_file_names_cost_neither_the_name_nor_the_lines(tmp_path):
     junk = b"\x91\x07\0\0\xe0\0\x13"
     dump = (header() + lines(CODE, [(0, 5, junk), (8, 6, junk), (16, 7, junk)])
-            + load("JS:^hot /app/my file.js:4:2", CODE, 32, START))
+            + load("JS:*hot /app/my file.js:4:2", CODE, 32, START))
     imported = read(tmp_path, [0, 8, 16], dump=dump)
     assert imported.calls == [[("hot", "/app/my file.js", line)] for line in (5, 6, 7)]
+
+
+def test_lines_by_bytecode_offset_are_not_given_to_instructions(tmp_path):
+    spellings = ["JS:^f /a.js:1:2", "JS:*f /a.js:1:2", "JS:f-2-liftoff", "f [baseline]"]
+    offsets = range(0, 32 * len(spellings), 32)
+    dump = header() + b"".join(
+        lines(CODE + at, [(0, 5, b"/a.js")]) + load(spelling, CODE + at, 32, START)
+        for at, spelling in zip(offsets, spellings))
+    assert [line for _, line in places(read(tmp_path, offsets, dump=dump))] == [None, 5, 5, 5]
 
 
 SPELLINGS = [

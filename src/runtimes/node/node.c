@@ -249,6 +249,9 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
     } else {
         jl_take_tier_prefix(name, script_tiers);
         split_off_place(name);
+        /* For Sparkplug's code V8 writes the bytecode's table, whose offsets are in the bytecode.
+         */
+        name->has_false_lines = name->tier == JL_TIER_BASELINE;
     }
     return true;
 }

@@ -55,8 +55,8 @@ static int annotate(const struct jl_arguments *arguments, const struct jl_profil
     const char *name;
     for (size_t i = 0; !status && (name = jl_option_nth(arguments, "function", i)); i++) {
         if (!jl_find_functions(profile, name, is_wanted)) {
-            jl_say("%s has no sample in a function named '%s' ('jitlens report' lists the names)",
-                   jl_profile_path(arguments, 0), name);
+            jl_say("%s has no sample%s in a function named '%s' ('jitlens report' lists the names)",
+                   jl_profile_path(arguments, 0), jl_filter_remark(arguments, "function"), name);
             status = JL_EXIT_FAILURE;
         }
     }

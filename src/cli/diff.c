@@ -55,11 +55,13 @@ static void write_table(struct jl_output *output, struct jl_comparison *comparis
     free(text);
 }
 
-static int explain_mismatch(const struct jl_comparison *comparison)
+static int explain_mismatch(const struct jl_arguments *arguments,
+                            const struct jl_comparison *comparison)
 {
     const struct jl_hot_list *lists = comparison->lists;
     if (!lists[JL_BEFORE].count || !lists[JL_AFTER].count) {
-        jl_say("%s has no samples to compare", comparison->names[lists[JL_BEFORE].count > 0]);
+        jl_say("nothing to compare: %s has no sample%s",
+               comparison->names[lists[JL_BEFORE].count > 0], jl_filter_remark(arguments, NULL));
         return JL_EXIT_FAILURE;
     }
     const struct jl_hot *before = lists[JL_BEFORE].items, *after = lists[JL_AFTER].items;
@@ -73,7 +75,7 @@ static int show(const struct jl_arguments *arguments, const struct request *requ
                 struct jl_comparison *comparison)
 {
     if (!comparison->series.count)
-        return explain_mismatch(comparison);
+        return explain_mismatch(arguments, comparison);
     struct jl_output output;
     int status = jl_output_open(&output, arguments);
     if (status != JL_EXIT_OK)

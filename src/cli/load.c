@@ -122,6 +122,16 @@ int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
     return load(arguments, nth, false, profile);
 }
 
+const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except)
+{
+    for (const struct jl_option *option = jl_filter_options; option->name; option++) {
+        bool is_excepted = except && strcmp(option->name, except) == 0;
+        if (!is_excepted && jl_option_text(arguments, option->name))
+            return " that passes the filters";
+    }
+    return "";
+}
+
 struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,
                                    const struct jl_profile *profile, enum jl_audience audience)
 {

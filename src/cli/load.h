@@ -25,6 +25,9 @@ int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_
 int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
                             struct jl_profile **profile);
 
+/* Words to put after "sample" if a filter was given, other than the one named (or NULL). */
+const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except);
+
 /* For the option list of a command that shows source. */
 #define JL_SOURCE_DIR_OPTION                                                           \
     {                                                                                  \

@@ -111,6 +111,10 @@ static void print_file(const struct page *page, const struct jl_place *first,
 static void print_lines(const struct page *page)
 {
     const struct jl_places *lines = &page->places.lines;
+    uint64_t total = page->function->total;
+    if (page->places.with_line < total)
+        jl_print_line(page->out, "(%s of them have no line)",
+                      JL_SHARE_TEXT(total - page->places.with_line, total));
     for (size_t first = 0, end; first < lines->count; first = end) {
         uint64_t file = lines->items[first].key >> 32;
         for (end = first; end < lines->count && lines->items[end].key >> 32 == file;)

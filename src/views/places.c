@@ -25,12 +25,14 @@ static void count_place(struct jl_places *places, uint64_t key, struct batch bat
 static void count_batch(struct jl_function_places *places, const struct jl_profile *profile,
                         uint32_t function, struct batch batch)
 {
+    bool has_line = false;
     for (uint32_t stack = batch.stack; stack; stack = profile->stacks.items[stack].caller) {
         const struct jl_location *location = jl_stack_location(profile, stack);
         bool is_running = stack == batch.stack, is_here = false;
         for (uint32_t level = 0; level <= location->inline_count; level++) {
             struct jl_call call = jl_call_at(profile, location, level);
             is_here |= call.function == function;
+            has_line |= call.function == function && call.line;
             if (call.function == function && call.line)
                 count_place(
                     &places->lines,
@@ -45,6 +47,7 @@ static void count_batch(struct jl_function_places *places, const struct jl_profi
                         is_running);
         }
     }
+    places->with_line += has_line ? batch.count : 0;
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)

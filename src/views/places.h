@@ -21,6 +21,7 @@ struct jl_function_places {
     struct jl_places lines;     /* keyed by file << 32 | line, and sorted by key */
     struct jl_places codes;     /* those it is inlined into as well; the hottest first */
     struct jl_places locations; /* sorted by code, then by offset */
+    uint64_t with_line;         /* samples that are counted in some line */
 };
 
 void jl_function_places_init(struct jl_function_places *places, const struct jl_hot *hot,

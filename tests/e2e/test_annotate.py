@@ -45,6 +45,13 @@ def test_lines_add_up_over_versions(generated):
     assert re.search(r"20\.0% +20 +4      log\(total\);\n", text)
 
 
+def test_samples_with_no_line_are_pointed_out(generated, tmp_path):
+    assert "no line" not in annotate(generated, "sum")
+    code = Code("f", "optimised", "a.js", 1)
+    profile = Profile().add([code, Frame(code, 0, 2)], 3).add([Code("f", "baseline", "a.js", 1)])
+    assert "25.0% of them have no line" in annotate(profile.save(tmp_path / "q.jitlens"), "f")
+
+
 def test_a_moved_source_is_found_in_the_users_folder(generated, tmp_path):
     (tmp_path / "moved").mkdir()
     (tmp_path / "my app.js").rename(tmp_path / "moved" / "my app.js")
@@ -65,6 +72,9 @@ def test_a_file_that_is_not_source_is_not_shown(tmp_path):
 def test_an_unknown_function_gets_one_line(generated):
     result = jitlens("annotate", generated, "--function", "nothing", status=1)
     assert len(result.stderr.splitlines()) == 1 and "'nothing'" in result.stderr
+    assert "filters" not in result.stderr
+    assert "filters" in jitlens("annotate", generated, "--function", "sum", "--thread", "nobody",
+                                status=1).stderr
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is disassembled")

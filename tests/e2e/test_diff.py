@@ -48,7 +48,8 @@ def test_fail_over(pair):
     assert "parse grew by 30.0%" in jitlens("diff", *pair, "--fail-over", 25, status=1).stderr
     jitlens("diff", *pair, "--fail-over", 35)
     jitlens("diff", *pair, "--fail-over", 0, "--function", "steady")
-    jitlens("diff", *pair, "--fail-over", 35, "--thread", "misspelt", status=1)
+    result = jitlens("diff", *pair, "--fail-over", 35, "--thread", "misspelt", status=1)
+    assert "before has no sample that passes the filters" in result.stderr
 
 
 def test_two_samplings_of_one_program_do_not_fail(tmp_path):

@@ -7,17 +7,17 @@
 #include "views/quality.h"
 #include "views/terminal.h"
 
-/* Indexed by tier. Threads have none. */
+/* Indexed by tier, in paler shades of the viewer's colours. Threads have none. */
 static const struct jl_legend_entry tier_legend[] = {
     [JL_TIER_NATIVE] = {"#9ec5f0", "native"},
-    [JL_TIER_KERNEL] = {"#c9b3ea", "kernel"},
-    [JL_TIER_INTERPRETED] = {"#f59f95", "interpreted"},
-    [JL_TIER_BASELINE] = {"#f8c471", "baseline"},
-    [JL_TIER_OPTIMISED] = {"#8fd6a0", "optimised"},
-    [JL_TIER_STUB] = {"#d6c3a5", "stub"},
-    [JL_TIER_GENERATED] = {"#e4e27f", "generated"},
-    [JL_TIER_MARK] = {"#f48fd0", "frames missing"},
-    [JL_TIER_COUNT] = {"#dcdcdc", "thread"},
+    [JL_TIER_KERNEL] = {"#bcc3d0", "kernel"},
+    [JL_TIER_INTERPRETED] = {"#f8a890", "interpreted"},
+    [JL_TIER_BASELINE] = {"#f8d37c", "baseline"},
+    [JL_TIER_OPTIMISED] = {"#85d9b9", "optimised"},
+    [JL_TIER_STUB] = {"#c9b6f7", "stub"},
+    [JL_TIER_GENERATED] = {"#7fd5e6", "generated"},
+    [JL_TIER_MARK] = {"#f49fb7", "frames missing"},
+    [JL_TIER_COUNT] = {"#e8e8e8", "thread"},
     {NULL, NULL},
 };
 

@@ -1,5 +1,6 @@
 """Every export holds the same stacks, and names stay text in every output."""
 
+import colorsys
 import json
 import random
 import re
@@ -7,9 +8,9 @@ from collections import Counter
 
 import pytest
 
-from harness import firefox, jitlens, report, total
+from harness import ROOT, firefox, jitlens, report, total
 from harness.exports import READERS, svg_frames
-from harness.profiles import Code, Frame, Profile, hostile_profile, random_profile
+from harness.profiles import TIERS, Code, Frame, Profile, hostile_profile, random_profile
 
 UNCLEAN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
 
@@ -71,6 +72,19 @@ def test_a_profile_with_no_samples(tmp_path, format):
     path = Profile().save(tmp_path / "p.jitlens")
     assert READERS[format](export(path, format)) == []
     assert "no samples" in jitlens("report", path).stdout
+
+
+def test_a_tier_has_the_same_hue_in_an_svg_as_in_the_viewer(tmp_path):
+    def hue(colour):
+        return colorsys.rgb_to_hsv(*bytes.fromhex(colour.removeprefix("#")))[0]
+
+    path = Profile().add([Code(tier, tier) for tier in TIERS]).save(tmp_path / "p.jitlens")
+    fills = {tooltip.split()[0].removesuffix("_[k]"): box["fill"]
+             for tooltip, box in svg_frames(export(path, "svg"))}
+    styles = (ROOT / "viewer" / "base.css").read_text()
+    for tier in TIERS:
+        in_viewer = re.search(rf"--{tier}: light-dark\((#\w+)", styles)[1]
+        assert hue(fills[tier]) == pytest.approx(hue(in_viewer), abs=0.02), tier
 
 
 @pytest.mark.parametrize("format", READERS)

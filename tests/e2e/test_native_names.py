@@ -199,6 +199,14 @@ def test_a_rebuilt_binary_gives_no_wrong_names(tmp_path, binary):
     assert any(str(binary) in line and "build id" in line for line in imported.warnings)
 
 
+def test_a_dumps_mapping_is_never_opened_as_a_binary(tmp_path, binary):
+    nested = symbols(binary)["nested"][0]
+    imported = import_addresses(tmp_path, binary.rename(binary.with_name("jit-1.dump")), [nested])
+    assert is_unnamed(imported.leaves[0])
+    [warning] = imported.warnings
+    assert "jit-1.dump is not a jitdump" in warning
+
+
 def test_a_section_that_claims_to_inflate_hugely_is_passed_over(tmp_path, binary):
     table = symbols(binary)
     run("objcopy", "--compress-debug-sections=zlib", binary)

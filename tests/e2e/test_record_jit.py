@@ -75,12 +75,13 @@ def test_perf_data_on_another_clock(jit, tmp_path):
         assert 0.42 < share(imported.stacks, lambda s: s.holds(name), in_run) < 0.55
 
 
-def test_a_live_map_is_timed_by_when_its_lines_appear(jit, tmp_path):
-    recorded = Recorded(tmp_path, jit, "overwrite", "map")
+@pytest.mark.parametrize("output, most_doubt", [("map", 0.3), ("dump", 0)])
+def test_overwritten_code_gets_half_the_samples(jit, tmp_path, output, most_doubt):
+    recorded = Recorded(tmp_path, jit, "overwrite", output)
     doubt = report(recorded.profile)["doubtful"] / total(recorded.stacks, in_run)
     for name in ("first", "second"):
         assert abs(share(recorded.stacks, lambda s: s.holds(name), in_run) - 0.5) < 0.03 + doubt
-    assert doubt < 0.3
+    assert doubt <= most_doubt
 
 
 @pytest.mark.parametrize("memory", ["memfd", "zero", "file", "data"])

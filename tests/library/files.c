@@ -276,12 +276,16 @@ CASE(a_forked_child_can_start_empty)
 static void register_and_leave(void *context)
 {
     (void)context;
-    CHECK_OK(jitlens_register(open_agent(JITLENS_JITDUMP, 0), "last words", some_code, 8));
+    CHECK_OK(jitlens_register(open_agent(FILES, 0), "last words", some_code, 8));
     _exit(0);
 }
 
 CASE(nothing_waits_in_a_buffer)
 {
-    struct dump dump = read_dump(dump_path(run_in_child(register_and_leave, NULL)));
+    pid_t child = run_in_child(register_and_leave, NULL);
+    const char *map = read_file(map_path(child), NULL);
+    unlink(map_path(child));
+    CHECK(!strcmp(map, map_line(some_code, 8, "last words")));
+    struct dump dump = read_dump(dump_path(child));
     CHECK(dump.count == 1 && !strcmp(dump.functions->name, "last words"));
 }

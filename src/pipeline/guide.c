@@ -41,6 +41,15 @@ static size_t read_live_code(struct jl_live_memory *memory, uint64_t address, un
     return done;
 }
 
+/* Runtimes fill dead code with int3, as V8 does on deoptimising, perhaps just after a sample. */
+static bool is_wiped(struct jl_live_memory *memory, const struct jl_generated_code *code)
+{
+    unsigned char start[32]; /* longer than any padding */
+    return code && code->size >= sizeof start &&
+           read_live_code(memory, code->address, start, sizeof start) == sizeof start &&
+           start[0] == 0xcc && memcmp(start, start + 1, sizeof start - 1) == 0;
+}
+
 size_t jl_moment_read_code(const struct jl_moment *moment, uint64_t address, void *out, size_t size)
 {
     struct jl_place place = jl_moment_place(moment, address);
@@ -51,9 +60,9 @@ size_t jl_moment_read_code(const struct jl_moment *moment, uint64_t address, voi
 
     /* Live bytes come first: code is patched and relocated after it is dumped. */
     struct jl_code_match match = jl_moment_code(moment, address);
-    size_t done = match.is_superseded
-                      ? 0
-                      : read_live_code(&moment->space->process.memory, address, out, size);
+    struct jl_live_memory *memory = &moment->space->process.memory;
+    bool is_gone = match.is_superseded || is_wiped(memory, match.code);
+    size_t done = is_gone ? 0 : read_live_code(memory, address, out, size);
     if (done || !match.code || !jl_code_bytes(match.code))
         return done;
     piece = (struct jl_piece){match.code->address, match.code->size, jl_code_bytes(match.code)};
@@ -97,6 +106,21 @@ static const struct jl_rule *signal_return_rule(struct jl_pipeline *pipeline,
                                                                    : NULL;
 }
 
+/* While the kernel returns from a signal, the pc is past the system call, where no table goes. */
+static const struct jl_rule *rule_after_signal_return(struct jl_pipeline *pipeline,
+                                                      const struct jl_place *place)
+{
+    enum {
+        X86_LENGTH = 9
+    };
+    uint64_t start, end;
+    if (pipeline->cpu->arch != JL_ARCH_X86_64 ||
+        (jl_binary_function_bounds(place->binary, place->linked, &start, &end) &&
+         start == place->linked))
+        return NULL;
+    return signal_return_rule(pipeline, place, place->linked - X86_LENGTH);
+}
+
 const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place,
                                      struct jl_pc pc)
 {
@@ -113,6 +137,8 @@ const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_p
         return special;
 
     rule = jl_binary_rule(&pipeline->binaries, place->binary, place->linked);
+    if (!rule && !pc.is_return)
+        rule = rule_after_signal_return(pipeline, place);
     if (rule || place->binary->is_injected || !is_entry_code(place))
         return rule;
     return interned(pipeline, &(struct jl_rule){.flags = JL_RULE_ROOT, .method = JL_BY_TABLE});

@@ -35,6 +35,12 @@ def test_stacks_are_whole_with_no_frame_pointers(shapes, tmp_path, shape, path):
     assert_whole(folded(profile), *path.split())
 
 
+def test_the_return_from_a_signal_handler(shapes, tmp_path):
+    stacks = folded(record(tmp_path, shapes, "signals"))
+    assert_share(stacks, lambda s: s.is_whole and s.holds("_start", "outer", "interrupted_often"),
+                 0.96)
+
+
 def test_the_vdso(shapes, tmp_path):
     stacks = folded(record(tmp_path, shapes, "vdso"))
     assert_whole(stacks, "_start", "outer", "in_vdso", "clock_gettime", among="clock_gettime")

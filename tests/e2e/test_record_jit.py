@@ -57,6 +57,15 @@ def test_400_functions_at_7_addresses(jit, tmp_path, options):
     assert report(recorded.profile)["doubtful"] == 0
 
 
+@pytest.mark.parametrize("files", ["dump", "map"])
+def test_code_that_is_wiped_just_after_it_ran(jit, tmp_path, files):
+    recorded = Recorded(tmp_path, jit, "wipe", "padded", files)
+    assert_share(recorded.stacks, lambda s: s.is_whole and s.holds("_start", "run", "brief"), 0.8,
+                 lambda s: s.holds("brief"))
+    # Sizes could be learned here, but only because all these functions have the same frame.
+    assert report(recorded.profile)["frames_by_method"]["learned_size"] < 50
+
+
 def perf_record(folder, *arguments):
     run("perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", 999, "--call-graph", "dwarf,4096",
         "-o", folder / "perf.data", *arguments, cwd=folder)

@@ -39,6 +39,20 @@ static FRAME void interrupted(void)
     KEEP_FRAME();
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Much of this is spent in the kernel, returning from the handler. */
+static FRAME void interrupted_often(void)
+{
+    signal(SIGUSR1, do_nothing);
+    while (milliseconds_on(CLOCK_THREAD_CPUTIME_ID) < 300)
+        for (int i = 0; i < 100; i++)
+            raise(SIGUSR1);
+}
+
 /* gcc describes a realigned frame of varying size with DWARF expressions. */
 static FRAME void realigned(size_t size, long a, long b, long c, long d, long e, long on_the_stack)
 {
@@ -83,6 +97,8 @@ static FRAME void outer(const char *shape, const char *program)
         in_vdso();
     else if (strcmp(shape, "signal") == 0)
         interrupted();
+    else if (strcmp(shape, "signals") == 0)
+        interrupted_often();
     else if (strcmp(shape, "realigned") == 0)
         realigned(strlen(shape), 1, 2, 3, 4, 5, 6);
     else if (strcmp(shape, "rbx") == 0)

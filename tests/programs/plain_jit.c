@@ -2,7 +2,7 @@
  * plain_jit SCENARIO [OPTION...]: a JIT with map and dump writers of its own, as most have.
  * Options: map, dump, buffered (a dump that is flushed at exit), late (a map written at exit),
  * memfd, zero, file, data (where the code lies), ticks (TSC times), bare (no frame pointer),
- * nobody (it gives up root first).
+ * nobody (it gives up root first), padded (each function fills its slot).
  * The dump goes in the working directory. It prints its pid.
  */
 #include <fcntl.h>
@@ -180,6 +180,8 @@ static generated *generate(const char *name, int slot)
     size_t size = has("bare") ? sizeof bare_code : sizeof framed_code;
     uintptr_t address = (uintptr_t)runnable + slot * SLOT_SIZE;
     memcpy(writable + slot * SLOT_SIZE, code, size);
+    if (has("padded"))
+        size = SLOT_SIZE;
     if (map)
         fprintf(map, "%lx %zx %s\n", address, size, name);
     if (dump && has("bare"))
@@ -189,7 +191,7 @@ static generated *generate(const char *name, int slot)
         put32(getpid()), put32(gettid()), put64(address), put64(address), put64(size),
             put64(index++);
         fwrite(name, strlen(name) + 1, 1, dump);
-        fwrite(code, size, 1, dump);
+        fwrite(writable + slot * SLOT_SIZE, size, 1, dump);
         if (!has("buffered"))
             fflush(dump);
     }
@@ -235,6 +237,15 @@ static void reuse_addresses(void)
     }
 }
 
+static void wipe_after_use(void)
+{
+    for (int slot = 0; slot < 100; slot++) {
+        run(generate("brief", slot), 2);
+        memset(writable + slot * SLOT_SIZE, 0xcc, SLOT_SIZE);
+    }
+    burn(150); /* so that it is still there to be read */
+}
+
 static FRAME void in_child(generated *inherited)
 {
     run(inherited, 150);
@@ -256,6 +267,10 @@ int main(int argc, char **argv)
     open_files();
     if (strcmp(scenario, "reuse") == 0) {
         reuse_addresses();
+        return 0;
+    }
+    if (strcmp(scenario, "wipe") == 0) {
+        wipe_after_use();
         return 0;
     }
     generated *first = generate("first", 0);

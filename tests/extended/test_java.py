@@ -85,6 +85,17 @@ def test_jni_in_both_directions(tmp_path, shapes, version):
                  0.99, among=lambda s: s.holds("Shapes.leaf"))
 
 
+@pytest.mark.parametrize("version", [21, 25])
+def test_foreign_functions_in_both_directions(tmp_path, version):
+    run(jdk(version) / "bin/javac", "--enable-preview", "--release", version, "-d", tmp_path,
+        PROGRAMS / "java/Upcalls.java")
+    profile = record(tmp_path, jdk(version) / "bin/java", "--enable-preview", "-cp", tmp_path,
+                     "Upcalls", 1000)
+    assert_share(folded(profile),
+                 lambda s: s.is_whole and s.holds("Upcalls.main", "qsort_r", "Upcalls.compare"),
+                 0.98, among=lambda s: s.holds("Upcalls.compare"), fewest=100)
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stubs_exceptions_and_calls_into_the_jvm(tmp_path, shapes, version):
     assert_path(folded(record(tmp_path, *shapes(version, "runtime", 400, *NO_JAVA_INLINING))),

@@ -218,8 +218,9 @@ static bool follows_call(const struct jl_blob *blob, uint64_t address)
     if (!jl_piece_holds(&blob->code, address - LONGEST_CALL, LONGEST_CALL))
         return false;
     const unsigned char *end = blob->code.bytes + (address - blob->code.address);
-    /* Generated code calls either a fixed place or a register. */
-    return end[-5] == 0xe8 || (end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0);
+    /* Generated code calls a fixed place or a register. An upcall's stub calls a field of rbx. */
+    return end[-5] == 0xe8 || (end[-2] == 0xff && (end[-1] & 0xf8) == 0xd0) ||
+           (blob->kind == JL_BLOB_STUB && end[-3] == 0xff && end[-2] == 0x53);
 }
 
 /* C1 pushes the arguments of some stubs, and pops them straight after the call. */

@@ -31,7 +31,7 @@ def recorded(request, program):
     mode, sampler = request.param
     profile = program.with_name(f"{mode}-{sampler}.jitlens")
     result = jitlens("record", "-o", profile, "--sampler", sampler, "-F", 2999, "--", program,
-                     mode, 30)
+                     mode, 30, 60 if sampler == "ptrace" else 0)
     for perf_map in result.stdout.split():
         Path(perf_map).unlink()
     return profile, sampler, folded(profile)

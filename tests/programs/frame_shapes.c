@@ -1,14 +1,17 @@
 /*
- * frame_shapes MODE MILLISECONDS: runs each function of frame_shapes.S for that long, on a thread
- * of the same name. The modes are "native", where it was linked; "named" and "unnamed", as
+ * frame_shapes MODE MILLISECONDS STOPS: runs each function of frame_shapes.S for that long, and
+ * until a tracer has stopped it so often, on a thread of the same name.
+ * The modes are "native", where it was linked; "named" and "unnamed", as
  * generated code with or without a perf map; and "reused", each written over the one before.
  */
 #include <pthread.h>
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -30,6 +33,7 @@ extern const char code_start[], code_end[];
 static const char *code = code_start;
 static char *spare_stack, *reused_page;
 static double duration;
+static long fewest_stops;
 static jmp_buf way_out;
 static unsigned calls;
 
@@ -55,6 +59,15 @@ static FRAME void outer(shape_function *function)
         middle(function);
 }
 
+/* A tracer that is kept waiting for a CPU takes no samples meanwhile. */
+static bool is_done(void)
+{
+    struct rusage usage;
+    double spent = milliseconds_on(CLOCK_THREAD_CPUTIME_ID);
+    return spent >= duration && (spent >= 20 * duration || getrusage(RUSAGE_THREAD, &usage) != 0 ||
+                                 usage.ru_nvcsw >= fewest_stops);
+}
+
 static void *run(void *argument)
 {
     const struct shape *shape = argument;
@@ -65,7 +78,7 @@ static void *run(void *argument)
     memcpy(&function, &start, sizeof function);
     pthread_setname_np(pthread_self(), shape->name);
     setjmp(way_out);
-    while (milliseconds_on(CLOCK_THREAD_CPUTIME_ID) < duration)
+    while (!is_done())
         outer(function);
     return NULL;
 }
@@ -93,9 +106,10 @@ static void write_map(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 4)
         return 2;
     duration = atof(argv[2]);
+    fewest_stops = atol(argv[3]);
     spare_stack = new_memory(SPARE_STACK_SIZE, PROT_READ | PROT_WRITE);
     size_t size = (size_t)(code_end - code_start);
     if (strcmp(argv[1], "reused") == 0)

@@ -75,7 +75,7 @@ def test_files_that_the_user_asked_for_stay(app, tmp_path):
     assert {".dump", ".map"} <= set(left_behind(tmp_path, int(result.stdout)))
 
 
-@pytest.mark.parametrize("switch", ["--prof", "--log", "--log-function-events"])
+@pytest.mark.parametrize("switch", ["--log-deopt", "--log", "--log-function-events"])
 def test_a_log_that_the_user_asked_for_stays(tmp_path, switch):
     result = jitlens("record", "--", "node", switch, "-p", "process.pid", cwd=tmp_path)
     assert ".log" in left_behind(tmp_path, int(result.stdout))

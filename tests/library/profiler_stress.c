@@ -3,6 +3,7 @@
  * STRESS_SEED give a longer or another run.
  */
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/wait.h>
 
 #include "base/hash.h"
@@ -71,6 +72,12 @@ static void register_run_and_free(uint64_t dice)
 static void *spin_until_cancelled(void *unused)
 {
     spin(100000);
+#ifdef __SANITIZE_THREAD__
+    /* Cancelled in a blocking call, ThreadSanitizer runs handlers inside its own locks, and hangs.
+     */
+    while (sched_yield() == 0)
+        pthread_testcancel();
+#endif
     while (pause() < 0)
         continue;
     return unused;

@@ -23,6 +23,7 @@ struct jl_space {
     uint64_t generation;           /* changes when cached sites no longer hold */
     uint32_t runtimes;             /* those seen in it */
     uint32_t runtimes_we_caused;   /* those whose files would be ours */
+    bool has_mapped_for_code;      /* memory that no binary backs */
     bool has_unread_switches;      /* so the above is only assumed */
     char *first_directory;         /* its working directory when the switches were read, or NULL */
     uint32_t runtimes_met;         /* those that runtime_frames has caught up with */

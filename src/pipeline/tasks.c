@@ -246,6 +246,10 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
         jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), given)};
     if (mapping.binary)
         space->runtimes |= mapping.binary->runtimes;
+    /* By now it has the user and the root that it will write its files with, and is still there. */
+    if (!mapping.binary && !space->has_mapped_for_code)
+        jl_identity_refresh(jl_process_identity(&space->process), &pipeline->setting);
+    space->has_mapped_for_code |= !mapping.binary;
     if (jl_mappings_add(&space->process.mappings, mapping))
         space->generation = ++pipeline->setting.last_serial;
     jl_feed_back_mapping(pipeline, space, mapping.start);

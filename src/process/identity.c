@@ -90,17 +90,27 @@ bool jl_is_older_than_process(const struct jl_setting *setting, const struct jl_
                identity->start_time + setting->unix_time_offset;
 }
 
+/* A process may have dropped its privileges since it wrote a file, or since it was looked at. */
+static bool may_own_files(const struct jl_identity *identity, uint32_t owner)
+{
+    if (owner == 0 || owner == (identity->is_user_known ? identity->user : geteuid()))
+        return true;
+    char *status = jl_read_proc_file(identity->pid, "status", NULL);
+    uint32_t user;
+    bool is_its_user_now = status && last_status_number(status, "\nUid:", &user) && user == owner;
+    free(status);
+    return is_its_user_now;
+}
+
 static int open_live_jit_file(const struct jl_identity *identity, struct jl_setting *setting,
                               const char *path, struct stat *status)
 {
     int fd = jl_root_open(identity->root, path, JL_REFUSE_LAST_LINK, status);
     if (fd < 0)
         return -1;
-    /* A process may have written its files as root before it dropped its privileges. */
-    uint32_t user = identity->is_user_known ? identity->user : geteuid();
-    const char *fault = status->st_uid != user && status->st_uid != 0 ? "belongs to another user"
-                        : status->st_nlink > 1                        ? "has other hard links"
-                                                                      : NULL;
+    const char *fault = !may_own_files(identity, status->st_uid) ? "belongs to another user"
+                        : status->st_nlink > 1                   ? "has other hard links"
+                                                                 : NULL;
     if (!fault)
         return fd;
     jl_setting_warn(setting, "%s %s, and was not used for process %u", path, fault, identity->pid);

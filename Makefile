@@ -3,13 +3,14 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 # $(call compile,FOLDER,CMAKE OPTIONS)
 compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
 # The list of files is copied, because packaging writes over CMake's own.
 install = DESTDIR="$(DESTDIR)" cmake --install $(1) && cp $(1)/install_manifest.txt $(BUILD)/installed.txt
-ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(2)
+ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_FLAGS) $(2)
 
 .PHONY: all demo test test-sanitized test-all lint bench accuracy install library \
 	install-library uninstall package clean

@@ -15,20 +15,26 @@ void jl_tree_deinit(struct jl_tree *tree)
 
 uint32_t jl_tree_child(struct jl_tree *tree, uint32_t parent, uint64_t key)
 {
+    uint32_t first = tree->nodes.items[parent].first_child;
+    if (first && tree->nodes.items[first].key == key)
+        return first;
     uint64_t hash = jl_hash_pair(parent, key);
     struct jl_index_search search = jl_index_search_for(hash);
-    for (uint32_t row; (row = jl_index_next(&tree->index, &search));) {
+    for (uint32_t row; first && (row = jl_index_next(&tree->index, &search));) {
         if (tree->nodes.items[row].key == key && tree->nodes.items[row].parent == parent)
             return row;
     }
     struct jl_node node = {.key = key, .parent = parent};
     node.depth = tree->nodes.items[parent].depth + 1;
     uint32_t row = (uint32_t)tree->nodes.count;
-    if (row < UINT32_MAX && JL_ARRAY_PUSH(&tree->nodes, node) &&
-        jl_index_add(&tree->index, hash, row))
-        return row;
-    tree->failed = true;
-    return 0;
+    if (row == UINT32_MAX || !JL_ARRAY_PUSH(&tree->nodes, node) ||
+        (first && !jl_index_add(&tree->index, hash, row))) {
+        tree->failed = true;
+        return 0;
+    }
+    if (!first)
+        tree->nodes.items[parent].first_child = row;
+    return row;
 }
 
 void jl_tree_sum(struct jl_tree *tree)
@@ -59,28 +65,41 @@ static int compare_ranked_nodes(const void *left, const void *right)
     return (a->node > b->node) - (a->node < b->node);
 }
 
+/* Most nodes have no siblings, and need no sorting. Fills `ranked` with the rest; gives how many.
+ */
+static size_t rank_siblings(const struct jl_tree *tree, jl_node_rank *rank, const void *context,
+                            struct ranked_node *ranked)
+{
+    const struct jl_node *nodes = tree->nodes.items;
+    size_t count = 0;
+    for (uint32_t i = 1; i < tree->nodes.count; i++) {
+        if (nodes[i].size + 1 == nodes[nodes[i].parent].size)
+            continue;
+        uint64_t place = rank ? rank(context, &nodes[i]) : ~nodes[i].total;
+        ranked[count++] = (struct ranked_node){place, nodes[i].parent, i};
+    }
+    qsort(ranked, count, sizeof *ranked, compare_ranked_nodes);
+    return count;
+}
+
 uint32_t *jl_tree_order(const struct jl_tree *tree, jl_node_rank *rank, const void *context)
 {
     const struct jl_node *nodes = tree->nodes.items;
     size_t count = tree->nodes.count;
     struct ranked_node *ranked = calloc(count, sizeof *ranked);
-    uint32_t *next_free = calloc(count, sizeof *next_free); /* where a node's next child goes */
-    uint32_t *order = ranked && next_free ? calloc(count, sizeof *order) : NULL;
-    if (order) {
-        for (uint32_t i = 1; i < count; i++) {
-            uint64_t place = rank ? rank(context, &nodes[i]) : ~nodes[i].total;
-            ranked[i] = (struct ranked_node){place, nodes[i].parent, i};
-        }
-        qsort(ranked + 1, count - 1, sizeof *ranked, compare_ranked_nodes);
-        next_free[0] = 1;
-        for (size_t i = 1; i < count; i++) {
-            uint32_t node = ranked[i].node, position = next_free[ranked[i].parent];
-            order[position] = node;
-            next_free[node] = position + 1;
-            next_free[ranked[i].parent] += nodes[node].size;
-        }
+    uint32_t *positions = calloc(count, sizeof *positions); /* at first, among the siblings */
+    uint32_t *order = ranked && positions ? calloc(count, sizeof *order) : NULL;
+    size_t ranked_count = order ? rank_siblings(tree, rank, context, ranked) : 0;
+    for (size_t i = 1; i < ranked_count; i++) {
+        uint32_t previous = ranked[i - 1].node;
+        if (ranked[i].parent == ranked[i - 1].parent)
+            positions[ranked[i].node] = positions[previous] + nodes[previous].size;
+    }
+    for (uint32_t node = 1; order && node < count; node++) {
+        positions[node] += positions[nodes[node].parent] + 1;
+        order[positions[node]] = node;
     }
     free(ranked);
-    free(next_free);
+    free(positions);
     return order;
 }

@@ -15,7 +15,8 @@ struct jl_node {
     uint64_t self;
     uint64_t total; /* set by jl_tree_sum */
     uint32_t parent, depth;
-    uint32_t size; /* nodes in its subtree, itself included; set by jl_tree_sum */
+    uint32_t first_child; /* the first to be added. Most are the only one, so it is not indexed. */
+    uint32_t size;        /* nodes in its subtree, itself included; set by jl_tree_sum */
 };
 
 struct jl_tree {

@@ -4,14 +4,22 @@
 
 #include "support/must.h"
 
+static size_t first_bound_column(const struct jl_inserter *inserter)
+{
+    return inserter->cells[0].type == JL_NEXT_ID.type;
+}
+
 static sqlite3_stmt *prepare_insert(struct jl_inserter *inserter, size_t rows)
 {
     const struct jl_table_layout *table = &jl_tables[inserter->table];
     sqlite3_str *sql = sqlite3_str_new(inserter->database);
-    sqlite3_str_appendf(sql, "REPLACE INTO %s (%s) VALUES ", table->name, table->columns);
+    sqlite3_str_appendf(sql, "REPLACE INTO %s (%s) VALUES ", table->name,
+                        first_bound_column(inserter) ? strchr(table->columns, ' ')
+                                                     : table->columns);
     for (size_t row = 0; row < rows; row++) {
         sqlite3_str_appendall(sql, row ? ",(?" : "(?");
-        for (size_t column = 1; column < inserter->column_count; column++)
+        for (size_t column = first_bound_column(inserter) + 1; column < inserter->column_count;
+             column++)
             sqlite3_str_appendall(sql, ",?");
         sqlite3_str_appendall(sql, ")");
     }
@@ -37,14 +45,42 @@ static int bind_cell(sqlite3_stmt *statement, int position, const struct jl_cell
     }
 }
 
+static bool is_same_number(const struct jl_cell *one, const struct jl_cell *other)
+{
+    return one->type == other->type &&
+           (!one->type || (one->type == SQLITE_INTEGER && one->value == other->value));
+}
+
+static void bind_rows(struct jl_inserter *inserter, sqlite3_stmt *statement, size_t first,
+                      size_t rows)
+{
+    bool keeps_bindings = statement == inserter->last_run;
+    inserter->last_run = statement;
+    int position = 0;
+    for (size_t row = first; row < first + rows; row++) {
+        for (size_t column = first_bound_column(inserter); column < inserter->column_count;
+             column++) {
+            const struct jl_cell *cell = &inserter->cells[row * inserter->column_count + column];
+            struct jl_cell *bound = &inserter->bound[position++];
+            if (keeps_bindings && is_same_number(cell, bound))
+                continue;
+            *bound = *cell;
+            inserter->status = bind_cell(statement, position, cell);
+            if (inserter->status != SQLITE_OK) {
+                inserter->last_run = NULL;
+                return;
+            }
+        }
+    }
+}
+
 static void insert_rows(struct jl_inserter *inserter, sqlite3_stmt **statement, size_t first,
                         size_t rows)
 {
     if (inserter->status == SQLITE_OK && !*statement)
         *statement = prepare_insert(inserter, rows);
-    const struct jl_cell *cells = &inserter->cells[first * inserter->column_count];
-    for (size_t i = 0; i < rows * inserter->column_count && inserter->status == SQLITE_OK; i++)
-        inserter->status = bind_cell(*statement, (int)i + 1, &cells[i]);
+    if (inserter->status == SQLITE_OK)
+        bind_rows(inserter, *statement, first, rows);
     if (inserter->status != SQLITE_OK)
         return;
     sqlite3_step(*statement);

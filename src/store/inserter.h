@@ -17,6 +17,9 @@ struct jl_cell {
     const void *bytes;
 };
 
+/* In the first cell of every row of a table: one more than the highest id, found with no search. */
+#define JL_NEXT_ID ((struct jl_cell){0})
+
 enum {
     JL_ROWS_IN_BATCH = 32,
     JL_MOST_COLUMNS = 10
@@ -29,6 +32,8 @@ struct jl_inserter {
     enum jl_table table;
     size_t column_count, row_count;
     struct jl_cell cells[JL_ROWS_IN_BATCH * JL_MOST_COLUMNS];
+    sqlite3_stmt *last_run; /* it keeps these bindings, and many cells repeat */
+    struct jl_cell bound[JL_ROWS_IN_BATCH * JL_MOST_COLUMNS];
 };
 
 void jl_insert_row(struct jl_inserter *inserter, enum jl_table table, const struct jl_cell *cells,

@@ -116,14 +116,14 @@ static void insert_code(struct jl_inserter *inserter, const struct jl_profile *p
     }
     for (size_t id = first_new(saved->functions); id < profile->functions.count; id++) {
         const struct jl_function *function = &profile->functions.items[id];
-        JL_INSERT(inserter, JL_TABLE_FUNCTIONS, number(id), string(profile, function->name),
+        JL_INSERT(inserter, JL_TABLE_FUNCTIONS, JL_NEXT_ID, string(profile, function->name),
                   optional(function->file), optional(function->line), optional(function->module));
     }
     for (size_t id = first_new(saved->codes); id < profile->codes.count; id++) {
         const struct jl_code *code = &profile->codes.items[id];
         bool has_bytes = code->bytes && code->size <= LONGEST_CODE_BYTES;
         struct jl_cell bytes = {has_bytes ? SQLITE_BLOB : 0, code->size, code->bytes};
-        JL_INSERT(inserter, JL_TABLE_CODES, number(id), optional(code->function),
+        JL_INSERT(inserter, JL_TABLE_CODES, JL_NEXT_ID, optional(code->function),
                   optional(code->module), number(code->tier), number(code->address),
                   number(code->size), number((code->flags & JL_CODE_UNNAMED) != 0),
                   string(profile, code->spelling), bytes);
@@ -143,7 +143,7 @@ static void insert_locations(struct jl_inserter *inserter, const struct jl_profi
     }
     for (size_t id = first; id < profile->locations.count; id++) {
         const struct jl_location *location = &profile->locations.items[id];
-        JL_INSERT(inserter, JL_TABLE_LOCATIONS, number(id), optional(location->code),
+        JL_INSERT(inserter, JL_TABLE_LOCATIONS, JL_NEXT_ID, optional(location->code),
                   number(location->offset), optional(location->file), optional(location->line),
                   number(location->inline_count));
     }
@@ -187,9 +187,9 @@ static void insert_stacks(struct jl_inserter *inserter, const struct jl_profile 
     jl_arena_deinit(&lists);
 }
 
-static void insert_sample(struct jl_inserter *inserter, uint64_t id, const struct jl_sample *sample)
+static void insert_sample(struct jl_inserter *inserter, const struct jl_sample *sample)
 {
-    JL_INSERT(inserter, JL_TABLE_SAMPLES, number(id), number(sample->time),
+    JL_INSERT(inserter, JL_TABLE_SAMPLES, JL_NEXT_ID, number(sample->time),
               optional(sample->thread), optional(sample->stack), optional(sample->event),
               number(sample->count), number(sample->weight), number(sample->ending),
               number((sample->flags & JL_SAMPLE_WAITING) != 0),
@@ -219,7 +219,7 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
     insert_locations(inserter, profile, first_new(saved->locations));
     insert_stacks(inserter, profile, first_new(saved->stacks));
     for (size_t i = 0; i < sample_count; i++)
-        insert_sample(inserter, saved->samples + i + 1, &samples[i]);
+        insert_sample(inserter, &samples[i]);
     insert_markers(inserter, profile, saved->markers);
     *saved = (struct jl_saved_rows){
         profile->notes.count,     profile->events.count,  profile->modules.count,

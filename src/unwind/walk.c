@@ -1,5 +1,6 @@
 #include "unwind/walk.h"
 
+#include "base/prefetch.h"
 #include "unwind/expression.h"
 
 /* Memory this far past the copy of a stack is taken to be the same stack. */
@@ -157,24 +158,19 @@ struct trail_follower {
 /* A copied stack is rarely in the CPU's caches. Asking ahead lets the misses overlap. */
 static void prefetch_frames(const struct jl_piece *stack, const struct jl_trail *trail)
 {
-#ifdef __GNUC__
     enum {
         LINE = 64,
         INNERMOST_BYTES = 1024
     };
     for (size_t offset = 0; offset < stack->size && offset < INNERMOST_BYTES; offset += LINE)
-        __builtin_prefetch(stack->bytes + offset);
+        jl_prefetch_once(stack->bytes + offset);
     for (size_t i = 0; i < trail->count; i++) {
         uint64_t offset = trail->marks[i].sp - LINE - stack->address;
         if (offset < stack->size && stack->size - offset >= LINE) {
-            __builtin_prefetch(stack->bytes + offset + sizeof(uint64_t));
-            __builtin_prefetch(stack->bytes + offset + LINE - sizeof(uint64_t));
+            jl_prefetch_once(stack->bytes + offset + sizeof(uint64_t));
+            jl_prefetch_once(stack->bytes + offset + LINE - sizeof(uint64_t));
         }
     }
-#else
-    (void)stack;
-    (void)trail;
-#endif
 }
 
 /* Unique while the address's top bit is clear, as it is in user space. */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/prefetch.h"
 #include "capture/perf_data/scratch.h"
 #include "support/must.h"
 
@@ -103,8 +104,8 @@ static void prefetch(const struct jl_perf_queued *record)
     if (record->storage == JL_PERF_IN_SCRATCH)
         return;
     for (size_t offset = 0; offset < JL_MIN(record->size, PREFETCHED_BYTES); offset += CACHE_LINE)
-        __builtin_prefetch(record->bytes + offset);
-    __builtin_prefetch(record->bytes + record->size - 1);
+        jl_prefetch_once(record->bytes + offset);
+    jl_prefetch_once(record->bytes + record->size - 1);
 }
 
 bool jl_perf_order_take(struct jl_perf_order *order, struct jl_perf_queued *record,

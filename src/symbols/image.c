@@ -14,6 +14,7 @@ struct jl_image {
     bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf;
     struct jl_elf *debug, *shared_debug, *mini_debug;
     struct jl_symbol_table sized, unsized, stubs;
+    uint64_t after_last_miss; /* a nameless address is asked about several times in a row */
     struct jl_dwarf_index *dwarf;
     pthread_t indexer;
     bool is_indexing; /* the indexer has the separate debug files to itself */
@@ -192,7 +193,7 @@ static void read_symbols(struct jl_image *image)
     jl_settle_symbols(&image->sized, &image->unsized, &cfi);
 }
 
-bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
+static bool search_symbols(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
 {
     if (!image->has_read_symbols)
         read_symbols(image);
@@ -204,6 +205,14 @@ bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symb
     }
     return jl_symbol_table_find(&image->stubs, address, symbol) ||
            jl_symbol_table_find(&image->unsized, address, symbol);
+}
+
+bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
+{
+    if (address + 1 != image->after_last_miss && search_symbols(image, address, symbol))
+        return true;
+    image->after_last_miss = address + 1;
+    return false;
 }
 
 bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol)

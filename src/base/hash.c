@@ -27,6 +27,18 @@ static bool table_is_crowded(size_t count, size_t capacity)
     return count >= capacity / 4 * 3;
 }
 
+/* A fresh page that is read before it is written faults twice, and interrupts the other CPUs. */
+static void *allocate_slots(size_t count, size_t size)
+{
+    enum {
+        SMALLEST_PAGE = 4096
+    };
+    unsigned char *slots = calloc(count, size);
+    for (size_t offset = 0; slots && offset < count * size; offset += SMALLEST_PAGE)
+        *(volatile unsigned char *)(slots + offset) = 0;
+    return slots;
+}
+
 static struct jl_map_slot *map_slot_for(const struct jl_map *map, uint64_t key)
 {
     for (size_t at = (size_t)jl_hash_word(key);; at++) {
@@ -40,7 +52,7 @@ static bool grow_map(struct jl_map *map)
 {
     struct jl_map grown = {.count = map->count};
     grown.capacity = map->capacity ? map->capacity * 2 : FIRST_TABLE_CAPACITY;
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = allocate_slots(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++) {
@@ -100,7 +112,7 @@ bool jl_index_add(struct jl_index *index, uint64_t hash, uint32_t row)
     if (table_is_crowded(index->count, index->capacity)) {
         struct jl_index grown = {0};
         grown.capacity = index->capacity ? index->capacity * 2 : FIRST_TABLE_CAPACITY;
-        grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+        grown.slots = allocate_slots(grown.capacity, sizeof *grown.slots);
         if (!grown.slots)
             return false;
         for (size_t i = 0; i < index->capacity; i++) {

@@ -11,6 +11,7 @@
 #include "pipeline/tasks.h"
 #include "process/shedding.h"
 #include "support/clock.h"
+#include "support/huge_pages.h"
 #include "support/must.h"
 
 /* The kernel can still sample a thread for a moment after it has reported its exit. */
@@ -52,7 +53,9 @@ struct jl_pipeline *jl_pipeline_create(struct jl_source *source,
                                               .directories = options->symbol_directories,
                                               .directory_count = options->symbol_directory_count};
     pipeline->kernel = jl_kernel_create();
-    pipeline->sites = jl_must_alloc(1, sizeof *pipeline->sites);
+    pipeline->sites = jl_allocate_in_huge_pages(sizeof *pipeline->sites);
+    JL_MUST(pipeline->sites);
+    memset(pipeline->sites, 0, sizeof *pipeline->sites);
     pipeline->frames = jl_must_alloc(JL_MAX_STACK_DEPTH, sizeof *pipeline->frames);
     pipeline->stop_time = UINT64_MAX;
     begin_profile(pipeline);

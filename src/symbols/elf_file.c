@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "support/huge_pages.h"
 #include "support/must.h"
 
 enum {
@@ -136,7 +137,7 @@ static bool inflate_section(struct jl_elf *elf, struct jl_section *section, Elf_
     if (!gelf_getchdr(section->handle, &header) || !header.ch_size ||
         header.ch_size > JL_MIN(JL_MAX_INFLATED_SECTION, (uint64_t)data->d_size * MAX_INFLATION))
         return false;
-    void *plain = malloc(header.ch_size);
+    void *plain = jl_allocate_in_huge_pages(header.ch_size);
     if (!plain || !inflate_exactly(header.ch_type, (const char *)data->d_buf + header_size,
                                    data->d_size - header_size, plain, header.ch_size)) {
         free(plain);

@@ -11,16 +11,17 @@
 struct format {
     const char *name;
     jl_exporter *write;
+    const char *options; /* those that it heeds */
     bool is_binary;
 };
 
 static const struct format formats[] = {
-    {"folded", jl_export_folded},
-    {"firefox", jl_export_firefox},
-    {"pprof", jl_export_pprof, .is_binary = true},
-    {"speedscope", jl_export_speedscope},
-    {"svg", jl_export_svg},
-    {"html", jl_export_html},
+    {"folded", jl_export_folded, "split-tiers thread-ids weights"},
+    {"firefox", jl_export_firefox, "weights source-dir"},
+    {"pprof", jl_export_pprof, "split-tiers", .is_binary = true},
+    {"speedscope", jl_export_speedscope, "split-tiers weights"},
+    {"svg", jl_export_svg, "split-tiers thread-ids weights"},
+    {"html", jl_export_html, "source-dir"},
 };
 
 static const struct jl_option export_options[] = {
@@ -40,6 +41,16 @@ static const struct format *find_format(const char *name)
             return &formats[i];
     }
     return NULL;
+}
+
+static void warn_of_unheeded_options(const struct jl_arguments *arguments,
+                                     const struct format *format)
+{
+    static const char *const options[] = {"split-tiers", "thread-ids", "weights", "source-dir"};
+    for (size_t i = 0; i < JL_COUNT_OF(options); i++) {
+        if (jl_option_text(arguments, options[i]) && !strstr(format->options, options[i]))
+            jl_warn("--%s has no effect with --format %s", options[i], format->name);
+    }
 }
 
 static const char *source_text(void *sources, uint32_t file, size_t *length)
@@ -79,6 +90,7 @@ static int run_export(const struct jl_arguments *arguments)
         return jl_usage_error(arguments, "--format takes " FORMAT_NAMES ", not '%s'", name);
     if (format->is_binary && !jl_option_text(arguments, "output") && isatty(STDOUT_FILENO))
         return jl_usage_error(arguments, "%s is not text: name a file with -o", name);
+    warn_of_unheeded_options(arguments, format);
     struct jl_profile *profile;
     int status = jl_load_profile(arguments, 0, &profile);
     if (status == JL_EXIT_OK)

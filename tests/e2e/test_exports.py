@@ -153,3 +153,15 @@ def test_source_goes_into_an_export_only_from_a_folder_that_the_user_names(tmp_p
     assert re.findall(r"text of ([\w./]+)", result.stdout) == ["project/app.js"]
     assert str(project / "app.js") in result.stderr
     jitlens("export", path, "-f", "firefox", "--source-dir", path, status=1)
+
+
+@pytest.mark.parametrize("format", ["folded", "firefox", "pprof", "speedscope", "svg", "html"])
+def test_an_option_either_changes_an_export_or_is_said_to_have_no_effect(tmp_path, format):
+    (tmp_path / "app.js").write_text("f()\n")
+    profile = random_profile(6, samples=50)
+    profile.add([Frame(Code("f", "optimised", str(tmp_path / "app.js"), 1), 0, 1)])
+    path = profile.save(tmp_path / "p.jitlens")
+    plain, out = export(path, format), tmp_path / "out"
+    for option in [["--split-tiers"], ["--thread-ids"], ["--weights"], ["--source-dir", tmp_path]]:
+        said = jitlens("export", path, "-f", format, "-o", out, *option).stderr
+        assert (f"{option[0]} has no effect" in said) == (out.read_bytes() == plain), option

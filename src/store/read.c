@@ -12,10 +12,11 @@ struct reader {
     struct jl_profile *profile;
     struct jl_damage *damage;
     uint64_t text_left; /* a file cannot hold more text than its size, unless it computes it */
-    struct jl_map row_of_id[JL_TABLE_COUNT];
-    JL_ARRAY(uint32_t) stack_of_id; /* stacks are numbered densely, and there are many */
+    uint32_t ids_as_rows[JL_TABLE_COUNT];    /* so many equal their rows, as in an unedited file */
+    struct jl_map row_of_id[JL_TABLE_COUNT]; /* the others */
+    JL_ARRAY(uint32_t) stack_of_id;          /* stacks are numbered densely, and there are many */
     JL_ARRAY(uint32_t) stack_depths;
-    JL_ARRAY(struct jl_inline) inlines; /* row_of_id gives a location's first, counting from 1 */
+    JL_ARRAY(struct jl_inline) inlines; /* find_row gives a location's first, counting from 1 */
     JL_ARRAY(uint64_t) inline_owners;
     uint64_t highest_stack_id, total_weight;
 
@@ -64,9 +65,15 @@ static uint32_t take_string(struct reader *reader)
     return jl_profile_substring(reader->profile, text, size);
 }
 
+static uint32_t find_row(const struct reader *reader, enum jl_table table, uint64_t id)
+{
+    return (uint32_t)(id <= reader->ids_as_rows[table] ? id
+                                                       : jl_map_get(&reader->row_of_id[table], id));
+}
+
 static uint32_t row_for(struct reader *reader, enum jl_table table, uint64_t id)
 {
-    uint32_t row = (uint32_t)jl_map_get(&reader->row_of_id[table], id);
+    uint32_t row = find_row(reader, table, id);
     if (id && !row)
         reader->is_sound = false;
     return row;
@@ -88,7 +95,9 @@ static uint32_t take_stack(struct reader *reader)
 
 static void name_row(struct reader *reader, enum jl_table table, uint64_t id, uint32_t row)
 {
-    if (id && row)
+    if (id == row && id == reader->ids_as_rows[table] + UINT64_C(1))
+        reader->ids_as_rows[table]++;
+    else if (id && row)
         JL_MUST(jl_map_put(&reader->row_of_id[table], id, row));
 }
 
@@ -213,7 +222,7 @@ static void read_inlined_call(struct reader *reader, uint64_t location_id)
 /* NULL unless all the calls that are inlined at a location were read. */
 static const struct jl_inline *inlines_of(struct reader *reader, uint64_t id, uint32_t count)
 {
-    size_t first = (size_t)jl_map_get(&reader->row_of_id[JL_TABLE_INLINED_CALLS], id);
+    size_t first = find_row(reader, JL_TABLE_INLINED_CALLS, id);
     if (!first-- || count > reader->inlines.count - first)
         return NULL;
     for (size_t i = first; i < first + count; i++) {

@@ -33,7 +33,7 @@ def costs(folder: Path, samples: int, functions: int, threads: int) -> list[Cost
     data = write_recording(folder, samples, functions, threads)
     profile = data.with_suffix(".jitlens")
     found = best_costs([import_command(data), [JITLENS, "report", profile],
-                        [JITLENS, "export", profile, "--format", "firefox"]], folder, rounds=2)
+                        [JITLENS, "export", profile, "--format", "firefox"]], folder, rounds=5)
     counts = report(profile)
     assert (counts["samples"], counts["unnamed"]) == (samples, 0)
     return found

@@ -8,7 +8,9 @@
 /* As malloc, but in huge pages where the system allows, which spares faults and TLB misses. */
 static inline void *jl_allocate_in_huge_pages(size_t size)
 {
-    enum { HUGE_PAGE = 2 << 20 };
+    enum {
+        HUGE_PAGE = 2 << 20
+    };
     if (size < HUGE_PAGE)
         return malloc(size);
     void *memory;

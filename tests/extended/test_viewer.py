@@ -99,7 +99,6 @@ def test_a_click_zooms_and_back_undoes_it(viewer, stacks):
         [(name, width)] = widths.most_common(1)
         path.append(name)
     left, right = 0.01, 0.99
-    assert len(path) > 20 and viewer.hover(viewer.box(left, 12)) is None, "the trunk is folded"
     viewer.click("#fold-chains")
     tooltip = viewer.hover(viewer.box(left, len(path)))
     assert (tooltip["name"], number(tooltip["Total"])) == ("scramble", width)
@@ -294,6 +293,18 @@ def test_lines_versions_marks_and_notes(browser, tmp_path):
     assert counts("source") == {"901": (10, 10)} and counts("disassembly") == {"1": (10, 10)}
     assert "inlined in hot" in viewer.select("small").text("#versions")
     assert counts("source") == {"7": (40, 40)}
+
+
+def test_a_long_chain_is_folded_until_asked_for(browser, tmp_path):
+    """Made up, since how much a real trunk passes on depends on the machine's load."""
+    trunk = [f"call{depth}" for depth in range(1, 26)]
+    profile = Profile().add(trunk, 95).add(trunk[:10], 5).save(tmp_path / "p")
+    viewer = browser.view(page_of(profile), COUNTS)
+    assert viewer.hover(viewer.box(0.5, 7))["name"] == "call25"
+    assert viewer.hover(viewer.box(0.5, 12)) is None
+    viewer.click("#fold-chains")
+    for depth in 7, 12, 25:
+        assert viewer.hover(viewer.box(0.5, depth))["name"] == f"call{depth}"
 
 
 def test_an_interpreted_program_shows_its_own_functions(browser, tmp_path):

@@ -34,6 +34,8 @@ struct jl_code_source {
     const struct jl_rule *(*table_rule)(void *context, uint64_t address);
     /* Whether code around an address has changed since it was read. It says so only once. */
     bool (*has_changed)(void *context, uint64_t address, struct jl_range *range);
+    /* Whether the code that is read there may have been written after the sample in hand. */
+    bool (*may_be_newer)(void *context, uint64_t address);
 };
 
 #endif

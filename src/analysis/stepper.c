@@ -83,6 +83,26 @@ static bool begin_either_way(const struct jl_question *question, const struct jl
     return rule && jl_trial_begin(question, rule, trial);
 }
 
+static bool may_be_newer_than_sample(const struct jl_question *question)
+{
+    const struct jl_code_source *source = &question->analyser->source;
+    return source->may_be_newer &&
+           source->may_be_newer(source->context, jl_pc_for_lookup(question->walk->registers.pc));
+}
+
+/* A rule is only as certain as the bytes that it came from. */
+static enum jl_ending step_if_stack_agrees(const struct jl_question *question,
+                                           struct jl_trial *trial)
+{
+    if (link_of(question, trial) == JL_LINK_REFUTED)
+        return JL_END_CHECK_FAILED;
+    if (jl_stepper_is_looking_ahead(question->analyser))
+        return jl_trial_accept(question, trial); /* the outer look-ahead is its test */
+    jl_trial_look_ahead(question, trial, true);
+    return trial->verdict == JL_VERDICT_REFUTED ? JL_END_CHECK_FAILED
+                                                : jl_trial_accept(question, trial);
+}
+
 /* Runtimes replace return addresses, so one with no call before it stands if it leads to the root.
  */
 static enum jl_ending step_by_certain_rule(const struct jl_question *question,
@@ -92,7 +112,8 @@ static enum jl_ending step_by_certain_rule(const struct jl_question *question,
     if (!begin_either_way(question, rule, &trial))
         return give_up(question, &trial);
     if (trial.site->kind != JL_SITE_NO_CALL)
-        return settle(question, &trial);
+        return may_be_newer_than_sample(question) ? step_if_stack_agrees(question, &trial)
+                                                  : settle(question, &trial);
     jl_trial_look_ahead(question, &trial, false);
     return trial.verdict == JL_VERDICT_ROOTED ? jl_trial_accept(question, &trial)
                                               : JL_END_CHECK_FAILED;
@@ -269,9 +290,11 @@ static enum jl_ending step_by_inference(const struct jl_question *question,
     }
     if (may_be_building_record(question))
         return JL_END_NO_RULE;
-    struct jl_history *history =
-        jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY,
-                    jl_pc_for_lookup(pc), sizeof *history);
+    /* What a sample of the code that was there before shows must not be kept for this code. */
+    struct jl_history passing = {0}, *history = &passing;
+    if (!may_be_newer_than_sample(question))
+        history = jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY,
+                              jl_pc_for_lookup(pc), sizeof *history);
     if (step_as_before(question, history))
         return JL_STEPPED;
     bool is_tie = false;

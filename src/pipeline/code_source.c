@@ -2,6 +2,7 @@
 
 #include "pipeline/guide.h"
 #include "runtimes/runtime.h"
+#include "support/clock.h"
 #include "support/must.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 struct watched_page {
     uint64_t version; /* of the live page whose lines were hashed, or 0 */
     uint64_t read_lines;
+    uint64_t changed_by; /* the time at which a change was last seen */
     bool has_changed;
     uint32_t hashes[LINES_IN_PAGE];
 };
@@ -54,6 +56,8 @@ static const struct jl_code_page *compare_page(struct jl_code_watch *watch,
     for (unsigned line = 0; line < LINES_IN_PAGE && !page->has_changed; line++)
         page->has_changed =
             (page->read_lines >> line & 1) && page->hashes[line] != hash_of_line(live, line);
+    if (page->has_changed)
+        page->changed_by = jl_now();
     page->version = live->version;
     return live;
 }
@@ -79,8 +83,9 @@ static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 {
     struct jl_code_watch *watch = context;
     size = jl_moment_read_code(watch->moment, address, out, size);
-    if (size && jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
-        note_read(watch, address, address + size);
+    /* A read that fails counts too: what follows from it does not hold for the next code there. */
+    if (jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
+        note_read(watch, address, address + JL_MAX(size, 1));
     return size;
 }
 
@@ -137,8 +142,18 @@ static bool has_changed(void *context, uint64_t address, struct jl_range *range)
         return is_new;
     if (!is_new)
         *range = (struct jl_range){address, address + 1};
-    *page = (struct watched_page){page->version};
+    *page = (struct watched_page){page->version, .changed_by = page->changed_by};
     return true;
+}
+
+static bool may_be_newer(void *context, uint64_t address)
+{
+    const struct jl_code_watch *watch = context;
+    const struct watched_page *page =
+        jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);
+    return page && watch->moment->pipeline->setting.is_live &&
+           (watch->moment->time < page->changed_by ||
+            jl_moment_code(watch->moment, address).is_doubtful);
 }
 
 static bool is_code(void *context, uint64_t address)
@@ -196,5 +211,6 @@ static const struct jl_rule *table_rule(void *context, uint64_t address)
 
 struct jl_code_source jl_code_source_over(struct jl_code_watch *watch)
 {
-    return (struct jl_code_source){watch, read_code, is_code, describe, table_rule, has_changed};
+    return (struct jl_code_source){watch,      read_code,   is_code,     describe,
+                                   table_rule, has_changed, may_be_newer};
 }

@@ -4,23 +4,21 @@
 #include "pipeline/code_source.h"
 #include "pipeline/frame_records.h"
 #include "pipeline/guide.h"
-#include "support/clock.h"
 #include "support/must.h"
 
 enum {
     MOST_SECOND_TRIES = 8,
-    IMPORT_WORK_PER_SAMPLE = 20000, /* instructions: nothing is lost while an import is slow */
-    SETTLED_MILLISECONDS = 2000
+    IMPORT_WORK_PER_SAMPLE = 20000 /* instructions: nothing is lost while an import is slow */
 };
 
 /*
- * A step that was checked in full, which later samples only repeat. Code may change between
- * batches, but new code would not have its call in the same place and lead to the same caller.
+ * A step that was checked in full, which the rest of its batch only repeats. It lasts no longer:
+ * new code can have its call in the same place, lead to the same caller, and save other registers.
  */
 struct settled_step {
     struct jl_pc pc;
     uint64_t callers[4]; /* the latest first */
-    uint64_t batch, time, generation;
+    uint64_t batch, generation;
     const struct jl_rule *rule;
     enum jl_method method;
 };
@@ -103,8 +101,7 @@ static bool holds_for(const struct settled_step *step, const struct jl_moment *m
 {
     return step->pc.address == pc.address && step->pc.is_return == pc.is_return &&
            step->generation == moment->space->generation &&
-           (step->batch == moment->pipeline->setting.batch ||
-            (pc.is_return && moment->time - step->time < SETTLED_MILLISECONDS * JL_MILLISECOND));
+           step->batch == moment->pipeline->setting.batch;
 }
 
 static bool repeat_step(const struct jl_moment *moment, struct jl_walk *walk)
@@ -136,7 +133,6 @@ static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
     if (!holds_for(step, moment, pc) || step->rule != rule)
         *step = (struct settled_step){.pc = pc,
                                       .batch = moment->pipeline->setting.batch,
-                                      .time = moment->time,
                                       .generation = moment->space->generation,
                                       .rule = rule,
                                       .method = caller->method};

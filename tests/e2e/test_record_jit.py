@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import assert_share, compile_program, folded, jitlens, report, run, share, total
-from harness.live import needs_root
+from harness.live import SAMPLERS, needs_root
 from harness.perf_data import import_file
 
 
@@ -64,6 +64,23 @@ def test_code_that_is_wiped_just_after_it_ran(jit, tmp_path, files):
                  lambda s: s.holds("brief"))
     # Sizes could be learned here, but only because all these functions have the same frame.
     assert report(recorded.profile)["frames_by_method"]["learned_size"] < 50
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("files", ["none", "map", "dump", "buffered"])
+def test_a_caller_that_is_replaced_by_one_with_another_frame(jit, tmp_path, files, sampler):
+    recorded = Recorded(tmp_path, jit, "reshape", files,
+                        options=["--sampler", sampler, "-F", 7999])
+    stacks = [stack for stack in recorded.stacks
+              if any(re.fullmatch(r"\[jit .*|\w+_rbp", frame) for frame in stack.frames)]
+
+    def is_exact(stack):
+        return stack.holds("_start", "keeps_record", "enter") and stack.frames.count("enter") == 1
+
+    assert_share(stacks, lambda s: is_exact(s) or not s.is_whole, 1)
+    assert_share(stacks, is_exact, 0.9, lambda s: s.holds("after_reshaping"), fewest=20)
+    if files == "map":
+        assert report(recorded.profile)["frames_by_method"]["learned_size"] < total(stacks) / 4
 
 
 def perf_record(folder, *arguments):

@@ -173,11 +173,9 @@ static void dump_unwinding(void)
 
 typedef void generated(long count, long frame_size);
 
-static generated *generate(const char *name, int slot)
+static uintptr_t install(const char *name, int slot, const unsigned char *code, size_t size)
 {
     static uint64_t index;
-    const unsigned char *code = has("bare") ? bare_code : framed_code;
-    size_t size = has("bare") ? sizeof bare_code : sizeof framed_code;
     uintptr_t address = (uintptr_t)runnable + slot * SLOT_SIZE;
     memcpy(writable + slot * SLOT_SIZE, code, size);
     if (has("padded"))
@@ -195,7 +193,13 @@ static generated *generate(const char *name, int slot)
         if (!has("buffered"))
             fflush(dump);
     }
-    return (generated *)address;
+    return address;
+}
+
+static generated *generate(const char *name, int slot)
+{
+    return (generated *)(has("bare") ? install(name, slot, bare_code, sizeof bare_code)
+                                     : install(name, slot, framed_code, sizeof framed_code));
 }
 
 static FRAME void run(generated *function, double milliseconds)
@@ -246,6 +250,39 @@ static void wipe_after_use(void)
     burn(150); /* so that it is still there to be read */
 }
 
+typedef void calling_back(void (*callback)(double), double milliseconds);
+
+static FRAME void enter(uintptr_t code, void (*callback)(double))
+{
+    ((calling_back *)code)(callback, 300);
+    KEEP_FRAME();
+}
+
+/* Its caller is found through rbp, so the frames below it must give that back. */
+static FRAME void keeps_record(uintptr_t code, void (*callback)(double))
+{
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+    enter(code, callback);
+    KEEP_FRAME();
+}
+
+static FRAME void after_reshaping(double milliseconds)
+{
+    burn(milliseconds);
+    KEEP_FRAME();
+}
+
+/* The two have their call and their return address in the same places, but only one uses rbp. */
+static void reshape_frame(void)
+{
+    static const unsigned char leaves_rbp[] = {0x48, 0x83, 0xec, 0x08, 0xff, 0xd7,
+                                               0x48, 0x83, 0xc4, 0x08, 0xc3};
+    static const unsigned char uses_rbp[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+    keeps_record(install("leaves_rbp", 0, leaves_rbp, sizeof leaves_rbp), burn);
+    keeps_record(install("uses_rbp", 0, uses_rbp, sizeof uses_rbp), after_reshaping);
+    burn(150); /* so that it is still there to be read */
+}
+
 static FRAME void in_child(generated *inherited)
 {
     run(inherited, 150);
@@ -271,6 +308,10 @@ int main(int argc, char **argv)
     }
     if (strcmp(scenario, "wipe") == 0) {
         wipe_after_use();
+        return 0;
+    }
+    if (strcmp(scenario, "reshape") == 0) {
+        reshape_frame();
         return 0;
     }
     generated *first = generate("first", 0);

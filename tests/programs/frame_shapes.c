@@ -39,7 +39,7 @@ static unsigned calls;
 
 static FRAME void callback(void)
 {
-    if (++calls > 100 * TURNS)
+    if (++calls > 1000 * TURNS)
         longjmp(way_out, 1);
 }
 

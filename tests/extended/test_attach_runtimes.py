@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, assert_share, folded, record, share
+from harness import PROGRAMS, assert_share, folded, record, share, tool
 from harness.live import let_run, needs_root, recording, started
 from harness.runtimes import build_dotnet_shapes, build_java_shapes
 
-# Its /tmp is its own, and holds nothing but a copy of the program's folder.
+# Its /tmp is its own, and holds only a copy of the program's folder, and the runtimes if they were
+# installed there. Their folder is the next word.
 CONTAINER = ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc", "sh", "-ec",
-             'mount -t tmpfs none /tmp; mkdir -p "$PWD"; cp -r . "$PWD"; cd "$PWD"; exec "$@"', "-"]
+             'exec 9<"$0"; mount -t tmpfs none /tmp; mkdir -p "$0" "$PWD"; '
+             'mount --no-canonicalize --bind /proc/self/fd/9 "$0"; '
+             'cp -r . "$PWD"; cd "$PWD"; exec "$@" 9<&-']
 
 
 def is_right(stack):
@@ -46,6 +49,7 @@ def runtime(request, tmp_path_factory):
 def test_attach(tmp_path, runtime, wrapper):
     folder, command, launched = runtime
     profile = tmp_path / "profile.jitlens"
+    wrapper = wrapper and [*wrapper, tool("java21").parent]
     environment = {**os.environ, "TMPDIR": "/tmp" if wrapper else str(folder.parent)}
     with started(*wrapper, *command, 100000, cwd=folder, env=environment) as service:
         assert service.stdout.readline() == "ready\n"

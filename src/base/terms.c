@@ -40,6 +40,7 @@ const char *jl_ending_name(enum jl_ending ending)
         [JL_END_CHAIN_ENDED] = "call chain ended",
         [JL_END_NO_STACK] = "no stack recorded",
         [JL_END_NO_BINARY] = "binary missing",
+        [JL_END_NOT_SAMPLED] = "not sampled",
     };
     return (unsigned)ending < JL_END_COUNT ? names[ending] : "unknown";
 }

@@ -24,7 +24,7 @@ enum jl_tier {
     JL_TIER_OPTIMISED,
     JL_TIER_STUB,
     JL_TIER_GENERATED, /* generated code whose tier is not known */
-    JL_TIER_MARK,      /* not code: "[incomplete: ...]" or "[gap: ...]" */
+    JL_TIER_MARK,      /* not code: "[incomplete: ...]", "[gap: ...]" or "[not sampled: ...]" */
     JL_TIER_COUNT
 };
 
@@ -40,6 +40,7 @@ enum jl_ending {
     JL_END_CHAIN_ENDED, /* a chain walked by the kernel or the CPU stopped short of the root */
     JL_END_NO_STACK,    /* the sample came with no user stack */
     JL_END_NO_BINARY,   /* the file with the frame's tables is missing or has changed */
+    JL_END_NOT_SAMPLED, /* no walk: CPU time that the kernel accounts and no sample covers */
     JL_END_COUNT,
     JL_STEPPED = JL_END_COUNT /* not an ending: the walk goes on */
 };

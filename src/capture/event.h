@@ -13,6 +13,7 @@ enum jl_event_kind {
     JL_EVENT_LOST,
     JL_EVENT_KERNEL_SYMBOL, /* code in the kernel that came later, such as a BPF program */
     JL_EVENT_WAIT,          /* more time went by in a wait that was already sampled */
+    JL_EVENT_UNSAMPLED,     /* CPU time that no sample covers; tid 0 if its thread is not known */
 };
 
 #define JL_KERNEL_PID UINT32_MAX
@@ -79,6 +80,10 @@ struct jl_event {
         struct {
             uint64_t duration; /* it ends at the event's time */
         } wait;
+        struct {
+            uint32_t count; /* of the source's intervals */
+            const char *reason;
+        } unsampled;
     };
 };
 

@@ -149,6 +149,10 @@ static void deliver(void *context, const struct jl_event *event)
         if (event->time - event->wait.duration <= pipeline->stop_time)
             jl_stacks_add_wait(pipeline, event);
         break;
+    case JL_EVENT_UNSAMPLED:
+        if (event->time <= pipeline->stop_time)
+            jl_stacks_add_unsampled(pipeline, event);
+        break;
     case JL_EVENT_MAPPING:
         if (event->pid == JL_KERNEL_PID)
             jl_kernel_map(pipeline->kernel, &event->mapping);
@@ -212,6 +216,7 @@ static void update_facts(struct jl_pipeline *pipeline)
     facts->sampler = jl_profile_string(profile, source->sampler);
     facts->arch = source->arch;
     facts->interval = source->interval;
+    facts->lacks_kernel = source->lacks_kernel;
     facts->duration = jl_profile_time(
         pipeline, JL_MIN(JL_MAX(pipeline->latest_time, pipeline->clock_time), pipeline->stop_time));
     facts->start_unix_time =

@@ -83,6 +83,7 @@ static void add_to_profile(struct jl_moment *moment, const struct walked_stack *
     struct jl_profile *profile = pipeline->profile;
     struct jl_naming naming = {0};
     sample.thread = jl_thread_row(pipeline, moment->thread);
+    moment->thread->has_samples = moment->space->has_samples = true;
     if (!moment->space->first_thread_row)
         moment->space->first_thread_row = sample.thread;
 
@@ -165,4 +166,20 @@ void jl_stacks_add_wait(struct jl_pipeline *pipeline, const struct jl_event *eve
         .event = 1,
         .flags = JL_SAMPLE_WAITING};
     add_to_profile(&moment, &walked, sample);
+}
+
+void jl_stacks_add_unsampled(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    struct jl_profile *profile = pipeline->profile;
+    uint32_t mark =
+        jl_profile_mark(profile, jl_ending_name(JL_END_NOT_SAMPLED), event->unsampled.reason);
+    struct jl_sample sample = {.time = jl_profile_time(pipeline, event->time),
+                               .weight = event->unsampled.count * pipeline->source->facts.interval,
+                               .count = event->unsampled.count,
+                               .thread = jl_tasks_row_for_unsampled(pipeline, event),
+                               .stack = jl_profile_stack(profile, 0, mark),
+                               .event = 1,
+                               .ending = JL_END_NOT_SAMPLED};
+    jl_profile_add_sample(profile, sample);
+    pipeline->sample_count++;
 }

@@ -9,5 +9,6 @@ void jl_stacks_add_wait(struct jl_pipeline *pipeline, const struct jl_event *eve
 
 /* The stack whose locations are in the pipeline's path, innermost first. */
 uint32_t jl_intern_path(struct jl_pipeline *pipeline);
+void jl_stacks_add_unsampled(struct jl_pipeline *pipeline, const struct jl_event *event);
 
 #endif

@@ -18,6 +18,7 @@ struct jl_space {
     struct jl_process process;
     char name[32];
     uint64_t start_time, end_time; /* 0: before the recording; not yet */
+    uint64_t rename_time;          /* when it went on as a new row, or 0 */
     size_t thread_count;           /* those that have not ended */
     bool is_replaced;              /* by exec: its files live on in its successor */
     uint64_t generation;           /* changes when cached sites no longer hold */
@@ -33,6 +34,8 @@ struct jl_space {
 
     /* Rows of the current profile. */
     uint32_t row, generated_module, first_thread_row;
+    uint32_t ended_threads_row;  /* a thread's, for time that no single thread can be given */
+    bool has_samples;            /* under its present name */
     struct jl_map unnamed_codes; /* by address */
     uint64_t sample_count, unnamed_count;
 };
@@ -41,8 +44,9 @@ struct jl_thread {
     struct jl_space *space;
     uint32_t tid, row;
     char name[32];
-    uint64_t start_time, end_time;
+    uint64_t start_time, rename_time, end_time;
     bool has_ended;
+    bool has_samples;     /* under its present name */
     struct jl_wait *wait; /* the stack at which it last went to sleep; one allocation */
     uint64_t uncounted_wait;
 };

@@ -19,9 +19,11 @@ static uint32_t space_row(struct jl_pipeline *pipeline, struct jl_space *space)
 {
     if (space->row)
         return space->row;
-    struct jl_profile_process row = {.pid = jl_process_identity(&space->process)->pid,
-                                     .name = jl_profile_string(pipeline->profile, space->name),
-                                     .start = jl_profile_time(pipeline, space->start_time)};
+    space->has_samples = false;
+    struct jl_profile_process row = {
+        .pid = jl_process_identity(&space->process)->pid,
+        .name = jl_profile_string(pipeline->profile, space->name),
+        .start = jl_profile_time(pipeline, JL_MAX(space->start_time, space->rename_time))};
     return space->row = jl_profile_add_process(pipeline->profile, row);
 }
 
@@ -38,10 +40,12 @@ uint32_t jl_thread_row(struct jl_pipeline *pipeline, struct jl_thread *thread)
 {
     if (thread->row)
         return thread->row;
-    struct jl_profile_thread row = {.process = space_row(pipeline, thread->space),
-                                    .tid = thread->tid,
-                                    .name = thread_name(pipeline, thread),
-                                    .start = jl_profile_time(pipeline, thread->start_time)};
+    thread->has_samples = false;
+    struct jl_profile_thread row = {
+        .process = space_row(pipeline, thread->space),
+        .tid = thread->tid,
+        .name = thread_name(pipeline, thread),
+        .start = jl_profile_time(pipeline, JL_MAX(thread->start_time, thread->rename_time))};
     return thread->row = jl_profile_add_thread(pipeline->profile, row);
 }
 
@@ -51,17 +55,32 @@ static uint64_t profile_end(const struct jl_pipeline *pipeline, uint64_t time)
     return JL_MAX(jl_profile_time(pipeline, time), 1);
 }
 
+static void end_space_row(struct jl_pipeline *pipeline, const struct jl_space *space, uint64_t time)
+{
+    if (!space->row)
+        return;
+    struct jl_profile_process *row = &pipeline->profile->processes.items[space->row];
+    row->end = profile_end(pipeline, time);
+    row->is_saved = false;
+}
+
+static void end_thread_row(struct jl_pipeline *pipeline, const struct jl_thread *thread,
+                           uint64_t time)
+{
+    if (!thread->row)
+        return;
+    struct jl_profile_thread *row = &pipeline->profile->threads.items[thread->row];
+    row->end = profile_end(pipeline, time);
+    row->is_saved = false;
+}
+
 static void end_space(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t time)
 {
     if (space->end_time)
         return;
     space->end_time = JL_MAX(time, 1);
     pipeline->has_ended_tasks = true;
-    if (space->row) {
-        struct jl_profile_process *row = &pipeline->profile->processes.items[space->row];
-        row->end = profile_end(pipeline, time);
-        row->is_saved = false;
-    }
+    end_space_row(pipeline, space, time);
 }
 
 static void end_thread(struct jl_pipeline *pipeline, struct jl_thread *thread, uint64_t time)
@@ -71,11 +90,7 @@ static void end_thread(struct jl_pipeline *pipeline, struct jl_thread *thread, u
     thread->has_ended = pipeline->has_ended_tasks = true;
     thread->end_time = time;
     thread->space->thread_count--;
-    if (thread->row) {
-        struct jl_profile_thread *row = &pipeline->profile->threads.items[thread->row];
-        row->end = profile_end(pipeline, time);
-        row->is_saved = false;
-    }
+    end_thread_row(pipeline, thread, time);
 }
 
 static struct jl_space *add_space(struct jl_pipeline *pipeline, uint32_t pid, uint64_t start_time)
@@ -129,6 +144,23 @@ struct jl_thread *jl_tasks_thread(struct jl_pipeline *pipeline, const struct jl_
     if (thread && !thread->space->is_replaced && thread->space->process.memory.pid == event->pid)
         return thread;
     return add_thread(pipeline, jl_tasks_space(pipeline, event), event->tid, 0);
+}
+
+uint32_t jl_tasks_row_for_unsampled(struct jl_pipeline *pipeline, const struct jl_event *event)
+{
+    if (event->tid) {
+        struct jl_thread *thread = jl_tasks_thread(pipeline, event);
+        uint32_t row = jl_thread_row(pipeline, thread);
+        thread->has_samples = thread->space->has_samples = true;
+        return row;
+    }
+    struct jl_space *space = jl_tasks_space(pipeline, event);
+    if (!space->ended_threads_row) {
+        struct jl_profile_thread row = {.process = space_row(pipeline, space),
+                                        .name = jl_profile_string(pipeline->profile, "[ended]")};
+        space->ended_threads_row = jl_profile_add_thread(pipeline->profile, row);
+    }
+    return space->ended_threads_row;
 }
 
 void jl_tasks_fork(struct jl_pipeline *pipeline, const struct jl_event *event)
@@ -193,6 +225,35 @@ static struct jl_thread *follow_exec(struct jl_pipeline *pipeline, const struct 
     return thread;
 }
 
+/* Samples keep the name that their thread had, so its later ones need a row of their own. */
+static void restart_thread_row(struct jl_pipeline *pipeline, struct jl_thread *thread,
+                               uint64_t time)
+{
+    if (!thread->row || thread->has_ended)
+        return;
+    end_thread_row(pipeline, thread, time);
+    thread->row = 0;
+    thread->rename_time = time;
+}
+
+static void restart_space_rows(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t time)
+{
+    for (size_t i = 0; i < pipeline->threads_by_tid.capacity; i++) {
+        struct jl_thread *thread =
+            (struct jl_thread *)(uintptr_t)pipeline->threads_by_tid.slots[i].value;
+        if (thread && thread->space == space)
+            restart_thread_row(pipeline, thread, time);
+    }
+    end_space_row(pipeline, space, time);
+    space->row = space->ended_threads_row = 0;
+    space->rename_time = time;
+}
+
+static bool is_renamed(const char name[32], const char *text)
+{
+    return name[0] && strncmp(name, text, 31) != 0;
+}
+
 void jl_tasks_name(struct jl_pipeline *pipeline, const struct jl_event *event)
 {
     struct jl_profile *profile = pipeline->profile;
@@ -200,6 +261,10 @@ void jl_tasks_name(struct jl_pipeline *pipeline, const struct jl_event *event)
     struct jl_thread *thread =
         is_exec ? follow_exec(pipeline, event) : jl_tasks_thread(pipeline, event);
     struct jl_space *space = thread->space;
+    if (thread->has_samples && is_renamed(thread->name, event->name.text))
+        restart_thread_row(pipeline, thread, event->time);
+    if (event->tid == event->pid && space->has_samples && is_renamed(space->name, event->name.text))
+        restart_space_rows(pipeline, space, event->time);
     set_name(thread->name, event->name.text);
     if (event->tid == event->pid || !space->name[0])
         set_name(space->name, event->name.text);
@@ -330,6 +395,7 @@ void jl_tasks_forget_rows(struct jl_pipeline *pipeline)
     for (size_t i = 0; i < pipeline->spaces.count; i++) {
         struct jl_space *space = pipeline->spaces.items[i];
         space->row = space->generated_module = space->first_thread_row = 0;
+        space->ended_threads_row = 0;
         space->sample_count = space->unnamed_count = 0;
         jl_map_deinit(&space->unnamed_codes);
         jl_runtime_frames_forget_rows(space->runtime_frames);

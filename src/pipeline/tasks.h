@@ -22,4 +22,7 @@ void jl_tasks_retire(struct jl_pipeline *pipeline, uint64_t time);
 
 void jl_tasks_forget_rows(struct jl_pipeline *pipeline);
 
+/* Time that no living thread has goes to a row "[ended]" of its process, with tid 0. */
+uint32_t jl_tasks_row_for_unsampled(struct jl_pipeline *pipeline, const struct jl_event *event);
+
 #endif

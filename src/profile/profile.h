@@ -67,6 +67,7 @@ struct jl_location {
     uint32_t code, offset;
     uint32_t file, line;                 /* in the code's own function; 0 if not known */
     uint32_t first_inline, inline_count; /* rows of inlines, outermost first */
+    bool is_approximate; /* the runtime gives the line and inlines of a nearby instruction only */
 };
 
 /* A stack is its innermost location and the stack of its caller, which has a lower number. */
@@ -74,7 +75,10 @@ struct jl_stack {
     uint32_t caller, location;
 };
 
-/* A process that calls exec goes on as a new row. An end of 0 means it outlived the profile. */
+/*
+ * A process or thread that calls exec, or is renamed after a sample, goes on as a new row that
+ * starts where the last one ends. An end of 0 means it outlived the profile.
+ */
 struct jl_profile_process {
     uint32_t pid, name;
     uint64_t start, end;
@@ -122,7 +126,8 @@ struct jl_profile_facts {
     uint64_t interval; /* nominal nanoseconds between samples; 0 if not known */
     uint64_t lost;     /* samples that were taken but never seen */
     uint64_t frames_by_method[JL_METHOD_COUNT];
-    bool is_finished; /* false if the recorder never got to its end */
+    bool lacks_kernel; /* the sampler was not allowed to sample a thread that was in the kernel */
+    bool is_finished;  /* false if the recorder never got to its end */
 };
 
 struct jl_profile {

@@ -46,7 +46,7 @@ static struct jl_source *start_best(struct jl_target *target, const struct jl_li
         return source;
     const struct jl_error perf_error = *error;
     struct jl_error ptrace_error;
-    if (target->kind == JL_TARGET_PROCESS && jl_may_trace((uint32_t)target->pid))
+    if (target->kind == JL_TARGET_PROCESS && jl_may_trace((uint32_t)target->pids[0]))
         jl_error_set(error, "%s; --sampler ptrace can do without", perf_error.text);
     if (target->kind != JL_TARGET_COMMAND)
         return NULL;
@@ -84,16 +84,28 @@ static struct jl_source *start_sampler(struct jl_target *target,
 }
 
 /* The id of any of its threads stands for a process. */
-static bool find_process(struct jl_target *target, struct jl_error *error)
+static bool find_process(pid_t *id, struct jl_error *error)
 {
-    uint32_t pid = jl_thread_status_number((uint32_t)target->pid, "Tgid");
+    uint32_t pid = jl_thread_status_number((uint32_t)*id, "Tgid");
     if (!pid)
-        return JL_FAIL(error, "there is no process %d", target->pid);
+        return JL_FAIL(error, "there is no process %d", *id);
     char status[512];
     if (jl_thread_file_read(pid, pid, "status", status, sizeof status) &&
         strstr(status, "\nState:\tZ") && jl_thread_status_number(pid, "Threads") == 1)
         return JL_FAIL(error, "process %u has ended", pid);
-    target->pid = (pid_t)pid;
+    *id = (pid_t)pid;
+    return true;
+}
+
+static bool find_processes(struct jl_target *target, struct jl_error *error)
+{
+    if (!target->pid_count) {
+        target->pids = &target->pid;
+        target->pid_count = 1;
+    }
+    for (size_t i = 0; i < target->pid_count; i++)
+        if (!find_process(&target->pids[i], error))
+            return false;
     return true;
 }
 
@@ -104,7 +116,7 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
     bool is_command = target->kind == JL_TARGET_COMMAND;
     if (is_command && !jl_launch_hold(&launch, target, error))
         return NULL;
-    if (target->kind == JL_TARGET_PROCESS && !(check_proc(error) && find_process(target, error)))
+    if (target->kind == JL_TARGET_PROCESS && !(check_proc(error) && find_processes(target, error)))
         return NULL;
     jl_raise_descriptor_limit();
     jl_ask_for_prompt_wakes(); /* the sampler's threads inherit it */

@@ -17,7 +17,10 @@ struct jl_target {
     enum jl_target_kind kind;
     char *const *arguments; /* a command: these end in NULL */
     char *const *environment;
-    pid_t pid;          /* a process; filled in for a command once it is started */
+    pid_t pid; /* a command's, once it is started */
+    pid_t
+        *pids; /* running processes, taken with their descendants; a thread's id is made its pid */
+    size_t pid_count;
     const char *cgroup; /* its directory */
 
     /* Filled in for a command, by the source, when it has ended or could not be run. */

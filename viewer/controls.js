@@ -19,7 +19,7 @@ function bind(model, control, isOn, press) {
 
 /** @param {Model} model */
 function startLegend(model) {
-  const { codes, texts, inlines } = model.profile;
+  const { codes, texts, inlines, quality } = model.profile;
   const present = new Set(codes.tier.subarray(1));
   const generatedFirst = [...texts.tiers.keys()].sort(
     (a, b) => Number(a <= Tier.KERNEL) - Number(b <= Tier.KERNEL),
@@ -47,7 +47,8 @@ function startLegend(model) {
     byId("legend"),
     ...switches,
     inlines.line.length > 1 && sign("inlined"),
-    present.has(Tier.MARK) && sign("missing", "frames missing"),
+    present.has(Tier.MARK) &&
+      sign("missing", quality.notSampled[0] ? "missing or not sampled" : "frames missing"),
     model.hasWaits && sign("waiting"),
   );
 }

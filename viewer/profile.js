@@ -10,13 +10,15 @@ import { readColumns } from "./payload.js";
  * @property {Record<"strings" | "tiers" | "endings" | "methods" | "arch", string[]>} texts
  * @property {Numbers<"command" | "sampler" | "isFinished" | "notes"> &
  *   Wide<"startedMs" | "duration" | "interval" | "lost" | "framesByMethod">} facts
- * @property {Wide<"samples" | "unnamed" | "doubtful" | "byEnding">} quality
+ * @property {Wide<"samples" | "unnamed" | "doubtful" | "approximate" | "notSampled" |
+ *   "lostBesides" | "byEnding">} quality
  * @property {Wide<"count"> & Record<"kind" | "cause" | "advice", string[]>} problems
  * @property {Numbers<"path">} modules
  * @property {Numbers<"name" | "file" | "line" | "module">} functions
  * @property {Numbers<"function" | "size" | "spelling" | "tier">} codes
  * @property {Numbers<"function" | "file" | "line">} inlines
- * @property {Numbers<"code" | "offset" | "file" | "line" | "firstInline" | "inlineCount">} locations
+ * @property {Numbers<"code" | "offset" | "file" | "line" | "firstInline" | "inlineCount" |
+ *   "isApproximate">} locations
  * @property {Numbers<"caller" | "location">} stacks
  * @property {Numbers<"pid" | "name">} processes
  * @property {Numbers<"process" | "tid" | "name" | "firstSample" | "sampleCount">} threads

@@ -59,6 +59,9 @@ export function showQuality(profile) {
   const { facts, quality, texts } = profile;
   const [all, complete, lost] = [quality.samples[0], quality.byEnding[0], facts.lost[0]];
   const [unnamed, doubtful] = [quality.unnamed[0], quality.doubtful[0]];
+  const [approximate, notSampled] = [quality.approximate[0], quality.notSampled[0]];
+  const [stacks, whole] = [all - notSampled, all + quality.lostBesides[0]];
+  const missed = whole - stacks;
   const notes = Array.from(facts.notes, (note) => texts.strings[note]);
   if (!facts.isFinished[0]) notes.unshift(UNFINISHED);
   fillDialog(profile, notes);
@@ -72,12 +75,20 @@ export function showQuality(profile) {
     });
   fill(
     byId("quality"),
-    all
-      ? chip(`${formatShare(complete, all)} complete stacks`, 1 - complete / all)
+    stacks
+      ? chip(`${formatShare(complete, stacks)} complete stacks`, 1 - complete / stacks)
       : chip("no samples", 1),
-    all > 0 && chip(`${formatShare(all - unnamed, all)} named`, unnamed / all),
-    chip(`${formatCount(lost)} lost`, lost && lost / (all + lost)),
-    doubtful > 0 && chip(`${formatShare(doubtful, all)} doubtful`, doubtful / all),
+    stacks > 0 && chip(`${formatShare(stacks - unnamed, stacks)} named`, unnamed / stacks),
+    notSampled
+      ? chip(
+          `${formatShare(missed, whole)} not sampled${lost ? `, including ${formatCount(lost)} lost` : ""}`,
+          missed / whole,
+        )
+      : chip(`${formatCount(lost)} lost`, lost && lost / whole),
+    doubtful > 0 && chip(`${formatShare(doubtful, stacks)} doubtful`, doubtful / stacks),
+    // The compiled method is right all the same, so this is never shown as bad.
+    approximate > 0 &&
+      chip(`${formatShare(approximate, stacks)} approximate`, Math.min(approximate / stacks, 0.01)),
   );
 
   const command = texts.strings[facts.command[0]] || "profile";

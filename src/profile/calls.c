@@ -15,6 +15,15 @@ bool *jl_used_stacks(const struct jl_profile *profile)
     return is_used;
 }
 
+bool *jl_approximate_stacks(const struct jl_profile *profile)
+{
+    bool *is_approximate = calloc(profile->stacks.count, sizeof *is_approximate);
+    for (uint32_t stack = 1; is_approximate && stack < profile->stacks.count; stack++)
+        is_approximate[stack] = is_approximate[profile->stacks.items[stack].caller] ||
+                                jl_stack_location(profile, stack)->is_approximate;
+    return is_approximate;
+}
+
 bool jl_call_tree_init(struct jl_call_tree *calls, const struct jl_profile *profile,
                        unsigned grouping)
 {

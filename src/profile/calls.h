@@ -49,6 +49,9 @@ static inline bool jl_tier_is_generated(enum jl_tier tier)
 /* For each stack, whether a sample has it or one of its callees. NULL when memory runs out. */
 bool *jl_used_stacks(const struct jl_profile *profile);
 
+/* For each stack, whether it has an approximate location. NULL when memory runs out. */
+bool *jl_approximate_stacks(const struct jl_profile *profile);
+
 /* What makes two calls from one caller the same node. */
 enum jl_grouping {
     JL_GROUP_BY_NAME = 1,   /* equal names, not only the same function */

@@ -73,16 +73,24 @@ static void firefox_write_categories(struct jl_sink *sink)
 
 static void firefox_write_quality(const struct jl_profile *profile, struct jl_sink *sink)
 {
-    uint64_t incomplete = 0;
+    uint64_t incomplete = 0, not_sampled = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
-        incomplete += sample->ending == JL_END_ROOT ? 0 : sample->count;
+        if (sample->ending == JL_END_NOT_SAMPLED)
+            not_sampled += sample->count;
+        else if (sample->ending != JL_END_ROOT)
+            incomplete += sample->count;
     }
     jl_sink_format(sink,
                    ",\n\"extra\":[{\"label\":\"Quality\",\"entries\":["
                    "{\"label\":\"Lost samples\",\"format\":\"integer\",\"value\":%" PRIu64 "},"
                    "{\"label\":\"Incomplete stacks\",\"format\":\"integer\",\"value\":%" PRIu64 "}",
                    profile->facts.lost, incomplete);
+    if (not_sampled)
+        jl_sink_format(sink,
+                       ",{\"label\":\"Not sampled, with those lost\",\"format\":\"integer\","
+                       "\"value\":%" PRIu64 "}",
+                       not_sampled);
     for (size_t i = 1; i < profile->notes.count; i++) {
         jl_sink_format(sink, ",{\"label\":\"Note %zu\",\"format\":\"string\",\"value\":", i);
         jl_sink_json_string(sink, jl_profile_text(profile, profile->notes.items[i]));

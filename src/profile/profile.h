@@ -127,7 +127,8 @@ struct jl_profile_facts {
     uint64_t lost;     /* samples that were taken but never seen */
     uint64_t frames_by_method[JL_METHOD_COUNT];
     bool lacks_kernel; /* the sampler was not allowed to sample a thread that was in the kernel */
-    bool is_finished;  /* false if the recorder never got to its end */
+    bool lacks_unsampled; /* it is from before CPU time that no sample covers had rows */
+    bool is_finished;     /* false if the recorder never got to its end */
 };
 
 struct jl_profile {
@@ -145,6 +146,7 @@ struct jl_profile {
     JL_ARRAY(uint32_t) notes; /* strings: what went wrong while recording, and what to do */
     JL_ARRAY(struct jl_sample) samples;
     JL_ARRAY(struct jl_marker) markers;
+    bool is_extract; /* it holds only what passed a filter, and nothing else may be named */
     bool failed;
 
     struct jl_arena arena;

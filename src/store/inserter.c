@@ -13,9 +13,9 @@ static sqlite3_stmt *prepare_insert(struct jl_inserter *inserter, size_t rows)
 {
     const struct jl_table_layout *table = &jl_tables[inserter->table];
     sqlite3_str *sql = sqlite3_str_new(inserter->database);
-    sqlite3_str_appendf(sql, "REPLACE INTO %s (%s) VALUES ", table->name,
-                        first_bound_column(inserter) ? strchr(table->columns, ' ')
-                                                     : table->columns);
+    sqlite3_str_appendf(sql, "REPLACE INTO %s (%s%s) VALUES ", table->name,
+                        first_bound_column(inserter) ? strchr(table->columns, ' ') : table->columns,
+                        table->added_in_2 ? table->added_in_2 : "");
     for (size_t row = 0; row < rows; row++) {
         sqlite3_str_appendall(sql, row ? ",(?" : "(?");
         for (size_t column = first_bound_column(inserter) + 1; column < inserter->column_count;

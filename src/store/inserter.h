@@ -22,7 +22,7 @@ struct jl_cell {
 
 enum {
     JL_ROWS_IN_BATCH = 32,
-    JL_MOST_COLUMNS = 10
+    JL_MOST_COLUMNS = 11
 };
 
 struct jl_inserter {

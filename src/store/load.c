@@ -70,6 +70,16 @@ static void distrust(sqlite3 *database, uint64_t size, int64_t *steps_left)
     sqlite3_progress_handler(database, STEPS_PER_CHECK, spend_steps, steps_left);
 }
 
+static uint32_t schema_version(sqlite3 *database)
+{
+    sqlite3_stmt *row;
+    sqlite3_prepare_v2(database, "PRAGMA user_version", -1, &row, NULL);
+    int version =
+        row && sqlite3_step(row) == SQLITE_ROW ? sqlite3_column_int(row, 0) : JL_SCHEMA_VERSION;
+    sqlite3_finalize(row);
+    return (uint32_t)version;
+}
+
 /* Returns SQLite's extended code for why nothing could be read, or SQLITE_OK. */
 static int read_database(const char *path, int mode, struct jl_profile *profile,
                          struct jl_damage *damage)
@@ -91,7 +101,7 @@ static int read_database(const char *path, int mode, struct jl_profile *profile,
         status = SQLITE_CANTOPEN;
     if (status == SQLITE_OK) {
         distrust(database, (uint64_t)file.st_size, &steps_left);
-        jl_read_tables(database, (uint64_t)file.st_size, profile, damage);
+        jl_read_tables(database, schema_version(database), (uint64_t)file.st_size, profile, damage);
     }
     sqlite3_close(database);
     return status;

@@ -11,6 +11,7 @@
 struct reader {
     struct jl_profile *profile;
     struct jl_damage *damage;
+    uint32_t version;
     uint64_t text_left; /* a file cannot hold more text than its size, unless it computes it */
     uint32_t ids_as_rows[JL_TABLE_COUNT];    /* so many equal their rows, as in an unedited file */
     struct jl_map row_of_id[JL_TABLE_COUNT]; /* the others */
@@ -115,6 +116,7 @@ static void read_recording(struct reader *reader, uint64_t id)
     facts->interval = take_time(reader);
     facts->lost = take_time(reader);
     facts->is_finished = take_number(reader, 1);
+    facts->lacks_kernel = reader->version >= 2 && take_number(reader, 1);
 }
 
 static void read_unwind_method(struct reader *reader, uint64_t id)
@@ -239,6 +241,7 @@ static void read_location(struct reader *reader, uint64_t id)
     location.file = take_reference(reader, JL_TABLE_FILES);
     location.line = take_u32(reader);
     location.inline_count = (uint32_t)take_number(reader, JL_MAX_INLINE_DEPTH);
+    location.is_approximate = reader->version >= 2 && take_number(reader, 1);
     const struct jl_inline *inlines = inlines_of(reader, id, location.inline_count);
     if (location.inline_count && !inlines)
         reader->is_sound = false;
@@ -346,8 +349,10 @@ static void note_damage(struct reader *reader, enum jl_table table, const char *
 
 static void read_table(struct reader *reader, sqlite3 *database, enum jl_table table)
 {
-    char *sql = jl_must_format("SELECT %s FROM %s NOT INDEXED", jl_tables[table].columns,
-                               jl_tables[table].name);
+    const struct jl_table_layout *layout = &jl_tables[table];
+    const char *added = reader->version >= 2 && layout->added_in_2 ? layout->added_in_2 : "";
+    char *sql =
+        jl_must_format("SELECT %s%s FROM %s NOT INDEXED", layout->columns, added, layout->name);
     int status = sqlite3_prepare_v2(database, sql, -1, &reader->row, NULL);
     free(sql);
     while (reader->row && reader->text_left && (status = sqlite3_step(reader->row)) == SQLITE_ROW) {
@@ -365,15 +370,28 @@ static void read_table(struct reader *reader, sqlite3 *database, enum jl_table t
     sqlite3_finalize(reader->row);
 }
 
-void jl_read_tables(sqlite3 *database, uint64_t file_size, struct jl_profile *profile,
-                    struct jl_damage *damage)
+/* Version 1 does not say whether the kernel was sampled. If it was, some of its code is there. */
+static void complete_version_1(struct jl_profile *profile)
 {
-    struct reader reader = {.profile = profile, .damage = damage};
+    const char *sampler = jl_profile_text(profile, profile->facts.sampler);
+    bool lacks_kernel = strcmp(sampler, "perf") == 0 || strcmp(sampler, "perf.data") == 0;
+    for (size_t i = 1; i < profile->codes.count; i++)
+        lacks_kernel &= profile->codes.items[i].tier != JL_TIER_KERNEL;
+    profile->facts.lacks_kernel = lacks_kernel;
+    profile->facts.lacks_unsampled = true;
+}
+
+void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
+                    struct jl_profile *profile, struct jl_damage *damage)
+{
+    struct reader reader = {.profile = profile, .damage = damage, .version = version};
     reader.text_left = reader.highest_stack_id = file_size;
     JL_PUSH(&reader.stack_of_id, 0);
     JL_PUSH(&reader.stack_depths, 0);
     for (int table = 0; table < JL_TABLE_COUNT; table++)
         read_table(&reader, database, (enum jl_table)table);
+    if (version < 2)
+        complete_version_1(profile);
     for (int table = 0; table < JL_TABLE_COUNT; table++)
         jl_map_deinit(&reader.row_of_id[table]);
     free(reader.stack_of_id.items);

@@ -11,7 +11,7 @@ struct jl_damage {
 };
 
 /* Leaves out rows that are not sound, and those that depend on them. */
-void jl_read_tables(sqlite3 *database, uint64_t file_size, struct jl_profile *profile,
-                    struct jl_damage *damage);
+void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
+                    struct jl_profile *profile, struct jl_damage *damage);
 
 #endif

@@ -43,7 +43,7 @@ static void insert_facts(struct jl_inserter *inserter, const struct jl_profile *
               string(profile, facts->command), string(profile, facts->sampler),
               text(jl_arch_name(facts->arch)), optional(facts->start_unix_time),
               number(facts->duration), optional(facts->interval), number(facts->lost),
-              number(facts->is_finished));
+              number(facts->is_finished), number(facts->lacks_kernel));
     for (int method = 0; method < JL_METHOD_COUNT; method++)
         JL_INSERT(inserter, JL_TABLE_UNWIND_METHODS, number(method),
                   text(jl_method_name((enum jl_method)method)),
@@ -145,7 +145,7 @@ static void insert_locations(struct jl_inserter *inserter, const struct jl_profi
         const struct jl_location *location = &profile->locations.items[id];
         JL_INSERT(inserter, JL_TABLE_LOCATIONS, JL_NEXT_ID, optional(location->code),
                   number(location->offset), optional(location->file), optional(location->line),
-                  number(location->inline_count));
+                  number(location->inline_count), number(location->is_approximate));
     }
 }
 

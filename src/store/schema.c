@@ -11,7 +11,8 @@ const struct jl_table_layout jl_tables[JL_TABLE_COUNT] = {
          "is_finished",
          "(id INTEGER PRIMARY KEY, writer TEXT, command TEXT, sampler TEXT, arch TEXT,"
          " start_unix_ns INTEGER, duration_ns INTEGER, interval_ns INTEGER, lost INTEGER,"
-         " is_finished INTEGER)"},
+         " is_finished INTEGER, lacks_kernel INTEGER)",
+         ", lacks_kernel"},
     [JL_TABLE_UNWIND_METHODS] = {"unwind_methods", "id, name, frames",
                                  "(id INTEGER PRIMARY KEY, name TEXT, frames INTEGER)"},
     [JL_TABLE_NOTES] = {"notes", "id, text", "(id INTEGER PRIMARY KEY, text TEXT)"},
@@ -42,7 +43,8 @@ const struct jl_table_layout jl_tables[JL_TABLE_COUNT] = {
     [JL_TABLE_LOCATIONS] = {"locations", "id, code_id, code_offset, file_id, line, inline_count",
                             "(id INTEGER PRIMARY KEY, code_id INTEGER REFERENCES codes,"
                             " code_offset INTEGER, file_id INTEGER REFERENCES files, line INTEGER,"
-                            " inline_count INTEGER)"},
+                            " inline_count INTEGER, is_approximate INTEGER)",
+                            ", is_approximate"},
     [JL_TABLE_STACK_RUNS] = {"stack_runs", "first_id, caller_id, location_ids",
                              "(first_id INTEGER PRIMARY KEY, caller_id INTEGER,"
                              " location_ids TEXT)"},
@@ -66,9 +68,9 @@ static const char *const views[] = {
     "FROM stack_runs, json_each(location_ids)",
 
     "CREATE VIEW calls (location_id, level, is_innermost, function_id, function, tier, module,"
-    " file, line) AS\n"
+    " file, line, is_approximate) AS\n"
     "SELECT c.location_id, c.level, c.level = l.inline_count, f.id, f.name, t.name, m.path,"
-    " files.path, c.line\n"
+    " files.path, c.line, l.is_approximate\n"
     "FROM (SELECT locations.id AS location_id, 0 AS level, function_id, file_id, line\n"
     "      FROM locations JOIN codes ON codes.id = code_id\n"
     "      UNION ALL SELECT location_id, level, function_id, file_id, line FROM inlined_calls) c\n"
@@ -91,11 +93,12 @@ static const char *const views[] = {
     "WHERE key <= last_id - first_id",
 
     "CREATE VIEW named_samples (id, time_ns, pid, process, tid, thread, event, count, weight,"
-    " ending,\n  stack_id, location_id, function_id, function, tier, file, line) AS\n"
+    " ending,\n  stack_id, location_id, function_id, function, tier, file, line, is_approximate) "
+    "AS\n"
     "SELECT s.id, time_ns, pid, p.name, tid, t.name,"
     " CASE WHEN is_waiting THEN 'waiting' ELSE e.name END,\n"
     "  count, weight, endings.name, stack_id, l.id, f.id, f.name, tiers.name, files.path,\n"
-    "  CASE l.inline_count WHEN 0 THEN l.line ELSE i.line END\n"
+    "  CASE l.inline_count WHEN 0 THEN l.line ELSE i.line END, coalesce(l.is_approximate, 0)\n"
     "FROM samples s LEFT JOIN threads t ON t.id = thread_id\n"
     "LEFT JOIN processes p ON p.id = process_id LEFT JOIN events e ON e.id = event_id\n"
     "LEFT JOIN endings ON endings.id = ending_id\n"

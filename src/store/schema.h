@@ -7,7 +7,7 @@
 
 enum {
     JL_APPLICATION_ID = 0x4a49544c, /* "JITL" */
-    JL_SCHEMA_VERSION = 1
+    JL_SCHEMA_VERSION = 2
 };
 
 /* In the order of writing and reading: each refers only to those before it. */
@@ -34,6 +34,7 @@ struct jl_table_layout {
     const char *name;
     const char *columns; /* their names, with commas between */
     const char *definition;
+    const char *added_in_2; /* more columns, each after a comma, that version 1 lacks; or NULL */
 };
 
 extern const struct jl_table_layout jl_tables[JL_TABLE_COUNT];

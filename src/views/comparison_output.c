@@ -98,7 +98,7 @@ void jl_print_comparison(FILE *file, struct jl_comparison *comparison, size_t li
         jl_print_line(&out, "%-7s %s (%s samples, %s complete%s)",
                       side ? "After:" : "Before:", comparison->names[side],
                       JL_COUNT_TEXT(quality.samples),
-                      JL_SHARE_TEXT(quality.complete, quality.samples),
+                      JL_SHARE_TEXT(quality.complete, quality.stacks),
                       !side && comparison->is_normalised ? "; scaled to the size of after" : "");
     }
     jl_print_line(&out, "Changes are shares of the whole profile before.");

@@ -18,6 +18,12 @@ static inline void jl_json_number(struct jl_sink *sink, const char *key, uint64_
     jl_sink_unsigned(sink, value);
 }
 
+static inline void jl_json_flag(struct jl_sink *sink, const char *key, bool value)
+{
+    jl_json_key(sink, key);
+    jl_sink_text(sink, value ? "true" : "false");
+}
+
 /* Empty text is null. */
 static inline void jl_json_text(struct jl_sink *sink, const char *key, const char *text)
 {

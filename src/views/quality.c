@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/calls.h"
 #include "support/must.h"
+#include "views/terminal.h"
 
 /* Which unnamed code a stack holds. */
 struct naming {
@@ -76,9 +77,10 @@ static void add_problem(struct jl_quality *quality, const char *kind, uint64_t c
     size_t at = quality->problem_count++;
     for (; at && quality->problems[at - 1].count < count; at--)
         quality->problems[at] = quality->problems[at - 1];
-    uint64_t whole = quality->samples + (strcmp(kind, "lost") == 0 ? count : 0);
+    bool is_about_time = strcmp(kind, "lost") == 0 || strcmp(kind, "not sampled") == 0;
+    uint64_t whole = is_about_time ? quality->samples + quality->lost_besides : quality->stacks;
     struct jl_problem *problem = &quality->problems[at];
-    *problem = (struct jl_problem){kind, count, (double)count / (double)whole, .advice = advice};
+    *problem = (struct jl_problem){kind, count, whole, .advice = advice};
     jl_text_clean_copy(problem->cause, sizeof problem->cause, cause, strlen(cause));
 }
 
@@ -135,6 +137,54 @@ static void measure_names(struct jl_quality *quality, const struct jl_profile *p
     free(namings);
 }
 
+static void measure_unsampled(struct jl_quality *quality, const struct jl_profile *profile)
+{
+    static const struct {
+        const char *cause, *advice;
+    } reasons[] = {
+        {JL_UNSAMPLED_KERNEL_REASON,
+         "This user may not sample a thread that is in the kernel. The bpf sampler, as root, "
+         "samples it."},
+        {"ended threads",
+         "Threads and processes ended between two of their samples. The bpf sampler, as root, "
+         "samples them however short they are."},
+        {"lost or held back",
+         "The recorder lost these samples, or the kernel held them back. Lower the rate with -F, "
+         "or record with the bpf sampler, as root."},
+        {"no sample covers this CPU time", "Record with the bpf sampler, as root."},
+    };
+    uint64_t counts[JL_COUNT_OF(reasons)] = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct jl_sample *sample = &profile->samples.items[i];
+        if (sample->ending != JL_END_NOT_SAMPLED)
+            continue;
+        const char *mark =
+            jl_function_name(profile, jl_stack_code(profile, sample->stack)->function);
+        size_t reason = 0;
+        while (reason + 1 < JL_COUNT_OF(reasons) && !strstr(mark, reasons[reason].cause))
+            reason++;
+        counts[reason] += sample->count;
+    }
+    for (size_t i = 0; i < JL_COUNT_OF(reasons); i++)
+        add_problem(quality, "not sampled", counts[i], reasons[i].cause, reasons[i].advice);
+}
+
+static void measure_approximate(struct jl_quality *quality, const struct jl_profile *profile)
+{
+    bool *is_approximate = jl_approximate_stacks(profile);
+    JL_MUST(is_approximate);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct jl_sample *sample = &profile->samples.items[i];
+        quality->approximate += is_approximate[sample->stack] ? sample->count : 0;
+    }
+    free(is_approximate);
+    add_problem(quality, "approximate", quality->approximate,
+                "the line and inlined calls are those of a nearby instruction",
+                "The compiled method is right, but time can move between its lines and the methods "
+                "inlined into it. For exact ones, start the JVM with "
+                "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
+}
+
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)
 {
     *quality = (struct jl_quality){.lost = profile->facts.lost};
@@ -147,17 +197,43 @@ void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *pro
     }
     quality->complete = quality->by_ending[JL_END_ROOT];
     quality->gap = quality->by_ending[JL_END_ROOT_AFTER_GAP];
-    quality->incomplete = quality->samples - quality->complete - quality->gap;
+    quality->not_sampled = quality->by_ending[JL_END_NOT_SAMPLED];
+    quality->stacks = quality->samples - quality->not_sampled;
+    quality->incomplete = quality->stacks - quality->complete - quality->gap;
+    quality->lost_besides = quality->lost - JL_MIN(quality->lost, quality->not_sampled);
 
-    add_problem(quality, "lost", quality->lost, "samples came faster than they were read",
+    measure_unsampled(quality, profile);
+    add_problem(quality, "lost", quality->lost_besides, "samples came faster than they were read",
                 "Lower the rate with -F, or leave the recorder more CPU time and locked memory.");
     add_problem(quality, "gap", quality->gap, "frames are missing at a marked place",
                 advice_for_ending(profile, JL_END_ROOT_AFTER_GAP));
-    for (enum jl_ending ending = JL_END_ROOT_AFTER_GAP + 1; ending < JL_END_COUNT; ending++)
-        add_problem(quality, "incomplete", quality->by_ending[ending], jl_ending_name(ending),
-                    advice_for_ending(profile, ending));
+    for (enum jl_ending ending = JL_END_ROOT_AFTER_GAP + 1; ending < JL_END_COUNT; ending++) {
+        if (ending != JL_END_NOT_SAMPLED)
+            add_problem(quality, "incomplete", quality->by_ending[ending], jl_ending_name(ending),
+                        advice_for_ending(profile, ending));
+    }
     add_problem(quality, "doubtful", quality->doubtful, "an address was reused for other code",
                 "A name may be another occupant's: a perf map has no times, which a jitdump has, "
                 "and a JVM can unload a class before it is read.");
     measure_names(quality, profile);
+    measure_approximate(quality, profile);
+}
+
+const char *jl_quality_text(const struct jl_quality *quality, char text[JL_QUALITY_TEXT_BYTES])
+{
+    uint64_t whole = quality->samples + quality->lost_besides;
+    char unsampled[48] = "", approximate[48] = "";
+    if (quality->not_sampled)
+        snprintf(unsampled, sizeof unsampled, ", %s not sampled",
+                 JL_SHARE_TEXT(quality->not_sampled + quality->lost_besides, whole));
+    if (quality->approximate)
+        snprintf(approximate, sizeof approximate, ", %s approximate",
+                 JL_SHARE_TEXT(quality->approximate, quality->stacks));
+    bool is_lost_a_part = quality->not_sampled && quality->lost;
+    snprintf(text, JL_QUALITY_TEXT_BYTES, "%s complete, %s unnamed%s%s%s%s lost%s",
+             JL_SHARE_TEXT(quality->complete, quality->stacks),
+             JL_SHARE_TEXT(quality->unnamed, quality->stacks), approximate, unsampled,
+             is_lost_a_part ? " (including " : ", ", JL_SHARE_TEXT(quality->lost, whole),
+             is_lost_a_part ? ")" : "");
+    return text;
 }

@@ -4,10 +4,14 @@
 
 #include "profile/profile.h"
 
+/* The one frame of the time that a sampler was not allowed to sample. */
+#define JL_UNSAMPLED_KERNEL_REASON "in the kernel"
+#define JL_UNSAMPLED_KERNEL_NAME "[not sampled: " JL_UNSAMPLED_KERNEL_REASON "]"
+
 struct jl_problem {
-    const char *kind; /* "lost", "incomplete", "gap", "unnamed" or "doubtful" */
-    uint64_t count;
-    double share; /* of the samples, from 0 to 1; for lost ones, of all that were taken */
+    /* "lost", "not sampled", "incomplete", "gap", "unnamed", "doubtful" or "approximate" */
+    const char *kind;
+    uint64_t count, whole; /* its share is count / whole */
     char cause[256];
     const char *advice;
 };
@@ -15,14 +19,24 @@ struct jl_problem {
 /* Every number is a count of samples, of all events and of waiting together. */
 struct jl_quality {
     uint64_t samples, lost, waiting;
-    uint64_t complete, gap, incomplete; /* these add up to samples */
-    uint64_t unnamed; /* the innermost user frame, or any generated frame, has no name */
+    uint64_t complete, gap, incomplete, not_sampled; /* these add up to samples */
+    uint64_t stacks;       /* the samples that were taken and seen: all but not_sampled */
+    uint64_t lost_besides; /* lost samples whose time is not a part of not_sampled */
+    uint64_t unnamed;      /* the innermost user frame, or any generated frame, has no name */
     uint64_t doubtful;
+    uint64_t approximate; /* a frame's line and inlined calls are those of a nearby instruction */
     uint64_t by_ending[JL_END_COUNT];
-    struct jl_problem problems[JL_END_COUNT + 4]; /* the commonest first */
+    struct jl_problem problems[JL_END_COUNT + 8]; /* the commonest first */
     size_t problem_count;
 };
 
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile);
+
+enum {
+    JL_QUALITY_TEXT_BYTES = 160
+};
+
+/* "99.0% complete, 0.1% unnamed, 0.0% lost", and more if there is more to say. Returns text. */
+const char *jl_quality_text(const struct jl_quality *quality, char text[JL_QUALITY_TEXT_BYTES]);
 
 #endif

@@ -60,21 +60,17 @@ static void print_threads(const struct jl_terminal *out, const struct jl_hot *ho
 void jl_print_quality(const struct jl_terminal *out, const struct jl_quality *quality,
                       double least_share)
 {
-    uint64_t samples = quality->samples;
-    if (samples)
-        jl_print_heading(out, "Quality: %s complete, %s unnamed, %s lost",
-                         JL_SHARE_TEXT(quality->complete, samples),
-                         JL_SHARE_TEXT(quality->unnamed, samples),
-                         JL_SHARE_TEXT(quality->lost, samples + quality->lost));
+    char text[JL_QUALITY_TEXT_BYTES];
+    if (quality->samples)
+        jl_print_heading(out, "Quality: %s", jl_quality_text(quality, text));
     else
         jl_print_heading(out, "The profile has no samples.");
     for (size_t i = 0; i < quality->problem_count; i++) {
         const struct jl_problem *problem = &quality->problems[i];
-        if (problem->share < least_share)
+        if ((double)problem->count < least_share * (double)problem->whole)
             continue;
-        uint64_t whole = (uint64_t)((double)problem->count / problem->share + 0.5);
-        jl_print_line(out, "%7s %s (%s): %s", JL_SHARE_TEXT(problem->count, whole), problem->kind,
-                      JL_COUNT_TEXT(problem->count), problem->cause);
+        jl_print_line(out, "%7s %s (%s): %s", JL_SHARE_TEXT(problem->count, problem->whole),
+                      problem->kind, JL_COUNT_TEXT(problem->count), problem->cause);
         jl_print_paragraph(out, 8, problem->advice);
     }
 }

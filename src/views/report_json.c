@@ -13,8 +13,10 @@ static void write_counts(struct jl_sink *sink, const struct jl_quality *quality)
     jl_json_number(sink, "complete", quality->complete);
     jl_json_number(sink, "gap", quality->gap);
     jl_json_number(sink, "incomplete", quality->incomplete);
+    jl_json_number(sink, "not_sampled", quality->not_sampled);
     jl_json_number(sink, "unnamed", quality->unnamed);
     jl_json_number(sink, "doubtful", quality->doubtful);
+    jl_json_number(sink, "approximate", quality->approximate);
     jl_json_number(sink, "waiting", quality->waiting);
 }
 
@@ -24,6 +26,7 @@ static void write_facts(struct jl_sink *sink, const struct jl_profile *profile)
     jl_sink_format(sink, ",\n \"finished\": %s", facts->is_finished ? "true" : "false");
     jl_json_text(sink, "command", jl_profile_text(profile, facts->command));
     jl_json_text(sink, "sampler", jl_profile_text(profile, facts->sampler));
+    jl_json_flag(sink, "lacks_kernel", facts->lacks_kernel);
     jl_json_text(sink, "arch", jl_arch_name(facts->arch));
     jl_json_number(sink, "start_unix_ns", facts->start_unix_time);
     jl_json_number(sink, "duration_ns", facts->duration);

@@ -16,7 +16,7 @@ static const struct jl_legend_entry tier_legend[] = {
     [JL_TIER_OPTIMISED] = {"#85d9b9", "optimised"},
     [JL_TIER_STUB] = {"#c9b6f7", "stub"},
     [JL_TIER_GENERATED] = {"#7fd5e6", "generated"},
-    [JL_TIER_MARK] = {"#f49fb7", "frames missing"},
+    [JL_TIER_MARK] = {"#f49fb7", "missing or not sampled"},
     [JL_TIER_COUNT] = {"#e8e8e8", "thread"},
     {NULL, NULL},
 };
@@ -69,10 +69,8 @@ void jl_export_svg(const struct jl_profile *profile, const struct jl_export_opti
         add_series(&flames[i], &list, &list.items[i], options);
     struct jl_quality quality;
     jl_quality_measure(&quality, profile);
-    char *title = jl_must_format("%s complete, %s unnamed, %s lost: %s",
-                                 JL_SHARE_TEXT(quality.complete, quality.samples),
-                                 JL_SHARE_TEXT(quality.unnamed, quality.samples),
-                                 JL_SHARE_TEXT(quality.lost, quality.samples + quality.lost),
+    char text[JL_QUALITY_TEXT_BYTES];
+    char *title = jl_must_format("%s: %s", jl_quality_text(&quality, text),
                                  jl_profile_text(profile, profile->facts.command));
     jl_write_flames(sink, list.count ? title : "No samples", tier_legend, flames, list.count);
     for (size_t i = 0; i < list.count; i++)

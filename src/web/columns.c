@@ -110,7 +110,11 @@ static void put_quality(const struct jl_profile *profile, struct jl_sink *sink)
     COLUMN("quality.samples", WIDE, 1, quality.samples);
     COLUMN("quality.unnamed", WIDE, 1, quality.unnamed);
     COLUMN("quality.doubtful", WIDE, 1, quality.doubtful);
-    COLUMN("quality.by_ending", WIDE, JL_END_COUNT, quality.by_ending[row]);
+    COLUMN("quality.approximate", WIDE, 1, quality.approximate);
+    COLUMN("quality.not_sampled", WIDE, 1, quality.not_sampled);
+    COLUMN("quality.lost_besides", WIDE, 1, quality.lost_besides);
+    COLUMN("quality.by_ending", WIDE, JL_END_COUNT,
+           row == JL_END_NOT_SAMPLED ? 0 : quality.by_ending[row]);
 
     enum {
         MOST = JL_COUNT_OF(quality.problems)
@@ -151,6 +155,7 @@ static void put_stacks(const struct jl_profile *profile, struct jl_sink *sink)
     FIELD(locations, line, NUMBERS);
     FIELD(locations, first_inline, NUMBERS);
     FIELD(locations, inline_count, NUMBERS);
+    FIELD(locations, is_approximate, NUMBERS);
     FIELD(stacks, caller, RISING);
     FIELD(stacks, location, NUMBERS);
 }

@@ -104,7 +104,7 @@ def test_a_folder_or_a_device_is_refused(tmp_path):
 
 @pytest.mark.parametrize("script, cause", [
     ("PRAGMA application_id = 5", "not a jitlens profile"),
-    ("PRAGMA user_version = 2", "schema version 2"),
+    ("PRAGMA user_version = 3", "schema version 3"),
     ("DROP TABLE samples", "no such table"),
     ("DROP TABLE samples; CREATE VIEW samples AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL"
      " SELECT id + 1 FROM n) SELECT id, 1 time_ns, 1 thread_id, 1 stack_id, 1 event_id, 1 count,"

@@ -30,7 +30,8 @@ def test_its_stacks():
 def test_its_facts():
     found = report(KEPT)
     expected = {"samples": 60, "lost": 3, "complete": 51, "gap": 1, "incomplete": 8, "unnamed": 1,
-                "doubtful": 1, "waiting": 20, "finished": True, "command": "node app.js",
+                "doubtful": 1, "waiting": 20, "not_sampled": 0, "approximate": 0,
+                "lacks_kernel": False, "finished": True, "command": "node app.js",
                 "sampler": "perf", "arch": "x86_64", "start_unix_ns": 1_700_000_000 * 10**9,
                 "duration_ns": 60_000_000, "interval_ns": 1_000_000,
                 "notes": ["The dump of process 200 was cut."]}
@@ -62,11 +63,11 @@ def test_a_new_profile_has_all_its_tables_columns_and_numbers(tmp_path):
 
 
 def test_new_tiers_or_endings_come_with_a_new_version(tmp_path):
-    """Release 1.0 would take the rows that use them for damage."""
+    """An earlier release would take the rows that use them for damage."""
     new = Profile().add(["main"]).save(tmp_path / "new.jitlens")
-    if query(new, "PRAGMA user_version") == [(1,)]:
-        for sql in "SELECT * FROM tiers", "SELECT * FROM endings":
-            assert query(new, sql) == query(KEPT, sql)
+    terms = ("SELECT user_version, (SELECT count(*) FROM tiers), (SELECT count(*) FROM endings)"
+             " FROM pragma_user_version")
+    assert query(KEPT, terms) + query(new, terms) == [(1, 8, 10), (2, 8, 11)]
 
 
 @pytest.mark.parametrize("words", ["report", "export -f html", "view --no-open", "diff KEPT",

@@ -8,6 +8,7 @@ from harness import BUILD, run
 MAKE_PROFILE = BUILD / "tests" / "make_profile"
 TIERS = ["native", "kernel", "interpreted", "baseline", "optimised", "stub", "generated"]
 ENDINGS = ["root", "gap", "stack copy ran out", "memory not captured", "no unwind rule"]
+NOT_SAMPLED = 10
 MILLISECOND = 1_000_000
 HOSTILE_NAMES = [
     "</script><script>alert(1)</script>", "]]><svg onload='alert(1)'>&amp;", 'quo"te\\',
@@ -37,6 +38,7 @@ class Frame:
     offset: int = 0
     line: int = 0
     inlined: tuple = ()  # of (name, file, line), outermost first
+    is_approximate: bool = False
 
 
 @dataclass
@@ -63,9 +65,9 @@ def _field(value):
 
 
 class Profile:
-    def __init__(self, command="app", sampler="perf", lost=0, arch=1):
+    def __init__(self, command="app", sampler="perf", lost=0, arch=1, lacks_kernel=False):
         self.facts = (command, sampler, arch)
-        self.lost = lost
+        self.lost, self.lacks_kernel = lost, lacks_kernel
         self.samples, self.lines = [], []
         self._rows, self._first_lines = {}, {}
         self._clock = 0
@@ -93,13 +95,17 @@ class Profile:
         calls = [field for name, file, line in frame.inlined
                  for field in (name, file, self._first_lines.get(name, 1), line)]
         return self._row("location", self._code(frame.code), frame.offset,
-                         frame.code.file if frame.line else "", frame.line, *calls)
+                         frame.code.file if frame.line else "", frame.line, frame.is_approximate,
+                         *calls)
 
-    def thread(self, name="main", tid=100, process="app", pid=100):
-        return self._row("thread", self._row("process", pid, process) + 1, tid, name) + 1
+    def thread(self, name="main", tid=100, process="app", pid=100, life=(0, 0),
+               process_life=(0, 0)):
+        """A life is a start and an end, in milliseconds."""
+        row = self._row("process", pid, process, *(ms * MILLISECOND for ms in process_life)) + 1
+        return self._row("thread", row, tid, name, *(ms * MILLISECOND for ms in life)) + 1
 
     def add(self, frames, times=1, *, thread=None, event="cpu-clock", ending="root",
-            is_doubtful=False, time=None):
+            is_doubtful=False, time=None, period=MILLISECOND):
         """Adds samples a millisecond apart. A frame may be given as a Code, or as a name."""
         frames = [Code(f) if isinstance(f, (str, bytes)) else f for f in frames]
         frames = [Frame(f) if isinstance(f, Code) else f for f in frames]
@@ -110,22 +116,33 @@ class Profile:
         event_row = self._row("event", name, "nanoseconds" if name == "cpu-clock" else "count") + 1
         for count in [times] if is_waiting else [1] * times:
             sample = Sample(frames, self._clock if time is None else time, thread, event, count,
-                            count * MILLISECOND, ending)
-            self._clock += sample.weight
+                            count * period, ending)
+            self._clock += count * MILLISECOND
             self.samples.append(sample)
             self._add("sample", sample.time, thread, event_row, count, sample.weight,
                       is_waiting + 2 * is_doubtful, ENDINGS.index(ending), *locations)
         return self
 
-    def compiled(self, code, name="compile"):
-        self._add("marker", self._clock, self.thread(), name, self._code(code))
+    def not_sampled(self, reason, count, thread=None):
+        sample = Sample([], self._clock, thread or self.thread(), "cpu-clock", count,
+                        count * MILLISECOND, "not sampled")
+        self._clock += sample.weight
+        self.samples.append(sample)
+        event_row = self._row("event", "cpu-clock", "nanoseconds") + 1
+        self._add("sample", sample.time, sample.thread, event_row, count, sample.weight, 0,
+                  NOT_SAMPLED, reason)
+        return self
+
+    def compiled(self, code, name="compile", thread=None):
+        self._add("marker", self._clock, thread or self.thread(), name, self._code(code))
 
     def note(self, text):
         self._add("note", text)
 
     def commit(self, is_finished=False):
         self._add("facts", *self.facts, 1_700_000_000 * 10**9, self._clock, MILLISECOND, self.lost,
-                  sum(len(sample.frames) for sample in self.samples), is_finished)
+                  sum(len(sample.frames) for sample in self.samples), is_finished,
+                  self.lacks_kernel)
         self._add("commit")
 
     def save(self, path):
@@ -175,6 +192,14 @@ def interpreter_profile(file="app.py"):
     glue = [f"glue{n}" for n in range(10)]
     to_inner = ["main", outer, loop, *glue, inner, loop]
     return Profile().add([*to_inner, *glue, "extension"], 90).add(to_inner, 6).add(to_inner[:3], 4)
+
+
+def unsampled_profile():
+    """Half of its time has no samples, and that includes the lost ones."""
+    profile = Profile(lost=8, lacks_kernel=True).add(["main", "work"], 90)
+    profile.add(["orphan"], 10, ending="no unwind rule")
+    profile.not_sampled("in the kernel", 60).not_sampled("lost or held back", 12)
+    return profile.not_sampled("ended threads", 28, profile.thread("[ended]", 0))
 
 
 def hostile_profile():

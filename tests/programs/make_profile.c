@@ -59,6 +59,7 @@ static void add_facts(void)
     facts->lost = number();
     facts->frames_by_method[JL_BY_TABLE] = number();
     facts->is_finished = number();
+    facts->lacks_kernel = number();
 }
 
 static void add_code(void)
@@ -85,6 +86,7 @@ static void add_location(void)
     location.offset = small();
     location.file = string();
     location.line = small();
+    location.is_approximate = number();
     while (rest) {
         struct jl_inline *call = &inlines[location.inline_count++];
         call->function = function(0);
@@ -103,7 +105,13 @@ static void add_sample(void)
     sample.weight = number();
     sample.flags = (uint8_t)number();
     sample.ending = (uint8_t)number();
-    sample.stack = jl_profile_stack_base(profile, sample.ending);
+    if (sample.ending == JL_END_NOT_SAMPLED) {
+        size_t size;
+        uint32_t mark = jl_profile_mark(profile, jl_ending_name(sample.ending), bytes(&size));
+        sample.stack = jl_profile_stack(profile, 0, mark);
+    } else {
+        sample.stack = jl_profile_stack_base(profile, sample.ending);
+    }
     while (rest)
         sample.stack = jl_profile_stack(profile, sample.stack, locations.items[number()]);
     jl_profile_add_sample(profile, sample);
@@ -119,6 +127,8 @@ static void add_process(void)
 {
     struct jl_profile_process process = {.pid = small()};
     process.name = string();
+    process.start = number();
+    process.end = number();
     jl_profile_add_process(profile, process);
 }
 
@@ -127,6 +137,8 @@ static void add_thread(void)
     struct jl_profile_thread thread = {.process = small()};
     thread.tid = small();
     thread.name = string();
+    thread.start = number();
+    thread.end = number();
     jl_profile_add_thread(profile, thread);
 }
 

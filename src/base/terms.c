@@ -41,6 +41,8 @@ const char *jl_ending_name(enum jl_ending ending)
         [JL_END_NO_STACK] = "no stack recorded",
         [JL_END_NO_BINARY] = "binary missing",
         [JL_END_NOT_SAMPLED] = "not sampled",
+        [JL_END_STACK_SWITCH] = "stack switch",
+        [JL_END_CODE_CHANGED] = "code changed",
     };
     return (unsigned)ending < JL_END_COUNT ? names[ending] : "unknown";
 }

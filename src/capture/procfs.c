@@ -133,12 +133,13 @@ bool jl_may_trace(uint32_t pid)
 }
 
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static bool parse_code_mapping(char *line, struct jl_mapping_event *mapping)
+static bool parse_mapping(char *line, struct jl_listed_mapping *listed)
 {
     char *at = strchr(line, ' ');
-    if (!at || strnlen(at, 6) < 6 || at[3] != 'x')
+    if (!at || strnlen(at, 6) < 6)
         return false;
-    *mapping = (struct jl_mapping_event){.is_executable = true};
+    *listed = (struct jl_listed_mapping){{.is_executable = at[3] == 'x'}, at[2] == 'w'};
+    struct jl_mapping_event *mapping = &listed->mapping;
     mapping->start = strtoull(line, &at, 16);
     mapping->size = strtoull(at + 1, &at, 16) - mapping->start;
     mapping->offset = strtoull(at + strlen(" r-xp "), &at, 16);
@@ -152,9 +153,9 @@ static bool parse_code_mapping(char *line, struct jl_mapping_event *mapping)
     return true;
 }
 
-bool jl_visit_code_mappings(uint32_t pid, uint32_t tid,
-                            void (*visit)(void *context, const struct jl_mapping_event *mapping),
-                            void *context)
+bool jl_visit_mappings(uint32_t pid, uint32_t tid,
+                       void (*visit)(void *context, const struct jl_listed_mapping *listed),
+                       void *context)
 {
     int descriptor = jl_thread_file_open(pid, tid, "maps");
     if (descriptor < 0)
@@ -164,10 +165,29 @@ bool jl_visit_code_mappings(uint32_t pid, uint32_t tid,
     char *line = NULL;
     size_t capacity = 0;
     bool has_any = false;
-    for (struct jl_mapping_event mapping; getline(&line, &capacity, file) > 0; has_any = true)
-        if (parse_code_mapping(line, &mapping))
-            visit(context, &mapping);
+    for (struct jl_listed_mapping listed; getline(&line, &capacity, file) > 0; has_any = true)
+        if (parse_mapping(line, &listed))
+            visit(context, &listed);
     free(line);
     fclose(file);
     return has_any;
+}
+
+struct code_visitor {
+    void (*visit)(void *context, const struct jl_mapping_event *mapping);
+    void *context;
+};
+
+static void visit_if_code(void *context, const struct jl_listed_mapping *listed)
+{
+    const struct code_visitor *visitor = context;
+    if (listed->mapping.is_executable)
+        visitor->visit(visitor->context, &listed->mapping);
+}
+
+bool jl_visit_code_mappings(uint32_t pid, uint32_t tid,
+                            void (*visit)(void *context, const struct jl_mapping_event *mapping),
+                            void *context)
+{
+    return jl_visit_mappings(pid, tid, visit_if_code, &(struct code_visitor){visit, context});
 }

@@ -33,6 +33,16 @@ uint32_t jl_thread_status_number(uint32_t tid, const char *field);
 /* Whether the kernel would let us trace a process, as far as can be told without doing so. */
 bool jl_may_trace(uint32_t pid);
 
+struct jl_listed_mapping {
+    struct jl_mapping_event mapping;
+    bool is_writable;
+};
+
+/* Visits all mappings in address order. False if the thread shows none. */
+bool jl_visit_mappings(uint32_t pid, uint32_t tid,
+                       void (*visit)(void *context, const struct jl_listed_mapping *listed),
+                       void *context);
+
 /* Visits executable mappings in address order, spelt as the kernel's perf records spell them. */
 bool jl_visit_code_mappings(uint32_t pid, uint32_t tid,
                             void (*visit)(void *context, const struct jl_mapping_event *mapping),

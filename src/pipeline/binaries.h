@@ -1,8 +1,12 @@
-/* The files that processes map. Each is opened when first needed, and once however many map it. */
+/*
+ * The files that processes map. Each version of a file is read when first needed, and once however
+ * many map it. A live recording holds the file from its mapping on.
+ */
 #ifndef JL_PIPELINE_BINARIES_H
 #define JL_PIPELINE_BINARIES_H
 
 #include "capture/source.h"
+#include "process/mapped_file.h"
 #include "process/process.h"
 #include "symbols/image.h"
 #include "unwind/table.h"
@@ -29,6 +33,11 @@ struct jl_binary {
     bool is_injected;  /* one generated function, written out by perf inject */
     bool is_in_use, needs_no_recipe;
 
+    /* In a live recording. */
+    enum jl_file_finding finding;
+    struct jl_mapped_file file;
+    uint64_t checked_batch; /* in which it was last seen not to be overwritten */
+
     enum jl_binary_state state;
     struct jl_image *image;
     struct jl_table *eh_table, *debug_table;
@@ -48,17 +57,41 @@ struct jl_binaries {
     size_t directory_count;
     JL_ARRAY(struct jl_binary *) all;
     struct jl_index index;
+    struct jl_file_budget budget;
 };
 
 void jl_binaries_deinit(struct jl_binaries *binaries);
 
 /* The binary behind a mapping, or NULL if that is anonymous or shared memory. */
 struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl_identity *mapper,
-                                   const struct jl_mapping_event *mapping);
+                                   const struct jl_event *event);
+
+/* Lets go of the files of the binaries that were not marked as in use, and clears the marks. */
+void jl_binaries_release_files(struct jl_binaries *binaries);
 
 /* Forgets profile rows, and frees the binaries that were not marked as in use since the last call.
  */
 void jl_binaries_sweep(struct jl_binaries *binaries);
+
+/* Reads the mapping's binary if that is still to do. Returns whether it is ready. */
+bool jl_binaries_open(struct jl_binaries *binaries, struct jl_process *process,
+                      const struct jl_mapping *mapping);
+
+/*
+ * Whether all that was read from a ready binary so far is from the version that was mapped. If its
+ * file has been written over, it is missing from then on.
+ */
+bool jl_binary_is_intact(struct jl_binaries *binaries, struct jl_binary *binary);
+
+enum jl_comparison {
+    JL_BYTES_UNKNOWN,
+    JL_BYTES_MATCH,
+    JL_BYTES_DIFFER
+};
+
+/* Compares spots of a process's memory with a ready binary that would be loaded at a bias. */
+enum jl_comparison jl_binary_compare(const struct jl_binary *binary, struct jl_live_memory *memory,
+                                     uint64_t bias, uint64_t start, uint64_t end);
 
 enum jl_place_kind {
     JL_PLACE_NOWHERE,

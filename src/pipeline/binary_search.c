@@ -2,8 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <inttypes.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
@@ -12,6 +11,10 @@
 #include "base/text.h"
 #include "support/clock.h"
 #include "support/must.h"
+
+enum {
+    MAX_VDSO_SIZE = 1 << 20
+};
 
 struct search {
     struct jl_binaries *binaries;
@@ -60,7 +63,9 @@ static void consider_image(struct search *search, struct jl_image *image)
 {
     struct jl_binary *binary = search->binary;
     enum jl_arch recorded = search->binaries->facts->arch;
-    if (binary->build_id.size && !has_build_id(image, &binary->build_id)) {
+    if (!image) {
+        turn_down(search, "is a damaged ELF file");
+    } else if (binary->build_id.size && !has_build_id(image, &binary->build_id)) {
         turn_down(search, "has changed since it was recorded (build id mismatch)");
     } else if (!binary->build_id.size && !search->binaries->facts->is_live &&
                recorded != JL_ARCH_UNKNOWN && jl_image_arch(image) != JL_ARCH_UNKNOWN &&
@@ -81,6 +86,18 @@ static int open_in_binary_root(void *context, const char *path)
     return jl_root_open(binary->root, path, JL_FOLLOW_LAST_LINK, &status);
 }
 
+static struct jl_debug_search debug_search_for(const struct search *search)
+{
+    bool is_live = search->binaries->setting->is_live;
+    return (struct jl_debug_search){.directories = search->binaries->directories,
+                                    .directory_count = search->binaries->directory_count,
+                                    .open_in_root = open_in_binary_root,
+                                    .context = search->binary,
+                                    /* A download would hold up the recording for seconds. */
+                                    .is_offline = is_live,
+                                    .copies_recent_files = is_live};
+}
+
 static void consider_file(struct search *search, int fd)
 {
     struct jl_binary *binary = search->binary;
@@ -94,18 +111,9 @@ static void consider_file(struct search *search, int fd)
         close(fd);
         return;
     }
-    struct jl_debug_search debug = {.directories = search->binaries->directories,
-                                    .directory_count = search->binaries->directory_count,
-                                    .open_in_root = open_in_binary_root,
-                                    .context = binary,
-                                    /* A download would hold up the recording for seconds. */
-                                    .is_offline = search->binaries->setting->is_live};
+    struct jl_debug_search debug = debug_search_for(search);
     struct jl_error error;
-    struct jl_image *image = jl_image_open(fd, binary->path, &debug, &error);
-    if (image)
-        consider_image(search, image);
-    else
-        turn_down(search, "is a damaged ELF file");
+    consider_image(search, jl_image_open(fd, binary->path, &debug, &error));
 }
 
 /* Takes over path, which may be NULL. */
@@ -134,9 +142,7 @@ static void try_recorded_path(struct search *search)
         return;
     }
     bool is_another_file =
-        facts->is_live
-            ? binary->inode && binary->inode != status.st_ino
-            : facts->file_unix_time && jl_nanoseconds(status.st_mtim) > facts->file_unix_time;
+        facts->file_unix_time && jl_nanoseconds(status.st_mtim) > facts->file_unix_time;
     if (!binary->build_id.size && !binary->is_injected && is_another_file) {
         turn_down(search, "has changed since it was recorded");
         close(fd);
@@ -156,36 +162,72 @@ static void try_own_vdso(struct search *search)
     if (!header || (!is_same_kernel && !search->binary->build_id.size))
         return;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    struct jl_image *image = jl_image_from_bytes(header, size, JL_VDSO_PATH);
-    if (image)
-        consider_image(search, image);
+    consider_image(search, jl_image_from_bytes(header, size, JL_VDSO_PATH));
 }
 
-/* The very file that is mapped, even if deleted. Only the main program's takes no privilege. */
-static void try_mapped_file(struct search *search, const struct jl_identity *mapper,
+static void try_mapped_vdso(struct search *search, struct jl_process *process,
                             const struct jl_mapping *mapping)
 {
-    try_own_path(search, jl_must_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapper->pid,
-                                        mapping->start, mapping->end));
-    if (search->binary->state != JL_BINARY_UNOPENED)
-        return;
-    char link[32], path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%u/exe", mapper->pid);
-    if (readlink(link, path, sizeof path - 1) > 0 &&
-        (search->binary->build_id.size ? jl_starts_with(path, search->binary->path)
-                                       : strcmp(path, search->binary->path) == 0))
-        try_own_path(search, jl_must_strdup(link));
+    size_t size = JL_MIN(mapping->end - mapping->start, (uint64_t)MAX_VDSO_SIZE);
+    void *bytes = jl_must_alloc(size, 1);
+    if (jl_live_memory_read(&process->memory, mapping->start, bytes, size))
+        consider_image(search, jl_image_from_bytes(bytes, size, JL_VDSO_PATH));
+    free(bytes);
+}
+
+/* For a file that could not be held, as descriptors were short. */
+static int open_again(const struct jl_binary *binary, const struct jl_identity *mapper,
+                      const struct jl_mapping *mapping)
+{
+    struct jl_file_request request = {mapper,       binary->path,  mapping->start,
+                                      mapping->end, binary->inode, binary->file.seen_at};
+    struct jl_mapped_file file;
+    return jl_mapped_file_open(&request, &file) == JL_FILE_FOUND ? file.fd : -1;
+}
+
+static void try_live_file(struct search *search, const struct jl_identity *mapper,
+                          const struct jl_mapping *mapping)
+{
+    struct jl_binary *binary = search->binary;
+    struct jl_mapped_file *file = &binary->file;
+    if (file->copy.bytes) {
+        struct jl_debug_search debug = debug_search_for(search);
+        struct jl_error error;
+        consider_image(search, jl_image_adopt(file->copy, binary->path, &debug, &error));
+        file->copy = (struct jl_file_bytes){0};
+    } else if (binary->finding == JL_FILE_FORBIDDEN) {
+        turn_down(search, "may not be read");
+    } else if (binary->finding == JL_FILE_CHANGED ||
+               jl_mapped_file_is_overwritten(file, binary->root, binary->path)) {
+        turn_down(search, "changed before it could be read");
+    } else if (binary->finding == JL_FILE_FOUND) {
+        int fd = file->fd >= 0 ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0)
+                               : open_again(binary, mapper, mapping);
+        if (fd >= 0)
+            consider_file(search, fd);
+    }
+}
+
+bool jl_is_plain_memory(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage",
+                                           "/SYSV",  "//toolong", "//enomem"};
+    for (size_t i = 0; i < JL_COUNT_OF(prefixes); i++) {
+        if (jl_starts_with(path, prefixes[i]))
+            return true;
+    }
+    return path[0] != '/' && strcmp(path, JL_VDSO_PATH) != 0;
 }
 
 /* JITs keep their code in memfds and in files that they have unlinked; upgrades unlink libraries.
  */
-static bool may_hold_generated_code(const char *path)
+bool jl_may_hold_generated_code(const char *path)
 {
-    return jl_starts_with(path, "/memfd:") ||
+    return jl_is_plain_memory(path) || jl_starts_with(path, "/memfd:") ||
            (jl_ends_with(path, " (deleted)") && !strstr(jl_base_name(path), ".so"));
 }
 
-static void try_all_places(struct search *search, const struct jl_identity *mapper,
+static void try_all_places(struct search *search, struct jl_process *process,
                            const struct jl_mapping *mapping)
 {
     const struct jl_binaries *binaries = search->binaries;
@@ -202,29 +244,32 @@ static void try_all_places(struct search *search, const struct jl_identity *mapp
     for (size_t i = 0; binary->is_injected && i < setting->jit_directory_count; i++)
         try_own_path(search, jl_must_format("%s/%s", setting->jit_directories[i], name));
 
-    if (is_vdso && binary->state == JL_BINARY_UNOPENED && mapping->start > UINT32_MAX)
+    if (binary->state != JL_BINARY_UNOPENED)
+        return;
+    if (is_vdso && mapping->start > UINT32_MAX)
         try_own_vdso(search);
-    else if (!is_vdso)
-        try_recorded_path(search);
-
-    if (setting->is_live)
-        try_mapped_file(search, mapper, mapping);
+    else if (is_vdso)
+        try_mapped_vdso(search, process, mapping);
+    else if (setting->is_live)
+        try_live_file(search, jl_process_identity(process), mapping);
     else
+        try_recorded_path(search);
+    if (!setting->is_live)
         try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
 }
 
-void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper,
+void jl_binary_search(struct jl_binaries *binaries, struct jl_process *process,
                       const struct jl_mapping *mapping)
 {
     struct jl_binary *binary = mapping->binary;
     struct search search = {binaries, binary};
-    try_all_places(&search, mapper, mapping);
-    if (binary->state == JL_BINARY_READY && search.is_rebuilt && !binaries->setting->is_live)
+    try_all_places(&search, process, mapping);
+    if (binary->state == JL_BINARY_READY && search.is_rebuilt)
         jl_setting_warn(binaries->setting, "%s %s; a copy of the recorded build is used",
                         binary->path, search.why.text);
     if (binary->state != JL_BINARY_UNOPENED)
         return;
-    if (!binary->build_id.size && may_hold_generated_code(binary->path)) {
+    if (!binary->build_id.size && jl_may_hold_generated_code(binary->path)) {
         binary->state = JL_BINARY_NOT_ELF;
         return;
     }

@@ -7,8 +7,12 @@
 #define JL_VDSO_PATH "[vdso]"
 
 /* Sets the state of the mapping's binary and, if it is ready, its image. Warns if it is missing. */
-void jl_binary_search(struct jl_binaries *binaries, const struct jl_identity *mapper,
+void jl_binary_search(struct jl_binaries *binaries, struct jl_process *process,
                       const struct jl_mapping *mapping);
+
+/* By a mapping's path: whether no file at all is behind it, and whether perhaps no binary is. */
+bool jl_is_plain_memory(const char *path);
+bool jl_may_hold_generated_code(const char *path);
 
 enum {
     JL_BUILD_ID_TEXT_SIZE = 41

@@ -73,19 +73,34 @@ void jl_kernel_map(struct jl_kernel *kernel, const struct jl_mapping_event *mapp
     kernel->end = mapping->start + mapping->size;
 }
 
+static void forget_locations_in(struct jl_kernel *kernel, const struct added_symbol *symbol)
+{
+    jl_map_remove(&kernel->codes, symbol->start);
+    if (symbol->size > kernel->locations.capacity) {
+        jl_map_deinit(&kernel->locations);
+        return;
+    }
+    for (uint64_t offset = 0; offset < symbol->size; offset++)
+        jl_map_remove(&kernel->locations, symbol->start + offset);
+}
+
 void jl_kernel_add_symbol(struct jl_kernel *kernel, const struct jl_event *event)
 {
     struct added_symbol symbol = {event->kernel_symbol.start, event->kernel_symbol.size, NULL};
     size_t kept = 0;
     for (size_t i = 0; i < kernel->added.count; i++) {
-        if (kernel->added.items[i].start == symbol.start)
-            free(kernel->added.items[i].name);
-        else
-            kernel->added.items[kept++] = kernel->added.items[i];
+        struct added_symbol *known = &kernel->added.items[i];
+        if (symbol.start - known->start < known->size ||
+            known->start - symbol.start < symbol.size) {
+            forget_locations_in(kernel, known);
+            free(known->name);
+        } else {
+            kernel->added.items[kept++] = *known;
+        }
     }
-    if (kept < kernel->added.count)
-        jl_kernel_forget_rows(kernel); /* the addresses may be used again */
     kernel->added.count = kept;
+    /* Code from before the recording is not among the added, and its addresses are reused too. */
+    forget_locations_in(kernel, &symbol);
     if (!event->kernel_symbol.is_removed) {
         symbol.name = jl_must_strdup(event->kernel_symbol.name);
         JL_PUSH(&kernel->added, symbol);
@@ -235,6 +250,9 @@ void jl_kernel_name_locations(struct jl_pipeline *pipeline)
         struct jl_symbol symbol;
         bool is_named = kernel->lookup ? look_up_symbol(kernel, waiting.address, &symbol)
                                        : find_listed_symbol(kernel, waiting.address, &symbol);
+        /* What lies there now may have come after the sample. */
+        struct jl_symbol later;
+        is_named &= !find_added_symbol(kernel, waiting.address, &later);
         struct jl_location location =
             location_in(pipeline, is_named ? &symbol : NULL, waiting.address);
         pipeline->profile->locations.items[waiting.row] = location;

@@ -83,7 +83,8 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
                    ? 0
                    : row;
     struct jl_symbol symbol;
-    if (!jl_image_symbol_at(binary->image, place->linked, &symbol))
+    if (!jl_image_symbol_at(binary->image, place->linked, &symbol) ||
+        !jl_binary_is_intact(&pipeline->binaries, binary))
         return 0;
     jl_image_prepare_source(binary->image);
     row = add_location(profile, place, code_of_symbol(profile, binary, &symbol));
@@ -91,14 +92,19 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
     return row;
 }
 
-static void describe(struct jl_profile *profile, struct jl_binary *binary,
+static void describe(struct jl_pipeline *pipeline, struct jl_binary *binary,
                      struct jl_undescribed waiting)
 {
+    struct jl_profile *profile = pipeline->profile;
     struct jl_location *location = &profile->locations.items[waiting.location];
     struct jl_code *code = &profile->codes.items[location->code];
     struct jl_source_frame source[DEEPEST_INLINING];
-    size_t depth = jl_image_source_at(binary->image, code->address + location->offset, source,
-                                      DEEPEST_INLINING);
+    size_t depth = binary->state == JL_BINARY_READY
+                       ? jl_image_source_at(binary->image, code->address + location->offset, source,
+                                            DEEPEST_INLINING)
+                       : 0;
+    if (depth && !jl_binary_is_intact(&pipeline->binaries, binary))
+        depth = 0;
     if (!code->function)
         code->function = function_of(profile, code->module, waiting.symbol, depth ? source : NULL);
     if (!depth)
@@ -121,8 +127,10 @@ void jl_describe_symbol_locations(struct jl_pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->binaries.all.count; i++) {
         struct jl_binary *binary = pipeline->binaries.all.items[i];
+        if (binary->undescribed.count)
+            jl_binary_is_intact(&pipeline->binaries, binary);
         for (size_t j = 0; j < binary->undescribed.count; j++)
-            describe(pipeline->profile, binary, binary->undescribed.items[j]);
+            describe(pipeline, binary, binary->undescribed.items[j]);
         binary->undescribed.count = 0;
     }
 }

@@ -138,7 +138,9 @@ static void deliver(void *context, const struct jl_event *event)
 {
     struct jl_pipeline *pipeline = context;
     adopt_source_facts(pipeline);
-    follow_time(pipeline, event->time);
+    /* A kernel symbol can be stamped on the clock of another user of perf events. */
+    if (event->kind != JL_EVENT_KERNEL_SYMBOL)
+        follow_time(pipeline, event->time);
     switch (event->kind) {
     case JL_EVENT_SAMPLE:
         if (event->time <= pipeline->stop_time &&
@@ -181,7 +183,7 @@ static void deliver(void *context, const struct jl_event *event)
 static void prepare(void *context, uint64_t time)
 {
     struct jl_pipeline *pipeline = context;
-    (void)time;
+    pipeline->setting.batch_time = time;
     if (pipeline->setting.is_live)
         pipeline->setting.batch++;
 }
@@ -238,12 +240,28 @@ static void follow_live_clock(struct jl_pipeline *pipeline)
         follow_time(pipeline, pipeline->clock_time);
 }
 
+static void mark_mapped_binaries(struct jl_pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->spaces.count; i++) {
+        const struct jl_mappings *mappings = &pipeline->spaces.items[i]->process.mappings;
+        for (size_t j = 0; j < mappings->sorted.count; j++) {
+            if (mappings->sorted.items[j].binary)
+                mappings->sorted.items[j].binary->is_in_use = true;
+        }
+    }
+}
+
 void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
 {
     follow_live_clock(pipeline);
     jl_late_names_catch_up(pipeline);
     jl_kernel_name_locations(pipeline);
     jl_describe_symbol_locations(pipeline);
+    /* With no event after an exit, the process would keep its files for as long as we run. */
+    uint64_t delivered = pipeline->setting.batch_time;
+    jl_tasks_retire(pipeline, delivered - JL_MIN(delivered, EXIT_GRACE));
+    mark_mapped_binaries(pipeline);
+    jl_binaries_release_files(&pipeline->binaries);
     update_facts(pipeline);
 }
 
@@ -278,10 +296,6 @@ static void close_period_of(struct jl_pipeline *pipeline, struct jl_space *space
                       pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
     jl_live_memory_shed(&space->process.memory);
     space->generation = ++pipeline->setting.last_serial;
-    for (size_t i = 0; i < space->process.mappings.sorted.count; i++) {
-        if (space->process.mappings.sorted.items[i].binary)
-            space->process.mappings.sorted.items[i].binary->is_in_use = true;
-    }
 }
 
 struct jl_profile *jl_pipeline_end_period(struct jl_pipeline *pipeline)
@@ -293,6 +307,7 @@ struct jl_profile *jl_pipeline_end_period(struct jl_pipeline *pipeline)
     forget_generated_rows(pipeline);
     jl_tasks_forget_rows(pipeline);
     jl_kernel_forget_rows(pipeline->kernel);
+    mark_mapped_binaries(pipeline);
     jl_binaries_sweep(&pipeline->binaries);
     uint64_t end = pipeline->start_time + profile->facts.duration;
     begin_profile(pipeline);

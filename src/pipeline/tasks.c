@@ -7,6 +7,7 @@
 #include "pipeline/feedback.h"
 #include "pipeline/inference.h"
 #include "pipeline/late_names.h"
+#include "pipeline/moved_text.h"
 #include "pipeline/runtime_frames.h"
 #include "support/must.h"
 
@@ -308,14 +309,14 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
         return;
     struct jl_mapping mapping = {
         given->start, given->start + given->size, given->offset,
-        jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), given)};
+        jl_binaries_find(&pipeline->binaries, jl_process_identity(&space->process), event)};
     if (mapping.binary)
         space->runtimes |= mapping.binary->runtimes;
     /* By now it has the user and the root that it will write its files with, and is still there. */
     if (!mapping.binary && !space->has_mapped_for_code)
         jl_identity_refresh(jl_process_identity(&space->process), &pipeline->setting);
     space->has_mapped_for_code |= !mapping.binary;
-    if (jl_mappings_add(&space->process.mappings, mapping))
+    if (jl_map_keeping_text(&pipeline->binaries, &space->process, mapping, event))
         space->generation = ++pipeline->setting.last_serial;
     jl_feed_back_mapping(pipeline, space, mapping.start);
 }

@@ -10,17 +10,30 @@ static size_t first_ending_above(const struct jl_mappings *mappings, uint64_t ad
     return JL_RANK(mappings->sorted.items, mappings->sorted.count, end, address);
 }
 
-const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, uint64_t address)
+const struct jl_mapping *jl_mappings_next(const struct jl_mappings *mappings, uint64_t address)
 {
     size_t at = first_ending_above(mappings, address);
-    if (at == mappings->sorted.count || mappings->sorted.items[at].start > address)
-        return NULL;
-    return &mappings->sorted.items[at];
+    return at < mappings->sorted.count ? &mappings->sorted.items[at] : NULL;
+}
+
+const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, uint64_t address)
+{
+    const struct jl_mapping *next = jl_mappings_next(mappings, address);
+    return next && next->start <= address ? next : NULL;
+}
+
+void jl_mappings_settle_copy(struct jl_mappings *mappings, uint64_t address, bool is_copy)
+{
+    struct jl_mapping *mapping = &mappings->sorted.items[first_ending_above(mappings, address)];
+    mapping->is_unproven_copy = false;
+    if (!is_copy)
+        mapping->binary = NULL;
 }
 
 static bool repeats(const struct jl_mapping *known, const struct jl_mapping *mapping)
 {
     return known && known->end >= mapping->end && known->binary == mapping->binary &&
+           known->is_unproven_copy == mapping->is_unproven_copy &&
            (!known->binary || known->start - known->offset == mapping->start - mapping->offset);
 }
 
@@ -39,16 +52,11 @@ bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping)
 
     struct jl_mapping pieces[3];
     size_t count = 0;
-    if (first < last && items[first].start < mapping.start) {
-        pieces[count] = items[first];
-        pieces[count++].end = mapping.start;
-    }
+    if (first < last && items[first].start < mapping.start)
+        pieces[count++] = jl_mapping_part(&items[first], items[first].start, mapping.start);
     pieces[count++] = mapping;
-    if (first < last && items[last - 1].end > mapping.end) {
-        pieces[count] = items[last - 1];
-        pieces[count].offset += mapping.end - pieces[count].start;
-        pieces[count++].start = mapping.end;
-    }
+    if (first < last && items[last - 1].end > mapping.end)
+        pieces[count++] = jl_mapping_part(&items[last - 1], mapping.end, items[last - 1].end);
     memmove(items + first + count, items + last, (mappings->sorted.count - last) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
     mappings->sorted.count += count - (last - first);
@@ -60,6 +68,7 @@ void jl_mappings_copy(struct jl_mappings *copy, const struct jl_mappings *origin
     size_t count = original->sorted.count;
     copy->sorted.items = jl_must_copy(original->sorted.items, count * sizeof(struct jl_mapping));
     copy->sorted.count = copy->sorted.capacity = count;
+    copy->program = original->program;
 }
 
 void jl_mappings_deinit(struct jl_mappings *mappings)

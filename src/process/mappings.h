@@ -9,16 +9,29 @@
 struct jl_mapping {
     uint64_t start, end, offset;
     struct jl_binary *binary; /* the caller's own idea of the file; NULL for anonymous memory */
+    bool is_unproven_copy;    /* other memory lies there now, which may hold the same code */
 };
 
 struct jl_mappings {
     JL_ARRAY(struct jl_mapping) sorted;
+    const struct jl_binary *program; /* the one that was executed, and so is never unloaded */
 };
 
 /* Replaces whatever it overlaps. Returns whether any of that belonged to a file. */
 bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping);
 const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, uint64_t address);
+/* The one that holds the address, else the first above it; or NULL. */
+const struct jl_mapping *jl_mappings_next(const struct jl_mappings *mappings, uint64_t address);
+/* Settles the unproven copy at an address: it is its binary's code, or anonymous memory. */
+void jl_mappings_settle_copy(struct jl_mappings *mappings, uint64_t address, bool is_copy);
 void jl_mappings_copy(struct jl_mappings *copy, const struct jl_mappings *original);
 void jl_mappings_deinit(struct jl_mappings *mappings);
+
+static inline struct jl_mapping jl_mapping_part(const struct jl_mapping *whole, uint64_t start,
+                                                uint64_t end)
+{
+    return (struct jl_mapping){start, end, whole->offset + (start - whole->start), whole->binary,
+                               whole->is_unproven_copy};
+}
 
 #endif

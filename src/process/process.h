@@ -10,6 +10,7 @@ struct jl_process {
     struct jl_mappings mappings;
     struct jl_generated *generated; /* it also holds the identity */
     struct jl_live_memory memory;
+    uint64_t moved_text_sought_at; /* the time of the event that last led to that */
 };
 
 /* A process of which nothing is known yet. start_time is 0 if it began before the recording. */

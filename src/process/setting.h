@@ -18,7 +18,8 @@ struct jl_setting {
     const char *const *jit_directories;
     size_t jit_directory_count;
 
-    uint64_t batch; /* goes up whenever live files and memory may have changed */
+    uint64_t batch;      /* goes up whenever live files and memory may have changed */
+    uint64_t batch_time; /* the batch's events reach up to it */
     uint64_t last_serial;
     struct jl_remembered_match *matches; /* a cache for all look-ups of generated code */
     JL_ARRAY(struct jl_root *) roots;

@@ -7,10 +7,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/cursor.h"
 #include "base/text.h"
 #include "support/must.h"
+#include "support/recent_file.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 
@@ -38,10 +40,19 @@ static bool matches(const struct hunt *hunt, const struct jl_elf *candidate)
            libdeflate_crc32(0, candidate->file.bytes, candidate->file.size) == hunt->checksum;
 }
 
-static void consider(struct hunt *hunt, int fd, const char *path)
+static struct jl_elf *open_candidate(const struct hunt *hunt, int fd, const char *path)
 {
     struct jl_error ignored;
-    struct jl_elf *candidate = fd < 0 ? NULL : jl_elf_open(fd, path, &ignored);
+    struct jl_file_bytes copy;
+    if (!hunt->search->copies_recent_files || !jl_copy_recent_file(fd, &copy))
+        return jl_elf_open(fd, path, &ignored);
+    close(fd);
+    return jl_elf_adopt(copy, path, &ignored);
+}
+
+static void consider(struct hunt *hunt, int fd, const char *path)
+{
+    struct jl_elf *candidate = fd < 0 ? NULL : open_candidate(hunt, fd, path);
     if (!candidate)
         return;
     struct jl_section strings; /* all that dwz finds to share, at times */

@@ -52,6 +52,8 @@ struct jl_elf *jl_elf_adopt(struct jl_file_bytes file, const char *path, struct 
 {
     struct jl_elf *elf = jl_must_alloc(1, sizeof *elf);
     elf->file = file;
+    if (file.is_mapped)
+        memcpy(elf->head, file.bytes, JL_MIN(file.size, sizeof elf->head));
     elf->path = jl_must_strdup(path);
     elf_version(EV_CURRENT);
     bool has_magic = file.size >= SELFMAG && !memcmp(file.bytes, ELFMAG, SELFMAG);
@@ -91,6 +93,12 @@ void jl_elf_destroy(struct jl_elf *elf)
     jl_file_bytes_deinit(&elf->file);
     free(elf->path);
     free(elf);
+}
+
+bool jl_elf_is_overwritten(const struct jl_elf *elf)
+{
+    return elf && elf->file.is_mapped &&
+           memcmp(elf->head, elf->file.bytes, JL_MIN(elf->file.size, sizeof elf->head)) != 0;
 }
 
 bool jl_elf_next_section(const struct jl_elf *elf, struct jl_section *section)

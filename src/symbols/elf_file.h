@@ -19,6 +19,7 @@ struct jl_elf {
     Elf *handle;
     GElf_Ehdr header;
     struct jl_file_bytes file;
+    unsigned char head[1024]; /* of a mapped file as it was: headers and, as a rule, build id */
     char *path;
     struct jl_piece build_id;
     JL_ARRAY(GElf_Phdr) segments;
@@ -35,6 +36,8 @@ struct jl_section {
 struct jl_elf *jl_elf_open(int fd, const char *path, struct jl_error *error);
 struct jl_elf *jl_elf_adopt(struct jl_file_bytes file, const char *path, struct jl_error *error);
 void jl_elf_destroy(struct jl_elf *elf); /* accepts NULL */
+
+bool jl_elf_is_overwritten(const struct jl_elf *elf); /* accepts NULL */
 
 /* Sections with no bytes in the file are passed over. Start with a zeroed section. */
 bool jl_elf_next_section(const struct jl_elf *elf, struct jl_section *section);

@@ -47,6 +47,12 @@ struct jl_image *jl_image_open(int fd, const char *path, const struct jl_debug_s
     return image_over(jl_elf_open(fd, path, error), search);
 }
 
+struct jl_image *jl_image_adopt(struct jl_file_bytes file, const char *path,
+                                const struct jl_debug_search *search, struct jl_error *error)
+{
+    return image_over(jl_elf_adopt(file, path, error), search);
+}
+
 struct jl_image *jl_image_from_bytes(const void *bytes, size_t size, const char *name)
 {
     struct jl_error ignored;
@@ -71,6 +77,12 @@ void jl_image_destroy(struct jl_image *image)
     free(image);
 }
 
+bool jl_image_is_overwritten(const struct jl_image *image)
+{
+    return jl_elf_is_overwritten(image->elf) || jl_elf_is_overwritten(image->debug) ||
+           jl_elf_is_overwritten(image->shared_debug);
+}
+
 enum jl_arch jl_image_arch(const struct jl_image *image)
 {
     const GElf_Ehdr *header = &image->elf->header;
@@ -90,6 +102,20 @@ size_t jl_image_build_id(const struct jl_image *image, const unsigned char **byt
 {
     *bytes = image->elf->build_id.bytes;
     return image->elf->build_id.size;
+}
+
+bool jl_image_load_segment(const struct jl_image *image, size_t index,
+                           struct jl_load_segment *segment)
+{
+    for (size_t i = 0; i < image->elf->segments.count; i++) {
+        const GElf_Phdr *header = &image->elf->segments.items[i];
+        if (header->p_type != PT_LOAD || index-- > 0)
+            continue;
+        *segment = (struct jl_load_segment){header->p_vaddr, header->p_offset, header->p_filesz,
+                                            header->p_flags & PF_X};
+        return true;
+    }
+    return false;
 }
 
 /* Mappings are whole pages, so they may take in the edges of other segments. */

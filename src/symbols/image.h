@@ -5,6 +5,7 @@
 #ifndef JL_SYMBOLS_IMAGE_H
 #define JL_SYMBOLS_IMAGE_H
 
+#include "support/file_bytes.h"
 #include "support/message.h"
 #include "unwind/machine.h"
 
@@ -18,18 +19,34 @@ struct jl_debug_search {
     /* Opens an absolute path as the image's process sees it; -1 if it cannot. May be NULL. */
     int (*open_in_root)(void *context, const char *path);
     void *context;
-    bool is_offline; /* do not ask the servers in DEBUGINFOD_URLS */
+    bool is_offline;          /* do not ask the servers in DEBUGINFOD_URLS */
+    bool copies_recent_files; /* since they may be written over while the image lasts */
 };
 
 /* Takes over fd, also on failure, and does not keep it open. Returns NULL on failure. */
 struct jl_image *jl_image_open(int fd, const char *path, const struct jl_debug_search *search,
                                struct jl_error *error);
+/* The same for a file in memory, which it takes over. */
+struct jl_image *jl_image_adopt(struct jl_file_bytes file, const char *path,
+                                const struct jl_debug_search *search, struct jl_error *error);
 struct jl_image *jl_image_from_bytes(const void *bytes, size_t size, const char *name); /* copies */
 void jl_image_destroy(struct jl_image *image); /* accepts NULL */
+
+/* Whether the head of its file, or of a debug file, has been written over since opening. */
+bool jl_image_is_overwritten(const struct jl_image *image);
 
 enum jl_arch jl_image_arch(const struct jl_image *image);
 uint64_t jl_image_entry(const struct jl_image *image);
 size_t jl_image_build_id(const struct jl_image *image, const unsigned char **bytes); /* 0: none */
+
+struct jl_load_segment {
+    uint64_t address, offset, size; /* the size is that in the file */
+    bool is_code;
+};
+
+/* Goes through the loaded segments. False past the last. */
+bool jl_image_load_segment(const struct jl_image *image, size_t index,
+                           struct jl_load_segment *segment);
 
 /* What to subtract from addresses in an executable mapping of the file to get them as linked. */
 bool jl_image_bias(const struct jl_image *image, uint64_t start, uint64_t size, uint64_t offset,

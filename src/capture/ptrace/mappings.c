@@ -1,5 +1,7 @@
 #include "capture/ptrace/mappings.h"
 
+#include <stdio.h>
+
 #include "capture/procfs.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -28,6 +30,8 @@ static const struct jl_code_range *range_at(const struct jl_code_ranges *ranges,
 struct reading {
     const struct jl_mapping_look *look;
     const struct jl_code_ranges *before;
+    uint64_t time;
+    bool repeats_files;
     struct jl_code_ranges now;
 };
 
@@ -42,9 +46,11 @@ static void take_mapping(void *context, const struct jl_mapping_event *mapping)
                                   jl_hash_pair(file, place)};
     JL_PUSH(&reading->now, range);
     const struct jl_code_range *known = range_at(reading->before, range.start);
-    if (known && known->identity == range.identity && known->end >= range.end)
+    if (known && known->identity == range.identity && known->end >= range.end &&
+        !(mapping->inode && reading->repeats_files))
         return;
-    struct jl_event event = {JL_EVENT_MAPPING, look->pid, look->tid, .mapping = *mapping};
+    struct jl_event event = {JL_EVENT_MAPPING, look->pid, look->tid, reading->time,
+                             .mapping = *mapping};
     jl_roster_deliver(look->roster, look->sink, &event);
 }
 
@@ -60,11 +66,32 @@ static uint64_t read_sizes(const struct jl_mapping_look *look)
     return jl_hash_pair(fields[0], fields[5]);
 }
 
+/* PID (NAME) STATE, six numbers, then MINOR-FAULTS CHILDREN'S MAJOR-FAULTS. */
+static uint64_t read_faults(const struct jl_mapping_look *look)
+{
+    char path[32], text[256];
+    snprintf(path, sizeof path, "/proc/%u/stat", look->pid);
+    char *at = jl_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    uint64_t fields[9];
+    if (!at || strlen(at) < strlen(") R "))
+        return 0;
+    at += strlen(") R ");
+    for (size_t i = 0; i < JL_COUNT_OF(fields); i++)
+        fields[i] = strtoull(at, &at, 10);
+    return fields[6] + fields[8];
+}
+
 void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mapping_look *look)
 {
-    struct reading reading = {look, &watch->ranges};
+    /*
+     * A library that is written over and loaded again looks the same in the list. Only the pipeline
+     * can tell the versions of a file apart, so it is told of them all again.
+     */
+    uint64_t faults = read_faults(look);
+    struct reading reading = {look, &watch->ranges, jl_now(), faults != watch->faults};
+    watch->faults = faults;
     watch->sizes = read_sizes(look);
-    watch->read_at = jl_now();
+    watch->read_at = reading.time;
     uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     if (!jl_visit_code_mappings(look->pid, look->tid, take_mapping, &reading))
         return;
@@ -81,14 +108,20 @@ void jl_mapping_watch_check_sizes(struct jl_mapping_watch *watch,
         jl_mapping_watch_read(watch, look);
 }
 
+/* One library in the place of another leaves the sizes as they were, but not the faults. */
+static bool may_have_changed(const struct jl_mapping_watch *watch,
+                             const struct jl_mapping_look *look)
+{
+    return read_faults(look) != watch->faults || read_sizes(look) != watch->sizes;
+}
+
 void jl_mapping_watch_check(struct jl_mapping_watch *watch, const struct jl_mapping_look *look,
                             uint64_t pc)
 {
     uint64_t age = jl_now() - watch->read_at;
-    if (age > LONGEST_TRUST || !range_at(&watch->ranges, pc))
+    if (age > LONGEST_TRUST || !range_at(&watch->ranges, pc) ||
+        (age > watch->cost * REST_PER_READING_TIME && may_have_changed(watch, look)))
         jl_mapping_watch_read(watch, look);
-    else if (age > watch->cost * REST_PER_READING_TIME)
-        jl_mapping_watch_check_sizes(watch, look);
 }
 
 void jl_mapping_watch_inherit(struct jl_mapping_watch *child, const struct jl_mapping_watch *parent)

@@ -19,6 +19,7 @@ struct jl_code_ranges {
 struct jl_mapping_watch {
     struct jl_code_ranges ranges; /* in address order */
     uint64_t sizes;               /* a hash of the process's totals of mapped memory */
+    uint64_t faults;              /* its page faults so far */
     uint64_t read_at, cost;
 };
 

@@ -100,6 +100,30 @@ static int parse_options(struct jl_arguments *arguments, int argc, char **argv)
     return JL_EXIT_OK;
 }
 
+/* An option's name means the same in every subcommand. */
+static bool may_be_repeated(const char *name)
+{
+    static const char *const names[] = {"pid",        "process", "thread",     "event", "function",
+                                        "source-dir", "jit-dir", "symbol-dir", "label"};
+    for (size_t i = 0; i < JL_COUNT_OF(names); i++) {
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int check_repeats(const struct jl_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        const struct jl_given_option *option = &arguments->given[i];
+        const char *last = jl_option_text(arguments, option->name);
+        if (strcmp(option->value, last) != 0 && !may_be_repeated(option->name))
+            return jl_usage_error(arguments, "--%s takes one value, but was given '%s' and '%s'",
+                                  option->name, option->value, last);
+    }
+    return JL_EXIT_OK;
+}
+
 static int check_and_run(const struct jl_arguments *arguments)
 {
     const struct jl_command *command = arguments->command;
@@ -112,7 +136,8 @@ static int check_and_run(const struct jl_arguments *arguments)
     if (arguments->operand_count > command->most_operands)
         return jl_usage_error(arguments, "unexpected argument '%s'",
                               arguments->operands[command->most_operands]);
-    return command->run(arguments);
+    int status = check_repeats(arguments);
+    return status == JL_EXIT_OK ? command->run(arguments) : status;
 }
 
 int jl_command_run(const struct jl_command *command, int argc, char **argv)

@@ -45,10 +45,10 @@ struct jl_command {
 /* Parses the arguments after the command's name, argv[0], and runs it. Returns the exit status. */
 int jl_command_run(const struct jl_command *command, int argc, char **argv);
 
-/* The value last given for an option, "" for a switch that is on, or NULL. */
+/* An option's value, "" for a switch that is on, or NULL. Two values are a usage error. */
 const char *jl_option_text(const struct jl_arguments *arguments, const char *name);
 
-/* The nth value, from 0, of an option that may be repeated, or NULL. */
+/* The nth value, from 0, of an option that command.c lists as repeatable, or NULL. */
 const char *jl_option_nth(const struct jl_arguments *arguments, const char *name, size_t nth);
 
 /* These leave *value alone if the option is absent. A bad value gets a usage message and false. */

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/recording.h"
+#include "support/cleaner.h"
 #include "support/must.h"
 
 static const struct jl_option options[] = {
@@ -41,7 +42,8 @@ static bool import_to(const char *output, const char *input,
 {
     if (is_same_file(input, output))
         return JL_FAIL(error, "%s is the file to import; give -o another name", output);
-    /* Only a trial, so that Ctrl-C during the long part leaves no draft behind. */
+    jl_cleaner_start();
+    /* Only a trial, so that a bad path is found before the long part. */
     struct jl_store *store = jl_store_create(output, error);
     if (!store)
         return false;
@@ -49,9 +51,11 @@ static bool import_to(const char *output, const char *input,
     struct jl_profile *profile = jl_import_profile(input, search, error);
     store = profile ? jl_store_create(output, error) : NULL;
     size_t count = profile ? profile->samples.count : 0;
-    bool is_saved =
-        store && jl_store_commit(store, profile, error) && jl_store_publish(store, error);
+    struct jl_earlier earlier = {0};
+    bool is_saved = store && jl_store_commit(store, profile, error) &&
+                    jl_earlier_replace(&earlier, store, output, error);
     jl_store_close(store);
+    jl_earlier_settle(&earlier, count == 0);
     jl_profile_destroy(profile);
     if (is_saved)
         jl_say("wrote %zu samples to %s", count, output);

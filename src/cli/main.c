@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "support/cleaner.h"
 
 static const struct jl_command *const commands[] = {
     &jl_record_command,   &jl_import_command,
@@ -69,6 +70,7 @@ int main(int argc, char **argv)
 {
     reserve_closed_streams();
     int status = dispatch(argc, argv);
+    jl_cleaner_stop();
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == JL_EXIT_OK) {
         jl_say("cannot write to standard output: %s", strerror(errno));
         return JL_EXIT_FAILURE;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/load.h"
+#include "support/cleaner.h"
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -31,8 +32,10 @@ static bool open_file(struct jl_output *output, const struct jl_arguments *argum
         return JL_FAIL(error, "cannot write %s: it is the profile being read", output->path);
     if (exists && fstat(STDOUT_FILENO, &standard) == 0 && is_same_file(&old, &standard))
         return true; /* such as /dev/stdout: replacing the file would cut the shell off from it */
-    if (!exists || S_ISREG(old.st_mode))
+    if (!exists || S_ISREG(old.st_mode)) {
+        jl_cleaner_start();
         return jl_replacement_begin(&output->file, output->path, error);
+    }
     output->file.fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     return output->file.fd >= 0 ||
            JL_FAIL(error, "cannot write %s: %s", output->path, strerror(errno));
@@ -54,6 +57,11 @@ int jl_output_close(struct jl_output *output)
 {
     struct jl_error error;
     bool is_written = jl_sink_flush(&output->sink);
+    /* A network file system tells of a full disk only when the data reaches it. */
+    if (is_written && output->file.draft && close(dup(output->file.fd)) != 0) {
+        output->sink.error = errno;
+        is_written = false;
+    }
     if (!is_written)
         jl_error_set(&error, "cannot write %s: %s",
                      output->path ? output->path : "to standard output",

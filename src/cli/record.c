@@ -2,10 +2,13 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "capture/procfs.h"
 #include "cli/commands.h"
 #include "cli/continuous.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
+#include "store/outcome.h"
+#include "support/cleaner.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "views/summary.h"
@@ -23,7 +26,7 @@ static const struct jl_option options[] = {
     {"sampler", 0, "NAME", "auto (the default), bpf, perf or ptrace"},
     {"wall", 0, NULL, "also record the time that threads spend waiting"},
     {"no-runtime-setup", 0, NULL, "do not turn on the runtimes' switches for JIT names"},
-    {"pid", 'p', "PID", "attach to a running process"},
+    {"pid", 'p', "PID[,PID...]", "attach to running processes and their children; may be repeated"},
     {"cgroup", 0, "DIR", "record every process in a cgroup"},
     {"all", 'a', NULL, "record every process on the machine"},
     {NULL},
@@ -38,14 +41,39 @@ struct request {
     bool sets_up_runtimes;
 };
 
+/* The id of any of its threads stands for a process. One that is not there is reported later. */
+static void add_pid(struct jl_target *target, uint32_t id)
+{
+    uint32_t process = jl_thread_status_number(id, "Tgid");
+    pid_t pid = (pid_t)(process ? process : id);
+    for (size_t i = 0; i < target->pid_count; i++) {
+        if (target->pids[i] == pid)
+            return;
+    }
+    pid_t *longer = reallocarray(target->pids, target->pid_count + 1, sizeof pid);
+    JL_MUST(longer);
+    target->pids = longer;
+    target->pids[target->pid_count++] = pid;
+}
+
+static bool add_pids(struct jl_target *target, const char *list)
+{
+    for (char *end;; list = end + 1) {
+        unsigned long id = strtoul(list, &end, 10);
+        if (*list < '0' || *list > '9' || id < 1 || id > INT32_MAX || (*end && *end != ','))
+            return false;
+        add_pid(target, (uint32_t)id);
+        if (!*end)
+            return true;
+    }
+}
+
 static int read_target(const struct jl_arguments *arguments, struct jl_target *target)
 {
-    uint64_t pid = 0;
-    if (!jl_option_integer(arguments, "pid", 1, INT32_MAX, &pid))
-        return JL_EXIT_USAGE;
+    const char *pid = jl_option_nth(arguments, "pid", 0);
     const char *cgroup = jl_option_text(arguments, "cgroup"),
                *all = jl_option_text(arguments, "all");
-    int given = (arguments->operand_count > 0) + (pid != 0) + (cgroup != NULL) + (all != NULL);
+    int given = (arguments->operand_count > 0) + (pid != NULL) + (cgroup != NULL) + (all != NULL);
     if (given != 1)
         return jl_usage_error(arguments, "give %s of -- COMMAND, -p PID, --cgroup DIR and -a",
                               given ? "only one" : "one");
@@ -56,16 +84,34 @@ static int read_target(const struct jl_arguments *arguments, struct jl_target *t
                          : JL_TARGET_COMMAND,
         .arguments = arguments->operands,
         .environment = environ,
-        .pid = (pid_t)pid,
         .cgroup = cgroup,
     };
+    for (size_t i = 0; (pid = jl_option_nth(arguments, "pid", i)); i++) {
+        if (!add_pids(target, pid))
+            return jl_usage_error(arguments,
+                                  "--pid takes process ids with commas between, not '%s'", pid);
+    }
+    if (target->pid_count)
+        target->pid = target->pids[0]; /* it names the service that is pushed */
     return JL_EXIT_OK;
+}
+
+static char *describe_processes(const struct jl_target *target)
+{
+    char *text = jl_must_format("%s %d", target->pid_count > 1 ? "processes" : "process",
+                                (int)target->pids[0]);
+    for (size_t i = 1; i < target->pid_count; i++) {
+        char *longer = jl_must_format("%s, %d", text, (int)target->pids[i]);
+        free(text);
+        text = longer;
+    }
+    return text;
 }
 
 static char *describe(const struct jl_target *target)
 {
     if (target->kind == JL_TARGET_PROCESS)
-        return jl_must_format("process %d", (int)target->pid);
+        return describe_processes(target);
     if (target->kind == JL_TARGET_CGROUP)
         return jl_must_format("cgroup %s", target->cgroup);
     if (target->kind == JL_TARGET_MACHINE)
@@ -124,12 +170,13 @@ struct session {
     struct jl_stopping stopping;
     struct jl_error error;
     bool has_failed;
+    bool is_cut_short; /* a save failed, so the file lacks the rest */
 };
 
 /* A recorder that cannot save still sees its command to the end, which must not suffer for it. */
 static void fail(struct session *session)
 {
-    session->has_failed = true;
+    session->has_failed = session->is_cut_short = true;
     jl_say("%s", session->error.text);
     jl_pipeline_stop_sampling(session->pipeline, jl_now());
 }
@@ -148,6 +195,26 @@ static uint64_t save_progress(struct session *session)
     jl_pipeline_catch_up(session->pipeline);
     save(session, jl_pipeline_profile(session->pipeline));
     return jl_now() + JL_SECOND;
+}
+
+/* A command that we ended, or passed a signal to, has not failed, whatever its status. */
+static bool command_has_failed(const struct session *session)
+{
+    const struct jl_target *target = &session->request->target;
+    return target->has_ended && target->exit_status && !session->stopping.ended_by_deadline &&
+           !jl_stopping_was_signalled();
+}
+
+static void note_outcome(const struct session *session, struct jl_profile *profile,
+                         enum jl_pump state)
+{
+    char reason[64];
+    snprintf(reason, sizeof reason, "the command ended with status %d",
+             session->request->target.exit_status);
+    if (state == JL_PUMP_FAILED)
+        jl_outcome_note_failure(profile, "sampling broke off");
+    else if (command_has_failed(session))
+        jl_outcome_note_failure(profile, reason);
 }
 
 static void pump_until_due(struct session *session)
@@ -174,20 +241,14 @@ static void pump_until_due(struct session *session)
     if (state == JL_PUMP_FAILED)
         jl_say("%s", session->error.text);
     struct jl_profile *profile = jl_pipeline_finish(session->pipeline);
-    if (session->continuous)
+    if (session->continuous) {
         session->has_failed = !jl_continuous_finish(session->continuous, profile);
-    else
+    } else {
+        note_outcome(session, profile, state);
         save(session, profile);
+    }
     jl_recording_finish(&session->recording, profile, !session->continuous && !session->has_failed);
     session->has_failed |= state == JL_PUMP_FAILED;
-}
-
-static void explain_emptiness(const struct request *request)
-{
-    if (!request->sampling.with_waits)
-        jl_say("a thread is sampled only while it runs; --wall also records waiting");
-    if (request->target.kind == JL_TARGET_PROCESS)
-        jl_say("-p leaves out the children that a process already has; --cgroup takes them");
 }
 
 static void summarise(const struct request *request, struct jl_recording *recording)
@@ -200,8 +261,8 @@ static void summarise(const struct request *request, struct jl_recording *record
         return;
     }
     jl_print_summary(stderr, profile);
-    if (!profile->samples.count)
-        explain_emptiness(request);
+    if (!profile->samples.count && !request->sampling.with_waits)
+        jl_say("a thread is sampled only while it runs; --wall also records waiting");
     for (size_t i = 1; i < profile->notes.count; i++)
         jl_warn("%s", jl_profile_text(profile, profile->notes.items[i]));
     jl_say("wrote %s; 'jitlens report' and 'jitlens view' show more", path);
@@ -244,38 +305,50 @@ static int record(struct session *session, const struct jl_setup *setup)
     return status_of(session);
 }
 
+static int carry_out(const struct jl_arguments *arguments, struct request *request)
+{
+    jl_survive_failed_writes();
+    jl_cleaner_start();
+    struct session session = {.request = request};
+    int status =
+        jl_continuous_create(arguments, request->path, &request->target, &session.continuous);
+    if (status != JL_EXIT_OK)
+        return status;
+    if (!session.continuous &&
+        !jl_recording_open(&session.recording, request->path, &session.error))
+        return jl_report_failure(&session.error);
+
+    request->description = describe(&request->target);
+    struct jl_setup *setup = NULL;
+    if (request->target.kind == JL_TARGET_COMMAND && request->sets_up_runtimes) {
+        setup = jl_setup_create(request->target.arguments, request->target.environment);
+        request->target.arguments = jl_setup_arguments(setup);
+        request->target.environment = jl_setup_environment(setup);
+        jl_setup_announce(setup);
+    }
+    if (request->target.kind == JL_TARGET_PROCESS && request->sets_up_runtimes)
+        session.attachment = jl_attachment_create(request->target.pids, request->target.pid_count);
+    status = record(&session, setup);
+    jl_attachment_destroy(session.attachment);
+    jl_setup_destroy(setup);
+    free(request->description);
+    jl_continuous_destroy(session.continuous);
+    jl_recording_close(&session.recording, session.has_failed || command_has_failed(&session));
+    if (jl_recording_is_in_place(&session.recording) && session.is_cut_short)
+        jl_say("%s is incomplete: it holds only what was saved before that", request->path);
+    else if (jl_recording_is_in_place(&session.recording))
+        summarise(request, &session.recording);
+    jl_profile_destroy(session.recording.finished);
+    return status;
+}
+
 static int run(const struct jl_arguments *arguments)
 {
     struct request request = {0};
     int status = read_request(arguments, &request);
-    if (status != JL_EXIT_OK)
-        return status;
-    struct session session = {.request = &request};
-    status = jl_continuous_create(arguments, request.path, &request.target, &session.continuous);
-    if (status != JL_EXIT_OK)
-        return status;
-    if (!session.continuous && !jl_recording_open(&session.recording, request.path, &session.error))
-        return jl_report_failure(&session.error);
-
-    request.description = describe(&request.target);
-    struct jl_setup *setup = NULL;
-    if (request.target.kind == JL_TARGET_COMMAND && request.sets_up_runtimes) {
-        setup = jl_setup_create(request.target.arguments, request.target.environment);
-        request.target.arguments = jl_setup_arguments(setup);
-        request.target.environment = jl_setup_environment(setup);
-        jl_setup_announce(setup);
-    }
-    if (request.target.kind == JL_TARGET_PROCESS && request.sets_up_runtimes)
-        session.attachment = jl_attachment_create((uint32_t)request.target.pid);
-    status = record(&session, setup);
-    jl_attachment_destroy(session.attachment);
-    jl_setup_destroy(setup);
-    free(request.description);
-    jl_continuous_destroy(session.continuous);
-    jl_recording_close(&session.recording, status != JL_EXIT_OK && !session.stopping.signals_seen);
-    if (jl_recording_is_in_place(&session.recording))
-        summarise(&request, &session.recording);
-    jl_profile_destroy(session.recording.finished);
+    if (status == JL_EXIT_OK)
+        status = carry_out(arguments, &request);
+    free(request.target.pids);
     return status;
 }
 

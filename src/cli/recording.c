@@ -1,9 +1,7 @@
 #include "cli/recording.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "support/must.h"
 
@@ -53,43 +51,17 @@ static ino_t inode_at(const char *path)
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-static void forget_earlier(struct jl_recording *recording)
-{
-    free(recording->earlier_path);
-    recording->earlier_path = NULL;
-}
-
-/* The file that is replaced is the one that a symbolic link leads to. */
-static bool publish_keeping_earlier(struct jl_recording *recording, struct jl_error *error)
-{
-    char *replaced = realpath(recording->path, NULL);
-    bool is_moved = false;
-    if (replaced) {
-        recording->earlier_path = jl_must_format("%s.old-%d", replaced, (int)getpid());
-        bool is_linked = link(replaced, recording->earlier_path) == 0;
-        /* Not every file system has hard links. */
-        is_moved = !is_linked && rename(replaced, recording->earlier_path) == 0;
-        if (!is_linked && !is_moved)
-            forget_earlier(recording);
-    }
-    bool is_published = jl_store_publish(recording->store, error);
-    if (!is_published && is_moved) {
-        (void)rename(recording->earlier_path, replaced);
-        forget_earlier(recording);
-    }
-    free(replaced);
-    return is_published;
-}
-
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error)
 {
+    recording->has_samples |= profile->samples.count > 0;
     keep_samples(recording, profile);
     if (!jl_store_commit(recording->store, profile, error))
         return false;
     if (recording->is_published)
         return true;
-    recording->is_published = publish_keeping_earlier(recording, error);
+    recording->is_published =
+        jl_earlier_replace(&recording->earlier, recording->store, recording->path, error);
     recording->inode = inode_at(recording->path);
     return recording->is_published;
 }
@@ -122,14 +94,5 @@ void jl_recording_close(struct jl_recording *recording, bool has_failed)
     jl_store_close(recording->store);
     recording->store = NULL;
     JL_ARRAY_FREE(&recording->samples);
-    if (!recording->earlier_path)
-        return;
-    char *kept_path = jl_must_strdup(recording->earlier_path);
-    *strrchr(kept_path, '-') = '\0';
-    if (has_failed && recording->is_published && rename(recording->earlier_path, kept_path) == 0)
-        jl_say("the earlier profile is kept as %s", kept_path);
-    else
-        unlink(recording->earlier_path);
-    free(kept_path);
-    forget_earlier(recording);
+    jl_earlier_settle(&recording->earlier, has_failed || !recording->has_samples);
 }

@@ -5,15 +5,14 @@
 #include <sys/types.h>
 
 #include "cli/commands.h"
+#include "cli/earlier.h"
 #include "pipeline/pipeline.h"
-#include "store/store.h"
 
 struct jl_recording {
     const char *path;
     struct jl_store *store;
-    char *earlier_path; /* another name for the profile that was at path, until the outcome is known
-                         */
-    bool is_published;
+    struct jl_earlier earlier;
+    bool is_published, has_samples;
     ino_t inode;                        /* once published */
     JL_ARRAY(struct jl_sample) samples; /* copies of those saved, while they are few */
     bool lacks_samples;
@@ -42,8 +41,7 @@ struct jl_profile *jl_recording_take_profile(struct jl_recording *recording,
 /* False if it was never saved, or if someone has since put another file at its path. */
 bool jl_recording_is_in_place(const struct jl_recording *recording);
 
-/* After a failure, of the recorder or of its command, a profile that was replaced stays as
- * PATH.old. */
+/* After a failure, or with no samples, the profile that was replaced is kept. */
 void jl_recording_close(struct jl_recording *recording, bool has_failed);
 
 #endif

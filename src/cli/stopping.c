@@ -17,6 +17,22 @@ static void note_signal(int number, siginfo_t *info, void *context)
     signal_count++;
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+void jl_survive_failed_writes(void)
+{
+    static const int numbers[] = {SIGPIPE, SIGXFSZ};
+    /* Unlike SIG_IGN, a handler goes back to the default in a command that we run. */
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART}, before;
+    for (size_t i = 0; i < JL_COUNT_OF(numbers); i++) {
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
 void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target,
                        uint64_t duration)
 {
@@ -32,9 +48,6 @@ void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *tar
         if (!is_under_nohup)
             sigaction(numbers[i], &action, NULL);
     }
-    /* A closed pipe or a file size limit must give an error, not end the recorder. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     /* Ctrl-\ is meant for the command: a JVM prints its threads and goes on. */
     if (target->kind == JL_TARGET_COMMAND)
         signal(SIGQUIT, SIG_IGN);
@@ -46,6 +59,11 @@ static void ask_to_end(struct jl_stopping *stopping, int number)
         kill(stopping->target->pid, number);
     stopping->has_sent_terminate |= number == SIGTERM;
     stopping->patience_ends = jl_now() + PATIENCE;
+}
+
+bool jl_stopping_was_signalled(void)
+{
+    return signal_count > 0;
 }
 
 bool jl_stopping_is_due(struct jl_stopping *stopping)

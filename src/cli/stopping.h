@@ -16,9 +16,14 @@ struct jl_stopping {
     bool ended_by_deadline;
 };
 
+/* From here on a closed pipe or a file size limit gives an error, and does not end the process. */
+void jl_survive_failed_writes(void);
+
 /* Catches SIGINT, SIGTERM and SIGHUP from here on. A duration of 0 means no limit. */
 void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *target,
                        uint64_t duration);
+
+bool jl_stopping_was_signalled(void);
 
 /* Passes signals on to a launched command. Returns whether the recording should end now. */
 bool jl_stopping_is_due(struct jl_stopping *stopping);

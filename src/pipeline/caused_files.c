@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/leftovers.h"
+#include "support/cleaner.h"
 #include "support/must.h"
 
 void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space)
@@ -17,35 +19,46 @@ void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *sp
     jl_caused_files_read_switches(pipeline, space);
 }
 
+static struct jl_jit_writer writer_in(const struct jl_pipeline *pipeline,
+                                      const struct jl_space *space)
+{
+    const struct jl_generated *generated = space->process.generated;
+    return (struct jl_jit_writer){
+        .identity = &generated->identity,
+        .present = space->runtimes,
+        .caused =
+            space->runtimes_we_caused |
+            jl_attachment_runtimes_caused_in(pipeline->options.attachment, generated->identity.pid),
+        .has_stale_map = generated->map && generated->map->was_stale,
+        .first_directory = space->first_directory,
+    };
+}
+
+static void tell_cleaner(const struct jl_pipeline *pipeline, const struct jl_space *space)
+{
+    struct jl_jit_writer writer = writer_in(pipeline, space);
+    jl_leftovers_entrust(space, &writer, &pipeline->setting);
+}
+
 void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space)
 {
     uint32_t pid = jl_process_identity(&space->process)->pid;
-    if (!space->has_unread_switches ||
-        !jl_setup_runtimes_caused_in(pipeline->options.setup, pid, &space->runtimes_we_caused))
-        return;
-    space->has_unread_switches = false;
-    char link[32], directory[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%u/cwd", pid);
-    ssize_t length = readlink(link, directory, sizeof directory);
-    if (length > 0)
-        space->first_directory = jl_must_format("%.*s", (int)length, directory);
-}
-
-/* The runtime in the space that writes such a file because we asked it to, or NULL. */
-static const struct jl_runtime *writer_that_we_caused(const struct jl_space *space,
-                                                      uint32_t suspects, bool is_dump)
-{
-    for (size_t i = 0; jl_runtimes[i]; i++) {
-        bool writes = is_dump ? jl_runtimes[i]->writes_dump : jl_runtimes[i]->writes_map;
-        if (writes && ((suspects & space->runtimes_we_caused) >> i & 1))
-            return jl_runtimes[i];
+    if (space->has_unread_switches &&
+        jl_setup_runtimes_caused_in(pipeline->options.setup, pid, &space->runtimes_we_caused)) {
+        space->has_unread_switches = false;
+        char link[32], directory[PATH_MAX];
+        snprintf(link, sizeof link, "/proc/%u/cwd", pid);
+        ssize_t length = readlink(link, directory, sizeof directory);
+        if (length > 0)
+            space->first_directory = jl_must_format("%.*s", (int)length, directory);
     }
-    return NULL;
+    tell_cleaner(pipeline, space);
 }
 
 static void tidy_up(const struct jl_space *space, struct jl_jitdump_file *dump)
 {
-    const struct jl_runtime *writer = writer_that_we_caused(space, space->runtimes, true);
+    const struct jl_runtime *writer =
+        jl_runtime_that_writes(space->runtimes & space->runtimes_we_caused, true);
     if (writer && writer->tidy_up)
         writer->tidy_up(&dump->file, jl_process_identity(&space->process));
 }
@@ -65,8 +78,10 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
     if (!setup && !space->runtimes_we_caused)
         return;
     if (map && !map->was_stale)
-        map->file.is_ours = writer_that_we_caused(
-                                space, map->first_name ? speller : space->runtimes, false) != NULL;
+        map->file.is_ours = jl_runtime_that_writes((map->first_name ? speller : space->runtimes) &
+                                                       space->runtimes_we_caused,
+                                                   false) != NULL;
+    tell_cleaner(pipeline, space);
 
     char own_name[32];
     snprintf(own_name, sizeof own_name, "jit-%u.dump", generated->identity.own_pid);
@@ -76,29 +91,29 @@ void jl_caused_files_claim(struct jl_pipeline *pipeline, struct jl_space *space)
             continue;
         dump->file.is_ours = setup && jl_setup_folder_holds(setup, dump->file.path);
         if (!dump->file.is_ours && strcmp(jl_base_name(dump->file.path), own_name) == 0 &&
-            writer_that_we_caused(space, space->runtimes, true)) {
+            jl_runtime_that_writes(space->runtimes & space->runtimes_we_caused, true)) {
             dump->file.is_ours = true;
             tidy_up(space, dump);
         }
     }
 }
 
-/* On a noexec file system a runtime makes its dump but cannot map it, so no event tells of it. */
-static void remove_unmapped_dump(struct jl_pipeline *pipeline, const struct jl_space *space)
+static void remove_files(struct jl_pipeline *pipeline, struct jl_space *space)
 {
-    const struct jl_runtime *writer = writer_that_we_caused(space, space->runtimes, true);
-    if (!writer || !writer->tidy_up || !space->first_directory)
-        return;
-    const struct jl_identity *identity = jl_process_identity(&space->process);
-    char *path = jl_must_format("%s/jit-%u.dump", space->first_directory, identity->own_pid);
-    struct jl_jit_file dump;
-    if (jl_jit_file_open(&dump, identity, &pipeline->setting, path)) {
-        dump.is_ours = !jl_is_older_than_process(&pipeline->setting, identity, &dump.status);
-        if (dump.is_ours)
-            writer->tidy_up(&dump, identity);
-        jl_jit_file_close(&dump);
+    struct jl_generated *generated = space->process.generated;
+    if (generated->map)
+        jl_jit_file_remove(&generated->map->file);
+    /* On a noexec file system a runtime makes its dump but cannot map it, so no event tells of it.
+     */
+    struct jl_jit_writer writer = writer_in(pipeline, space);
+    if (!generated->dumps.count)
+        jl_leftovers_remove_dumps(&writer, &pipeline->setting);
+    for (size_t i = 0; i < generated->dumps.count; i++) {
+        struct jl_jitdump_file *dump = generated->dumps.items[i];
+        jl_jit_file_remove(&dump->file);
+        if (dump->file.is_ours)
+            tidy_up(space, dump);
     }
-    free(path);
 }
 
 void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space)
@@ -109,16 +124,7 @@ void jl_caused_files_remove(struct jl_pipeline *pipeline, struct jl_space *space
     const struct jl_space *successor =
         space->is_replaced ? jl_map_get_pointer(&pipeline->spaces_by_pid, generated->identity.pid)
                            : NULL;
-    if (successor && successor != space && successor->runtimes)
-        return;
-    if (generated->map)
-        jl_jit_file_remove(&generated->map->file);
-    if (!generated->dumps.count)
-        remove_unmapped_dump(pipeline, space);
-    for (size_t i = 0; i < generated->dumps.count; i++) {
-        struct jl_jitdump_file *dump = generated->dumps.items[i];
-        jl_jit_file_remove(&dump->file);
-        if (dump->file.is_ours)
-            tidy_up(space, dump);
-    }
+    if (!successor || successor == space || !successor->runtimes)
+        remove_files(pipeline, space);
+    jl_cleanup_cancel(space);
 }

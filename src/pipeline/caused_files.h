@@ -6,7 +6,10 @@
 
 void jl_caused_files_note_exec(struct jl_pipeline *pipeline, struct jl_space *space);
 
-/* An exec is reported before its arguments can be read, so this tries again at later events. */
+/*
+ * An exec is reported before its arguments can be read, so this tries again at later events. It
+ * also keeps the cleaner up to date with the runtimes that the space has loaded.
+ */
 void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space);
 
 /* Marks the space's files that are ours. */

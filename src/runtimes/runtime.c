@@ -30,6 +30,15 @@ uint32_t jl_runtimes_of_binary(const char *path)
     return set;
 }
 
+const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump)
+{
+    for (size_t i = 0; jl_runtimes[i]; i++) {
+        if ((set >> i & 1) && (is_dump ? jl_runtimes[i]->writes_dump : jl_runtimes[i]->writes_map))
+            return jl_runtimes[i];
+    }
+    return NULL;
+}
+
 static uint32_t parse_by_any_runtime(const char *spelling, struct jl_code_name *name)
 {
     const struct jl_code_name unparsed = {.function = jl_span_of(spelling),

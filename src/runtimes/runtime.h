@@ -24,9 +24,10 @@ struct jl_code_name {
     bool has_false_lines; /* a dump's line table for it does not describe its instructions */
 };
 
-/* A switch that can be thrown in a running process. Both tell the user what goes wrong. */
+/* A switch that can be thrown in a running process. Each tells the user what goes wrong. */
 struct jl_live_switch {
-    bool (*turn_on)(const struct jl_identity *process); /* false if it has changed nothing */
+    bool (*may_turn_on)(const struct jl_identity *process); /* it is off, and harmless there */
+    bool (*turn_on)(const struct jl_identity *process);     /* false if it has changed nothing */
     void (*turn_off)(const struct jl_identity *process);
 };
 
@@ -66,6 +67,9 @@ extern const struct jl_runtime *const jl_runtimes[];
 /* A set of runtimes has a bit for each position in jl_runtimes. */
 uint32_t jl_runtimes_of_binary(const char *path);
 uint32_t jl_runtime_of_spelling(const char *spelling); /* in a map */
+
+/* The first of a set that writes a dump, or else a map, once it is switched on; or NULL. */
+const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump);
 
 /* A spelling that no runtime knows is the function's name, as it stands. */
 struct jl_code_name jl_parse_code_name(const char *spelling);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "support/cleaner.h"
 #include "support/must.h"
 
 /* Set in the command's environment. libjitlens also goes by it. */
@@ -106,15 +107,21 @@ static void remove_tree(int parent_fd, const char *name, unsigned depth_left)
     unlinkat(parent_fd, name, AT_REMOVEDIR);
 }
 
-void jl_setup_destroy(struct jl_setup *setup)
+static void remove_folder(const void *path)
 {
     enum {
         DEEPEST_FOLDER = 8
     };
+    remove_tree(AT_FDCWD, path, DEEPEST_FOLDER);
+}
+
+void jl_setup_destroy(struct jl_setup *setup)
+{
     if (!setup)
         return;
     if (setup->folder)
-        remove_tree(AT_FDCWD, setup->folder, DEEPEST_FOLDER);
+        remove_folder(setup->folder);
+    jl_cleanup_cancel(setup);
     for (size_t i = 0; i < setup->changes.count; i++) {
         free(setup->changes.items[i].variable);
         free(setup->changes.items[i].value);
@@ -279,6 +286,8 @@ const char *jl_setup_folder(struct jl_setup *setup)
             setup->folder = realpath(path, NULL);
         free(path);
     }
+    if (setup->folder)
+        jl_cleanup_set_path(setup, remove_folder, setup->folder);
     /* Root's command may go on as another user, who must be able to write there too. */
     if (setup->folder && geteuid() == 0)
         chmod(setup->folder, S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH);
@@ -312,7 +321,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-static char *find_on_path(const struct jl_setup *setup, const char *name)
+char *jl_setup_find_on_path(const struct jl_setup *setup, const char *name)
 {
     if (strchr(name, '/'))
         return is_program(name) ? jl_must_strdup(name) : NULL;
@@ -340,13 +349,14 @@ char *jl_setup_find_program(const struct jl_setup *setup, const char *const *nam
             const char *rest = jl_starts_with(jl_base_name(word), *name)
                                    ? jl_base_name(word) + strlen(*name)
                                    : "?";
-            char *path =
-                rest[strspn(rest, "0123456789.-v")] == '\0' ? find_on_path(setup, word) : NULL;
+            char *path = rest[strspn(rest, "0123456789.-v")] == '\0'
+                             ? jl_setup_find_on_path(setup, word)
+                             : NULL;
             if (path) {
                 *is_the_command = i == 0;
                 return path;
             }
         }
     }
-    return names[0] ? find_on_path(setup, names[0]) : NULL;
+    return names[0] ? jl_setup_find_on_path(setup, names[0]) : NULL;
 }

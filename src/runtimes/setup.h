@@ -53,6 +53,9 @@ const char *jl_setup_folder(struct jl_setup *setup);
 char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name,
                           const char *text);
 
+/* The program that a word would run as a command, or NULL. The caller frees it. */
+char *jl_setup_find_on_path(const struct jl_setup *setup, const char *name);
+
 /*
  * The program of one of these names that the command will most likely run: one of its words, or
  * else the one on PATH. NULL if there is none. The caller frees it.

@@ -10,8 +10,21 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "support/cleaner.h"
 #include "support/clock.h"
 #include "support/must.h"
+
+static void remove_draft(const void *path)
+{
+    unlink(path);
+}
+
+static void forget_draft(struct jl_replacement *replacement)
+{
+    jl_cleanup_cancel(replacement->draft);
+    free(replacement->draft);
+    replacement->draft = NULL;
+}
 
 static bool open_draft(struct jl_replacement *replacement, mode_t mode)
 {
@@ -29,6 +42,7 @@ static bool open_draft(struct jl_replacement *replacement, mode_t mode)
         return false;
     }
     replacement->draft = draft;
+    jl_cleanup_set_path(draft, remove_draft, draft);
     return true;
 }
 
@@ -54,8 +68,7 @@ bool jl_replacement_commit(struct jl_replacement *replacement, struct jl_error *
 {
     if (rename(replacement->draft, replacement->path) != 0)
         return JL_FAIL(error, "cannot write %s: %s", replacement->path, strerror(errno));
-    free(replacement->draft);
-    replacement->draft = NULL;
+    forget_draft(replacement);
     return true;
 }
 
@@ -63,9 +76,10 @@ void jl_replacement_end(struct jl_replacement *replacement)
 {
     if (replacement->fd >= 0)
         close(replacement->fd);
-    if (replacement->draft)
+    if (replacement->draft) {
         unlink(replacement->draft);
-    free(replacement->draft);
+        forget_draft(replacement);
+    }
     free(replacement->path);
     *replacement = (struct jl_replacement){.fd = -1};
 }

@@ -186,7 +186,9 @@ def test_an_unwritable_profile_is_found_before_the_command_runs(tmp_path):
     ("record -F", "needs a value"), ("record -d soon true", "'soon'"), ("record -x true", "-x"),
     ("record --sampler best true", "'best'"), ("import", "usage"), ("import a b", "'b'"),
     ("record -o - true", "standard output"), ("import -o - a", "standard output"),
-    ("profile", "unknown command"),
+    ("profile", "unknown command"), ("record -p 1,", "'1,'"), ("record -p 1,-2", "commas"),
+    ("record -o a -o b true", "'a' and 'b'"), ("record --cgroup a --cgroup b", "one value"),
+    ("export -f svg -f folded", "one value"),
 ])
 def test_usage_errors(tmp_path, arguments, cause):
     [line] = jitlens(*arguments.split(), cwd=tmp_path, status=2).stderr.splitlines()

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/dotnet/version.h"
 #include "support/must.h"
 
 enum {
@@ -30,36 +31,49 @@ struct message {
     uint32_t argument;
 };
 
+enum {
+    MAP,
+    DUMP,
+    IMAGE_LIST, /* up to .NET 8 */
+    FILE_KINDS
+};
+
 struct open_files {
     JL_ARRAY(unsigned long) sockets; /* by inode */
     struct jit_file {
         char *path; /* NULL if it is not open */
         struct stat status;
-    } map, dump;
+    } written[FILE_KINDS];
 };
 
 static void free_open_files(struct open_files *files)
 {
     free(files->sockets.items);
-    free(files->map.path);
-    free(files->dump.path);
+    for (size_t kind = 0; kind < FILE_KINDS; kind++)
+        free(files->written[kind].path);
 }
 
 static void note_open_file(struct open_files *files, const struct jl_identity *identity,
                            int folder_fd, const char *number)
 {
-    char path[PATH_MAX], map[32], dump[32];
+    static const struct {
+        const char *stem, *extension;
+    } names[] = {
+        [MAP] = {"perf", "map"}, [DUMP] = {"jit", "dump"}, [IMAGE_LIST] = {"perfinfo", "map"}};
+    char path[PATH_MAX];
     ssize_t length = readlinkat(folder_fd, number, path, sizeof path - 1);
     path[JL_MAX(length, 0)] = '\0';
     if (jl_starts_with(path, "socket:["))
         JL_PUSH(&files->sockets, strtoul(strchr(path, '[') + 1, NULL, 10));
-    snprintf(map, sizeof map, "perf-%u.map", identity->own_pid);
-    snprintf(dump, sizeof dump, "jit-%u.dump", identity->own_pid);
-    struct jit_file *file = jl_starts_with(jl_base_name(path), map)    ? &files->map
-                            : jl_starts_with(jl_base_name(path), dump) ? &files->dump
-                                                                       : NULL;
-    if (file && !file->path && fstatat(folder_fd, number, &file->status, 0) == 0)
-        file->path = jl_must_strdup(path);
+    for (size_t kind = 0; kind < FILE_KINDS; kind++) {
+        struct jit_file *file = &files->written[kind];
+        char name[32];
+        snprintf(name, sizeof name, "%s-%u.%s", names[kind].stem, identity->own_pid,
+                 names[kind].extension);
+        if (jl_starts_with(jl_base_name(path), name) && !file->path &&
+            fstatat(folder_fd, number, &file->status, 0) == 0)
+            file->path = jl_must_strdup(path);
+    }
 }
 
 static struct open_files list_open_files(const struct jl_identity *identity)
@@ -176,14 +190,31 @@ static enum answer ask(const struct jl_identity *identity, const struct open_fil
     return answer;
 }
 
+#define CANNOT_ASK "cannot ask .NET in process %u to name its code: "
+
+static bool may_turn_on(const struct jl_identity *identity)
+{
+    struct open_files files = list_open_files(identity);
+    bool is_on_already = files.written[MAP].path || files.written[DUMP].path;
+    free_open_files(&files);
+    if (is_on_already)
+        return false;
+    struct jl_dotnet_version version = jl_dotnet_version_of_process(identity);
+    if (!version.major)
+        jl_warn(CANNOT_ASK "its version cannot be read, and some can deadlock", identity->pid);
+    else if (jl_dotnet_can_deadlock(version))
+        jl_warn(CANNOT_ASK JL_DOTNET_DEADLOCK_FORMAT, identity->pid, version.major, version.minor,
+                version.patch);
+    return version.major && !jl_dotnet_can_deadlock(version);
+}
+
 static bool turn_on(const struct jl_identity *identity)
 {
     struct open_files files = list_open_files(identity);
     struct jl_error error;
-    bool is_on_already = files.map.path || files.dump.path;
-    enum answer answer = is_on_already ? REFUSED : ask(identity, &files, ENABLE_PERF_MAP, &error);
-    if (!is_on_already && answer != DONE)
-        jl_warn("cannot ask .NET in process %u to name its code: %s", identity->pid, error.text);
+    enum answer answer = ask(identity, &files, ENABLE_PERF_MAP, &error);
+    if (answer != DONE)
+        jl_warn(CANNOT_ASK "%s", identity->pid, error.text);
     free_open_files(&files);
     return answer != REFUSED;
 }
@@ -196,11 +227,11 @@ static void turn_off(const struct jl_identity *identity)
     if (files.sockets.count && ask(identity, &files, DISABLE_PERF_MAP, &error) != DONE)
         jl_warn(".NET in process %u may go on writing its perf map and jitdump: %s", identity->pid,
                 error.text);
-    if (files.map.path)
-        jl_root_remove(identity->root, files.map.path, &files.map.status);
-    if (files.dump.path)
-        jl_root_remove(identity->root, files.dump.path, &files.dump.status);
+    for (size_t kind = 0; kind < FILE_KINDS; kind++) {
+        if (files.written[kind].path)
+            jl_root_remove(identity->root, files.written[kind].path, &files.written[kind].status);
+    }
     free_open_files(&files);
 }
 
-const struct jl_live_switch jl_dotnet_live_switch = {turn_on, turn_off};
+const struct jl_live_switch jl_dotnet_live_switch = {may_turn_on, turn_on, turn_off};

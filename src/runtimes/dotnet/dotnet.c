@@ -1,15 +1,41 @@
 /* .NET */
+#include <stdio.h>
+
 #include "base/text.h"
 #include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/dotnet/replacement.h"
+#include "runtimes/dotnet/version.h"
+#include "runtimes/leftovers.h"
 #include "runtimes/setup.h"
 
 static void switch_on(struct jl_setup *setup)
 {
-    /* With stubs in it, .NET 10's dump is malformed from the second record on. */
-    if (jl_setup_default(setup, "DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled", "1"))
-        jl_setup_default(setup, "DOTNET_PerfMapStubGranularity", "COMPlus_PerfMapStubGranularity",
-                         "4");
+    if (jl_setup_get(setup, "DOTNET_PerfMapEnabled") ||
+        jl_setup_get(setup, "COMPlus_PerfMapEnabled"))
+        return;
+    struct jl_dotnet_version version = jl_dotnet_version_for_command(setup);
+    if (jl_dotnet_can_deadlock(version)) {
+        char reason[128];
+        snprintf(reason, sizeof reason, JL_DOTNET_DEADLOCK_FORMAT, version.major, version.minor,
+                 version.patch);
+        jl_setup_explain_omission(setup, reason);
+        return;
+    }
+    jl_setup_set(setup, "DOTNET_PerfMapEnabled", "1");
+    /*
+     * With blocks of stubs in it, .NET 10's dump is malformed. 4 logs no stubs. An early release
+     * that the command finds by a way of its own knows only 2, which logs no blocks: it is
+     * logging a block that deadlocks.
+     */
+    jl_setup_default(setup, "DOTNET_PerfMapStubGranularity", "COMPlus_PerfMapStubGranularity", "6");
+}
+
+/* Up to .NET 8 a list of images comes with the map. */
+static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity)
+{
+    char name[32];
+    snprintf(name, sizeof name, "perfinfo-%u.map", identity->own_pid);
+    jl_leftovers_remove_beside(dump, identity, name);
 }
 
 /* "RESULT [ASSEMBLY] TYPE::METHOD(PARAMETERS)[TIER]" */
@@ -49,9 +75,11 @@ const struct jl_runtime jl_dotnet_runtime = {
     .binaries = (const char *const[]){"libcoreclr.", NULL},
     .switch_on = switch_on,
     .live_switch = &jl_dotnet_live_switch,
-    .switch_advice = "attach with -p, or start it with DOTNET_PerfMapEnabled=1",
+    .switch_advice =
+        "attach with -p, or start it with DOTNET_PerfMapEnabled=1 (on .NET 10, from 10.0.10)",
     .writes_map = true,
     .writes_dump = true,
+    .tidy_up = tidy_up,
     .parse_name = parse_name,
     .frames = &jl_dotnet_frames,
 };

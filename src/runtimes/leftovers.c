@@ -1,0 +1,140 @@
+#include "runtimes/leftovers.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "support/cleaner.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+bool jl_is_still_running(const struct jl_identity *process)
+{
+    uint64_t start = jl_live_start_time(process->pid);
+    return start &&
+           JL_MAX(start, process->start_time) - JL_MIN(start, process->start_time) < JL_SECOND;
+}
+
+/* Fails for a file that was there before the process. Frees the path. */
+static bool open_own(struct jl_jit_file *file, const struct jl_identity *identity,
+                     struct jl_setting *setting, char *path)
+{
+    bool is_open = jl_jit_file_open(file, identity, setting, path);
+    free(path);
+    file->is_ours = is_open && !jl_is_older_than_process(setting, identity, &file->status);
+    if (is_open && !file->is_ours)
+        jl_jit_file_close(file);
+    return file->is_ours;
+}
+
+void jl_leftovers_remove_beside(const struct jl_jit_file *file, const struct jl_identity *identity,
+                                const char *name)
+{
+    struct jl_jit_file other;
+    int length = (int)(jl_base_name(file->path) - file->path);
+    if (!open_own(&other, identity, file->setting,
+                  jl_must_format("%.*s%s", length, file->path, name)))
+        return;
+    jl_jit_file_remove(&other);
+    jl_jit_file_close(&other);
+}
+
+void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_setting *setting)
+{
+    const struct jl_runtime *runtime =
+        jl_runtime_that_writes(writer->present & writer->caused, true);
+    const char *const folders[] = {"/tmp", writer->first_directory};
+    for (size_t i = 0; runtime && i < JL_COUNT_OF(folders) && folders[i]; i++) {
+        struct jl_jit_file dump;
+        if (!open_own(&dump, writer->identity, setting,
+                      jl_must_format("%s/jit-%u.dump", folders[i], writer->identity->own_pid)))
+            continue;
+        if (runtime->tidy_up)
+            runtime->tidy_up(&dump, writer->identity);
+        jl_jit_file_remove(&dump);
+        jl_jit_file_close(&dump);
+    }
+}
+
+/* Another JIT in the process may be the map's writer: "START SIZE NAME" tells. */
+static uint32_t suspects_for(const struct jl_jit_file *map, uint32_t present)
+{
+    char line[PATH_MAX] = "";
+    if (pread(map->fd, line, sizeof line - 1, 0) <= 0)
+        return present;
+    *strchrnul(line, '\n') = '\0';
+    const char *size = strchr(line, ' '), *name = size ? strchr(size + 1, ' ') : NULL;
+    return name ? jl_runtime_of_spelling(name + 1) : 0;
+}
+
+static void remove_map(const struct jl_jit_writer *writer, struct jl_setting *setting)
+{
+    struct jl_jit_file map;
+    if (writer->has_stale_map ||
+        !open_own(&map, writer->identity, setting,
+                  jl_must_format("/tmp/perf-%u.map", writer->identity->own_pid)))
+        return;
+    if (jl_runtime_that_writes(suspects_for(&map, writer->present) & writer->caused, false))
+        jl_jit_file_remove(&map);
+    jl_jit_file_close(&map);
+}
+
+/* A jl_jit_writer without its pointers. */
+struct task {
+    uint64_t start_time, unix_time_offset, unix_time_slack;
+    uint32_t pid, own_pid, user, present, caused;
+    bool is_user_known, has_other_root, has_stale_map;
+    char first_directory[PATH_MAX]; /* sent as far as its NUL */
+};
+
+static void run_task(const void *data)
+{
+    const struct task *task = data;
+    struct jl_setting setting = {.is_live = true,
+                                 .unix_time_offset = task->unix_time_offset,
+                                 .unix_time_slack = task->unix_time_slack};
+    struct jl_identity identity = {.pid = task->pid,
+                                   .own_pid = task->own_pid,
+                                   .user = task->user,
+                                   .is_user_known = task->is_user_known,
+                                   .start_time = task->start_time};
+    bool is_running = jl_is_still_running(&identity);
+    if (is_running)
+        jl_identity_refresh(&identity, &setting);
+    /* The same names would lead to a stranger's files if the pid or the root is another now. */
+    if ((is_running || !jl_live_start_time(task->pid)) &&
+        (identity.root || !task->has_other_root)) {
+        struct jl_jit_writer writer = {&identity, task->present, task->caused, task->has_stale_map,
+                                       *task->first_directory ? task->first_directory : NULL};
+        remove_map(&writer, &setting);
+        jl_leftovers_remove_dumps(&writer, &setting);
+    }
+    jl_root_release(identity.root);
+    jl_setting_deinit(&setting);
+}
+
+void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
+                          const struct jl_setting *setting)
+{
+    if (!(writer->present & writer->caused)) {
+        jl_cleanup_cancel(owner);
+        return;
+    }
+    const struct jl_identity *identity = writer->identity;
+    struct task task = {.start_time = identity->start_time,
+                        .unix_time_offset = setting->unix_time_offset,
+                        .unix_time_slack = setting->unix_time_slack,
+                        .pid = identity->pid,
+                        .own_pid = identity->own_pid,
+                        .user = identity->user,
+                        .present = writer->present,
+                        .caused = writer->caused,
+                        .is_user_known = identity->is_user_known,
+                        .has_other_root = identity->root != NULL,
+                        .has_stale_map = writer->has_stale_map};
+    if (writer->first_directory)
+        snprintf(task.first_directory, sizeof task.first_directory, "%s", writer->first_directory);
+    jl_cleanup_set(owner, run_task, &task,
+                   offsetof(struct task, first_directory) + strlen(task.first_directory) + 1);
+}

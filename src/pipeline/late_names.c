@@ -1,5 +1,6 @@
 #include "pipeline/late_names.h"
 
+#include "pipeline/runtime_frames.h"
 #include "pipeline/stacks.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -7,6 +8,10 @@
 /* These bound the memory that waiting costs, in samples and in superseded code. */
 enum {
     MOST_UNSETTLED_SAMPLES = 1 << 20
+};
+/* Beside an unsettled sample's flags: it has a doubt that no map or dump can clear. */
+enum {
+    DOUBTED_BY_RUNTIME = 0x80
 };
 #define LONGEST_WAIT (600 * JL_SECOND)
 /* Events come nearly, but not quite, in time order. */
@@ -31,8 +36,10 @@ void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample
         count_final_naming(moment, naming);
         return;
     }
+    uint8_t flags =
+        (uint8_t)(sample->flags | (jl_runtime_doubts_sample(moment) ? DOUBTED_BY_RUNTIME : 0));
     JL_PUSH(&space->unsettled, (struct jl_unsettled_sample){pipeline->sample_count, moment->time,
-                                                            sample->stack, sample->flags});
+                                                            sample->stack, flags});
     pipeline->unsettled_count++;
 }
 
@@ -71,16 +78,17 @@ static void settle_sample(struct jl_pipeline *pipeline, struct jl_space *space,
                           const struct jl_unsettled_sample *sample)
 {
     struct jl_moment moment = {pipeline, space, NULL, sample->time};
-    struct jl_naming naming = {0};
+    struct jl_naming naming = {.is_doubtful = sample->flags & DOUBTED_BY_RUNTIME};
+    uint8_t old_flags = (uint8_t)(sample->flags & ~DOUBTED_BY_RUNTIME);
     pipeline->path.count = 0;
     for (uint32_t stack = sample->stack; stack;
          stack = pipeline->profile->stacks.items[stack].caller)
         JL_PUSH(&pipeline->path,
                 renamed(&moment, pipeline->profile->stacks.items[stack].location, &naming));
     uint32_t stack = jl_intern_path(pipeline);
-    uint8_t flags = (uint8_t)((sample->flags & ~JL_SAMPLE_DOUBTFUL) |
+    uint8_t flags = (uint8_t)((old_flags & ~JL_SAMPLE_DOUBTFUL) |
                               (naming.is_doubtful ? JL_SAMPLE_DOUBTFUL : 0));
-    if (stack != sample->stack || flags != sample->flags)
+    if (stack != sample->stack || flags != old_flags)
         replace_sample(pipeline, sample->number, stack, flags);
     count_final_naming(&moment, &naming);
 }

@@ -15,6 +15,7 @@ struct jl_runtime_frames {
     struct jl_runtime_host host;
     struct jl_moment moment; /* of the call in hand */
     uint64_t batch;
+    uint64_t doubted_sample; /* the number of the last sample with a doubtful tag, plus 1 */
 
     /* Rows of the current profile. */
     struct jl_map codes, locations;
@@ -170,7 +171,8 @@ static uint32_t add_location(struct jl_runtime_frames *frames, uint64_t tag)
     struct jl_location location = {.code = code_row(frames, tag, &description),
                                    .offset = description.offset,
                                    .line = description.places[0].line,
-                                   .inline_count = (uint32_t)description.place_count - 1};
+                                   .inline_count = (uint32_t)description.place_count - 1,
+                                   .is_approximate = description.is_approximate};
     location.file = profile->functions.items[profile->codes.items[location.code].function].file;
     struct jl_inline inlines[JL_MOST_PLACES];
     for (size_t i = 1; i < description.place_count; i++) {
@@ -197,7 +199,10 @@ uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *fr
     if (!frames || !frame->tag)
         return 0;
     uint64_t tag = frame->tag & ~JL_TAG_DOUBTFUL;
-    naming->is_doubtful |= tag != frame->tag;
+    if (tag != frame->tag) {
+        naming->is_doubtful = true;
+        frames->doubted_sample = moment->pipeline->sample_count + 1;
+    }
     uint32_t row = (uint32_t)jl_map_get(&frames->locations, tag);
     if (row)
         return row;
@@ -206,6 +211,14 @@ uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *fr
     if (row)
         JL_MUST(jl_map_put(&frames->locations, tag, row));
     return row;
+}
+
+bool jl_runtime_doubts_sample(const struct jl_moment *moment)
+{
+    const struct jl_runtime_frames *frames = moment->space->runtime_frames;
+    while (frames && frames->doubted_sample != moment->pipeline->sample_count + 1)
+        frames = frames->next;
+    return frames != NULL;
 }
 
 void jl_runtime_frames_forget_rows(struct jl_runtime_frames *frames)

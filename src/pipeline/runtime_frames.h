@@ -12,6 +12,9 @@ uint32_t jl_runtime_location(struct jl_moment *moment, const struct jl_frame *fr
                              struct jl_naming *naming);
 
 /* Both accept NULL. */
+/* Whether a runtime doubted a name of its own in the sample that is being added to the profile. */
+bool jl_runtime_doubts_sample(const struct jl_moment *moment);
+
 void jl_runtime_frames_forget_rows(struct jl_runtime_frames *frames);
 void jl_runtime_frames_destroy(struct jl_runtime_frames *frames);
 

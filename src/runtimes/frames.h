@@ -48,7 +48,8 @@ struct jl_frame_description {
     const char *spelling;       /* or NULL */
     enum jl_tier tier;
     bool is_unnamed;
-    size_t place_count; /* the code's own function, then those inlined into it */
+    bool is_approximate; /* the lines and inlined calls are those of a nearby instruction */
+    size_t place_count;  /* the code's own function, then those inlined into it */
     struct jl_source_place places[JL_MOST_PLACES];
 };
 

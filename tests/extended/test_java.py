@@ -2,9 +2,11 @@
 
 import re
 import signal
+import sqlite3
 import struct
 import zipfile
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -124,6 +126,36 @@ def test_lines_tiers_and_the_jvms_own_threads(tmp_path, shapes):
                  among=lambda s: "Compiler" in s.thread)
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_inlining_is_marked_unless_the_jvm_describes_all_code(tmp_path, shapes, version):
+    def measure(*flags):
+        profile = record(tmp_path, *shapes(version, "counted", 400, "-Xbatch", "-XX:+UseSerialGC",
+                                           "-XX:CompileCommand=dontinline,Shapes::counted", *flags))
+        found = report(profile, "--function", "Shapes.counted")
+        rows = {row["name"]: row for row in found["events"][0]["functions"]}
+        assert found["samples"] > 200
+        return (found["approximate"] / found["samples"],
+                rows.get("Shapes.divide", {"self": 0})["self"] / found["samples"])
+
+    unlocked = "-XX:+UnlockDiagnosticVMOptions"
+    assert measure()[0] > 0.9
+    assert measure(unlocked, "-XX:-DebugNonSafepoints")[0] > 0.9
+    approximate, in_divide = measure(unlocked, "-XX:+DebugNonSafepoints")
+    assert approximate < 0.02 and in_divide > 0.8
+    assert measure("-Xint")[0] == 0
+
+
+def test_callers_are_exact(tmp_path, shapes):
+    profile = record(tmp_path, *shapes(21, "leaf", 400, "-XX:CompileThresholdScaling=0.01",
+                                       "-XX:CompileCommand=dontinline,Shapes::leaf"))
+    with closing(sqlite3.connect(profile)) as database:
+        callers = dict(database.execute(
+            "SELECT c.is_approximate, count(*) FROM named_samples s JOIN stack_frames f"
+            " USING (stack_id) JOIN calls c ON c.location_id = f.location_id"
+            " WHERE s.function = 'Shapes.leaf' AND depth > 0 AND c.tier = 'optimised' GROUP BY 1"))
+    assert callers[0] > 100 and 1 not in callers
+
+
 def count_swapped(stacks):
     return total(stacks, lambda s: s.holds("runEven", "Odd.applyAsInt") or
                  s.holds("runOdd", "Even.applyAsInt"))
@@ -138,16 +170,19 @@ def test_code_that_is_freed_and_reused(tmp_path, shapes, version):
     assert count_swapped(stacks) <= report(profile)["doubtful"]
 
 
-def test_a_name_that_is_read_too_late_is_doubted(tmp_path, shapes):
+@pytest.mark.parametrize("mode", ["reuse", "generated"])
+def test_a_name_that_is_read_too_late_is_doubted(tmp_path, shapes, mode):
+    """A stack with unnamed generated code is named once more at the end, and keeps the doubt."""
     profile = tmp_path / "profile.jitlens"
-    with started(*shapes(21, "reuse", 100000, *NO_JAVA_INLINING)) as java:
+    with started(*shapes(21, mode, 100000, *NO_JAVA_INLINING)) as java:
         assert java.stdout.readline() == "ready\n"
         with recording(profile, "-p", java.pid) as recorder:
             let_run(java.pid, 500)
             recorder.send_signal(signal.SIGSTOP)
             let_run(java.pid, 500)
             recorder.send_signal(signal.SIGCONT)
-    assert max(count_swapped(folded(profile)), 1) <= report(profile)["doubtful"]
+    assert max(count_swapped(folded(profile)), 1) <= report(
+        profile, "--function", "applyAsInt")["doubtful"]
 
 
 @pytest.mark.parametrize("version", [21, 25])
@@ -219,7 +254,8 @@ def test_javac_beside_flight_recorder(tmp_path):
     assert named > 0.99 * (named + unnamed)
 
     # Flight Recorder sees only threads that are running Java code, and hides lambdas' classes.
-    ours = [[frame for frame in reversed(s.frames) if is_java(frame) and "Lambda" not in frame]
+    ours = [[frame.removesuffix(" [approximate]")
+             for frame in reversed(s.frames) if is_java(frame) and "Lambda" not in frame]
             for s in stacks if s.holds("javac.Main.main") and is_java(s.frames[-1])
             for _ in range(s.count)]
     theirs = [stack for stack in flight_recorder_stacks(25, tmp_path / "flight.jfr")

@@ -34,10 +34,11 @@ static bool calls_entry(struct jl_java_stack *stack, struct jl_java_frame frame)
     if (site->blob->kind == JL_BLOB_INTERPRETER)
         return jl_read_interpreted_frame(stack, frame, &interpreted) && interpreted.method &&
                strcmp(interpreted.method->name, caller) == 0;
-    struct jl_source_place places[JL_MOST_PLACES];
-    return site->has_scope &&
-           strcmp(places[jl_jvm_places_at(stack->jvm, site->blob, site->pc, places) - 1].function,
-                  caller) == 0;
+    if (!site->has_scope)
+        return false;
+    struct jl_frame_description found;
+    jl_jvm_describe_pc(stack->jvm, site->blob, site->pc, &found);
+    return strcmp(found.places[found.place_count - 1].function, caller) == 0;
 }
 
 bool jl_step_to_carrier(struct jl_java_stack *stack, const struct jl_jvm_site *site)

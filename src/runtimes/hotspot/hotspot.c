@@ -73,7 +73,7 @@ static void describe_blob(struct jl_jvm *jvm, struct jl_blob *blob, uint32_t pla
     if (blob->kind == JL_BLOB_COMPILED)
         description->tier = level == top_level ? JL_TIER_OPTIMISED : JL_TIER_BASELINE;
     description->spelling = spell(jvm, blob->method, levels[level], blob->is_osr);
-    description->place_count = jl_jvm_places_at(jvm, blob, pc, description->places);
+    jl_jvm_describe_pc(jvm, blob, pc, description);
 }
 
 static bool describe(void *reader, uint64_t tag, struct jl_frame_description *description)

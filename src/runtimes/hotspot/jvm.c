@@ -109,6 +109,7 @@ static void meet(struct jl_jvm *jvm)
         return;
     }
     jvm->state = JL_JVM_READY;
+    jvm->describes_all_code = jl_jvm_was_given_flag(host, &jvm->layout, "DebugNonSafepoints");
     jvm->unloading_counter = find_counter(jvm, "java.cls.unloadedClasses");
     jvm->unloaded_count = jl_jvm_word(jvm, jvm->unloading_counter);
     /* These two are not in the tables, and a stripped library does without them. */

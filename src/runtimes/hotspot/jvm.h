@@ -100,6 +100,7 @@ struct jl_jvm {
     unsigned early_looks;
     struct jl_jvm_layout layout;
     uint32_t version;
+    bool describes_all_code; /* its compilers record scopes between safepoints too */
     struct jl_code_heap heaps[4];
     size_t heap_count;
     uint64_t call_stub_return, stub_list, continuation_return_variable, continuation_return;
@@ -185,9 +186,10 @@ void jl_jvm_sweep_blobs(struct jl_jvm *jvm);
 /* Fills in the part of a blob that only a method's code has. */
 bool jl_jvm_read_nmethod(struct jl_jvm *jvm, struct jl_blob *blob, const struct jl_piece *header);
 bool jl_jvm_has_scope_at(const struct jl_jvm *jvm, const struct jl_blob *blob, uint64_t address);
-/* The blob's method, then those inlined at the pc. Returns how many, at most JL_MOST_PLACES. */
-size_t jl_jvm_places_at(struct jl_jvm *jvm, const struct jl_blob *blob, struct jl_pc pc,
-                        struct jl_source_place *places);
+/* Fills in the places, which are the blob's method and those inlined at the pc, and is_approximate.
+ */
+void jl_jvm_describe_pc(struct jl_jvm *jvm, const struct jl_blob *blob, struct jl_pc pc,
+                        struct jl_frame_description *description);
 
 /* steps.c */
 

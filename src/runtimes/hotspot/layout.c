@@ -30,6 +30,12 @@ static const struct wanted wanted_items[] = {
     NEED("StubRoutines", "_call_stub_return_address", call_stub_return),
     WANT("PerfMemory", "_start", counters_start),
     WANT("PerfMemory", "_top", counters_top),
+    WANT("JVMFlag", "flags", flag_list),
+    WANT("JVMFlag", "numFlags", flag_count),
+    WANT("JVMFlag", NULL, flag_size),
+    WANT("JVMFlag", "_name", flag_name),
+    WANT("JVMFlag", "_addr", flag_value),
+    WANT("JVMFlag", "_flags", flag_origin),
     NEED("GrowableArrayBase", "_len", array_length),
     NEED("GenericGrowableArray", "_len", array_length),
     NEED("GrowableArray<int>", "_data", array_data),
@@ -244,11 +250,35 @@ static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_
             return JL_FAIL(error, "this build of JDK %u does not describe %s%s%s", version,
                            wanted->type, wanted->field ? "::" : "",
                            wanted->field ? wanted->field : "");
-        if (!wanted->field && (value == 0 || value > JL_LARGEST_JVM_TYPE))
+        if (!wanted->field && jl_jvm_has(value) && (value == 0 || value > JL_LARGEST_JVM_TYPE))
             return JL_FAIL(error, "this build of JDK %u gives an impossible size for %s", version,
                            wanted->type);
     }
     return true;
+}
+
+bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout,
+                           const char *name)
+{
+    enum {
+        ORIGIN_MASK = 0xf /* 0 is the default */
+    };
+    if (!jl_jvm_has(layout->flag_size) || !jl_jvm_has(layout->flag_name) ||
+        !jl_jvm_has(layout->flag_value) || !jl_jvm_has(layout->flag_origin))
+        return false;
+    struct page_cache cache = {.host = host};
+    struct jl_runtime_host cached = {&cache, read_cached, find_symbol_behind_cache};
+    uint64_t flag = jl_jvm_number(host, layout->flag_list, 8);
+    uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MOST_ENTRIES);
+    for (; count--; flag += layout->flag_size) {
+        if (!(jl_jvm_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK))
+            continue;
+        char own[LONGEST_NAME];
+        jl_jvm_text(&cached, jl_jvm_number(&cached, flag + layout->flag_name, 8), own, sizeof own);
+        if (strcmp(own, name) == 0)
+            return jl_jvm_number(host, jl_jvm_number(&cached, flag + layout->flag_value, 8), 1);
+    }
+    return false;
 }
 
 bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout)

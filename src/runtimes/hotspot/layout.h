@@ -17,6 +17,7 @@ enum {
 struct jl_jvm_layout {
     uint64_t major_version, heaps, interpreter_code, call_stub_return;
     uint64_t counters_start, counters_top;
+    uint64_t flag_list, flag_count, flag_size, flag_name, flag_value, flag_origin;
 
     uint64_t array_length, array_data;
     uint64_t heap_memory, heap_segment_map, heap_segment_shift, space_low, space_high;
@@ -44,6 +45,13 @@ struct jl_jvm_layout {
 /* Fails, with the reason, unless the process is a JVM whose frames can be read. */
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
                         uint32_t *version, struct jl_error *error);
+
+/*
+ * Whether a boolean flag is on, and not by default. A tool that switches one on in a running JVM,
+ * too late for the code compiled so far, writes only its value.
+ */
+bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout,
+                           const char *name);
 
 /* Whether a layout, even one that was refused, shows a JVM that cannot yet call Java. */
 bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout);

@@ -132,22 +132,28 @@ static size_t read_scopes(struct jl_jvm *jvm, const struct jl_blob *blob, uint32
     return method == blob->method ? count : 0;
 }
 
-size_t jl_jvm_places_at(struct jl_jvm *jvm, const struct jl_blob *blob, struct jl_pc pc,
-                        struct jl_source_place *places)
+void jl_jvm_describe_pc(struct jl_jvm *jvm, const struct jl_blob *blob, struct jl_pc pc,
+                        struct jl_frame_description *description)
 {
-    /* A record is at the end of the instructions that it describes. */
+    /*
+     * Where all code is described, a record is at the end of the instructions that it covers.
+     * Otherwise it holds for one pc, a poll or a call's return, and the next is only a guess.
+     */
+    uint64_t from = jvm->describes_all_code ? jl_pc_for_lookup(pc) + 1 : pc.address;
     bool is_in_prologue = !pc.is_return && pc.address < blob->frame_complete;
-    uint32_t scope =
-        is_in_prologue ? 0 : first_record_from(jvm, blob, jl_pc_for_lookup(pc) + 1).scope;
-    size_t count = read_scopes(jvm, blob, scope, places);
+    struct record record = is_in_prologue ? (struct record){0} : first_record_from(jvm, blob, from);
+    struct jl_source_place *places = description->places;
+    size_t count = read_scopes(jvm, blob, record.scope, places);
+    bool is_exact = count && (jvm->describes_all_code || record.address == pc.address);
+    description->is_approximate = blob->kind == JL_BLOB_COMPILED && !is_in_prologue && !is_exact;
+    description->place_count = JL_MAX(count, 1);
     for (size_t i = 0; i < count / 2; i++) {
         struct jl_source_place inner = places[i];
         places[i] = places[count - 1 - i];
         places[count - 1 - i] = inner;
     }
     if (count)
-        return count;
+        return;
     places[0] = jl_jvm_place(jvm, blob->method, 0);
     places[0].line = is_in_prologue ? places[0].line : 0;
-    return 1;
 }

@@ -34,6 +34,20 @@ public class Shapes {
         return x;
     }
 
+    /* A counted loop has no safepoint, and nearly all of this one's time is in what it inlines. */
+    static int divisor = 7;
+
+    static int divide(int x, int by) {
+        return ((x | 1 << 30) / by + 9973) / by * 31 / by; // the slow line
+    }
+
+    static int counted(int x) {
+        int by = divisor;
+        for (int i = 0; i < 900; i++)
+            x = divide(x, by) + i;
+        return x;
+    }
+
     static native int down(int x);
     static int up(int x) { return leaf(x, 300); }
 
@@ -79,6 +93,9 @@ public class Shapes {
         return x;
     }
 
+    /* Calls reuse through generated code that nothing names. */
+    static native int reuseFromGenerated(int x);
+
     /* victim is compiled while Base has no subclass, and is on the stack when one is loaded. */
     static class Base { int value() { return 1; } }
     static class Derived extends Base { int value() { return 2; } }
@@ -117,6 +134,8 @@ public class Shapes {
             case "jni": return down(x) + 1;
             case "runtime": return runtime(x) + 1;
             case "reuse": return reuse(x) + 1;
+            case "generated": return reuseFromGenerated(x) + 1;
+            case "counted": return counted(x) + 1;
             case "deoptimise": return deoptimise(x) + 1;
             case "virtual": return yielding(x % 40, x) + 1;
             default: return leaf(x, 20000) + 1;
@@ -142,7 +161,7 @@ public class Shapes {
 
     public static void main(String[] arguments) throws Exception {
         mode = arguments[0];
-        if (mode.equals("jni")) System.loadLibrary("shapes");
+        if (mode.equals("jni") || mode.equals("generated")) System.loadLibrary("shapes");
         if (mode.equals("runtime"))
             handle = MethodHandles.lookup().findStatic(Shapes.class, "leaf", MethodType.methodType(int.class, int.class, int.class));
         if (mode.equals("virtual")) {

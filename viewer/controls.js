@@ -4,8 +4,8 @@ import { byId, element, fill } from "./dom.js";
 import { formatShare, plural } from "./format.js";
 import { functionOf } from "./frames.js";
 import { NATIVE_TIERS } from "./model.js";
-import { swatch } from "./parts.js";
-import { Tier } from "./profile.js";
+import { APPROXIMATE, swatch } from "./parts.js";
+import { Tier, countThreads } from "./profile.js";
 import { totalOfFunctions } from "./tally.js";
 
 /** @import { Model } from "./model.js" */
@@ -49,6 +49,7 @@ function startLegend(model) {
     inlines.line.length > 1 && sign("inlined"),
     present.has(Tier.MARK) &&
       sign("missing", quality.notSampled[0] ? "missing or not sampled" : "frames missing"),
+    quality.approximate[0] > 0 && element("span", { title: APPROXIMATE }, "~ approximate"),
     model.hasWaits && sign("waiting"),
   );
 }
@@ -90,7 +91,8 @@ function showScope(model) {
     );
   fill(
     byId("scope"),
-    threads.length > 0 && undo(plural(threads.length, "thread"), { threads: [] }),
+    threads.length > 0 &&
+      undo(plural(countThreads(model.profile, threads) || 1, "thread"), { threads: [] }),
     focus > 0 && undo(`Focus: ${model.nameOf(focus)}`, { focus: 0, zoom: [] }),
     zoom.length > 0 && undo(`Zoom: ${model.nameOf(zoom[zoom.length - 1])}`, { zoom: [] }),
   );

@@ -37,7 +37,7 @@ export async function disassemblyPane(model, code, frames, whole) {
 
   /** @type {Map<number, Counts>} */
   const counts = tallyBy(weighed, frames, indexAt);
-  /** @type {Map<number, {file: number, line: number, inlined: number}>} */
+  /** @type {Map<number, {file: number, line: number, inlined: number, mark: string}>} */
   const places = new Map();
   for (const frame of frames) {
     // What the inlined calls at this place spent in themselves was spent in this instruction.
@@ -48,6 +48,7 @@ export async function disassemblyPane(model, code, frames, whole) {
     places.set(indexAt(frame), {
       ...placeAt(model, frame),
       inlined: inner === frame ? 0 : weighed.frames.function[inner],
+      mark: weighed.frames.isApproximate[frame] ? "~" : "",
     });
   }
 
@@ -57,8 +58,8 @@ export async function disassemblyPane(model, code, frames, whole) {
     const [, mnemonic, operands] = /^(\S*)\s*(.*)/.exec(text) ?? [];
     const place = places.get(index);
     const remark = [
-      place?.line && `line ${place.line}`,
-      place?.inlined && functionName(model.profile, place.inlined),
+      place?.line && `line ${place.mark}${place.line}`,
+      place?.inlined && place.mark + functionName(model.profile, place.inlined),
     ];
     const row = listingRow(
       offset.toString(16),

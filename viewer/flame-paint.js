@@ -173,6 +173,8 @@ export class FlamePainter {
     // The end of a qualified name says most, so its start is the first to go.
     for (let scopes = 2; scopes > 0 && this.#widthOf(context, name) > room; scopes--)
       name = splitName(name, scopes)[1];
+    const { self, total } = node.approximate;
+    if (Math.max(self, total) >= node.total / 10) name = `~${name}`;
     const needed = this.#widthOf(context, name);
     const middle = y + BOX_HEIGHT / 2 + 0.5;
     if (needed <= room) context.fillText(name, x + PADDING, middle);

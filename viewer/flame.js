@@ -5,7 +5,7 @@ import { FlamePainter, ROW_HEIGHT, visitVisible } from "./flame-paint.js";
 import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
-import { factList, hideTooltip, showTooltip, tierShares } from "./parts.js";
+import { APPROXIMATE, factList, hideTooltip, markOf, showTooltip, tierShares } from "./parts.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Palette } from "./palette.js" */
@@ -158,8 +158,8 @@ export class Flame {
   /** @param {TreeNode} node */
   #describe(node) {
     const { model } = this;
-    const amount = (/** @type {number} */ value) =>
-      value > 0 && `${model.format(value)} (${formatShare(value, model.whole)})`;
+    const amount = (/** @type {number} */ value, mark = "") =>
+      value > 0 && `${model.format(value)} (${mark}${formatShare(value, model.whole)})`;
     const name = node.key ? model.nameOf(node.key) : "all";
     const isMark = node.mainTier === Tier.MARK || !functionOf(node.key);
     return [
@@ -167,11 +167,13 @@ export class Flame {
       node.key > 0 &&
         element("div", "origin", isMark ? explainMark(name) : model.originOf(node.key)),
       factList([
-        ["Total", amount(node.total)],
-        ["Self", amount(node.self)],
+        ["Total", amount(node.total, markOf(node, "total"))],
+        ["Self", amount(node.self, markOf(node, "self"))],
         ["Waiting", amount(node.waiting)],
       ]),
       node.key > 0 && tierShares(model, node),
+      (node.isApproximate("self") || node.isApproximate("total")) &&
+        element("div", "origin", APPROXIMATE),
     ];
   }
 

@@ -16,6 +16,7 @@ import { Tier, isGuest } from "./profile.js";
  * @property {Uint32Array} location
  * @property {Uint32Array} inline a row of inlines, or 0 for a physical frame
  * @property {Uint8Array} tier
+ * @property {Uint8Array} isApproximate its location's line and inlined calls are
  * @property {Uint32Array} ofStack the innermost visible frame of each stack
  */
 
@@ -56,6 +57,7 @@ export function buildFrames(profile, hiddenTiers) {
     location: new Uint32Array(count),
     inline: new Uint32Array(count),
     tier: new Uint8Array(count),
+    isApproximate: new Uint8Array(count),
     ofStack: new Uint32Array(stackCount),
   };
   frames.end.set([count, 2]);
@@ -80,6 +82,7 @@ export function buildFrames(profile, hiddenTiers) {
       frames.location[frame] = location;
       frames.inline[frame] = inline;
       frames.tier[frame] = codes.tier[code];
+      frames.isApproximate[frame] = locations.isApproximate[location];
       innermost = frame;
     }
     frames.ofStack[stack] = innermost;

@@ -4,7 +4,7 @@
 import { GrowingList, button, byId, element, fill } from "./dom.js";
 import { formatShare } from "./format.js";
 import { tierColour } from "./palette.js";
-import { amountCell, hint, nameCell, swatch, tierShares } from "./parts.js";
+import { amountCell, hint, markOf, nameCell, swatch, tierShares } from "./parts.js";
 import { Tier } from "./profile.js";
 import { selfByTier } from "./tally.js";
 
@@ -20,7 +20,7 @@ function neighbourTable(model, title, tallies, whole) {
     const row = element(
       "tr",
       { tabIndex: 0 },
-      amountCell(model, tally.total, whole),
+      amountCell(model, tally.total, whole, markOf(tally, "total")),
       nameCell(model, tally),
     );
     row.onclick = () => model.select(tally.key);
@@ -40,17 +40,17 @@ function neighbourTable(model, title, tallies, whole) {
 
 /** @param {Model} model @param {NonNullable<ReturnType<Model["neighbours"]>>} neighbours */
 function describeFunction(model, { itself, callers, callees }) {
-  const { key, total, self } = itself;
-  const amount = (/** @type {string} */ label, /** @type {number} */ value) =>
+  const { key, total } = itself;
+  const amount = (/** @type {string} */ label, /** @type {"self" | "total"} */ figure) =>
     element(
       "span",
       "",
       `${label} `,
-      element("b", "", model.format(value)),
-      ` ${formatShare(value, model.whole)}`,
+      element("b", "", model.format(itself[figure])),
+      ` ${markOf(itself, figure)}${formatShare(itself[figure], model.whole)}`,
     );
   const shares = tierShares(model, itself);
-  shares.prepend(amount("Total", total), amount("Self", self));
+  shares.prepend(amount("Total", "total"), amount("Self", "self"));
   const header = element(
     "header",
     "",

@@ -21,6 +21,7 @@ import { SampleFlag } from "./profile.js";
  * @property {Float64Array} total
  * @property {Amounts | null} waiting the part spent waiting, if the measure holds both kinds
  * @property {number} sampleCount
+ * @property {boolean} areCounts the samples have no weights, so each weighs 1
  */
 
 export const TIME_UNIT = "nanoseconds";
@@ -62,10 +63,10 @@ function withTotals({ parent }, self) {
 
 /**
  * @param {Profile} profile @param {Frames} frames @param {Measure} measure
- * @param {{threads: number[], range: Span | null, inSamples: boolean}} choice no threads means all
+ * @param {{threads: number[], range: Span | null}} choice no threads means all
  * @returns {Weights}
  */
-export function weigh(profile, frames, measure, { threads, range, inSamples }) {
+export function weigh(profile, frames, measure, { threads, range }, areCounts = false) {
   const { time, weight, count, stack, event, flags } = profile.samples;
   const [start, end] = range ?? [0, Infinity];
   const self = new Float64Array(frames.count);
@@ -87,15 +88,19 @@ export function weigh(profile, frames, measure, { threads, range, inSamples }) {
         length = to - from;
         if (!(samples > 0)) continue;
       } else if (time[i] < start || time[i] >= end) continue;
-      const amount = inSamples ? samples : length;
+      const amount = areCounts ? samples : length;
       const frame = frames.ofStack[stack[i]];
       sampleCount += samples;
       self[frame] += amount;
       if (waiting && isWait) waiting[frame] += amount;
     }
   }
+  const amounts = withTotals(frames, self);
+  if (sampleCount && !amounts.total[0] && !areCounts)
+    return weigh(profile, frames, measure, { threads, range }, true);
   return {
-    ...withTotals(frames, self),
+    ...amounts,
+    areCounts,
     waiting: waiting && withTotals(frames, waiting),
     sampleCount,
   };

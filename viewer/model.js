@@ -131,9 +131,11 @@ export class Model {
     return this.weights().total[0];
   }
 
-  /** @param {number} amount */
+  /** Periods can vary, so a count is in samples of the average period. @param {number} amount */
   format(amount) {
-    return formatAmount(amount, this.state.inSamples ? "samples" : this.measure.unit);
+    const { sampleCount, areCounts } = this.weights();
+    if (!this.state.inSamples && !areCounts) return formatAmount(amount, this.measure.unit);
+    return formatAmount(amount && (amount * sampleCount) / this.whole, "samples");
   }
 
   /** @param {number} key */

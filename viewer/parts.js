@@ -10,6 +10,12 @@ import { Tier, baseName } from "./profile.js";
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
 
+export const APPROXIMATE =
+  "~ marks what is approximate: the runtime gives only the line and inlined calls of a nearby instruction.";
+
+/** What goes before a figure. @param {Tally} tally @param {"self" | "total"} figure */
+export const markOf = (tally, figure) => (tally.isApproximate(figure) ? "~" : "");
+
 /** @param {string} text */
 export const hint = (text) => element("p", "hint", text);
 
@@ -69,14 +75,15 @@ export function nameCell(model, tally) {
 }
 
 /** An amount and its share, over a bar. @param {Model} model @param {number} amount */
-export function amountCell(model, amount, whole = model.whole) {
+export function amountCell(model, amount, whole = model.whole, mark = "") {
   if (!amount) return element("td", "amount none", "–");
   const cell = element(
     "td",
     "amount",
     element("span", "value", model.format(amount)),
-    element("span", "share", formatShare(amount, whole)),
+    element("span", "share", mark + formatShare(amount, whole)),
   );
+  if (mark) cell.title = APPROXIMATE;
   cell.style.setProperty("--share", `${(100 * amount) / whole}%`);
   return cell;
 }

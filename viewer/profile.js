@@ -20,8 +20,8 @@ import { readColumns } from "./payload.js";
  * @property {Numbers<"code" | "offset" | "file" | "line" | "firstInline" | "inlineCount" |
  *   "isApproximate">} locations
  * @property {Numbers<"caller" | "location">} stacks
- * @property {Numbers<"pid" | "name">} processes
- * @property {Numbers<"process" | "tid" | "name" | "firstSample" | "sampleCount">} threads
+ * @property {Numbers<"pid" | "name" | "firstRow">} processes
+ * @property {Numbers<"process" | "tid" | "name" | "firstRow" | "firstSample" | "sampleCount">} threads
  * @property {Numbers<"name" | "unit">} events
  * @property {Numbers<"count" | "stack" | "event" | "flags"> &
  *   Wide<"time" | "weight">} samples
@@ -67,6 +67,17 @@ export function functionOrigin({ texts, functions, modules }, row) {
 export function threadName({ texts, threads, processes }, row) {
   const name = threads.name[row] || processes.name[threads.process[row]];
   return texts.strings[name] || "[unknown]";
+}
+
+/**
+ * How many threads some rows are. A renamed one has several, and "[ended]" is none.
+ * @param {Profile} profile @param {Iterable<number>} rows of threads
+ */
+export function countThreads({ threads, processes }, rows) {
+  const real = [...rows].filter(
+    (row) => row && (threads.tid[row] || !processes.pid[threads.process[row]]),
+  );
+  return new Set(real.map((row) => threads.firstRow[row])).size;
 }
 
 /**

@@ -3,6 +3,7 @@
 import { button, byId, element, fill } from "./dom.js";
 import { formatCount, formatShare, formatTime, plural } from "./format.js";
 import { factList } from "./parts.js";
+import { countThreads } from "./profile.js";
 
 /** @import { Profile } from "./profile.js" */
 
@@ -21,7 +22,8 @@ function breakdown(title, names, counts) {
 }
 
 /** @param {Profile} profile @param {string[]} notes */
-function fillDialog({ facts, quality, problems, texts, processes, threads }, notes) {
+function fillDialog(profile, notes) {
+  const { facts, quality, problems, texts, processes, threads } = profile;
   const advice = problems.kind.map((kind, i) =>
     element(
       "p",
@@ -45,7 +47,7 @@ function fillDialog({ facts, quality, problems, texts, processes, threads }, not
       ["Interval", facts.interval[0] > 0 && formatTime(facts.interval[0])],
       [
         "Seen",
-        `${plural(processes.pid.length - 1, "process", "processes")}, ${plural(threads.tid.length - 1, "thread")}`,
+        `${plural(new Set(processes.firstRow).size - 1, "process", "processes")}, ${plural(countThreads(profile, threads.tid.keys()), "thread")}`,
       ],
     ]),
     remarks.length > 0 && element("section", "", element("h3", "", "Notes and advice"), ...remarks),

@@ -4,7 +4,7 @@ import { sourceOf } from "./details.js";
 import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { listingRow, makeListing } from "./listing.js";
-import { hint } from "./parts.js";
+import { APPROXIMATE, hint } from "./parts.js";
 import { baseName, functionName } from "./profile.js";
 import { largestFirst, tallyBy } from "./tally.js";
 
@@ -45,11 +45,22 @@ async function sourceListing(model, file, frames, whole) {
     ? [firstLine - 1]
     : definitionsOf(functionName(model.profile, selected), lines ?? []);
   const sampled = [...counts.keys()].sort((a, b) => a - b);
+  const { isApproximate } = model.frames();
+  const approximate = tallyBy(
+    model.weighed(),
+    frames.filter((frame) => isApproximate[frame]),
+    (frame) => placeAt(model, frame).line - 1,
+  );
+  const isMarked = (/** @type {number} */ index) =>
+    (approximate.get(index)?.total ?? 0) >= (counts.get(index)?.total ?? Infinity) / 10;
   const isPastEnd = lines && sampled.some((index) => index >= lines.length);
 
   /** @param {number} index */
   const makeRow = (index) => {
-    const row = listingRow(`${index + 1}`, lines?.[index].slice(0, LONGEST_LINE));
+    const row = listingRow(
+      `${isMarked(index) ? "~" : ""}${index + 1}`,
+      lines?.[index].slice(0, LONGEST_LINE),
+    );
     row.dataset.line = `${file}:${index + 1}`;
     if (starts.includes(index)) row.classList.add("start");
     return row;
@@ -78,6 +89,7 @@ async function sourceListing(model, file, frames, whole) {
     !lines && hint(`No source for ${texts.strings[file]}: ${source.reason}.`),
     (isPastEnd || source.isNewer) &&
       hint("This file has changed since the recording, so lines may have moved."),
+    approximate.size > 0 && hint(APPROXIMATE),
     unplaced &&
       hint(`${formatShare(unplaced.total, whole)} of this function's samples have no line.`),
     listing.length > 0 && makeListing(model, listing),

@@ -3,7 +3,7 @@
 import { GrowingList, button, byId, clamp, element, fill, hasModifier } from "./dom.js";
 import { plural } from "./format.js";
 import { covers, functionOf } from "./frames.js";
-import { amountCell, nameCell } from "./parts.js";
+import { amountCell, markOf, nameCell } from "./parts.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
@@ -84,7 +84,14 @@ export class FunctionTable {
   #makeRow(tally) {
     const { model } = this;
     const cells = this.#columns.map((column) =>
-      column === "name" ? nameCell(model, tally) : amountCell(model, tally[column]),
+      column === "name"
+        ? nameCell(model, tally)
+        : amountCell(
+            model,
+            tally[column],
+            model.whole,
+            column === "waiting" ? "" : markOf(tally, column),
+          ),
     );
     const row = element("tr", "", ...cells);
     row.onclick = (event) =>

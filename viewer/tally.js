@@ -16,6 +16,8 @@ export class Tally {
   /** The parts of the total that were spent waiting, and as an inlined call. */
   waiting = 0;
   inlined = 0;
+  /** The parts that approximate locations gave, and that may belong to a neighbour. */
+  approximate = { self: 0, total: 0 };
   /** @type {number[]} the total by tier, with holes */
   tiers = [];
   /** @type {number[] | undefined} the added frames that may enclose the next, outermost first */
@@ -34,7 +36,19 @@ export class Tally {
     this.total += amount;
     this.waiting += waiting;
     if (frames.inline[frame]) this.inlined += amount;
+    if (frames.inline[frame] && frames.isApproximate[frame]) this.approximate.total += amount;
     this.tiers[frames.tier[frame]] = (this.tiers[frames.tier[frame]] ?? 0) + amount;
+  }
+
+  /** @param {Weighed} weighed @param {number} frame */
+  countSelf({ frames, weights }, frame) {
+    this.self += weights.self[frame];
+    if (frames.isApproximate[frame]) this.approximate.self += weights.self[frame];
+  }
+
+  /** A tenth or more of it is, as in the report. @param {"self" | "total"} figure */
+  isApproximate(figure) {
+    return this.approximate[figure] > 0 && this.approximate[figure] >= this[figure] / 10;
   }
 
   /**
@@ -43,7 +57,8 @@ export class Tally {
    * @param {Weighed} weighed @param {number} frame
    * @param {(frame: number) => number} shownFor gives the frame whose tier is counted
    */
-  add({ frames, weights }, frame, shownFor = itself) {
+  add(weighed, frame, shownFor = itself) {
+    const { frames, weights } = weighed;
     const enclosing = (this.#enclosing ??= []);
     const total = weights.total[frame];
     const waiting = weights.waiting?.total[frame] ?? 0;
@@ -52,7 +67,7 @@ export class Tally {
     if (enclosing.length)
       this.count(frames, shownFor(enclosing[enclosing.length - 1]), -total, -waiting);
     this.count(frames, shownFor(frame), total, waiting);
-    this.self += weights.self[frame];
+    this.countSelf(weighed, frame);
     enclosing.push(frame);
   }
 

@@ -26,6 +26,7 @@ const BUSY_TRACK_HEIGHT = 52;
 const TRACK_HEIGHT = 20;
 const BIN_PIXELS = 3;
 const SAMPLES_PER_BIN = 4;
+const MOST_EARLIER_NAMES = 10;
 const REACH_PIXELS = 4;
 const MARKERS_LISTED = 8;
 
@@ -107,10 +108,11 @@ export class Timeline {
   /** @param {Track} track */
   #makeRow(track) {
     const idName = track.kind === "process" ? "pid" : "tid";
+    const earlier = track.earlierNames.slice(0, MOST_EARLIER_NAMES).join(", ");
     const label = element(
       "button",
       {
-        title: `${track.name} (${idName} ${track.id})\nClick to count only this. Ctrl-click to add it.`,
+        title: `${track.name} (${idName} ${track.id})${earlier && `, earlier ${earlier}`}\nClick to count only this. Ctrl-click to add it.`,
       },
       element("span", "name", track.name),
       element("span", "id", `${track.id}`),

@@ -2,6 +2,7 @@
 
 import { Layer } from "./activity.js";
 import { functionOf } from "./frames.js";
+import { listMeasures } from "./measures.js";
 import { SampleFlag, Tier, threadName } from "./profile.js";
 
 /** @import { Span } from "./measures.js" */
@@ -12,11 +13,12 @@ import { SampleFlag, Tier, threadName } from "./profile.js";
  * @typedef {object} Track a thread, or a process with several
  * @property {"thread" | "process"} kind
  * @property {string} name
+ * @property {string[]} earlierNames of a thread that was renamed
  * @property {number} id its tid or pid
  * @property {boolean} isNested
- * @property {number[]} threads
+ * @property {number[]} threads rows; a renamed thread has several
  * @property {number[]} markers rows, of a thread only
- * @property {number} busy how many running samples it has
+ * @property {number} busy the weight of its running samples, of the first event
  */
 
 const MARKER_HEIGHT = 5;
@@ -27,26 +29,38 @@ const busiestFirst = (a, b) => b.busy - a.busy || a.threads[0] - b.threads[0];
 /** @param {Profile} profile @returns {Track[]} */
 function threadTracks(profile) {
   const { threads, samples, markers } = profile;
-  const tracks = Array.from(threads.tid, (id, thread) => {
-    const first = threads.firstSample[thread];
-    let busy = 0;
-    for (let i = first; i < first + threads.sampleCount[thread]; i++)
-      if (!(samples.flags[i] & SampleFlag.WAITING)) busy++;
-    const name = threadName(profile, thread);
+  const [{ event }] = listMeasures(profile);
+  /** @type {Map<number, Track>} by the thread's first row */
+  const tracks = new Map();
+  const isMarked = new Set(markers.thread);
+  threads.tid.forEach((id, row) => {
+    const [first, count] = [threads.firstSample[row], threads.sampleCount[row]];
+    if (!count && !isMarked.has(row)) return;
+    const name = threadName(profile, row);
     /** @type {Track} */
-    const track = {
+    const track = tracks.get(threads.firstRow[row]) ?? {
       kind: "thread",
       name,
+      earlierNames: [],
       id,
       isNested: false,
-      threads: [thread],
+      threads: [],
       markers: [],
-      busy,
+      busy: 0,
     };
-    return track;
+    tracks.set(threads.firstRow[row], track);
+    track.earlierNames.push((track.name = name));
+    track.threads.push(row);
+    for (let i = first; i < first + count; i++) {
+      if (!(samples.flags[i] & SampleFlag.WAITING) && samples.event[i] === event)
+        track.busy += samples.weight[i] || samples.count[i];
+    }
   });
-  markers.thread.forEach((thread, marker) => tracks[thread].markers.push(marker));
-  return tracks.filter((track, thread) => threads.sampleCount[thread] || track.markers.length);
+  markers.thread.forEach((row, marker) => tracks.get(threads.firstRow[row])?.markers.push(marker));
+  return Array.from(tracks.values(), (track) => ({
+    ...track,
+    earlierNames: [...new Set(track.earlierNames)].filter((name) => name !== track.name),
+  }));
 }
 
 /** Busiest first. If there are several processes, each heads its own threads. @param {Profile} profile */
@@ -54,18 +68,21 @@ export function listTracks(profile) {
   /** @type {Map<number, Track[]>} */
   const byProcess = new Map();
   for (const track of threadTracks(profile).sort(busiestFirst)) {
-    const process = profile.threads.process[track.threads[0]];
+    const process = profile.processes.firstRow[profile.threads.process[track.threads[0]]];
     if (!byProcess.get(process)?.push(track)) byProcess.set(process, [track]);
   }
   const groups = [...byProcess].map(([process, tracks]) => {
     if (byProcess.size === 1 || tracks.length === 1) return tracks;
+    const threads = tracks.flatMap((track) => track.threads);
+    const last = threads.reduce((row, thread) => Math.max(row, profile.threads.process[thread]), 0);
     /** @type {Track} */
     const head = {
       kind: "process",
-      name: profile.texts.strings[profile.processes.name[process]] || "[unknown]",
+      name: profile.texts.strings[profile.processes.name[last]] || "[unknown]",
+      earlierNames: [],
       id: profile.processes.pid[process],
       isNested: false,
-      threads: tracks.flatMap(({ threads }) => threads),
+      threads,
       markers: [],
       busy: tracks.reduce((sum, { busy }) => sum + busy, 0),
     };

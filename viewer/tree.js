@@ -130,7 +130,7 @@ export class CallTree {
       let child = byKey.get(key);
       if (!child) byKey.set(key, (child = new TreeNode(key, node)));
       child.count(frames, frame, amounts[origin], waiting?.[origin] ?? 0);
-      if (frame === origin) child.self += weights.self[frame];
+      if (frame === origin) child.countSelf(this.weighed, frame);
       child.members.push(frame);
       if (this.isInverted) child.origins.push(origin);
     });

@@ -25,6 +25,7 @@ struct request {
     const char *format;
     uint64_t limit;
     double fail_over; /* negative if not asked for */
+    struct jl_filter filter;
 };
 
 static const char *format_of(const struct jl_arguments *arguments)
@@ -102,6 +103,19 @@ static int compare(const struct jl_arguments *arguments, const struct request *r
     }
     struct jl_comparison comparison = {{names[JL_BEFORE], names[JL_AFTER]},
                                        .is_normalised = jl_option_text(arguments, "normalise")};
+    struct jl_error error;
+    if (!jl_make_alike(profiles, comparison.names, &comparison.remark, &error))
+        return jl_report_failure(&error);
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        /* Unplaced time is in no function, so it is measured before the filter on those. */
+        struct jl_filter of_tasks = request->filter;
+        of_tasks.functions = (struct jl_words){0};
+        jl_filter_apply(&of_tasks, profiles[side]);
+        comparison.unplaced[side] = jl_unplaced_time(profiles[side]);
+        jl_filter_apply(&(struct jl_filter){.functions = request->filter.functions},
+                        profiles[side]);
+    }
+    comparison.has_only_some_stacks = request->filter.functions.count > 0;
     jl_compare(&comparison, profiles);
     int status = show(arguments, request, &comparison);
     jl_comparison_deinit(&comparison);
@@ -117,14 +131,16 @@ static int run_diff(const struct jl_arguments *arguments)
                               request.format);
     request.limit = is_json ? UINT32_MAX : DEFAULT_ROWS;
     if (!jl_option_integer(arguments, "limit", 0, UINT32_MAX, &request.limit) ||
-        !jl_option_number(arguments, "fail-over", 0, 1e6, &request.fail_over))
+        !jl_option_number(arguments, "fail-over", 0, 1e6, &request.fail_over) ||
+        !jl_parse_filter(arguments, &request.filter))
         return JL_EXIT_USAGE;
     struct jl_profile *profiles[JL_SIDE_COUNT] = {NULL};
-    int status = jl_load_profile_quietly(arguments, JL_BEFORE, &profiles[JL_BEFORE]);
+    int status = jl_load_whole_profile(arguments, JL_BEFORE, &profiles[JL_BEFORE]);
     if (status == JL_EXIT_OK)
-        status = jl_load_profile_quietly(arguments, JL_AFTER, &profiles[JL_AFTER]);
+        status = jl_load_whole_profile(arguments, JL_AFTER, &profiles[JL_AFTER]);
     if (status == JL_EXIT_OK)
         status = compare(arguments, &request, profiles);
+    jl_filter_deinit(&request.filter);
     jl_profile_destroy(profiles[JL_BEFORE]);
     jl_profile_destroy(profiles[JL_AFTER]);
     return status;

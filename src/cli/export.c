@@ -92,7 +92,7 @@ static int run_export(const struct jl_arguments *arguments)
         return jl_usage_error(arguments, "%s is not text: name a file with -o", name);
     warn_of_unheeded_options(arguments, format);
     struct jl_profile *profile;
-    int status = jl_load_profile(arguments, 0, &profile);
+    int status = jl_load_profile_to_share(arguments, &profile);
     if (status == JL_EXIT_OK)
         status = export_profile(arguments, format, profile);
     jl_profile_destroy(profile);

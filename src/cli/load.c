@@ -9,7 +9,7 @@
 #include "store/store.h"
 #include "support/clock.h"
 #include "support/must.h"
-#include "views/filter.h"
+#include "views/extract.h"
 
 const struct jl_option jl_filter_options[] = {
     {"process", 0, "PID|NAME", "only this process (may be repeated, as may the next three)"},
@@ -50,18 +50,16 @@ struct jl_words jl_option_words(const struct jl_arguments *arguments, const char
     return words;
 }
 
-static void apply_filters(const struct jl_arguments *arguments, struct jl_filter filter,
-                          struct jl_profile *profile)
+bool jl_parse_filter(const struct jl_arguments *arguments, struct jl_filter *filter)
 {
-    filter.processes = jl_option_words(arguments, "process");
-    filter.threads = jl_option_words(arguments, "thread");
-    filter.events = jl_option_words(arguments, "event");
-    filter.functions = jl_option_words(arguments, "function");
-    jl_filter_apply(&filter, profile);
-    free(filter.processes.items);
-    free(filter.threads.items);
-    free(filter.events.items);
-    free(filter.functions.items);
+    *filter = (struct jl_filter){.from = 0};
+    if (!parse_time_range(arguments, filter))
+        return false;
+    filter->processes = jl_option_words(arguments, "process");
+    filter->threads = jl_option_words(arguments, "thread");
+    filter->events = jl_option_words(arguments, "event");
+    filter->functions = jl_option_words(arguments, "function");
+    return true;
 }
 
 static bool is_perf_data(const char *path)
@@ -87,28 +85,32 @@ static bool is_perf_data(const char *path)
     return is_read && (memcmp(magic, "PERF", 4) == 0 || memcmp(magic + 4, "FREP", 4) == 0);
 }
 
-static struct jl_profile *open_profile(const char *path, struct jl_error *error)
+int jl_load_whole_profile(const struct jl_arguments *arguments, size_t nth,
+                          struct jl_profile **profile)
 {
-    return is_perf_data(path) ? jl_import_profile(path, NULL, error) : jl_store_load(path, error);
+    const char *path = jl_profile_path(arguments, nth);
+    struct jl_error error;
+    *profile =
+        is_perf_data(path) ? jl_import_profile(path, NULL, &error) : jl_store_load(path, &error);
+    return *profile ? JL_EXIT_OK : jl_report_failure(&error);
 }
 
 static int load(const struct jl_arguments *arguments, size_t nth, bool warns_if_empty,
                 struct jl_profile **profile)
 {
     *profile = NULL;
-    struct jl_filter filter = {.from = 0};
-    if (!parse_time_range(arguments, &filter))
+    struct jl_filter filter;
+    if (!jl_parse_filter(arguments, &filter))
         return JL_EXIT_USAGE;
-    const char *path = jl_profile_path(arguments, nth);
-    struct jl_error error;
-    *profile = open_profile(path, &error);
-    if (!*profile)
-        return jl_report_failure(&error);
-    bool had_samples = (*profile)->samples.count > 0;
-    apply_filters(arguments, filter, *profile);
-    if (warns_if_empty && had_samples && !(*profile)->samples.count)
-        jl_warn("no sample in %s passes the filters", path);
-    return JL_EXIT_OK;
+    int status = jl_load_whole_profile(arguments, nth, profile);
+    if (*profile) {
+        bool had_samples = (*profile)->samples.count > 0;
+        jl_filter_apply(&filter, *profile);
+        if (warns_if_empty && had_samples && !(*profile)->samples.count)
+            jl_warn("no sample in %s passes the filters", jl_profile_path(arguments, nth));
+    }
+    jl_filter_deinit(&filter);
+    return status;
 }
 
 int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_profile **profile)
@@ -120,6 +122,17 @@ int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
                             struct jl_profile **profile)
 {
     return load(arguments, nth, false, profile);
+}
+
+int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile)
+{
+    int status = jl_load_profile(arguments, 0, profile);
+    if (status != JL_EXIT_OK || !*jl_filter_remark(arguments, NULL))
+        return status;
+    struct jl_profile *extract = jl_extract(*profile, !jl_option_text(arguments, "process"));
+    jl_profile_destroy(*profile);
+    *profile = extract;
+    return JL_EXIT_OK;
 }
 
 const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except)

@@ -25,6 +25,15 @@ int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_
 int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
                             struct jl_profile **profile);
 
+/* The same, for output that may be passed on: nothing remains of what the filters left out. */
+int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile);
+
+/* The two steps apart. Parsing fails for bad usage, having said why; otherwise deinit the filter.
+ */
+bool jl_parse_filter(const struct jl_arguments *arguments, struct jl_filter *filter);
+int jl_load_whole_profile(const struct jl_arguments *arguments, size_t nth,
+                          struct jl_profile **profile);
+
 /* Words to put after "sample" if a filter was given, other than the one named (or NULL). */
 const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except);
 

@@ -120,7 +120,7 @@ static int run_view(const struct jl_arguments *arguments)
     if (!jl_option_integer(arguments, "port", 0, UINT16_MAX, &port))
         return JL_EXIT_USAGE;
     struct jl_profile *profile;
-    int status = jl_load_profile(arguments, 0, &profile);
+    int status = jl_load_profile_to_share(arguments, &profile);
     if (status == JL_EXIT_OK)
         status = view_profile(arguments, profile, (uint16_t)port);
     jl_profile_destroy(profile);

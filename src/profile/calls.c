@@ -37,11 +37,14 @@ void jl_call_tree_deinit(struct jl_call_tree *calls)
     jl_tree_deinit(&calls->tree);
     free(calls->places);
     free(calls->unplaced.items);
+    jl_map_deinit(&calls->approximate_selves);
+    jl_map_deinit(&calls->approximate_totals);
 }
 
 static uint64_t grouped_call_key(const struct jl_call_tree *calls, struct jl_call call)
 {
-    struct jl_call_key key = {call.function, call.tier, call.is_inlined};
+    struct jl_call_key key = {call.function, call.tier, call.is_inlined,
+                              call.is_guessed && calls->grouping & JL_SPLIT_GUESSED};
     if (calls->grouping & JL_GROUP_BY_NAME)
         key.what = calls->profile->functions.items[call.function].name;
     if (calls->grouping & JL_GROUP_ALL_TIERS && jl_tier_is_generated(call.tier))
@@ -62,25 +65,49 @@ uint32_t jl_call_tree_place(struct jl_call_tree *calls, uint32_t top, uint32_t s
         }
         stack = profile->stacks.items[stack].caller;
     }
-    uint32_t node = stack ? calls->places[stack].node : top;
+    struct jl_stack_place place =
+        stack ? calls->places[stack] : (struct jl_stack_place){top, top, 0, 0};
     while (calls->unplaced.count) {
         stack = calls->unplaced.items[--calls->unplaced.count];
         const struct jl_location *location = jl_stack_location(profile, stack);
         for (uint32_t level = 0; level <= location->inline_count; level++) {
             uint64_t key = grouped_call_key(calls, jl_call_at(profile, location, level));
-            node = jl_tree_child(&calls->tree, node, key);
+            place.node = jl_tree_child(&calls->tree, place.node, key);
         }
-        calls->places[stack] = (struct jl_stack_place){top, node};
+        if (location->is_approximate) {
+            place.approximate_node = place.node;
+            place.guessed_count = location->inline_count;
+        }
+        calls->places[stack] = place;
     }
-    return node;
+    return place.node;
 }
 
-void jl_call_tree_add(struct jl_call_tree *calls, uint32_t top, const struct jl_track *track,
-                      bool by_weight)
+static void add_to_part(struct jl_call_tree *calls, struct jl_map *parts, uint32_t node,
+                        uint64_t weight)
+{
+    if (weight && !jl_map_put(parts, node, jl_map_get(parts, node) + weight))
+        calls->tree.failed = true;
+}
+
+static void add_approximate(struct jl_call_tree *calls, struct jl_stack_place place,
+                            uint64_t weight)
+{
+    uint32_t node = place.approximate_node;
+    if (node == place.node)
+        add_to_part(calls, &calls->approximate_selves, node, weight);
+    for (uint32_t i = 0; i < place.guessed_count; i++, node = calls->tree.nodes.items[node].parent)
+        add_to_part(calls, &calls->approximate_totals, node, weight);
+}
+
+void jl_call_tree_add(struct jl_call_tree *calls, uint32_t top, const struct jl_track *track)
 {
     for (size_t i = 0; i < track->length && !calls->tree.failed; i++) {
         const struct jl_sample *sample = track->samples[i];
+        uint64_t weight = jl_sample_weight(track, sample);
         uint32_t node = jl_call_tree_place(calls, top, sample->stack);
-        calls->tree.nodes.items[node].self += by_weight ? sample->weight : sample->count;
+        calls->tree.nodes.items[node].self += weight;
+        if (calls->places[sample->stack].approximate_node)
+            add_approximate(calls, calls->places[sample->stack], weight);
     }
 }

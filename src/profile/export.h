@@ -11,7 +11,7 @@
 /* Zeroed options are the defaults. A format ignores those that it has no use for. */
 struct jl_export_options {
     bool split_tiers;     /* a frame for each tier of a function, named "NAME [TIER]" */
-    bool by_weight;       /* count the samples' weights, such as nanoseconds or fuel */
+    bool by_weight;       /* give weights in their own unit, such as nanoseconds, not in samples */
     bool with_thread_ids; /* keep threads of one name apart */
     /* The text of the source file with this string for a path, or NULL. May be NULL. */
     const char *(*source_text)(void *context, uint32_t file, size_t *length);

@@ -1,4 +1,4 @@
-/* The Firefox Profiler's processed format, version 70. Each track is a thread there. */
+/* The Firefox Profiler's processed format, version 64. Each track is a thread there. */
 #include "profile/firefox.h"
 
 #include <errno.h>
@@ -25,7 +25,9 @@ struct firefox_writer {
     struct jl_sink *sink;
     struct jl_firefox_shared shared;
     struct jl_tracks tracks;
+    /* A thread or a process is known by its first row. */
     struct jl_map track_of_thread, track_of_tid, track_of_process; /* the first, plus 1 */
+    struct jl_map last_row_of_process;                             /* that a track has */
     struct jl_map process_of_pid;                                  /* the first, plus 1 */
     struct firefox_marker *markers;                                /* by track, then by time */
 };
@@ -60,7 +62,9 @@ static void firefox_write_categories(struct jl_sink *sink)
     };
     jl_sink_text(sink, ",\n\"categories\":[");
     for (size_t i = 0; i < JL_COUNT_OF(categories); i++)
-        jl_sink_format(sink, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",
+        jl_sink_format(sink,
+                       "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\","
+                       "\"Approximate line and inlining\"]}",
                        i ? "," : "", categories[i][0], categories[i][1]);
     jl_sink_text(sink, "],\n\"markerSchema\":[{\"name\":\"Compile\","
                        "\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"],"
@@ -81,6 +85,9 @@ static void firefox_write_quality(const struct jl_profile *profile, struct jl_si
         else if (sample->ending != JL_END_ROOT)
             incomplete += sample->count;
     }
+    bool is_approximate = false;
+    for (size_t i = 1; i < profile->locations.count; i++)
+        is_approximate |= profile->locations.items[i].is_approximate;
     jl_sink_format(sink,
                    ",\n\"extra\":[{\"label\":\"Quality\",\"entries\":["
                    "{\"label\":\"Lost samples\",\"format\":\"integer\",\"value\":%" PRIu64 "},"
@@ -91,6 +98,11 @@ static void firefox_write_quality(const struct jl_profile *profile, struct jl_si
                        ",{\"label\":\"Not sampled, with those lost\",\"format\":\"integer\","
                        "\"value\":%" PRIu64 "}",
                        not_sampled);
+    if (is_approximate)
+        jl_sink_text(
+            sink,
+            ",{\"label\":\"Approximate\",\"format\":\"string\",\"value\":\"Frames in the "
+            "subcategory 'Approximate line and inlining' have those of a nearby instruction.\"}");
     for (size_t i = 1; i < profile->notes.count; i++) {
         jl_sink_format(sink, ",{\"label\":\"Note %zu\",\"format\":\"string\",\"value\":", i);
         jl_sink_json_string(sink, jl_profile_text(profile, profile->notes.items[i]));
@@ -99,20 +111,29 @@ static void firefox_write_quality(const struct jl_profile *profile, struct jl_si
     jl_sink_text(sink, "]}]");
 }
 
+static uint64_t firefox_size_of(const struct jl_track *track)
+{
+    return jl_weight_in_samples(track, jl_track_weight(track), 1);
+}
+
 /* Left to itself, the Firefox Profiler hides a thread that uses no CPU, such as a waiting track. */
 static void firefox_write_busiest(const struct jl_tracks *tracks, struct jl_sink *sink)
 {
     size_t busiest[FIREFOX_VISIBLE_THREADS + 1], count = 0;
     for (size_t i = 0; i < tracks->count; i++) {
         size_t at = count;
-        for (; at && tracks->items[busiest[at - 1]].count < tracks->items[i].count; at--)
+        for (; at && firefox_size_of(&tracks->items[busiest[at - 1]]) <
+                         firefox_size_of(&tracks->items[i]);
+             at--)
             busiest[at] = busiest[at - 1];
         busiest[at] = i;
         count = JL_MIN(count + 1, FIREFOX_VISIBLE_THREADS);
     }
     size_t selected = 0;
     for (size_t i = 1; i < tracks->count && tracks->items[i].series == tracks->items[0].series; i++)
-        selected = tracks->items[i].count > tracks->items[selected].count ? i : selected;
+        selected = jl_track_weight(&tracks->items[i]) > jl_track_weight(&tracks->items[selected])
+                       ? i
+                       : selected;
     jl_sink_format(sink, ",\"initialSelectedThreads\":[%zu],\"initialVisibleThreads\":[%zu",
                    selected, selected);
     for (size_t i = 0; i < count; i++) {
@@ -126,7 +147,7 @@ static void firefox_write_meta(const struct firefox_writer *writer)
 {
     const struct jl_profile_facts *facts = &writer->profile->facts;
     struct jl_sink *sink = writer->sink;
-    jl_sink_text(sink, "{\"meta\":{\"preprocessedProfileVersion\":70,\"version\":36,"
+    jl_sink_text(sink, "{\"meta\":{\"preprocessedProfileVersion\":64,\"version\":34,"
                        "\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
                        "\"usesOnlyOneStackType\":false,\"sourceCodeIsNotOnSearchfox\":true,"
                        "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
@@ -162,8 +183,13 @@ static uint64_t firefox_sample_cell(const struct firefox_writer *writer,
     const struct jl_sample *sample = track->samples[nth];
     uint32_t pieces = firefox_pieces_of(sample);
     if (column == FIREFOX_WEIGHT) {
-        uint64_t whole = writer->options->by_weight ? sample->weight : sample->count;
-        return whole / pieces + (piece < whole % pieces);
+        uint64_t whole = jl_sample_weight(track, sample), unit = 1;
+        if (!writer->options->by_weight) {
+            whole = jl_weight_in_samples(track, whole, JL_SAMPLE_PARTS);
+            unit = whole % JL_SAMPLE_PARTS ? 1 : JL_SAMPLE_PARTS; /* whole counts stay whole */
+        }
+        whole /= unit;
+        return (whole / pieces + (piece < whole % pieces)) * unit;
     }
     if (column == FIREFOX_TIME) {
         uint64_t time = sample->time + sample->weight / pieces * piece;
@@ -183,6 +209,8 @@ static size_t firefox_write_sample_column(const struct firefox_writer *writer,
 {
     static const char *const names[] = {"stack", "time", "weight", "threadCPUDelta"};
     struct jl_sink *sink = writer->sink;
+    bool is_in_samples = column == FIREFOX_WEIGHT && !writer->options->by_weight;
+    unsigned decimals = column == FIREFOX_TIME ? 6 : is_in_samples ? JL_SAMPLE_DECIMALS : 0;
     size_t written = 0;
     jl_sink_format(sink, ",\"%s\":[", names[column]);
     for (size_t i = 0; i < track->length; i++) {
@@ -196,7 +224,7 @@ static size_t firefox_write_sample_column(const struct firefox_writer *writer,
                 jl_sink_unsigned(sink, stack - 1);
             else
                 jl_sink_decimal(sink, firefox_sample_cell(writer, track, i, piece, column),
-                                column == FIREFOX_TIME ? 6 : 0);
+                                decimals);
         }
     }
     jl_sink_char(sink, ']');
@@ -255,13 +283,20 @@ static void firefox_write_markers(struct firefox_writer *writer,
     jl_sink_char(writer->sink, '}');
 }
 
+static uint32_t firefox_process_of(const struct firefox_writer *writer, uint32_t thread)
+{
+    return writer->tracks.lineage.processes[writer->profile->threads.items[thread].process];
+}
+
 /* A pid or a tid that is used again gets a suffix, since the format tells tracks apart by them. */
 static void firefox_write_identity(const struct firefox_writer *writer,
                                    const struct jl_track *track, size_t position)
 {
     const struct jl_profile *profile = writer->profile;
     const struct jl_profile_thread *thread = &profile->threads.items[track->thread];
-    const struct jl_profile_process *process = &profile->processes.items[thread->process];
+    uint32_t first_row = firefox_process_of(writer, track->thread);
+    const struct jl_profile_process *process =
+        &profile->processes.items[jl_map_get(&writer->last_row_of_process, first_row)];
     struct jl_sink *sink = writer->sink;
     char name[JL_TRACK_NAME_BYTES];
     jl_sink_text(sink, "{\"name\":");
@@ -269,18 +304,19 @@ static void firefox_write_identity(const struct firefox_writer *writer,
     jl_sink_text(sink, ",\"processName\":");
     jl_sink_json_string(sink, jl_profile_text(profile, process->name));
     jl_sink_format(sink, ",\"pid\":\"%u", (unsigned)process->pid);
-    if (jl_map_get(&writer->process_of_pid, process->pid) != thread->process + 1u)
-        jl_sink_format(sink, ".%u", (unsigned)thread->process);
+    if (jl_map_get(&writer->process_of_pid, process->pid) != first_row + 1u)
+        jl_sink_format(sink, ".%u", (unsigned)first_row);
     bool is_first = jl_map_get(&writer->track_of_tid, thread->tid) == position + 1;
     jl_sink_format(sink, is_first ? "\",\"tid\":%u" : "\",\"tid\":\"%u", (unsigned)thread->tid);
     if (!is_first)
         jl_sink_format(sink, ".%zu\"", position);
-    bool is_main = jl_map_get(&writer->track_of_process, thread->process) == position + 1;
+    bool is_main = jl_map_get(&writer->track_of_process, first_row) == position + 1;
     jl_sink_format(sink, ",\"isMainThread\":%s",
                    is_main && thread->tid == process->pid ? "true" : "false");
-    firefox_time(sink, ",\"processStartupTime\":", process->start);
+    firefox_time(sink, ",\"processStartupTime\":", profile->processes.items[first_row].start);
     firefox_end_time(sink, ",\"processShutdownTime\":", process->end);
-    firefox_time(sink, ",\"registerTime\":", thread->start);
+    firefox_time(sink, ",\"registerTime\":",
+                 profile->threads.items[writer->tracks.lineage.threads[track->thread]].start);
     firefox_end_time(sink, ",\"unregisterTime\":", thread->end);
 }
 
@@ -326,11 +362,17 @@ static bool firefox_index_tracks(struct firefox_writer *writer)
             uint32_t row = writer->tracks.items[i].thread;
             const struct jl_profile_thread *thread = &profile->threads.items[row];
             uint32_t pid = profile->processes.items[thread->process].pid;
+            uint32_t process = firefox_process_of(writer, row);
+            uint64_t last_row =
+                JL_MAX(jl_map_get(&writer->last_row_of_process, process), thread->process);
             if (others || thread->tid == pid)
-                is_done = firefox_note_first(&writer->track_of_thread, row, i) &&
-                          firefox_note_first(&writer->track_of_tid, thread->tid, i) &&
-                          firefox_note_first(&writer->track_of_process, thread->process, i) &&
-                          firefox_note_first(&writer->process_of_pid, pid, thread->process);
+                is_done =
+                    firefox_note_first(&writer->track_of_thread,
+                                       writer->tracks.lineage.threads[row], i) &&
+                    (!last_row || jl_map_put(&writer->last_row_of_process, process, last_row)) &&
+                    firefox_note_first(&writer->track_of_tid, thread->tid, i) &&
+                    firefox_note_first(&writer->track_of_process, process, i) &&
+                    firefox_note_first(&writer->process_of_pid, pid, process);
         }
     }
     return is_done;
@@ -355,10 +397,11 @@ static bool firefox_sort_markers(struct firefox_writer *writer)
         return false;
     for (size_t i = 0; i < profile->markers.count; i++) {
         const struct jl_marker *marker = &profile->markers.items[i];
-        size_t track = (size_t)jl_map_get(&writer->track_of_thread, marker->thread);
+        size_t track = (size_t)jl_map_get(&writer->track_of_thread,
+                                          writer->tracks.lineage.threads[marker->thread]);
         if (!track)
             track = (size_t)jl_map_get(&writer->track_of_process,
-                                       profile->threads.items[marker->thread].process);
+                                       firefox_process_of(writer, marker->thread));
         writer->markers[i] = (struct firefox_marker){track ? track - 1 : 0, marker};
     }
     qsort(writer->markers, profile->markers.count, sizeof *writer->markers,
@@ -371,7 +414,8 @@ void jl_export_firefox(const struct jl_profile *profile, const struct jl_export_
 {
     struct firefox_writer writer = {profile, options, sink};
     jl_firefox_shared_init(&writer.shared, profile);
-    bool is_ready = !writer.shared.failed && jl_tracks_init(&writer.tracks, profile) &&
+    bool is_ready = !writer.shared.failed &&
+                    jl_tracks_init(&writer.tracks, profile, JL_TRACK_PER_THREAD) &&
                     firefox_index_tracks(&writer) && firefox_sort_markers(&writer);
     if (is_ready) {
         firefox_write_meta(&writer);
@@ -386,6 +430,7 @@ void jl_export_firefox(const struct jl_profile *profile, const struct jl_export_
     jl_map_deinit(&writer.track_of_tid);
     jl_map_deinit(&writer.track_of_process);
     jl_map_deinit(&writer.process_of_pid);
+    jl_map_deinit(&writer.last_row_of_process);
     jl_tracks_deinit(&writer.tracks);
     jl_firefox_shared_deinit(&writer.shared);
 }

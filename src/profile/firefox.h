@@ -1,7 +1,9 @@
 /*
- * How code is addressed in a Firefox Profiler export. Each module is a library. Code in a binary
- * keeps its address as linked. Generated code is laid end to end, so that reused addresses cannot
- * collide and real ones are not given away; so is code whose address is too high for the format.
+ * How code is addressed in a Firefox Profiler export. Each binary is a library, and its code
+ * keeps its address as linked. The generated code of all processes is one library, because they
+ * share functions, and a function has only one. It is laid end to end, so that reused addresses
+ * cannot collide and real ones are not given away; so is code whose address is too high for the
+ * format.
  */
 #ifndef JL_PROFILE_FIREFOX_H
 #define JL_PROFILE_FIREFOX_H

@@ -2,6 +2,12 @@
 
 #include "profile/firefox.h"
 
+/* 0 for generated code. */
+static uint32_t firefox_library_key(const struct jl_profile *profile, uint32_t module)
+{
+    return profile->modules.items[module].kind == JL_MODULE_GENERATED ? 0 : module;
+}
+
 uint32_t *jl_firefox_addresses(const struct jl_profile *profile)
 {
     uint32_t *addresses = calloc(profile->codes.count, sizeof *addresses);
@@ -10,8 +16,9 @@ uint32_t *jl_firefox_addresses(const struct jl_profile *profile)
         const struct jl_code *code = &profile->codes.items[i];
         uint64_t address = code->address, size = JL_MAX(code->size, 1);
         if (profile->modules.items[code->module].kind != JL_MODULE_FILE || address > INT32_MAX) {
-            address = ends[code->module];
-            ends[code->module] += size;
+            uint32_t library = firefox_library_key(profile, code->module);
+            address = ends[library];
+            ends[library] += size;
         }
         bool has_address = code->module && (code->address || code->size);
         addresses[i] =
@@ -31,6 +38,7 @@ const char *jl_firefox_debug_id(const struct jl_profile *profile, uint32_t modul
     /* The build id is read as a little-endian GUID. */
     static const unsigned char source_byte[] = {3, 2, 1,  0,  5,  4,  7,  6,
                                                 8, 9, 10, 11, 12, 13, 14, 15};
+    module = firefox_library_key(profile, module);
     const char *hex = jl_profile_text(profile, profile->modules.items[module].build_id);
     size_t length = strspn(hex, "0123456789abcdef");
     snprintf(id, JL_FIREFOX_DEBUG_ID_BYTES, "%032X0", (unsigned)module);

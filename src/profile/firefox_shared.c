@@ -12,9 +12,10 @@ enum {
 };
 
 enum {
-    FIREFOX_MOST_COLUMNS = 11,
+    FIREFOX_MOST_COLUMNS = 10,
     FIREFOX_LIBRARY_RESOURCE = 1,
-    FIREFOX_FUNCTION_IS_JS = 1, /* two columns of the function table */
+    FIREFOX_FUNCTION_IS_JS = 1, /* three columns of the function table */
+    FIREFOX_FUNCTION_RESOURCE = 3,
     FIREFOX_FUNCTION_SOURCE = 4
 };
 
@@ -23,16 +24,16 @@ static const struct firefox_layout {
     size_t width;
     const char *columns[FIREFOX_MOST_COLUMNS];
 } firefox_layouts[JL_FIREFOX_TABLE_COUNT] = {
-    [JL_FIREFOX_STACKS] = {"stackTable", 2, {"frame", "prefixOffset"}},
+    [JL_FIREFOX_STACKS] = {"stackTable", 2, {"frame", "prefix"}},
     [JL_FIREFOX_FRAMES] = {"frameTable",
-                           11,
-                           {"func", "lib", "address", "inlineDepth", "category", "subcategory",
+                           10,
+                           {"func", "address", "inlineDepth", "category", "subcategory",
                             "nativeSymbol", "line", "column", "innerWindowID", "originalLocation"}},
     [JL_FIREFOX_FUNCTIONS] = {"funcTable",
                               8,
                               {"name", "isJS", "relevantForJS", "resource", "source", "lineNumber",
                                "columnNumber", "originalLocation"}},
-    [JL_FIREFOX_RESOURCES] = {"resourceTable", 3, {"name", "host", "type"}},
+    [JL_FIREFOX_RESOURCES] = {"resourceTable", 4, {"name", "lib", "host", "type"}},
     [JL_FIREFOX_SYMBOLS] = {"nativeSymbols", 4, {"libIndex", "address", "name", "functionSize"}},
     [JL_FIREFOX_SOURCES] = {"sources",
                             5,
@@ -89,8 +90,12 @@ int64_t jl_firefox_string(struct jl_firefox_shared *shared, uint32_t string)
 static int64_t firefox_library(struct jl_firefox_shared *shared, uint32_t module)
 {
     int64_t number = -1;
+    if (shared->profile->modules.items[module].kind == JL_MODULE_GENERATED)
+        module = shared->generated_module =
+            shared->generated_module ? shared->generated_module : module;
     if (module && firefox_renumber(shared, &shared->modules, module, &number))
-        FIREFOX_ROW(shared, JL_FIREFOX_RESOURCES, 0, FIREFOX_NULL, FIREFOX_LIBRARY_RESOURCE);
+        FIREFOX_ROW(shared, JL_FIREFOX_RESOURCES, 0, number, FIREFOX_NULL,
+                    FIREFOX_LIBRARY_RESOURCE);
     return number;
 }
 
@@ -144,20 +149,37 @@ static int64_t firefox_function(struct jl_firefox_shared *shared, struct jl_call
     return number;
 }
 
+/*
+ * A frame's address is in the library of its function, which is the first one that the function is
+ * met in. Returns whether that is this library.
+ */
+static bool firefox_claim_library(struct jl_firefox_shared *shared, int64_t function,
+                                  int64_t library)
+{
+    if (shared->failed)
+        return false;
+    int64_t *resource = shared->cells[JL_FIREFOX_FUNCTIONS].items + FIREFOX_FUNCTION_RESOURCE +
+                        (size_t)function * firefox_layouts[JL_FIREFOX_FUNCTIONS].width;
+    if (*resource == -1)
+        *resource = library;
+    return *resource == library;
+}
+
 static void firefox_add_frames(struct jl_firefox_shared *shared, const struct jl_location *location)
 {
     const struct jl_code *code = &shared->profile->codes.items[location->code];
-    int64_t symbol = firefox_symbol(shared, location->code), library = -1, address = -1;
-    if (symbol != FIREFOX_NULL) {
-        library = firefox_library(shared, code->module);
-        address = shared->addresses[location->code];
-        address += location->offset < code->size ? location->offset : 0;
-    }
+    int64_t symbol = firefox_symbol(shared, location->code);
+    int64_t address = (int64_t)shared->addresses[location->code] +
+                      (location->offset < code->size ? location->offset : 0);
     for (uint32_t level = 0; level <= location->inline_count; level++) {
         struct jl_call call = jl_call_at(shared->profile, location, level);
         int64_t elsewhere, function = firefox_function(shared, call, &elsewhere);
-        FIREFOX_ROW(shared, JL_FIREFOX_FRAMES, function, library, address, level, call.tier, 0,
-                    symbol, firefox_optional(call.line), FIREFOX_NULL, 0, elsewhere);
+        bool has_address =
+            symbol != FIREFOX_NULL &&
+            firefox_claim_library(shared, function, firefox_library(shared, code->module));
+        FIREFOX_ROW(shared, JL_FIREFOX_FRAMES, function, has_address ? address : -1, level,
+                    call.tier, location->is_approximate, has_address ? symbol : FIREFOX_NULL,
+                    firefox_optional(call.line), FIREFOX_NULL, 0, elsewhere);
     }
 }
 
@@ -174,7 +196,7 @@ static void firefox_add_stack(struct jl_firefox_shared *shared, uint32_t number)
     for (uint32_t level = 0; level <= location->inline_count; level++) {
         uint32_t own = (uint32_t)firefox_row_count(shared, JL_FIREFOX_STACKS) + 1;
         FIREFOX_ROW(shared, JL_FIREFOX_STACKS, shared->first_frames[stack.location] - 1 + level,
-                    caller ? own - caller : 0);
+                    caller ? (int64_t)caller - 1 : FIREFOX_NULL);
         caller = own;
     }
     shared->stack_rows[number] = caller;
@@ -223,9 +245,10 @@ void jl_firefox_shared_deinit(struct jl_firefox_shared *shared)
 
 static const char *firefox_library_path(const struct jl_firefox_shared *shared, size_t library)
 {
-    const struct jl_profile *profile = shared->profile;
-    return jl_profile_text(profile,
-                           profile->modules.items[shared->modules.old_numbers.items[library]].path);
+    uint32_t module = shared->modules.old_numbers.items[library];
+    return module == shared->generated_module
+               ? "[jit]"
+               : jl_profile_text(shared->profile, shared->profile->modules.items[module].path);
 }
 
 static void firefox_write_libraries(const struct jl_firefox_shared *shared, struct jl_sink *sink)
@@ -317,7 +340,10 @@ static void firefox_write_strings(struct jl_firefox_shared *shared, struct jl_si
     for (size_t i = 0; i < shared->modules.old_numbers.count; i++) {
         shared->cells[JL_FIREFOX_RESOURCES].items[i * width] = (int64_t)(count + i);
         jl_sink_text(sink, count + i ? "," : "");
-        jl_sink_json_string(sink, jl_base_name(firefox_library_path(shared, i)));
+        /* A resource's name is shown with each of its functions, and this one would say nothing. */
+        bool is_generated = shared->modules.old_numbers.items[i] == shared->generated_module;
+        jl_sink_json_string(sink,
+                            is_generated ? "" : jl_base_name(firefox_library_path(shared, i)));
     }
     jl_sink_char(sink, ']');
 }

@@ -25,9 +25,10 @@ struct jl_firefox_shared {
     const struct jl_profile *profile;
     JL_ARRAY(int64_t) cells[JL_FIREFOX_TABLE_COUNT]; /* row after row */
     struct jl_renumbering strings, modules, functions, codes, files;
-    uint32_t *addresses;    /* of each code */
-    uint32_t *first_frames; /* of each location, plus 1 */
-    uint32_t *stack_rows;   /* of each stack's innermost frame, plus 1 */
+    uint32_t *addresses;       /* of each code */
+    uint32_t *first_frames;    /* of each location, plus 1 */
+    uint32_t *stack_rows;      /* of each stack's innermost frame, plus 1 */
+    uint32_t generated_module; /* the one that stands for all; 0 until one is met */
     bool failed;
 };
 
@@ -38,7 +39,8 @@ void jl_firefox_shared_deinit(struct jl_firefox_shared *shared);
 /* A string's position in the export. Ask before jl_firefox_write_shared. */
 int64_t jl_firefox_string(struct jl_firefox_shared *shared, uint32_t string);
 
-/* Writes the members "libs" and "shared". A frame's category is its tier. */
+/* Writes the members "libs" and "shared". A frame's category is its tier, and its subcategory is 1
+ * if it is approximate. */
 void jl_firefox_write_shared(struct jl_firefox_shared *shared,
                              const struct jl_export_options *options, struct jl_sink *sink);
 

@@ -35,9 +35,12 @@ static void write_folded_frame(struct folded_writer *writer, struct jl_call_key 
         jl_sink_text(writer->sink, "_[k]");
     else if (writer->options->split_tiers && jl_tier_is_generated(key.tier))
         jl_sink_format(writer->sink, " [%s]", jl_tier_name(key.tier));
+    if (key.is_guessed)
+        jl_sink_text(writer->sink, JL_GUESSED_SUFFIX);
 }
 
-static bool write_folded_line(struct folded_writer *writer, const struct jl_node *leaf)
+static bool write_folded_line(struct folded_writer *writer, const struct jl_node *leaf,
+                              uint64_t count)
 {
     const struct jl_node *node = leaf;
     writer->path.count = 0;
@@ -49,28 +52,44 @@ static bool write_folded_line(struct folded_writer *writer, const struct jl_node
     while (writer->path.count)
         write_folded_frame(writer, jl_call_key_of(writer->path.items[--writer->path.count]));
     jl_sink_char(writer->sink, ' ');
-    jl_sink_unsigned(writer->sink, leaf->self);
+    jl_sink_unsigned(writer->sink, count);
     jl_sink_char(writer->sink, '\n');
     return true;
 }
 
-static bool write_folded_tracks(struct folded_writer *writer, const struct jl_tracks *tracks)
+/* Counts must be whole. Each line carries its remainder to the next, so the total stays exact. */
+static bool write_folded_lines(struct folded_writer *writer, const struct jl_track *track)
 {
+    const struct jl_tree *tree = &writer->calls.tree;
+    uint64_t weight = 0, written = 0;
+    for (size_t i = 1; i < tree->nodes.count && !writer->sink->error; i++) {
+        weight += tree->nodes.items[i].self;
+        uint64_t due = writer->options->by_weight ? weight : jl_weight_in_samples(track, weight, 1);
+        if (due > written && !write_folded_line(writer, &tree->nodes.items[i], due - written))
+            return false;
+        written = due;
+    }
+    return true;
+}
+
+static bool write_folded_series(struct folded_writer *writer, const struct jl_tracks *tracks,
+                                size_t first, size_t end)
+{
+    unsigned grouping = JL_GROUP_BY_NAME | JL_GROUP_INLINED | JL_SPLIT_GUESSED |
+                        (writer->options->split_tiers ? 0 : JL_GROUP_ALL_TIERS);
     struct jl_tree *tree = &writer->calls.tree;
-    for (size_t i = 0; i < tracks->count; i++) {
+    bool is_done = jl_call_tree_init(&writer->calls, writer->profile, grouping);
+    for (size_t i = first; i < end && is_done; i++) {
         char name[JL_TRACK_NAME_BYTES];
         jl_track_name(writer->profile, tracks, &tracks->items[i], writer->options->with_thread_ids,
                       name);
         uint32_t top = jl_tree_child(tree, 0, jl_profile_string(writer->track_names, name));
-        jl_call_tree_add(&writer->calls, top, &tracks->items[i], writer->options->by_weight);
+        jl_call_tree_add(&writer->calls, top, &tracks->items[i]);
     }
-    if (tree->failed || writer->track_names->failed)
-        return false;
-    for (size_t i = 1; i < tree->nodes.count && !writer->sink->error; i++) {
-        if (tree->nodes.items[i].self && !write_folded_line(writer, &tree->nodes.items[i]))
-            return false;
-    }
-    return true;
+    is_done = is_done && !tree->failed && !writer->track_names->failed &&
+              write_folded_lines(writer, &tracks->items[first]);
+    jl_call_tree_deinit(&writer->calls);
+    return is_done;
 }
 
 void jl_export_folded(const struct jl_profile *profile, const struct jl_export_options *options,
@@ -78,13 +97,16 @@ void jl_export_folded(const struct jl_profile *profile, const struct jl_export_o
 {
     struct folded_writer writer = {profile, options, sink, jl_profile_create()};
     struct jl_tracks tracks = {0};
-    unsigned grouping =
-        JL_GROUP_BY_NAME | JL_GROUP_INLINED | (options->split_tiers ? 0 : JL_GROUP_ALL_TIERS);
-    if (!writer.track_names || !jl_call_tree_init(&writer.calls, profile, grouping) ||
-        !jl_tracks_init(&tracks, profile) || !write_folded_tracks(&writer, &tracks))
+    bool is_done = writer.track_names && jl_tracks_init(&tracks, profile, JL_TRACK_PER_NAME);
+    for (size_t first = 0, end; is_done && first < tracks.count; first = end) {
+        for (end = first;
+             end < tracks.count && tracks.items[end].series == tracks.items[first].series;)
+            end++;
+        is_done = write_folded_series(&writer, &tracks, first, end);
+    }
+    if (!is_done)
         jl_sink_fail(sink, ENOMEM);
     jl_tracks_deinit(&tracks);
-    jl_call_tree_deinit(&writer.calls);
     jl_profile_destroy(writer.track_names);
     free(writer.path.items);
 }

@@ -30,6 +30,12 @@ static uint64_t track_key(uint32_t series, uint32_t thread)
     return (uint64_t)series << 32 | thread;
 }
 
+static uint32_t track_owner(const struct jl_tracks *tracks, const struct jl_sample *sample)
+{
+    return tracks->kind == JL_TRACK_PER_THREAD ? tracks->lineage.threads[sample->thread]
+                                               : sample->thread;
+}
+
 static int compare_tracks(const void *left, const void *right)
 {
     const struct jl_track *a = left, *b = right;
@@ -63,7 +69,8 @@ static bool measure_tracks(struct jl_tracks *tracks, const struct jl_profile *pr
     JL_ARRAY(struct jl_track) found = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
-        struct jl_track first = {.thread = sample->thread, .series = jl_series_of(profile, sample)};
+        struct jl_track first = {.thread = track_owner(tracks, sample),
+                                 .series = jl_series_of(profile, sample)};
         uint64_t key = track_key(first.series, first.thread);
         size_t position = (size_t)jl_map_get(positions, key);
         if (!position || !found.items) {
@@ -94,25 +101,45 @@ static void fill_tracks(struct jl_tracks *tracks, const struct jl_profile *profi
     }
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
-        uint64_t key = track_key(jl_series_of(profile, sample), sample->thread);
+        uint64_t key = track_key(jl_series_of(profile, sample), track_owner(tracks, sample));
         struct jl_track *track = &tracks->items[jl_map_get(positions, key) - 1];
         track->samples[track->length++] = sample;
     }
 }
 
-bool jl_tracks_init(struct jl_tracks *tracks, const struct jl_profile *profile)
+static void sum_series(struct jl_tracks *tracks)
+{
+    struct jl_track *items = tracks->items;
+    for (size_t first = 0, end; first < tracks->count; first = end) {
+        uint64_t count = 0, weight = 0;
+        for (end = first; end < tracks->count && items[end].series == items[first].series; end++) {
+            count += items[end].count;
+            weight += items[end].weight;
+        }
+        for (size_t i = first; i < end; i++) {
+            items[i].series_count = count;
+            items[i].series_weight = weight;
+        }
+    }
+}
+
+bool jl_tracks_init(struct jl_tracks *tracks, const struct jl_profile *profile,
+                    enum jl_track_kind kind)
 {
     struct jl_map positions = {0};
-    *tracks = (struct jl_tracks){0};
+    *tracks = (struct jl_tracks){.kind = kind};
     tracks->samples = calloc(profile->samples.count + 1, sizeof *tracks->samples);
-    bool is_done = tracks->samples && measure_tracks(tracks, profile, &positions);
+    bool is_done = tracks->samples && jl_lineage_init(&tracks->lineage, profile) &&
+                   measure_tracks(tracks, profile, &positions);
     if (is_done && tracks->count) {
         fill_tracks(tracks, profile, &positions);
         qsort(tracks->items, tracks->count, sizeof *tracks->items, compare_tracks);
+        sum_series(tracks);
     }
     for (size_t i = 0; i < tracks->count; i++) {
         struct jl_track *track = &tracks->items[i];
         sort_track_by_time(track);
+        track->thread = track->samples[track->length - 1]->thread;
         if (track->series != tracks->items[0].series && track->series != jl_waiting_series(profile))
             tracks->has_several_events = true;
     }
@@ -124,6 +151,7 @@ void jl_tracks_deinit(struct jl_tracks *tracks)
 {
     free(tracks->items);
     free(tracks->samples);
+    jl_lineage_deinit(&tracks->lineage);
     *tracks = (struct jl_tracks){0};
 }
 

@@ -5,7 +5,7 @@
 #ifndef JL_PROFILE_TRACKS_H
 #define JL_PROFILE_TRACKS_H
 
-#include "profile/profile.h"
+#include "profile/lineage.h"
 
 #define JL_WAITING_NAME "waiting"
 
@@ -26,10 +26,48 @@ const char *jl_series_unit(const struct jl_profile *profile, uint32_t series);
 bool jl_series_is_time(const struct jl_profile *profile, uint32_t series);
 
 struct jl_track {
-    uint32_t thread, series;
+    uint32_t thread; /* the row of its last sample */
+    uint32_t series;
     const struct jl_sample **samples; /* in time order */
     size_t length;
-    uint64_t count, weight; /* sums over the samples */
+    uint64_t count, weight;               /* sums over the samples */
+    uint64_t series_count, series_weight; /* the same over all the tracks of its series */
+};
+
+/* What a sample adds to a share. Periods can vary, so that is its weight, if its series has any. */
+static inline uint64_t jl_sample_weight(const struct jl_track *track,
+                                        const struct jl_sample *sample)
+{
+    return track->series_weight ? sample->weight : sample->count;
+}
+
+static inline uint64_t jl_track_weight(const struct jl_track *track)
+{
+    return track->series_weight ? track->weight : track->count;
+}
+
+/*
+ * A sum of those as a count of samples of the series' average period, rounded to a whole number of
+ * parts of a sample. With a steady period, that is the count of the samples themselves.
+ */
+static inline uint64_t jl_weight_in_samples(const struct jl_track *track, uint64_t weight,
+                                            uint32_t parts)
+{
+    double samples = (double)weight;
+    if (track->series_weight)
+        samples = samples * (double)track->series_count / (double)track->series_weight;
+    return (uint64_t)JL_MIN(samples * parts + 0.5, (double)INT64_MAX);
+}
+
+/* For formats that take fractions: so many parts, with so many decimals. */
+enum {
+    JL_SAMPLE_PARTS = 1000000,
+    JL_SAMPLE_DECIMALS = 6
+};
+
+enum jl_track_kind {
+    JL_TRACK_PER_NAME, /* a renamed thread has one for each of its rows */
+    JL_TRACK_PER_THREAD
 };
 
 struct jl_tracks {
@@ -37,10 +75,13 @@ struct jl_tracks {
     size_t count;
     bool has_several_events;
     const struct jl_sample **samples;
+    enum jl_track_kind kind;
+    struct jl_lineage lineage;
 };
 
 /* Borrows the profile's samples. Returns false when memory runs out; deinit in either case. */
-bool jl_tracks_init(struct jl_tracks *tracks, const struct jl_profile *profile);
+bool jl_tracks_init(struct jl_tracks *tracks, const struct jl_profile *profile,
+                    enum jl_track_kind kind);
 void jl_tracks_deinit(struct jl_tracks *tracks);
 
 enum {

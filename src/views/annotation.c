@@ -127,7 +127,8 @@ static const char *name_at(struct jl_disassembler *self, const struct jl_code *c
 {
     struct jl_image *image = self->binaries[code->module].image;
     struct jl_symbol symbol;
-    if (image && jl_image_symbol_at(image, address, &symbol) && symbol.start == address)
+    if (image && !self->profile->is_extract && jl_image_symbol_at(image, address, &symbol) &&
+        symbol.start == address)
         return symbol.name;
     uint64_t function = jl_map_get(&self->function_at, jl_hash_pair(code->module, address));
     return function && function != SEVERAL_FUNCTIONS

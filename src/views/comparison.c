@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "support/message.h"
 #include "support/must.h"
+#include "views/quality.h"
 
 static const double deviations_of_noise = 3;
 
@@ -41,22 +42,50 @@ static void merge_functions_by_name(struct jl_profile *profile)
     JL_MUST(!profile->failed);
 }
 
-/* A count of samples has about its own size as its variance. */
-struct jl_change jl_change_of(const struct jl_series_change *series,
-                              const uint64_t samples[JL_SIDE_COUNT])
+/*
+ * A count of samples has about its own size as its variance. A positive bias is weight that only
+ * before may be missing, so growth up to it shows nothing; a negative one does the same for a fall.
+ */
+static struct jl_change change_of(const struct jl_series_change *series,
+                                  const uint64_t amounts[JL_SIDE_COUNT], double bias)
 {
-    struct jl_change change = {{samples[JL_BEFORE], samples[JL_AFTER]}};
+    struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}};
     double variance = 0;
     for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
-        double each = series->sample_weights[side];
-        change.weights[side] = (double)samples[side] * each;
-        variance += (double)JL_MAX(samples[side], 1) * each * each;
+        change.weights[side] = (double)amounts[side] * series->scales[side];
+        variance += JL_MAX(change.weights[side], series->periods[side]) * series->periods[side];
     }
     double growth = change.weights[JL_AFTER] - change.weights[JL_BEFORE];
-    double all_before =
-        (double)series->sides[JL_BEFORE]->samples * series->sample_weights[JL_BEFORE];
+    double all_before = (double)series->sides[JL_BEFORE]->whole * series->scales[JL_BEFORE];
+    double noise = deviations_of_noise * sqrt(variance);
     change.percent = 100 * growth / all_before;
-    change.is_noise = fabs(growth) <= deviations_of_noise * sqrt(variance);
+    change.is_noise = fabs(growth) <= noise;
+    change.is_unclear = !change.is_noise && growth * bias > 0 && fabs(growth) <= noise + fabs(bias);
+    return change;
+}
+
+/* A row of unplaced time changes with the sampler's luck, which says nothing of the program. */
+static bool is_unplaced(const char *name)
+{
+    return (jl_starts_with(name, "[not sampled: ") &&
+            strcmp(name, JL_UNSAMPLED_KERNEL_NAME) != 0) ||
+           jl_starts_with(name, "[incomplete: ");
+}
+
+static void judge(const struct jl_series_change *series, const char *name, struct jl_change *change,
+                  double bias)
+{
+    bool is_approximate = change->is_approximate;
+    *change = change_of(series, change->amounts, bias);
+    change->is_approximate = is_approximate;
+    change->is_unclear |= !change->is_noise && is_unplaced(name);
+}
+
+struct jl_change jl_total_change_of(const struct jl_series_change *series, const char *name,
+                                    const uint64_t amounts[JL_SIDE_COUNT])
+{
+    struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}};
+    judge(series, name, &change, series->total_bias);
     return change;
 }
 
@@ -73,16 +102,49 @@ static void match_functions(struct jl_series_change *series)
             JL_MUST(row);
             if (row > series->functions.count)
                 JL_PUSH(&series->functions, (struct jl_function_change){name});
-            series->functions.items[row - 1].self.samples[side] += function->self;
-            series->functions.items[row - 1].total.samples[side] += function->total;
+            struct jl_function_change *change = &series->functions.items[row - 1];
+            change->self.amounts[side] += function->self;
+            change->total.amounts[side] += function->total;
+            change->self.is_approximate |=
+                jl_is_approximate(function->approximate.self, function->self);
+            change->total.is_approximate |=
+                jl_is_approximate(function->approximate.total, function->total);
         }
     }
     jl_profile_destroy(names);
     for (size_t i = 0; i < series->functions.count; i++) {
         struct jl_function_change *function = &series->functions.items[i];
-        function->self = jl_change_of(series, function->self.samples);
-        function->total = jl_change_of(series, function->total.samples);
+        judge(series, function->name, &function->self, series->self_bias);
+        judge(series, function->name, &function->total, series->total_bias);
     }
+}
+
+static bool is_cpu_time(const struct jl_hot *hot)
+{
+    return hot->series != jl_waiting_series(hot->profile) &&
+           jl_series_is_time(hot->profile, hot->series);
+}
+
+/* Both are amounts, as in struct jl_hot. */
+struct sampling {
+    double period;  /* weighted by itself, since the heavy samples make most of the error */
+    double cut_off; /* in stacks that lack callers, whose totals are short by so much */
+};
+
+static struct sampling measure_sampling(const struct jl_hot *hot)
+{
+    struct sampling sampling = {0};
+    for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
+         track++) {
+        for (size_t i = 0; i < track->length; i++) {
+            const struct jl_sample *sample = track->samples[i];
+            double weight = (double)jl_sample_weight(track, sample);
+            sampling.period += weight * weight / sample->count / (double)hot->whole;
+            if (sample->ending != JL_END_ROOT && sample->ending != JL_END_NOT_SAMPLED)
+                sampling.cut_off += weight;
+        }
+    }
+    return sampling;
 }
 
 static void compare_series(struct jl_comparison *comparison, const struct jl_hot *before,
@@ -92,21 +154,29 @@ static void compare_series(struct jl_comparison *comparison, const struct jl_hot
                                       jl_series_is_time(after->profile, after->series),
                                       {before, after}};
     bool has_weights = before->weight && after->weight;
-    double weight_after = (double)(has_weights ? after->weight : after->samples);
-    double weight_before = (double)(has_weights ? before->weight : before->samples);
     series.is_time &= has_weights;
-    series.sample_weights[JL_AFTER] = weight_after / (double)after->samples;
-    series.sample_weights[JL_BEFORE] =
-        (comparison->is_normalised ? weight_after : weight_before) / (double)before->samples;
-    series.whole = jl_change_of(&series, (uint64_t[]){before->samples, after->samples});
+    double whole_bias = 0;
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
+        const struct jl_hot *hot = series.sides[side],
+                            *model = comparison->is_normalised ? after : hot;
+        double scale = (double)(has_weights ? model->weight : model->samples) / (double)hot->whole;
+        struct sampling sampling = measure_sampling(hot);
+        series.scales[side] = scale;
+        series.periods[side] = sampling.period * scale;
+
+        struct jl_unplaced_time unplaced = {0};
+        if (has_weights && is_cpu_time(hot))
+            unplaced = comparison->unplaced[side];
+        double signed_scale = side == JL_BEFORE ? scale : -scale;
+        double missing = (double)unplaced.not_sampled + (double)unplaced.lost;
+        series.self_bias += signed_scale * missing;
+        series.total_bias += signed_scale * (missing + sampling.cut_off);
+        whole_bias +=
+            signed_scale * (comparison->has_only_some_stacks ? missing : (double)unplaced.lost);
+    }
+    series.whole = change_of(&series, (uint64_t[]){before->whole, after->whole}, whole_bias);
     match_functions(&series);
     JL_PUSH(&comparison->series, series);
-}
-
-static bool is_cpu_time(const struct jl_hot *hot)
-{
-    return hot->series != jl_waiting_series(hot->profile) &&
-           jl_series_is_time(hot->profile, hot->series);
 }
 
 /* Samplers have different names for CPU time. */
@@ -158,7 +228,7 @@ void jl_comparison_deinit(struct jl_comparison *comparison)
 
 static double real_growth(const struct jl_change *change)
 {
-    return change->is_noise ? 0 : change->percent;
+    return jl_change_is_real(change) ? change->percent : 0;
 }
 
 static bool report_growth(const char *name, const struct jl_change *change,

@@ -7,14 +7,21 @@
 
 #include <stdio.h>
 
-#include "views/flame.h"
+#include "views/likeness.h"
 
 struct jl_change {
-    uint64_t samples[JL_SIDE_COUNT];
-    double weights[JL_SIDE_COUNT];
-    double percent; /* after minus before, as a share of all the weight before */
-    bool is_noise;  /* it is within three standard deviations of sampling error */
+    uint64_t amounts[JL_SIDE_COUNT]; /* as in struct jl_hot */
+    double weights[JL_SIDE_COUNT];   /* the same on one scale */
+    double percent;                  /* after minus before, as a share of all the weight before */
+    bool is_noise;                   /* it is within three standard deviations of sampling error */
+    bool is_unclear; /* it is not, but time that one side could not place may account for it */
+    bool is_approximate;
 };
+
+static inline bool jl_change_is_real(const struct jl_change *change)
+{
+    return !change->is_noise && !change->is_unclear;
+}
 
 struct jl_function_change {
     const char *name;
@@ -25,7 +32,11 @@ struct jl_series_change {
     const char *name;
     bool is_time;
     const struct jl_hot *sides[JL_SIDE_COUNT];
-    double sample_weights[JL_SIDE_COUNT]; /* of an average sample */
+    double scales[JL_SIDE_COUNT];  /* from amounts to weights */
+    double periods[JL_SIDE_COUNT]; /* the weight of the sample that an average part of the whole is
+                                      in */
+    /* How much more weight before than after is missing from any self, and from any total. */
+    double self_bias, total_bias;
     struct jl_change whole;
     JL_ARRAY(struct jl_function_change) functions;
 };
@@ -33,17 +44,21 @@ struct jl_series_change {
 struct jl_comparison {
     const char *names[JL_SIDE_COUNT]; /* clean */
     bool is_normalised;               /* before is scaled to the size of after */
+    const char *remark;               /* from jl_make_alike */
+    struct jl_unplaced_time unplaced[JL_SIDE_COUNT];
+    bool has_only_some_stacks; /* a filter on functions has left out the rows of unplaced time */
     struct jl_hot_list lists[JL_SIDE_COUNT];
     JL_ARRAY(struct jl_series_change) series; /* those that both have */
 };
 
-/* Give it with its names and is_normalised set. Borrows the profiles, and merges their functions.
+/* Give it with all that comes before `lists` set. Borrows the profiles, and merges their functions.
  */
 void jl_compare(struct jl_comparison *comparison, struct jl_profile *const profiles[JL_SIDE_COUNT]);
 void jl_comparison_deinit(struct jl_comparison *comparison);
 
-struct jl_change jl_change_of(const struct jl_series_change *series,
-                              const uint64_t samples[JL_SIDE_COUNT]);
+/* The change in a frame of this name, with its callees. */
+struct jl_change jl_total_change_of(const struct jl_series_change *series, const char *name,
+                                    const uint64_t amounts[JL_SIDE_COUNT]);
 
 /* Returns whether something grew beyond noise and by more than percent, and says what. */
 bool jl_report_regression(const struct jl_comparison *comparison, double percent);

@@ -22,15 +22,29 @@ static bool is_all_noise(const struct jl_function_change *function)
     return function->self.is_noise && function->total.is_noise;
 }
 
-/* Real changes in a function's own code come first, then those in its callees, then noise. */
+/* In the order in which they are listed. */
+enum change_kind {
+    REAL_IN_SELF,
+    REAL_IN_TOTAL,
+    UNCLEAR,
+    NOISE
+};
+
+static enum change_kind kind_of(const struct jl_function_change *function)
+{
+    if (jl_change_is_real(&function->self))
+        return REAL_IN_SELF;
+    return jl_change_is_real(&function->total) ? REAL_IN_TOTAL
+           : is_all_noise(function)            ? NOISE
+                                               : UNCLEAR;
+}
+
 static int compare_changes(const void *left, const void *right)
 {
     const struct jl_function_change *a = left, *b = right;
-    if (is_all_noise(a) != is_all_noise(b))
-        return is_all_noise(a) ? 1 : -1;
-    if (a->self.is_noise != b->self.is_noise)
-        return a->self.is_noise ? 1 : -1;
-    bool by_total = a->self.is_noise && !a->total.is_noise;
+    if (kind_of(a) != kind_of(b))
+        return kind_of(a) < kind_of(b) ? -1 : 1;
+    bool by_total = kind_of(a) == REAL_IN_TOTAL;
     double a_size = size_of(by_total ? &a->total : &a->self);
     double b_size = size_of(by_total ? &b->total : &b->self);
     return a_size != b_size ? (a_size > b_size ? -1 : 1) : strcmp(a->name, b->name);
@@ -53,17 +67,27 @@ static const char *format_weight(char *text, const struct jl_series_change *seri
 
 static const char *verdict(const struct jl_change *change)
 {
-    return change->is_noise ? "noise" : change->percent > 0 ? "slower" : "faster";
+    if (!jl_change_is_real(change))
+        return change->is_noise ? "noise" : "unclear";
+    return change->percent > 0 ? "slower" : "faster";
+}
+
+static const char *format_change(char *text, const struct jl_change *change)
+{
+    snprintf(text, sizeof JL_SHORT_TEXT, "%s%+.1f%%", change->is_approximate ? "~" : "",
+             change->percent);
+    return text;
 }
 
 static void print_change(const struct jl_terminal *out, const struct jl_series_change *series,
                          const struct jl_function_change *function)
 {
     char numbers[256];
-    snprintf(numbers, sizeof numbers, "%10s %10s %+7.1f%% %-6s  %+7.1f%% %-6s  ",
+    snprintf(numbers, sizeof numbers, "%10s %10s %8s %-7s %8s %-7s ",
              WEIGHT_TEXT(series, function->self, JL_BEFORE),
-             WEIGHT_TEXT(series, function->self, JL_AFTER), function->self.percent,
-             verdict(&function->self), function->total.percent, verdict(&function->total));
+             WEIGHT_TEXT(series, function->self, JL_AFTER),
+             format_change(JL_SHORT_TEXT, &function->self), verdict(&function->self),
+             format_change(JL_SHORT_TEXT, &function->total), verdict(&function->total));
     jl_print_row(out, numbers, function->name, "");
 }
 
@@ -78,15 +102,27 @@ static void print_series(const struct jl_terminal *out, struct jl_series_change 
     jl_print_line(out, "%10s %10s %8s %6s  %8s %6s  %s", "before", "after", "self", "", "total", "",
                   "function");
     size_t noisy = 0, shown = 0;
+    bool has_unclear = series->whole.is_unclear, has_approximate = false;
     for (; shown < JL_MIN(limit, series->functions.count); shown++) {
         noisy += is_all_noise(&series->functions.items[shown]);
         if (noisy > NOISY_ROWS && limit < series->functions.count)
             break;
-        print_change(out, series, &series->functions.items[shown]);
+        const struct jl_function_change *function = &series->functions.items[shown];
+        print_change(out, series, function);
+        has_unclear |= function->self.is_unclear || function->total.is_unclear;
+        has_approximate |= function->self.is_approximate || function->total.is_approximate;
     }
     if (shown < series->functions.count)
         jl_print_line(out, "%57s(%zu more%s)", "", series->functions.count - shown,
                       is_all_noise(&series->functions.items[shown]) ? ", all within noise" : "");
+    if (has_unclear)
+        jl_print_paragraph(out, 0,
+                           "unclear: one profile has more time that was not sampled, or more "
+                           "incomplete stacks, and that could account for the change.");
+    if (has_approximate)
+        jl_print_paragraph(out, 0,
+                           "~: approximate, since time can move between a compiled method and the "
+                           "methods inlined into it.");
 }
 
 void jl_print_comparison(FILE *file, struct jl_comparison *comparison, size_t limit)
@@ -102,19 +138,26 @@ void jl_print_comparison(FILE *file, struct jl_comparison *comparison, size_t li
                       !side && comparison->is_normalised ? "; scaled to the size of after" : "");
     }
     jl_print_line(&out, "Changes are shares of the whole profile before.");
+    if (comparison->remark)
+        jl_print_paragraph(&out, 0, comparison->remark);
     for (size_t i = 0; i < comparison->series.count; i++)
         print_series(&out, &comparison->series.items[i], limit);
 }
 
-static void write_change(struct jl_sink *sink, const char *key, const struct jl_change *change)
+static void write_change(struct jl_sink *sink, const struct jl_series_change *series,
+                         const char *key, const struct jl_change *change)
 {
     jl_json_key(sink, key);
     jl_sink_format(sink,
                    "{\"before\": %.0f, \"after\": %.0f, \"before_samples\": %" PRIu64
-                   ", \"after_samples\": %" PRIu64 ", \"percent\": %.3f, \"noise\": %s}",
+                   ", \"after_samples\": %" PRIu64 ", \"percent\": %.3f, \"noise\": %s",
                    change->weights[JL_BEFORE], change->weights[JL_AFTER],
-                   change->samples[JL_BEFORE], change->samples[JL_AFTER], change->percent,
-                   change->is_noise ? "true" : "false");
+                   jl_hot_samples(series->sides[JL_BEFORE], change->amounts[JL_BEFORE]),
+                   jl_hot_samples(series->sides[JL_AFTER], change->amounts[JL_AFTER]),
+                   change->percent, jl_change_is_real(change) ? "false" : "true");
+    jl_json_flag(sink, "unclear", change->is_unclear);
+    jl_json_flag(sink, "approximate", change->is_approximate);
+    jl_sink_char(sink, '}');
 }
 
 void jl_write_comparison_json(struct jl_sink *sink, struct jl_comparison *comparison, size_t limit)
@@ -125,35 +168,42 @@ void jl_write_comparison_json(struct jl_sink *sink, struct jl_comparison *compar
         sort_changes(series);
         jl_json_open_row(sink, i, "name", series->name);
         jl_json_text(sink, "unit", series->is_time ? "nanoseconds" : "count");
-        write_change(sink, "whole", &series->whole);
+        write_change(sink, series, "whole", &series->whole);
         jl_sink_text(sink, ", \"functions\": [");
         for (size_t row = 0; row < JL_MIN(limit, series->functions.count); row++) {
             const struct jl_function_change *function = &series->functions.items[row];
             jl_json_open_row(sink, row, "name", function->name);
-            write_change(sink, "self", &function->self);
-            write_change(sink, "total", &function->total);
+            write_change(sink, series, "self", &function->self);
+            write_change(sink, series, "total", &function->total);
             jl_sink_char(sink, '}');
         }
         jl_sink_text(sink, "]}");
     }
-    jl_sink_text(sink, "]}\n");
+    jl_sink_char(sink, ']');
+    jl_json_text(sink, "remark", comparison->remark ? comparison->remark : "");
+    jl_sink_text(sink, "}\n");
 }
 
 static const struct jl_legend_entry change_legend[] = {
     {"#ff7878", "slower"},
     {"#78aaff", "faster"},
-    {"#e2e2e2", "within noise; a frame's width is before plus after"},
+    {"#e2e2e2", "within noise, or unclear; a frame's width is before plus after"},
     {NULL, NULL},
 };
 
 static void paint_by_change(const struct jl_flame *flame, uint32_t node, struct jl_flame_look *look)
 {
     const struct jl_series_change *series = flame->context;
-    struct jl_change change = jl_change_of(series, flame->frames.items[node].samples);
+    const struct jl_node *frame = &flame->tree.nodes.items[node];
+    struct jl_change change =
+        frame->depth == 0
+            ? series->whole
+            : jl_total_change_of(series, jl_profile_text(flame->names, (uint32_t)frame->key),
+                                 flame->frames.items[node].weights);
     double before = change.weights[JL_BEFORE], after = change.weights[JL_AFTER];
     double strength = sqrt(fabs(after - before) / JL_MAX(before, after));
     unsigned pale = (unsigned)(225 - 105 * strength) & 0xff, middle = (pale + 220) / 2 & 0xff;
-    if (change.is_noise)
+    if (!jl_change_is_real(&change))
         snprintf(look->colour, sizeof look->colour, "#e2e2e2");
     else if (after > before)
         snprintf(look->colour, sizeof look->colour, "#ff%02x%02x", pale, pale);
@@ -174,11 +224,11 @@ static void add_side(struct jl_flame *flame, const struct jl_series_change *seri
     JL_MUST(jl_call_tree_init(&calls, hot->profile, 0));
     uint32_t top = jl_tree_child(&calls.tree, 0, 0);
     for (size_t i = 0; i < hot->track_count; i++)
-        jl_call_tree_add(&calls, top, &hot->tracks[i], false);
+        jl_call_tree_add(&calls, top, &hot->tracks[i]);
     JL_MUST(!calls.tree.failed);
     jl_tree_sum(&calls.tree);
     double both = series->whole.weights[JL_BEFORE] + series->whole.weights[JL_AFTER];
-    jl_flame_add(flame, &calls, side, width_of_all * series->sample_weights[side] / both, false);
+    jl_flame_add(flame, &calls, side, width_of_all * series->scales[side] / both, false);
     jl_call_tree_deinit(&calls);
 }
 
@@ -196,8 +246,9 @@ void jl_write_comparison_svg(struct jl_sink *sink, const struct jl_comparison *c
         add_side(&flames[i], series, JL_BEFORE);
         add_side(&flames[i], series, JL_AFTER);
     }
-    char *title =
-        jl_must_format("From %s to %s", comparison->names[JL_BEFORE], comparison->names[JL_AFTER]);
+    char *title = jl_must_format("From %s to %s%s%s", comparison->names[JL_BEFORE],
+                                 comparison->names[JL_AFTER], comparison->remark ? ". " : "",
+                                 comparison->remark ? comparison->remark : "");
     jl_write_flames(sink, title, change_legend, flames, count);
     for (size_t i = 0; i < count; i++)
         jl_flame_deinit(&flames[i]);

@@ -102,6 +102,56 @@ static bool cut_to_range(struct jl_sample *sample, uint64_t from, uint64_t to)
     return sample->count > 0;
 }
 
+/* For each thread row, one that still has samples: itself, or else one of its process, or else 0.
+ */
+static uint32_t *find_sampled_threads(const struct jl_profile *profile)
+{
+    struct jl_lineage lineage;
+    JL_MUST(jl_lineage_init(&lineage, profile));
+    const struct jl_profile_thread *threads = profile->threads.items;
+    uint32_t *of_thread = jl_must_alloc(profile->threads.count, sizeof *of_thread);
+    uint32_t *of_process = jl_must_alloc(profile->processes.count, sizeof *of_process);
+    for (size_t i = profile->samples.count; i-- > 0;) {
+        uint32_t row = profile->samples.items[i].thread;
+        of_thread[row] = of_process[lineage.processes[threads[row].process]] = row;
+    }
+    for (size_t row = 0; row < profile->threads.count; row++) {
+        if (!of_thread[row])
+            of_thread[row] = of_process[lineage.processes[threads[row].process]];
+    }
+    free(of_process);
+    jl_lineage_deinit(&lineage);
+    return of_thread;
+}
+
+/* A compilation belongs to a process, so it can move from a thread that is left out to another. */
+static void keep_markers_of_samples(struct jl_profile *profile)
+{
+    bool *is_sampled = sampled_functions(profile);
+    uint32_t *sampled_threads = find_sampled_threads(profile);
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->markers.count; i++) {
+        struct jl_marker marker = profile->markers.items[i];
+        uint32_t thread = sampled_threads[marker.thread];
+        bool stays = marker.code ? thread && is_sampled[profile->codes.items[marker.code].function]
+                                 : thread == marker.thread;
+        marker.thread = thread;
+        if (stays)
+            profile->markers.items[kept++] = marker;
+    }
+    profile->markers.count = kept;
+    free(sampled_threads);
+    free(is_sampled);
+}
+
+void jl_filter_deinit(struct jl_filter *filter)
+{
+    free(filter->processes.items);
+    free(filter->threads.items);
+    free(filter->events.items);
+    free(filter->functions.items);
+}
+
 void jl_filter_apply(const struct jl_filter *filter, struct jl_profile *profile)
 {
     bool *has_thread = choose_threads(filter, profile);
@@ -116,6 +166,8 @@ void jl_filter_apply(const struct jl_filter *filter, struct jl_profile *profile)
             profile->samples.items[kept++] = sample;
     }
     profile->samples.count = kept;
+    if (filter->threads.count || filter->events.count || filter->functions.count)
+        keep_markers_of_samples(profile);
     kept = 0;
     for (size_t i = 0; i < profile->markers.count; i++) {
         struct jl_marker marker = profile->markers.items[i];

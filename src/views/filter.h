@@ -17,7 +17,12 @@ struct jl_filter {
     uint64_t from, to;                  /* to is excluded; 0 means the end */
 };
 
-/* Removes the samples and markers that do not pass. A wait is cut to the time range. */
+void jl_filter_deinit(struct jl_filter *filter); /* frees the lists, but not their words */
+
+/*
+ * Removes the samples and markers that do not pass. A wait is cut to the time range. Under a filter
+ * on threads, events or functions, a compilation passes only if its function is still sampled.
+ */
 void jl_filter_apply(const struct jl_filter *filter, struct jl_profile *profile);
 
 /*

@@ -44,12 +44,12 @@ static uint32_t add_call(struct jl_flame *flame, uint32_t caller, const struct j
                          const struct jl_node *call, bool split_tiers)
 {
     struct jl_call_key key = jl_call_key_of(call);
-    char *name = jl_frame_name(profile, key.what, key.tier, split_tiers);
+    char *name = jl_frame_name(profile, (struct jl_call){key.what, .tier = key.tier}, split_tiers);
     uint32_t node = jl_flame_child(flame, caller, name);
     free(name);
     struct jl_flame_frame *frame = &flame->frames.items[node];
-    if (call->total > frame->tier_samples) {
-        frame->tier_samples = call->total;
+    if (call->total > frame->tier_weight) {
+        frame->tier_weight = call->total;
         frame->tier = key.tier;
         frame->is_inlined = key.is_inlined;
     }
@@ -66,7 +66,9 @@ void jl_flame_add(struct jl_flame *flame, const struct jl_call_tree *calls, enum
                         ? (uint32_t)call->key
                         : add_call(flame, places[call->parent], calls->profile, call, split_tiers);
         flame->tree.nodes.items[places[i]].self += (uint64_t)((double)call->self * scale);
-        flame->frames.items[places[i]].samples[side] += call->total;
+        flame->frames.items[places[i]].weights[side] += call->total;
+        struct jl_approximate part = jl_approximate_at(calls, (uint32_t)i);
+        flame->frames.items[places[i]].approximate += JL_MAX(part.self, part.total);
     }
     free(places);
 }
@@ -131,19 +133,24 @@ static void write_frame(struct jl_sink *sink, const struct jl_flame *flame, uint
     uint32_t key = (uint32_t)flame->tree.nodes.items[node].key;
     const char *name = node ? jl_profile_text(flame->names, key) : "all";
     double width = width_of(flame, node);
+    const struct jl_flame_frame *frame = &flame->frames.items[node];
+    bool is_approximate =
+        jl_is_approximate(frame->approximate, frame->weights[JL_BEFORE] + frame->weights[JL_AFTER]);
     struct jl_flame_look look;
     flame->paint(flame, node, &look);
     jl_sink_text(sink, "<g><title>");
     jl_sink_markup(sink, name);
     jl_sink_text(sink, " (");
     jl_sink_markup(sink, look.details);
+    jl_sink_text(sink, is_approximate ? ", approximate" : "");
     jl_sink_format(sink,
                    ")</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" fill=\"%s\"/>",
                    x, y, width - JL_MIN(0.6, width / 4), ROW_HEIGHT - 1, look.colour);
     if (width >= 2 * TEXT_INSET + 4 * character_width) {
         jl_sink_format(sink, "<text x=\"%.2f\" y=\"%u\"%s>", x + TEXT_INSET, y + ROW_HEIGHT - 5,
-                       flame->frames.items[node].is_inlined ? " font-style=\"italic\"" : "");
-        write_label(sink, name, width);
+                       frame->is_inlined ? " font-style=\"italic\"" : "");
+        jl_sink_text(sink, is_approximate ? "~" : "");
+        write_label(sink, name, is_approximate ? width - character_width : width);
         jl_sink_text(sink, "</text>");
     }
     jl_sink_text(sink, "</g>\n");

@@ -16,8 +16,9 @@ enum jl_side {
 
 /* What is known of a frame besides its width. */
 struct jl_flame_frame {
-    uint64_t samples[JL_SIDE_COUNT];
-    uint64_t tier_samples; /* of the tier that has most */
+    uint64_t weights[JL_SIDE_COUNT];
+    uint64_t approximate; /* the part of those that approximate locations gave */
+    uint64_t tier_weight; /* of the tier that has most */
     enum jl_tier tier;
     bool is_inlined;
 };

@@ -21,7 +21,6 @@ uint32_t jl_frame_number(struct jl_frame_list *frames, struct jl_call call);
 void jl_frame_list_deinit(struct jl_frame_list *frames);
 
 /* The function's name, with "[TIER]" if tiers are split. The caller frees it. */
-char *jl_frame_name(const struct jl_profile *profile, uint32_t function, enum jl_tier tier,
-                    bool split_tiers);
+char *jl_frame_name(const struct jl_profile *profile, struct jl_call call, bool split_tiers);
 
 #endif

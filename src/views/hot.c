@@ -16,7 +16,7 @@ void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_cal
 {
     JL_MUST(jl_call_tree_init(calls, hot->profile, grouping));
     for (size_t i = 0; i < hot->track_count; i++)
-        jl_call_tree_add(calls, 0, &hot->tracks[i], false);
+        jl_call_tree_add(calls, 0, &hot->tracks[i]);
     JL_MUST(!calls->tree.failed);
     jl_tree_sum(&calls->tree);
 }
@@ -125,6 +125,10 @@ static void count_functions(struct jl_hot *hot)
     for (uint32_t position = 1; position < calls.tree.nodes.count; position++) {
         count_total(&walk, order[position], position);
         count_self(&walk, order[position]);
+        struct jl_hot_function *row = row_of(&walk, &walk.nodes[order[position]]);
+        struct jl_approximate part = jl_approximate_at(&calls, order[position]);
+        row->approximate.self += part.self;
+        row->approximate.total = JL_MIN(row->approximate.total + part.total, row->total);
     }
     drop_marks(hot);
     if (hot->functions.count)
@@ -139,7 +143,7 @@ static void count_functions(struct jl_hot *hot)
 void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile)
 {
     *list = (struct jl_hot_list){0};
-    JL_MUST(jl_tracks_init(&list->tracks, profile));
+    JL_MUST(jl_tracks_init(&list->tracks, profile, JL_TRACK_PER_THREAD));
     for (size_t i = 0; i < list->tracks.count; i++) {
         const struct jl_track *track = &list->tracks.items[i];
         if (!list->count || list->items[list->count - 1].series != track->series)
@@ -148,6 +152,7 @@ void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile
         hot->track_count++;
         hot->samples += track->count;
         hot->weight += track->weight;
+        hot->whole += jl_track_weight(track);
     }
     for (size_t i = 0; i < list->count; i++)
         count_functions(&list->items[i]);
@@ -159,6 +164,23 @@ void jl_hot_list_deinit(struct jl_hot_list *list)
         free(list->items[i].functions.items);
     free(list->items);
     jl_tracks_deinit(&list->tracks);
+}
+
+struct jl_earlier_names jl_earlier_names(const struct jl_profile *profile,
+                                         const struct jl_track *track)
+{
+    struct jl_earlier_names names = {0};
+    struct jl_map is_listed = {0};
+    uint32_t last = profile->threads.items[track->thread].name;
+    for (size_t i = 0; i < track->length; i++) {
+        uint32_t name = profile->threads.items[track->samples[i]->thread].name;
+        if (name && name != last && !jl_map_get(&is_listed, name)) {
+            JL_MUST(jl_map_put(&is_listed, name, true));
+            JL_PUSH(&names, jl_profile_text(profile, name));
+        }
+    }
+    jl_map_deinit(&is_listed);
+    return names;
 }
 
 const char *jl_function_place(const struct jl_profile *profile, uint32_t function, char *text,

@@ -4,7 +4,8 @@
 
 #include "profile/calls.h"
 
-/* A sample counts once in a total, however often its stack holds the function. */
+/* Amounts here are sums of jl_sample_weight. A sample counts once in a total, however often its
+ * stack holds the function. */
 struct jl_hot_function {
     uint32_t function;
     uint32_t depth; /* of its outermost frame */
@@ -14,18 +15,36 @@ struct jl_hot_function {
     uint64_t passed_on;    /* of the total, what went to the hottest callee on each path */
     uint64_t as_guest;     /* it was the innermost function of the guest language */
     uint64_t interpreting; /* the same, and it was being interpreted */
+    struct jl_approximate approximate;
 };
 
 struct jl_hot {
     const struct jl_profile *profile;
     uint32_t series;
     uint64_t samples, weight;
+    uint64_t whole;                   /* what shares are of */
     uint64_t by_tier[JL_TIER_COUNT];  /* of the innermost frame; a mark if there is none */
     uint64_t in_guests, under_guests; /* in guest code, and in the rest that it called */
     JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
-    const struct jl_track *tracks;
+    const struct jl_track *tracks;              /* one for each thread */
     size_t track_count;
 };
+
+/* An amount in samples of the average period. */
+static inline uint64_t jl_hot_samples(const struct jl_hot *hot, uint64_t amount)
+{
+    return jl_weight_in_samples(hot->tracks, amount, 1);
+}
+
+/* The names that a track's thread had at its earlier samples, each once. The caller frees the
+ * items. */
+struct jl_earlier_names {
+    const char **items;
+    size_t count, capacity;
+};
+
+struct jl_earlier_names jl_earlier_names(const struct jl_profile *profile,
+                                         const struct jl_track *track);
 
 /* Every series that has samples: the events in order, then waiting. */
 struct jl_hot_list {

@@ -19,9 +19,12 @@ struct page {
     const struct jl_listing *listing;
     const struct jl_terminal *out;
     const struct jl_profile *profile;
+    const struct jl_hot *hot;
     const struct jl_hot_function *function;
     struct jl_function_places places;
 };
+
+#define SAMPLES_TEXT(page, amount) JL_COUNT_TEXT(jl_hot_samples((page)->hot, amount))
 
 static void print_columns(const struct page *page, const char *position)
 {
@@ -33,9 +36,12 @@ static void print_counted(const struct page *page, struct jl_place counts, const
 {
     char before[128];
     snprintf(before, sizeof before, "%7s %7s %7s %7s  ",
-             counts.total ? JL_SHARE_TEXT(counts.total, page->function->total) : "",
-             counts.self ? JL_COUNT_TEXT(counts.self) : "",
-             counts.total ? JL_COUNT_TEXT(counts.total) : "", position);
+             counts.total
+                 ? JL_MARKED_SHARE_TEXT(counts.total, page->function->total,
+                                        jl_is_approximate(counts.approximate, counts.total))
+                 : "",
+             counts.self ? SAMPLES_TEXT(page, counts.self) : "",
+             counts.total ? SAMPLES_TEXT(page, counts.total) : "", position);
     bool is_hot = page->out->has_colour && counts.total >= JL_MAX(page->function->total / 20, 1);
     fputs(is_hot ? "\033[31m" : "", page->out->file);
     jl_print_row(page->out, before, text, remark);
@@ -140,9 +146,11 @@ static void print_instruction(const struct page *page, uint32_t offset, const ch
     if (call.line)
         snprintf(line, sizeof line, ":%u", call.line);
     char *remark = jl_must_format(
-        "%*s  ; %s%s%s%s", (int)(40 - JL_MIN(40, strlen(text))), "",
+        "%*s  ; %s%s%s%s%s", (int)(40 - JL_MIN(40, strlen(text))), "",
+        location->is_approximate ? "~" : "",
         call.line ? jl_base_name(jl_profile_text(page->profile, call.file)) : "", line,
         is_other ? " in " : "", is_other ? jl_function_name(page->profile, call.function) : "");
+    row.counts.approximate = 0; /* the instruction is certain, whatever its line */
     print_counted(page, row.counts, position, text, call.line || is_other ? remark : "");
     free(remark);
 }
@@ -209,7 +217,7 @@ static void print_version_heading(const struct page *page, const struct jl_place
                  JL_COUNT_TEXT(code->size));
     jl_print_heading(page->out, "Version %zu: %s samples (%s), %s%s%s%s",
                      (size_t)(version - page->places.codes.items) + 1,
-                     JL_COUNT_TEXT(version->total),
+                     SAMPLES_TEXT(page, version->total),
                      JL_SHARE_TEXT(version->total, page->function->total), jl_tier_name(code->tier),
                      extent, is_inlined ? ", inlined into " : "",
                      is_inlined ? jl_function_name(page->profile, code->function) : "");
@@ -247,15 +255,20 @@ static void print_version(const struct page *page, const struct jl_place *versio
 void jl_print_listing(const struct jl_listing *listing, const struct jl_hot *hot,
                       const struct jl_hot_function *function)
 {
-    struct page page = {listing, &listing->out, hot->profile, function};
+    struct page page = {listing, &listing->out, hot->profile, hot, function};
     jl_function_places_init(&page.places, hot, function->function);
     char place[256];
     jl_function_place(hot->profile, function->function, place, sizeof place);
     jl_print_heading(page.out, "== %s%s%s", jl_function_name(hot->profile, function->function),
                      *place ? "  " : "", place);
     jl_print_line(page.out, "%s: %s samples in total, %s in itself",
-                  jl_series_name(hot->profile, hot->series), JL_COUNT_TEXT(function->total),
-                  JL_COUNT_TEXT(function->self));
+                  jl_series_name(hot->profile, hot->series), SAMPLES_TEXT(&page, function->total),
+                  SAMPLES_TEXT(&page, function->self));
+    if (page.places.has_approximate)
+        jl_print_paragraph(
+            page.out, 0,
+            "~ marks what is approximate: the runtime gives only the line and inlined calls of "
+            "a nearby instruction. The counts of the instructions themselves are right.");
     print_lines(&page);
     size_t count = page.places.codes.count;
     size_t shown = listing->shows_all ? count : JL_MIN(count, MOST_VERSIONS);

@@ -5,7 +5,8 @@
 /* The samples that have one stack. */
 struct batch {
     uint32_t stack;
-    uint64_t count;
+    uint64_t weight;
+    bool is_approximate; /* the frame in hand is */
 };
 
 static void count_place(struct jl_places *places, uint64_t key, struct batch batch, bool is_self)
@@ -17,8 +18,10 @@ static void count_place(struct jl_places *places, uint64_t key, struct batch bat
         JL_MUST(jl_map_put(&places->positions, key, position));
     }
     struct jl_place *place = &places->items[position - 1];
-    place->self += is_self ? batch.count : 0;
-    place->total += place->latest_stack == batch.stack ? 0 : batch.count;
+    place->self += is_self ? batch.weight : 0;
+    place->total += place->latest_stack == batch.stack ? 0 : batch.weight;
+    place->approximate +=
+        place->latest_stack != batch.stack && batch.is_approximate ? batch.weight : 0;
     place->latest_stack = batch.stack;
 }
 
@@ -29,6 +32,7 @@ static void count_batch(struct jl_function_places *places, const struct jl_profi
     for (uint32_t stack = batch.stack; stack; stack = profile->stacks.items[stack].caller) {
         const struct jl_location *location = jl_stack_location(profile, stack);
         bool is_running = stack == batch.stack, is_here = false;
+        batch.is_approximate = location->is_approximate;
         for (uint32_t level = 0; level <= location->inline_count; level++) {
             struct jl_call call = jl_call_at(profile, location, level);
             is_here |= call.function == function;
@@ -42,12 +46,13 @@ static void count_batch(struct jl_function_places *places, const struct jl_profi
                     batch, is_running && level == location->inline_count);
         }
         if (is_here) {
+            places->has_approximate |= location->is_approximate;
             count_place(&places->codes, location->code, batch, is_running);
             count_place(&places->locations, profile->stacks.items[stack].location, batch,
                         is_running);
         }
     }
-    places->with_line += has_line ? batch.count : 0;
+    places->with_line += has_line ? batch.weight : 0;
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)
@@ -91,17 +96,17 @@ void jl_function_places_init(struct jl_function_places *places, const struct jl_
 {
     const struct jl_profile *profile = hot->profile;
     *places = (struct jl_function_places){0};
-    uint64_t *counts = jl_must_alloc(profile->stacks.count, sizeof *counts);
+    uint64_t *weights = jl_must_alloc(profile->stacks.count, sizeof *weights);
     for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
          track++) {
         for (size_t i = 0; i < track->length; i++)
-            counts[track->samples[i]->stack] += track->samples[i]->count;
+            weights[track->samples[i]->stack] += jl_sample_weight(track, track->samples[i]);
     }
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        if (counts[stack])
-            count_batch(places, profile, function, (struct batch){stack, counts[stack]});
+        if (weights[stack])
+            count_batch(places, profile, function, (struct batch){stack, weights[stack]});
     }
-    free(counts);
+    free(weights);
     sort_places(&places->lines, by_key, NULL);
     sort_places(&places->codes, by_total, NULL);
     sort_places(&places->locations, by_instruction, profile->locations.items);

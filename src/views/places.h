@@ -7,7 +7,8 @@
 /* A sample counts once in a total, however often its stack passes the place. */
 struct jl_place {
     uint64_t key;
-    uint64_t self, total;
+    uint64_t self, total; /* as in struct jl_hot */
+    uint64_t approximate; /* of the total, what approximate locations gave */
     uint32_t latest_stack;
 };
 
@@ -22,6 +23,7 @@ struct jl_function_places {
     struct jl_places codes;     /* those it is inlined into as well; the hottest first */
     struct jl_places locations; /* sorted by code, then by offset */
     uint64_t with_line;         /* samples that are counted in some line */
+    bool has_approximate;
 };
 
 void jl_function_places_init(struct jl_function_places *places, const struct jl_hot *hot,

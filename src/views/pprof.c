@@ -53,6 +53,7 @@ struct encoder {
     struct jl_frame_list functions;
     bool *has_location; /* with one more, for the mark on a cut stack */
     uint64_t *module_ends;
+    bool has_approximate;
 };
 
 static void put_number(struct jl_buffer *bytes, unsigned field, uint64_t value)
@@ -123,7 +124,8 @@ static void put_label(struct encoder *encoder, const char *key, const char *text
     nest(&encoder->message, SAMPLE_LABEL, &encoder->part);
 }
 
-static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sample)
+static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sample,
+                       bool is_approximate)
 {
     const struct jl_profile *profile = encoder->profile;
     const struct jl_profile_thread *thread = &profile->threads.items[sample->thread];
@@ -139,16 +141,20 @@ static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sa
     put_label(encoder, "tid", tid);
     if (sample->stack)
         put_label(encoder, "tier", jl_tier_name(jl_stack_code(profile, sample->stack)->tier));
+    if (is_approximate)
+        put_label(encoder, "approximate", "true");
 }
 
-/* A location's id is its row plus 1. */
-static void put_stack(struct encoder *encoder, uint32_t stack)
+/* A location's id is its row plus 1. Returns whether one of them is approximate. */
+static bool put_stack(struct encoder *encoder, uint32_t stack)
 {
     const struct jl_profile *profile = encoder->profile;
     uint64_t frames = 0, deepest = encoder->pprof->deepest_stack;
+    bool is_approximate = false;
     for (; stack; stack = profile->stacks.items[stack].caller) {
         size_t row = profile->stacks.items[stack].location;
         frames += 1 + profile->locations.items[row].inline_count;
+        is_approximate |= profile->locations.items[row].is_approximate;
         bool is_cut = deepest && frames + (profile->stacks.items[stack].caller != 0) > deepest;
         row = is_cut ? profile->locations.count : row;
         encoder->has_location[row] = true;
@@ -157,18 +163,20 @@ static void put_stack(struct encoder *encoder, uint32_t stack)
             break;
     }
     nest(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+    return is_approximate;
 }
 
 static void put_sample(struct encoder *encoder, const struct jl_pprof_sample *sample)
 {
-    put_stack(encoder, sample->stack);
+    bool is_approximate = put_stack(encoder, sample->stack);
+    encoder->has_approximate |= is_approximate;
     for (size_t i = 0; i < encoder->pprof->series.count; i++) {
         bool is_own = encoder->pprof->series.items[i] == sample->series;
         jl_put_uleb(&encoder->part, is_own ? sample->count : 0);
         jl_put_uleb(&encoder->part, is_own ? sample->weight : 0);
     }
     nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
-    put_labels(encoder, sample);
+    put_labels(encoder, sample, is_approximate);
     nest(encoder->out, PROFILE_SAMPLE, &encoder->message);
 }
 
@@ -211,7 +219,7 @@ static void put_functions(struct encoder *encoder)
     for (size_t i = 0; i < encoder->functions.calls.count; i++) {
         struct jl_call call = encoder->functions.calls.items[i];
         const struct jl_function *function = &profile->functions.items[call.function];
-        char *name = jl_frame_name(profile, call.function, call.tier, encoder->pprof->split_tiers);
+        char *name = jl_frame_name(profile, call, encoder->pprof->split_tiers);
         put_number(&encoder->message, ANY_ID, i + 1);
         put_text(encoder, &encoder->message, FUNCTION_NAME, name);
         put_text(encoder, &encoder->message, FUNCTION_FILE,
@@ -253,6 +261,10 @@ static void put_facts(struct encoder *encoder)
         put_text(encoder, encoder->out, PROFILE_COMMENT, lost);
         free(lost);
     }
+    if (encoder->has_approximate)
+        put_text(encoder, encoder->out, PROFILE_COMMENT,
+                 "Some lines and inlined calls are approximate: they are those of a nearby "
+                 "instruction.");
     for (size_t i = 1; i < profile->notes.count; i++)
         put_text(encoder, encoder->out, PROFILE_COMMENT,
                  jl_profile_text(profile, profile->notes.items[i]));
@@ -319,7 +331,7 @@ void jl_pprof_merge(struct jl_pprof *pprof)
 {
     struct jl_tracks tracks;
     struct jl_tree rows;
-    JL_MUST(jl_tracks_init(&tracks, pprof->profile) && jl_tree_init(&rows));
+    JL_MUST(jl_tracks_init(&tracks, pprof->profile, JL_TRACK_PER_NAME) && jl_tree_init(&rows));
     for (size_t i = 0; i < tracks.count; i++) {
         if (i == 0 || tracks.items[i].series != tracks.items[i - 1].series)
             JL_PUSH(&pprof->series, tracks.items[i].series);

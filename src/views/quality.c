@@ -179,7 +179,7 @@ static void measure_approximate(struct jl_quality *quality, const struct jl_prof
     }
     free(is_approximate);
     add_problem(quality, "approximate", quality->approximate,
-                "the line and inlined calls are those of a nearby instruction",
+                "the line and inlined calls are those of a nearby instruction (marked ~)",
                 "The compiled method is right, but time can move between its lines and the methods "
                 "inlined into it. For exact ones, start the JVM with "
                 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");

@@ -34,24 +34,38 @@ static void print_facts(const struct jl_terminal *out, const struct jl_profile *
 static int compare_busiest(const void *left, const void *right)
 {
     const struct jl_track *a = left, *b = right;
-    if (a->count != b->count)
-        return a->count > b->count ? -1 : 1;
+    if (jl_track_weight(a) != jl_track_weight(b))
+        return jl_track_weight(a) > jl_track_weight(b) ? -1 : 1;
     return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static void print_thread(const struct jl_terminal *out, const struct jl_hot *hot,
+                         const struct jl_track *track)
+{
+    const struct jl_profile *profile = hot->profile;
+    const struct jl_profile_thread *thread = &profile->threads.items[track->thread];
+    struct jl_earlier_names names = jl_earlier_names(profile, track);
+    char more[48] = "";
+    if (names.count > 1)
+        snprintf(more, sizeof more, " and %zu more", names.count - 1);
+    char *earlier = names.count ? jl_must_format("  (earlier %s%s)", names.items[0], more) : NULL;
+    uint64_t weight = jl_track_weight(track);
+    jl_print_line(out, "%7s %9s %8u %8u  %s%s", JL_SHARE_TEXT(weight, hot->whole),
+                  JL_COUNT_TEXT(jl_hot_samples(hot, weight)),
+                  profile->processes.items[thread->process].pid, thread->tid,
+                  jl_profile_text(profile, thread->name), earlier ? earlier : "");
+    free(earlier);
+    free(names.items);
 }
 
 static void print_threads(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
 {
-    const struct jl_profile *profile = hot->profile;
     struct jl_track *tracks = jl_must_copy(hot->tracks, hot->track_count * sizeof *tracks);
     qsort(tracks, hot->track_count, sizeof *tracks, compare_busiest);
     jl_print_heading(out, "Threads");
     jl_print_line(out, "%7s %9s %8s %8s  %s", "share", "samples", "pid", "tid", "name");
-    for (size_t i = 0; i < JL_MIN(hot->track_count, limit); i++) {
-        const struct jl_profile_thread *thread = &profile->threads.items[tracks[i].thread];
-        jl_print_line(out, "%7s %9s %8u %8u  %s", JL_SHARE_TEXT(tracks[i].count, hot->samples),
-                      JL_COUNT_TEXT(tracks[i].count), profile->processes.items[thread->process].pid,
-                      thread->tid, jl_profile_text(profile, thread->name));
-    }
+    for (size_t i = 0; i < JL_MIN(hot->track_count, limit); i++)
+        print_thread(out, hot, &tracks[i]);
     if (hot->track_count > limit)
         jl_print_line(out, "%37s(%zu more)", "", hot->track_count - limit);
     free(tracks);

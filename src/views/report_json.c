@@ -61,18 +61,34 @@ static void write_problems(struct jl_sink *sink, const struct jl_quality *qualit
     jl_sink_char(sink, ']');
 }
 
-static void write_tiers(struct jl_sink *sink, const char *key, const uint64_t *by_tier)
+/* Each count carries its remainder to the next, so that they add up to their total. */
+static void write_tiers(struct jl_sink *sink, const struct jl_hot *hot, const char *key,
+                        const uint64_t *by_tier)
 {
     const char *separator = "";
+    uint64_t sum = 0;
     jl_json_key(sink, key);
     jl_sink_char(sink, '{');
     for (enum jl_tier tier = 0; tier < JL_TIER_COUNT; tier++) {
         if (!by_tier[tier])
             continue;
-        jl_sink_format(sink, "%s\"%s\": %" PRIu64, separator, jl_tier_name(tier), by_tier[tier]);
+        jl_sink_format(sink, "%s\"%s\": %" PRIu64, separator, jl_tier_name(tier),
+                       jl_hot_samples(hot, sum + by_tier[tier]) - jl_hot_samples(hot, sum));
+        sum += by_tier[tier];
         separator = ", ";
     }
     jl_sink_char(sink, '}');
+}
+
+static void write_earlier_names(struct jl_sink *sink, struct jl_earlier_names names)
+{
+    jl_sink_text(sink, ", \"earlier_names\": [");
+    for (size_t i = 0; i < names.count; i++) {
+        jl_sink_text(sink, i ? ", " : "");
+        jl_sink_json_string(sink, names.items[i]);
+    }
+    jl_sink_char(sink, ']');
+    free(names.items);
 }
 
 static void write_threads(struct jl_sink *sink, const struct jl_hot *hot)
@@ -86,7 +102,9 @@ static void write_threads(struct jl_sink *sink, const struct jl_hot *hot)
         jl_json_number(sink, "tid", thread->tid);
         jl_json_text(sink, "process", jl_profile_text(profile, process->name));
         jl_json_number(sink, "pid", process->pid);
-        jl_json_number(sink, "samples", hot->tracks[i].count);
+        jl_json_number(sink, "samples", jl_hot_samples(hot, jl_track_weight(&hot->tracks[i])));
+        jl_json_number(sink, "weight", hot->tracks[i].weight);
+        write_earlier_names(sink, jl_earlier_names(profile, &hot->tracks[i]));
         jl_sink_char(sink, '}');
     }
     jl_sink_char(sink, ']');
@@ -98,10 +116,14 @@ static void write_functions(struct jl_sink *sink, const struct jl_hot *hot, size
     for (size_t i = 0; i < JL_MIN(limit, hot->functions.count); i++) {
         const struct jl_hot_function *row = &hot->functions.items[i];
         jl_json_open_function(sink, i, hot->profile, row->function);
-        jl_json_number(sink, "self", row->self);
-        jl_json_number(sink, "total", row->total);
-        write_tiers(sink, "self_by_tier", row->self_by_tier);
-        write_tiers(sink, "total_by_tier", row->total_by_tier);
+        jl_json_number(sink, "self", jl_hot_samples(hot, row->self));
+        jl_json_number(sink, "total", jl_hot_samples(hot, row->total));
+        jl_json_number(sink, "self_weight", hot->weight ? row->self : 0);
+        jl_json_number(sink, "total_weight", hot->weight ? row->total : 0);
+        jl_json_number(sink, "self_approximate", jl_hot_samples(hot, row->approximate.self));
+        jl_json_number(sink, "total_approximate", jl_hot_samples(hot, row->approximate.total));
+        write_tiers(sink, hot, "self_by_tier", row->self_by_tier);
+        write_tiers(sink, hot, "total_by_tier", row->total_by_tier);
         jl_sink_char(sink, '}');
     }
     jl_sink_char(sink, ']');
@@ -125,7 +147,7 @@ void jl_write_json_report(struct jl_sink *sink, const struct jl_profile *profile
         jl_json_text(sink, "unit", jl_series_unit(profile, hot->series));
         jl_json_number(sink, "samples", hot->samples);
         jl_json_number(sink, "weight", hot->weight);
-        write_tiers(sink, "tiers", hot->by_tier);
+        write_tiers(sink, hot, "tiers", hot->by_tier);
         write_threads(sink, hot);
         write_functions(sink, hot, limit);
         jl_sink_char(sink, '}');

@@ -45,15 +45,21 @@ static void write_samples(struct writer *writer, const struct jl_track *track)
             write_stack(writer, sample->stack);
             JL_PUSH(&writer->weights, 0);
         }
-        writer->weights.items[writer->weights.count - 1] +=
-            writer->options->by_weight ? sample->weight : sample->count;
+        writer->weights.items[writer->weights.count - 1] += jl_sample_weight(track, sample);
     }
     jl_sink_text(sink, "], \"weights\": [");
+    bool by_weight = writer->options->by_weight;
+    unsigned decimals = by_weight ? 0 : JL_SAMPLE_DECIMALS;
+    uint64_t sum = 0;
     for (size_t i = 0; i < writer->weights.count; i++) {
+        uint64_t weight = writer->weights.items[i];
+        weight = by_weight ? weight : jl_weight_in_samples(track, weight, JL_SAMPLE_PARTS);
         jl_sink_text(sink, i ? "," : "");
-        jl_sink_unsigned(sink, writer->weights.items[i]);
+        jl_sink_decimal(sink, weight, decimals);
+        sum += weight;
     }
-    jl_sink_char(sink, ']');
+    jl_sink_text(sink, "], \"endValue\": ");
+    jl_sink_decimal(sink, sum, decimals);
 }
 
 static void write_profiles(struct writer *writer)
@@ -71,10 +77,10 @@ static void write_profiles(struct writer *writer)
                      jl_track_name(writer->profile, &writer->tracks, &tracks[i], true, name));
         jl_json_text(sink, "unit", is_time ? "nanoseconds" : "none");
         jl_json_number(sink, "startValue", 0);
-        jl_json_number(sink, "endValue", by_weight ? tracks[i].weight : tracks[i].count);
         write_samples(writer, &tracks[i]);
         jl_sink_char(sink, '}');
-        if (tracks[i].series == tracks[0].series && tracks[i].count > tracks[busiest].count)
+        if (tracks[i].series == tracks[0].series &&
+            jl_track_weight(&tracks[i]) > jl_track_weight(&tracks[busiest]))
             busiest = i;
     }
     jl_sink_char(sink, ']');
@@ -91,7 +97,7 @@ static void write_frames(const struct writer *writer)
         const struct jl_function *function = &profile->functions.items[call.function];
         uint32_t file =
             function->file ? function->file : profile->modules.items[function->module].path;
-        char *name = jl_frame_name(profile, call.function, call.tier, writer->options->split_tiers);
+        char *name = jl_frame_name(profile, call, writer->options->split_tiers);
         jl_json_open_row(sink, i, "name", name);
         free(name);
         if (file)
@@ -107,7 +113,7 @@ void jl_export_speedscope(const struct jl_profile *profile, const struct jl_expo
                           struct jl_sink *sink)
 {
     struct writer writer = {profile, options, sink, .frames = {profile, options->split_tiers}};
-    JL_MUST(jl_tracks_init(&writer.tracks, profile));
+    JL_MUST(jl_tracks_init(&writer.tracks, profile, JL_TRACK_PER_THREAD));
     jl_sink_text(sink, "{\"$schema\": \"https://www.speedscope.app/file-format-schema.json\"");
     jl_json_text(sink, "exporter", "jitlens@" JITLENS_VERSION_TEXT);
     if (profile->facts.command)

@@ -21,37 +21,49 @@ static const struct jl_legend_entry tier_legend[] = {
     {NULL, NULL},
 };
 
+/* How the tooltips of one graph give amounts. */
+struct amounts {
+    const struct jl_hot *hot;
+    bool by_weight;
+};
+
 static void paint_by_tier(const struct jl_flame *flame, uint32_t node, struct jl_flame_look *look)
 {
     const struct jl_flame_frame *frame = &flame->frames.items[node];
     uint64_t total = flame->tree.nodes.items[node].total;
+    const struct amounts *amounts = flame->context;
+    const struct jl_hot *hot = amounts->hot;
+    const char *unit = !amounts->by_weight                            ? "samples"
+                       : jl_series_is_time(hot->profile, hot->series) ? "ns"
+                                                                      : "events";
     bool is_code = frame->tier < JL_TIER_MARK;
     snprintf(look->colour, sizeof look->colour, "%s", tier_legend[frame->tier].colour);
-    snprintf(look->details, sizeof look->details, "%" PRIu64 " %s, %s%s%s%s", total,
-             (const char *)flame->context, JL_SHARE_TEXT(total, flame->tree.nodes.items[0].total),
-             is_code ? ", " : "", is_code ? tier_legend[frame->tier].meaning : "",
-             frame->is_inlined ? ", inlined" : "");
+    snprintf(look->details, sizeof look->details, "%" PRIu64 " %s, %s%s%s%s",
+             amounts->by_weight ? total : jl_hot_samples(hot, total), unit,
+             JL_SHARE_TEXT(total, flame->tree.nodes.items[0].total), is_code ? ", " : "",
+             is_code ? tier_legend[frame->tier].meaning : "", frame->is_inlined ? ", inlined" : "");
 }
 
-static void add_series(struct jl_flame *flame, const struct jl_hot_list *list,
-                       const struct jl_hot *hot, const struct jl_export_options *options)
+static void add_series(struct jl_flame *flame, const struct jl_tracks *tracks,
+                       const struct amounts *amounts, const struct jl_export_options *options)
 {
+    const struct jl_hot *hot = amounts->hot;
     const struct jl_profile *profile = hot->profile;
     jl_flame_init(flame);
     flame->title = jl_must_format("%s: %s samples", jl_series_name(profile, hot->series),
                                   JL_COUNT_TEXT(hot->samples));
     flame->paint = paint_by_tier;
-    flame->context = !options->by_weight                       ? "samples"
-                     : jl_series_is_time(profile, hot->series) ? "ns"
-                                                               : "events";
+    flame->context = amounts;
     /* At depth 1 of the call tree, a key is the flame graph's node for a thread. */
     struct jl_call_tree calls;
     JL_MUST(jl_call_tree_init(&calls, profile, 0));
-    for (size_t i = 0; i < hot->track_count; i++) {
+    for (size_t i = 0; i < tracks->count; i++) {
+        if (tracks->items[i].series != hot->series)
+            continue;
         char name[JL_TRACK_NAME_BYTES];
-        jl_track_name(profile, &list->tracks, &hot->tracks[i], options->with_thread_ids, name);
+        jl_track_name(profile, tracks, &tracks->items[i], options->with_thread_ids, name);
         uint32_t top = jl_tree_child(&calls.tree, 0, jl_flame_child(flame, 0, name));
-        jl_call_tree_add(&calls, top, &hot->tracks[i], options->by_weight);
+        jl_call_tree_add(&calls, top, &tracks->items[i]);
     }
     JL_MUST(!calls.tree.failed);
     jl_tree_sum(&calls.tree);
@@ -65,8 +77,14 @@ void jl_export_svg(const struct jl_profile *profile, const struct jl_export_opti
     struct jl_hot_list list;
     jl_hot_list_init(&list, profile);
     struct jl_flame *flames = jl_must_alloc(list.count + 1, sizeof *flames);
-    for (size_t i = 0; i < list.count; i++)
-        add_series(&flames[i], &list, &list.items[i], options);
+    struct amounts *amounts = jl_must_alloc(list.count + 1, sizeof *amounts);
+    struct jl_tracks tracks;
+    JL_MUST(jl_tracks_init(&tracks, profile, JL_TRACK_PER_NAME));
+    for (size_t i = 0; i < list.count; i++) {
+        amounts[i] = (struct amounts){&list.items[i], options->by_weight};
+        add_series(&flames[i], &tracks, &amounts[i], options);
+    }
+    jl_tracks_deinit(&tracks);
     struct jl_quality quality;
     jl_quality_measure(&quality, profile);
     char text[JL_QUALITY_TEXT_BYTES];
@@ -76,6 +94,7 @@ void jl_export_svg(const struct jl_profile *profile, const struct jl_export_opti
     for (size_t i = 0; i < list.count; i++)
         jl_flame_deinit(&flames[i]);
     free(title);
+    free(amounts);
     free(flames);
     jl_hot_list_deinit(&list);
 }

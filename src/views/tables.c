@@ -47,19 +47,21 @@ void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bo
 {
     const struct jl_profile *profile = hot->profile;
     bool is_time = jl_series_is_time(profile, hot->series);
+    size_t threads = 0;
+    for (size_t i = 0; i < hot->track_count; i++)
+        threads += !jl_is_ended_threads_row(profile, hot->tracks[i].thread);
     char tiers[TEXT_BYTES];
     char *title =
         jl_must_format("%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
                        JL_COUNT_TEXT(hot->samples),
                        is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
-                       is_time ? "" : " events", JL_COUNT_TEXT(hot->track_count),
-                       hot->track_count == 1 ? "" : "s");
+                       is_time ? "" : " events", JL_COUNT_TEXT(threads), threads == 1 ? "" : "s");
     if (is_heading)
         jl_print_heading(out, "== %s", title);
     else
         jl_print_heading(out, "%s", title);
     char *line =
-        jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->samples, true, tiers));
+        jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->whole, true, tiers));
     jl_print_paragraph(out, 0, line);
     free(line);
     free(title);
@@ -119,9 +121,18 @@ static void print_rows(const struct jl_terminal *out, const struct jl_hot *hot,
                        const struct row *rows, size_t count)
 {
     for (const struct row *row = rows; count--; row++) {
+        const struct jl_hot_function *function = row->function;
+        bool is_compiled = row->tier != JL_TIER_INTERPRETED; /* an interpreter's frames are exact */
         char numbers[TEXT_BYTES];
-        snprintf(numbers, sizeof numbers, "%7s %7s %9s  ", JL_SHARE_TEXT(row->self, hot->samples),
-                 JL_SHARE_TEXT(row->total, hot->samples), JL_COUNT_TEXT(row->rank));
+        snprintf(
+            numbers, sizeof numbers, "%7s %7s %9s  ",
+            JL_MARKED_SHARE_TEXT(row->self, hot->whole,
+                                 is_compiled && row->self &&
+                                     jl_is_approximate(function->approximate.self, function->self)),
+            JL_MARKED_SHARE_TEXT(
+                row->total, hot->whole,
+                is_compiled && jl_is_approximate(function->approximate.total, function->total)),
+            JL_COUNT_TEXT(jl_hot_samples(hot, row->rank)));
         print_function(out, hot, numbers, row);
     }
 }
@@ -178,9 +189,12 @@ static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot
     }
     for (size_t i = 0; i < JL_MIN(table->count, limit); i++) {
         const struct row *row = &table->items[i];
+        bool is_approximate = row->rank > row->function->interpreting &&
+                              jl_is_approximate(row->function->approximate.self, row->rank);
         char numbers[TEXT_BYTES];
-        snprintf(numbers, sizeof numbers, "%15s %9s  ", JL_SHARE_TEXT(row->rank, hot->samples),
-                 JL_COUNT_TEXT(row->rank));
+        snprintf(numbers, sizeof numbers, "%15s %9s  ",
+                 JL_MARKED_SHARE_TEXT(row->rank, hot->whole, is_approximate),
+                 JL_COUNT_TEXT(jl_hot_samples(hot, row->rank)));
         print_function(out, hot, numbers, row);
     }
     free(table->items);
@@ -189,8 +203,7 @@ static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot
 /* Otherwise the table by self says nearly the same. */
 static bool runtime_hides_guests(const struct jl_hot *hot)
 {
-    return hot->in_guests < hot->samples / 2 &&
-           hot->in_guests + hot->under_guests > hot->samples / 20;
+    return hot->in_guests < hot->whole / 2 && hot->in_guests + hot->under_guests > hot->whole / 20;
 }
 
 void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
@@ -211,7 +224,7 @@ void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *ho
         const struct jl_hot_function *function = table.items[i].function;
         repeats_guests &= function->interpreting == function->as_guest;
         table.items[i].rank =
-            function->interpreting > hot->samples / 100 ? function->interpreting : 0;
+            function->interpreting > hot->whole / 100 ? function->interpreting : 0;
     }
     if (repeats_guests)
         table.count = 0;

@@ -130,6 +130,13 @@ const char *jl_format_share(char *text, uint64_t part, uint64_t whole)
     return text;
 }
 
+const char *jl_format_marked_share(char *text, uint64_t part, uint64_t whole, bool is_approximate)
+{
+    snprintf(text, SHORT_TEXT_BYTES, "%s%.24s", is_approximate ? "~" : "",
+             JL_SHARE_TEXT(part, whole));
+    return text;
+}
+
 const char *jl_format_duration(char *text, uint64_t nanoseconds)
 {
     if (nanoseconds < JL_SECOND)

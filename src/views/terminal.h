@@ -35,6 +35,10 @@ const char *jl_format_share(char *text, uint64_t part, uint64_t whole); /* "12.3
 const char *jl_format_duration(char *text, uint64_t nanoseconds);       /* "1.23 s" */
 #define JL_COUNT_TEXT(count) jl_format_count(JL_SHORT_TEXT, count)
 #define JL_SHARE_TEXT(part, whole) jl_format_share(JL_SHORT_TEXT, part, whole)
+/* The same, after a "~" if it is approximate. */
+const char *jl_format_marked_share(char *text, uint64_t part, uint64_t whole, bool is_approximate);
+#define JL_MARKED_SHARE_TEXT(part, whole, is_approximate) \
+    jl_format_marked_share(JL_SHORT_TEXT, part, whole, is_approximate)
 #define JL_DURATION_TEXT(nanoseconds) jl_format_duration(JL_SHORT_TEXT, nanoseconds)
 
 #endif

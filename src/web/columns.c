@@ -1,9 +1,9 @@
 #include "web/columns.h"
 
+#include "profile/lineage.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "views/quality.h"
-#include "web/shown.h"
 
 enum column_kind {
     NUMBERS, /* of up to 32 bits */
@@ -84,9 +84,7 @@ static void put_all_texts(const struct jl_profile *profile, struct jl_sink *sink
     put_texts(sink, "texts.endings", endings, JL_END_COUNT);
     put_texts(sink, "texts.methods", methods, JL_METHOD_COUNT);
     put_texts(sink, "texts.arch", (const char *[]){jl_arch_name(profile->facts.arch)}, 1);
-    const char **strings = jl_shown_strings(profile);
-    put_texts(sink, "texts.strings", strings, profile->strings.count);
-    free(strings);
+    put_texts(sink, "texts.strings", profile->strings.items, profile->strings.count);
 }
 
 static void put_facts(const struct jl_profile *profile, struct jl_sink *sink)
@@ -162,6 +160,11 @@ static void put_stacks(const struct jl_profile *profile, struct jl_sink *sink)
 
 static void put_threads(const struct jl_profile *profile, struct jl_sink *sink)
 {
+    struct jl_lineage lineage;
+    JL_MUST(jl_lineage_init(&lineage, profile));
+    COLUMN("processes.first_row", RISING, profile->processes.count, lineage.processes[row]);
+    COLUMN("threads.first_row", RISING, profile->threads.count, lineage.threads[row]);
+    jl_lineage_deinit(&lineage);
     FIELD(processes, pid, RISING);
     FIELD(processes, name, NUMBERS);
     FIELD(threads, process, RISING);

@@ -60,8 +60,8 @@ def test_every_export_has_the_totals_of_report_under_random_filters(tmp_path, se
     for format, read in READERS.items():
         options = ["--split-tiers", "--thread-ids"] if format in ("folded", "svg") else []
         stacks = read(export(path, format, *filters, *options))
-        assert [total(stacks, lambda s: event["name"] in s.thread) for event in events] == [
-            event["samples"] for event in events], format
+        assert [total(stacks, lambda s: event["name"] in s.thread) for event in events] == (
+            pytest.approx([event["samples"] for event in events], abs=0.001)), format
     stacks = READERS["folded"](export(path, "folded", "--weights", *filters))
     assert [total(stacks, lambda s: event["name"] in s.thread) for event in events] == [
         event["weight"] for event in events]
@@ -135,6 +135,18 @@ def test_firefox_frames_have_tiers_inlining_lines_and_markers(tmp_path):
         ("work", True, "Optimised", 0, 6), ("square", True, "Optimised", 1, 2)]
     assert frames["func"][1] == frames["func"][2] and frames["address"][1] != frames["address"][2]
     assert [data["tier"] for data in document["threads"][0]["markers"]["data"]] == ["optimised"]
+
+
+def test_firefox_finds_the_code_of_a_function_that_two_processes_compiled(tmp_path):
+    """A frame's library is its function's, so all generated code must be in one."""
+    profile = Profile()
+    for pid in 100, 200:
+        profile.add([Code("work", "optimised", module=f"[jit {pid}]")],
+                    thread=profile.thread(tid=pid, pid=pid))
+    document = json.loads(export(profile.save(tmp_path / "p.jitlens"), "firefox"))
+    firefox.check(document)
+    frames = document["shared"]["frameTable"]
+    assert (frames["func"], frames["address"], len(document["libs"])) == ([0, 0], [0, 64], 1)
 
 
 def test_source_goes_into_an_export_only_from_a_folder_that_the_user_names(tmp_path):

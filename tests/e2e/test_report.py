@@ -1,5 +1,6 @@
 """report, and the filters that all reading commands share."""
 
+import random
 import re
 from dataclasses import replace
 
@@ -88,6 +89,18 @@ def test_the_call_tree_and_its_inverse(path):
                       ["50.0%", "50.0%", "square"], ["20.0%", "20.0%", "-", "Builtin:Add"]]
     assert [row[-1] for row in tree("--inverted")][:4] == ["square", "work", "work", "main"]
     assert ["70.0%", "work", "(interpreted)"] in tree("--split-tiers")
+
+
+@pytest.mark.parametrize("options", [[], ["--inverted"], ["--min-percent", 1]])
+@pytest.mark.parametrize("names", ["a", "ab", "abcde"])
+def test_deep_recursion_is_one_line_of_the_tree(tmp_path, names, options):
+    calls = [*names, *random.Random(1).choices(names, k=10_000 - len(names))]
+    made = Profile().add(["main", *calls, "leaf"], 9).add(["main", *calls[:5000]])
+    text = jitlens("report", made.save(tmp_path / "p"), *options).stdout
+    assert len(text.splitlines()) < 100
+    if "--inverted" not in options:
+        assert re.search(rf"100\.0% +10\.0%  \[{10_000 - len(names):,} more frames of \w.*]\n"
+                         r" +90\.0% +90\.0%  leaf", text)
 
 
 def test_folded_frames(path):

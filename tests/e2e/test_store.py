@@ -57,18 +57,24 @@ def test_the_manual_lists_every_table_view_and_column(original):
     assert query(original, "PRAGMA foreign_key_check") == []
 
 
-def test_the_manuals_queries_give_the_right_answers(original):
+def test_the_manuals_queries_give_the_right_answers(tmp_path):
+    model = random_profile(7, samples=600).add(["rare but heavy"], event="cycles", period=10**9)
+    path = model.save(tmp_path / "p.jitlens")
+
+    def weight(test):
+        return sum(sample.weight for sample in model.samples if test(sample))
+
     by_self, by_total, warm_up, endings, first_stack = (
-        query(original, sql) for sql in re.findall(r"```sql\n(.*?)```", SCHEMA_PAGE, re.S))
-    assert len(by_self) == len(by_total) == 10
-    for event, name, count in by_self:
-        assert count == MODEL.total(
+        query(path, sql) for sql in re.findall(r"```sql\n(.*?)```", SCHEMA_PAGE, re.S))
+    assert len(by_self) == len(by_total) == 10 and by_self[0][1] == "rare but heavy"
+    for event, name, own in by_self:
+        assert own == weight(
             lambda s: s.event == event and (names_with_mark(s) or [None])[-1] == name)
-    for event, name, count in by_total:
-        assert count == MODEL.total(lambda s: s.event == event and name in names_with_mark(s))
-    assert sum(row[-1] for row in warm_up) == MODEL.total()
-    assert dict(endings)["root"] == MODEL.total(lambda s: s.ending == "root")
-    assert [row[0] for row in first_stack] == names_with_mark(MODEL.samples[0])
+    for event, name, whole in by_total:
+        assert whole == weight(lambda s: s.event == event and name in names_with_mark(s))
+    assert sum(row[-1] for row in warm_up) == weight(lambda s: True)
+    assert dict(endings)["root"] == model.total(lambda s: s.ending == "root")
+    assert [row[0] for row in first_stack] == names_with_mark(model.samples[0])
 
 
 def test_the_views_give_every_stack_as_it_was_sampled(original):

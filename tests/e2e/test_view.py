@@ -208,16 +208,51 @@ def test_a_saved_page_carries_source_only_when_asked(profile):
     assert texts == [SOURCE] and "app.js" in said
 
 
-def test_a_saved_page_names_nothing_that_was_filtered_out(tmp_path):
-    made = Profile()
-    for pid, name in enumerate(["wanted", "private"], 1):
-        code = Code(f"{name} function", "optimised", f"{name} file", 1)
-        frames = [Code("main", module=f"{name} binary"),
-                  Frame(code, 0, 1, ((f"{name} inline", f"{name} header", 2),))]
-        made.add(frames, thread=made.thread(f"{name} thread", pid, f"{name} process", pid))
-    page = jitlens("export", made.save(tmp_path / "p"), "--format", "html", "--process", 1).stdout
-    carried = blocks(page)
-    assert carried["profile"].count(b"wanted") == 7 and b"private" not in b"".join(carried.values())
+def two_parts(private):
+    """A wanted part, and maybe a private one that each filter can tell from it."""
+    made = Profile(command="app")
+    callee = Code("private function", "optimised", "private file", 77, address=0x2000)
+    caller = Code("wanted", "optimised", "wanted file", 1, instructions=b"\xe8\xfb\x0f\0\0\xc3")
+    if private:
+        thread = made.thread("private thread", 7777, *private)
+        made.add([Code("private start", module="/private binary"),
+                  Frame(callee, 0, 78, (("private inline", "private header", 2),))],
+                 thread=thread, event="private event", time=0)
+        made.compiled(callee, thread=thread)
+    main = made.thread()
+    if private == ("app", 100):
+        made.compiled(callee, thread=main)
+    made.note("About private things." if private else "About something else.")
+    made.add(["main", Frame(caller, 4, 2)], time=5_000_000)
+    made.clock = 6_000_000
+    made.compiled(caller)
+    return made
+
+
+@pytest.mark.parametrize("format", ["html", "firefox", "pprof", "speedscope", "svg", "folded"])
+@pytest.mark.parametrize("filter, process", [
+    ("--function wanted", ("app", 100)), ("--thread main", ("app", 100)),
+    ("--event cpu-clock", ("app", 100)), ("--from 0.004", ("app", 100)),
+    ("--process 100", ("private process", 7777)), ("--function wanted", ("private process", 7777)),
+])
+def test_an_export_holds_no_trace_of_what_a_filter_left_out(tmp_path, format, filter, process):
+    """It is, byte for byte, the export of a profile that never had it."""
+    def export(made, *options):
+        jitlens("export", made.save(tmp_path / "p"), "-f", format, "-o", tmp_path / "out", *options)
+        return (tmp_path / "out").read_bytes()
+
+    both, alone = two_parts(process), two_parts(None)
+    alone.frame_count = both.frame_count
+    assert export(both, *filter.split()) == export(alone, *filter.split())
+    assert export(both) != export(alone)
+
+
+def test_a_filtered_page_keeps_the_compilations_of_what_it_shows(tmp_path):
+    path = two_parts(("app", 100)).save(tmp_path / "p")
+    document = json.loads(jitlens("export", path, "-f", "firefox", "--function", "wanted").stdout)
+    [marker] = document["threads"][0]["markers"]["data"]
+    assert document["shared"]["stringArray"][marker["function"]] == "wanted"
+    assert b"private function" in blocks(jitlens("export", path, "-f", "html").stdout)["details"]
 
 
 def test_no_text_of_a_profile_reaches_the_markup(tmp_path):

@@ -10,8 +10,9 @@ import pytest
 
 from harness import PROGRAMS, folded, jitlens, record, report, total
 from harness.browser import Browser, number
-from harness.profiles import (Code, Frame, Profile, hostile_profile, interpreter_profile,
-                              random_profile)
+from harness.profiles import (Code, Frame, Profile, approximate_profile, hostile_profile,
+                              interpreter_profile, random_profile, renamed_profile,
+                              unsampled_profile, varying_profile)
 from harness.serving import serving
 
 COUNTS = "inSamples=1"
@@ -293,6 +294,60 @@ def test_lines_versions_marks_and_notes(browser, tmp_path):
     assert counts("source") == {"901": (10, 10)} and counts("disassembly") == {"1": (10, 10)}
     assert "inlined in hot" in viewer.select("small").text("#versions")
     assert counts("source") == {"7": (40, 40)}
+
+
+def shares(viewer):
+    """The self and total shares by name, as the table spells them."""
+    rows = viewer.rows("#function-rows tr", ".name", ":nth-child(1) > .share",
+                       ":nth-child(2) > .share")
+    return {name: (own, whole) for name, own, whole in rows}
+
+
+def test_time_that_was_not_sampled(browser, tmp_path):
+    viewer = browser.view(page_of(unsampled_profile().save(tmp_path / "p")))
+    assert viewer.page.innerText("#quality").split("\n") == [
+        "90.0% complete stacks", "100% named", "50.0% not sampled, including 8 lost"]
+    assert shares(viewer)["work"] == ("45.0%", "45.0%")
+    assert shares(viewer)["[not sampled: in the kernel]"] == ("30.0%", "30.0%")
+    viewer.hover(viewer.box(0.6, 1))
+    assert "no sample covers" in viewer.text("#tooltip")
+    about = viewer.press("a").text("#about")
+    assert "60 samples not sampled: in the kernel" in about and "bpf sampler, as root" in about
+    assert "1 process, 1 thread" in about and "root9090.0%" in about
+
+
+def test_a_renamed_thread_is_one_track(browser, tmp_path):
+    viewer = browser.view(page_of(renamed_profile().save(tmp_path / "p")), COUNTS)
+    assert viewer.rows(".track", ".name", ".id") == [
+        ["job-render", "101"], ["server", "100"], ["other", "101"]]
+    assert "earlier job-parse" in viewer.page.getAttribute(".track button >> nth=0", "title")
+    assert viewer.click(".track button >> nth=0").functions() == {
+        "render": (40, 40), "parse": (25, 25)}
+    assert viewer.text("#scope") == "1 thread"
+    assert "1 process, 3 threads" in viewer.press("a").text("#about")
+
+
+def test_shares_are_by_weight_also_in_samples(browser, tmp_path):
+    viewer = browser.view(page_of(varying_profile().save(tmp_path / "p")))
+    assert shares(viewer)["heavy"] == shares(viewer.press("s"))["heavy"] == ("90.0%", "90.0%")
+    assert viewer.functions()["heavy"] == (90, 90)
+    assert viewer.text(".track .name") == "worker"
+    made = Profile().add(["f"], 3, event="probe", period=0).add(["g"], event="probe", period=0)
+    assert shares(browser.view(page_of(made.save(tmp_path / "q"))))["f"] == ("75.0%", "75.0%")
+
+
+def test_approximate_lines_and_inlining_are_marked(browser, tmp_path):
+    viewer = browser.view(page_of(approximate_profile().save(tmp_path / "p")), COUNTS)
+    assert "80.0% approximate" in viewer.text("#quality")
+    assert shares(viewer) == {"guess": ("~50.0%", "~50.0%"), "loop": ("~30.0%", "100%"),
+                              "callee": ("20.0%", "20.0%"), "known": ("", "20.0%"),
+                              "main": ("", "100%")}
+    assert viewer.hover(viewer.box(0.1, 3))["Total"] == "50 (~50.0%)"
+    assert viewer.hover(viewer.box(0.6, 3))["Total"] == "20 (20.0%)"
+    viewer.select("loop").press("c")
+    assert viewer.rows("#source tbody tr", ".place") == [["~11"], ["~12"], ["13"]]
+    assert viewer.rows("#disassembly tbody tr", ".origin")[:3] == [
+        ["line ~11"], ["line ~12, in ~guess"], ["line 13, in known"]]
 
 
 def test_a_long_chain_is_folded_until_asked_for(browser, tmp_path):

@@ -55,7 +55,7 @@ def speedscope_stacks(data):
     names = [frame["name"] for frame in document["shared"]["frames"]]
     for profile in document["profiles"]:
         assert len(profile["samples"]) == len(profile["weights"])
-        assert sum(profile["weights"]) == profile["endValue"]
+        assert abs(sum(profile["weights"]) - profile["endValue"]) < 1e-6
     return [Stack(profile["name"], [names[frame] for frame in frames], weight)
             for profile in document["profiles"]
             for frames, weight in zip(profile["samples"], profile["weights"])]

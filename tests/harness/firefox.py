@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from harness import Stack, run, tool
 
 COLUMNS = {
-    "stackTable": "frame prefixOffset",
-    "frameTable": "func lib address inlineDepth category subcategory nativeSymbol line column "
+    "stackTable": "frame prefix",
+    "frameTable": "func address inlineDepth category subcategory nativeSymbol line column "
                   "innerWindowID originalLocation",
     "funcTable": "name isJS relevantForJS resource source lineNumber columnNumber originalLocation",
-    "resourceTable": "name host type",
+    "resourceTable": "name lib host type",
     "nativeSymbols": "libIndex address name functionSize",
     "sources": "filename id startLine startColumn sourceMapURL content",
     "sourceLocationTable": "source line column",
@@ -25,7 +25,7 @@ MUST_EXIST = object()
 REFERENCES = [
     ("stackTable", "frame", "frameTable", MUST_EXIST),
     ("frameTable", "func", "funcTable", MUST_EXIST),
-    ("frameTable", "lib", "libs", -1),
+    ("resourceTable", "lib", "libs", MUST_EXIST),
     ("frameTable", "category", "categories", MUST_EXIST),
     ("frameTable", "nativeSymbol", "nativeSymbols", None),
     ("frameTable", "originalLocation", "sourceLocationTable", None),
@@ -45,6 +45,7 @@ REFERENCES = [
 
 def _check_tables(tables, names):
     for name in names:
+        assert set(tables[name]) - {"length", "weightType"} == set(COLUMNS[name].split())
         for column in COLUMNS[name].split():
             assert len(tables[name][column]) == tables[name]["length"], (name, column)
     for name, column, target, none in REFERENCES:
@@ -58,10 +59,16 @@ def check(profile):
     """Mozilla's loader accepts bad references and reversed times in silence."""
     meta, threads = profile["meta"], profile["threads"]
     tables = {**profile["shared"], "libs": profile["libs"], "categories": meta["categories"]}
-    assert meta["preprocessedProfileVersion"] == 70 and meta["symbolicated"] is True
+    assert meta["preprocessedProfileVersion"] == 64 and meta["symbolicated"] is True
     assert any(category["color"] == "grey" for category in meta["categories"])
     _check_tables(tables, [name for name in COLUMNS if name in tables])
-    assert all(0 <= back <= row for row, back in enumerate(tables["stackTable"]["prefixOffset"]))
+    assert all(caller is None or 0 <= caller < row
+               for row, caller in enumerate(tables["stackTable"]["prefix"]))
+    frames = tables["frameTable"]
+    for function, symbol in zip(frames["func"], frames["nativeSymbol"]):
+        if symbol is not None:  # the front end finds a frame's library through its function
+            library = tables["resourceTable"]["lib"][tables["funcTable"]["resource"][function]]
+            assert library == tables["nativeSymbols"]["libIndex"][symbol]
     assert all(-1 <= address < 2**31 for address in tables["frameTable"]["address"])
     assert len({(lib["debugName"], lib["breakpadId"]) for lib in profile["libs"]}) == len(
         profile["libs"])
@@ -84,8 +91,7 @@ def stacks(profile):
         while row is not None:
             function = shared["frameTable"]["func"][shared["stackTable"]["frame"][row]]
             yield shared["stringArray"][shared["funcTable"]["name"][function]]
-            back = shared["stackTable"]["prefixOffset"][row]
-            row = row - back if back else None
+            row = shared["stackTable"]["prefix"][row]
 
     return [Stack(thread["name"], list(names(row))[::-1], weight) for thread in profile["threads"]
             for row, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"])]

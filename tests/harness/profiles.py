@@ -70,7 +70,7 @@ class Profile:
         self.lost, self.lacks_kernel = lost, lacks_kernel
         self.samples, self.lines = [], []
         self._rows, self._first_lines = {}, {}
-        self._clock = 0
+        self.clock = self.frame_count = 0
 
     def _add(self, kind, *fields):
         self.lines.append(" ".join([kind, *map(_field, fields)]))
@@ -86,7 +86,8 @@ class Profile:
     def _code(self, code):
         kind = {"native": 0, "kernel": 1}.get(code.tier, 0 if code.is_in_binary else 2)
         self._first_lines[code.name] = code.line
-        module = (code.module, "[kernel]", "[jit]")[kind]
+        generated = code.module if str(code.module).startswith("[jit") else "[jit]"
+        module = (code.module, "[kernel]", generated)[kind]
         return self._row("code", TIERS.index(code.tier), module, code.build_id, kind, code.name,
                          code.file, code.line, code.is_unnamed, code.address,
                          len(code.instructions) or code.size, code.instructions)
@@ -115,18 +116,19 @@ class Profile:
         name = "cpu-clock" if is_waiting else event
         event_row = self._row("event", name, "nanoseconds" if name == "cpu-clock" else "count") + 1
         for count in [times] if is_waiting else [1] * times:
-            sample = Sample(frames, self._clock if time is None else time, thread, event, count,
+            sample = Sample(frames, self.clock if time is None else time, thread, event, count,
                             count * period, ending)
-            self._clock += count * MILLISECOND
+            self.clock += count * MILLISECOND
+            self.frame_count += len(frames)
             self.samples.append(sample)
             self._add("sample", sample.time, thread, event_row, count, sample.weight,
                       is_waiting + 2 * is_doubtful, ENDINGS.index(ending), *locations)
         return self
 
     def not_sampled(self, reason, count, thread=None):
-        sample = Sample([], self._clock, thread or self.thread(), "cpu-clock", count,
+        sample = Sample([], self.clock, thread or self.thread(), "cpu-clock", count,
                         count * MILLISECOND, "not sampled")
-        self._clock += sample.weight
+        self.clock += sample.weight
         self.samples.append(sample)
         event_row = self._row("event", "cpu-clock", "nanoseconds") + 1
         self._add("sample", sample.time, sample.thread, event_row, count, sample.weight, 0,
@@ -134,15 +136,14 @@ class Profile:
         return self
 
     def compiled(self, code, name="compile", thread=None):
-        self._add("marker", self._clock, thread or self.thread(), name, self._code(code))
+        self._add("marker", self.clock, thread or self.thread(), name, self._code(code))
 
     def note(self, text):
         self._add("note", text)
 
     def commit(self, is_finished=False):
-        self._add("facts", *self.facts, 1_700_000_000 * 10**9, self._clock, MILLISECOND, self.lost,
-                  sum(len(sample.frames) for sample in self.samples), is_finished,
-                  self.lacks_kernel)
+        self._add("facts", *self.facts, 1_700_000_000 * 10**9, self.clock, MILLISECOND, self.lost,
+                  self.frame_count, is_finished, self.lacks_kernel)
         self._add("commit")
 
     def save(self, path):
@@ -200,6 +201,35 @@ def unsampled_profile():
     profile.add(["orphan"], 10, ending="no unwind rule")
     profile.not_sampled("in the kernel", 60).not_sampled("lost or held back", 12)
     return profile.not_sampled("ended threads", 28, profile.thread("[ended]", 0))
+
+
+def renamed_profile():
+    """Two threads of a process whose main thread is renamed, and a later one with a reused tid."""
+    profile = Profile()
+    first, second = ({"process": name, "process_life": life}
+                     for name, life in (("starter", (0, 30)), ("server", (30, 0))))
+    profile.add(["set_up"], 10, thread=profile.thread("starter", 100, life=(0, 30), **first))
+    profile.add(["parse"], 20, thread=profile.thread("job-parse", 101, life=(5, 30), **first))
+    profile.add(["parse"], 5, thread=profile.thread("job-parse", 101, life=(30, 35), **second))
+    profile.add(["render"], 40, thread=profile.thread("job-render", 101, life=(35, 75), **second))
+    profile.add(["accept"], 15, thread=profile.thread("server", 100, life=(30, 0), **second))
+    return profile.add(["sweep"], 10, thread=profile.thread("other", 101, life=(90, 0), **second))
+
+
+def varying_profile(heavy=10):
+    """`light` has nine tenths of the samples, and a tenth of the cycles."""
+    main = Code("main", file="app.c")
+    profile = Profile().add([Frame(main, 0, 1), "light"], 90, event="cycles", period=100)
+    return profile.add([Frame(main, 8, 2), "heavy"], heavy, event="cycles", period=8100,
+                       thread=profile.thread("worker", 101))
+
+
+def approximate_profile():
+    """All of `loop` and `guess` is approximate, and all of `known` and `callee` exact."""
+    code = Code("loop", "optimised", "App.java", 10, instructions=b"\x90\x90\x90\xc3")
+    profile = Profile().add(["main", Frame(code, 0, 11, is_approximate=True)], 30)
+    profile.add(["main", Frame(code, 1, 12, (("guess", "App.java", 21),), True)], 50)
+    return profile.add(["main", Frame(code, 2, 13, (("known", "App.java", 31),)), "callee"], 20)
 
 
 def hostile_profile():

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,9 +20,12 @@ static ssize_t read_patiently(int descriptor, void *out, size_t size)
 
 static _Noreturn void run_child(const struct jl_target *target, int channel)
 {
+    /* Under Yama the tracer, which is our sibling, needs leave to attach. */
+    (void)prctl(PR_SET_PTRACER, getppid());
     char go;
-    if (read_patiently(channel, &go, 1) != 1)
+    if (send(channel, "", 1, MSG_NOSIGNAL) != 1 || read_patiently(channel, &go, 1) != 1)
         _exit(CANNOT_RUN);
+    (void)prctl(PR_SET_PTRACER, 0);
     if (target->environment)
         environ = (char **)target->environment;
     execvp(target->arguments[0], target->arguments);
@@ -48,6 +52,8 @@ bool jl_launch_hold(struct jl_launch *launch, struct jl_target *target, struct j
     }
     /* If whoever started us ignores SIGCHLD, the kernel would discard the exit status. */
     (void)signal(SIGCHLD, SIG_DFL);
+    char ready;
+    (void)read_patiently(ends[0], &ready, 1);
     target->pid = child;
     *launch = (struct jl_launch){target, ends[0]};
     return true;

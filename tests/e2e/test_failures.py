@@ -120,7 +120,7 @@ def test_a_killed_recorder_leaves_only_the_jit_files_that_the_user_asked_for(tmp
         assert left == {PROFILE, f"{PROFILE}.old"}
 
 
-@pytest.mark.parametrize("sampler, name", [("perf", "jl-cleaner")])
+@pytest.mark.parametrize("sampler, name", [("perf", "jl-cleaner"), ("ptrace", "jl-tracer")])
 def test_companions_hold_nothing_of_the_users_and_end_with_the_recorder(tmp_path, sampler, name):
     script = "read children < /proc/$$/task/$$/children; echo \"[$children]\"; read line"
     with open(tmp_path / "held", "w") as held, started(

@@ -1,12 +1,16 @@
 """The ptrace sampler stops its target, and the target must not be able to tell."""
 
+import contextlib
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import JITLENS, compile_program, jitlens
-from harness.live import let_run, started, status_of, wait_until
+from harness import JITLENS, assert_share, compile_program, folded, jitlens, run, total
+from harness.live import let_run, recording, started, status_of, wait_until
 
 RECORD = ["record", "--sampler", "ptrace"]
 
@@ -60,6 +64,109 @@ def test_the_target_runs_on_when_the_recorder_is_killed(behaviours, tmp_path):
         assert recorder.communicate()[0] == "ended with 0\n"
 
 
-def test_it_is_refused_for_many_processes(tmp_path):
+@pytest.fixture(scope="module")
+def transfers(tmp_path_factory):
+    return compile_program("transfers.c", tmp_path_factory.mktemp("transfers"))
+
+
+@pytest.mark.parametrize("mode", [[4], [2, "ignored"], ["short"]], ids=str)
+def test_every_transfer_moves_as_much_as_it_does_alone(transfers, tmp_path, mode):
+    assert run(transfers, *mode).stdout == ""
+    assert output_of(transfers, tmp_path, *mode) == []
+
+
+def test_the_time_in_a_long_call_is_all_sampled(tmp_path):
+    script = ("import os, time; start = time.process_time()\n"
+              "for _ in range(3): os.getrandom(30 << 20)\n"
+              "print((time.process_time() - start) * 999)")
+    due = float(jitlens(*RECORD, sys.executable, "-c", script, cwd=tmp_path).stdout)
+    stacks = folded(tmp_path / "profile.jitlens")
+    assert total(stacks, lambda s: s.holds("getrandom")) == pytest.approx(due, rel=0.15)
+
+
+def call_of(pid):
+    return Path(f"/proc/{pid}/syscall").read_text().split()
+
+
+@contextlib.contextmanager
+def write_under_repair(transfers, folder):
+    """Gives a recorder, and its command, which is blocked in a call for the rest of a write."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([JITLENS, *RECORD, transfers, "once"], cwd=folder, **pipes) as recorder:
+        try:
+            pid = next(int(line) for line in recorder.stderr if line.strip().isdigit())
+            wait_until(lambda: call_of(pid)[:2] == ["1", "0x1"])
+            os.kill(pid, signal.SIGWINCH)
+            wait_until(lambda: (call := call_of(pid))[:2] == ["1", "0x1"] and int(call[3], 16) < 4 << 20)
+            yield recorder, pid
+        finally:
+            recorder.kill()
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_repair_is_seen_through_even_if_the_recorder_is_killed(transfers, tmp_path, is_killed):
+    with write_under_repair(transfers, tmp_path) as (recorder, _):
+        if is_killed:
+            recorder.kill()
+            recorder.wait()
+        output, messages = recorder.communicate(timeout=60)
+    assert output == (bytes(range(251)) * 17000)[:4 << 20]
+    assert b"wrote 4194304\n" in messages
+
+
+def test_a_signal_that_is_caught_still_ends_a_write_with_the_true_count(transfers, tmp_path):
+    with write_under_repair(transfers, tmp_path) as (recorder, pid):
+        os.kill(pid, signal.SIGUSR1)
+        count = int(next(line for line in recorder.stderr if line.startswith(b"wrote")).split()[1])
+        assert 0 < count == len(recorder.communicate(timeout=60)[0]) < 4 << 20
+
+
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
+def test_the_target_runs_on_while_the_recorder_is_stopped(behaviours, tmp_path, stop):
+    script = 'read line; for i in $(seq 300); do /bin/true; done; exec "$0" service'
+    profile = tmp_path / "profile.jitlens"
+    # SIGTSTP does nothing in a process group that has no parent in its session.
+    with started("sh", "-c", script, behaviours) as target, started(
+            JITLENS, *RECORD, "-o", profile, "-p", target.pid, process_group=0) as recorder:
+        wait_until(profile.exists)
+        os.killpg(recorder.pid, stop)
+        wait_until(lambda: status_of(recorder.pid, "State") == "T")
+        print(file=target.stdin, flush=True)
+        let_run(target.pid, 100)
+        assert target.stdout.readline() == "ready\n"
+        for _ in range(5):  # now it is stopped in the middle of sampling
+            os.killpg(recorder.pid, signal.SIGCONT)
+            let_run(target.pid, 60)
+            os.killpg(recorder.pid, stop)
+            let_run(target.pid, 30)
+        os.killpg(recorder.pid, signal.SIGCONT)
+        target.communicate()
+        assert recorder.wait(60) == 0
+    assert_share(folded(profile), lambda s: s.is_whole, 0.97, lambda s: s.holds("burn"), fewest=100)
+
+
+def test_several_processes_and_their_children_are_recorded_until_all_have_ended(behaviours, tmp_path):
+    profile = tmp_path / "profile.jitlens"
+    with started(behaviours, "service") as first, started(behaviours, "service") as second, started(
+            "sh", "-c", '"$0" service; exit', behaviours) as parent:
+        for process in (first, second, parent):
+            assert process.stdout.readline() == "ready\n"
+        child = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
+        with recording(profile, *RECORD[1:], "-p", f"{first.pid},{parent.pid}", "-p", second.pid) as recorder:
+            for process, worker in ((first, first.pid), (parent, child), (second, second.pid)):
+                let_run(worker, 100)
+                assert recorder.poll() is None
+                process.communicate()
+            assert recorder.wait(60) == 0
+    for pid in (first.pid, child, second.pid):
+        assert total(folded(profile, "--process", pid), lambda s: s.holds("burn")) > 50
+
+
+def test_a_shell_can_have_its_own_child_record_it(tmp_path):
+    script = '"$@" -p $$ & until [ -e profile.jitlens ]; do sleep .02; done; kill $!; wait $!'
+    run("sh", "-c", script, "sh", JITLENS, *RECORD, cwd=tmp_path, timeout=60)
+
+
+def test_it_is_refused_for_a_cgroup(tmp_path):
     result = jitlens(*RECORD, "--cgroup", tmp_path, cwd=tmp_path, status=None)
     assert result.returncode != 0 and "ptrace" in result.stderr

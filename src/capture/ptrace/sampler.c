@@ -1,98 +1,202 @@
-/*
- * The ptrace sampler as a source. The tracer has a thread of its own, because PTRACE_DETACH would
- * have to wake every sleeping thread, whereas the end of the tracing thread lets go of them as they
- * are. That thread delivers events only while the caller of pump or stop waits for it.
- */
+/* The ptrace sampler as a source: it starts the tracer, and turns its reports into events. */
 #include <errno.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/host.h"
+#include "capture/launch.h"
+#include "capture/procfs.h"
+#include "capture/ptrace/protocol.h"
+#include "capture/ptrace/syscall_repair.h"
+#include "capture/ptrace/tracees.h"
 #include "capture/ptrace/tracer.h"
+#include "capture/registers.h"
 #include "capture/samplers.h"
+#include "capture/thread_memory.h"
 #include "support/clock.h"
+#include "support/companion.h"
 #include "support/must.h"
 
 #define PUMP_PERIOD (20 * JL_MILLISECOND)
-#define IDLE_PERIOD (10 * JL_MILLISECOND)
-
-enum order {
-    ORDER_RUN,
-    ORDER_FINISH
-};
+#define LONGEST_FINISH (2 * JL_SECOND)
 
 struct ptrace_sampler {
     struct jl_source source;
-    pthread_t thread;
-    bool has_thread;
-    sigset_t former_mask;
-    sem_t ordered, done; /* what follows belongs to whichever thread is not waiting */
-    enum order order;
-    const struct jl_event_sink *sink;
-    struct jl_error *attach_error;
-    bool has_attached;
-    struct jl_tracer tracer;
+    struct jl_target *target;
+    struct jl_companion tracer; /* its channel is -1 once it has gone or been left to itself */
+    bool has_surveyed, target_has_ended, is_stopped, is_subreaper;
+    struct jl_tracees tracees;
+    struct jl_thread_memory memory;
 };
 
-static enum order await_order(struct ptrace_sampler *sampler)
+static void give_order(const struct ptrace_sampler *sampler, struct jl_trace_order order)
 {
-    for (;;) {
-        uint64_t until = jl_now() + IDLE_PERIOD;
-        struct timespec time = {(time_t)(until / JL_SECOND), (long)(until % JL_SECOND)};
-        if (sem_clockwait(&sampler->ordered, CLOCK_MONOTONIC, &time) == 0)
-            return sampler->order;
-        jl_tracer_pass_signals(&sampler->tracer);
-    }
+    (void)TEMP_FAILURE_RETRY(send(sampler->tracer.channel, &order, sizeof order, MSG_NOSIGNAL));
 }
 
-static void *trace(void *context)
+/* Returns false if none has come by that time. */
+static bool receive(struct ptrace_sampler *sampler, struct jl_trace_report *report, uint64_t until)
+{
+    uint64_t now = jl_now(), left = until - JL_MIN(until, now);
+    struct timespec timeout = {(time_t)(left / JL_SECOND), (long)(left % JL_SECOND)};
+    if (ppoll(&(struct pollfd){sampler->tracer.channel, POLLIN}, 1, &timeout, NULL) <= 0)
+        return false;
+    ssize_t size = recv(sampler->tracer.channel, report, sizeof *report, MSG_DONTWAIT);
+    /* An error tells only that the tracer left orders unread: its last reports are still to come.
+     */
+    if (size == 0)
+        jl_companion_join(&sampler->tracer);
+    return size == sizeof *report;
+}
+
+static void prepare(const struct ptrace_sampler *sampler, uint64_t time)
+{
+    const struct jl_event_sink *sink = sampler->tracees.sink;
+    if (sink->prepare)
+        sink->prepare(sink->context, time);
+}
+
+static void deliver_loss(struct ptrace_sampler *sampler, uint64_t count)
+{
+    jl_tracees_deliver(&sampler->tracees, &(struct jl_event){JL_EVENT_LOST, .lost = {count}});
+}
+
+static void deliver_sample(struct ptrace_sampler *sampler, struct jl_tracee *tracee,
+                           const struct jl_trace_report *report)
+{
+    struct jl_event event = {JL_EVENT_SAMPLE, report->pid, report->tid};
+    event.sample.weight = sampler->source.facts.interval;
+    event.sample.registers = jl_registers_from_kernel(&report->sample.registers);
+    struct jl_mapping_look look = jl_tracees_mapping_look(&sampler->tracees, tracee);
+    jl_mapping_watch_check(&tracee->process->mappings, &look, event.sample.registers.pc.address);
+    /* If we are stopped meanwhile the thread is let go, and its stack is then another. */
+    if (!jl_thread_memory_open(&sampler->memory, &tracee->probe, &report->sample.times,
+                               tracee->stack_needed, &event.sample)) {
+        deliver_loss(sampler, report->sample.count);
+        return;
+    }
+    event.time = jl_now();
+    prepare(sampler, event.time);
+    for (uint64_t i = 0; i < report->sample.count; i++)
+        jl_tracees_deliver(&sampler->tracees, &event);
+    tracee->stack_needed = sampler->memory.stack_needed;
+}
+
+static bool has_target_ended(struct ptrace_sampler *sampler)
+{
+    struct jl_target *target = sampler->target;
+    if (target->kind == JL_TARGET_COMMAND)
+        return jl_target_command_has_ended(target);
+    for (size_t i = 0; i < target->pid_count; i++)
+        if (jl_map_get(&sampler->tracees.processes, (uint32_t)target->pids[i]))
+            return false;
+    return true;
+}
+
+static void handle_death(struct ptrace_sampler *sampler, struct jl_tracee *tracee, pid_t tid)
+{
+    const struct jl_target *target = sampler->target;
+    if (tracee)
+        jl_tracees_remove(&sampler->tracees, tracee);
+    if (target->kind != JL_TARGET_COMMAND || tid == target->pid)
+        sampler->target_has_ended = has_target_ended(sampler);
+    else if (sampler->is_subreaper)
+        (void)waitpid(tid, NULL, WNOHANG);
+}
+
+static void handle_report(struct ptrace_sampler *sampler, const struct jl_trace_report *report)
+{
+    struct jl_tracees *tracees = &sampler->tracees;
+    struct jl_tracee *tracee = jl_map_get_pointer(&tracees->threads, report->tid);
+    if (report->kind == JL_REPORT_CREATED && !tracee)
+        jl_tracees_adopt(tracees, report->pid, report->tid, report->creator_tid);
+    else if (report->kind == JL_REPORT_EXEC)
+        jl_tracees_note_exec(tracees, report->pid, report->former_tid);
+    else if (report->kind == JL_REPORT_NAME && tracee)
+        jl_tracees_note_name(tracees, tracee, report->state.name);
+    else if (report->kind == JL_REPORT_SAMPLE && tracee)
+        deliver_sample(sampler, tracee, report);
+    else if (report->kind == JL_REPORT_LOST)
+        deliver_loss(sampler, report->lost);
+    else if (report->kind == JL_REPORT_PAUSE)
+        jl_waits_excuse(tracees->waits, report->tid, report->pause);
+    else if (report->kind == JL_REPORT_EXITING && tracee)
+        jl_tracees_note_exit(tracees, tracee);
+    else if (report->kind == JL_REPORT_GONE)
+        handle_death(sampler, tracee, (pid_t)report->tid);
+    if (report->ticket)
+        give_order(sampler, (struct jl_trace_order){JL_ORDER_RELEASE, report->ticket});
+}
+
+static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
 {
     struct ptrace_sampler *sampler = context;
-    bool has_attached = jl_tracer_attach(&sampler->tracer, sampler->attach_error);
-    sampler->has_attached = has_attached;
-    sem_post(&sampler->done);
-    if (!has_attached)
-        return NULL;
-    while (await_order(sampler) == ORDER_RUN) {
-        jl_tracer_run(&sampler->tracer, sampler->sink, jl_now() + PUMP_PERIOD);
-        sem_post(&sampler->done);
-    }
-    jl_tracer_finish(&sampler->tracer, sampler->sink);
-    return NULL;
-}
-
-static void give_order(struct ptrace_sampler *sampler, enum order order,
-                       const struct jl_event_sink *sink)
-{
-    sampler->order = order;
-    sampler->sink = sink;
-    sem_post(&sampler->ordered);
+    const struct jl_tracee *tracee = jl_map_get_pointer(&sampler->tracees.threads, tid);
+    (void)sink;
+    if (!tracee)
+        return;
+    struct jl_mapping_look look = jl_tracees_mapping_look(&sampler->tracees, tracee);
+    jl_mapping_watch_check_sizes(&tracee->process->mappings, &look);
+    prepare(sampler, time);
 }
 
 static void stop(struct jl_source *source, const struct jl_event_sink *sink)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)source;
-    if (!sampler->has_thread)
+    if (sampler->is_stopped)
         return;
-    give_order(sampler, ORDER_FINISH, sink);
-    pthread_join(sampler->thread, NULL);
-    sampler->has_thread = false;
-    pthread_sigmask(SIG_SETMASK, &sampler->former_mask, NULL);
+    sampler->is_stopped = true;
+    sampler->tracees.sink = sink;
+    give_order(sampler, (struct jl_trace_order){JL_ORDER_FINISH});
+    struct jl_trace_report report;
+    for (uint64_t until = jl_now() + LONGEST_FINISH; sampler->tracer.pid && jl_now() < until;)
+        if (receive(sampler, &report, until))
+            handle_report(sampler, &report);
+    /* A transfer that it is repairing may be blocked for long, and it sees that through alone. */
+    if (sampler->tracer.pid)
+        close(sampler->tracer.channel);
+    sampler->tracer.channel = -1;
+    sampler->tracees.roster.time = jl_now();
+    jl_waits_finish(sampler->tracees.waits, sink);
+}
+
+static void run_period(struct ptrace_sampler *sampler, const struct jl_event_sink *sink)
+{
+    struct jl_tracees *tracees = &sampler->tracees;
+    tracees->sink = sink;
+    if (!sampler->has_surveyed)
+        jl_roster_survey(&tracees->roster, sink, sampler->target, jl_now());
+    sampler->has_surveyed = true;
+    prepare(sampler, jl_now());
+    uint64_t until = jl_now() + PUMP_PERIOD;
+    give_order(sampler, (struct jl_trace_order){JL_ORDER_SAMPLE, until});
+    while (!sampler->target_has_ended && jl_now() < until) {
+        tracees->roster.time = jl_now();
+        jl_waits_look(tracees->waits, sink);
+        struct jl_trace_report report;
+        if (receive(sampler, &report, JL_MIN(until, jl_waits_due(tracees->waits))))
+            handle_report(sampler, &report);
+    }
 }
 
 static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,
                          struct jl_error *error)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)source;
-    (void)error;
-    if (!sampler->has_thread)
+    if (sampler->is_stopped)
         return JL_PUMP_DONE;
     jl_refine_tsc_conversion(&source->facts.tsc);
-    give_order(sampler, ORDER_RUN, sink);
-    (void)TEMP_FAILURE_RETRY(sem_wait(&sampler->done));
-    if (!sampler->tracer.target_has_ended)
+    run_period(sampler, sink);
+    /* Even without a tracer, a command is seen to its end. */
+    if (!sampler->tracer.pid &&
+        (sampler->target->kind != JL_TARGET_COMMAND || has_target_ended(sampler))) {
+        jl_error_set(error, "sampling ended early: the tracer process was killed");
+        return JL_PUMP_FAILED;
+    }
+    if (!sampler->target_has_ended)
         return JL_PUMP_MORE;
     stop(source, sink);
     return JL_PUMP_DONE;
@@ -107,31 +211,53 @@ static void destroy(struct jl_source *source)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)source;
     stop(source, &(struct jl_event_sink){.deliver = discard});
-    jl_tracees_deinit(&sampler->tracer.tracees);
-    sem_destroy(&sampler->ordered);
-    sem_destroy(&sampler->done);
+    jl_tracees_deinit(&sampler->tracees);
     free(sampler);
 }
 
-static bool start_tracing(struct ptrace_sampler *sampler, struct jl_error *error)
+static void explain_refusal(struct jl_error *error, uint32_t pid, int cause)
 {
-    sampler->attach_error = error;
-    if (!jl_start_quiet_thread(&sampler->thread, trace, sampler, error))
-        return false;
-    sampler->has_thread = true;
-    sigset_t child; /* left for the tracer, which sleeps until it comes */
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    (void)signal(SIGCHLD, SIG_DFL);
-    pthread_sigmask(SIG_BLOCK, &child, &sampler->former_mask);
-    (void)TEMP_FAILURE_RETRY(sem_wait(&sampler->done));
-    return sampler->has_attached;
+    uint32_t other = jl_thread_status_number(pid, "TracerPid");
+    if (other)
+        jl_error_set(error, "cannot trace process %u: %u is tracing it already", pid, other);
+    else
+        jl_error_set(error, "cannot trace process %u: %s%s", pid, strerror(cause),
+                     cause == EPERM ? " (`jitlens doctor` says what is allowed here)" : "");
+}
+
+static bool await_attachment(struct ptrace_sampler *sampler, struct jl_error *error)
+{
+    while (sampler->tracer.pid) {
+        struct jl_trace_report report;
+        if (!receive(sampler, &report, jl_now() + JL_SECOND))
+            continue;
+        if (report.kind == JL_REPORT_SEIZED) {
+            jl_tracees_add(&sampler->tracees, report.pid, report.tid);
+            continue;
+        }
+        if (report.kind == JL_REPORT_ATTACHED)
+            return true;
+        explain_refusal(error, report.pid, report.cause);
+        if (report.kind == JL_REPORT_REFUSED)
+            return false;
+        jl_warn("%s; that child is left out", error->text);
+    }
+    return JL_FAIL(error, "the tracer process ended as it began");
+}
+
+/* Yama lets only a tracer or an ancestor read memory, so a command's orphans must come to us. */
+static bool keep_orphans(const struct jl_target *target)
+{
+    return target->kind == JL_TARGET_COMMAND &&
+           jl_read_number("/proc/sys/kernel/yama/ptrace_scope", 0) == 1 &&
+           prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 }
 
 static bool can_trace(const struct jl_target *target, struct jl_error *error)
 {
     if (target->kind != JL_TARGET_COMMAND && target->kind != JL_TARGET_PROCESS)
-        return JL_FAIL(error, "the ptrace sampler takes a command or -p, not many processes");
+        return JL_FAIL(error,
+                       "the ptrace sampler takes a command or -p, not a cgroup or a machine");
     return jl_syscall_repair_is_possible() ||
            JL_FAIL(error, "the ptrace sampler runs on x86-64 only");
 }
@@ -144,23 +270,31 @@ struct jl_source *jl_ptrace_sampler_start(struct jl_target *target,
     static const struct jl_source_event cpu_clock = {"cpu-clock", true};
     if (!can_trace(target, error))
         return NULL;
+    uint64_t interval = JL_SECOND / options->frequency;
+    struct jl_companion tracer;
+    if (!jl_companion_start(&tracer, "jl-tracer", jl_tracer_run,
+                            &(struct jl_tracer_options){target, (uint32_t)getpid(), interval,
+                                                        options->with_waits})) {
+        jl_error_set(error, "cannot start the tracer process: %s", strerror(errno));
+        return NULL;
+    }
     struct ptrace_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
-    struct jl_tracer *tracer = &sampler->tracer;
-    tracer->target = target;
-    tracer->interval = JL_SECOND / options->frequency;
+    sampler->target = target;
+    sampler->tracer = tracer;
     if (options->with_waits)
-        jl_tracer_add_waits(tracer);
+        sampler->tracees.waits = jl_waits_create(
+            (struct jl_waits_host){&sampler->tracees.roster, NULL, interval, sampler, catch_up});
     sampler->source.operations = &operations;
-    sampler->source.facts = (struct jl_source_facts){
-        .events = &cpu_clock, .event_count = 1, .interval = tracer->interval};
-    sem_init(&sampler->ordered, 0, 0);
-    sem_init(&sampler->done, 0, 0);
-    if (!start_tracing(sampler, error)) {
+    sampler->source.facts =
+        (struct jl_source_facts){.events = &cpu_clock, .event_count = 1, .interval = interval};
+    if (!await_attachment(sampler, error)) {
         destroy(&sampler->source);
         return NULL;
     }
-    if (!options->is_trial)
-        jl_say("under ptrace, debuggers cannot attach to the target, and set-uid programs that it "
-               "runs gain no privilege");
+    if (options->is_trial)
+        return &sampler->source;
+    sampler->is_subreaper = keep_orphans(target);
+    jl_say("under ptrace, debuggers cannot attach to the target, and set-uid programs that it runs "
+           "gain no privilege");
     return &sampler->source;
 }

@@ -1,11 +1,14 @@
 #include "capture/ptrace/syscall_repair.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
-#include "capture/registers.h"
+#include "capture/procfs.h"
+#include "capture/ptrace/transfers.h"
 #include "support/clock.h"
 
 bool jl_syscall_repair_is_possible(void)
@@ -17,7 +20,21 @@ bool jl_syscall_repair_is_possible(void)
 #endif
 }
 
+void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
+{
+    repair->is_disturbed = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+}
+
 #ifdef __x86_64__
+
+#define LONG_CALL (JL_MILLISECOND / 10) /* beside this, two stops cost little */
+
+enum {
+    LARGE_TRANSFER = 32 << 10,
+    CALLS_WATCHED_AFTER_TRANSFER = 8,
+    SYSCALL_INSTRUCTION = 0x050f,
+    SYSCALL_INSTRUCTION_SIZE = 2
+};
 
 /* The kernel's own results, which it turns into a restart or into EINTR. */
 enum {
@@ -77,54 +94,189 @@ static bool has_failed_with(const struct user_regs_struct *registers, int cause)
     return (int64_t)registers->orig_rax >= 0 && (int64_t)registers->rax == -cause;
 }
 
-void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct user_regs_struct *registers, uint64_t asleep_since)
+static bool will_restart(const struct user_regs_struct *registers)
 {
-    /* Only close has done its work by the time that it gives EINTR. */
-    if (!has_failed_with(registers, EINTR) || registers->orig_rax == SYS_close ||
-        !jl_registers_from_kernel(registers).known)
+    uint64_t cause = -registers->rax;
+    return (int64_t)registers->orig_rax >= 0 && cause >= FIRST_RESTART_RESULT &&
+           cause <= LAST_RESTART_RESULT;
+}
+
+/* After int 0x80 the numbers of calls are others. */
+static bool follows_syscall_instruction(uint32_t tid, const struct user_regs_struct *registers)
+{
+    uint64_t start = registers->rip - SYSCALL_INSTRUCTION_SIZE;
+    /* An aligned word never reaches into the next page. */
+    uint64_t word = start % sizeof word < sizeof word - 1 ? start - start % sizeof word : start - 1;
+    return (uint16_t)((uint64_t)ptrace(PTRACE_PEEKTEXT, tid, word, 0) >> (start - word) * 8) ==
+           SYSCALL_INSTRUCTION;
+}
+
+static bool is_in_signal_set(const char *status, const char *label, int signal)
+{
+    const char *line = strstr(status, label);
+    return line && (strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1);
+}
+
+/* Whether the thread, if it were not traced, would not have been woken for this. */
+static bool is_our_doing(uint32_t tid, int signal)
+{
+    char status[8192];
+    if (!signal)
+        return true;
+    if (!jl_thread_file_read(tid, tid, "status", status, sizeof status) ||
+        is_in_signal_set(status, "\nSigCgt:", signal))
+        return false;
+    return signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT ||
+           is_in_signal_set(status, "\nSigIgn:", signal);
+}
+
+static void begin_next_part(struct jl_syscall_repair *repair, uint32_t tid,
+                            const struct user_regs_struct *own, int signal)
+{
+    struct jl_syscall next,
+        call = {own->orig_rax, {own->rdi, own->rsi, own->rdx, own->r10, own->r8, own->r9}};
+    uint64_t size = jl_transfer_next_part(tid, &call, own->rax, &next);
+    if (!size || !is_our_doing(tid, signal) || !follows_syscall_instruction(tid, own))
         return;
-    set_result(tid, registers, -RESTART_UNLESS_HANDLED);
-    uint64_t timeout = asleep_since && !repair->deadline ? timeout_of(tid, registers) : 0;
-    if (timeout)
-        *repair = (struct jl_syscall_repair){asleep_since + timeout, registers->orig_rax};
+    struct user_regs_struct registers = *own;
+    registers.rip -= SYSCALL_INSTRUCTION_SIZE;
+    registers.orig_rax = UINT64_MAX;
+    registers.rax = next.number;
+    registers.rdi = next.arguments[0];
+    registers.rsi = next.arguments[1];
+    registers.rdx = next.arguments[2];
+    registers.r10 = next.arguments[3];
+    registers.r8 = next.arguments[4];
+    registers.r9 = next.arguments[5];
+    if (ptrace(PTRACE_SETREGS, tid, NULL, &registers) != 0)
+        return;
+    repair->own_registers = *own;
+    repair->part_size = size;
+    repair->calls_to_watch = CALLS_WATCHED_AFTER_TRANSFER;
+}
+
+static void end_part(struct jl_syscall_repair *repair, uint32_t tid,
+                     struct user_regs_struct *registers, uint64_t moved)
+{
+    *registers = repair->own_registers;
+    registers->rax += moved;
+    (void)ptrace(PTRACE_SETREGS, tid, NULL, registers);
+    repair->part_size = 0;
+}
+
+static void set_deadline(struct jl_syscall_repair *repair, uint32_t tid,
+                         const struct user_regs_struct *registers, uint64_t began_at)
+{
+    uint64_t timeout = began_at && !repair->deadline ? timeout_of(tid, registers) : 0;
+    if (!timeout)
+        return;
+    repair->deadline = began_at + timeout;
+    repair->timed_number = registers->orig_rax;
+}
+
+static bool exists_to_wait(uint64_t number)
+{
+    static const uint64_t waiting_calls[] = {
+        SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,  SYS_ppoll,        SYS_select,
+        SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_pause, SYS_rt_sigsuspend};
+    for (size_t i = 0; i < JL_COUNT_OF(waiting_calls); i++)
+        if (number == waiting_calls[i])
+            return true;
+    return find_timed_call(number) != NULL;
+}
+
+void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
+                               struct user_regs_struct *registers, int signal,
+                               uint64_t asleep_since)
+{
+    repair->is_disturbed = false;
+    repair->entered_at = 0;
+    /* The part has not begun, and a signal handler must find the call as the program made it. */
+    if (repair->part_size)
+        end_part(repair, tid, registers, 0);
+    if ((int64_t)registers->orig_rax < 0)
+        return;
+    if ((int64_t)registers->rax > 0) {
+        begin_next_part(repair, tid, registers, signal);
+        return;
+    }
+    /* Only close has done its work by the time that it gives EINTR. */
+    if (has_failed_with(registers, EINTR) && registers->orig_rax != SYS_close &&
+        follows_syscall_instruction(tid, registers)) {
+        set_result(tid, registers, -RESTART_UNLESS_HANDLED);
+        set_deadline(repair, tid, registers, asleep_since);
+    }
+    if (repair->deadline && !is_our_doing(tid, signal))
+        repair->deadline = 0;
+    /* A call that starts afresh each time, as fallocate can, would never end if stopped again. */
+    if (will_restart(registers) && !exists_to_wait(registers->orig_rax))
+        repair->calls_to_watch = JL_MAX(repair->calls_to_watch, 1U);
+}
+
+/* These two return whether the call may need more repair, which only another kind of stop allows.
+ */
+static bool leave_part(struct jl_syscall_repair *repair, uint32_t tid,
+                       struct user_regs_struct *registers)
+{
+    int64_t moved = (int64_t)registers->rax;
+    bool is_cut = will_restart(registers) || moved == -EINTR || (moved > 0 && repair->is_disturbed);
+    bool is_whole = registers->rax == repair->part_size;
+    end_part(repair, tid, registers, (uint64_t)JL_MAX(moved, 0));
+    return is_cut || is_whole;
+}
+
+static bool leave_own_call(struct jl_syscall_repair *repair, uint32_t tid,
+                           struct user_regs_struct *registers)
+{
+    int64_t result = (int64_t)registers->rax;
+    bool is_transfer = result > 0 && jl_is_transfer(registers->orig_rax);
+    if (is_transfer && result >= LARGE_TRANSFER && jl_now() - repair->entered_at >= LONG_CALL)
+        repair->calls_to_watch = CALLS_WATCHED_AFTER_TRANSFER;
+    else if (repair->calls_to_watch && !will_restart(registers))
+        repair->calls_to_watch--;
+    if (!has_failed_with(registers, EINTR)) {
+        repair->deadline = 0;
+        return is_transfer && repair->is_disturbed;
+    }
+    set_deadline(repair, tid, registers, repair->entered_at);
+    if (!repair->deadline || jl_now() < repair->deadline)
+        return true;
+    set_result(tid, registers, find_timed_call(repair->timed_number)->timeout_result);
+    repair->deadline = 0;
+    return false;
 }
 
 void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
                                    struct user_regs_struct *registers)
 {
-    bool is_same_call = repair->deadline && registers->orig_rax == repair->number;
-    if (is_same_call && has_failed_with(registers, ENOSYS))
-        return; /* its entry */
-    if (is_same_call && has_failed_with(registers, EINTR)) {
-        if (jl_now() < repair->deadline)
-            return; /* another signal, whose stop comes next */
-        set_result(tid, registers, find_timed_call(repair->number)->timeout_result);
+    if (!repair->entered_at && has_failed_with(registers, ENOSYS)) {
+        repair->entered_at = jl_now();
+        if (registers->orig_rax != repair->timed_number)
+            repair->deadline = 0;
+        if (repair->part_size)
+            *registers = repair->own_registers;
+        return;
     }
-    repair->deadline = 0;
+    bool needs_more = repair->part_size ? leave_part(repair, tid, registers)
+                                        : leave_own_call(repair, tid, registers);
+    repair->entered_at = 0;
+    repair->is_disturbed = false;
+    if (needs_more) /* it then stops again before it is back in the program */
+        jl_syscall_repair_interrupt(repair, tid);
 }
 
 bool jl_is_in_waiting_call(const struct user_regs_struct *registers)
 {
-    static const uint64_t waiting_calls[] = {
-        SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,  SYS_ppoll,        SYS_select,
-        SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_pause, SYS_rt_sigsuspend};
-    if ((int64_t)registers->orig_rax < 0)
-        return false;
-    for (size_t i = 0; i < JL_COUNT_OF(waiting_calls); i++)
-        if (registers->orig_rax == waiting_calls[i])
-            return true;
-    uint64_t cause = -registers->rax;
-    return find_timed_call(registers->orig_rax) ||
-           (cause >= FIRST_RESTART_RESULT && cause <= LAST_RESTART_RESULT);
+    return will_restart(registers) || exists_to_wait(registers->orig_rax);
 }
 
 #else /* Elsewhere the call's first argument is lost by the time of the stop. */
 
 void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct user_regs_struct *registers, uint64_t asleep_since)
+                               struct user_regs_struct *registers, int signal,
+                               uint64_t asleep_since)
 {
-    (void)repair, (void)tid, (void)registers, (void)asleep_since;
+    (void)repair, (void)tid, (void)registers, (void)signal, (void)asleep_since;
 }
 
 void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,

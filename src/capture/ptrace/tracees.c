@@ -1,6 +1,5 @@
 #include "capture/ptrace/tracees.h"
 
-#include "capture/procfs.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -39,9 +38,6 @@ struct jl_tracee *jl_tracees_add(struct jl_tracees *tracees, uint32_t pid, uint3
     struct jl_tracee *tracee = jl_must_alloc(1, sizeof *tracee);
     tracee->process = process;
     jl_thread_probe_init(&tracee->probe, pid, tid);
-    (void)jl_thread_probe_times(&tracee->probe, &tracee->times);
-    tracee->sampled_time = tracee->times.running;
-    tracee->unchanged_since = jl_now();
     JL_MUST(jl_map_put(&tracees->threads, tid, (uintptr_t)tracee));
     return tracee;
 }
@@ -66,38 +62,28 @@ static void forget(struct jl_tracees *tracees, struct jl_tracee *tracee)
 void jl_tracees_deinit(struct jl_tracees *tracees)
 {
     for (size_t slot = 0; slot < tracees->threads.capacity; slot++)
-        if (jl_tracee_in_slot(tracees, slot))
-            free_tracee(tracees, jl_tracee_in_slot(tracees, slot));
+        if (tracees->threads.slots[slot].value)
+            free_tracee(tracees, (struct jl_tracee *)(uintptr_t)tracees->threads.slots[slot].value);
     jl_map_deinit(&tracees->threads);
     jl_map_deinit(&tracees->processes);
     jl_waits_destroy(tracees->waits);
     jl_roster_deinit(&tracees->roster);
 }
 
-void jl_tracees_note_name(struct jl_tracees *tracees, struct jl_tracee *tracee, const char *name)
+void jl_tracees_note_name(struct jl_tracees *tracees, const struct jl_tracee *tracee,
+                          const char *name)
 {
-    uint64_t hash = jl_hash_bytes(name, strlen(name));
-    if (hash == tracee->name_hash)
-        return;
-    tracee->name_hash = hash;
     struct jl_event event = event_for(tracee, JL_EVENT_NAME);
     event.name.text = name;
     jl_tracees_deliver(tracees, &event);
 }
 
-struct jl_tracee *jl_tracees_adopt(struct jl_tracees *tracees, uint32_t tid,
-                                   const struct jl_tracee *creator)
+void jl_tracees_adopt(struct jl_tracees *tracees, uint32_t pid, uint32_t tid, uint32_t creator_tid)
 {
-    /* It may have come, run and gone before its creator's stop is seen. */
-    uint32_t pid = jl_thread_status_number(tid, "Tgid");
-    if (!pid || !jl_thread_status_number(tid, "TracerPid"))
-        return NULL;
-    if (!creator)
-        creator = jl_map_get_pointer(&tracees->threads,
-                                     pid == tid ? jl_thread_status_number(tid, "PPid") : pid);
+    const struct jl_tracee *creator = jl_map_get_pointer(&tracees->threads, creator_tid);
     struct jl_tracee *tracee = jl_tracees_add(tracees, pid, tid);
     if (!creator)
-        return tracee;
+        return;
     if (pid == tid) {
         read_mappings(tracees, creator);
         jl_mapping_watch_inherit(&tracee->process->mappings, &creator->process->mappings);
@@ -106,11 +92,9 @@ struct jl_tracee *jl_tracees_adopt(struct jl_tracees *tracees, uint32_t tid,
     event.fork.parent_pid = creator->probe.pid;
     event.fork.parent_tid = creator->probe.tid;
     jl_tracees_deliver(tracees, &event);
-    return tracee;
 }
 
-struct jl_tracee *jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid,
-                                       uint32_t former_tid)
+void jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid, uint32_t former_tid)
 {
     struct jl_tracee *leader = jl_map_get_pointer(&tracees->threads, pid);
     struct jl_tracee *former = jl_map_get_pointer(&tracees->threads, former_tid);
@@ -127,7 +111,6 @@ struct jl_tracee *jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid,
         jl_tracees_remove(tracees, former);
     jl_mapping_watch_deinit(&tracee->process->mappings);
     read_mappings(tracees, tracee);
-    return tracee;
 }
 
 void jl_tracees_note_exit(struct jl_tracees *tracees, struct jl_tracee *tracee)

@@ -1,9 +1,8 @@
-/* The threads and processes that the ptrace sampler traces, and the events of their lives. */
+/* The traced threads and processes as the recorder knows them, and the events of their lives. */
 #ifndef JL_CAPTURE_PTRACE_TRACEES_H
 #define JL_CAPTURE_PTRACE_TRACEES_H
 
 #include "capture/ptrace/mappings.h"
-#include "capture/ptrace/syscall_repair.h"
 #include "capture/thread_probe.h"
 #include "capture/waits.h"
 
@@ -15,16 +14,7 @@ struct jl_traced_process {
 struct jl_tracee {
     struct jl_thread_probe probe;
     struct jl_traced_process *process;
-    struct jl_syscall_repair repair;
-    uint64_t name_hash;
     bool has_exited;
-
-    struct jl_thread_times times; /* when last read */
-    uint64_t unchanged_since;     /* when they were first seen as they are */
-    uint64_t sampled_time;        /* how much of its running is accounted for */
-    uint64_t next_look;
-    bool was_resumed, was_seen_asleep; /* since its times last changed */
-    uint64_t interrupted_at;           /* 0 unless we are waiting for it to stop */
     size_t stack_needed;
 };
 
@@ -35,22 +25,16 @@ struct jl_tracees {
     const struct jl_event_sink *sink; /* while events may be delivered */
 };
 
-static inline struct jl_tracee *jl_tracee_in_slot(const struct jl_tracees *tracees, size_t slot)
-{
-    return (struct jl_tracee *)(uintptr_t)tracees->threads.slots[slot].value;
-}
-
 /* These two deliver nothing. */
 struct jl_tracee *jl_tracees_add(struct jl_tracees *tracees, uint32_t pid, uint32_t tid);
 void jl_tracees_deinit(struct jl_tracees *tracees);
 
-/* A thread that the kernel attached for us. NULL if it is gone. The creator may be NULL. */
-struct jl_tracee *jl_tracees_adopt(struct jl_tracees *tracees, uint32_t tid,
-                                   const struct jl_tracee *creator);
-void jl_tracees_note_name(struct jl_tracees *tracees, struct jl_tracee *tracee, const char *name);
-/* Whichever thread called exec now has the process's id. Returns its new entry. */
-struct jl_tracee *jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid,
-                                       uint32_t former_tid);
+/* A thread that the kernel attached for the tracer. */
+void jl_tracees_adopt(struct jl_tracees *tracees, uint32_t pid, uint32_t tid, uint32_t creator_tid);
+void jl_tracees_note_name(struct jl_tracees *tracees, const struct jl_tracee *tracee,
+                          const char *name);
+/* Whichever thread called exec now has the process's id. */
+void jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid, uint32_t former_tid);
 void jl_tracees_note_exit(struct jl_tracees *tracees, struct jl_tracee *tracee);
 void jl_tracees_remove(struct jl_tracees *tracees, struct jl_tracee *tracee);
 

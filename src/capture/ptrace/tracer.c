@@ -1,27 +1,47 @@
 #include "capture/ptrace/tracer.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <signal.h>
-#include <sys/ptrace.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "capture/launch.h"
 #include "capture/procfs.h"
-#include "capture/registers.h"
+#include "capture/ptrace/seize.h"
+#include "capture/ptrace/syscall_repair.h"
+#include "capture/waits.h"
 #include "support/clock.h"
+#include "support/must.h"
 
 #define LONGEST_REST (8 * JL_MILLISECOND) /* between looks at a thread that is doing nothing */
 #define LONGEST_CATCH_UP (32 * JL_MILLISECOND)
-#define LONGEST_FINISH JL_SECOND
 
 enum {
     SHARE_OF_IDLENESS_BETWEEN_LOOKS = 8,
-    SYSCALL_STOP = SIGTRAP | 0x80,
-    ALL_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
-                  PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK,
+    SYSCALL_STOP = SIGTRAP | 0x80
+};
+
+struct thread {
+    struct jl_thread_probe probe;
+    struct jl_syscall_repair repair;
+    uint64_t name_hash;
+    bool has_exited;
+    bool is_32_bit; /* its calls could not be repaired, so it is never stopped */
+
+    struct jl_thread_times times; /* when last read */
+    uint64_t unchanged_since;     /* when they were first seen as they are */
+    uint64_t sampled_time;        /* how much of its running is accounted for */
+    uint64_t next_look;
+    bool was_resumed, was_seen_asleep; /* since its times last changed */
+    uint64_t interrupted_at;           /* 0 unless we are waiting for it to stop */
+    bool owes_sample;                  /* to be taken when its watched call returns */
+};
+
+struct tracer {
+    struct jl_tracer_options options;
+    struct jl_reporter reporter;
+    struct jl_map threads; /* by tid */
+    uint64_t next_tick;
 };
 
 static long request(int what, uint32_t tid, long data)
@@ -29,198 +49,180 @@ static long request(int what, uint32_t tid, long data)
     return ptrace(what, (pid_t)tid, NULL, data);
 }
 
-static bool explain_refusal(struct jl_error *error, pid_t pid, int cause)
+static struct thread *thread_in_slot(const struct tracer *tracer, size_t slot)
 {
-    uint32_t other = jl_thread_status_number((uint32_t)pid, "TracerPid");
-    if (other)
-        return JL_FAIL(error, "cannot trace process %d: %u is tracing it already", pid, other);
-    return JL_FAIL(error, "cannot trace process %d: %s%s", pid, strerror(cause),
-                   cause == EPERM ? " (`jitlens doctor` says what is allowed here)" : "");
+    return (struct thread *)(uintptr_t)tracer->threads.slots[slot].value;
 }
 
-static bool is_ours_or_gone(uint32_t pid, uint32_t tid)
+static struct jl_trace_report report_on(const struct thread *thread, enum jl_trace_report_kind kind)
 {
-    char text[128];
-    if (jl_thread_status_number(tid, "TracerPid") == (uint32_t)gettid())
-        return true; /* created by a thread that we have already */
-    return !jl_thread_file_read(pid, tid, "stat", text, sizeof text) || strstr(text, ") Z ") ||
-           strstr(text, ") X ");
+    return (struct jl_trace_report){kind, thread->probe.pid, thread->probe.tid};
 }
 
-/* Seizing stops nothing. What a seized thread creates is seized too, so the passes come to an end.
- */
-static bool seize_process(struct jl_tracer *tracer, struct jl_error *error)
+static void add_thread(void *context, uint32_t pid, uint32_t tid)
 {
-    uint32_t pid = (uint32_t)tracer->target->pid;
-    struct jl_ids tids = {0};
-    int cause = 0;
-    for (size_t known = SIZE_MAX; known != tracer->tracees.threads.count && !cause;) {
-        known = tracer->tracees.threads.count;
-        tids.count = 0;
-        jl_list_threads(pid, &tids);
-        for (size_t i = 0; i < tids.count && !cause; i++) {
-            uint32_t tid = tids.items[i];
-            if (jl_map_get(&tracer->tracees.threads, tid))
-                continue;
-            int refusal = request(PTRACE_SEIZE, tid, ALL_OPTIONS) == 0 ? 0 : errno;
-            if (!refusal)
-                jl_tracees_add(&tracer->tracees, pid, tid);
-            else if (!is_ours_or_gone(pid, tid))
-                cause = refusal;
-        }
-    }
-    JL_ARRAY_FREE(&tids);
-    if (!cause && !tracer->tracees.threads.count)
-        cause = ESRCH;
-    return !cause || explain_refusal(error, (pid_t)pid, cause);
+    struct tracer *tracer = context;
+    struct thread *thread = jl_must_alloc(1, sizeof *thread);
+    jl_thread_probe_init(&thread->probe, pid, tid);
+    (void)jl_thread_probe_times(&thread->probe, &thread->times);
+    thread->sampled_time = thread->times.running;
+    thread->unchanged_since = jl_now();
+    char header[EI_NIDENT] = "";
+    (void)jl_thread_file_read(pid, tid, "exe", header, sizeof header);
+    thread->is_32_bit = header[EI_CLASS] == ELFCLASS32;
+    JL_MUST(jl_map_put(&tracer->threads, tid, (uintptr_t)thread));
 }
 
-bool jl_tracer_attach(struct jl_tracer *tracer, struct jl_error *error)
+static void remove_thread(struct tracer *tracer, uint32_t tid)
 {
-    pid_t pid = tracer->target->pid;
-    if (tracer->target->kind == JL_TARGET_PROCESS)
-        return seize_process(tracer, error);
-    /* Until its exec the command is a copy of us, of which the pipeline need hear nothing. */
-    return request(PTRACE_SEIZE, (uint32_t)pid, PTRACE_O_TRACEEXEC) == 0 ||
-           explain_refusal(error, pid, errno);
+    struct thread *thread = jl_map_get_pointer(&tracer->threads, tid);
+    if (!thread)
+        return;
+    jl_map_remove(&tracer->threads, tid);
+    jl_thread_probe_deinit(&thread->probe);
+    free(thread);
 }
 
-static bool read_times(struct jl_tracee *tracee, uint64_t now)
+/* A thread that the kernel attached for us may have come, run and gone before its creator stops. */
+static struct thread *adopt(struct tracer *tracer, uint32_t tid, uint32_t creator_tid)
+{
+    uint32_t pid = jl_thread_status_number(tid, "Tgid");
+    if (!pid || !jl_thread_status_number(tid, "TracerPid"))
+        return NULL;
+    if (!creator_tid)
+        creator_tid = pid == tid ? jl_thread_status_number(tid, "PPid") : pid;
+    add_thread(tracer, pid, tid);
+    jl_reporter_hold(&tracer->reporter, (struct jl_trace_report){JL_REPORT_CREATED, pid, tid,
+                                                                 .creator_tid = creator_tid});
+    return jl_map_get_pointer(&tracer->threads, tid);
+}
+
+static bool read_times(struct thread *thread, uint64_t now)
 {
     struct jl_thread_times times;
-    if (!jl_thread_probe_times(&tracee->probe, &times))
+    if (!jl_thread_probe_times(&thread->probe, &times))
         return false;
-    if (jl_thread_has_run(tracee->times, times)) {
-        tracee->unchanged_since = now;
-        tracee->was_resumed = tracee->was_seen_asleep = false;
+    if (jl_thread_has_run(thread->times, times)) {
+        thread->unchanged_since = now;
+        thread->was_resumed = thread->was_seen_asleep = false;
     }
-    tracee->times = times;
+    thread->times = times;
     return true;
 }
 
-static void interrupt(struct jl_tracee *tracee)
+static void interrupt(struct thread *thread)
 {
-    tracee->interrupted_at = jl_now();
-    (void)request(PTRACE_INTERRUPT, tracee->probe.tid, 0);
+    thread->interrupted_at = jl_now();
+    jl_syscall_repair_interrupt(&thread->repair, thread->probe.tid);
 }
 
-static void look_at(struct jl_tracer *tracer, struct jl_tracee *tracee, uint64_t now)
+static void ask_for_sample(struct thread *thread)
 {
-    struct jl_thread_state state;
-    if (!read_times(tracee, now))
+    if (thread->repair.entered_at || thread->repair.part_size)
+        thread->owes_sample = true;
+    else if (!thread->is_32_bit)
+        interrupt(thread);
+}
+
+static void note_name(struct tracer *tracer, struct thread *thread,
+                      const struct jl_thread_state *state)
+{
+    uint64_t hash = jl_hash_bytes(state->name, strlen(state->name));
+    if (hash == thread->name_hash)
         return;
-    uint64_t unchanged_for = now - tracee->unchanged_since;
-    if (tracee->was_resumed || tracee->was_seen_asleep) {
-        tracee->next_look =
+    thread->name_hash = hash;
+    struct jl_trace_report report = report_on(thread, JL_REPORT_NAME);
+    report.state = *state;
+    jl_reporter_tell(&tracer->reporter, report);
+}
+
+static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
+{
+    struct jl_thread_state state = {0};
+    if (!read_times(thread, now))
+        return;
+    uint64_t unchanged_for = now - thread->unchanged_since, interval = tracer->options.interval;
+    if (thread->was_resumed || thread->was_seen_asleep) {
+        thread->next_look =
             now + JL_MIN(unchanged_for / SHARE_OF_IDLENESS_BETWEEN_LOOKS, LONGEST_REST);
         return;
     }
-    if (!jl_thread_probe_state(&tracee->probe, &state))
+    if (!jl_thread_probe_state(&thread->probe, &state))
         return;
     if (state.letter != 'R') {
-        tracee->was_seen_asleep = true;
-        tracee->unchanged_since = jl_now();
+        thread->was_seen_asleep = true;
+        thread->unchanged_since = jl_now();
     }
     /* A running thread's account is brought up to date only at the kernel's tick. */
-    uint64_t unaccounted = tracee->times.turns ? unchanged_for + tracer->interval : 0;
+    uint64_t unaccounted = thread->times.turns ? unchanged_for + interval : 0;
     if (state.letter == 'R' &&
-        tracee->times.running + unaccounted >= tracee->sampled_time + tracer->interval)
-        interrupt(tracee);
-    jl_tracees_note_name(&tracer->tracees, tracee, state.name);
+        thread->times.running + unaccounted >= thread->sampled_time + interval)
+        ask_for_sample(thread);
+    note_name(tracer, thread, &state);
 }
 
-static void tick(struct jl_tracer *tracer)
+static void tick(struct tracer *tracer)
 {
+    const struct jl_reporter *reporter = &tracer->reporter;
     uint64_t now = jl_now();
-    for (size_t slot = 0; slot < tracer->tracees.threads.capacity; slot++) {
-        struct jl_tracee *tracee = jl_tracee_in_slot(&tracer->tracees, slot);
-        if (!tracee || tracee->has_exited || tracee->interrupted_at)
+    bool is_sampling = now < reporter->sample_until && !reporter->is_finishing;
+    for (size_t slot = 0; slot < tracer->threads.capacity; slot++) {
+        struct thread *thread = thread_in_slot(tracer, slot);
+        if (!thread || thread->has_exited || thread->interrupted_at)
             continue;
-        if (tracee->repair.deadline && now >= tracee->repair.deadline)
-            interrupt(tracee);
-        else if (!tracee->repair.deadline && now >= tracee->next_look)
-            look_at(tracer, tracee, now);
+        if (thread->repair.deadline && now >= thread->repair.deadline)
+            interrupt(thread);
+        else if (is_sampling && !thread->repair.deadline && !thread->owes_sample &&
+                 now >= thread->next_look)
+            look_at(tracer, thread, now);
     }
-    tracer->next_tick = now + jl_jittered(tracer->interval);
+    tracer->next_tick = now + jl_jittered(tracer->options.interval);
 }
 
-static void prepare(const struct jl_tracer *tracer, uint64_t time)
+static void report_loss(struct tracer *tracer, const struct thread *thread, uint64_t count)
 {
-    const struct jl_event_sink *sink = tracer->tracees.sink;
-    if (sink->prepare)
-        sink->prepare(sink->context, time);
+    struct jl_trace_report report = report_on(thread, JL_REPORT_LOST);
+    report.lost = count;
+    if (!tracer->reporter.is_away)
+        jl_reporter_tell(&tracer->reporter, report);
 }
 
-/* One stop can stand for only so much running. What came before that is lost. */
-static uint64_t take_due_samples(struct jl_tracer *tracer, struct jl_tracee *tracee)
+/*
+ * One stop can stand for only so much running, beyond the time in a call that has just returned.
+ * What came before that is lost.
+ */
+static uint64_t take_due_samples(struct tracer *tracer, struct thread *thread,
+                                 uint64_t time_in_call)
 {
-    uint64_t running = tracee->times.running + tracer->interval / 2;
-    uint64_t due =
-        running > tracee->sampled_time ? (running - tracee->sampled_time) / tracer->interval : 0;
-    uint64_t most = JL_MAX(LONGEST_CATCH_UP / tracer->interval, UINT64_C(2));
-    tracee->sampled_time += due * tracer->interval;
-    if (due > most) {
-        struct jl_event event = {JL_EVENT_LOST, .lost = {due - most}};
-        jl_tracees_deliver(&tracer->tracees, &event);
-    }
+    uint64_t interval = tracer->options.interval, running = thread->times.running + interval / 2;
+    uint64_t due = running > thread->sampled_time ? (running - thread->sampled_time) / interval : 0;
+    uint64_t most = JL_MAX(LONGEST_CATCH_UP / interval, UINT64_C(2)) + time_in_call / interval;
+    thread->sampled_time += due * interval;
+    if (due > most)
+        report_loss(tracer, thread, due - most);
     return JL_MIN(due, most);
 }
 
-static void take_sample(struct jl_tracer *tracer, struct jl_tracee *tracee,
-                        const struct user_regs_struct *registers)
+static void take_sample(struct tracer *tracer, struct thread *thread,
+                        const struct user_regs_struct *registers, uint64_t time_in_call)
 {
-    uint64_t count = take_due_samples(tracer, tracee);
-    if (!count)
+    if (tracer->reporter.is_away)
         return;
-    struct jl_event event = {JL_EVENT_SAMPLE, tracee->probe.pid, tracee->probe.tid};
-    event.sample.weight = tracer->interval;
-    event.sample.registers = jl_registers_from_kernel(registers);
-    struct jl_mapping_look look = jl_tracees_mapping_look(&tracer->tracees, tracee);
-    jl_mapping_watch_check(&tracee->process->mappings, &look, event.sample.registers.pc.address);
-    jl_thread_memory_open(&tracer->memory, &tracee->probe, NULL, tracee->stack_needed,
-                          &event.sample);
-    event.time = jl_now();
-    prepare(tracer, event.time);
-    while (count--)
-        jl_tracees_deliver(&tracer->tracees, &event);
-    tracee->stack_needed = tracer->memory.stack_needed;
+    struct jl_trace_report report = report_on(thread, JL_REPORT_SAMPLE);
+    report.sample.count = take_due_samples(tracer, thread, time_in_call);
+    report.sample.times = thread->times;
+    report.sample.registers = *registers;
+    if (report.sample.count)
+        jl_reporter_hold(&tracer->reporter, report);
 }
 
-static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
-{
-    struct jl_tracer *tracer = context;
-    const struct jl_tracee *tracee = jl_map_get_pointer(&tracer->tracees.threads, tid);
-    (void)sink;
-    if (!tracee)
-        return;
-    struct jl_mapping_look look = jl_tracees_mapping_look(&tracer->tracees, tracee);
-    jl_mapping_watch_check_sizes(&tracee->process->mappings, &look);
-    prepare(tracer, time);
-}
-
-void jl_tracer_add_waits(struct jl_tracer *tracer)
-{
-    tracer->tracees.waits = jl_waits_create(
-        (struct jl_waits_host){&tracer->tracees.roster, NULL, tracer->interval, tracer, catch_up});
-}
-
+/* This returns only when the thread has left its CPU, so its times are then final. */
 static bool read_registers(uint32_t tid, struct user_regs_struct *registers)
 {
     struct iovec buffer = {registers, sizeof *registers};
     if (ptrace(PTRACE_GETREGSET, (pid_t)tid, (long)NT_PRSTATUS, &buffer) != 0)
         return false;
     return buffer.iov_len == sizeof *registers; /* a 32-bit thread's are fewer */
-}
-
-static void handle_interrupt(struct jl_tracer *tracer, struct jl_tracee *tracee, bool had_queued)
-{
-    struct user_regs_struct registers;
-    if (!read_registers(tracee->probe.tid, &registers))
-        return;
-    jl_syscall_repair_at_stop(&tracee->repair, tracee->probe.tid, &registers, 0);
-    /* A thread that had only just been woken spent its time elsewhere. */
-    if (tracee->interrupted_at && !(had_queued && jl_is_in_waiting_call(&registers)))
-        take_sample(tracer, tracee, &registers);
 }
 
 static uint32_t event_message(uint32_t tid)
@@ -230,185 +232,185 @@ static uint32_t event_message(uint32_t tid)
     return (uint32_t)message;
 }
 
-static void handle_creation(struct jl_tracer *tracer, const struct jl_tracee *creator)
+static void handle_creation(struct tracer *tracer, const struct thread *creator)
 {
     uint32_t tid = event_message(creator->probe.tid);
-    if (tid && !jl_map_get(&tracer->tracees.threads, tid))
-        (void)jl_tracees_adopt(&tracer->tracees, tid, creator);
+    if (tid && !jl_map_get(&tracer->threads, tid))
+        (void)adopt(tracer, tid, creator->probe.tid);
 }
 
-static void handle_exit(struct jl_tracer *tracer, struct jl_tracee *tracee)
+static void handle_exit(struct tracer *tracer, struct thread *thread)
 {
     /* A little always runs after the last sample. More means that we fell behind. */
-    uint64_t due = take_due_samples(tracer, tracee);
-    struct jl_event event = {JL_EVENT_LOST, .lost = {due}};
+    uint64_t due = thread->is_32_bit ? 0 : take_due_samples(tracer, thread, 0);
     if (due > 2)
-        jl_tracees_deliver(&tracer->tracees, &event);
-    jl_tracees_note_exit(&tracer->tracees, tracee);
+        report_loss(tracer, thread, due);
+    thread->has_exited = true;
+    jl_reporter_hold(&tracer->reporter, report_on(thread, JL_REPORT_EXITING));
 }
 
-/* Returns the signal to pass on. */
-static int handle_signal(struct jl_tracee *tracee, int signal, uint64_t asleep_since)
+/* What was known of a thread before it stopped. */
+struct run_up {
+    struct jl_thread_times times;
+    uint64_t asleep_since; /* 0 if it was not seen asleep */
+    uint64_t seen_at;      /* when its stop was */
+};
+
+/* An interrupt, a signal, a group stop, or the entry or exit of a call. */
+static void handle_trap(struct tracer *tracer, struct thread *thread, const struct run_up *before,
+                        struct user_regs_struct *registers, int signal)
 {
-    struct user_regs_struct registers;
-    bool has_registers = read_registers(tracee->probe.tid, &registers);
-    if (has_registers && signal == SYSCALL_STOP)
-        jl_syscall_repair_at_boundary(&tracee->repair, tracee->probe.tid, &registers);
-    else if (has_registers)
-        jl_syscall_repair_at_stop(&tracee->repair, tracee->probe.tid, &registers, asleep_since);
-    return signal == SYSCALL_STOP ? 0 : signal;
+    struct jl_syscall_repair *repair = &thread->repair;
+    uint64_t entered_at = repair->entered_at, turns = thread->times.turns - before->times.turns;
+    if (signal == SYSCALL_STOP) {
+        jl_syscall_repair_at_boundary(repair, thread->probe.tid, registers);
+    } else {
+        uint64_t asleep_since =
+            before->asleep_since && turns == 1 ? before->asleep_since : before->seen_at;
+        jl_syscall_repair_at_stop(repair, thread->probe.tid, registers, signal,
+                                  signal ? asleep_since : 0);
+    }
+    bool is_due =
+        (!signal || signal == SYSCALL_STOP) && (thread->interrupted_at || thread->owes_sample);
+    thread->owes_sample = false;
+    /* A thread that had only just been woken spent its time elsewhere. */
+    if (is_due && !(turns && jl_is_in_waiting_call(registers)))
+        take_sample(tracer, thread, registers, entered_at ? before->seen_at - entered_at : 0);
 }
 
 /* Our stop is not the program's waiting. */
-static void excuse_stop(struct jl_tracer *tracer, const struct jl_tracee *tracee, uint64_t seen_at,
-                        uint64_t queued)
+static void report_pause(struct tracer *tracer, const struct thread *thread,
+                         const struct run_up *before)
 {
-    uint64_t from = tracee->interrupted_at ? tracee->interrupted_at + queued : seen_at;
-    jl_waits_excuse(tracer->tracees.waits, tracee->probe.tid, jl_now() - JL_MIN(from, seen_at));
+    uint64_t queued = thread->times.queued - before->times.queued;
+    uint64_t from = thread->interrupted_at ? thread->interrupted_at + queued : before->seen_at;
+    struct jl_trace_report report = report_on(thread, JL_REPORT_PAUSE);
+    report.pause = jl_now() - JL_MIN(from, before->seen_at);
+    jl_reporter_tell(&tracer->reporter, report);
 }
 
-static void handle_stop(struct jl_tracer *tracer, struct jl_tracee *tracee, int event, int signal)
+static void handle_stop(struct tracer *tracer, struct thread *thread, int event, int signal)
 {
-    uint64_t now = jl_now();
-    const struct jl_tracee before = *tracee;
-    (void)read_times(tracee, now);
-    bool has_slept_until_now =
-        before.was_seen_asleep && tracee->times.turns == before.times.turns + 1;
-    bool is_group_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
-    int passed_on = 0;
-    if (!event)
-        passed_on =
-            handle_signal(tracee, signal, has_slept_until_now ? before.unchanged_since : now);
-    else if (event == PTRACE_EVENT_STOP && !is_group_stop)
-        handle_interrupt(tracer, tracee, tracee->times.turns != before.times.turns);
-    else if (event == PTRACE_EVENT_EXIT)
-        handle_exit(tracer, tracee);
-    else if (event != PTRACE_EVENT_EXEC && !is_group_stop)
-        handle_creation(tracer, tracee);
+    const struct run_up before = {thread->times,
+                                  thread->was_seen_asleep ? thread->unchanged_since : 0, jl_now()};
+    struct user_regs_struct registers;
+    bool has_registers = read_registers(thread->probe.tid, &registers);
+    (void)read_times(thread, before.seen_at);
+    bool is_interrupt = event == PTRACE_EVENT_STOP && signal == SIGTRAP;
+    bool is_group_stop = event == PTRACE_EVENT_STOP && !is_interrupt;
+    if (event == PTRACE_EVENT_EXIT)
+        handle_exit(tracer, thread);
+    else if (event && event != PTRACE_EVENT_STOP && event != PTRACE_EVENT_EXEC)
+        handle_creation(tracer, thread);
+    else if (event != PTRACE_EVENT_EXEC && has_registers)
+        handle_trap(tracer, thread, &before, &registers, is_interrupt ? 0 : signal);
+    if (!has_registers || (event && event != PTRACE_EVENT_STOP))
+        thread->repair.is_disturbed = false; /* any stop uses up an interrupt */
 
-    excuse_stop(tracer, tracee, now, tracee->times.queued - before.times.queued);
-    tracee->interrupted_at = tracee->next_look = 0;
-    tracee->was_resumed = tracee->times.turns != 0; /* it must have a turn before the next stop */
-    int way = tracee->repair.deadline ? PTRACE_SYSCALL : PTRACE_CONT;
-    (void)request(is_group_stop ? PTRACE_LISTEN : way, tracee->probe.tid, passed_on);
+    if (tracer->options.reports_pauses)
+        report_pause(tracer, thread, &before);
+    thread->interrupted_at = thread->next_look = 0;
+    thread->was_resumed = thread->times.turns != 0; /* it must have a turn before the next stop */
+    int way = jl_syscall_repair_is_watching(&thread->repair) ? PTRACE_SYSCALL : PTRACE_CONT;
+    (void)request(is_group_stop ? PTRACE_LISTEN : way, thread->probe.tid,
+                  event || signal == SYSCALL_STOP ? 0 : signal);
 }
 
-static void handle_death(struct jl_tracer *tracer, uint32_t tid)
+/* Whichever thread called exec now has the process's id. */
+static struct thread *handle_exec(struct tracer *tracer, uint32_t pid)
 {
-    struct jl_target *target = tracer->target;
-    struct jl_tracee *tracee = jl_map_get_pointer(&tracer->tracees.threads, tid);
-    int status;
-    if (tracee)
-        jl_tracees_remove(&tracer->tracees, tracee);
-    if (waitpid((pid_t)tid, &status, __WALL | WNOHANG) <= 0)
-        return;
-    if (target->kind == JL_TARGET_PROCESS) {
-        tracer->target_has_ended = !jl_map_get(&tracer->tracees.processes, (uint32_t)target->pid);
-    } else if (tid == (uint32_t)target->pid) {
-        jl_target_note_end(target, status);
-        tracer->target_has_ended = true;
-    }
+    /* Until its exec has been taken notice of, the kernel refuses all requests for it. */
+    siginfo_t taken;
+    (void)waitid(P_PID, pid, &taken, WSTOPPED | WNOHANG | __WALL);
+    (void)request(PTRACE_SETOPTIONS, pid, JL_TRACE_OPTIONS);
+    uint32_t former_tid = event_message(pid);
+    remove_thread(tracer, former_tid);
+    remove_thread(tracer, pid);
+    add_thread(tracer, pid, pid);
+    jl_reporter_hold(&tracer->reporter,
+                     (struct jl_trace_report){JL_REPORT_EXEC, pid, pid, .former_tid = former_tid});
+    return jl_map_get_pointer(&tracer->threads, pid);
 }
 
-/* The report is left in place, so that a signal is still delivered if we die before passing it. */
-static bool peek(siginfo_t *report)
+/* Only once we have waited for a thread can its parent do so. */
+static void handle_death(struct tracer *tracer, uint32_t tid)
 {
-    report->si_pid = 0;
-    return waitid(P_ALL, 0, report, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && report->si_pid;
+    remove_thread(tracer, tid);
+    (void)waitpid((pid_t)tid, NULL, __WALL | WNOHANG);
+    jl_reporter_tell(&tracer->reporter, (struct jl_trace_report){JL_REPORT_GONE, .tid = tid});
 }
 
-static void handle_report(struct jl_tracer *tracer, const siginfo_t *report)
+static void handle_change(struct tracer *tracer, const siginfo_t *change)
 {
-    uint32_t tid = (uint32_t)report->si_pid;
-    if (report->si_code != CLD_TRAPPED) {
+    uint32_t tid = (uint32_t)change->si_pid;
+    if (change->si_code != CLD_TRAPPED) {
         handle_death(tracer, tid);
         return;
     }
-    int event = report->si_status >> 8, signal = report->si_status & 0xff;
-    struct jl_tracee *tracee = jl_map_get_pointer(&tracer->tracees.threads, tid);
-    if (event == PTRACE_EVENT_EXEC) {
-        /* Until its exec has been taken notice of, the kernel refuses all requests for it. */
-        siginfo_t taken;
-        (void)waitid(P_PID, tid, &taken, WSTOPPED | WNOHANG | __WALL);
-        (void)request(PTRACE_SETOPTIONS, tid, ALL_OPTIONS);
-        tracee = jl_tracees_note_exec(&tracer->tracees, tid, event_message(tid));
-    } else if (!tracee) {
-        tracee = jl_tracees_adopt(&tracer->tracees, tid, NULL);
-    }
-    if (tracee)
-        handle_stop(tracer, tracee, event, signal);
+    int event = change->si_status >> 8, signal = change->si_status & 0xff;
+    const struct jl_target *target = tracer->options.target;
+    struct thread *thread = jl_map_get_pointer(&tracer->threads, tid);
+    if (event == PTRACE_EVENT_EXEC)
+        thread = handle_exec(tracer, tid);
+    else if (!thread && (target->kind != JL_TARGET_COMMAND || tracer->threads.count))
+        thread = adopt(tracer, tid, 0);
+    if (thread)
+        handle_stop(tracer, thread, event, signal);
     else
-        (void)request(PTRACE_CONT, tid, event ? 0 : signal);
+        (void)request(event == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT,
+                      tid, event ? 0 : signal);
 }
 
-static void wait_for_report(uint64_t until)
+/* The change is left in place, so that a signal is still delivered if we die before passing it. */
+static bool peek(siginfo_t *change)
 {
-    uint64_t now = jl_now();
-    if (until <= now)
-        return;
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    struct timespec timeout = {.tv_nsec = (long)JL_MIN(until - now, JL_SECOND - 1)};
-    (void)sigtimedwait(&child, NULL, &timeout);
+    change->si_pid = 0;
+    return waitid(P_ALL, 0, change, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && change->si_pid;
 }
 
-static void handle_reports(struct jl_tracer *tracer)
+/* Returns whether there may be more. */
+static bool handle_changes(struct tracer *tracer)
 {
-    siginfo_t report;
-    for (size_t most = tracer->tracees.threads.count + 1; most && peek(&report); most--)
-        handle_report(tracer, &report);
-}
-
-void jl_tracer_run(struct jl_tracer *tracer, const struct jl_event_sink *sink, uint64_t until)
-{
-    struct jl_tracees *tracees = &tracer->tracees;
-    siginfo_t report;
-    tracees->sink = sink;
-    if (!tracer->has_surveyed)
-        jl_roster_survey(&tracees->roster, sink, tracer->target, jl_now());
-    tracer->has_surveyed = true;
-    prepare(tracer, jl_now());
-    while (!tracer->target_has_ended && jl_now() < until) {
-        tracees->roster.time = jl_now();
-        jl_waits_look(tracees->waits, sink);
-        if (jl_now() >= tracer->next_tick)
-            tick(tracer);
-        if (!peek(&report))
-            wait_for_report(JL_MIN(JL_MIN(tracer->next_tick, until), jl_waits_due(tracees->waits)));
-        handle_reports(tracer);
+    siginfo_t change;
+    for (size_t most = tracer->threads.count + 1; most; most--) {
+        if (!peek(&change))
+            return false;
+        handle_change(tracer, &change);
     }
+    return true;
 }
 
-void jl_tracer_pass_signals(struct jl_tracer *tracer)
+static bool is_needed(const struct tracer *tracer)
 {
-    siginfo_t report;
-    while (peek(&report) && report.si_code == CLD_TRAPPED && report.si_status < NSIG) {
-        struct jl_tracee *tracee = jl_map_get_pointer(&tracer->tracees.threads, report.si_pid);
-        if (tracee)
-            handle_stop(tracer, tracee, 0, report.si_status);
-        else
-            (void)request(PTRACE_CONT, (uint32_t)report.si_pid, report.si_status);
-    }
-}
-
-static bool awaits_any_stop(const struct jl_tracer *tracer)
-{
-    for (size_t slot = 0; slot < tracer->tracees.threads.capacity; slot++) {
-        const struct jl_tracee *tracee = jl_tracee_in_slot(&tracer->tracees, slot);
-        if (tracee && tracee->interrupted_at && !tracee->has_exited)
+    const struct jl_reporter *reporter = &tracer->reporter;
+    if (!reporter->is_finishing || reporter->backlog.count)
+        return true;
+    for (size_t slot = 0; slot < tracer->threads.capacity; slot++) {
+        const struct thread *thread = thread_in_slot(tracer, slot);
+        if (thread && !thread->has_exited && jl_syscall_repair_is_needed(&thread->repair))
             return true;
     }
     return false;
 }
 
-void jl_tracer_finish(struct jl_tracer *tracer, const struct jl_event_sink *sink)
+static void end_wait(int number)
 {
-    tracer->tracees.sink = sink;
-    uint64_t until = jl_now() + LONGEST_FINISH;
-    for (handle_reports(tracer); awaits_any_stop(tracer) && jl_now() < until;
-         handle_reports(tracer))
-        wait_for_report(jl_now() + JL_MILLISECOND);
-    tracer->tracees.roster.time = jl_now();
-    jl_waits_finish(tracer->tracees.waits, sink);
+    (void)number;
+}
+
+void jl_tracer_run(int channel, const void *context)
+{
+    struct tracer tracer = {*(const struct jl_tracer_options *)context};
+    tracer.reporter = (struct jl_reporter){channel, tracer.options.recorder};
+    (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = end_wait}, NULL);
+    tracer.reporter.is_finishing =
+        !jl_seize(tracer.options.target, &tracer.reporter, add_thread, &tracer);
+    for (;;) {
+        if (jl_now() >= tracer.next_tick)
+            tick(&tracer);
+        bool has_more = handle_changes(&tracer);
+        if (!is_needed(&tracer))
+            return;
+        jl_reporter_wait(&tracer.reporter, has_more ? 0 : tracer.next_tick);
+    }
 }

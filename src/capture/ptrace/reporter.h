@@ -1,0 +1,26 @@
+/* The tracer's end of its channel. It never waits for a recorder that is stopped or gone. */
+#ifndef JL_CAPTURE_PTRACE_REPORTER_H
+#define JL_CAPTURE_PTRACE_REPORTER_H
+
+#include "base/array.h"
+#include "capture/ptrace/protocol.h"
+
+/* Fill in the first two. */
+struct jl_reporter {
+    int channel; /* -1 once the recorder has hung up */
+    uint32_t recorder;
+    uint64_t sample_until;
+    bool is_finishing;
+    bool is_away; /* the recorder was found stopped, and has given no order since */
+    uint64_t last_ticket, released_ticket;
+    JL_ARRAY(struct jl_trace_report) backlog; /* for which the channel has had no room */
+};
+
+void jl_reporter_tell(struct jl_reporter *reporter, struct jl_trace_report report);
+/* Returns when the recorder has dealt with the report, or cannot. */
+void jl_reporter_hold(struct jl_reporter *reporter, struct jl_trace_report report);
+
+/* Takes orders and sends the backlog. Returns at that time, on an order, or on SIGCHLD. */
+void jl_reporter_wait(struct jl_reporter *reporter, uint64_t until);
+
+#endif

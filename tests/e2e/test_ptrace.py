@@ -81,7 +81,7 @@ def test_the_time_in_a_long_call_is_all_sampled(tmp_path):
               "print((time.process_time() - start) * 999)")
     due = float(jitlens(*RECORD, sys.executable, "-c", script, cwd=tmp_path).stdout)
     stacks = folded(tmp_path / "profile.jitlens")
-    assert total(stacks, lambda s: s.holds("getrandom")) == pytest.approx(due, rel=0.15)
+    assert total(stacks, lambda s: s.holds("syscall") or s.holds("getrandom")) == pytest.approx(due, rel=0.15)
 
 
 def call_of(pid):

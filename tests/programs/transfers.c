@@ -214,7 +214,7 @@ int main(int argc, char **argv)
         return 2;
     if (argc > 2) {
         signal(SIGALRM, SIG_IGN);
-        /* Only this thread's calls are struck, as the others inherit nothing of the timer. */
+        /* An ignored signal wakes a thread only if it is traced. */
         timer_t timer;
         struct sigevent event = {
             .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};

@@ -43,8 +43,9 @@ struct kernel_sampler {
     struct jl_waits *waits; /* or NULL */
     struct jl_queue_batch batch;
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
-    struct descriptors wakers;   /* the end of the target, then the tracking rings */
-    uint64_t start_time, next_tracking_wake, tracking_lost;
+    struct descriptors wakers;   /* the ends of the named processes, then the tracking rings */
+    size_t end_count;
+    uint64_t start_time, next_tracking_wake;
     uint64_t code_version, news_time;
     bool has_surveyed, has_finished;
 
@@ -53,7 +54,8 @@ struct kernel_sampler {
 
     pthread_mutex_t lock; /* for what follows */
     struct jl_perf_events *events;
-    struct jl_copier *copier; /* NULL for the perf sampler */
+    struct jl_copier *copier;   /* NULL for the perf sampler */
+    struct jl_tracker *tracker; /* the copier's, or NULL */
     struct jl_queue queue;
 };
 
@@ -73,6 +75,8 @@ static void add_rings(struct descriptors *list, const struct jl_perf_events *eve
 static void drain(struct kernel_sampler *sampler)
 {
     jl_perf_events_drain(sampler->events, &sampler->queue);
+    if (sampler->tracker)
+        sampler->events->tracking_lost += jl_tracker_drain(sampler->tracker, &sampler->queue);
     if (sampler->copier)
         jl_copier_drain(sampler->copier, &sampler->queue);
 }
@@ -152,7 +156,7 @@ static bool is_duplicate(struct kernel_sampler *sampler, const struct jl_queued 
 /* The idle task has pid 0, and so has whatever lies outside our pid namespace. */
 static bool is_nobody(const struct jl_event *event)
 {
-    if (event->kind == JL_EVENT_LOST || event->kind == JL_EVENT_KERNEL_SYMBOL)
+    if (event->kind == JL_EVENT_LOST)
         return false;
     return !event->pid || event->pid == UINT32_MAX || event->tid == UINT32_MAX;
 }
@@ -170,10 +174,13 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
 {
     if (is_nobody(&queued->event) || is_duplicate(sampler, queued))
         return;
+    struct jl_event *event = &queued->event;
     if (sampler->copier)
-        jl_copier_follow(sampler->copier, &queued->event);
-    jl_waits_follow(sampler->waits, sink, &queued->event);
-    jl_roster_deliver(&sampler->roster, sink, &queued->event);
+        jl_copier_follow(sampler->copier, event,
+                         event->kind == JL_EVENT_EXIT &&
+                             jl_map_get(&sampler->roster.processes, event->pid) == 1);
+    jl_waits_follow(sampler->waits, sink, event);
+    jl_roster_deliver(&sampler->roster, sink, event);
 }
 
 /*
@@ -188,7 +195,7 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     drain(sampler);
     jl_queue_take(&sampler->queue, time, &sampler->batch);
     uint64_t dropped = sampler->queue.dropped, tracking_lost = sampler->events->tracking_lost;
-    sampler->queue.dropped = 0;
+    sampler->queue.dropped = sampler->events->tracking_lost = 0;
     time = JL_MIN(time, JL_MAX(jl_now(), sampler->queue.newest_time));
     pthread_mutex_unlock(&sampler->lock);
 
@@ -207,9 +214,8 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     }
     deliver_losses(sampler, sink, dropped);
     sampler->roster.time = JL_MAX(sampler->roster.time, time);
-    if (tracking_lost != sampler->tracking_lost)
+    if (tracking_lost)
         jl_roster_forget(&sampler->roster);
-    sampler->tracking_lost = tracking_lost;
 }
 
 static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
@@ -233,7 +239,7 @@ static void wait_for_events(struct kernel_sampler *sampler, uint64_t duration)
     uint64_t now = jl_now();
     if (now < sampler->next_tracking_wake) {
         uint64_t pause = JL_MIN(duration, sampler->next_tracking_wake - now);
-        if (poll_for(wakers->items, 1, pause))
+        if (poll_for(wakers->items, sampler->end_count, pause))
             return;
         duration -= pause;
     }
@@ -251,17 +257,36 @@ static uint64_t pump_period(struct kernel_sampler *sampler, uint64_t now)
     return JL_MIN(JL_MAX(period, SHORTEST_PUMP_PERIOD), LONGEST_PUMP_PERIOD);
 }
 
+/* Marks a process as over by a descriptor that poll passes by, and that is not "none". */
+enum {
+    NO_DESCRIPTOR = -1,
+    ENDED = -2
+};
+
+static bool processes_have_ended(struct kernel_sampler *sampler)
+{
+    size_t ended = 0;
+    for (size_t i = 0; i < sampler->end_count; i++) {
+        struct pollfd *end = &sampler->wakers.items[i];
+        if (end->fd >= 0 && end->revents) {
+            close(end->fd);
+            end->fd = ENDED;
+        }
+        ended += end->fd == ENDED ||
+                 (end->fd == NO_DESCRIPTOR && sampler->has_surveyed &&
+                  !jl_map_get(&sampler->roster.processes, (uint32_t)sampler->target->pids[i]));
+    }
+    return ended == sampler->end_count;
+}
+
 static bool target_has_ended(struct kernel_sampler *sampler)
 {
-    struct jl_target *target = sampler->target;
-    const struct pollfd *end = &sampler->wakers.items[0];
-    switch (target->kind) {
+    const struct pollfd *end = sampler->wakers.items;
+    switch (sampler->target->kind) {
     case JL_TARGET_COMMAND:
-        return (end->fd < 0 || end->revents) && jl_target_command_has_ended(target);
+        return (end->fd < 0 || end->revents) && jl_target_command_has_ended(sampler->target);
     case JL_TARGET_PROCESS:
-        if (end->fd >= 0)
-            return end->revents;
-        return sampler->has_surveyed && !jl_map_get(&sampler->roster.processes, target->pid);
+        return processes_have_ended(sampler);
     default:
         return false;
     }
@@ -305,8 +330,9 @@ static void destroy(struct jl_source *source)
 {
     struct kernel_sampler *sampler = (struct kernel_sampler *)source;
     end_rescuer(sampler);
-    if (sampler->wakers.items[0].fd >= 0)
-        close(sampler->wakers.items[0].fd);
+    for (size_t i = 0; i < sampler->end_count; i++)
+        if (sampler->wakers.items[i].fd >= 0)
+            close(sampler->wakers.items[i].fd);
     jl_perf_events_destroy(sampler->events);
     jl_waits_destroy(sampler->waits);
     jl_copier_destroy(sampler->copier);
@@ -334,20 +360,36 @@ static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_r
 static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options *options,
                     struct jl_error *error)
 {
-    int program = sampler->copier ? jl_copier_program(sampler->copier) : -1;
-    sampler->events = jl_perf_events_create(options->frequency, program, error);
+    struct jl_perf_options wanted = {
+        .frequency = options->frequency,
+        .program = sampler->copier ? jl_copier_program(sampler->copier) : -1,
+        .is_filtered = sampler->tracker,
+        .token = sampler->tracker ? jl_tracker_token(sampler->tracker) : 0};
+    sampler->events = jl_perf_events_create(wanted, error);
     if (!sampler->events)
         return false;
     sampler->queue.byte_limit =
         JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MOST_QUEUE_BYTES);
     jl_perf_events_describe(sampler->events, &sampler->source.facts);
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
+    if (sampler->tracker)
+        add_descriptor(&sampler->wakers, jl_tracker_ring(sampler->tracker));
     if (options->with_waits)
         sampler->waits = jl_waits_create((struct jl_waits_host){
             &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
     sampler->news_time = sampler->start_time = jl_now();
-    return start_rescuer(sampler, error) &&
-           jl_perf_events_watch(sampler->events, sampler->target, error);
+    if (!start_rescuer(sampler, error) ||
+        !jl_perf_events_watch(sampler->events, sampler->target, error))
+        return false;
+    if (sampler->tracker)
+        jl_tracker_follow(sampler->tracker, sampler->target);
+    return true;
+}
+
+static void watch_for_end(struct kernel_sampler *sampler, pid_t pid)
+{
+    add_descriptor(&sampler->wakers, (int)syscall(SYS_pidfd_open, pid, 0));
+    sampler->end_count++;
 }
 
 /* Takes over the copier. */
@@ -361,9 +403,12 @@ static struct jl_source *start(struct jl_target *target, struct jl_copier *copie
     sampler->source.operations = copier ? &copying : &plain;
     sampler->target = target;
     sampler->copier = copier;
+    sampler->tracker = copier ? jl_copier_tracker(copier) : NULL;
     pthread_mutex_init(&sampler->lock, NULL);
-    bool can_end = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
-    add_descriptor(&sampler->wakers, can_end ? (int)syscall(SYS_pidfd_open, target->pid, 0) : -1);
+    if (target->kind == JL_TARGET_COMMAND)
+        watch_for_end(sampler, target->pid);
+    for (size_t i = 0; i < target->pid_count; i++)
+        watch_for_end(sampler, target->pids[i]);
     if (set_out(sampler, options, error))
         return &sampler->source;
     destroy(&sampler->source);
@@ -381,6 +426,17 @@ struct jl_source *jl_bpf_sampler_start(struct jl_target *target,
                                        const struct jl_live_options *options,
                                        struct jl_error *error)
 {
-    struct jl_copier *copier = jl_copier_create(options->with_waits, error);
+    /* A command's threads inherit their perf events, but each that runs already would need its own.
+     */
+    struct jl_copier_options wanted = {.with_sleepers = options->with_waits,
+                                       .tracking =
+                                           target->kind == JL_TARGET_PROCESS   ? JL_TRACKING_CHANGES
+                                           : target->kind == JL_TARGET_COMMAND ? JL_TRACKING_TARGETS
+                                                                               : JL_TRACKING_NONE};
+    struct jl_copier *copier = jl_copier_create(wanted, error);
+    if (!copier && wanted.tracking == JL_TRACKING_CHANGES) {
+        wanted.tracking = JL_TRACKING_TARGETS;
+        copier = jl_copier_create(wanted, error);
+    }
     return copier ? start(target, copier, options, error) : NULL;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "capture/process_tree.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -34,7 +35,7 @@ static bool explain_unavailable(struct jl_error *error, int cause)
     if (cause == ENOSYS)
         hint = " (this kernel or sandbox has no perf events)";
     else if (cause == EACCES && paranoia() > 2)
-        hint = " (kernel.perf_event_paranoid is above 2)";
+        hint = " (with kernel.perf_event_paranoid above 2, only root may use it)";
     else if (cause == EPERM || cause == EACCES)
         hint = " (a seccomp filter or a security module forbids it)";
     return JL_FAIL(error, "perf_event_open: %s%s", strerror(cause), hint);
@@ -56,10 +57,12 @@ static struct perf_event_attr choose_tracking_attr(int cpu)
     attr.read_format = FORMAT_LOST;
     if (!is_accepted(&attr, cpu))
         attr.read_format = 0;
+    /*
+     * Not build_id or ksymbol. Many kernels (6.1.170 for one) share one header among all who
+     * listen, and leave the first flag or the size in it, which garbles the record of the next perf
+     * user.
+     */
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    attr.build_id = attr.ksymbol = 1;
-    if (!is_accepted(&attr, cpu))
-        attr.build_id = attr.ksymbol = 0;
     return attr;
 }
 
@@ -72,18 +75,7 @@ static unsigned permitted_frequency(unsigned frequency)
     return (unsigned)most;
 }
 
-static void prefer_cycles(struct perf_event_attr *attr, const struct jl_ids *cpus)
-{
-    struct perf_event_attr cycles = *attr;
-    cycles.type = PERF_TYPE_HARDWARE;
-    cycles.config = PERF_COUNT_HW_CPU_CYCLES;
-    for (size_t i = 0; i < cpus->count; i++) /* the cores of a hybrid CPU differ */
-        if (!is_accepted(&cycles, (int)cpus->items[i]))
-            return;
-    *attr = cycles;
-}
-
-static bool choose_attrs(struct jl_perf_events *events, unsigned frequency, struct jl_error *error)
+static bool choose_attrs(struct jl_perf_events *events, struct jl_error *error)
 {
     int cpu = (int)events->cpus.items[0];
     struct perf_event_attr attr = jl_perf_idle_attr();
@@ -92,13 +84,13 @@ static bool choose_attrs(struct jl_perf_events *events, unsigned frequency, stru
     struct perf_event_attr tracking = choose_tracking_attr(cpu);
     attr.config = PERF_COUNT_SW_CPU_CLOCK;
     attr.freq = 1;
-    attr.sample_freq = permitted_frequency(frequency);
+    attr.sample_freq = permitted_frequency(events->options.frequency);
     attr.sample_id_all = 1;
     attr.read_format = tracking.read_format;
     attr.sample_type = tracking.sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
     attr.exclude_kernel = 0;
     attr.exclude_kernel = !is_accepted(&attr, cpu);
-    if (events->program < 0) {
+    if (events->options.program < 0) {
         attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
                             (attr.exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
         attr.exclude_callchain_user = 1;
@@ -106,7 +98,9 @@ static bool choose_attrs(struct jl_perf_events *events, unsigned frequency, stru
     }
     if (!is_accepted(&attr, cpu))
         return explain_unavailable(error, errno);
-    prefer_cycles(&attr, &events->cpus);
+    attr.exclude_idle = 1;
+    attr.config1 = events->options.token;
+    attr.mmap = events->options.token != 0;
     events->streams[JL_STREAM_SAMPLES].attr = attr;
     events->streams[JL_STREAM_TRACKING].attr = tracking;
     return true;
@@ -128,7 +122,7 @@ static bool open_rings(struct jl_perf_events *events, size_t size)
         if (!jl_perf_ring_open(&events->streams[JL_STREAM_TRACKING].rings[i], cpu, tracking_size,
                                1))
             return false;
-        if (events->program < 0 &&
+        if (events->options.program < 0 &&
             !jl_perf_ring_open(&events->streams[JL_STREAM_SAMPLES].rings[i], cpu, size, size / 4))
             return false;
     }
@@ -151,22 +145,21 @@ static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *e
                                   "end this user's other recordings");
     }
     /* A record takes its full size in the ring however little of the stack there is. */
-    if (events->program < 0)
+    if (events->options.program < 0)
         events->streams[JL_STREAM_SAMPLES].attr.sample_stack_user =
             (uint32_t)JL_MIN(size / SAMPLES_PER_RING, (size_t)LARGEST_STACK_COPY);
     return true;
 }
 
-struct jl_perf_events *jl_perf_events_create(unsigned frequency, int program,
-                                             struct jl_error *error)
+struct jl_perf_events *jl_perf_events_create(struct jl_perf_options options, struct jl_error *error)
 {
     struct jl_perf_events *events = jl_must_alloc(1, sizeof *events);
-    events->program = program;
+    events->options = options;
     jl_list_online_cpus(&events->cpus);
     for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
         events->streams[kind].rings =
             jl_must_alloc(events->cpus.count, sizeof(struct jl_perf_ring));
-    if (!choose_attrs(events, frequency, error) || !open_largest_rings(events, error)) {
+    if (!choose_attrs(events, error) || !(options.token || open_largest_rings(events, error))) {
         jl_perf_events_destroy(events);
         return NULL;
     }
@@ -192,29 +185,35 @@ void jl_perf_events_destroy(struct jl_perf_events *events)
     free(events);
 }
 
-/* Opens both kinds of event on every CPU, for a thread, a cgroup or everything. Sets errno. */
-static bool open_for(struct jl_perf_events *events, enum jl_target_kind target, int subject)
+/* Opens one kind of event on every CPU, for a thread, a cgroup or everything. Sets errno. */
+static bool open_stream(struct jl_perf_events *events, enum jl_stream_kind kind,
+                        enum jl_target_kind target, int subject)
 {
-    for (size_t kind = JL_STREAM_KIND_COUNT; kind-- > 0;) { /* tracking first */
-        struct jl_perf_stream_set *set = &events->streams[kind];
-        struct perf_event_attr attr = set->attr;
-        attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
-        attr.enable_on_exec = target == JL_TARGET_COMMAND;
-        /* A copy inherited while its parent is being enabled could stay disabled. */
-        attr.disabled = target == JL_TARGET_COMMAND;
-        for (size_t i = 0; i < events->cpus.count; i++) {
-            int descriptor = jl_perf_open(&attr, subject, (int)events->cpus.items[i],
-                                          target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-            if (descriptor < 0)
-                return false;
-            JL_PUSH(&set->descriptors, descriptor);
-            if (set->rings[i].control
-                    ? ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[i].descriptor)
-                    : ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, events->program))
-                return false;
-        }
+    struct jl_perf_stream_set *set = &events->streams[kind];
+    struct perf_event_attr attr = set->attr;
+    attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
+    attr.enable_on_exec = target == JL_TARGET_COMMAND;
+    /* A copy inherited while its parent is being enabled could stay disabled. */
+    attr.disabled = target == JL_TARGET_COMMAND;
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        int descriptor = jl_perf_open(&attr, subject, (int)events->cpus.items[i],
+                                      target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        if (descriptor < 0)
+            return false;
+        JL_PUSH(&set->descriptors, descriptor);
+        if (set->rings[i].control
+                ? ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[i].descriptor)
+                : ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, events->options.program))
+            return false;
     }
     return true;
+}
+
+/* Tracking comes first, so that no sample is without its mappings. */
+static bool open_for(struct jl_perf_events *events, enum jl_target_kind target, int subject)
+{
+    return open_stream(events, JL_STREAM_TRACKING, target, subject) &&
+           (events->options.is_filtered || open_stream(events, JL_STREAM_SAMPLES, target, subject));
 }
 
 static bool explain_process_failure(struct jl_error *error, pid_t pid, int cause)
@@ -223,9 +222,54 @@ static bool explain_process_failure(struct jl_error *error, pid_t pid, int cause
     if (cause == EACCES || cause == EPERM)
         hint = " (it is another user's, or is not dumpable; try as root)";
     else if (cause == EMFILE)
-        hint = " (each thread needs two descriptors for each CPU; raise `ulimit -Hn`, or use "
+        hint = " (each thread needs descriptors for each CPU; raise `ulimit -Hn`, or use "
                "--cgroup)";
     return JL_FAIL(error, "cannot watch process %d: %s%s", pid, strerror(cause), hint);
+}
+
+/* Gives events to the threads that have none of their own. Returns errno, or 0. */
+static int watch_threads(struct jl_perf_events *events, uint32_t pid, struct jl_map *seen)
+{
+    struct jl_ids tids = {0};
+    int cause = 0;
+    jl_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count && !cause; i++) {
+        if (jl_map_get(seen, tids.items[i]))
+            continue;
+        JL_MUST(jl_map_put(seen, tids.items[i], true));
+        if (!open_for(events, JL_TARGET_PROCESS, (int)tids.items[i]) && errno != ESRCH)
+            cause = errno;
+    }
+    JL_ARRAY_FREE(&tids);
+    return cause;
+}
+
+static bool is_named(const struct jl_target *target, uint32_t pid)
+{
+    for (size_t i = 0; i < target->pid_count; i++)
+        if ((uint32_t)target->pids[i] == pid)
+            return true;
+    return false;
+}
+
+static bool watch_trees(struct jl_perf_events *events, const struct jl_target *target,
+                        struct jl_map *seen, struct jl_error *error)
+{
+    struct jl_ids pids = {0};
+    bool is_watched = true;
+    jl_list_process_trees(target->pids, target->pid_count, &pids);
+    for (size_t i = 0; i < pids.count && is_watched; i++) {
+        int cause = watch_threads(events, pids.items[i], seen);
+        if (!cause)
+            continue;
+        explain_process_failure(error, (pid_t)pids.items[i], cause);
+        /* A descendant may be another user's. Its time shows as not sampled. */
+        is_watched = (cause == EACCES || cause == EPERM) && !is_named(target, pids.items[i]);
+        if (is_watched)
+            jl_warn("%s", error->text);
+    }
+    JL_ARRAY_FREE(&pids);
+    return is_watched;
 }
 
 /*
@@ -233,31 +277,22 @@ static bool explain_process_failure(struct jl_error *error, pid_t pid, int cause
  * none. So every thread is given its own until a listing shows no new one, and the reader passes
  * over what then comes twice. Where threads never stop coming, a few passes reach all creators.
  */
-static bool watch_process(struct jl_perf_events *events, pid_t pid, struct jl_error *error)
+static bool watch_processes(struct jl_perf_events *events, const struct jl_target *target,
+                            struct jl_error *error)
 {
     struct jl_map seen = {0};
-    struct jl_ids tids = {0};
-    int cause = 0;
-    bool found_new = true;
-    for (int pass = 0; found_new && !cause && pass < MOST_ATTACH_PASSES; pass++) {
-        found_new = false;
-        tids.count = 0;
-        jl_list_threads((uint32_t)pid, &tids);
-        for (size_t i = 0; i < tids.count && !cause; i++) {
-            if (jl_map_get(&seen, tids.items[i]))
-                continue;
-            JL_MUST(jl_map_put(&seen, tids.items[i], true));
-            found_new = true;
-            events->may_overlap = pass > 0;
-            if (!open_for(events, JL_TARGET_PROCESS, (int)tids.items[i]) && errno != ESRCH)
-                cause = errno;
-        }
+    bool is_watched = watch_trees(events, target, &seen, error);
+    size_t first_listed = seen.count;
+    for (size_t pass = 1, known = 0; is_watched && known < seen.count && pass < MOST_ATTACH_PASSES;
+         pass++) {
+        known = seen.count;
+        is_watched = watch_trees(events, target, &seen, error);
     }
+    events->may_overlap = seen.count > first_listed;
     jl_map_deinit(&seen);
-    JL_ARRAY_FREE(&tids);
-    if (!cause && !events->streams[JL_STREAM_SAMPLES].descriptors.count)
-        cause = ESRCH;
-    return !cause || explain_process_failure(error, pid, cause);
+    if (is_watched && !events->streams[JL_STREAM_TRACKING].descriptors.count)
+        return explain_process_failure(error, target->pids[0], ESRCH);
+    return is_watched;
 }
 
 static bool watch_many(struct jl_perf_events *events, const struct jl_target *target,
@@ -283,12 +318,17 @@ static bool watch_many(struct jl_perf_events *events, const struct jl_target *ta
 bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target *target,
                           struct jl_error *error)
 {
+    if (events->options.is_filtered &&
+        !open_stream(events, JL_STREAM_SAMPLES, JL_TARGET_MACHINE, -1))
+        return explain_unavailable(error, errno);
+    if (events->options.token)
+        return true;
     switch (target->kind) {
     case JL_TARGET_COMMAND:
         return open_for(events, target->kind, target->pid) ||
                explain_process_failure(error, target->pid, errno);
     case JL_TARGET_PROCESS:
-        return watch_process(events, target->pid, error);
+        return watch_processes(events, target, error);
     default:
         return watch_many(events, target, error);
     }
@@ -358,9 +398,9 @@ uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events)
 
 void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts)
 {
-    static const struct jl_source_event cycles = {"cycles", false}, cpu_clock = {"cpu-clock", true};
+    static const struct jl_source_event cpu_clock = {"cpu-clock", true};
     const struct perf_event_attr *attr = &events->streams[JL_STREAM_SAMPLES].attr;
-    facts->events = attr->type == PERF_TYPE_HARDWARE ? &cycles : &cpu_clock;
+    facts->events = &cpu_clock;
     facts->event_count = 1;
     facts->interval = JL_SECOND / attr->sample_freq;
     facts->lacks_kernel = attr->exclude_kernel;

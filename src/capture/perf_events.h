@@ -23,7 +23,15 @@ static inline uint32_t jl_stream_of(enum jl_stream_kind kind, uint32_t cpu)
     return cpu * JL_STREAM_KIND_COUNT + kind;
 }
 
+struct jl_perf_options {
+    unsigned frequency;
+    int program;      /* or -1 */
+    bool is_filtered; /* the program knows the targets, so each CPU is sampled, not each thread */
+    uint64_t token;   /* if not 0, BPF does the tracking too, and knows our events by it */
+};
+
 struct jl_perf_events {
+    struct jl_perf_options options;
     struct jl_ids cpus;
     struct jl_perf_stream_set {
         struct perf_event_attr attr;
@@ -31,7 +39,6 @@ struct jl_perf_events {
         struct jl_perf_ring *rings; /* one for each of cpus */
         JL_ARRAY(int) descriptors;
     } streams[JL_STREAM_KIND_COUNT];
-    int program;        /* or -1 */
     bool may_overlap;   /* a thread may have inherited events and been given its own too */
     bool was_throttled; /* the kernel held the rate down */
     uint64_t lost;      /* as far as the rings have told */
@@ -41,7 +48,7 @@ struct jl_perf_events {
 };
 
 /* Finds out what the kernel allows, and makes the rings. It watches nothing yet. */
-struct jl_perf_events *jl_perf_events_create(unsigned frequency, int program,
+struct jl_perf_events *jl_perf_events_create(struct jl_perf_options options,
                                              struct jl_error *error);
 void jl_perf_events_destroy(struct jl_perf_events *events); /* accepts NULL */
 

@@ -1,6 +1,6 @@
 #include "capture/roster.h"
 
-#include "capture/procfs.h"
+#include "capture/process_tree.h"
 #include "support/must.h"
 
 struct description {
@@ -106,7 +106,7 @@ void jl_roster_survey(struct jl_roster *roster, const struct jl_event_sink *sink
 {
     struct jl_ids pids = {0};
     if (target->kind == JL_TARGET_PROCESS)
-        JL_PUSH(&pids, (uint32_t)target->pid);
+        jl_list_process_trees(target->pids, target->pid_count, &pids);
     else if (target->kind == JL_TARGET_CGROUP)
         jl_list_cgroup_processes(target->cgroup, &pids);
     else if (target->kind == JL_TARGET_MACHINE)

@@ -3,32 +3,9 @@
  * nothing. First it lists ranges: the live stack, what the process's recipe finds, and windows that
  * earlier walks lacked. Then it copies them a page at a time, leaving out pages that are absent.
  */
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_helpers.h>
-
-#include "capture/bpf/protocol.h"
+#include "capture/bpf/tracker.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-const volatile struct jl_bpf_kernel_layout kernel SEC(".rodata.kernel") = {0}; /* the recorder's */
-
-/* A field of a kernel struct, by its address. */
-#define FIELD(type, address, field)                                                        \
-    ({                                                                                     \
-        type value_ = 0;                                                                   \
-        bpf_probe_read_kernel(&value_, sizeof value_, (void *)((address) + kernel.field)); \
-        value_;                                                                            \
-    })
-
-/* What the kernel hands to an iterator over tasks. */
-struct bpf_iter__task {
-    struct {
-        struct seq_file *seq;
-    } * meta;
-    struct task_struct *task;
-};
 
 #if defined(JL_TARGET_X86_64)
 enum {
@@ -55,8 +32,6 @@ enum {
     PAGE = 4096,
     RANGES = 64,
     MOST_PAGES = 512,
-    MOST_PID_LEVELS = 32,
-    KERNEL_THREAD = 0x00200000,    /* PF_KTHREAD */
     HOME_SPAN = JL_BPF_COPY_BYTES, /* a stack pointer this near the base is on that stack */
     LEAST_HOME_BYTES = 16 << 10,
     BELOW_SAVED_POINTER = 256,
@@ -77,16 +52,6 @@ struct scratch {
     unsigned char bytes[JL_BPF_COPY_BYTES + PAGE];
 };
 
-#define MAP(name, map_type, key_type, value_type, entries, flags) \
-    struct {                                                      \
-        __uint(type, map_type);                                   \
-        __uint(max_entries, entries);                             \
-        __uint(map_flags, flags);                                 \
-        __uint(key_size, sizeof(key_type));                       \
-        __uint(value_size, sizeof(value_type));                   \
-    } name SEC(".maps")
-
-MAP(state, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_state, 1, BPF_F_MMAPABLE);
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
 MAP(recipes, BPF_MAP_TYPE_HASH, __u32, struct jl_recipe, 1024, 0);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
@@ -105,30 +70,6 @@ static __always_inline __u64 opaque(__u64 value)
 {
     asm volatile("" : "+r"(value));
     return value;
-}
-
-/* A function that is not static is verified once, not at every call. It takes only numbers. */
-#define VERIFIED_ONCE __noinline
-
-/* A task's number in the recorder's pid namespace, or 0. */
-VERIFIED_ONCE __u32 number_of(__u64 task, __u32 pid_namespace)
-{
-    __u64 pid = FIELD(__u64, task, task_pid);
-    __u32 deepest = FIELD(__u32, pid, pid_level);
-    for (__u32 level = 0; level <= deepest && level < MOST_PID_LEVELS; level++) {
-        __u64 number = pid + kernel.pid_numbers + level * kernel.number_size;
-        __u64 space = FIELD(__u64, number, number_namespace);
-        if (FIELD(__u32, space, namespace_inode) == pid_namespace)
-            return FIELD(__u32, number, number_value);
-    }
-    return 0;
-}
-
-static __always_inline __u64 origin_of(struct sample_context *context)
-{
-    __u64 event = FIELD(__u64, (__u64)context, context_event);
-    __u64 parent = FIELD(__u64, event, event_parent);
-    return FIELD(__u64, parent ?: event, event_id);
 }
 
 static __always_inline __u64 load_word(__u64 address)
@@ -232,7 +173,11 @@ static long copy_page(__u32 turn, struct work *work)
     __u64 size = opaque(end - start), used = opaque(scratch->used);
     if (used > JL_BPF_COPY_BYTES)
         return BREAK;
-    if (size > PAGE || !size || bpf_probe_read_user(scratch->bytes + used, size, (void *)start))
+    if (size > PAGE || !size)
+        return CONTINUE;
+    /* Older verifiers do not carry that check over to a copy of the register, but see a mask. */
+    size = (opaque(size - 1) & (PAGE - 1)) + 1;
+    if (bpf_probe_read_user(scratch->bytes + used, size, (void *)start))
         return CONTINUE;
     if (!add_to_pieces(&scratch->sample, start, size))
         return BREAK;
@@ -290,11 +235,12 @@ static __always_inline void want_home_stack(struct work *work)
 }
 
 /* glibc and musl put a thread's control block just above its stack. */
-static __always_inline void note_thread(struct scratch *scratch, __u64 task, __u64 mm)
+static __always_inline void note_thread(struct scratch *scratch, struct task_struct *task,
+                                        struct mm_struct *mm)
 {
-    __u64 thread_pointer = FIELD(__u64, task, task_thread_pointer);
+    __u64 thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
     __u64 base = scratch->sample.tid == scratch->sample.pid
-                     ? FIELD(__u64, mm, mm_start_stack) + 4 * WORD
+                     ? BPF_CORE_READ(mm, start_stack) + 4 * WORD
                      : thread_pointer;
     bpf_probe_read_kernel(scratch->values, sizeof scratch->sample.registers,
                           scratch->sample.registers);
@@ -335,28 +281,27 @@ static __always_inline void send(struct scratch *scratch, struct jl_bpf_state *s
 SEC("perf_event")
 int take_sample(struct sample_context *context)
 {
-    __u32 zero = 0, cpu = bpf_get_smp_processor_id();
-    struct jl_bpf_state *shared = bpf_map_lookup_elem(&state, &zero);
+    struct task_struct *task = (void *)bpf_get_current_task();
+    __u32 pid = target_pid_of((__u64)task), cpu = bpf_get_smp_processor_id();
+    struct jl_bpf_state *shared = shared_state();
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
-    __u64 task = bpf_get_current_task();
-    if (!shared || !scratch)
+    if (!pid || !shared || !scratch)
         return 0;
     struct jl_bpf_sample *sample = &scratch->sample;
     sample->time = bpf_ktime_get_ns();
-    sample->tid = number_of(task, shared->pid_namespace);
+    sample->pid = pid;
+    sample->tid = tid_of((__u64)task);
     if (!sample->tid)
         return 0;
-    sample->pid = number_of(FIELD(__u64, task, task_leader), shared->pid_namespace);
     sample->weight = context->period;
-    sample->origin = origin_of(context);
     sample->cpu = cpu;
     sample->piece_count = 0;
     long size = bpf_get_stack(context, scratch->bytes, JL_BPF_KERNEL_FRAMES * WORD, 0);
     scratch->used = size > 0 ? size : 0;
     sample->kernel_frame_count = scratch->used / WORD;
 
-    __u64 mm = FIELD(__u64, task, task_mm);
-    if (mm && !(FIELD(__u32, task, task_flags) & KERNEL_THREAD)) {
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    if (mm && !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))) {
         bpf_probe_read_kernel(sample->registers, REGISTER_WORDS * WORD,
                               (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
         note_thread(scratch, task, mm);

@@ -4,14 +4,14 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
 #include "capture/bpf/hints.h"
-#include "capture/bpf/kernel_layout.h"
+#include "capture/bpf/kernel_version.h"
 #include "capture/bpf/loading.h"
-#include "capture/host.h"
-#include "capture/perf_events.h"
+#include "capture/procfs.h"
 #include "capture/registers.h"
 #include "support/must.h"
 
@@ -27,6 +27,7 @@ enum {
 struct jl_copier {
     struct bpf_object *object;
     struct jl_bpf_state *state;  /* shared with the program */
+    struct jl_tracker *tracker;  /* or NULL */
     int recipes, hints, samples; /* maps */
     int sleeper_program;         /* or -1 */
     bool has_recipes, has_hints;
@@ -59,8 +60,7 @@ static int take_sample(void *context, void *record, size_t size)
          count++)
         pieces[count] = (struct jl_piece){head->pieces[count].address, part.size, part.data};
     sample->memory = (struct jl_memory){pieces, count};
-    struct jl_origin origin = {head->origin, jl_stream_of(JL_STREAM_SAMPLES, head->cpu)};
-    jl_queue_add(copier->queue, &event, origin);
+    jl_queue_add(copier->queue, &event, (struct jl_origin){0});
     return 0;
 }
 
@@ -88,32 +88,29 @@ static bool explain_refusal(struct jl_error *error, int cause)
     if (cause == EPERM)
         return JL_FAIL(error, "the kernel does not let this process load BPF programs");
     return JL_FAIL(error,
-                   "the kernel refused the BPF program: %s (it needs Linux 5.17 with BTF; "
+                   "the kernel refused the BPF program: %s (it needs Linux 6.1 with BTF; "
                    "JITLENS_BPF_LOG=1 shows more)",
                    strerror(cause));
 }
 
-static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *error)
+static bool load(struct jl_copier *copier, struct jl_copier_options options, struct jl_error *error)
 {
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
         return JL_FAIL(error, "/proc/self/ns/pid: %s", strerror(errno));
     copier->object = jl_bpf_open(&jl_copier_object, error);
-    struct jl_bpf_kernel_layout layout;
-    if (!copier->object || !jl_read_kernel_layout(&layout, error))
+    if (!copier->object)
         return false;
-    if (bpf_map__set_initial_value(map_named(copier, ".rodata.kernel"), &layout, sizeof layout) !=
-        0)
-        return JL_FAIL(error, "cannot set up the BPF program: %s", strerror(errno));
+    jl_tracker_configure(copier->object, options.tracking);
     struct bpf_program *sleeper =
         bpf_object__find_program_by_name(copier->object, "describe_sleeper");
-    bpf_program__set_autoload(sleeper, with_sleepers);
+    bpf_program__set_autoload(sleeper, options.with_sleepers);
     struct jl_bpf_state state = {.pid_namespace = (uint32_t)pid_namespace.st_ino,
                                  .wake_bytes = size_maps(copier) / 4};
     if (bpf_object__load(copier->object) != 0)
         return explain_refusal(error, errno);
 
-    copier->sleeper_program = with_sleepers ? bpf_program__fd(sleeper) : -1;
+    copier->sleeper_program = options.with_sleepers ? bpf_program__fd(sleeper) : -1;
     copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
@@ -123,13 +120,30 @@ static bool load(struct jl_copier *copier, bool with_sleepers, struct jl_error *
     copier->state = shared == MAP_FAILED ? NULL : memcpy(shared, &state, sizeof state);
     if (!copier->ring || !copier->state)
         return JL_FAIL(error, "cannot set up the BPF ring: %s", strerror(errno));
+    if (options.tracking == JL_TRACKING_NONE)
+        return true;
+    copier->tracker = jl_tracker_create(copier->object, copier->state, options.tracking, error);
+    return copier->tracker;
+}
+
+static bool check_kernel(struct jl_error *error)
+{
+    struct utsname system = {0};
+    (void)uname(&system);
+    if (jl_kernel_can_deadlock_in_bpf(system.release, system.version))
+        return JL_FAIL(error,
+                       "on Linux %s, reading stacks from BPF can hang the machine (6.1.36, 6.3.10 "
+                       "and later series are safe)",
+                       system.release);
     return true;
 }
 
-struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error)
+struct jl_copier *jl_copier_create(struct jl_copier_options options, struct jl_error *error)
 {
+    if (!check_kernel(error))
+        return NULL;
     struct jl_copier *copier = jl_must_alloc(1, sizeof *copier);
-    if (load(copier, with_sleepers, error))
+    if (load(copier, options, error))
         return copier;
     jl_copier_destroy(copier);
     return NULL;
@@ -139,6 +153,7 @@ void jl_copier_destroy(struct jl_copier *copier)
 {
     if (!copier)
         return;
+    jl_tracker_destroy(copier->tracker);
     if (copier->state)
         munmap(copier->state, sizeof *copier->state);
     ring_buffer__free(copier->ring);
@@ -149,6 +164,11 @@ void jl_copier_destroy(struct jl_copier *copier)
 int jl_copier_program(const struct jl_copier *copier)
 {
     return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "take_sample"));
+}
+
+struct jl_tracker *jl_copier_tracker(const struct jl_copier *copier)
+{
+    return copier->tracker;
 }
 
 int jl_copier_ring(const struct jl_copier *copier)
@@ -199,18 +219,17 @@ void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct j
     copier->has_recipes = true;
 }
 
-void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event)
+void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bool ends_process)
 {
     struct jl_recipe recipe;
-    bool is_over =
-        event->kind == JL_EVENT_EXIT || (event->kind == JL_EVENT_NAME && event->name.is_exec);
-    if (is_over && copier->has_hints)
+    bool is_exec = event->kind == JL_EVENT_NAME && event->name.is_exec;
+    if (copier->has_hints && (is_exec || event->kind == JL_EVENT_EXIT))
         (void)bpf_map_delete_elem(copier->hints, &event->tid);
-    if (!copier->has_recipes || event->pid != event->tid)
+    if (!copier->has_recipes)
         return;
-    if (is_over)
+    if (is_exec || ends_process)
         (void)bpf_map_delete_elem(copier->recipes, &event->pid);
-    else if (event->kind == JL_EVENT_FORK &&
+    else if (event->kind == JL_EVENT_FORK && event->pid == event->tid &&
              bpf_map_lookup_elem(copier->recipes, &event->fork.parent_pid, &recipe) == 0)
         (void)bpf_map_update_elem(copier->recipes, &event->pid, &recipe, BPF_ANY);
 }

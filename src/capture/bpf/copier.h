@@ -2,14 +2,23 @@
 #ifndef JL_CAPTURE_BPF_COPIER_H
 #define JL_CAPTURE_BPF_COPIER_H
 
+#include "capture/bpf/tracker.h"
 #include "capture/queue.h"
 #include "capture/recipe.h"
 #include "support/message.h"
 
 struct jl_copier;
 
-struct jl_copier *jl_copier_create(bool with_sleepers, struct jl_error *error);
+struct jl_copier_options {
+    bool with_sleepers;
+    enum jl_tracking tracking;
+};
+
+struct jl_copier *jl_copier_create(struct jl_copier_options options, struct jl_error *error);
 void jl_copier_destroy(struct jl_copier *copier); /* accepts NULL */
+
+/* With none, the program copies whichever task the perf events sample. */
+struct jl_tracker *jl_copier_tracker(const struct jl_copier *copier);
 
 int jl_copier_program(const struct jl_copier *copier); /* for the sampling perf events */
 int jl_copier_ring(const struct jl_copier *copier);    /* readable when it needs draining */
@@ -21,8 +30,8 @@ void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
 bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
                             uint64_t address);
 void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe);
-/* Passes on or drops what was learned, as processes fork, exec and end. */
-void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event);
+/* Passes on or drops what was learned, as processes fork, exec and end with their last thread. */
+void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bool ends_process);
 
 /* Fills in all registers of a sleeping thread, and a kernel chain that lasts until the next call.
  */

@@ -17,18 +17,34 @@ enum {
     JL_BPF_SYMBOL_TEXT = 640 /* holds the longest name that the kernel allows */
 };
 
-/* Offsets in the kernel's structs. A number is a struct upid. */
-struct jl_bpf_kernel_layout {
-    __u32 task_flags, task_mm, task_leader, task_pid, task_thread_pointer;
-    __u32 mm_start_stack;
-    __u32 pid_level, pid_numbers, number_size, number_value, number_namespace, namespace_inode;
-    __u32 event_id, event_parent, context_event;
+enum {
+    JL_BPF_MAX_PIDS = 1 << 22 /* the kernel's PID_MAX_LIMIT */
 };
 
 struct jl_bpf_state {
-    __u64 lost;
+    __u64 lost; /* samples */
+    __u64 changes_begun, changes_lost;
+    __u64 token;         /* marks our perf events; 0: changes are not reported */
+    __u32 is_filtering;  /* else every task that the events sample is a target */
     __u32 pid_namespace; /* the recorder's, by inode */
+    __u32 held_pid;      /* a command that is no target until its exec */
     __u32 wake_bytes;
+};
+
+enum jl_bpf_change_kind {
+    JL_BPF_FORK,
+    JL_BPF_EXIT,
+    JL_BPF_RENAME,
+    JL_BPF_EXEC,
+    JL_BPF_MAPPING
+};
+
+/* What happened to a target's thread. A name or a path comes after it. */
+struct jl_bpf_change {
+    __u64 time;
+    __u32 kind, pid, tid;
+    __u32 parent_pid, parent_tid;
+    __u64 start, size, offset, inode;
 };
 
 /* What walks of one thread's samples have lacked. */
@@ -43,7 +59,7 @@ struct jl_bpf_hints {
 
 /* After it come the kernel's frames, and then the bytes of the pieces. */
 struct jl_bpf_sample {
-    __u64 time, weight, origin;
+    __u64 time, weight;
     __u32 pid, tid, cpu;
     __u16 kernel_frame_count, piece_count;
     __u64 registers[JL_BPF_REGISTER_WORDS]; /* all 0 for a thread with no user side */

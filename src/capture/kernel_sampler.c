@@ -16,6 +16,7 @@
 #include "capture/perf_events.h"
 #include "capture/roster.h"
 #include "capture/samplers.h"
+#include "capture/timer_guard.h"
 #include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -41,6 +42,7 @@ struct kernel_sampler {
     struct jl_target *target;
     struct jl_roster roster;
     struct jl_waits *waits; /* or NULL */
+    struct jl_timer_guard timer_guard;
     struct jl_queue_batch batch;
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
     struct descriptors wakers;   /* the ends of the named processes, then the tracking rings */
@@ -179,6 +181,8 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
         jl_copier_follow(sampler->copier, event,
                          event->kind == JL_EVENT_EXIT &&
                              jl_map_get(&sampler->roster.processes, event->pid) == 1);
+    if (!sampler->source.facts.samples_cpus)
+        jl_timer_guard_follow(&sampler->timer_guard, &sampler->roster, event);
     jl_waits_follow(sampler->waits, sink, event);
     jl_roster_deliver(&sampler->roster, sink, event);
 }
@@ -337,6 +341,7 @@ static void destroy(struct jl_source *source)
     jl_waits_destroy(sampler->waits);
     jl_copier_destroy(sampler->copier);
     jl_queue_deinit(&sampler->queue);
+    jl_timer_guard_deinit(&sampler->timer_guard);
     jl_roster_deinit(&sampler->roster);
     jl_map_deinit(&sampler->first_origins);
     JL_ARRAY_FREE(&sampler->batch);
@@ -370,19 +375,19 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
         return false;
     sampler->queue.byte_limit =
         JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MOST_QUEUE_BYTES);
-    jl_perf_events_describe(sampler->events, &sampler->source.facts);
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
     if (sampler->tracker)
         add_descriptor(&sampler->wakers, jl_tracker_ring(sampler->tracker));
-    if (options->with_waits)
-        sampler->waits = jl_waits_create((struct jl_waits_host){
-            &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
     sampler->news_time = sampler->start_time = jl_now();
     if (!start_rescuer(sampler, error) ||
         !jl_perf_events_watch(sampler->events, sampler->target, error))
         return false;
     if (sampler->tracker)
         jl_tracker_follow(sampler->tracker, sampler->target);
+    jl_perf_events_describe(sampler->events, &sampler->source.facts);
+    if (options->with_waits)
+        sampler->waits = jl_waits_create((struct jl_waits_host){
+            &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
     return true;
 }
 

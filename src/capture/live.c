@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "capture/audit.h"
 #include "capture/host.h"
 #include "capture/launch.h"
 #include "capture/procfs.h"
@@ -32,16 +33,21 @@ static struct jl_source *start_one(const struct sampler *sampler, struct jl_targ
     source->facts.sampler = sampler->name;
     source->progress = -1;
     jl_describe_host(&source->facts);
-    return source;
+    return jl_audit_wrap(source, target);
 }
 
 /* Tracing is felt by the target, so a running process is traced only on request. */
 static struct jl_source *start_best(struct jl_target *target, const struct jl_live_options *options,
                                     struct jl_error *error)
 {
-    struct jl_source *source = start_one(&samplers[BPF], target, options, error);
-    if (!source)
-        source = start_one(&samplers[PERF], target, options, error);
+    struct jl_error bpf_error;
+    struct jl_source *source = start_one(&samplers[BPF], target, options, &bpf_error);
+    if (source)
+        return source;
+    source = start_one(&samplers[PERF], target, options, error);
+    /* Whoever has the privilege for bpf expects it. */
+    if (source && jl_may_load_bpf())
+        jl_say("%s; using the perf sampler instead", bpf_error.text);
     if (source)
         return source;
     const struct jl_error perf_error = *error;

@@ -26,6 +26,7 @@ struct jl_target {
     /* Filled in for a command, by the source, when it has ended or could not be run. */
     bool has_ended;
     int exit_status; /* as a shell gives it: 126, 127, or 128 + signal included */
+    uint64_t cpu_time, system_time; /* with the children that it waited for; the second is a part */
 };
 
 struct jl_live_options {

@@ -192,6 +192,7 @@ static bool open_stream(struct jl_perf_events *events, enum jl_stream_kind kind,
     struct jl_perf_stream_set *set = &events->streams[kind];
     struct perf_event_attr attr = set->attr;
     attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
+    events->samples_cpus |= kind == JL_STREAM_SAMPLES && !attr.inherit;
     attr.enable_on_exec = target == JL_TARGET_COMMAND;
     /* A copy inherited while its parent is being enabled could stay disabled. */
     attr.disabled = target == JL_TARGET_COMMAND;
@@ -404,5 +405,6 @@ void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_sour
     facts->event_count = 1;
     facts->interval = JL_SECOND / attr->sample_freq;
     facts->lacks_kernel = attr->exclude_kernel;
+    facts->samples_cpus = events->samples_cpus;
     facts->stack_copy_size = attr->sample_stack_user;
 }

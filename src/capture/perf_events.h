@@ -39,6 +39,7 @@ struct jl_perf_events {
         struct jl_perf_ring *rings; /* one for each of cpus */
         JL_ARRAY(int) descriptors;
     } streams[JL_STREAM_KIND_COUNT];
+    bool samples_cpus; /* not threads */
     bool may_overlap;   /* a thread may have inherited events and been given its own too */
     bool was_throttled; /* the kernel held the rate down */
     uint64_t lost;      /* as far as the rings have told */
@@ -61,7 +62,7 @@ void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue)
 /* A ring tells of losses only with its next record. This gives those that it has not told. */
 uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events);
 
-/* Fills in the events, the interval, the TSC conversion and whether the kernel is seen. */
+/* Fills in what is sampled and how often. Call it once the events are watching. */
 void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts);
 
 #endif

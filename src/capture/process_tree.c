@@ -1,5 +1,7 @@
 #include "capture/process_tree.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,24 +13,27 @@
 enum {
     STATE_FIELD = 3,
     PARENT_FIELD = 4,
+    SYSTEM_TIME_FIELD = 15,
     CHILDREN_USER_TIME_FIELD = 16,
     CHILDREN_SYSTEM_TIME_FIELD = 17
 };
 
 bool jl_read_process_stat(uint32_t pid, struct jl_process_stat *stat)
 {
-    char text[1024];
-    /* A thread's file has these fields too, and costs no pass over the other threads. */
-    char *at = jl_thread_file_read(pid, pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    char path[32], text[1024];
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/stat", pid);
+    char *at = jl_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
     if (!at || strlen(at) < strlen(") S "))
         return false;
     at += strlen(") S");
     uint64_t fields[CHILDREN_SYSTEM_TIME_FIELD + 1];
     for (int field = STATE_FIELD + 1; field <= CHILDREN_SYSTEM_TIME_FIELD; field++)
         fields[field] = strtoull(at, &at, 10);
-    uint64_t ticks = fields[CHILDREN_USER_TIME_FIELD] + fields[CHILDREN_SYSTEM_TIME_FIELD];
-    *stat = (struct jl_process_stat){(uint32_t)fields[PARENT_FIELD],
-                                     ticks * (JL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK))};
+    uint64_t tick = JL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    *stat = (struct jl_process_stat){
+        (uint32_t)fields[PARENT_FIELD],
+        (fields[CHILDREN_USER_TIME_FIELD] + fields[CHILDREN_SYSTEM_TIME_FIELD]) * tick,
+        (fields[SYSTEM_TIME_FIELD] + fields[CHILDREN_SYSTEM_TIME_FIELD]) * tick};
     return true;
 }
 

@@ -30,6 +30,7 @@ struct jl_source_facts {
     uint64_t file_unix_time;      /* when a file was last written, or 0 */
     struct jl_tsc_conversion tsc; /* a live source refines it before each call of prepare */
     bool lacks_kernel;            /* time spent in the kernel gives no samples */
+    bool samples_cpus; /* each CPU has a timer, not each thread */
     uint32_t stack_copy_size;     /* for the perf sampler; otherwise 0 */
     const char *kernel_release;   /* or NULL */
 };

@@ -138,7 +138,7 @@ static void print_abilities(const struct findings *findings)
         print_row("kernel frames", "yes%s", findings->sees_kernel_names ? "" : ", without names");
     else
         print_row("kernel frames", "no%s",
-                  has_events ? ", and time in the kernel is left out" : "");
+                  has_events ? ", and time in the kernel has no stack" : "");
     if (chosen == &findings->trials[BPF] || may_trace_others)
         print_row("stacks for --wall", "yes");
     else
@@ -150,8 +150,10 @@ static void print_abilities(const struct findings *findings)
 static bool print_perf_advice(const struct findings *findings)
 {
     const struct trial *perf = &findings->trials[PERF];
-    if (!perf->works && findings->paranoia > 2 && !jl_has_capability(JL_CAPABILITY_PERFMON)) {
-        puts("  sudo sysctl kernel.perf_event_paranoid=2 lets users sample their own processes.");
+    /* Debian's and Ubuntu's kernels then take nothing less than CAP_SYS_ADMIN. */
+    if (!perf->works && findings->paranoia > 2 && !jl_has_capability(JL_CAPABILITY_SYS_ADMIN)) {
+        puts("  sudo sysctl kernel.perf_event_paranoid=2 lets users sample their own processes.\n"
+             "  Or run as root: at this level CAP_BPF and CAP_PERFMON are not enough.");
         return true;
     }
     if (!perf->works && findings->has_seccomp) {
@@ -168,7 +170,7 @@ static bool print_perf_advice(const struct findings *findings)
         printf("  ulimit -l %ld lets the perf sampler copy %d KiB of stack.\n",
                sysconf(_SC_NPROCESSORS_ONLN) * RING_KIB_FOR_FULL_COPY, FULL_STACK_COPY_KIB);
     if (perf->facts.lacks_kernel)
-        puts("  sudo sysctl kernel.perf_event_paranoid=1 adds time in the kernel.");
+        puts("  sudo sysctl kernel.perf_event_paranoid=1 gives time in the kernel its stacks.");
     return findings->trials[PTRACE].works || is_copy_small || perf->facts.lacks_kernel;
 }
 
@@ -178,20 +180,22 @@ static void print_advice(const struct findings *findings)
     bool has_any = print_perf_advice(findings);
     if (!findings->trials[BPF].works && findings->trials[PERF].works) {
         has_any = true;
-        if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON))
+        if (!jl_may_load_bpf())
             puts("  Run as root, or with CAP_BPF and CAP_PERFMON, for the bpf sampler, --cgroup "
                  "and -a.");
         else if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
             puts("  The bpf sampler needs a kernel built with CONFIG_DEBUG_INFO_BTF, and /sys.");
         else
-            puts("  The bpf sampler needs Linux 5.17, and capabilities that hold on the host.");
+            puts("  The bpf sampler needs Linux 6.1.36 or 6.3.10, and capabilities that hold on "
+                 "the host.");
     }
     if (findings->may_watch_cpus && !findings->sees_kernel_names) {
         has_any = true;
         puts("  CAP_SYSLOG, with kernel.kptr_restrict below 2, gives kernel frames their names.");
     }
     if (!has_any)
-        puts("  Nothing needs changing.");
+        puts(findings->trials[BPF].works ? "  Nothing needs changing."
+                                         : "  This kernel or sandbox allows no more.");
 }
 
 static int run_doctor(const struct jl_arguments *arguments)

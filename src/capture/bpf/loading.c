@@ -8,8 +8,9 @@
 
 struct bpf_object *jl_bpf_open(const struct jl_bpf_bytes *embedded, struct jl_error *error)
 {
-    if (!jl_has_capability(JL_CAPABILITY_BPF) || !jl_has_capability(JL_CAPABILITY_PERFMON)) {
-        jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON");
+    if (!jl_may_load_bpf()) {
+        jl_error_set(error, "BPF needs root, or CAP_BPF and CAP_PERFMON where "
+                            "kernel.perf_event_paranoid is at most 2");
         return NULL;
     }
     if (!getenv("JITLENS_BPF_LOG"))

@@ -1,0 +1,181 @@
+#include "capture/audit.h"
+
+#include <math.h>
+
+#include "capture/cpu_accounts.h"
+#include "capture/shortfall.h"
+#include "support/clock.h"
+#include "support/must.h"
+
+#define SHORTEST_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
+#define WINDOW (10 * JL_SECOND)               /* a difference within the tolerance lapses after it */
+
+enum {
+    REST_PER_READING_TIME = 1000,
+    TOLERATED_PARTS = 100, /* one in so many */
+    TOLERATED_INTERVALS = 3,
+    TOLERATED_DEVIATIONS = 2,
+};
+
+/* A reading is judged after the next pump, when all samples that are older have been delivered. */
+struct reading {
+    uint64_t time, used;
+    bool is_waiting;
+};
+
+struct audit {
+    struct jl_source source;
+    struct jl_source *sampler;
+    const struct jl_event_sink *sink; /* during a call */
+    struct jl_cpu_accounts accounts;
+    struct jl_shortfall *shortfall;
+    struct reading reading;
+    uint64_t next_reading;
+    uint64_t later_samples; /* the weight of those that came after the reading */
+    bool has_finished;
+
+    /* Since the last difference was settled. */
+    uint64_t window_start, window_used;
+    int64_t balance; /* accounted less sampled */
+    bool has_losses;
+};
+
+static void prepare(void *context, uint64_t time)
+{
+    struct audit *audit = context;
+    audit->source.facts.tsc = audit->sampler->facts.tsc;
+    if (audit->sink->prepare)
+        audit->sink->prepare(audit->sink->context, time);
+}
+
+static void deliver(void *context, const struct jl_event *event)
+{
+    struct audit *audit = context;
+    if (event->kind == JL_EVENT_SAMPLE && !event->sample.is_waiting) {
+        if (event->time > audit->reading.time)
+            audit->later_samples += event->sample.weight;
+        else
+            audit->balance -= (int64_t)event->sample.weight;
+    } else if (event->kind == JL_EVENT_FORK && event->pid != event->fork.parent_pid) {
+        jl_cpu_accounts_open(&audit->accounts, event->pid, !event->is_existing);
+    } else if (event->kind == JL_EVENT_NAME) {
+        jl_cpu_accounts_open(&audit->accounts, event->pid, false);
+    }
+    audit->has_losses |= event->kind == JL_EVENT_LOST;
+    jl_shortfall_follow(audit->shortfall, event);
+    audit->sink->deliver(audit->sink->context, event);
+}
+
+static void take_reading(struct audit *audit)
+{
+    uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    audit->reading.used += jl_cpu_accounts_read(&audit->accounts);
+    audit->reading.time = jl_now();
+    audit->reading.is_waiting = true;
+    audit->balance -= (int64_t)audit->later_samples;
+    audit->later_samples = 0;
+    uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+    audit->next_reading =
+        audit->reading.time + JL_MAX(SHORTEST_PERIOD, cost * REST_PER_READING_TIME);
+}
+
+/* How far samples may stray from the accounts when nothing is amiss. */
+static int64_t tolerance(const struct audit *audit)
+{
+    const struct jl_source_facts *facts = &audit->source.facts;
+    double intervals = TOLERATED_INTERVALS;
+    /* A CPU's timer hits a thread's short turns by chance, where a thread's own timer adds them. */
+    if (facts->samples_cpus && !audit->has_losses)
+        intervals += TOLERATED_DEVIATIONS * sqrt((double)audit->window_used / (double)facts->interval);
+    return (int64_t)(audit->window_used / TOLERATED_PARTS) +
+           (int64_t)(intervals * (double)facts->interval);
+}
+
+static void judge_reading(struct audit *audit)
+{
+    struct reading *reading = &audit->reading;
+    audit->balance += (int64_t)reading->used;
+    audit->window_used += reading->used;
+    *reading = (struct reading){.time = reading->time};
+    if (audit->balance > tolerance(audit)) {
+        struct jl_unsampled_stretch stretch = {audit->window_start, reading->time,
+                                               (uint64_t)audit->balance, audit->has_losses};
+        audit->balance -= (int64_t)jl_shortfall_deliver(audit->shortfall, stretch, audit->sink);
+    } else if (reading->time - audit->window_start >= WINDOW) {
+        audit->balance = 0;
+        jl_shortfall_end_stretch(audit->shortfall);
+    } else {
+        return;
+    }
+    audit->window_start = reading->time;
+    audit->window_used = 0;
+    audit->has_losses = false;
+}
+
+static struct jl_event_sink relay_to(struct audit *audit, const struct jl_event_sink *sink)
+{
+    audit->sink = sink;
+    audit->sampler->code_version = audit->source.code_version;
+    return (struct jl_event_sink){audit, prepare, deliver};
+}
+
+static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,
+                         struct jl_error *error)
+{
+    struct audit *audit = (struct audit *)source;
+    struct jl_event_sink own = relay_to(audit, sink);
+    enum jl_pump state = audit->sampler->operations->pump(audit->sampler, &own, error);
+    if (audit->reading.is_waiting)
+        judge_reading(audit);
+    if (state == JL_PUMP_MORE && jl_now() >= audit->next_reading)
+        take_reading(audit);
+    return state;
+}
+
+static void stop(struct jl_source *source, const struct jl_event_sink *sink)
+{
+    struct audit *audit = (struct audit *)source;
+    struct jl_event_sink own = relay_to(audit, sink);
+    if (audit->has_finished)
+        return;
+    audit->has_finished = true;
+    take_reading(audit);
+    audit->sampler->operations->stop(audit->sampler, &own);
+    judge_reading(audit);
+}
+
+static void destroy(struct jl_source *source)
+{
+    struct audit *audit = (struct audit *)source;
+    audit->sampler->operations->destroy(audit->sampler);
+    jl_shortfall_destroy(audit->shortfall);
+    jl_cpu_accounts_deinit(&audit->accounts);
+    free(audit);
+}
+
+static void note_missing(struct jl_source *source, const struct jl_event *sample, uint64_t address)
+{
+    struct jl_source *sampler = ((struct audit *)source)->sampler;
+    sampler->operations->note_missing(sampler, sample, address);
+}
+
+static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe)
+{
+    struct jl_source *sampler = ((struct audit *)source)->sampler;
+    sampler->operations->set_recipe(sampler, pid, recipe);
+}
+
+struct jl_source *jl_audit_wrap(struct jl_source *sampler, const struct jl_target *target)
+{
+    static const struct jl_source_operations plain = {pump, stop, destroy};
+    static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
+                                                        set_recipe};
+    struct audit *audit = jl_must_alloc(1, sizeof *audit);
+    audit->source = *sampler;
+    audit->source.operations = sampler->operations->set_recipe ? &copying : &plain;
+    audit->sampler = sampler;
+    jl_cpu_accounts_init(&audit->accounts, target);
+    audit->shortfall = jl_shortfall_create(&audit->accounts, &audit->source.facts);
+    audit->window_start = jl_now();
+    return &audit->source;
+}

@@ -310,7 +310,12 @@ static bool watch_many(struct jl_perf_events *events, const struct jl_target *ta
     if (cause == EACCES || cause == EPERM)
         return JL_FAIL(error, "watching %s needs root, CAP_PERFMON or kernel.perf_event_paranoid 0",
                        subject);
-    if (is_cgroup && (cause == EBADF || cause == ENOENT))
+    if (is_cgroup && cause == ENOENT)
+        return JL_FAIL(error,
+                       "%s: the perf_event controller does not reach this cgroup: it is mounted as "
+                       "version 1, or cgroup.subtree_control of the root was never written",
+                       subject);
+    if (is_cgroup && cause == EBADF)
         return JL_FAIL(error, "%s: not a cgroup of version 2 or of the perf_event controller",
                        subject);
     return !cause || JL_FAIL(error, "cannot watch %s: %s", subject, strerror(cause));

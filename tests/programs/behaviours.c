@@ -153,6 +153,14 @@ static void service(void)
         continue;
 }
 
+/* COUNT: that many threads do nothing until the process is killed. */
+static void sleepers(void)
+{
+    for (int i = 0; i < first; i++)
+        spawn(idle, 0);
+    pause();
+}
+
 /* COUNT: goes in and out of epoll_wait, so that some stops come just as it falls asleep. */
 static void polls(void)
 {
@@ -247,10 +255,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } behaviours[] = {NAMED(threads),        NAMED(processes), NAMED(shares),
-                      NAMED(sleeps),         NAMED(service),   NAMED(polls),
-                      NAMED(ignores),        NAMED(signals),   NAMED(execs_from_thread),
-                      NAMED(outlives_leader)};
+    } behaviours[] = {
+        NAMED(threads),  NAMED(processes),         NAMED(shares),         NAMED(sleeps),
+        NAMED(sleepers), NAMED(service),           NAMED(polls),          NAMED(ignores),
+        NAMED(signals),  NAMED(execs_from_thread), NAMED(outlives_leader)};
     first = argc > 2 ? atof(argv[2]) : 0;
     second = argc > 3 ? atof(argv[3]) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof behaviours / sizeof *behaviours; i++) {

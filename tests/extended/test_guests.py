@@ -84,7 +84,7 @@ for level in 3 2; do
     for who in user capable; do
         eval "as=\\$$who"
         step doctor_$who$level $as jitlens doctor
-        step $who$level $as jitlens record -F 199 -o /out/$who$level.jitlens -- toy -s 1 /demo.toy
+        step $who$level $as jitlens record -F 199 -o /out/$who$level.jitlens -- toy -s 2 /demo.toy
     done
 done
 """
@@ -124,7 +124,7 @@ def best_sampler(kernel):
 def assert_toy_is_whole(profile, sampler):
     assert report(profile)["sampler"] == sampler
     assert_share(folded(profile), lambda s: s.is_whole and s.holds("main", "run", "step", "stir"),
-                 0.98, among=lambda stack: stack.holds("stir"))
+                 0.98, among=lambda stack: stack.holds("stir"), fewest=30)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -1,0 +1,112 @@
+"""Samples add up to the CPU time that the kernel accounts, and what none covers is a marked row."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness import assert_share, compile_program, folded, jitlens, report, run, total
+from harness.live import (SAMPLERS, cpu_milliseconds, let_run, needs_root, ordinary_user,
+                          own_cgroup, recording, started)
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return compile_program("time_shares.c", tmp_path_factory.mktemp("programs"))
+
+
+def not_sampled(reason=""):
+    return lambda stack: stack.frames[0].startswith(f"[not sampled: {reason}")
+
+
+def assert_true_shares(result, profile):
+    """Returns the stacks, and the milliseconds that were not in plain view."""
+    plain, used = map(int, result.stdout.split())
+    stacks = folded(profile)
+    assert total(stacks) == pytest.approx(used, rel=0.08)
+    assert total(stacks, lambda s: s.holds("in_plain_view")) == pytest.approx(plain, rel=0.2)
+    return stacks, used - plain
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("kind", ["threads", "processes"])
+def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, kind):
+    result = jitlens("record", "--sampler", sampler, "--", program, kind, 400, cwd=tmp_path)
+    stacks, _ = assert_true_shares(result, tmp_path / "profile.jitlens")
+    brief = total(stacks, lambda stack: stack.holds("brief"))
+    if sampler == "bpf":
+        assert brief > 300
+    else:
+        assert brief + total(stacks, not_sampled("short threads")) > 300
+
+
+def test_an_ordinary_users_time_in_the_kernel(program):
+    with ordinary_user() as (folder, as_user):
+        shutil.copy(program, folder)
+        result = run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "./time_shares",
+                     "kernel", 400, cwd=folder)
+        stacks, hidden = assert_true_shares(result, folder / "profile.jitlens")
+    in_kernel = total(stacks, lambda s: s.thread == "time_shares" and (
+        not_sampled("in the kernel")(s) or s.holds("in_kernel")))
+    assert in_kernel == pytest.approx(hidden, rel=0.2)
+
+
+def test_a_command_that_ends_before_the_first_check():
+    with ordinary_user() as (folder, as_user):
+        run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "dd", "if=/dev/urandom",
+            "of=/dev/null", "bs=1M", "count=10", cwd=folder)
+        assert_share(folded(folder / "profile.jitlens"),
+                     lambda s: s.thread == "dd" and (not_sampled("in the kernel")(s) or
+                                                     s.holds("read")), 0.7, fewest=5)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_attaching_counts_only_the_time_from_then_on(program, tmp_path, sampler):
+    profile = tmp_path / "profile.jitlens"
+    with started(program, "threads", 1e9) as target:
+        let_run(target.pid, 500)
+        launched = cpu_milliseconds(target.pid)
+        with recording(profile, "--sampler", sampler, "-p", target.pid):
+            ready = cpu_milliseconds(target.pid)
+            let_run(target.pid, 800)
+            target.send_signal(signal.SIGSTOP)
+        stopped = cpu_milliseconds(target.pid)
+    assert (stopped - ready) * 0.9 < report(profile)["samples"] < (stopped - launched) * 1.1
+
+
+@needs_root
+def test_a_cgroup_is_not_charged_for_a_process_that_has_left(program, tmp_path):
+    profile = tmp_path / "profile.jitlens"
+    with own_cgroup() as (cgroup, inside), started(*inside, program, "kernel", 1e9) as target:
+        let_run(target.pid, 20)
+        with recording(profile, "--cgroup", cgroup):
+            let_run(target.pid, 200)
+            (cgroup.parent / "cgroup.procs").write_text(str(target.pid))
+            left = cpu_milliseconds(target.pid)
+            let_run(target.pid, 500)
+    assert 170 < report(profile)["samples"] < left * 1.1
+
+
+@needs_root
+def test_bpf_samples_no_stranger_on_the_same_cpu(program, tmp_path):
+    cpu = str(min(os.sched_getaffinity(0)))
+    with started("taskset", "-c", cpu, program, "threads", 1e9):
+        jitlens("record", "--sampler", "bpf", "--", "taskset", "-c", cpu, program, "kernel", 150,
+                cwd=tmp_path)
+    stacks = folded(tmp_path / "profile.jitlens")
+    assert total(stacks, lambda stack: stack.holds("in_kernel")) > 30
+    assert not total(stacks, lambda stack: stack.holds("brief"))
+
+
+@needs_root
+def test_a_set_uid_program_is_marked_and_not_given_its_parents_names(program):
+    with ordinary_user() as (folder, _):
+        shutil.copy(program, folder)
+        os.chown(folder / "time_shares", 65534, 65534)
+        (folder / "time_shares").chmod(0o4755)
+        result = jitlens("record", "--sampler", "bpf", "--", "sh", "-c",
+                         "./time_shares kernel 200; :", cwd=folder)
+        stacks = folded(folder / "profile.jitlens")
+    assert total(stacks) == pytest.approx(int(result.stdout.split()[1]), rel=0.15)
+    assert_share(stacks, not_sampled(), 0.9)

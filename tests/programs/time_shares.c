@@ -1,0 +1,84 @@
+/*
+ * time_shares threads|processes|kernel MILLISECONDS: spends that long in in_plain_view, and about as
+ * long where a sampler may miss it. At the end it prints the
+ * milliseconds that the kernel accounts to in_plain_view, and to itself and its children in all.
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+static double plain_milliseconds;
+
+/* In user code alone, for a fraction of the interval between samples. */
+static FRAME void spin(void)
+{
+    for (int i = 0; i < 400000; i++)
+        KEEP_FRAME();
+}
+
+static FRAME void in_plain_view(void)
+{
+    double start = milliseconds_on(CLOCK_THREAD_CPUTIME_ID);
+    spin();
+    plain_milliseconds += milliseconds_on(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static FRAME void *brief(void *unused)
+{
+    spin();
+    KEEP_FRAME();
+    return unused;
+}
+
+static void in_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, brief, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void in_process(void)
+{
+    if (fork() == 0)
+        _exit(brief(NULL) != NULL);
+    wait(NULL);
+}
+
+static FRAME void in_kernel(void)
+{
+    static char bytes[256];
+    for (int i = 0; i < 300; i++)
+        if (getrandom(bytes, sizeof bytes, 0) < 0)
+            abort();
+}
+
+static double milliseconds_of(struct timeval time)
+{
+    return (double)time.tv_sec * 1e3 + (double)time.tv_usec / 1e3;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return 2;
+    void (*elsewhere)(void) = !strcmp(argv[1], "threads")     ? in_thread
+                              : !strcmp(argv[1], "processes") ? in_process
+                                                              : in_kernel;
+    while (plain_milliseconds < strtod(argv[2], NULL)) {
+        in_plain_view();
+        elsewhere();
+    }
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    printf("%.0f %.0f\n", plain_milliseconds,
+           milliseconds_on(CLOCK_PROCESS_CPUTIME_ID) + milliseconds_of(children.ru_utime) +
+               milliseconds_of(children.ru_stime));
+    return 0;
+}

@@ -105,10 +105,6 @@ static bool find_process(pid_t *id, struct jl_error *error)
 
 static bool find_processes(struct jl_target *target, struct jl_error *error)
 {
-    if (!target->pid_count) {
-        target->pids = &target->pid;
-        target->pid_count = 1;
-    }
     for (size_t i = 0; i < target->pid_count; i++)
         if (!find_process(&target->pids[i], error))
             return false;

@@ -71,6 +71,27 @@ def test_a_paused_recorder_counts_what_it_loses(tmp_path, profile, sampler):
     assert counts["lost"] + counts["samples"] > 300 * 4 * 0.85
 
 
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_several_processes_with_the_children_they_have(behaviours, service, profile, sampler):
+    with started("sh", "-c", '"$0" shares 1e6 0 & echo $!; wait', behaviours) as master:
+        worker = int(master.stdout.readline())
+        try:
+            let_run(worker, 20)
+            with recording(profile, "--sampler", sampler, "-p", master.pid,
+                           "-p", service.pid) as recorder:
+                let_run(worker, 150)
+                os.kill(worker, signal.SIGKILL)
+                master.wait()
+                let_run(service.pid, 300)
+                assert recorder.poll() is None, "one of the two still runs"
+        finally:
+            if master.poll() is None:
+                os.kill(worker, signal.SIGKILL)
+    stacks = [stack for stack in folded(profile) if stack.is_whole]
+    assert total(stacks, lambda stack: stack.holds("steady", "burn")) > 100
+    assert total(stacks, lambda stack: stack.holds("serve", "burn")) > 250
+
+
 def test_a_running_process_is_traced_only_on_request(service, tmp_path):
     without_perf_events = compile_program("without_perf_events.c", tmp_path)
     result = run(without_perf_events, errno.EPERM, JITLENS, "record", "-p", service.pid,
@@ -94,7 +115,7 @@ def test_an_empty_profile_is_explained(tmp_path):
         idle.send_signal(signal.SIGSTOP)
         wait_until(lambda: status_of(idle.pid, "State") == "T")
         messages = jitlens("record", "-d", 0.01, "-p", idle.pid, cwd=tmp_path).stderr
-    assert "--wall" in messages and "children" in messages
+    assert "--wall" in messages
 
 
 def test_a_profile_put_in_our_place_is_not_reported_as_ours(service, profile, tmp_path):

@@ -285,7 +285,7 @@ int take_sample(struct sample_context *context)
     __u32 pid = target_pid_of((__u64)task), cpu = bpf_get_smp_processor_id();
     struct jl_bpf_state *shared = shared_state();
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
-    if (!pid || !shared || !scratch)
+    if (!pid || !shared || !scratch || drop_if_untracked(shared, task, pid))
         return 0;
     struct jl_bpf_sample *sample = &scratch->sample;
     sample->time = bpf_ktime_get_ns();

@@ -131,15 +131,18 @@ static __always_inline bool has_perf_events(struct task_struct *task)
     return BPF_CORE_READ((struct task_struct___two_contexts *)task, perf_event_ctxp[1]);
 }
 
-static __always_inline void follow_exec(struct jl_bpf_state *shared, __u64 task)
+/*
+ * A set-uid program loses the perf events that report its mappings, so it could get no names or
+ * stale ones. It stops being a target, and its time shows as not sampled.
+ */
+static __always_inline bool drop_if_untracked(const struct jl_bpf_state *shared,
+                                              struct task_struct *task, __u32 pid)
 {
-    if (shared->held_pid && shared->held_pid == pid_of(task))
-        shared->held_pid = 0;
-    /* A set-uid program loses the perf events that report its mappings, and would get stale names.
-     */
-    __u32 pid = shared->token ? 0 : target_pid_of(task);
-    if (pid && !has_perf_events((struct task_struct *)task))
-        set_target(pid, false);
+    if (!shared->is_filtering || shared->token || has_perf_events(task) ||
+        BPF_CORE_READ(task, flags) & PF_EXITING)
+        return false;
+    set_target(pid, false);
+    return true;
 }
 
 /* An exec renames its thread after it has dropped the old mappings and before it makes new ones. */
@@ -150,8 +153,8 @@ int track_name(struct bpf_raw_tracepoint_args *context)
     __u64 task = context->args[0];
     bool is_exec = task == bpf_get_current_task() &&
                    BPF_CORE_READ_BITFIELD_PROBED((struct task_struct *)task, in_execve);
-    if (is_exec && shared)
-        follow_exec(shared, task);
+    if (is_exec && shared && shared->held_pid && shared->held_pid == pid_of(task))
+        shared->held_pid = 0;
     struct jl_bpf_change *change =
         begin_change(is_exec ? JL_BPF_EXEC : JL_BPF_RENAME, task, NAME_BYTES);
     if (!change)

@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from harness import SHARED, compile_program, report, run
+from harness import ROOT, compile_program, report, run
 from harness import perf_data as pd
 
-SAMPLES = SHARED / "perf-data-samples"
+SAMPLES = ROOT.parent / "shared" / "perf-data-samples"
 ARM_GCC = "aarch64-linux-gnu-gcc"
 
 
@@ -17,7 +17,7 @@ ARM_GCC = "aarch64-linux-gnu-gcc"
 ])
 def test_sample_counts(tmp_path, name, count, warning_offset):
     if not SAMPLES.exists():
-        pytest.skip(f"{SAMPLES} is not there")
+        pytest.skip(f"the public perf.data files are not in {SAMPLES}")
     imported = pd.import_file(tmp_path, SAMPLES / name)
     assert report(imported.profile)["samples"] == count
     offsets = re.findall(rf"{name}: at offset (\d+)", imported.messages)

@@ -12,7 +12,6 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JITLENS_BUILD", ROOT / "build"))
 JITLENS = BUILD / "jitlens"
 PROGRAMS = ROOT / "tests" / "programs"
-SHARED = ROOT.parent / "shared"
 
 
 def run(*command, status=0, timeout=300, **options):
@@ -46,8 +45,9 @@ def compile_program(name, folder, *flags, compiler="gcc"):
 
 
 def workload(name, folder):
-    """Builds one of the shared workloads in folder, and returns the command that runs it there."""
-    return shlex.split(run(SHARED / "workloads" / "prepare", name, folder, timeout=900).stdout)
+    """Builds one of tests/workloads in folder, and returns the command that runs it there."""
+    prepare = ROOT / "tests" / "workloads" / "prepare"
+    return shlex.split(run(prepare, name, folder, timeout=900).stdout)
 
 
 def _is_named(frame, name):

@@ -10,7 +10,7 @@
 struct jl_http_reply {
     long status;          /* 0 if the server gave none */
     uint64_t retry_after; /* seconds; 0 if it did not say */
-    char text[256];       /* the start of its answer, or why there was none */
+    char text[512];       /* the start of its answer, or why there was none */
 };
 
 struct jl_http;

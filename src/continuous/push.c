@@ -1,17 +1,18 @@
 #include "continuous/push.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 
 #include "continuous/http.h"
 #include "continuous/pyroscope.h"
+#include "continuous/schedule.h"
 #include "store/store.h"
 #include "support/clock.h"
 #include "support/must.h"
 
-#define FIRST_DELAY JL_SECOND
-#define LONGEST_DELAY (300 * JL_SECOND)
+#define LONGEST_WAIT (300 * JL_SECOND)
 #define TIME_TO_FINISH (5 * JL_SECOND)
 
 struct jl_push {
@@ -26,11 +27,10 @@ struct jl_push {
 
     /* The thread's own. */
     struct jl_spool spool;
-    struct jl_spooled request; /* on its way, if it has a path */
-    uint64_t delay;            /* 0 unless the last try failed */
-    uint64_t next_try;
-    long last_refusal; /* a status; each is reported once in a row */
-    uint64_t refused;
+    struct jl_schedule schedule;
+    struct jl_spooled request; /* on its way, if it has contents */
+    bool is_failing;           /* as the user was last told */
+    uint64_t unread_periods;
 };
 
 struct jl_push *jl_push_create(const struct jl_push_options *options, struct jl_error *error)
@@ -54,12 +54,12 @@ struct jl_push *jl_push_create(const struct jl_push_options *options, struct jl_
 static void spool_file(struct jl_push *push, const char *path)
 {
     struct jl_error error;
-    uint64_t dropped = push->spool.dropped;
     struct jl_profile *profile = jl_store_load(path, &error);
-    if (!profile || !jl_pyroscope_spool(&push->spool, push->query, profile, &error))
+    if (profile)
+        jl_pyroscope_spool(&push->spool, push->query, profile);
+    else
         jl_warn("a period will not be pushed: %s", error.text);
-    if (!dropped && push->spool.dropped)
-        jl_warn("%s is full: the oldest requests are being dropped", push->spool.folder);
+    push->unread_periods += !profile;
     jl_profile_destroy(profile);
 }
 
@@ -80,41 +80,75 @@ static bool spool_queued_files(struct jl_push *push)
     return is_closing;
 }
 
-/* Other failures, bad credentials among them, can be mended while the request waits. */
-static bool is_refused_for_good(long status)
+static uint64_t stale_before(void)
 {
-    return status == 400 || status == 413 || status == 422;
+    return jl_read_clock(CLOCK_REALTIME) - JL_PYROSCOPE_OLDEST;
 }
 
-/* The spread keeps a fleet from coming back all at once. */
-static void back_off(struct jl_push *push, const struct jl_http_reply *reply)
+/*
+ * The server checks its rate limit before a profile's age, so it never refuses for good a request
+ * that is too large for the limiter. Such a request is given up here, once it is too old as well.
+ */
+static void retry_later(struct jl_push *push, const struct jl_spool_entry *entry,
+                        const char *reason, uint64_t retry_after)
 {
-    if (!push->delay && reply->status)
-        jl_warn("%s answered %ld, and will be tried again: %s", push->url, reply->status,
-                reply->text);
-    else if (!push->delay)
-        jl_warn("cannot push to %s, and will try again: %s", push->url, reply->text);
-    push->delay = JL_MIN(JL_MAX(2 * push->delay, FIRST_DELAY), LONGEST_DELAY);
-    uint64_t now = jl_now(), spread = jl_hash_word(now) % (push->delay / 4);
-    uint64_t asked = JL_MIN(reply->retry_after, LONGEST_DELAY / JL_SECOND) * JL_SECOND;
-    push->next_try = now + JL_MAX(push->delay, asked) + spread;
+    bool is_hopeless = jl_schedule_failed(&push->schedule, entry, jl_now(), retry_after);
+    if (is_hopeless && entry->time < stale_before())
+        jl_spool_remove(&push->spool, entry, reason);
+    if (push->schedule.delay && !push->is_failing) {
+        jl_warn("%s; it will be tried again", reason);
+        push->is_failing = true;
+    }
 }
 
 static void conclude(struct jl_push *push, const struct jl_http_reply *reply)
 {
-    bool is_accepted = reply->status / 100 == 2, is_refused = is_refused_for_good(reply->status);
-    jl_spooled_release(&push->request, is_accepted || is_refused);
-    if (!is_accepted && !is_refused) {
-        back_off(push, reply);
+    const struct jl_spool_entry *entry = &push->request.entry;
+    bool is_accepted = reply->status / 100 == 2;
+    char *reason =
+        reply->status ? jl_must_format("%s answered %ld: %s", push->url, reply->status, reply->text)
+                      : jl_must_format("cannot push to %s: %s", push->url, reply->text);
+    if (!is_accepted && !jl_pyroscope_refuses_for_good(reply->status, reply->text)) {
+        retry_later(push, entry, reason, reply->retry_after);
+    } else if (!jl_spool_remove(&push->spool, entry, is_accepted ? NULL : reason)) {
+        retry_later(push, entry, "a request cannot be removed from the spool", 0);
+    } else {
+        uint64_t pause = push->request.plain_size * JL_SECOND / JL_PYROSCOPE_BYTES_A_SECOND;
+        jl_schedule_answered(&push->schedule, is_accepted, jl_now() + pause);
+        if (is_accepted && push->is_failing)
+            jl_say("%s accepts requests again", push->url);
+        push->is_failing &= !is_accepted;
+    }
+    free(reason);
+    jl_spooled_deinit(&push->request);
+}
+
+static void send_request(struct jl_push *push, const struct jl_spool_entry *entry)
+{
+    struct jl_spooled *request = &push->request;
+    int error = jl_spool_read(&push->spool, entry, request);
+    if (!error) {
+        jl_http_post(push->http, request->query, request->body, request->body_size);
         return;
     }
-    if (is_refused && reply->status != push->last_refusal)
-        jl_warn("%s refused a request with %ld: %s", push->url, reply->status, reply->text);
-    else if (is_accepted && push->delay)
-        jl_say("%s accepts requests again", push->url);
-    push->refused += is_refused;
-    push->last_refusal = is_refused ? reply->status : 0;
-    push->delay = 0;
+    char *reason =
+        jl_must_format("cannot read a request in %s: %s", push->spool.folder, strerror(error));
+    if (error != EBADMSG || !jl_spool_remove(&push->spool, entry, reason))
+        retry_later(push, entry, reason, 0);
+    free(reason);
+}
+
+/* Sends a request if one is due. Returns when the next is, or UINT64_MAX if there is none. */
+static uint64_t send_what_is_due(struct jl_push *push, uint64_t now)
+{
+    uint64_t again;
+    struct jl_spool_entries entries = jl_spool_list(&push->spool);
+    const struct jl_spool_entry *entry =
+        jl_schedule_pick(&push->schedule, &entries, now, stale_before(), &again);
+    if (entry)
+        send_request(push, entry);
+    free(entries.items);
+    return JL_MAX(again, now);
 }
 
 static void *push_until_closed(void *context)
@@ -124,16 +158,15 @@ static void *push_until_closed(void *context)
         if (spool_queued_files(push) && deadline == UINT64_MAX)
             deadline = jl_now() + TIME_TO_FINISH;
         uint64_t now = jl_now();
-        if (now >= deadline || push->next_try >= deadline)
+        if (now >= deadline)
             break;
-        bool may_send = !push->request.path && now >= push->next_try;
-        if (may_send && jl_spool_peek(&push->spool, &push->request))
-            jl_http_post(push->http, push->request.query, push->request.body,
-                         push->request.body_size);
-        else if (may_send && deadline != UINT64_MAX)
+        uint64_t until = push->request.contents ? deadline : send_what_is_due(push, now);
+        if (push->request.contents)
+            until = deadline;
+        else if (deadline != UINT64_MAX && until >= deadline)
             break;
-        uint64_t until =
-            JL_MIN(deadline, now < push->next_try ? push->next_try : now + LONGEST_DELAY);
+        uint64_t next_report = jl_losses_tell(&push->spool.losses, now);
+        until = JL_MIN(JL_MIN(until, next_report), now + LONGEST_WAIT);
         struct jl_http_reply reply;
         if (jl_http_wait(push->http, (int)((until - now) / JL_MILLISECOND) + 1, &reply))
             conclude(push, &reply);
@@ -169,12 +202,13 @@ static void finish(struct jl_push *push)
     pthread_mutex_unlock(&push->lock);
     jl_http_interrupt(push->http);
     pthread_join(push->thread, NULL);
-    size_t waiting = jl_spool_count(&push->spool);
-    if (waiting || push->refused || push->spool.dropped)
-        jl_warn("not everything was pushed: %" PRIu64 " refused, %" PRIu64
-                " dropped from a full spool, "
-                "%zu left in %s for the next run",
-                push->refused, push->spool.dropped, waiting, push->spool.folder);
+    jl_losses_tell(&push->spool.losses, UINT64_MAX);
+    struct jl_spool_entries waiting = jl_spool_list(&push->spool);
+    uint64_t lost = push->spool.losses.total + push->unread_periods;
+    if (waiting.count || lost)
+        jl_warn("not everything was pushed: %" PRIu64 " given up, %zu left in %s for the next run",
+                lost, waiting.count, push->spool.folder);
+    free(waiting.items);
 }
 
 void jl_push_destroy(struct jl_push *push)
@@ -184,7 +218,8 @@ void jl_push_destroy(struct jl_push *push)
     if (push->has_thread)
         finish(push);
     jl_http_destroy(push->http);
-    jl_spooled_release(&push->request, false);
+    jl_spooled_deinit(&push->request);
+    jl_schedule_deinit(&push->schedule);
     jl_spool_close(&push->spool);
     pthread_mutex_destroy(&push->lock);
     free(push->query);

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "support/clock.h"
+#include "profile/tracks.h"
 #include "support/must.h"
 #include "views/pprof.h"
 
 enum {
     MOST_SAMPLES = 16000,
-    MOST_BYTES = 4 << 20,
+    /* The rate limiter holds 2 MiB for all of a tenant's hosts, and never admits more at once. */
+    MOST_BYTES = 512 << 10,
     DEEPEST_STACK = 1000,
     MOST_LABELS = 16, /* of 30 on a series; the server adds its own */
     LONGEST_LABEL = 1024
@@ -59,6 +60,9 @@ static bool check_label(const struct jl_words *labels, size_t nth, struct jl_err
                        "--label takes NAME=VALUE, with letters, digits and _ in the name and "
                        "none of {},= in the value, not '%s'",
                        label);
+    /* It would replace the samples' own, and the server would take their series for copies. */
+    if (jl_starts_with(label, "process="))
+        return JL_FAIL(error, "the label process is set by jitlens: choose another name");
     for (size_t i = 0; i < nth; i++) {
         if (strncmp(labels->items[i], label, name_length + 1) == 0)
             return JL_FAIL(error, "the label %.*s is given twice", (int)name_length, label);
@@ -102,38 +106,63 @@ char *jl_pyroscope_query(const char *service, const struct jl_words *labels, str
     return (char *)query.bytes;
 }
 
-static bool spool_parts(struct jl_spool *spool, const char *query, const struct jl_pprof *pprof,
-                        struct jl_error *error)
+/*
+ * The server takes profiles with the same labels and millisecond for replicas, and shows only one
+ * of them. So each part begins a millisecond after the last.
+ */
+static void spool_parts(struct jl_spool *spool, const char *query, struct jl_pprof pprof)
 {
+    struct jl_profile shifted = *pprof.profile;
+    uint64_t start = shifted.facts.start_unix_time, part = 0;
     struct jl_buffer body = {0};
-    bool is_spooled = true;
-    for (size_t first = 0, part = 0, most = MOST_SAMPLES;
-         is_spooled && first < pprof->samples.count;) {
-        size_t count = JL_MIN(most, pprof->samples.count - first);
+    pprof.profile = &shifted;
+    for (size_t first = 0, most = MOST_SAMPLES; first < pprof.samples.count;) {
+        size_t count = JL_MIN(most, pprof.samples.count - first);
+        shifted.facts.start_unix_time = start + part * JL_MILLISECOND;
         body.size = 0;
-        jl_pprof_encode(pprof, first, count, &body);
+        jl_pprof_encode(&pprof, first, count, &body);
         if (body.size > MOST_BYTES && count > 1) {
             most = count / 2;
             continue;
         }
-        is_spooled =
-            jl_spool_add(spool, pprof->profile->facts.start_unix_time, part++, query, &body, error);
+        jl_spool_add(spool, start, part++, query, &body);
         first += count;
+        most = body.size < MOST_BYTES / 4 ? JL_MIN(2 * most, MOST_SAMPLES) : most;
     }
     jl_buffer_deinit(&body);
-    return is_spooled;
 }
 
-bool jl_pyroscope_spool(struct jl_spool *spool, const char *query, const struct jl_profile *profile,
-                        struct jl_error *error)
+/*
+ * The server files a whole request under the name of its CPU series. Without one, the waits of an
+ * idle period would be filed apart from those of all other periods.
+ */
+static void declare_cpu_series(struct jl_pprof *pprof)
+{
+    uint32_t waiting = jl_waiting_series(pprof->profile);
+    if (pprof->series.items[0] == waiting && pprof->profile->events.count > 1) {
+        pprof->series.items[0] = 1;
+        JL_PUSH(&pprof->series, waiting);
+    }
+}
+
+void jl_pyroscope_spool(struct jl_spool *spool, const char *query, const struct jl_profile *profile)
 {
     uint64_t start = profile->facts.start_unix_time, end = start + profile->facts.duration;
     char *timed = jl_must_format("%s&from=%" PRIu64 "&until=%" PRIu64, query, start / JL_SECOND,
                                  end / JL_SECOND + 1);
     struct jl_pprof pprof = {profile, .merges_threads = true, .deepest_stack = DEEPEST_STACK};
     jl_pprof_merge(&pprof);
-    bool is_spooled = spool_parts(spool, timed, &pprof, error);
+    declare_cpu_series(&pprof);
+    spool_parts(spool, timed, pprof);
     jl_pprof_deinit(&pprof);
     free(timed);
-    return is_spooled;
+}
+
+/*
+ * The server answers 422 to its own troubles too, and older releases to a rate limit, so only the
+ * text tells. Other failures, bad credentials among them, can be mended while the request waits.
+ */
+bool jl_pyroscope_refuses_for_good(long status, const char *text)
+{
+    return status == 400 || status == 413 || (status == 422 && strstr(text, "invalid_argument"));
 }

@@ -40,93 +40,122 @@ void jl_spool_close(struct jl_spool *spool)
     spool->folder = NULL;
 }
 
-static struct jl_file_list requests_in(const struct jl_spool *spool)
+static char *path_of(const struct jl_spool *spool, const struct jl_spool_entry *entry)
 {
-    return jl_list_files(spool->folder, "[0-9]*" EXTENSION);
+    return jl_must_format("%s%020" PRIu64 "-%06" PRIu64 EXTENSION, spool->folder, entry->time,
+                          entry->part);
 }
 
-static void trim(struct jl_spool *spool)
+struct jl_spool_entries jl_spool_list(const struct jl_spool *spool)
 {
-    struct jl_file_list files = requests_in(spool);
-    uint64_t size = 0;
-    for (size_t i = files.count; i-- > 0;) {
-        size += files.items[i].size;
-        if (size > spool->capacity && i + 1 < files.count && unlink(files.items[i].path) == 0)
-            spool->dropped++;
+    struct jl_file_list files = jl_list_files(spool->folder, "[0-9]*-[0-9]*" EXTENSION);
+    struct jl_spool_entries entries = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        char *dash;
+        struct jl_spool_entry entry = {.size = files.items[i].size};
+        entry.time = strtoull(files.items[i].path + strlen(spool->folder), &dash, 10);
+        entry.part = strtoull(dash + 1, NULL, 10);
+        char *path = path_of(spool, &entry);
+        if (strcmp(path, files.items[i].path) == 0)
+            JL_PUSH(&entries, entry);
+        free(path);
     }
     jl_file_list_deinit(&files);
+    return entries;
 }
 
-bool jl_spool_add(struct jl_spool *spool, uint64_t time, size_t part, const char *query,
-                  const struct jl_buffer *body, struct jl_error *error)
+bool jl_spool_remove(struct jl_spool *spool, const struct jl_spool_entry *entry,
+                     const char *reason_for_loss)
 {
-    char *path = jl_must_format("%s%020" PRIu64 "-%06zu" EXTENSION, spool->folder, time, part);
+    char *path = path_of(spool, entry);
+    int error = unlink(path) == 0 ? 0 : errno;
+    free(path);
+    if (!error && reason_for_loss)
+        jl_losses_add(&spool->losses, entry->time, reason_for_loss);
+    return !error || error == ENOENT;
+}
+
+/* The period that is being added stays whole, however large it is. */
+static void trim(struct jl_spool *spool, uint64_t time_added)
+{
+    struct jl_spool_entries entries = jl_spool_list(spool);
+    uint64_t size = 0;
+    for (size_t i = 0; i < entries.count; i++)
+        size += entries.items[i].size;
+    for (size_t i = 0; i < entries.count && size > spool->capacity; i++) {
+        const struct jl_spool_entry *entry = &entries.items[i];
+        if (entry->time != time_added && jl_spool_remove(spool, entry, "the spool is full"))
+            size -= entry->size;
+    }
+    free(entries.items);
+}
+
+void jl_spool_add(struct jl_spool *spool, uint64_t time, uint64_t part, const char *query,
+                  const struct jl_buffer *body)
+{
+    char *path = path_of(spool, &(struct jl_spool_entry){time, part});
+    struct jl_error error;
     struct jl_replacement file;
-    bool is_added = jl_replacement_begin(&file, path, error);
+    bool is_added = jl_replacement_begin(&file, path, &error);
     if (is_added) {
         struct jl_sink sink;
         jl_sink_init_fd(&sink, file.fd);
         jl_sink_format(&sink, "%s\n", query);
         jl_write_gzipped(&sink, body);
         is_added = jl_sink_flush(&sink)
-                       ? jl_replacement_commit(&file, error)
-                       : JL_FAIL(error, "cannot write %s: %s", path, strerror(sink.error));
+                       ? jl_replacement_commit(&file, &error)
+                       : JL_FAIL(&error, "cannot write %s: %s", path, strerror(sink.error));
         jl_replacement_end(&file);
     }
+    if (!is_added)
+        jl_losses_add(&spool->losses, time, error.text);
     free(path);
-    trim(spool);
-    return is_added;
+    trim(spool, time);
 }
 
-size_t jl_spool_count(const struct jl_spool *spool)
+/* A gzip stream ends with the size of what it holds, in little-endian order. */
+static bool parse_request(struct jl_spooled *request, size_t size)
 {
-    struct jl_file_list files = requests_in(spool);
-    size_t count = files.count;
-    jl_file_list_deinit(&files);
-    return count;
-}
-
-static bool read_request(const struct jl_listed_file *file, struct jl_spooled *request)
-{
-    request->path = jl_must_strdup(file->path);
-    int fd =
-        file->size > LARGEST_REQUEST ? -1 : open(file->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    request->contents = jl_must_alloc(file->size + 1, 1);
-    bool is_read = read(fd, request->contents, file->size) == (ssize_t)file->size;
-    close(fd);
-    unsigned char *line_end = is_read ? memchr(request->contents, '\n', file->size) : NULL;
-    if (!line_end)
+    enum {
+        PLAIN_SIZE_BYTES = 4
+    };
+    unsigned char *end = request->contents + size;
+    unsigned char *line_end = memchr(request->contents, '\n', size);
+    if (!line_end || end - line_end <= PLAIN_SIZE_BYTES)
         return false;
     *line_end = '\0';
     request->query = (const char *)request->contents;
     request->body = line_end + 1;
-    request->body_size = file->size - (size_t)(request->body - request->contents);
-    return true;
+    request->body_size = (size_t)(end - request->body);
+    for (int i = 1; i <= PLAIN_SIZE_BYTES; i++)
+        request->plain_size = request->plain_size << 8 | end[-i];
+    return request->plain_size <= LARGEST_REQUEST;
 }
 
-bool jl_spool_peek(const struct jl_spool *spool, struct jl_spooled *request)
+int jl_spool_read(const struct jl_spool *spool, const struct jl_spool_entry *entry,
+                  struct jl_spooled *request)
 {
-    struct jl_file_list files = requests_in(spool);
-    bool is_found = false;
-    for (size_t i = 0; i < files.count && !is_found; i++) {
-        struct jl_spooled candidate = {0};
-        is_found = read_request(&files.items[i], &candidate);
-        if (is_found)
-            *request = candidate;
-        else
-            jl_spooled_release(&candidate, true);
-    }
-    jl_file_list_deinit(&files);
-    return is_found;
+    if (entry->size > LARGEST_REQUEST)
+        return EBADMSG;
+    char *path = path_of(spool, entry);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC), error = errno;
+    free(path);
+    if (fd < 0)
+        return error;
+    *request = (struct jl_spooled){*entry, jl_must_alloc(entry->size + 1, 1)};
+    ssize_t size = read(fd, request->contents, entry->size);
+    if (size < 0)
+        error = errno;
+    else
+        error = (uint64_t)size == entry->size && parse_request(request, entry->size) ? 0 : EBADMSG;
+    close(fd);
+    if (error)
+        jl_spooled_deinit(request);
+    return error;
 }
 
-void jl_spooled_release(struct jl_spooled *request, bool is_done)
+void jl_spooled_deinit(struct jl_spooled *request)
 {
-    if (is_done)
-        unlink(request->path);
-    free(request->path);
     free(request->contents);
     *request = (struct jl_spooled){0};
 }

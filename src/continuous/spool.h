@@ -6,34 +6,49 @@
 #define JL_CONTINUOUS_SPOOL_H
 
 #include "base/buffer.h"
-#include "support/message.h"
+#include "continuous/losses.h"
 
 struct jl_spool {
     char *folder; /* ends in a slash */
     uint64_t capacity;
-    uint64_t dropped; /* requests that it had no room for */
+    struct jl_losses losses;
+};
+
+struct jl_spool_entry {
+    uint64_t time, part; /* the start of its period, and which of the period's requests it is */
+    uint64_t size;
+};
+
+struct jl_spool_entries {
+    struct jl_spool_entry *items; /* by time, then by part; the caller's to free */
+    size_t count, capacity;
 };
 
 struct jl_spooled {
-    char *path;
+    struct jl_spool_entry entry;
+    unsigned char *contents; /* NULL: there is no request */
     const char *query;
     const unsigned char *body; /* gzipped */
-    size_t body_size;
-    unsigned char *contents;
+    size_t body_size, plain_size;
 };
 
 bool jl_spool_open(struct jl_spool *spool, const char *stem, uint64_t capacity,
                    struct jl_error *error);
 void jl_spool_close(struct jl_spool *spool); /* removes the folder if it is empty */
 
-/* Requests leave in order of time, then of part. The query is one line. The body gets gzipped. */
-bool jl_spool_add(struct jl_spool *spool, uint64_t time, size_t part, const char *query,
-                  const struct jl_buffer *body, struct jl_error *error);
+/* The query is one line. The body gets gzipped. A failure is counted in the losses. */
+void jl_spool_add(struct jl_spool *spool, uint64_t time, uint64_t part, const char *query,
+                  const struct jl_buffer *body);
 
-size_t jl_spool_count(const struct jl_spool *spool);
+struct jl_spool_entries jl_spool_list(const struct jl_spool *spool);
 
-/* Reads the oldest request, which stays in the spool. Returns false if there is none. */
-bool jl_spool_peek(const struct jl_spool *spool, struct jl_spooled *request);
-void jl_spooled_release(struct jl_spooled *request, bool is_done);
+/* The request stays in the spool. Returns an errno value, EBADMSG for a damaged file, or 0. */
+int jl_spool_read(const struct jl_spool *spool, const struct jl_spool_entry *entry,
+                  struct jl_spooled *request);
+void jl_spooled_deinit(struct jl_spooled *request);
+
+/* With a reason, the request is counted in the losses. False: it is still there. */
+bool jl_spool_remove(struct jl_spool *spool, const struct jl_spool_entry *entry,
+                     const char *reason_for_loss);
 
 #endif

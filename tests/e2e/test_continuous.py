@@ -1,6 +1,7 @@
 """record --every and --push, and recordings that are killed or run out of disk."""
 
 import base64
+import gzip
 import json
 import os
 import signal
@@ -10,9 +11,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import JITLENS, PROGRAMS, assert_share, folded, jitlens, report, run, total
+from harness import (JITLENS, PROGRAMS, assert_share, compile_program, folded, jitlens, report, run,
+                     total)
 from harness.exports import pprof_stacks
-from harness.pyroscope import ENVIRONMENT, server
+from harness.pyroscope import BURST, ENVIRONMENT, server, shown
 
 SPIN = ["sh", "-c", "while :; do :; done"]
 BRIEF = ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"]
@@ -53,6 +55,22 @@ def push(folder, url, *options, status=0, **variables):
                    cwd=folder, env={**ENVIRONMENT, **variables}, status=status)
 
 
+def varint(value):
+    groups = [value >> shift & 0x7F for shift in range(0, max(value.bit_length(), 1), 7)]
+    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
+
+
+def leave_in_spool(folder, age, padding=0):
+    """A request as an earlier run would have left it, with one sample type and no samples."""
+    start = time.time_ns() - age * 10**9
+    strings = b"".join(b"\x32" + varint(len(text)) + text for text in (b"", b"cpu", b"x" * padding))
+    path = folder / "profile.spool" / f"{start:020}-000000.request"
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    path.write_bytes(b"name=earlier\n" +
+                     gzip.compress(b"\x0a\x02\x08\x01\x48" + varint(start) + strings))
+    return path, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(start // 10**9))
+
+
 def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
     earlier_run = tmp_path / "profile-20200101T000000Z.jitlens"
     others = [tmp_path / name for name in ("profile.jitlens", "profile-mine.jitlens")]
@@ -71,8 +89,9 @@ def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
                  lambda stack: stack.is_whole and stack.holds("recompile.js"), 0.9,
                  among=lambda stack: any("generation" in frame for frame in stack.frames),
                  fewest=20)
-    assert [total(pprof_stacks(request.body)) for request in requests[-2:]] in (
-        [c["samples"] for c in counts[-2:]], [c["samples"] for c in counts[:2]])
+    pushed = {request.millisecond: total(pprof_stacks(request.body)) for request in shown(requests)}
+    for count in counts:
+        assert pushed.get(count["start_unix_ns"] // 10**6, 0) == count["samples"]
     for request in requests:
         assert (request.path, request.query["format"]) == ("/ingest", "pprof")
         assert request.query["name"] == "node{env=a b&c,host=h}"
@@ -91,6 +110,55 @@ def test_waiting_is_pushed_apart_from_cpu_time(tmp_path):
     assert total(stacks) == sum(count["samples"] for count in counts) > waiting
 
 
+def test_an_idle_periods_waits_are_filed_with_the_others(tmp_path):
+    with server() as (url, requests):
+        with recorder(tmp_path, "--wall", "--every", 1, "--push", url, "--", "sleep", "99"):
+            wait_until(lambda: any(
+                {stack.thread for stack in pprof_stacks(request.body)} == {"waiting_samples"}
+                for request in requests))
+    assert {request.metric for request in requests} == {"process_cpu"}
+
+
+def test_all_of_a_period_that_is_split_is_shown(tmp_path):
+    program = compile_program("many_stacks.c", tmp_path)
+    with server() as (url, requests):
+        jitlens("record", "--every", 600, "--push", url, "--", program, 1200, cwd=tmp_path,
+                env=ENVIRONMENT)
+    (period,) = periods(tmp_path)
+    assert len(shown(requests)) == len(requests) > 1
+    stacks = [stack for request in requests for stack in pprof_stacks(request.body)]
+    assert total(stacks) == report(period)["samples"]
+
+
+@pytest.mark.parametrize("status", [429, 422])
+def test_a_request_over_the_burst_is_kept_and_holds_up_no_other(tmp_path, status):
+    path, _ = leave_in_spool(tmp_path, age=60, padding=BURST)
+    with server(throttled_status=status) as (url, requests):
+        with recorder(tmp_path, "--no-runtime-setup", "--every", 1, "--push", url, "--", *SPIN):
+            wait_until(lambda: shown(requests))
+    assert (requests[0].query["name"], requests[0].status) == ("earlier", status) and path.exists()
+    assert "rate limit" in (tmp_path / "messages").read_text()
+
+
+def test_what_is_too_old_or_damaged_goes_last_and_is_reported(tmp_path):
+    stamps = [leave_in_spool(tmp_path, age)[1] for age in (7300, 7200, 7100)]
+    damaged, stamp = leave_in_spool(tmp_path, age=3500)
+    damaged.write_text("cut short")
+    leave_in_spool(tmp_path, age=3400)
+    with server() as (url, requests):
+        messages = push(tmp_path, url).stderr
+    assert [request.status for request in requests] == [200, 200, 422, 422, 422]
+    assert f"gave up a request for the period of {stamp}: cannot read" in messages
+    assert f"gave up 3 requests for the periods from {stamps[0]} to {stamps[2]}" in messages
+    assert "outside of ingestion window" in messages and "4 given up, 0 left" in messages
+
+
+def test_a_422_for_the_servers_own_trouble_is_tried_again(tmp_path):
+    with server([422]) as (url, requests):
+        assert "not everything" not in push(tmp_path, url).stderr
+    assert [request.status for request in requests] == [422, 200]
+
+
 def test_a_busy_server_is_tried_again_when_it_says(tmp_path):
     with server([429], headers=[("Retry-After", "2")]) as (url, requests):
         messages = push(tmp_path, url).stderr
@@ -102,15 +170,16 @@ def test_a_busy_server_is_tried_again_when_it_says(tmp_path):
 def test_what_could_not_be_sent_goes_first_in_the_next_run(tmp_path):
     with server([503, 503, 503], headers=[("Retry-After", "60")]) as (url, failed):
         assert "1 left in" in push(tmp_path, url, "--service", "a").stderr
-        assert "1 dropped" in push(tmp_path, url, "--service", "b", "--spool-size", 0).stderr
+        messages = push(tmp_path, url, "--service", "b", "--spool-size", 0).stderr
+        assert "the spool is full" in messages and "1 given up, 1 left" in messages
     with server() as (url, requests):
         push(tmp_path, url, "--service", "c")
     assert [request.query["name"][0] for request in requests] == ["b", "c"]
 
 
 def test_a_request_that_can_never_succeed_is_dropped(tmp_path):
-    with server([422]) as (url, requests):
-        assert "refused a request with 422: because" in push(tmp_path, url).stderr
+    with server([400]) as (url, requests):
+        assert "answered 400: because" in push(tmp_path, url).stderr
     assert len(requests) == 1 and not (tmp_path / "profile.spool").exists()
 
 
@@ -139,7 +208,7 @@ def test_bad_settings_are_refused_before_the_command_runs(tmp_path):
             (url.replace("http", "ftp"), [], {}), (url + "?name=x", [], {}),
             (url.replace("//", "//me:s3cret@"), [], {}), (url, ["--label", "a=b,c=d"], {}),
             (url, ["--label", "a=1", "--label", "a=2"], {}), (url, ["-o", "missing/p"], {}),
-            (url, ["--push-credentials", "missing"], {}),
+            (url, ["--push-credentials", "missing"], {}), (url, ["--label", "process=p"], {}),
             (url, [], {"JITLENS_PUSH_TOKEN": "s3cret\r\nX-Evil: 1"}),
         ]:
             messages = push(tmp_path, address, *options, status=1, **variables).stderr

@@ -9,12 +9,14 @@
 #include "unit.h"
 
 enum {
-    MOST_BYTES = 4 << 20,
-    FIELD_SAMPLE = 2
+    MOST_BYTES = 512 << 10,
+    FIELD_SAMPLE = 2,
+    FIELD_TIME = 9
 };
 
 struct pushed {
     size_t requests, samples, most_samples, deepest_stack;
+    uint64_t last_millisecond;
 };
 
 static size_t depth_of(struct jl_cursor sample)
@@ -40,14 +42,20 @@ static void count_request(const struct jl_spooled *request, struct pushed *pushe
     assert_int_equal(inflate(&stream, Z_FINISH), Z_STREAM_END);
     struct jl_cursor fields = jl_cursor_over(message, stream.total_out), part;
     inflateEnd(&stream);
+    assert_int_equal(request->plain_size, stream.total_out);
     size_t samples = 0;
+    uint64_t millisecond = 0;
     for (uint64_t tag, value; jl_take_uleb(&fields, &tag) && jl_take_uleb(&fields, &value);) {
+        if (tag >> 3 == FIELD_TIME)
+            millisecond = value / JL_MILLISECOND;
         if (tag & 7 && jl_take_part(&fields, value, &part) && tag >> 3 == FIELD_SAMPLE) {
             size_t depth = depth_of(part);
             pushed->deepest_stack = JL_MAX(pushed->deepest_stack, depth);
             samples++;
         }
     }
+    assert_true(millisecond > pushed->last_millisecond);
+    pushed->last_millisecond = millisecond;
     pushed->requests++;
     pushed->samples += samples;
     pushed->most_samples = JL_MAX(pushed->most_samples, samples);
@@ -57,6 +65,7 @@ static void count_request(const struct jl_spooled *request, struct pushed *pushe
 static struct pushed push_profile(int samples, int depth)
 {
     struct jl_profile *profile = jl_profile_create();
+    profile->facts.start_unix_time = 1800000000 * JL_SECOND;
     uint32_t callers = 0;
     for (int i = 0; i < depth - 1 + samples; i++) {
         char name[16];
@@ -71,12 +80,18 @@ static struct pushed push_profile(int samples, int depth)
     char *stem = jl_must_format("%s/p", mkdtemp(folder));
     struct jl_spool spool;
     struct jl_error error;
-    assert_true(jl_spool_open(&spool, stem, UINT64_MAX, &error));
-    assert_true(jl_pyroscope_spool(&spool, "name=x", profile, &error));
+    assert_true(jl_spool_open(&spool, stem, 0, &error)); /* too small for even one period */
+    jl_pyroscope_spool(&spool, "name=x", profile);
     struct pushed pushed = {0};
-    for (struct jl_spooled request; jl_spool_peek(&spool, &request);
-         jl_spooled_release(&request, true))
+    struct jl_spool_entries entries = jl_spool_list(&spool);
+    for (size_t i = 0; i < entries.count; i++) {
+        struct jl_spooled request;
+        assert_int_equal(jl_spool_read(&spool, &entries.items[i], &request), 0);
         count_request(&request, &pushed);
+        jl_spooled_deinit(&request);
+        assert_true(jl_spool_remove(&spool, &entries.items[i], NULL));
+    }
+    free(entries.items);
     jl_spool_close(&spool);
     assert_int_equal(remove(folder), 0);
     free(stem);
@@ -89,15 +104,15 @@ static void many_stacks_are_split(void **state)
 {
     (void)state;
     struct pushed pushed = push_profile(16001, 2);
-    assert_int_equal(pushed.requests, 2);
-    assert_int_equal(pushed.most_samples, 16000);
+    assert_in_range(pushed.requests, 2, 3);
+    assert_true(pushed.most_samples <= 16000);
 }
 
 static void deep_stacks_are_cut_and_split_by_size(void **state)
 {
     (void)state;
     struct pushed pushed = push_profile(2500, 1200);
-    assert_int_equal(pushed.requests, 2);
+    assert_in_range(pushed.requests, 9, 18); /* for 4.7 MB */
     assert_int_equal(pushed.deepest_stack, 1000);
 }
 

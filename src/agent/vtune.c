@@ -25,14 +25,24 @@ struct vtune_line {
     uint32_t end, line;
 };
 
-/* Serves all three events: each reads the fields that it has. */
+/* iJIT_Method_Load_V2. The unload event reads only as far as iJIT_Method_Load agrees with it. */
 struct vtune_method {
-    uint32_t id, parent_id;
+    uint32_t id;
     const char *name;
     const void *address;
     uint32_t size, line_count;
     const struct vtune_line *lines;
     const char *class_name, *file, *module;
+};
+
+/* iJIT_Method_Inline_Load. With 64-bit pointers the parent's id lies in the other's padding. */
+struct vtune_inlined_method {
+    uint32_t id, parent_id;
+    const char *name;
+    const void *address;
+    uint32_t size, line_count;
+    const struct vtune_line *lines;
+    const char *class_name, *file;
 };
 
 struct vtune {
@@ -162,7 +172,7 @@ static struct vtune_stretch take_vtune_run(struct vtune_pass *pass, struct vtune
 }
 
 static void load_vtune_method(struct vtune_pass *pass, struct vtune_method method,
-                              const char *inlined_name, const char *file)
+                              const char *inlined_name, uint32_t parent_id, const char *file)
 {
     struct jl_buffer *text = &pass->vtune->text, *lines = &pass->vtune->lines;
     const struct jitlens_function *function = pass->code->function;
@@ -185,7 +195,13 @@ static void load_vtune_method(struct vtune_pass *pass, struct vtune_method metho
     method.module = function->module ? method.name + module_offset : NULL;
     method.lines = file ? (const struct vtune_line *)(void *)lines->bytes : NULL;
     method.line_count = file ? (uint32_t)(lines->size / sizeof *method.lines) : 0;
-    notify_vtune(inlined_name ? VTUNE_INLINE_LOAD : VTUNE_LOAD_WITH_MODULE, &method);
+    struct vtune_inlined_method inlined = {method.id,      parent_id,          method.name,
+                                           method.address, method.size,        method.line_count,
+                                           method.lines,   .file = method.file};
+    if (inlined_name)
+        notify_vtune(VTUNE_INLINE_LOAD, &inlined);
+    else
+        notify_vtune(VTUNE_LOAD_WITH_MODULE, &method);
 }
 
 static void send_vtune_methods(struct vtune_pass *pass, struct vtune_stretch rest,
@@ -196,13 +212,12 @@ static void send_vtune_methods(struct vtune_pass *pass, struct vtune_stretch res
         struct vtune_stretch run = take_vtune_run(pass, &rest);
         struct vtune_method method = {
             .id = pass->next_id++,
-            .parent_id = parent_id,
             .name = function->name,
             .address = (const char *)function->code + run.start,
             .size = run.end - run.start,
         };
         if (!pass->is_unloading)
-            load_vtune_method(pass, method, inlined_name, run.file);
+            load_vtune_method(pass, method, inlined_name, parent_id, run.file);
         else if (!inlined_name)
             notify_vtune(VTUNE_UNLOAD, &method);
         for (size_t i = run.next_inline; i < rest.next_inline; i = inline_after(function, i)) {

@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 from harness import (BUILD, PROGRAMS, ROOT, assert_share, folded, record, run, tool)
-from harness.library import CLIENT, DEMO, TOY, Perf, environment, needs_x86, sanitizer_flags
+from harness.library import (CLIENT, DEMO, I386_GCC, PAIR, TOY, Perf, environment, needs_x86,
+                             sanitizer_flags)
 
 
 def samply_leaves(perf):
@@ -37,12 +38,16 @@ def test_samply_names_inherited_code_in_a_child(tmp_path, output):
 
 
 @needs_x86
-def test_vtune_collector_gets_the_right_events(tmp_path):
-    collector = tmp_path / "collector.so"
-    run("gcc", "-shared", "-fPIC", "-I", tool("ittapi") / "include",
-        PROGRAMS / "vtune_collector.c", "-o", collector)
-    events = run(CLIENT, "tables",
-                 env=environment(tmp_path, "vtune", INTEL_JIT_PROFILER64=str(collector))).stdout
+@pytest.mark.parametrize("bits", [64, 32])
+def test_vtune_collector_gets_the_right_events(tmp_path, bits):
+    collector, client = tmp_path / "collector.so", CLIENT
+    run(*(I386_GCC if bits == 32 else ["gcc"]), "-shared", "-fPIC", "-I",
+        tool("ittapi") / "include", PROGRAMS / "vtune_collector.c", "-o", collector)
+    if bits == 32:
+        client = tmp_path / "client"
+        run(*I386_GCC, f"-I{PAIR}", PAIR / "jitlens.c", PROGRAMS / "library_client.c", "-o", client)
+    events = run(client, "tables", env=environment(
+        tmp_path, "vtune", **{f"INTEL_JIT_PROFILER{bits}": str(collector)})).stdout
     first = int(re.search(r"#(\d+)", events)[1])
     assert first >= 1000
     assert re.sub(r"#(\d+)", lambda id: f"#{int(id[1]) - first}", events).splitlines() == [
@@ -52,10 +57,10 @@ def test_vtune_collector_gets_the_right_events(tmp_path):
         "inline #2 in #1 'inner' 12+4 c.src 4:30",
         "load #3 unit 'whole [optimised]' 24+8 d.src 8:40",
         "load #4 - 'plain' 64+8 -",
-        "unload #4",
+        "unload #4 'plain' 64+8 -",
         "load #5 - 'plain' 128+8 -",
-        "unload #0",
-        "unload #3",
+        "unload #0 'whole' 0+24 -",
+        "unload #3 'whole' 24+8 -",
     ]
 
 

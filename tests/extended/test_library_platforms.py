@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, run, tool
-from harness.library import (DEMO, PAIR, STRICT, SUITE_SOURCES, TOY_SOURCES, environment, run_suite,
-                             sanitizer_flags)
+from harness import BUILD, PROGRAMS, ROOT, jitlens, run, tool
+from harness.library import (CLIENT, DEMO, I386_GCC, PAIR, STRICT, SUITE_SOURCES, TOY_SOURCES,
+                             environment, needs_x86, run_suite, sanitizer_flags)
 
 WRAP = "-Wl," + ",".join(f"--wrap={name}" for name in "malloc calloc realloc free strdup".split())
 SYSTEMS = ROOT / "tests" / "library" / "systems"
@@ -43,6 +43,42 @@ def test_the_pair_links_into_a_static_aarch64_program(tmp_path):
     run("aarch64-linux-gnu-gcc", "-static", f"-I{PAIR}", PAIR / "jitlens.c", TOY_MAIN, *TOY_SOURCES,
         "-pthread", "-o", toy)
     run("qemu-aarch64", toy, "-s", "0", DEMO, env=environment(tmp_path, "gdb"))
+
+
+@needs_x86
+def test_32_bit_x86_passes_the_cases_that_need_no_debugger_or_unwind_rows(tmp_path):
+    sources = [path for path in SUITE_SOURCES
+               if path.stem in ("main", "support", "agent", "files", "registry")]
+    run(*I386_GCC, "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64", f"-I{PAIR}", f"-I{ROOT}/src",
+        *sources, PAIR / "jitlens.c", WRAP, "-o", tmp_path / "suite")
+    cases = [name for path in sources
+             for name, body in re.findall(r"^CASE\((\w+)\)(.*?)^}", path.read_text(), re.M | re.S)
+             if not re.search(r"(?i)gdb|\.rows", body)]
+    assert len(cases) > 20
+    assert f"{len(cases)} cases, 0 failed" in run(tmp_path / "suite", *cases, cwd=tmp_path).stdout
+
+
+@needs_x86
+def test_32_bit_x86_has_the_layouts_that_readers_expect(tmp_path):
+    client = tmp_path / "client"
+    run(*I386_GCC, "-g", f"-I{PAIR}", PAIR / "jitlens.c", PROGRAMS / "library_client.c",
+        "-o", client)
+    dumps = []
+    for program, folder in [(client, tmp_path / "32"), (CLIENT, tmp_path / "64")]:
+        folder.mkdir()
+        run(program, "tables", env=environment(folder, "jitdump"))
+        dumps += folder.glob("*.dump")
+    ours, usual = (re.findall(r"\d+ bytes\b.*|\d+ errors", jitlens("check", "--list", dump).stdout)
+                   for dump in dumps)
+    assert ours == usual and len(ours) == 5 and dumps[0].stat().st_size == dumps[1].stat().st_size
+
+    # The list stays empty here, but another engine in the process may link to this descriptor.
+    refusal = run(client, "tables", env=environment(tmp_path, "gdb"), status=1).stderr
+    assert "not supported on 32-bit CPUs" in refusal
+    questions = ["sizeof __jit_debug_descriptor", "(int)&((struct debugger_descriptor *)0)->first",
+                 "sizeof(struct debugger_entry)", "(int)&((struct debugger_entry *)0)->image_size"]
+    answers = run("gdb", "-nx", "-batch", *(f"-ex=print {text}" for text in questions), client)
+    assert re.findall(r"= (\d+)", answers.stdout) == ["16", "12", "20", "12"]
 
 
 def test_thread_sanitizer(tmp_path):

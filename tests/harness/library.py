@@ -18,6 +18,9 @@ PAIR = BUILD / "single"
 SUITE_SOURCES = sorted((ROOT / "tests" / "library").glob("*.c"))
 TOY_SOURCES = [path for path in sorted(DEMO.parent.glob("*.c")) if path.name != "main.c"]
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+# Its programs run as they are on x86-64, with the cross compiler's own libc.
+I386_GCC = ["i686-linux-gnu-gcc", "-Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2",
+            "-Wl,-rpath,/usr/i686-linux-gnu/lib"]
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86-64 machine code")
 

@@ -231,7 +231,7 @@ CASE(tsc_timestamps_are_flagged_and_real)
 {
     struct jitlens_agent *agent;
     setenv("JITDUMP_USE_ARCH_TIMESTAMP", "1", 1);
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
     agent = open_agent(JITLENS_JITDUMP, 0);
     uint64_t before = __builtin_ia32_rdtsc();
     CHECK_OK(jitlens_register(agent, "f", some_code, 1));

@@ -37,7 +37,10 @@ unsigned NotifyEvent(unsigned event, void *data)
         printf("inline #%u in #%u", inlined->method_id, inlined->parent_method_id);
         PRINT_CODE(inlined);
     } else if (event == iJVM_EVENT_TYPE_METHOD_UNLOAD_START) {
-        printf("unload #%u\n", ((const iJIT_Method_Load *)data)->method_id);
+        const iJIT_Method_Load *gone = data;
+        printf("unload #%u", gone->method_id);
+        print_code(gone->method_name, gone->method_load_address, gone->method_size,
+                   gone->source_file_name, gone->line_number_table, gone->line_number_size);
     } else {
         printf("event %u\n", event);
     }

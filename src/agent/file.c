@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     /* O_NONBLOCK, because a FIFO may have been put there. */
     OUTPUT_OPEN_FLAGS = O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY,
-    WRITES_BETWEEN_LIMIT_READS = 128,
     HIGHEST_DESCRIPTOR_SEARCHED = 4096
 };
 
@@ -116,7 +114,7 @@ enum jitlens_status jl_file_open(struct jl_file *file, bool *is_new)
     if (!*is_new && errno == EEXIST)
         descriptor = open(file->path, OUTPUT_OPEN_FLAGS);
     file->descriptor = jl_move_above_standard_streams(descriptor);
-    file->writes_until_limit_is_read = 0;
+    file->has_size_limit = true;
     if (file->descriptor < 0)
         return explain_failed_open(file->path);
 
@@ -135,18 +133,23 @@ void jl_file_close(struct jl_file *file)
     file->descriptor = -1;
 }
 
+/* If another engine has just emptied the file, this makes it grow. */
 void jl_file_cut(struct jl_file *file, uint64_t size)
 {
-    while (ftruncate(file->descriptor, (off_t)size) != 0 && errno == EINTR)
-        continue;
+    struct jl_held_signals held;
+    int result;
+    jl_hold_write_signals(&held);
+    do
+        result = ftruncate(file->descriptor, (off_t)size);
+    while (result != 0 && errno == EINTR);
+    jl_release_write_signals(&held, result != 0);
 }
 
 bool jl_file_fits_size_limit(struct jl_file *file, size_t size)
 {
-    struct rlimit limit;
-    bool is_limited = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-    file->writes_until_limit_is_read = is_limited ? 0 : WRITES_BETWEEN_LIMIT_READS;
-    return !is_limited || jl_file_size(file) + size <= (uint64_t)limit.rlim_cur;
+    uint64_t limit;
+    file->has_size_limit = jl_file_size_limit(&limit);
+    return !file->has_size_limit || jl_file_size(file) + size <= limit;
 }
 
 enum jitlens_status jl_file_undo_write(struct jl_file *file, ssize_t written, size_t size)

@@ -11,7 +11,7 @@
 
 #include "agent/status.h"
 #include "base/buffer.h"
-#include "base/os.h"
+#include "base/quiet_write.h"
 
 #ifndef PATH_MAX
 #define PATH_MAX 4096
@@ -22,8 +22,8 @@ enum {
 };
 
 struct jl_file {
-    int descriptor; /* -1: closed */
-    unsigned writes_until_limit_is_read;
+    int descriptor;      /* -1: closed */
+    bool has_size_limit; /* when that was last asked */
     uint64_t size_at_fork;
     char path[PATH_MAX];
 };
@@ -39,16 +39,13 @@ enum jitlens_status jl_file_undo_write(struct jl_file *file, ssize_t written, si
 JL_AROUND_SYSTEM_CALL enum jitlens_status jl_file_append(struct jl_file *file, const void *bytes,
                                                          size_t size)
 {
-    ssize_t written;
-    /* A write that starts at RLIMIT_FSIZE raises SIGXFSZ. Asking each time would cost half a write.
-     */
-    if (file->writes_until_limit_is_read-- == 0 && !jl_file_fits_size_limit(file, size)) {
+    /* Where a limit is known, asking first keeps part of a piece from showing for a moment. */
+    if ((file->has_size_limit || !JL_SIZE_SIGNAL_GOES_TO_THREAD) &&
+        !jl_file_fits_size_limit(file, size)) {
         errno = EFBIG;
         return jl_file_undo_write(file, -1, size);
     }
-    do
-        written = write(file->descriptor, bytes, size);
-    while (written < 0 && errno == EINTR);
+    ssize_t written = jl_write_quietly(file->descriptor, bytes, size);
     return written == (ssize_t)size ? JITLENS_OK : jl_file_undo_write(file, written, size);
 }
 

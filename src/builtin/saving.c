@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 #include "agent/file.h"
@@ -12,17 +11,14 @@
 
 /* Returns an errno value, or 0. The sink is too large for a small thread's stack. */
 static int export_own_profile(const struct jitlens_profiler *profiler, enum jitlens_format format,
-                              jl_sink_writer *take, void *context, int descriptor)
+                              jl_sink_writer *take, void *context)
 {
     const struct jl_profile *profile = profiler->recorder.profile;
     struct jl_export_options options = {.by_weight = profiler->has_hand_samples};
     struct jl_sink *sink = malloc(sizeof *sink);
     if (!sink)
         return ENOMEM;
-    if (take)
-        jl_sink_init(sink, take, context);
-    else
-        jl_sink_init_fd(sink, descriptor);
+    jl_sink_init(sink, take, context);
     (format == JITLENS_FORMAT_FOLDED ? jl_export_folded : jl_export_firefox)(profile, &options,
                                                                              sink);
     /* The format has nowhere else to say so. */
@@ -51,28 +47,27 @@ int jl_profile_file_open(const char *path)
     return jl_move_above_standard_streams(descriptor);
 }
 
-/* A closed pipe, or a limit on file sizes, raises a signal that would end the host. */
-static int export_with_signals_held(const struct jitlens_profiler *profiler,
-                                    enum jitlens_format format, int descriptor)
+struct profile_file {
+    int descriptor;
+    bool is_plain;
+    uint64_t size;
+};
+
+static int write_to_profile_file(void *context, const void *bytes, size_t size)
 {
-    sigset_t signals, before;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
-#ifdef F_SETNOSIGPIPE
-    fcntl(descriptor, F_SETNOSIGPIPE, 1);
-#endif
-    pthread_sigmask(SIG_BLOCK, &signals, &before);
-    int error = export_own_profile(profiler, format, NULL, NULL, descriptor);
-    int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
-    if ((error == EPIPE || error == EFBIG) && sigpending(&signals) == 0 &&
-        sigismember(&signals, raised)) {
-        sigemptyset(&signals);
-        sigaddset(&signals, raised);
-        sigwait(&signals, &raised);
+    struct profile_file *file = context;
+    uint64_t limit;
+    file->size += size;
+    if (file->is_plain && jl_file_size_limit(&limit) && file->size > limit)
+        return EFBIG;
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            jl_write_quietly(file->descriptor, (const char *)bytes + done, size - done);
+        if (written <= 0)
+            return written ? errno : EIO;
+        done += (size_t)written;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
+    return 0;
 }
 
 enum jitlens_status jl_profile_file_write(const struct jitlens_profiler *profiler,
@@ -80,10 +75,14 @@ enum jitlens_status jl_profile_file_write(const struct jitlens_profiler *profile
                                           const char *name)
 {
     struct stat status;
-    bool is_plain = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    int error = is_plain && ftruncate(descriptor, 0) != 0
+    struct profile_file file = {descriptor,
+                                fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)};
+#ifdef F_SETNOSIGPIPE
+    fcntl(descriptor, F_SETNOSIGPIPE, 1); /* on these systems it would go to the process */
+#endif
+    int error = file.is_plain && ftruncate(descriptor, 0) != 0
                     ? errno
-                    : export_with_signals_held(profiler, format, descriptor);
+                    : export_own_profile(profiler, format, write_to_profile_file, &file);
     if (close(descriptor) != 0 && !error && errno != EINTR)
         error = errno;
     return status_of_export(error, name);
@@ -122,7 +121,7 @@ jitlens_profiler_write(struct jitlens_profiler *profiler, enum jitlens_format fo
     if (status)
         return status;
     struct jl_host_state host = jl_host_state_save();
-    status = status_of_export(export_own_profile(profiler, format, take, context, -1),
+    status = status_of_export(export_own_profile(profiler, format, take, context),
                               "the profile through its callback");
     jl_host_state_restore(host);
     return status;

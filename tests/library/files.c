@@ -1,6 +1,8 @@
 /* The map and the dump among other writers, other users and failing disks. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -61,6 +63,16 @@ CASE(only_macos_limits_the_length_of_the_path)
     jitlens_close(agent);
 }
 
+static int descriptor_of(const char *path)
+{
+    struct stat file, open_file;
+    int descriptor = 0;
+    CHECK(stat(path, &file) == 0);
+    while (fstat(descriptor, &open_file) != 0 || open_file.st_ino != file.st_ino)
+        CHECK(++descriptor < 1024);
+    return descriptor;
+}
+
 CASE(files_are_private_and_close_on_exec)
 {
     umask(0);
@@ -69,12 +81,9 @@ CASE(files_are_private_and_close_on_exec)
     CHECK(fcntl(STDIN_FILENO, F_GETFD) == -1);
     const char *paths[] = {map_path(getpid()), dump_path(getpid())};
     for (size_t i = 0; i < 2; i++) {
-        struct stat file, open_file;
-        int descriptor = 0;
+        struct stat file;
         CHECK(stat(paths[i], &file) == 0 && (file.st_mode & 0777) == 0600);
-        while (fstat(descriptor, &open_file) != 0 || open_file.st_ino != file.st_ino)
-            CHECK(++descriptor < 1024);
-        CHECK(fcntl(descriptor, F_GETFD) == FD_CLOEXEC);
+        CHECK(fcntl(descriptor_of(paths[i]), F_GETFD) == FD_CLOEXEC);
     }
     jitlens_close(agent);
 }
@@ -219,6 +228,76 @@ CASE(a_size_limit_is_an_error_and_never_a_signal)
     jitlens_close(agent);
 }
 
+static bool is_pending(int number)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
+static void check_refused_at_a_new_limit(struct jitlens_agent *agent)
+{
+    CHECK_OK(jitlens_register(agent, "before", some_code, 8));
+    limit_file_size(1);
+    enum jitlens_status status = jitlens_register(agent, "refused", some_code, 8);
+    limit_file_size(RLIM_INFINITY);
+    CHECK_FAILS(status, JITLENS_SYSTEM_ERROR, "too large");
+}
+
+CASE(a_size_limit_that_comes_later_leaves_the_hosts_signals_as_they_were)
+{
+    struct jitlens_agent *agent = open_agent(FILES, 0);
+    sigset_t signals, mask;
+    check_refused_at_a_new_limit(agent);
+    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGXFSZ) == 0);
+    CHECK(pthread_sigmask(SIG_BLOCK, &signals, &mask) == 0 && !sigismember(&mask, SIGXFSZ));
+    check_refused_at_a_new_limit(agent);
+    CHECK(!is_pending(SIGXFSZ) && raise(SIGXFSZ) == 0);
+    check_refused_at_a_new_limit(agent);
+    CHECK(is_pending(SIGXFSZ));
+    CHECK(read_dump(dump_path(getpid())).count == 3);
+    CHECK(count_lines(read_file(map_path(getpid()), NULL)) == 3);
+    jitlens_close(agent);
+}
+
+static atomic_bool has_written_enough;
+
+static void *lower_and_raise_limit(void *unused)
+{
+    while (!has_written_enough) {
+        limit_file_size(1);
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        limit_file_size(RLIM_INFINITY);
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+    }
+    return unused;
+}
+
+CASE(another_thread_may_lower_the_size_limit_at_any_moment)
+{
+    struct jitlens_agent *agent = open_agent(JITLENS_JITDUMP, 0);
+    pthread_t thread;
+    size_t written = 0;
+    CHECK(pthread_create(&thread, NULL, lower_and_raise_limit, NULL) == 0);
+    for (unsigned changes = 0; changes < 100;) {
+        bool is_written = jitlens_register(agent, "name", some_code, 8) == JITLENS_OK;
+        written += is_written;
+        changes += is_written == changes % 2;
+    }
+    has_written_enough = true;
+    CHECK(pthread_join(thread, NULL) == 0 && read_dump(dump_path(getpid())).count == written);
+    jitlens_close(agent);
+}
+
+CASE(a_closed_pipe_in_the_place_of_a_file_is_an_error)
+{
+    struct jitlens_agent *agent = open_agent(JITLENS_PERFMAP, 0);
+    int ends[2], descriptor = descriptor_of(map_path(getpid()));
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], descriptor) == descriptor);
+    CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    CHECK_FAILS(jitlens_register(agent, "name", some_code, 8), JITLENS_SYSTEM_ERROR, "pipe");
+    jitlens_close(agent);
+}
+
 struct family {
     struct jitlens_agent *agents[2];
     size_t inherited;
@@ -231,7 +310,9 @@ static void check_inheritance(void *context)
     struct dump dump = read_dump(dump_path(getpid()));
     CHECK(dump.header.pid == (uint32_t)getpid() && dump.count == family->inherited);
     CHECK(dump.functions->load.tid == (uint32_t)getpid() + EXPECTED_THREAD_ID_OFFSET);
-    CHECK(dump.functions->frames.size && dump.functions[1].code[99999] == 0x5a);
+    bool has_unwind_data = sizeof(void *) == 8;
+    CHECK((dump.functions->frames.size > 0) == has_unwind_data);
+    CHECK(dump.functions[1].code[99999] == 0x5a);
     CHECK(count_lines(read_file(map_path(getpid()), NULL)) == family->inherited);
     CHECK(count_markers(getppid()) == 0 && count_markers(getpid()) == (JL_OS != JL_OS_MACOS));
 

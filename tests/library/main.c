@@ -78,6 +78,7 @@ static bool run_case(const struct test_case *test)
 int main(int argc, char **argv)
 {
     size_t run = 0, failed = 0;
+    signal(SIGXFSZ, SIG_DFL); /* which whatever runs this may have ignored */
     unsetenv("JITLENS");
     unsetenv("JITLENS_RECORDING");
     for (size_t i = 0; i < case_count; i++) {

@@ -347,7 +347,7 @@ JITLENS_API enum jitlens_status jitlens_unregister(struct jitlens_agent *agent, 
  *            making a frame record. A stack that does not reach its root is marked incomplete.
  * Clocks     A clock needs x86-64 or AArch64, and Linux, macOS, FreeBSD or NetBSD. It takes two
  *            threads and a signal, whose handler runs on a thread's alternate stack if it has one.
- *            Time that a thread spends with the signal blocked is counted as lost.
+ *            Time in which a thread cannot be signalled is a row [not sampled: REASON].
  * EINTR      The handler has SA_RESTART, but a signal still ends poll(), nanosleep() and their like
  *            with EINTR. JITLENS_CLOCK_CPU signals only a thread that it has just seen running, so
  *            what remains is a call that is being entered or left at that moment, and on Linux
@@ -456,11 +456,11 @@ JITLENS_API enum jitlens_status jitlens_profiler_mark(struct jitlens_profiler *p
 struct jitlens_profiler_counts {
     size_t struct_size;
     size_t memory;     /* how much of memory_limit is used */
-    uint64_t samples;  /* in the profile */
+    uint64_t samples;  /* in the profile, with a stack */
     uint64_t complete; /* of those, with a stack that reached its root */
     uint64_t unnamed;  /* of those, with a frame that is neither registered nor in a library */
     uint64_t merged;   /* of those, taken late, and so given the stack of the next one */
-    uint64_t lost;     /* samples that were due, and markers, that are not in the profile */
+    uint64_t lost;     /* samples that were due and have no stack, and markers that are left out */
 };
 
 /* Fills in counts, whose struct_size you have set. The profiler may be running. */

@@ -52,6 +52,11 @@ static void record_taken_sample(void *context, const struct jl_taken_sample *tak
     struct jitlens_profiler *profiler = context;
     struct jl_recorder *recorder = &profiler->recorder;
     const struct jl_sample_request *request = &taken->request;
+    /* Whether such time was the guest's is not known. */
+    if (taken->unsampled_reason && recorder->is_guest_only) {
+        recorder->counts.lost += request->count;
+        return;
+    }
     if (!jl_recorder_admits(recorder, request->count))
         return;
     struct jl_sample sample = {.time = taken->time - profiler->start_time,
@@ -63,7 +68,10 @@ static void record_taken_sample(void *context, const struct jl_taken_sample *tak
                                .flags = request->is_waiting ? JL_SAMPLE_WAITING : 0};
     if (request->is_waiting)
         sample.time -= JL_MIN(sample.time, sample.weight - profiler->period);
-    jl_recorder_add_sample(recorder, jl_recorder_begin_stack(recorder, taken->stack), sample);
+    if (taken->unsampled_reason)
+        jl_recorder_add_unsampled(recorder, taken->unsampled_reason, sample);
+    else
+        jl_recorder_add_sample(recorder, jl_recorder_begin_stack(recorder, taken->stack), sample);
 }
 
 /* A walk that began after a region was retired cannot have found it. */

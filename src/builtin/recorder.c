@@ -67,7 +67,7 @@ void jl_recorder_finish(struct jl_recorder *recorder, uint64_t duration)
         jl_profile_note(profile, "Some code was not registered while the profiler ran. To name "
                                  "earlier code, open the agent with JITLENS_REMEMBER.");
     profile->facts.duration = duration;
-    profile->facts.lost = recorder->counts.lost;
+    profile->facts.lost = recorder->counts.lost - recorder->unsampled;
     profile->facts.is_finished = true;
     free_recorder_maps(recorder);
 }
@@ -126,6 +126,21 @@ void jl_recorder_add_named(struct jl_recorder *recorder, struct jl_growing_stack
                            const struct jitlens_frame *frame)
 {
     grow_stack(recorder->profile, stack, jl_location_of_named(recorder, frame));
+}
+
+void jl_recorder_add_unsampled(struct jl_recorder *recorder, const char *reason,
+                               struct jl_sample sample)
+{
+    struct jl_profile *profile = recorder->profile;
+    struct jl_growing_stack stack = {0};
+    grow_stack(profile, &stack,
+               jl_profile_mark(profile, jl_ending_name(JL_END_NOT_SAMPLED), reason));
+    sample.stack = stack.row;
+    sample.ending = JL_END_NOT_SAMPLED;
+    if (!profile->failed)
+        jl_profile_add_sample(profile, sample);
+    recorder->counts.lost += sample.count;
+    recorder->unsampled += profile->failed ? 0 : sample.count;
 }
 
 bool jl_recorder_add_sample(struct jl_recorder *recorder, struct jl_growing_stack stack,

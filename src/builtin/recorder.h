@@ -11,6 +11,7 @@ struct jl_recorder {
     bool is_guest_only;
     size_t memory_limit;
     struct jitlens_profiler_counts counts;
+    uint64_t unsampled; /* of counts.lost, those that have a marked row */
     uint32_t process;
     struct jl_map threads;       /* rows, by id */
     struct jl_map unknown_pages; /* locations */
@@ -45,6 +46,10 @@ void jl_recorder_add_found(struct jl_recorder *recorder, struct jl_growing_stack
                            struct jl_found_frame frame);
 void jl_recorder_add_named(struct jl_recorder *recorder, struct jl_growing_stack *stack,
                            const struct jitlens_frame *frame);
+
+/* Time with no stack is a marked row, so that the shares of the other rows are true. */
+void jl_recorder_add_unsampled(struct jl_recorder *recorder, const char *reason,
+                               struct jl_sample sample);
 
 /* These give false, and count the loss, if memory has run out. */
 bool jl_recorder_add_sample(struct jl_recorder *recorder, struct jl_growing_stack stack,

@@ -52,6 +52,7 @@ static void walk_in_booth(void *context)
     jl_registers_of_context(booth->interrupted, &registers);
     struct jl_taken_sample *sample = (void *)&booth->queue[booth->written % QUEUE_BYTES];
     sample->request = booth->request;
+    sample->unsampled_reason = NULL;
     sample->time = jl_os_read_clock(CLOCK_MONOTONIC);
     sample->stack = jl_walker_walk(booth->walker, &registers);
     sample->stack.frames = memcpy(sample + 1, sample->stack.frames,
@@ -111,14 +112,14 @@ static enum jitlens_status check_signal_is_free(int number, struct sigaction *ac
 
 /*
  * No other handler may run on the booth's stack, or leave ours by a jump. That goes for the signal
- * of thread cancellation too, which sigfillset() leaves out. A sandbox needs its SIGSYS.
+ * of thread cancellation too, which sigfillset() leaves out.
  */
 static int install_sampling_handler(int number)
 {
     struct sigaction action = {.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     action.sa_sigaction = handle_sampling_signal;
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    sigdelset(&action.sa_mask, SIGSYS);
+    sigdelset(&action.sa_mask, JL_SIGNAL_OPEN_IN_HANDLER);
     return sigaction(number, &action, NULL) == 0 ? 0 : errno;
 }
 
@@ -208,6 +209,9 @@ uint64_t jl_sampler_drain(struct jl_sampler *sampler, jl_sample_visitor *visit, 
             booth->read += queued_size(sample);
         }
     }
+    for (struct jl_unsampled unsampled; jl_ticker_take_unsampled(sampler->ticker, &unsampled);)
+        visit(context, &(struct jl_taken_sample){unsampled.request, unsampled.time,
+                                                 .unsampled_reason = unsampled.reason});
     return atomic_exchange(&sampler->lost, 0) + jl_ticker_take_lost(sampler->ticker);
 }
 

@@ -12,6 +12,7 @@ struct jl_taken_sample {
     struct jl_sample_request request;
     uint64_t time; /* on the monotonic clock */
     struct jl_found_stack stack;
+    const char *unsampled_reason; /* NULL unless there is no stack */
 };
 
 struct jl_sampler;

@@ -82,6 +82,18 @@ bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_coun
     return false;
 }
 
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run_unanswered)
+{
+    (void)source, (void)thread;
+    return has_run_unanswered;
+}
+
+void jl_thread_read_name(struct jl_thread_source *source, struct jl_listed_thread *thread)
+{
+    (void)source, (void)thread;
+}
+
 #endif
 
 int jl_thread_spawn(pthread_t *thread, void *(*run)(void *), void *argument)

@@ -30,7 +30,7 @@ struct jl_thread_source {
     struct jl_state_file {
         uint32_t thread;
         int descriptor;
-    } state_files[JL_KEPT_STATE_FILES];
+    } state_files[JL_KEPT_STATE_FILES], status_file;
     /* The BSDs */
     void *listing;
     size_t listing_size;
@@ -63,11 +63,25 @@ bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time);
 enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
                                      const struct jl_listed_thread *thread, uint64_t cpu_time);
 
-/* For one that has the signal pending. Where the system will not say, having run shows it. */
+/*
+ * Where the system will not say, the answer is has_run_unanswered: whether the thread has run with
+ * the signal pending.
+ */
 bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
-                             bool has_run);
-void jl_thread_interrupt(const struct jl_thread_source *source,
+                             bool has_run_unanswered);
+
+/* Returns whether the signal was sent. */
+bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread);
+
+/* Fills in the name where listing does not. Leaves it alone if the thread has ended. */
+void jl_thread_read_name(struct jl_thread_source *source, struct jl_listed_thread *thread);
+
+/*
+ * The handler blocks every signal but this one, which a sandbox needs. A host that blocks them all
+ * cannot block the two that libc keeps, so the mask tells a running handler from such a host.
+ */
+#define JL_SIGNAL_OPEN_IN_HANDLER SIGSYS
 
 /* Asks that the calling thread be woken on time. */
 void jl_thread_ask_for_punctuality(void);

@@ -49,10 +49,10 @@ static bool find_thread_clock(uint32_t thread, clockid_t *clock)
     return clock_getcpuclockid2(thread, CPUCLOCK_WHICH_TID, clock) == 0;
 }
 
-void jl_thread_interrupt(const struct jl_thread_source *source,
+bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread)
 {
-    thr_kill(thread->id, source->signal);
+    return thr_kill(thread->id, source->signal) == 0;
 }
 
 void jl_registers_of_context(const void *context, struct jl_registers *registers)
@@ -101,10 +101,10 @@ static bool find_thread_clock(uint32_t thread, clockid_t *clock)
     return clock_getcpuclockid2(P_LWPID, thread, clock) == 0;
 }
 
-void jl_thread_interrupt(const struct jl_thread_source *source,
+bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread)
 {
-    _lwp_kill((lwpid_t)thread->id, source->signal);
+    return _lwp_kill((lwpid_t)thread->id, source->signal) == 0;
 }
 
 void jl_registers_of_context(const void *context, struct jl_registers *registers)
@@ -182,13 +182,6 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
 {
     (void)source, (void)cpu_time;
     return thread->is_runnable ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
-}
-
-bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
-                             bool has_run)
-{
-    (void)source, (void)thread;
-    return has_run;
 }
 
 void jl_thread_ask_for_punctuality(void)

@@ -20,9 +20,7 @@
 
 enum {
     FIELDS_FROM_STATE_TO_THREADS = 17,
-    FIELDS_FROM_STATE_TO_MASK = 29,
-    FIELDS_FROM_STATE_TO_CPU = 36,
-    SIGNALS_IN_MASK = 31
+    FIELDS_FROM_STATE_TO_CPU = 36
 };
 
 uint32_t jl_thread_own_id(void)
@@ -78,6 +76,7 @@ void jl_threads_close(struct jl_thread_source *source, bool is_inherited)
 {
     for (size_t i = 0; i < JL_KEPT_STATE_FILES; i++)
         close_state_file(&source->state_files[i]);
+    close_state_file(&source->status_file);
     if (!source->is_partial)
         close(source->directory);
     else if (!is_inherited)
@@ -129,30 +128,48 @@ bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time)
     return true;
 }
 
-/* Gives the fields of the thread's stat file that follow its name, or NULL. */
-static const char *read_state_fields(struct jl_thread_source *source, uint32_t thread, char *text,
-                                     size_t capacity)
+/* Reads one of a thread's files in /proc as a string, and keeps it open for the next time. */
+static bool read_state_file(const struct jl_thread_source *source, struct jl_state_file *file,
+                            uint32_t thread, const char *name, char *text, size_t capacity)
 {
-    struct jl_state_file *file = &source->state_files[thread % JL_KEPT_STATE_FILES];
     if (source->is_partial)
-        return NULL;
+        return false;
     if (file->thread != thread) {
         close_state_file(file);
-        snprintf(text, capacity, "%u/stat", (unsigned)thread);
+        snprintf(text, capacity, "%u/%s", (unsigned)thread, name);
         file->descriptor =
             jl_move_above_standard_streams(openat(source->directory, text, O_RDONLY | O_CLOEXEC));
         if (file->descriptor < 0)
-            return NULL;
+            return false;
         file->thread = thread;
     }
     ssize_t length = pread(file->descriptor, text, capacity - 1, 0);
     if (length <= 0) {
         close_state_file(file);
-        return NULL;
+        return false;
     }
     text[length] = '\0';
-    const char *name_end = strrchr(text, ')');
+    return true;
+}
+
+/* Gives the fields of the thread's stat file that follow its name, or NULL. */
+static const char *read_state_fields(struct jl_thread_source *source, uint32_t thread, char *text,
+                                     size_t capacity)
+{
+    struct jl_state_file *file = &source->state_files[thread % JL_KEPT_STATE_FILES];
+    const char *name_end =
+        read_state_file(source, file, thread, "stat", text, capacity) ? strrchr(text, ')') : NULL;
     return name_end && name_end[1] ? name_end + 2 : NULL;
+}
+
+void jl_thread_read_name(struct jl_thread_source *source, struct jl_listed_thread *thread)
+{
+    char text[1024];
+    const char *fields = read_state_fields(source, thread->id, text, sizeof text);
+    const char *start = fields ? strchr(text, '(') : NULL;
+    if (start)
+        snprintf(thread->name, sizeof thread->name, "%.*s", (int)(fields - start - strlen("() ")),
+                 start + 1);
 }
 
 static uint64_t number_in_state_fields(const char *field, int position)
@@ -190,20 +207,33 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     return is_elsewhere ? JL_THREAD_IS_QUEUED : JL_THREAD_RUNS;
 }
 
-bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
-                             bool has_run)
+static uint64_t signal_bit(int number)
 {
-    char text[1024];
-    const char *field = read_state_fields(source, thread->id, text, sizeof text);
-    if (!field || source->signal > SIGNALS_IN_MASK)
-        return has_run;
-    return number_in_state_fields(field, FIELDS_FROM_STATE_TO_MASK) >> (source->signal - 1) & 1;
+    return UINT64_C(1) << (number - 1);
 }
 
-void jl_thread_interrupt(const struct jl_thread_source *source,
+/* The stat file has only the first 31 signals. */
+bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
+                             bool has_run_unanswered)
+{
+    static const char heading[] = "\nSigBlk:";
+    char text[4096];
+    const char *line =
+        read_state_file(source, &source->status_file, thread->id, "status", text, sizeof text)
+            ? strstr(text, heading)
+            : NULL;
+    if (!line)
+        return has_run_unanswered;
+    uint64_t mask = strtoull(line + strlen(heading), NULL, 16);
+    uint64_t in_handler =
+        ~(signal_bit(JL_SIGNAL_OPEN_IN_HANDLER) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+    return mask & signal_bit(source->signal) && mask != in_handler;
+}
+
+bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread)
 {
-    syscall(SYS_tgkill, source->pid, thread->id, source->signal);
+    return syscall(SYS_tgkill, source->pid, thread->id, source->signal) == 0;
 }
 
 /*

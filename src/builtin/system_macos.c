@@ -77,20 +77,15 @@ enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
     return info.run_state == TH_STATE_RUNNING ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
 }
 
-bool jl_thread_blocks_signal(struct jl_thread_source *source, const struct jl_listed_thread *thread,
-                             bool has_run)
-{
-    (void)source, (void)thread;
-    return has_run;
-}
-
-/* Both calls look the thread up under a lock, so one that has just ended is only an error. */
-void jl_thread_interrupt(const struct jl_thread_source *source,
+/*
+ * Both calls look the thread up under a lock, so one that has just ended is only an error. So is a
+ * worker of a dispatch queue, which takes no signals.
+ */
+bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread)
 {
     pthread_t target = pthread_from_mach_thread_np(thread->handle);
-    if (target)
-        pthread_kill(target, source->signal);
+    return target && pthread_kill(target, source->signal) == 0;
 }
 
 void jl_thread_ask_for_punctuality(void)

@@ -21,6 +21,8 @@ enum {
     FEW_THREADS = 32,
     TICKS_UNTIL_IDLE = 64,
     TICKS_BETWEEN_IDLE_CHECKS = 8,
+    REQUESTS_BETWEEN_MASK_CHECKS = 32,
+    UNSAMPLED_PLACES = THREAD_PLACES,
     LARGEST_REQUEST = 1 << 30,
     REQUEST_IS_WAITING = 1 /* the count is in the other bits */
 };
@@ -32,7 +34,8 @@ struct ticked_thread {
     struct jl_listed_thread listed;
     uint64_t cpu_time;
     int64_t debt; /* CPU time that no sample stands for yet */
-    uint64_t idle_ticks;
+    uint64_t idle_ticks, times_due;
+    bool has_blocked; /* it has been seen with the signal blocked */
 };
 
 struct jl_ticker {
@@ -53,6 +56,8 @@ struct jl_ticker {
     size_t count, unplaced;
     struct ticked_thread *watched[THREAD_PLACES];
     struct ticked_thread places[THREAD_PLACES];
+    atomic_size_t unsampled_written, unsampled_read;
+    struct jl_unsampled unsampled[UNSAMPLED_PLACES];
 };
 
 static struct ticked_thread *find_place(struct jl_ticker *ticker, uint32_t id, uint32_t holder)
@@ -98,7 +103,8 @@ static void watch_thread(void *context, const struct jl_listed_thread *listed)
         if (!thread)
             return;
         /* A new thread's clock began at 0. Its first sample falls anywhere in its first period. */
-        thread->cpu_time = thread->idle_ticks = 0;
+        thread->cpu_time = thread->idle_ticks = thread->times_due = 0;
+        thread->has_blocked = false;
         if (ticker->is_first_listing || ticker->source.is_partial)
             jl_thread_cpu_time(listed, &thread->cpu_time);
         thread->debt = -(int64_t)(jl_hash_word(listed->id) % ticker->plan.period);
@@ -109,13 +115,47 @@ static void watch_thread(void *context, const struct jl_listed_thread *listed)
         thread->listed = *listed;
 }
 
+/* thread is NULL for one that has ended. */
+static void note_unsampled(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t periods,
+                           bool is_waiting, const char *reason)
+{
+    size_t written = ticker->unsampled_written;
+    bool has_room = written - ticker->unsampled_read < UNSAMPLED_PLACES;
+    uint32_t count = has_room ? (uint32_t)JL_MIN(periods, UINT32_MAX) : 0;
+    ticker->lost += periods - count;
+    if (!count)
+        return;
+    struct jl_unsampled *unsampled = &ticker->unsampled[written % UNSAMPLED_PLACES];
+    *unsampled = (struct jl_unsampled){
+        {0, count, is_waiting, "[ended]"}, jl_os_read_clock(CLOCK_MONOTONIC), reason};
+    if (thread) {
+        jl_thread_read_name(&ticker->source, &thread->listed);
+        unsampled->request.thread = thread->id;
+        memcpy(unsampled->request.name, thread->listed.name, sizeof thread->listed.name);
+    }
+    ticker->unsampled_written = written + 1;
+    ticker->requests++;
+}
+
+static bool has_ended(const struct ticked_thread *thread)
+{
+    return !jl_thread_cpu_time(&thread->listed, &(uint64_t){0});
+}
+
+static void note_ended(struct jl_ticker *ticker, uint64_t periods, bool is_waiting)
+{
+    note_unsampled(ticker, NULL, periods, is_waiting, "thread ended");
+}
+
+/* Debt is rounded up, as it is for a sample, since it began at a random point of a period. */
 static void forget_thread(struct jl_ticker *ticker, size_t position)
 {
     struct ticked_thread *thread = ticker->watched[position];
-    uint64_t unpaid = (uint64_t)JL_MAX(thread->debt, 0) / ticker->plan.period;
-    uint32_t unanswered = atomic_exchange(&thread->request, 0) >> 1;
+    uint64_t period = ticker->plan.period;
+    uint64_t unpaid = ((uint64_t)JL_MAX(thread->debt, 0) + period - 1) / period;
+    uint32_t asked = atomic_exchange(&thread->request, 0);
     if (!is_own_thread(ticker, thread->id))
-        ticker->lost += unpaid + unanswered;
+        note_ended(ticker, unpaid + (asked >> 1), asked & REQUEST_IS_WAITING);
     thread->id = 0;
     ticker->watched[position] = ticker->watched[--ticker->count];
 }
@@ -135,27 +175,55 @@ static void find_threads(struct jl_ticker *ticker, bool is_thorough)
 }
 
 /*
- * A thread that has not answered yet is waiting for a CPU or is in the kernel, and so is still
- * where it was; unless it blocks the signal, and then the time must not go to where it unblocks.
- * If it has run, the host may have taken or discarded the signal, so another is sent.
+ * Time with the signal blocked must not go to the place that unblocks it. Looking costs as much as
+ * a sample, so it is done every time only where there is cause, or much to misplace.
+ */
+static bool blocks_signal(struct jl_ticker *ticker, struct ticked_thread *thread, uint32_t count,
+                          bool has_run)
+{
+    bool is_unanswered = thread->request != 0;
+    bool is_checks_turn = thread->times_due++ % REQUESTS_BETWEEN_MASK_CHECKS == 0;
+    if (!is_unanswered && !is_checks_turn && !thread->has_blocked && count == 1)
+        return false;
+    bool blocks =
+        jl_thread_blocks_signal(&ticker->source, &thread->listed, is_unanswered && has_run);
+    thread->has_blocked |= blocks;
+    return blocks;
+}
+
+static void send_request(struct jl_ticker *ticker, struct ticked_thread *thread)
+{
+    ticker->requests++;
+    if (jl_thread_interrupt(&ticker->source, &thread->listed))
+        return;
+    uint32_t asked = atomic_exchange(&thread->request, 0);
+    if (!has_ended(thread))
+        note_unsampled(ticker, thread, asked >> 1, asked & REQUEST_IS_WAITING, "signal refused");
+    else
+        note_ended(ticker, asked >> 1, asked & REQUEST_IS_WAITING);
+}
+
+/*
+ * A thread that has not answered yet, and does not block the signal, is waiting for a CPU or is in
+ * the kernel, and so is still where it was. If it has run, the host may have taken or discarded the
+ * signal, so another is sent.
  */
 static void request_sample(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t periods,
                            bool is_waiting, bool has_run)
 {
-    uint32_t count = (uint32_t)JL_MIN(periods, LARGEST_REQUEST), asked = thread->request;
-    if (asked && (asked >= LARGEST_REQUEST ||
-                  jl_thread_blocks_signal(&ticker->source, &thread->listed, has_run))) {
-        ticker->lost += count;
+    uint32_t count = (uint32_t)JL_MIN(periods, LARGEST_REQUEST);
+    if (thread->request >= LARGEST_REQUEST || blocks_signal(ticker, thread, count, has_run)) {
+        note_unsampled(ticker, thread, count, is_waiting, "signal blocked");
         return;
     }
+    uint32_t asked = thread->request;
     if (!asked || !atomic_compare_exchange_strong(&thread->request, &asked, asked + (count << 1))) {
         memcpy(thread->name, thread->listed.name, sizeof thread->name);
         thread->request = count << 1 | is_waiting;
     } else if (!has_run) {
         return;
     }
-    jl_thread_interrupt(&ticker->source, &thread->listed);
-    ticker->requests++;
+    send_request(ticker, thread);
 }
 
 /*
@@ -176,7 +244,7 @@ static void tick_by_cpu_time(struct jl_ticker *ticker, struct ticked_thread *thr
         request_sample(ticker, thread, (uint64_t)periods, false, true);
     } else {
         periods = JL_MAX(periods - MOST_PERIODS_CARRIED, 0);
-        ticker->lost += (uint64_t)periods;
+        note_unsampled(ticker, thread, (uint64_t)periods, false, "ran between ticks");
     }
     thread->debt -= periods * period;
 }
@@ -325,19 +393,35 @@ int jl_ticker_start(struct jl_ticker *ticker)
     return error;
 }
 
+static void withdraw_requests(struct jl_ticker *ticker)
+{
+    for (size_t i = ticker->count; i-- > 0;) {
+        struct ticked_thread *thread = ticker->watched[i];
+        if (has_ended(thread)) {
+            forget_thread(ticker, i);
+            continue;
+        }
+        /* The latest period is only just due, and so is no loss. */
+        uint32_t asked = atomic_exchange(&thread->request, 0);
+        note_unsampled(ticker, thread, asked ? (asked >> 1) - 1 : 0, asked & REQUEST_IS_WAITING,
+                       "signal unanswered");
+    }
+}
+
 /* That includes the time of threads that ended between two ticks. */
 static void count_unsampled_time(struct jl_ticker *ticker)
 {
     uint64_t period = ticker->plan.period, time;
     for (size_t i = 0; i < ticker->count; i++) {
-        const struct ticked_thread *thread = ticker->watched[i];
+        struct ticked_thread *thread = ticker->watched[i];
         bool has_run = jl_thread_cpu_time(&thread->listed, &time) && time > thread->cpu_time;
         uint64_t used = has_run ? time - thread->cpu_time : 0;
         ticker->time_seen += used;
-        ticker->lost += (uint64_t)JL_MAX(thread->debt + (int64_t)used, 0) / period;
+        uint64_t unpaid = (uint64_t)JL_MAX(thread->debt + (int64_t)used, 0) / period;
+        note_unsampled(ticker, thread, unpaid, false, "ran between ticks");
     }
     time = jl_os_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    ticker->lost += time > ticker->time_seen ? (time - ticker->time_seen) / period : 0;
+    note_ended(ticker, time > ticker->time_seen ? (time - ticker->time_seen) / period : 0, false);
 }
 
 void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
@@ -350,19 +434,25 @@ void jl_ticker_stop(struct jl_ticker *ticker, bool is_inherited)
         join_own_thread(ticker->ticking);
         end_collector(ticker);
     }
-    jl_threads_close(&ticker->source, is_inherited);
-    for (size_t i = 0; i < ticker->count && !is_inherited; i++) {
-        /* The latest period is only just due, and so is no loss. */
-        uint32_t unanswered = atomic_exchange(&ticker->watched[i]->request, 0) >> 1;
-        ticker->lost += unanswered ? unanswered - 1 : 0;
-    }
+    if (!is_inherited)
+        withdraw_requests(ticker);
     if (!is_inherited && !ticker->plan.is_wall)
         count_unsampled_time(ticker);
+    jl_threads_close(&ticker->source, is_inherited);
 }
 
 void jl_ticker_destroy(struct jl_ticker *ticker)
 {
     free(ticker);
+}
+
+bool jl_ticker_take_unsampled(struct jl_ticker *ticker, struct jl_unsampled *unsampled)
+{
+    if (ticker->unsampled_read == ticker->unsampled_written)
+        return false;
+    *unsampled = ticker->unsampled[ticker->unsampled_read % UNSAMPLED_PLACES];
+    ticker->unsampled_read++;
+    return true;
 }
 
 uint64_t jl_ticker_take_lost(struct jl_ticker *ticker)

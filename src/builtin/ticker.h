@@ -24,6 +24,13 @@ struct jl_sample_request {
     char name[JL_THREAD_NAME_BYTES];
 };
 
+/* Periods that were due, and for which no stack could be had. */
+struct jl_unsampled {
+    struct jl_sample_request request; /* the thread is 0 for all those that have ended */
+    uint64_t time;                    /* on the monotonic clock */
+    const char *reason;
+};
+
 struct jl_ticker *jl_ticker_create(const struct jl_ticker_plan *plan); /* NULL: no memory */
 
 /* The signal must have its handler by now. Returns an errno value, or 0. */
@@ -36,7 +43,10 @@ void jl_ticker_destroy(struct jl_ticker *ticker); /* accepts NULL */
 /* For the signal handler. False if the calling thread has not been asked. */
 bool jl_ticker_take_request(struct jl_ticker *ticker, struct jl_sample_request *request);
 
-/* The periods that no sample stands for, since the last call. */
+/* For one thread at a time. False if there are no more. */
+bool jl_ticker_take_unsampled(struct jl_ticker *ticker, struct jl_unsampled *unsampled);
+
+/* The periods that there was no room to tell of, since the last call. */
 uint64_t jl_ticker_take_lost(struct jl_ticker *ticker);
 
 #endif

@@ -1,6 +1,7 @@
 /* What the profiler's clocks see, and what they do to the host. */
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "profiling.h"
@@ -122,16 +123,18 @@ CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
     toy_destroy(toy);
 
     const char *folded = end_session(session);
-    double all = (double)count_matching(folded, "guest ?;*");
+    double unsampled = (double)count_matching(folded, "guest ?;?not sampled*");
+    double all = (double)count_matching(folded, "guest ?;*") - unsampled;
     double whole = all - (double)count_matching(folded, "guest ?;?incomplete*");
     double seventy = (double)count_matching(folded, "guest ?;*;host_worker;seventy;work*") / all;
-    double lost = (double)count_matching(folded, "*lost samples?"),
-           expected = (double)time_of_workers / 1e6;
+    double ended = (double)count_matching(folded, "?ended?;*");
+    double expected = (double)time_of_workers / 1e6;
     dprintf(STDOUT_FILENO, "# %.0f samples in %.0f ms, %.2f%% whole, split %.1f%%\n", all, expected,
             100 * whole / all, 100 * seventy);
-    CHECK(whole >= 0.99 * all && all + lost > 0.95 * expected && all < 1.05 * expected);
+    CHECK(whole >= 0.99 * all && all + unsampled + ended > 0.98 * expected &&
+          all + unsampled < 1.02 * expected);
     CHECK(seventy > 0.67 && seventy < 0.73);
-    CHECK_SHARE(folded, "guest ?;*;host_worker;[st]*ty;work*", "guest ?;*", 0.99);
+    CHECK_SHARE(folded, "guest ?;*;host_worker;[st]*ty;work*", "guest ?;*;*", 0.99);
     CHECK_SHARE(folded, "*ty;work;host_callback;spin", "*;spin", 1);
     CHECK_SHARE(folded, "*ty;work;host_callback;again;tiny", "*;host_callback;*tiny", 1);
     for (size_t i = 0; i < JL_COUNT_OF(names); i++)
@@ -240,43 +243,145 @@ CASE(the_wall_clock_sees_a_sleeping_thread)
     CHECK(count_matching(folded, "sleeper ?waiting?;*") > 0);
 }
 
-CASE(time_with_the_signal_blocked_is_lost_and_not_misplaced)
+static void mask_signal(int how, int number)
 {
-    struct session session = BEGIN(.signal = SIGPROF);
     sigset_t signals;
-    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGPROF) == 0);
-    CHECK(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
-    burn(150);
-    const char *folded = end_session(session);
-    /* One that was still pending would end the process here. */
-    CHECK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0);
-    CHECK(count_matching(folded, "*lost samples?") > 100 && count_matching(folded, "*spin") == 0);
+    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, number) == 0);
+    CHECK(pthread_sigmask(how, &signals, NULL) == 0);
 }
 
-CASE(a_wait_with_the_signal_blocked_is_lost_too)
+/* In periods of a millisecond. */
+static double cpu_time_of(clockid_t clock)
+{
+    return (double)jl_os_read_clock(clock) / 1e6;
+}
+
+static bool is_near(uint64_t count, double expected, double tolerance)
+{
+    bool is_within = (double)count >= expected - tolerance && (double)count <= expected + tolerance;
+    if (!is_within)
+        dprintf(STDERR_FILENO, "%zu is not %.1f\n", (size_t)count, expected);
+    return is_within;
+}
+
+static void *burn_with_signal_blocked(void *time)
+{
+    name_thread("deaf");
+    burn(150);
+    *(double *)time = cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
+    return NULL;
+}
+
+CASE(a_thread_that_blocks_the_signal_is_a_marked_row_with_its_true_share)
+{
+    const int signals[] = {SIGPROF, SIGRTMIN + 2};
+    for (size_t i = 0; i < JL_COUNT_OF(signals); i++) {
+        struct session session = BEGIN(.signal = signals[i], .rate = 1000);
+        double own_time = -cpu_time_of(CLOCK_THREAD_CPUTIME_ID), deaf_time;
+        mask_signal(SIG_BLOCK, signals[i]);
+        pthread_t deaf = start_thread(burn_with_signal_blocked, &deaf_time);
+        mask_signal(SIG_UNBLOCK, signals[i]);
+        burn(150);
+        CHECK(pthread_join(deaf, NULL) == 0);
+        own_time += cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
+        CHECK_OK(jitlens_profiler_stop(session.profiler));
+        uint64_t lost = counts_of(session.profiler).lost;
+
+        const char *folded = end_session(session);
+        uint64_t marked = count_matching(folded, "deaf;?not sampled: *?");
+        CHECK(count_matching(folded, "deaf;?not sampled: signal blocked?") > 0);
+        CHECK(count_matching(folded, "deaf;*") == marked);
+        CHECK(is_near(marked + count_matching(folded, "?ended?;*"), deaf_time, 8));
+        CHECK(is_near(count_matching(folded, "t;*"), own_time, 8));
+        CHECK(lost == count_matching(folded, "*;?not sampled: *") && !strstr(folded, "lost"));
+    }
+}
+
+CASE(a_pending_signal_does_not_outlive_the_profiler)
+{
+    struct session session = BEGIN(.signal = SIGPROF);
+    mask_signal(SIG_BLOCK, SIGPROF);
+    CHECK(raise(SIGPROF) == 0);
+    end_session(session);
+    mask_signal(SIG_UNBLOCK, SIGPROF); /* which would end the process */
+}
+
+FRAME void spin_unblocked(void)
+{
+    spin(150000);
+    keep_frame();
+}
+
+CASE(short_stretches_with_the_signal_blocked_do_not_go_to_where_they_end)
+{
+    struct session session = BEGIN(.rate = 2000);
+    for (struct jitlens_profiler_counts counts = {0}; counts.samples - counts.merged < 500;
+         counts = counts_of(session.profiler)) {
+        for (int i = 0; i < 100; i++) {
+            mask_signal(SIG_BLOCK, SIGURG);
+            spin(150000);
+            mask_signal(SIG_UNBLOCK, SIGURG);
+            spin_unblocked();
+        }
+    }
+    const char *folded = end_session(session);
+    uint64_t blocked = count_matching(folded, "t;?not sampled: signal blocked?");
+    CHECK(count_matching(folded, "*;mask_signal*") < blocked / 3);
+}
+
+/* With no room to queue it, sending a real-time signal fails, as it does for a dispatch thread. */
+CASE(time_in_which_the_signal_cannot_be_sent_is_a_marked_row)
+{
+    struct rlimit usual;
+    CHECK(getrlimit(RLIMIT_SIGPENDING, &usual) == 0);
+    CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, usual.rlim_max}) == 0);
+    struct session session = BEGIN(.signal = SIGRTMIN + 2, .rate = 1000);
+    double start = cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
+    while (counts_of(session.profiler).lost < 100)
+        burn(10);
+    uint64_t refused = counts_of(session.profiler).lost;
+    CHECK(setrlimit(RLIMIT_SIGPENDING, &usual) == 0);
+    while (counts_of(session.profiler).samples < 100)
+        burn(10);
+    double time = cpu_time_of(CLOCK_THREAD_CPUTIME_ID) - start;
+    CHECK_OK(jitlens_profiler_stop(session.profiler));
+
+    const char *folded = end_session(session);
+    CHECK(count_matching(folded, "t;?not sampled: signal refused?") > 0);
+    CHECK(count_matching(folded, "t;?not sampled: *") >= refused);
+    CHECK(is_near(count_matching(folded, "t;*"), time, 8));
+}
+
+CASE(a_wait_with_the_signal_blocked_is_a_marked_row_too)
 {
     struct session session = BEGIN(.clock = JITLENS_CLOCK_WALL);
-    sigset_t signals;
-    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGURG) == 0);
-    CHECK(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
-    while (counts_of(session.profiler).lost < 30)
+    mask_signal(SIG_BLOCK, SIGURG);
+    while (counts_of(session.profiler).lost < 100)
         nap(20);
-    CHECK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0);
-    CHECK(count_matching(end_session(session), "*lost samples?") >= 30);
+    mask_signal(SIG_UNBLOCK, SIGURG);
+    const char *folded = end_session(session);
+    CHECK(count_matching(folded, "t*;?not sampled: signal blocked?") >= 100);
+    CHECK(count_matching(folded, "t ?waiting?;?not sampled: signal blocked?") > 0);
+}
+
+static atomic_bool has_swallowed;
+
+static void note_swallowed(int number)
+{
+    has_swallowed = number != 0;
 }
 
 CASE(a_thread_that_swallowed_the_signal_is_sampled_again)
 {
     struct session session = BEGIN(.rate = 2000);
-    sigset_t signals;
-    CHECK(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGURG) == 0);
-    CHECK(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0);
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) != SIGURG)
-        burn(5);
-    CHECK(pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0);
-    for (int round = 0; round < 100 && stacks_taken(session) < 20; round++)
+    struct sigaction ours;
+    CHECK(sigaction(SIGURG, &(struct sigaction){.sa_handler = note_swallowed}, &ours) == 0);
+    while (!has_swallowed)
+        burn(1);
+    CHECK(sigaction(SIGURG, &ours, NULL) == 0);
+    UNTIL_SAMPLED(session, 60)
         burn(30);
-    CHECK(count_matching(end_session(session), "*;burn*") > 10);
+    CHECK_SHARE(end_session(session), "*;burn*", "t;*main;*", 0.8);
 }
 
 FRAME void hosts_handler(int number)
@@ -364,10 +469,11 @@ static void *burn_briefly(void *name)
     pthread_barrier_wait(&all_started);
     burn(8);
     pthread_barrier_wait(&all_started);
+    time_of_workers += jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
-CASE(each_of_many_threads_is_sampled_or_counted_as_lost)
+CASE(the_rows_of_many_short_threads_add_up_to_their_time)
 {
     enum {
         COUNT = 64
@@ -385,8 +491,10 @@ CASE(each_of_many_threads_is_sampled_or_counted_as_lost)
     for (int i = 0; i < COUNT; i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
     const char *folded = end_session(session);
-    uint64_t seen = count_matching(folded, "w*"), lost = count_matching(folded, "*lost samples?");
-    CHECK(seen > 0 && seen + lost > COUNT * 16 * 9 / 10);
+    double expected = (double)time_of_workers / 5e5;
+    CHECK(count_matching(folded, "w*;burn*") > 0);
+    CHECK(is_near(count_matching(folded, "w*") + count_matching(folded, "?ended?;*"), expected,
+                  0.05 * expected));
 }
 
 FRAME int compare_as_text(const void *left, const void *right)

@@ -50,7 +50,8 @@ def test_a_library_that_takes_anothers_place_has_its_own_names(tmp_path):
     stacks = stacks_in(path)
     for name in ("alpha", "omega"):
         count = total(stacks, lambda stack: stack.is_whole and stack.holds("main", "enter", name))
-        assert 10 < count < 230, stacks
+        assert 10 < count < 190, stacks  # each runs for 150 ms and the rest of a last call
+    assert total(stacks) >= 296
 
 
 def test_threads_are_found_without_proc(tmp_path):
@@ -59,10 +60,13 @@ def test_threads_are_found_without_proc(tmp_path):
     path = tmp_path / "profile.folded"
     result = in_own_mounts('mount -t tmpfs none /proc; "$1" threads', HOST, env=profiling(path))
     stacks = parse_folded(path.read_text())
-    assert total(stacks) > 450 and result.stdout == "0\n"
+    assert 495 <= total(stacks) < 580
+    # The signals that find threads, 50 for each CPU second, may reach the sleeper. No others do.
+    assert int(result.stdout) <= total(stacks) / 20
     for name in ("first", "second"):
         assert_share(stacks, lambda stack: stack.is_whole and stack.holds("work"), 0.99,
-                     among=lambda stack: stack.thread == name, fewest=10)
+                     among=lambda stack: stack.thread == name and not stack.holds("not sampled"),
+                     fewest=10)
 
 
 def test_a_signal_during_exec_does_no_harm(tmp_path):
@@ -72,7 +76,8 @@ def test_a_signal_during_exec_does_no_harm(tmp_path):
 
 def test_the_process_ends_with_the_hosts_last_thread(tmp_path):
     run(HOST, "leave", env=profiling(tmp_path / "p.folded"), timeout=60)
-    assert total(stacks_in(tmp_path / "p.folded"), lambda stack: "count_up" in stack.frames) > 0
+    stacks = stacks_in(tmp_path / "p.folded")
+    assert total(stacks) >= 247 and total(stacks, lambda stack: "count_up" in stack.frames) > 0
 
 
 def test_a_closed_pipe_is_an_error_and_the_host_goes_on(tmp_path):
@@ -89,7 +94,7 @@ def test_samples_by_hand_stay_apart_from_a_clocks(tmp_path):
     stacks = firefox.stacks(profile)
     fuel = [stack for stack in stacks if stack.thread == "profiled_host [fuel]"]
     assert total(fuel) == 3000 and all(stack.frames == ["start", "<fib>"] for stack in fuel)
-    assert 50 < total(stacks, lambda stack: stack.thread == "profiled_host [cpu-clock]") < 1000
+    assert 98 <= total(stacks, lambda stack: stack.thread == "profiled_host [cpu-clock]") < 140
     (markers,) = [thread["markers"] for thread in profile["threads"] if thread["markers"]["length"]]
     assert [profile["shared"]["stringArray"][name] for name in markers["name"]] == ["host call"]
     assert markers["endTime"][0] - markers["startTime"][0] >= 99

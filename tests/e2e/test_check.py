@@ -160,7 +160,8 @@ def test_nodes_line_bias_is_found(tmp_path):
     (tmp_path / "hot.js").write_text(
         "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\nf(30);\n")
     run("node", "--perf-prof", "hot.js", cwd=tmp_path)
-    assert "0x40" in jitlens("check", *tmp_path.glob("jit-*.dump"), status=None).stdout
+    output = jitlens("check", *tmp_path.glob("jit-*.dump"), status=None).stdout
+    assert "land 64 bytes late" in output
 
 
 @pytest.mark.parametrize("name, words", [("missing", "No such file"), (".", "not a regular file"),

@@ -86,7 +86,7 @@ def test_periods_are_named_follow_one_another_and_are_kept_and_pushed(tmp_path):
     first, second, _ = counts = [report(path) for path in kept]
     assert abs(first["start_unix_ns"] + first["duration_ns"] - second["start_unix_ns"]) < 1e7
     assert_share(folded(kept[0]) + folded(kept[1]),  # the script's own frame was named periods ago
-                 lambda stack: stack.is_whole and stack.holds("recompile.js"), 0.9,
+                 lambda stack: stack.is_whole and stack.holds("recompile.js"), 0.98,
                  among=lambda stack: any("generation" in frame for frame in stack.frames),
                  fewest=20)
     pushed = {request.millisecond: total(pprof_stacks(request.body)) for request in shown(requests)}
@@ -106,7 +106,7 @@ def test_waiting_is_pushed_apart_from_cpu_time(tmp_path):
     stacks = [stack for request in requests for stack in pprof_stacks(request.body)]
     counts = [report(path) for path in periods(tmp_path)]
     waiting = sum(count["waiting"] for count in counts)
-    assert total(stacks, lambda stack: stack.thread == "waiting_samples") == waiting > 100
+    assert total(stacks, lambda stack: stack.thread == "waiting_samples") == waiting >= 195
     assert total(stacks) == sum(count["samples"] for count in counts) > waiting
 
 
@@ -161,9 +161,11 @@ def test_a_422_for_the_servers_own_trouble_is_tried_again(tmp_path):
 
 def test_a_busy_server_is_tried_again_when_it_says(tmp_path):
     with server([429], headers=[("Retry-After", "2")]) as (url, requests):
-        messages = push(tmp_path, url).stderr
-    refused, accepted = requests
-    assert accepted.body == refused.body and accepted.time - refused.time >= 2
+        with recorder(tmp_path, "--no-runtime-setup", "--every", 1, "--push", url, "--", *SPIN):
+            wait_until(lambda: requests and requests[0].body in [r.body for r in shown(requests)])
+    messages = (tmp_path / "messages").read_text()
+    refused, next_request = requests[:2]
+    assert refused.status == 429 and next_request.time - refused.time >= 2
     assert "answered 429" in messages and "\x1b" not in messages
 
 

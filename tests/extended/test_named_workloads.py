@@ -34,7 +34,7 @@ def test_an_older_node(tmp_path):
     result = jitlens("record", tool("node10") / "bin" / "node", app, cwd=tmp_path)
     assert result.stdout.strip().isdigit()
     stacks = folded(tmp_path / "profile.jitlens")
-    assert total(stacks, lambda s: s.holds("leaf") or s.holds("outer")) > 200
+    assert total(stacks, lambda s: s.holds("leaf") or s.holds("outer")) > 340  # of 400 ms
     assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]
 
 
@@ -56,4 +56,5 @@ def test_a_plain_perf_map_names_v8s_interpreted_frames(tmp_path, version, switch
     Path(f"/tmp/perf-{pid}.map").unlink()
     stacks = folded(profile, "--split-tiers")
     path = ";".join(f"{name} [interpreted]" for name in ("outer", "middle", "leaf"))
-    assert total(stacks, lambda s: s.is_whole and path in ";".join(s.frames)) > 150
+    assert_share(stacks, lambda s: s.is_whole and path in ";".join(s.frames), 0.98,
+                 among=lambda s: s.holds("leaf"), fewest=200)

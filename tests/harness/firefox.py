@@ -116,7 +116,8 @@ def loaded(path):
             # It gives its daemon half a second, which a busy machine may not.
             assert started.returncode == 0 or "did not become ready" in started.stderr, started
             deadline = time.monotonic() + 60
-            while started.returncode and time.monotonic() < deadline:
+            while started.returncode:
+                assert time.monotonic() < deadline, started
                 started = cli("status", status=None)
             yield ask
         finally:

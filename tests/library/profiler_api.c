@@ -343,7 +343,8 @@ CASE(the_environments_profile_is_shared_by_agents_and_written_by_the_last)
     const char *path = formatted("p-%d.folded", getpid());
     CHECK(*read_file(path, NULL) == '\0');
     jitlens_close(second);
-    CHECK(count_matching(read_file(path, NULL), "*;burn;spin") > 20);
+    const char *folded = read_file(path, NULL);
+    CHECK(count_matching(folded, "*;burn;spin") > 20 && count_matching(folded, "*") >= 4 * 148);
 }
 
 static void exit_with_agents_open(void *unused)
@@ -361,5 +362,7 @@ CASE(the_environments_profile_is_written_at_exit)
     need_prompt_signals();
     CHECK(setenv("JITLENS_PROFILE", "p.folded", 1) == 0);
     run_in_child(exit_with_agents_open, NULL);
-    CHECK(count_matching(read_file("p.folded", NULL), "*;exit_with_agents_open*;burn*") > 0);
+    const char *folded = read_file("p.folded", NULL);
+    CHECK(count_matching(folded, "*;exit_with_agents_open*;burn*") > 0);
+    CHECK(count_matching(folded, "*") >= 147);
 }

@@ -133,7 +133,7 @@ CASE(the_example_jit_on_four_threads_has_whole_stacks_and_a_true_split)
             100 * whole / all, 100 * seventy);
     CHECK(whole >= 0.99 * all && all + unsampled + ended > 0.98 * expected &&
           all + unsampled < 1.02 * expected);
-    CHECK(seventy > 0.67 && seventy < 0.73);
+    CHECK(seventy > 0.66 && seventy < 0.74); /* four standard deviations of 2,000 samples */
     CHECK_SHARE(folded, "guest ?;*;host_worker;[st]*ty;work*", "guest ?;*;*", 0.99);
     CHECK_SHARE(folded, "*ty;work;host_callback;spin", "*;spin", 1);
     CHECK_SHARE(folded, "*ty;work;host_callback;again;tiny", "*;host_callback;*tiny", 1);
@@ -453,12 +453,15 @@ CASE(wrong_unwind_data_gives_incomplete_stacks_and_no_fault)
 #ifdef __aarch64__
         row.saved[JITLENS_ARM_LR] = 8;
 #endif
-        CHECK_OK(REGISTER(session.agent, .name = "liar", .code = code.page, .size = 128,
+        CHECK_OK(REGISTER(session.agent, .name = i ? "liar" : "far", .code = code.page, .size = 128,
                           .rows = &row, .row_count = 1));
         UNTIL_SAMPLED(session, 100)
             run_generated(code, code.leaf, 30);
     }
-    CHECK_SHARE(end_session(session), "t;?incomplete*;liar", "*;liar", 0.3);
+    /* The smaller sizes stay within the stack, where an old return address may lie. */
+    const char *folded = end_session(session);
+    CHECK_SHARE(folded, "t;?incomplete*?;far", "*;far", 1);
+    CHECK(count_matching(folded, "*;liar") >= 100);
 }
 
 static pthread_barrier_t all_started;

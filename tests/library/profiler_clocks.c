@@ -159,10 +159,10 @@ CASE(code_with_no_unwind_data_has_the_right_caller_at_every_instruction)
     struct session session = BEGIN(.rate = 5000);
     struct generated_code code = generate_code();
     register_generated(session, code, "first");
-    UNTIL_SAMPLED(session, 300)
+    UNTIL_SAMPLED(session, 900) /* under qemu only a twentieth of them are in the leaf */
         run_generated(code, code.leaf, 40);
     register_generated(session, code, "second");
-    UNTIL_SAMPLED(session, 300)
+    UNTIL_SAMPLED(session, 900)
         run_generated(code, code.leaf, 40);
     CHECK_OK(jitlens_unregister(session.agent, code.page, 4096));
     UNTIL_SAMPLED(session, 150)
@@ -278,9 +278,10 @@ CASE(a_thread_that_blocks_the_signal_is_a_marked_row_with_its_true_share)
     for (size_t i = 0; i < JL_COUNT_OF(signals); i++) {
         struct session session = BEGIN(.signal = signals[i], .rate = 1000);
         double own_time = -cpu_time_of(CLOCK_THREAD_CPUTIME_ID), deaf_time;
-        mask_signal(SIG_BLOCK, signals[i]);
+        sigset_t all, usual;
+        CHECK(sigfillset(&all) == 0 && pthread_sigmask(SIG_BLOCK, &all, &usual) == 0);
         pthread_t deaf = start_thread(burn_with_signal_blocked, &deaf_time);
-        mask_signal(SIG_UNBLOCK, signals[i]);
+        CHECK(pthread_sigmask(SIG_SETMASK, &usual, NULL) == 0);
         burn(150);
         CHECK(pthread_join(deaf, NULL) == 0);
         own_time += cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
@@ -356,7 +357,7 @@ CASE(a_wait_with_the_signal_blocked_is_a_marked_row_too)
 {
     struct session session = BEGIN(.clock = JITLENS_CLOCK_WALL);
     mask_signal(SIG_BLOCK, SIGURG);
-    while (counts_of(session.profiler).lost < 100)
+    while (counts_of(session.profiler).lost < 300) /* qemu has a thread that blocks it too */
         nap(20);
     mask_signal(SIG_UNBLOCK, SIGURG);
     const char *folded = end_session(session);

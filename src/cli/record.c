@@ -98,10 +98,9 @@ static int read_target(const struct jl_arguments *arguments, struct jl_target *t
 
 static char *describe_processes(const struct jl_target *target)
 {
-    char *text = jl_must_format("%s %d", target->pid_count > 1 ? "processes" : "process",
-                                (int)target->pids[0]);
-    for (size_t i = 1; i < target->pid_count; i++) {
-        char *longer = jl_must_format("%s, %d", text, (int)target->pids[i]);
+    char *text = jl_must_strdup(target->pid_count > 1 ? "processes" : "process");
+    for (size_t i = 0; i < target->pid_count; i++) {
+        char *longer = jl_must_format("%s%s %d", text, i ? "," : "", (int)target->pids[i]);
         free(text);
         text = longer;
     }

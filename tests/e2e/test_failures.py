@@ -77,7 +77,7 @@ def test_a_success_keeps_nothing_and_touches_no_other_file(tmp_path):
     assert (tmp_path / f"{PROFILE}.old").read_text() == "mine"
 
 
-def test_recordings_and_imports_with_no_samples_displace_no_good_profile(tmp_path, tmp_path_factory):
+def test_runs_with_no_samples_displace_no_good_profile(tmp_path, tmp_path_factory):
     empty = tmp_path_factory.mktemp("empty") / "perf.data"
     run("perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-c", 10**10, "-o", empty, "true")
     record(tmp_path, "good")
@@ -101,14 +101,15 @@ def test_killed_recorders_lose_no_good_profile_and_pile_nothing_up(shapes, tmp_p
 
 
 @pytest.mark.parametrize("is_asked_for", [False, True])
-def test_a_killed_recorder_leaves_only_the_jit_files_that_the_user_asked_for(tmp_path, is_asked_for):
+def test_a_killed_recorder_leaves_only_the_files_that_were_asked_for(tmp_path, is_asked_for):
     script = "console.log(process.pid, process.env.JITLENS_DIR); for (;;);"
     (tmp_path / PROFILE).write_text("precious")
     own = ["--perf-basic-prof"] if is_asked_for else []
     with saved_recording(tmp_path, "node", *own, "-e", script) as recorder:
         pid, folder = recorder.stdout.readline().split()
         # The recorder has seen the process by the time that it saves samples of its script.
-        wait_until(lambda: "[eval]" in jitlens("export", "-f", "folded", cwd=tmp_path, status=None).stdout)
+        wait_until(lambda: "[eval]" in jitlens("export", "-f", "folded", cwd=tmp_path,
+                                               status=None).stdout)
         perf_map = Path(f"/tmp/perf-{pid}.map")
         assert perf_map.exists() and Path(folder).exists()
         kill_and_await_cleaner(recorder)

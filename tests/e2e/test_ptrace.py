@@ -81,7 +81,8 @@ def test_the_time_in_a_long_call_is_all_sampled(tmp_path):
               "print((time.process_time() - start) * 999)")
     due = float(jitlens(*RECORD, sys.executable, "-c", script, cwd=tmp_path).stdout)
     stacks = folded(tmp_path / "profile.jitlens")
-    assert total(stacks, lambda s: s.holds("syscall") or s.holds("getrandom")) == pytest.approx(due, rel=0.15)
+    in_call = total(stacks, lambda s: s.holds("syscall") or s.holds("getrandom"))
+    assert in_call == pytest.approx(due, rel=0.15)
 
 
 def call_of(pid):
@@ -97,7 +98,8 @@ def write_under_repair(transfers, folder):
             pid = next(int(line) for line in recorder.stderr if line.strip().isdigit())
             wait_until(lambda: call_of(pid)[:2] == ["1", "0x1"])
             os.kill(pid, signal.SIGWINCH)
-            wait_until(lambda: (call := call_of(pid))[:2] == ["1", "0x1"] and int(call[3], 16) < 4 << 20)
+            wait_until(lambda: (call := call_of(pid))[:2] == ["1", "0x1"] and
+                       int(call[3], 16) < 4 << 20)
             yield recorder, pid
         finally:
             recorder.kill()
@@ -145,14 +147,15 @@ def test_the_target_runs_on_while_the_recorder_is_stopped(behaviours, tmp_path, 
     assert_share(folded(profile), lambda s: s.is_whole, 0.97, lambda s: s.holds("burn"), fewest=100)
 
 
-def test_several_processes_and_their_children_are_recorded_until_all_have_ended(behaviours, tmp_path):
+def test_several_processes_and_their_children_are_recorded_until_all_end(behaviours, tmp_path):
     profile = tmp_path / "profile.jitlens"
     with started(behaviours, "service") as first, started(behaviours, "service") as second, started(
             "sh", "-c", '"$0" service; exit', behaviours) as parent:
         for process in (first, second, parent):
             assert process.stdout.readline() == "ready\n"
         child = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
-        with recording(profile, *RECORD[1:], "-p", f"{first.pid},{parent.pid}", "-p", second.pid) as recorder:
+        targets = ["-p", f"{first.pid},{parent.pid}", "-p", second.pid]
+        with recording(profile, *RECORD[1:], *targets) as recorder:
             for process, worker in ((first, first.pid), (parent, child), (second, second.pid)):
                 let_run(worker, 100)
                 assert recorder.poll() is None

@@ -1,5 +1,6 @@
 """.NET with its default settings, in which code is written and run through different mappings."""
 
+import json
 import os
 import signal
 import socket
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITLENS, assert_share, folded, jitlens, record, total, workload
-from harness.live import SAMPLERS, let_run, recording, started, wait_until
+from harness import (JITLENS, PROGRAMS, assert_share, folded, jitlens, record, run, tool, total,
+                     workload)
+from harness.live import SAMPLERS, let_run, recording, started, status_of, wait_until
 from harness.runtimes import build_dotnet_shapes
 
 
@@ -50,7 +52,7 @@ def test_precompiled_code_and_exceptions(tmp_path, shapes):
 def jit_files(pid):
     """Those that it has open, and those that exist."""
     links = [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
-    names = [f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump"]
+    names = [f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump", f"/tmp/perfinfo-{pid}.map"]
     return ([name for name in names if any(link.startswith(name) for link in links)],
             [name for name in names if os.path.exists(name)])
 
@@ -85,13 +87,79 @@ def test_a_map_that_it_already_writes_is_used_and_left_on(tmp_path, service):
     assert jit_files(service.pid) == ([f"/tmp/perf-{service.pid}.map"],) * 2
 
 
-def test_after_a_killed_recorder_the_files_stay_on_and_serve_the_next(tmp_path, service):
-    with started(JITLENS, "record", "-o", tmp_path / "killed.jitlens", "-p",
-                 service.pid) as recorder:
+def test_it_is_switched_off_when_the_recorder_is_killed(tmp_path, service):
+    with started(JITLENS, "record", "-p", service.pid, cwd=tmp_path) as recorder:
         assert "turned on JIT names for .NET" in recorder.stderr.readline()
+        assert len(jit_files(service.pid)[0]) == 2
         recorder.send_signal(signal.SIGKILL)
-    wait_until(lambda: len(jit_files(service.pid)[0]) == 2)
+    wait_until(lambda: jit_files(service.pid) == ([], []))
     assert named_samples(tmp_path, service) > 50
+
+
+def test_a_child_of_the_named_process_is_switched_on_too(tmp_path, shapes):
+    with started("sh", "-c", '"$@"; exit', "sh", *shapes, "leaf", 100000) as parent:
+        assert parent.stdout.readline() == "ready\n"
+        child = int(Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text())
+        try:
+            with recording(tmp_path / "p", "--sampler", "ptrace", "-p", parent.pid):
+                let_run(child, 300)
+            assert jit_files(child) == ([], [])
+        finally:
+            os.kill(child, signal.SIGTERM)
+    assert total(folded(tmp_path / "p"), lambda s: s.holds("outer", "middle", "leaf")) > 50
+
+
+def on_release(name, shapes, folder):
+    """The command for the same program on another release of the runtime."""
+    root = tool(name) / "lib" / "dotnet"
+    [framework] = root.glob("shared/Microsoft.NETCore.App/*")
+    libraries = [f"-r:{framework}/System.{part}.dll"
+                 for part in ("Private.CoreLib", "Runtime", "Console")]
+    [compiler] = shapes[0].parent.glob("sdk/*/Roslyn/bincore/csc.dll")
+    run(shapes[0], compiler, "-nologo", "-optimize+", f"-out:{folder}/Shapes.dll", *libraries,
+        PROGRAMS / "Shapes.cs", env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"})
+    settings = json.loads(shapes[1].with_suffix(".runtimeconfig.json").read_text())
+    settings["runtimeOptions"]["framework"]["version"] = framework.name
+    (folder / "Shapes.runtimeconfig.json").write_text(json.dumps(settings))
+    return [root / "dotnet", folder / "Shapes.dll"]
+
+
+def test_a_release_that_can_deadlock_is_not_switched_on(tmp_path, shapes):
+    command = [*on_release("dotnet-10.0.0", shapes, tmp_path), "leaf", 100000]
+    with started(JITLENS, "record", *command, cwd=tmp_path) as recorder:
+        assert ".NET 10.0.0 can deadlock" in recorder.stderr.readline()
+        assert recorder.stdout.readline() == "ready\n"
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        [pid] = [child for child in children if status_of(child, "Name") == "dotnet"]
+        try:
+            with recording(tmp_path / "attached", "-p", pid) as second:
+                assert ".NET 10.0.0 can deadlock" in second.stderr.readline()
+                assert jit_files(pid) == ([], [])
+        finally:
+            recorder.terminate()
+            recorder.wait()
+
+
+@pytest.mark.parametrize("way", ["launched", "attached", "ends while attached"])
+def test_dotnet_8_is_named_and_leaves_no_file(tmp_path, shapes, way):
+    command = [*on_release("dotnet-8", shapes, tmp_path), "leaf"]
+    if way == "launched":
+        record(tmp_path, "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", *command, 300)
+        pid = int((tmp_path / "pid").read_text())
+    else:
+        with started(*command, 100000) as process:
+            assert process.stdout.readline() == "ready\n"
+            pid = process.pid
+            with recording(tmp_path / "profile.jitlens", "-p", pid) as recorder:
+                let_run(pid, 300)
+                assert f"/tmp/perfinfo-{pid}.map" in jit_files(pid)[0]
+                if way != "attached":
+                    process.terminate()
+                    process.wait()
+                    recorder.wait(60)
+            process.terminate()
+    assert total(folded(tmp_path / "profile.jitlens"), lambda s: s.holds("outer", "leaf")) > 50
+    assert not list(Path("/tmp").glob(f"*-{pid}.*"))
 
 
 def attach_briefly(folder, service):

@@ -1,6 +1,7 @@
 // Shapes MODE MILLISECONDS: .NET stacks that are hard to walk, each from outer through middle.
 using System;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 
 static class Shapes {
@@ -43,11 +44,16 @@ static class Shapes {
     [MethodImpl(MethodImplOptions.NoInlining)]
     static uint outer(uint x) => middle(x) + 1;
 
+    [DllImport("libc")]
+    static extern long clock();
+
+    static TimeSpan CpuTime() => TimeSpan.FromMilliseconds(clock() / 1000.0);
+
     static void Main(string[] arguments) {
         mode = arguments[0];
-        TimeSpan end = Environment.CpuUsage.TotalTime + TimeSpan.FromMilliseconds(double.Parse(arguments[1]));
+        TimeSpan end = CpuTime() + TimeSpan.FromMilliseconds(double.Parse(arguments[1]));
         new Thread(() => {
-            while (Environment.CpuUsage.TotalTime < end) Thread.Sleep(20);
+            while (CpuTime() < end) Thread.Sleep(20);
             isOver = true;
             Environment.Exit(0);
         }).Start();

@@ -206,14 +206,14 @@ static struct jl_dotnet_version version_found(const struct jl_setup *setup, unsi
     if (own.major && (is_the_command || jl_dotnet_can_deadlock(own)))
         return own;
     (void)jl_read_text("/etc/dotnet/install_location", registered, sizeof registered);
-    const char *const roots[] = {jl_setup_get(setup, JL_ARCH_HOST == JL_ARCH_X86_64
-                                                         ? "DOTNET_ROOT_X64"
-                                                         : "DOTNET_ROOT_ARM64"),
-                                 jl_setup_get(setup, "DOTNET_ROOT"),
-                                 registered,
-                                 "/usr/share/dotnet",
-                                 "/usr/lib/dotnet",
-                                 "/usr/lib64/dotnet"};
+    enum jl_arch host = JL_ARCH_HOST;
+    const char *const roots[] = {
+        jl_setup_get(setup, host == JL_ARCH_X86_64 ? "DOTNET_ROOT_X64" : "DOTNET_ROOT_ARM64"),
+        jl_setup_get(setup, "DOTNET_ROOT"),
+        registered,
+        "/usr/share/dotnet",
+        "/usr/lib/dotnet",
+        "/usr/lib64/dotnet"};
     for (size_t i = 0; i < JL_COUNT_OF(roots); i++) {
         struct jl_dotnet_version version = version_installed(roots[i] ? roots[i] : "", major);
         if (version.major)

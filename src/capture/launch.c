@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "support/clock.h"
 
 enum {
     CANNOT_RUN = 126,
@@ -59,12 +62,22 @@ bool jl_launch_hold(struct jl_launch *launch, struct jl_target *target, struct j
     return true;
 }
 
-static void reap(struct jl_target *target)
+static uint64_t nanoseconds_of(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * JL_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static bool reap(struct jl_target *target, int options)
 {
     int status;
-    if (!target->has_ended && TEMP_FAILURE_RETRY(waitpid(target->pid, &status, 0)) > 0 &&
-        !WIFSTOPPED(status))
-        jl_target_note_end(target, status);
+    struct rusage usage;
+    if (target->has_ended || TEMP_FAILURE_RETRY(wait4(target->pid, &status, options, &usage)) <= 0)
+        return target->has_ended;
+    target->exit_status =
+        WIFSIGNALED(status) ? KILLED_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    target->system_time = nanoseconds_of(usage.ru_stime);
+    target->cpu_time = nanoseconds_of(usage.ru_utime) + target->system_time;
+    return target->has_ended = true;
 }
 
 void jl_launch_release(struct jl_launch *launch)
@@ -87,24 +100,14 @@ bool jl_launch_confirm(struct jl_launch *launch, struct jl_error *error)
     close(launch->channel);
     if (!has_failed)
         return true;
-    reap(launch->target);
+    reap(launch->target, 0);
     const char *name = launch->target->arguments[0];
     if (cause == ENOENT && !strchr(name, '/'))
         return JL_FAIL(error, "%s: command not found", name);
     return JL_FAIL(error, "cannot run %s: %s", name, strerror(cause));
 }
 
-void jl_target_note_end(struct jl_target *target, int status)
-{
-    target->has_ended = true;
-    target->exit_status =
-        WIFSIGNALED(status) ? KILLED_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
 bool jl_target_command_has_ended(struct jl_target *target)
 {
-    int status;
-    if (!target->has_ended && waitpid(target->pid, &status, WNOHANG) > 0)
-        jl_target_note_end(target, status);
-    return target->has_ended;
+    return reap(target, WNOHANG);
 }

@@ -22,9 +22,6 @@ void jl_launch_abandon(struct jl_launch *launch);
 /* Waits for the exec. If the command could not be run, the target's exit status says so. */
 bool jl_launch_confirm(struct jl_launch *launch, struct jl_error *error);
 
-/* Takes a status from waitpid. */
-void jl_target_note_end(struct jl_target *target, int status);
-
 /* Reaps a command if it has ended. */
 bool jl_target_command_has_ended(struct jl_target *target);
 

@@ -31,13 +31,19 @@ def is_java(frame):
     return frame.startswith(("com.", "java.", "jdk.", "sun."))
 
 
+def has_user_stack(stack):
+    """A thread that is exiting has none left, and unsampled time never had one."""
+    return not stack.holds("do_exit") and not stack.frames[0].startswith("[not sampled:")
+
+
 def assert_path(stacks, *path, least=0.99, fewest=100):
     """Samples in the path's last function are whole, and have just these frames from main on."""
     wanted = ";".join(f"Shapes.{name}" for name in ("main", "outer", "middle", *path))
     assert_share(stacks, lambda s: s.is_whole and wanted in ";".join(s.frames), least,
                  among=lambda s: f"Shapes.{path[-1]}" in s.frames, fewest=fewest)
     assert_share(stacks, lambda s: s.is_whole and all(map(is_named, s.frames)), 0.98,
-                 among=lambda s: not s.holds("create_vm"))  # which outruns perf's copy
+                 among=lambda s: has_user_stack(s) and
+                 not s.holds("create_vm"))  # which outruns perf's copy
 
 
 @pytest.fixture(scope="module", params=["java", "java21", "java25"])
@@ -54,7 +60,8 @@ def test_workload(java_workload, variant):
     stacks = folded(record(folder, *command))
     assert_share(stacks,
                  lambda s: s.is_whole and s.holds("JavaMain", "W.main", "outer", "middle", "leaf"),
-                 0.99, among=lambda s: s.holds("leaf") or not s.is_whole, fewest=500)
+                 0.99, among=lambda s: s.holds("leaf") or (has_user_stack(s) and not s.is_whole),
+                 fewest=500)
     assert total(stacks, lambda s: s.holds("leaf")) > 0.95 * total(stacks,
                                                                    lambda s: s.holds("W.main"))
 
@@ -123,7 +130,7 @@ def test_lines_tiers_and_the_jvms_own_threads(tmp_path, shapes):
                       PROGRAMS / "java").stdout
     assert float(re.search(r"([\d.]+)%.*// the hot line", listing)[1]) > 90
     assert_share(apart, lambda s: s.is_whole and s.holds("Thread::call_run"), 0.9, fewest=5,
-                 among=lambda s: "Compiler" in s.thread)
+                 among=lambda s: "Compiler" in s.thread and has_user_stack(s))
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -143,6 +150,14 @@ def test_inlining_is_marked_unless_the_jvm_describes_all_code(tmp_path, shapes, 
     approximate, in_divide = measure(unlocked, "-XX:+DebugNonSafepoints")
     assert approximate < 0.02 and in_divide > 0.8
     assert measure("-Xint")[0] == 0
+
+
+@pytest.mark.parametrize("version", [11, 25])
+def test_a_loop_is_not_given_to_a_trap_that_merely_lies_after_it(tmp_path, shapes, version):
+    """middle switches on a string, and the traps of that inlined code follow the return."""
+    stacks = folded(record(tmp_path, *shapes(version, "counted", 500, "-XX:+UseSerialGC")))
+    assert_share(stacks, lambda s: not s.holds("java.lang.String"), 0.9, fewest=200,
+                 among=lambda s: s.holds("Shapes.outer"))
 
 
 def test_callers_are_exact(tmp_path, shapes):
@@ -188,7 +203,8 @@ def test_a_name_that_is_read_too_late_is_doubted(tmp_path, shapes, mode):
 @pytest.mark.parametrize("version", [21, 25])
 def test_10000_virtual_threads(tmp_path, shapes, version):
     stacks = folded(record(tmp_path, *shapes(version, "virtual", 10000)))
-    assert_share(stacks, lambda s: not s.frames[0].startswith("[incomplete:"), 0.98, fewest=500)
+    assert_share(stacks, lambda s: not s.frames[0].startswith("[incomplete:"), 0.98, fewest=500,
+                 among=has_user_stack)
     assert_share(stacks, lambda s: all(map(is_named, s.frames)), 0.99)
     gap = "[gap: frames in the Java heap]"
     assert total(stacks, lambda s: gap in s.frames) > 50
@@ -248,7 +264,7 @@ def test_javac_beside_flight_recorder(tmp_path):
               "+jdk.ExecutionSample#enabled=true,+jdk.ExecutionSample#period=2ms",
               "-J-XX:FlightRecorderOptions:stackdepth=2048"]
     stacks = folded(record(tmp_path, javac, *flight, *arguments))
-    assert_share(stacks, lambda s: s.is_whole, 0.98, fewest=3000)
+    assert_share(stacks, lambda s: s.is_whole, 0.98, fewest=3000, among=has_user_stack)
     named = sum(s.count * sum(map(is_java, s.frames)) for s in stacks)
     unnamed = sum(s.count for s in stacks for frame in s.frames if not is_named(frame))
     assert named > 0.99 * (named + unnamed)

@@ -2,7 +2,12 @@
  * What the compilers record about a method's code. Records, sorted by pc, each lead to a scope. A
  * scope is a method, a place in its bytecode, and the scope into which that was inlined.
  */
+#include "analysis/instruction.h"
 #include "runtimes/hotspot/jvm.h"
+
+enum {
+    MOST_INSTRUCTIONS_TO_RECORD = 2000
+};
 
 static uint64_t offset_in(const struct jl_piece *header, uint64_t field)
 {
@@ -108,6 +113,32 @@ bool jl_jvm_has_scope_at(const struct jl_jvm *jvm, const struct jl_blob *blob, u
     return record.address == address && record.scope;
 }
 
+/*
+ * The first record that running on from an address would reach, with no branch taken. The next by
+ * address may instead be that of a trap after the return, from any part of the method.
+ */
+static struct record record_ahead_of(const struct jl_jvm *jvm, const struct jl_blob *blob,
+                                     uint64_t address)
+{
+    struct record record = first_record_from(jvm, blob, address);
+    for (unsigned i = 0; i < MOST_INSTRUCTIONS_TO_RECORD; i++) {
+        if (record.address == address)
+            return record;
+        struct jl_instruction next;
+        uint64_t offset = address - blob->code.address;
+        if (!jl_piece_holds(&blob->code, address, 1) ||
+            !jl_decode_bytes(blob->code.bytes + offset, blob->code.size - offset, address, &next) ||
+            next.operation == JL_OP_RETURN || next.operation == JL_OP_TRAP ||
+            (next.operation == JL_OP_JUMP && next.source.kind != JL_OPERAND_CONSTANT))
+            break;
+        address =
+            next.operation == JL_OP_JUMP ? (uint64_t)next.source.number : jl_instruction_end(&next);
+        if (next.operation == JL_OP_JUMP || address > record.address)
+            record = first_record_from(jvm, blob, address);
+    }
+    return (struct record){0};
+}
+
 /* Innermost first. Returns 0 unless the scopes lead all the way out to the blob's own method. */
 static size_t read_scopes(struct jl_jvm *jvm, const struct jl_blob *blob, uint32_t scope,
                           struct jl_source_place *places)
@@ -139,9 +170,11 @@ void jl_jvm_describe_pc(struct jl_jvm *jvm, const struct jl_blob *blob, struct j
      * Where all code is described, a record is at the end of the instructions that it covers.
      * Otherwise it holds for one pc, a poll or a call's return, and the next is only a guess.
      */
-    uint64_t from = jvm->describes_all_code ? jl_pc_for_lookup(pc) + 1 : pc.address;
     bool is_in_prologue = !pc.is_return && pc.address < blob->frame_complete;
-    struct record record = is_in_prologue ? (struct record){0} : first_record_from(jvm, blob, from);
+    struct record record = {0};
+    if (!is_in_prologue)
+        record = jvm->describes_all_code ? first_record_from(jvm, blob, jl_pc_for_lookup(pc) + 1)
+                                         : record_ahead_of(jvm, blob, pc.address);
     struct jl_source_place *places = description->places;
     size_t count = read_scopes(jvm, blob, record.scope, places);
     bool is_exact = count && (jvm->describes_all_code || record.address == pc.address);

@@ -63,6 +63,14 @@ static const char *advice_for_ending(const struct jl_profile *profile, enum jl_e
     case JL_END_NO_BINARY:
         return "Record as root, or import again with --symbol-dir naming a folder that holds the "
                "recorded binaries.";
+    case JL_END_STACK_SWITCH:
+        return "The frame after [incomplete] moved to another stack, as a call from Go into C "
+               "does. Its callers "
+               "are on the first stack, and no unwind data leads back there.";
+    case JL_END_CODE_CHANGED:
+        return "The code of the frame after [incomplete] was replaced or unmapped before it could "
+               "be read. "
+               "For generated code, have the runtime write a jitdump, which keeps the bytes.";
     default:
         return "Kernel threads, and processes that are starting or exiting, have no user stack. "
                "For perf.data, record with --call-graph dwarf.";

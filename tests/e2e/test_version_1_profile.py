@@ -67,7 +67,7 @@ def test_new_tiers_or_endings_come_with_a_new_version(tmp_path):
     new = Profile().add(["main"]).save(tmp_path / "new.jitlens")
     terms = ("SELECT user_version, (SELECT count(*) FROM tiers), (SELECT count(*) FROM endings)"
              " FROM pragma_user_version")
-    assert query(KEPT, terms) + query(new, terms) == [(1, 8, 10), (2, 8, 11)]
+    assert query(KEPT, terms) + query(new, terms) == [(1, 8, 10), (2, 8, 13)]
 
 
 @pytest.mark.parametrize("words", ["report", "export -f html", "view --no-open", "diff KEPT",

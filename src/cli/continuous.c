@@ -55,7 +55,7 @@ static char *name_of_target(const struct jl_target *target)
         return jl_must_strdup("machine");
     char *link = target->kind == JL_TARGET_CGROUP
                      ? jl_must_strdup(target->cgroup)
-                     : jl_must_format("/proc/%d/exe", (int)target->pid);
+                     : jl_must_format("/proc/%d/exe", (int)target->pids[0]);
     char *path = realpath(link, NULL);
     char *name = jl_must_strdup(path ? jl_base_name(path) : "");
     free(path);

@@ -91,8 +91,6 @@ static int read_target(const struct jl_arguments *arguments, struct jl_target *t
             return jl_usage_error(arguments,
                                   "--pid takes process ids with commas between, not '%s'", pid);
     }
-    if (target->pid_count)
-        target->pid = target->pids[0]; /* it names the service that is pushed */
     return JL_EXIT_OK;
 }
 

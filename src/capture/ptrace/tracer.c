@@ -232,9 +232,13 @@ static uint32_t event_message(uint32_t tid)
     return (uint32_t)message;
 }
 
-static void handle_creation(struct tracer *tracer, const struct thread *creator)
+static void handle_creation(struct tracer *tracer, struct thread *creator,
+                            const struct user_regs_struct *registers)
 {
     uint32_t tid = event_message(creator->probe.tid);
+    /* This stop uses up the interrupt, and the time in the call would go to whatever runs next. */
+    if (creator->interrupted_at && registers)
+        take_sample(tracer, creator, registers, 0);
     if (tid && !jl_map_get(&tracer->threads, tid))
         (void)adopt(tracer, tid, creator->probe.tid);
 }
@@ -301,7 +305,7 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
     if (event == PTRACE_EVENT_EXIT)
         handle_exit(tracer, thread);
     else if (event && event != PTRACE_EVENT_STOP && event != PTRACE_EVENT_EXEC)
-        handle_creation(tracer, thread);
+        handle_creation(tracer, thread, has_registers ? &registers : NULL);
     else if (event != PTRACE_EVENT_EXEC && has_registers)
         handle_trap(tracer, thread, &before, &registers, is_interrupt ? 0 : signal);
     if (!has_registers || (event && event != PTRACE_EVENT_STOP))

@@ -8,6 +8,12 @@
 #include "support/clock.h"
 #include "support/must.h"
 
+#define GO_RULE_REACH UINT64_C(4096)
+
+enum {
+    MAX_GO_FRAME = 1 << 30
+};
+
 static void forget_rows(struct jl_binary *binary)
 {
     binary->module = 0;
@@ -22,6 +28,7 @@ static void destroy_binary(struct jl_binaries *binaries, struct jl_binary *binar
     forget_rows(binary);
     jl_table_destroy(binary->eh_table);
     jl_table_destroy(binary->debug_table);
+    jl_table_destroy(binary->go_table);
     jl_image_destroy(binary->image);
     jl_root_release(binary->root);
     free(binary->path);
@@ -351,6 +358,33 @@ struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_proce
     return place;
 }
 
+/* The rules that Go's linker would have put in .debug_frame, which it makes from the same table. */
+static const struct jl_rule *go_rule(struct jl_binaries *binaries, struct jl_binary *binary,
+                                     uint64_t linked)
+{
+    const struct jl_rule *known = binary->go_table ? jl_table_find(binary->go_table, linked) : NULL;
+    const struct jl_cpu *cpu = jl_cpu_for(jl_image_arch(binary->image));
+    struct jl_go_frame frame;
+    if (known || !cpu || !jl_image_go_frame_at(binary->image, linked, &frame) ||
+        frame.size > MAX_GO_FRAME)
+        return known;
+    struct jl_rule rule;
+    jl_rule_at_entry(cpu, &rule);
+    rule.method = JL_BY_TABLE;
+    rule.cfa.offset[0] += frame.size;
+    if (cpu->has_link_register && frame.size)
+        rule.return_address = jl_formula_slot(0, JL_BASE_CFA, -frame.size);
+    if (cpu->has_link_register && frame.is_outermost)
+        rule.flags |= JL_RULE_ROOT;
+    if (!binary->go_table)
+        binary->go_table = jl_table_create(binaries->rules, NULL);
+    uint32_t number = jl_rule_intern(binaries->rules, &rule);
+    JL_MUST(binary->go_table && number &&
+            jl_table_set(binary->go_table, JL_MAX(frame.start, linked & -GO_RULE_REACH),
+                         JL_MIN(frame.end, (linked | (GO_RULE_REACH - 1)) + 1), number));
+    return jl_rule_numbered(binaries->rules, number);
+}
+
 const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_binary *binary,
                                      uint64_t linked)
 {
@@ -361,7 +395,8 @@ const struct jl_rule *jl_binary_rule(struct jl_binaries *binaries, struct jl_bin
     if (!binary->has_tried_debug_frame && jl_image_debug_frame(binary->image, &cfi.frames))
         binary->debug_table = table_over(binaries, binary, &cfi);
     binary->has_tried_debug_frame = true;
-    return binary->debug_table ? jl_table_find(binary->debug_table, linked) : NULL;
+    rule = binary->debug_table ? jl_table_find(binary->debug_table, linked) : NULL;
+    return rule ? rule : go_rule(binaries, binary, linked);
 }
 
 bool jl_binary_function_bounds(struct jl_binary *binary, uint64_t linked, uint64_t *start,

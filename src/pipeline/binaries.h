@@ -40,7 +40,7 @@ struct jl_binary {
 
     enum jl_binary_state state;
     struct jl_image *image;
-    struct jl_table *eh_table, *debug_table;
+    struct jl_table *eh_table, *debug_table, *go_table;
     bool has_tried_debug_frame;
 
     /* Rows of the current profile. The maps go by address as linked. */

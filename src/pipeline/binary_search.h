@@ -4,8 +4,6 @@
 
 #include "pipeline/binaries.h"
 
-#define JL_VDSO_PATH "[vdso]"
-
 /* Sets the state of the mapping's binary and, if it is ready, its image. Warns if it is missing. */
 void jl_binary_search(struct jl_binaries *binaries, struct jl_process *process,
                       const struct jl_mapping *mapping);

@@ -92,6 +92,20 @@ uint32_t jl_symbol_location(struct jl_pipeline *pipeline, const struct jl_place 
     return row;
 }
 
+/* A cold part counts as the function that it was split from. */
+static uint32_t physical_function(struct jl_profile *profile, uint32_t module, const char *symbol,
+                                  const struct jl_source_frame *source)
+{
+    if (source && source->overrides_symbol && source->function && !strchr(symbol, '.'))
+        return function_of(profile, module, source->function, source);
+    char *name = jl_must_strdup(symbol);
+    if (jl_ends_with(name, JL_COLD_SUFFIX))
+        name[strlen(name) - strlen(JL_COLD_SUFFIX)] = '\0';
+    uint32_t function = function_of(profile, module, name, source);
+    free(name);
+    return function;
+}
+
 static void describe(struct jl_pipeline *pipeline, struct jl_binary *binary,
                      struct jl_undescribed waiting)
 {
@@ -106,7 +120,8 @@ static void describe(struct jl_pipeline *pipeline, struct jl_binary *binary,
     if (depth && !jl_binary_is_intact(&pipeline->binaries, binary))
         depth = 0;
     if (!code->function)
-        code->function = function_of(profile, code->module, waiting.symbol, depth ? source : NULL);
+        code->function =
+            physical_function(profile, code->module, waiting.symbol, depth ? source : NULL);
     if (!depth)
         return;
     location->file = jl_profile_string(profile, source[0].file);

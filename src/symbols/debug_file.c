@@ -27,12 +27,16 @@ struct hunt {
     struct jl_piece build_id;
     const char *link; /* or NULL */
     uint32_t checksum;
+    bool wants_package;
     struct jl_elf *found;
     bool is_over; /* a file with symbols alone is kept, but the hunt goes on for DWARF */
 };
 
 static bool matches(const struct hunt *hunt, const struct jl_elf *candidate)
 {
+    struct jl_section index;
+    if (hunt->wants_package)
+        return jl_elf_find_section(candidate, ".debug_cu_index", &index);
     if (hunt->build_id.size)
         return candidate->build_id.size == hunt->build_id.size &&
                !memcmp(candidate->build_id.bytes, hunt->build_id.bytes, hunt->build_id.size);
@@ -56,8 +60,8 @@ static void consider(struct hunt *hunt, int fd, const char *path)
     if (!candidate)
         return;
     struct jl_section strings; /* all that dwz finds to share, at times */
-    bool has_dwarf =
-        jl_elf_has_dwarf(candidate) || jl_elf_find_section(candidate, ".debug_str", &strings);
+    bool has_dwarf = hunt->wants_package || jl_elf_has_dwarf(candidate) ||
+                     jl_elf_find_section(candidate, ".debug_str", &strings);
     if (!matches(hunt, candidate) ||
         !(has_dwarf || (!hunt->found && jl_elf_has_symtab(candidate)))) {
         jl_elf_destroy(candidate);
@@ -195,6 +199,24 @@ struct jl_elf *jl_find_shared_debug_file(struct jl_elf *debug, const struct jl_d
     hunt.build_id =
         (struct jl_piece){.size = jl_cursor_left(&rest), .bytes = jl_cursor_here(&rest)};
     return run_hunt(&hunt);
+}
+
+struct jl_elf *jl_find_dwarf_package(const struct jl_elf *binary, const struct jl_elf *debug,
+                                     const struct jl_debug_search *search)
+{
+    struct jl_section addresses;
+    if (!jl_elf_find_section(debug, ".debug_addr", &addresses))
+        return NULL;
+    struct hunt hunt = {search, binary->path, .wants_package = true};
+    for (size_t i = 0; i < search->directory_count; i++) {
+        try_path(&hunt, HERE, "%s/%s.dwp", search->directories[i], jl_base_name(binary->path));
+        try_path(&hunt, HERE, "%s/%s.dwp", search->directories[i], binary->path);
+    }
+    try_path(&hunt, IN_EITHER_ROOT, "%s.dwp", binary->path);
+    if (debug != binary)
+        try_path(&hunt, IN_EITHER_ROOT, "%s.dwp", debug->path);
+    try_path(&hunt, IN_EITHER_ROOT, SYSTEM_DIRECTORY "%s.dwp", binary->path);
+    return hunt.found;
 }
 
 struct jl_elf *jl_open_mini_debug_info(struct jl_elf *binary)

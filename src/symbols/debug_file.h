@@ -12,6 +12,10 @@ struct jl_elf *jl_find_debug_file(struct jl_elf *binary, const struct jl_debug_s
 struct jl_elf *jl_find_shared_debug_file(struct jl_elf *debug,
                                          const struct jl_debug_search *search);
 
+/* The binary's .dwp, if its DWARF may be split. Each unit in it is checked by its id when used. */
+struct jl_elf *jl_find_dwarf_package(const struct jl_elf *binary, const struct jl_elf *debug,
+                                     const struct jl_debug_search *search);
+
 /* The symbols that Fedora and its kin keep in .gnu_debugdata. */
 struct jl_elf *jl_open_mini_debug_info(struct jl_elf *binary);
 

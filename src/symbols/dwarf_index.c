@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "support/must.h"
 #include "symbols/dwarf_names.h"
+#include "symbols/dwarf_package.h"
 #include "symbols/ranges.h"
 
 enum {
@@ -28,11 +29,16 @@ struct unit {
     Dwarf_Die die;
     bool is_read;
     bool states_no_range;
+    /* Of a unit that was taken from a package. */
+    struct jl_elf *split_file;
+    Dwarf *split;
+    uint64_t base_address;
     JL_ARRAY(struct function) functions;
     struct jl_ranges function_ranges;
 };
 
 struct jl_dwarf_index {
+    struct jl_elf *debug, *package;
     Dwarf *dwarf, *shared;
     JL_ARRAY(struct unit) units;
     struct jl_ranges unit_ranges;
@@ -80,22 +86,30 @@ static Dwarf *begin_dwarf(struct jl_elf *elf)
     return dwarf_begin_elf(elf->handle, DWARF_C_READ, NULL);
 }
 
-/* Start with *position = 0. Passes over code that the linker dropped, which it leaves at 0. */
-static bool next_range(Dwarf_Die *die, ptrdiff_t *position, Dwarf_Addr *base, Dwarf_Addr *start,
-                       Dwarf_Addr *end)
+struct range_reader {
+    ptrdiff_t position;
+    Dwarf_Addr base, start, end;
+};
+
+/* Start with a zeroed reader. Passes over code that the linker dropped, which it leaves at 0. */
+static bool next_range(const struct unit *unit, Dwarf_Die *die, struct range_reader *range)
 {
-    while ((*position = dwarf_ranges(die, *position, base, start, end)) > 0)
-        if (*start && *start < *end)
+    while ((range->position =
+                dwarf_ranges(die, range->position, &range->base, &range->start, &range->end)) > 0) {
+        range->start += unit->base_address;
+        range->end += unit->base_address;
+        if (range->start && range->start < range->end)
             return true;
+    }
     return false;
 }
 
-static bool add_ranges(struct jl_ranges *ranges, Dwarf_Die *die, size_t item)
+static bool add_ranges(struct jl_ranges *ranges, const struct unit *unit, Dwarf_Die *die,
+                       size_t item)
 {
     size_t before = ranges->all.count;
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t position = 0; next_range(die, &position, &base, &start, &end);)
-        jl_ranges_add(ranges, start, end, item);
+    for (struct range_reader range = {0}; next_range(unit, die, &range);)
+        jl_ranges_add(ranges, range.start, range.end, item);
     return ranges->all.count > before;
 }
 
@@ -112,7 +126,7 @@ static void read_units(struct jl_dwarf_index *index)
             continue;
         seen++;
         last.die = die;
-        if (add_ranges(&index->unit_ranges, &die, index->units.count))
+        if (add_ranges(&index->unit_ranges, &last, &die, index->units.count))
             JL_PUSH(&index->units, last);
     }
     if (seen == 1 && !index->units.count) { /* as perf inject writes it */
@@ -123,12 +137,15 @@ static void read_units(struct jl_dwarf_index *index)
     jl_ranges_sort(&index->unit_ranges);
 }
 
-struct jl_dwarf_index *jl_dwarf_index_create(struct jl_elf *debug, struct jl_elf *shared)
+struct jl_dwarf_index *jl_dwarf_index_create(struct jl_elf *debug, struct jl_elf *shared,
+                                             struct jl_elf *package)
 {
     Dwarf *dwarf = begin_dwarf(debug);
     if (!dwarf)
         return NULL;
     struct jl_dwarf_index *index = jl_must_alloc(1, sizeof *index);
+    index->debug = debug;
+    index->package = package;
     index->dwarf = dwarf;
     index->shared = shared ? begin_dwarf(shared) : NULL;
     if (index->shared)
@@ -147,6 +164,8 @@ void jl_dwarf_index_destroy(struct jl_dwarf_index *index)
             JL_ARRAY_FREE(&unit->functions.items[j].inlined);
         JL_ARRAY_FREE(&unit->functions);
         jl_ranges_deinit(&unit->function_ranges);
+        dwarf_end(unit->split);
+        jl_elf_destroy(unit->split_file);
     }
     JL_ARRAY_FREE(&index->units);
     jl_ranges_deinit(&index->unit_ranges);
@@ -169,19 +188,54 @@ static void add_functions(struct unit *unit, Dwarf_Die *scope, int levels)
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram &&
-            add_ranges(&unit->function_ranges, &die, unit->functions.count))
+            add_ranges(&unit->function_ranges, unit, &die, unit->functions.count))
             JL_PUSH(&unit->functions, (struct function){die});
         if (levels && may_hold_functions(tag))
             add_functions(unit, &die, levels - 1);
     }
 }
 
-static struct function *function_at(struct unit *unit, uint64_t address)
+static uint64_t offset_in(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &offset) ? 0 : offset;
+}
+
+static bool open_packaged_unit(struct jl_dwarf_index *index, struct unit *unit, Dwarf_Die *root)
+{
+    struct jl_skeleton skeleton = {0};
+    uint8_t type;
+    if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, &skeleton.id, &skeleton.address_size,
+                      NULL) ||
+        type != DW_UT_skeleton)
+        return false;
+    (void)dwarf_lowpc(&unit->die, &skeleton.base_address);
+    skeleton.addresses_offset =
+        offset_in(&unit->die, DW_AT_addr_base) + offset_in(&unit->die, DW_AT_GNU_addr_base);
+    skeleton.ranges_offset = offset_in(&unit->die, DW_AT_GNU_ranges_base);
+    unit->split_file = jl_extract_split_unit(index->package, index->debug, &skeleton);
+    if (unit->split_file)
+        unit->split = dwarf_begin_elf(unit->split_file->handle, DWARF_C_READ, NULL);
+    Dwarf_CU *handle = NULL;
+    Dwarf_Die die;
+    if (!unit->split || dwarf_get_units(unit->split, NULL, &handle, NULL, NULL, &die, NULL) ||
+        !die.addr)
+        return false;
+    *root = die;
+    unit->base_address = skeleton.base_address;
+    jl_dwarf_link_skeleton(&index->names, root, &unit->die);
+    return true;
+}
+
+static struct function *function_at(struct jl_dwarf_index *index, struct unit *unit,
+                                    uint64_t address)
 {
     if (!unit->is_read) {
         unit->is_read = true;
         Dwarf_Die root = unit->die, split;
-        if (!dwarf_cu_info(root.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
+        if (!(index->package && open_packaged_unit(index, unit, &root)) &&
+            !dwarf_cu_info(root.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
             root = split; /* in a .dwo file */
         add_functions(unit, &root, jl_dwarf_has_scopes(&root) ? MAX_NESTING : 0);
         jl_ranges_sort(&unit->function_ranges);
@@ -190,19 +244,20 @@ static struct function *function_at(struct unit *unit, uint64_t address)
     return range ? &unit->functions.items[range->item] : NULL;
 }
 
-static void add_inlined_calls(struct function *function, Dwarf_Die *scope, void *caller, int levels)
+static void add_inlined_calls(const struct unit *unit, struct function *function, Dwarf_Die *scope,
+                              void *caller, int levels)
 {
     Dwarf_Die die;
     for (int last = dwarf_child(scope, &die); levels && !last; last = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_inlined_subroutine) {
-            Dwarf_Addr base, start, end;
-            for (ptrdiff_t position = 0; next_range(&die, &position, &base, &start, &end);)
-                JL_PUSH(&function->inlined, (struct inlined_range){start, end, caller, die});
-            add_inlined_calls(function, &die, die.addr, levels - 1);
+            for (struct range_reader range = {0}; next_range(unit, &die, &range);)
+                JL_PUSH(&function->inlined,
+                        (struct inlined_range){range.start, range.end, caller, die});
+            add_inlined_calls(unit, function, &die, die.addr, levels - 1);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                    tag == DW_TAG_catch_block) {
-            add_inlined_calls(function, &die, caller, levels - 1);
+            add_inlined_calls(unit, function, &die, caller, levels - 1);
         }
     }
 }
@@ -235,6 +290,22 @@ static bool read_line(struct jl_dwarf_index *index, struct unit *unit, uint64_t 
     return true;
 }
 
+bool jl_dwarf_index_function(struct jl_dwarf_index *index, uint64_t address,
+                             struct jl_symbol *symbol)
+{
+    const struct jl_item_range *range = jl_ranges_find(&index->unit_ranges, address);
+    struct unit *unit = range ? &index->units.items[range->item] : NULL;
+    struct function *function = unit ? function_at(index, unit, address) : NULL;
+    struct jl_source_frame frame = {0};
+    if (function)
+        jl_dwarf_describe(&index->names, &function->die, &frame);
+    if (!frame.function)
+        return false;
+    range = jl_ranges_find(&unit->function_ranges, address);
+    *symbol = (struct jl_symbol){range->start, range->end - range->start, frame.function};
+    return true;
+}
+
 size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,
                            struct jl_source_frame *frames, size_t capacity)
 {
@@ -242,13 +313,13 @@ size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,
     if (!range || !capacity)
         return 0;
     struct unit *unit = &index->units.items[range->item];
-    struct function *function = function_at(unit, address);
+    struct function *function = function_at(index, unit, address);
     frames[0] = (struct jl_source_frame){0};
     if (!function)
         return read_line(index, unit, address, frames);
     if (!function->is_read) {
         function->is_read = true;
-        add_inlined_calls(function, &function->die, NULL, MAX_NESTING);
+        add_inlined_calls(unit, function, &function->die, NULL, MAX_NESTING);
     }
 
     jl_dwarf_describe(&index->names, &function->die, frames);

@@ -10,9 +10,17 @@
 
 struct jl_dwarf_index;
 
-/* Borrows both files. Shared is dwz's, or NULL. Returns NULL if there is no usable DWARF. */
-struct jl_dwarf_index *jl_dwarf_index_create(struct jl_elf *debug, struct jl_elf *shared);
+/*
+ * Borrows the files. Shared is dwz's and package is the .dwp; both may be NULL. Returns NULL if
+ * there is no usable DWARF.
+ */
+struct jl_dwarf_index *jl_dwarf_index_create(struct jl_elf *debug, struct jl_elf *shared,
+                                             struct jl_elf *package);
 void jl_dwarf_index_destroy(struct jl_dwarf_index *index); /* accepts NULL */
+
+/* As jl_image_symbol_at, for a function that no symbol covers. */
+bool jl_dwarf_index_function(struct jl_dwarf_index *index, uint64_t address,
+                             struct jl_symbol *symbol);
 
 /* As jl_image_source_at. */
 size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,

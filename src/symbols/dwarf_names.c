@@ -50,6 +50,12 @@ const char *jl_dwarf_path(struct jl_dwarf_names *names, Dwarf_Die *unit, const c
     return joined;
 }
 
+void jl_dwarf_link_skeleton(struct jl_dwarf_names *names, const Dwarf_Die *split,
+                            Dwarf_Die *skeleton)
+{
+    JL_MUST(jl_map_put(&names->skeletons, (uintptr_t)split->cu, (uintptr_t)skeleton));
+}
+
 /* The number counts in the table of the attribute's unit, which after dwz or LTO is not ours. */
 static const char *file_in(struct jl_dwarf_names *names, Dwarf_Attribute *attribute)
 {
@@ -57,7 +63,12 @@ static const char *file_in(struct jl_dwarf_names *names, Dwarf_Attribute *attrib
     Dwarf_Half version;
     Dwarf_Files *files;
     if (!attribute || !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-        (version < 5 && !number_in(attribute)) || dwarf_getsrcfiles(&unit, &files, NULL))
+        (version < 5 && !number_in(attribute)))
+        return NULL;
+    const Dwarf_Die *skeleton = jl_map_get_pointer(&names->skeletons, (uintptr_t)attribute->cu);
+    if (skeleton)
+        unit = *skeleton;
+    if (dwarf_getsrcfiles(&unit, &files, NULL))
         return NULL;
     return jl_dwarf_path(names, &unit, dwarf_filesrc(files, number_in(attribute), NULL, NULL));
 }
@@ -137,13 +148,31 @@ static const char *qualified_name(struct jl_dwarf_names *names, Dwarf_Die *funct
     return name;
 }
 
+static int language_of(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}
+
+static bool is_fortran(int language)
+{
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08;
+}
+
 static const char *name_of_function(struct jl_dwarf_names *names, Dwarf_Die *function)
 {
     const char *linker_name = text_of(function, DW_AT_linkage_name);
     if (!linker_name)
         linker_name = text_of(function, DW_AT_MIPS_linkage_name);
+    int language = language_of(function);
+    const char *name = text_of(function, DW_AT_name);
+    if (name && (language == DW_LANG_Ada83 || language == DW_LANG_Ada95))
+        return jl_readable_name_in(&names->texts, name, JL_LANGUAGE_ADA, "");
     /* In C it would be an internal alias, such as __GI_memcpy. */
-    if (linker_name && (jl_starts_with(linker_name, "_Z") || jl_starts_with(linker_name, "_R")))
+    if (linker_name && (jl_starts_with(linker_name, "_Z") || jl_starts_with(linker_name, "_R") ||
+                        language == DW_LANG_D))
         return jl_readable_name(&names->texts, linker_name, "");
     return qualified_name(names, function);
 }
@@ -159,6 +188,7 @@ void jl_dwarf_describe(struct jl_dwarf_names *names, Dwarf_Die *die, struct jl_s
             .function = name_of_function(names, &origin),
             .function_file = file_in(names, dwarf_attr_integrate(&origin, DW_AT_decl_file, &file)),
             .function_line = number_in(dwarf_attr_integrate(&origin, DW_AT_decl_line, &line)),
+            .overrides_symbol = is_fortran(language_of(&origin)),
         };
         known = jl_arena_copy(&names->texts, &made, sizeof made);
         JL_MUST(known && jl_map_put(&names->functions, (uintptr_t)origin.addr, (uintptr_t)known));
@@ -170,5 +200,6 @@ void jl_dwarf_names_deinit(struct jl_dwarf_names *names)
 {
     jl_map_deinit(&names->functions);
     jl_map_deinit(&names->paths);
+    jl_map_deinit(&names->skeletons);
     jl_arena_deinit(&names->texts);
 }

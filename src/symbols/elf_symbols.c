@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "support/must.h"
+#include "symbols/demangle.h"
 
 static bool open_section(struct jl_elf *elf, uint32_t type, struct jl_elf_symbols *symbols)
 {
@@ -19,7 +20,7 @@ static bool open_section(struct jl_elf *elf, uint32_t type, struct jl_elf_symbol
     return false;
 }
 
-static uint64_t dynamic_value(const struct jl_elf *elf, int64_t tag)
+uint64_t jl_elf_dynamic_value(const struct jl_elf *elf, int64_t tag)
 {
     const GElf_Phdr *segment = jl_elf_find_segment(elf, PT_DYNAMIC);
     Elf_Data *entries = segment ? elf_getdata_rawchunk(elf->handle, (int64_t)segment->p_offset,
@@ -34,7 +35,7 @@ static uint64_t dynamic_value(const struct jl_elf *elf, int64_t tag)
 
 static bool dynamic_bytes(const struct jl_elf *elf, int64_t tag, struct jl_piece *bytes)
 {
-    uint64_t address = dynamic_value(elf, tag);
+    uint64_t address = jl_elf_dynamic_value(elf, tag);
     return address && jl_elf_bytes_from(elf, address, bytes);
 }
 
@@ -145,6 +146,8 @@ void jl_elf_symbols_add_functions(const struct jl_elf_symbols *symbols,
     for (size_t i = 1; (name = jl_elf_symbol(symbols, i, &symbol)); i++) {
         unsigned type = GELF_ST_TYPE(symbol.st_info);
         bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+        if (GELF_ST_BIND(symbol.st_info) == STB_GLOBAL)
+            sized->languages |= jl_language_of_symbol(name);
         if (symbol.st_shndx == SHN_UNDEF || !symbol.st_name ||
             !(is_function || is_code_label(symbols, &symbol, name)))
             continue;
@@ -181,6 +184,7 @@ static uint64_t end_by_fde(const struct jl_cfi *cfi, uint64_t address)
 void jl_settle_symbols(struct jl_symbol_table *sized, struct jl_symbol_table *unsized,
                        const struct jl_cfi *cfi)
 {
+    unsized->languages = sized->languages;
     jl_ranges_sort(&sized->ranges);
     jl_ranges_sort(&unsized->ranges);
     for (size_t i = 0; i < unsized->ranges.all.count; i++) {

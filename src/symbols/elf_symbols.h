@@ -16,6 +16,9 @@ struct jl_elf_symbols {
 /* The type is SHT_SYMTAB or SHT_DYNSYM. The latter needs no section headers. */
 bool jl_elf_symbols_open(struct jl_elf *elf, uint32_t type, struct jl_elf_symbols *symbols);
 
+/* The value of an entry of the dynamic segment, or 0. */
+uint64_t jl_elf_dynamic_value(const struct jl_elf *elf, int64_t tag);
+
 /* Returns a symbol's name, or NULL past the end. */
 const char *jl_elf_symbol(const struct jl_elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 

@@ -6,13 +6,17 @@
 #include "symbols/debug_file.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_table.h"
+#include "symbols/vdso.h"
 
 struct jl_image {
     struct jl_elf *elf;
     struct jl_debug_search search;
     struct jl_piece injected_code; /* empty unless perf inject made the file */
-    bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf;
-    struct jl_elf *debug, *shared_debug, *mini_debug;
+    bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf, has_sought_go;
+    struct jl_elf *debug, *shared_debug, *mini_debug, *package;
+    bool has_debug_symbols; /* from a separate file, whose DWARF then names nothing more */
+    struct jl_go_table *go;
     struct jl_symbol_table sized, unsized, stubs;
     uint64_t after_last_miss; /* a nameless address is asked about several times in a row */
     struct jl_dwarf_index *dwarf;
@@ -70,6 +74,8 @@ void jl_image_destroy(struct jl_image *image)
     jl_symbol_table_deinit(&image->sized);
     jl_symbol_table_deinit(&image->unsized);
     jl_symbol_table_deinit(&image->stubs);
+    jl_go_table_destroy(image->go);
+    jl_elf_destroy(image->package);
     jl_elf_destroy(image->mini_debug);
     jl_elf_destroy(image->shared_debug);
     jl_elf_destroy(image->debug);
@@ -80,7 +86,7 @@ void jl_image_destroy(struct jl_image *image)
 bool jl_image_is_overwritten(const struct jl_image *image)
 {
     return jl_elf_is_overwritten(image->elf) || jl_elf_is_overwritten(image->debug) ||
-           jl_elf_is_overwritten(image->shared_debug);
+           jl_elf_is_overwritten(image->shared_debug) || jl_elf_is_overwritten(image->package);
 }
 
 enum jl_arch jl_image_arch(const struct jl_image *image)
@@ -210,17 +216,66 @@ static void read_symbols(struct jl_image *image)
     struct jl_elf_symbols symbols;
     if (open_full_symbols(image, &symbols) || open_mini_symbols(image, &symbols))
         jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
+    image->has_debug_symbols = image->debug && symbols.elf == image->debug;
     /* Even beside a .symtab, which may have been stripped of all but a few. */
     if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols))
         jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
     struct jl_cfi cfi = {0};
     if (jl_image_eh_frame(image, &cfi.frames, &cfi.header))
         cfi.cpu = jl_cpu_for(jl_image_arch(image));
+    if (strcmp(image->elf->path, JL_VDSO_PATH) == 0)
+        jl_add_vdso_bodies(image->elf, &cfi, &image->sized);
     jl_settle_symbols(&image->sized, &image->unsized, &cfi);
+}
+
+static struct jl_go_table *go_table(struct jl_image *image)
+{
+    if (!image->has_sought_go)
+        image->go = jl_go_table_create(image->elf);
+    image->has_sought_go = true;
+    return image->go;
+}
+
+bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go_frame *frame)
+{
+    return go_table(image) && jl_go_frame_at(image->go, address, frame);
+}
+
+static void *index_debug_file(void *context)
+{
+    struct jl_image *image = context;
+    image->dwarf = jl_dwarf_index_create(image->debug, image->shared_debug, image->package);
+    return NULL;
+}
+
+static void start_indexing(struct jl_image *image)
+{
+    if (image->has_read_dwarf)
+        return;
+    image->has_read_dwarf = true;
+    struct jl_elf *debug = jl_elf_has_dwarf(image->elf) ? image->elf : debug_file(image);
+    if (!jl_elf_has_dwarf(debug))
+        return;
+    image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
+    image->package = jl_find_dwarf_package(image->elf, debug, &image->search);
+    image->is_indexing =
+        debug == image->debug && jl_start_thread(&image->indexer, index_debug_file, image);
+    if (!image->is_indexing)
+        image->dwarf = jl_dwarf_index_create(debug, image->shared_debug, image->package);
+}
+
+static struct jl_dwarf_index *dwarf_index(struct jl_image *image)
+{
+    start_indexing(image);
+    wait_for_indexer(image);
+    return image->dwarf;
 }
 
 static bool search_symbols(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
 {
+    /* Go's own table goes first, so that stripping changes no name. */
+    if (go_table(image) && jl_go_symbol_at(image->go, address, symbol))
+        return true;
     if (!image->has_read_symbols)
         read_symbols(image);
     if (jl_symbol_table_find(&image->sized, address, symbol))
@@ -230,7 +285,9 @@ static bool search_symbols(struct jl_image *image, uint64_t address, struct jl_s
         jl_add_plt_stubs(image->elf, &image->sized, &image->stubs);
     }
     return jl_symbol_table_find(&image->stubs, address, symbol) ||
-           jl_symbol_table_find(&image->unsized, address, symbol);
+           jl_symbol_table_find(&image->unsized, address, symbol) ||
+           (!image->has_debug_symbols && dwarf_index(image) &&
+            jl_dwarf_index_function(image->dwarf, address, symbol));
 }
 
 bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
@@ -267,32 +324,17 @@ bool jl_image_thread_local(const struct jl_image *program, const char *name, int
     return true;
 }
 
-static void *index_debug_file(void *context)
-{
-    struct jl_image *image = context;
-    image->dwarf = jl_dwarf_index_create(image->debug, image->shared_debug);
-    return NULL;
-}
-
 void jl_image_prepare_source(struct jl_image *image)
 {
-    if (image->has_read_dwarf)
-        return;
-    image->has_read_dwarf = true;
-    struct jl_elf *debug = jl_elf_has_dwarf(image->elf) ? image->elf : debug_file(image);
-    if (!jl_elf_has_dwarf(debug))
-        return;
-    image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
-    image->is_indexing =
-        debug == image->debug && jl_start_thread(&image->indexer, index_debug_file, image);
-    if (!image->is_indexing)
-        image->dwarf = jl_dwarf_index_create(debug, image->shared_debug);
+    if (!go_table(image))
+        start_indexing(image);
 }
 
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,
                           size_t capacity)
 {
-    jl_image_prepare_source(image);
-    wait_for_indexer(image);
-    return image->dwarf ? jl_dwarf_index_find(image->dwarf, address, frames, capacity) : 0;
+    size_t count = go_table(image) ? jl_go_source_at(image->go, address, frames, capacity) : 0;
+    if (count || !dwarf_index(image))
+        return count;
+    return jl_dwarf_index_find(image->dwarf, address, frames, capacity);
 }

@@ -9,6 +9,8 @@
 #include "support/message.h"
 #include "unwind/machine.h"
 
+#define JL_VDSO_PATH "[vdso]"
+
 struct jl_image;
 
 /* Where separate debug files are looked for. The image copies this, and borrows what it points to.
@@ -59,6 +61,9 @@ bool jl_image_segment_at(const struct jl_image *image, uint64_t address, struct 
 bool jl_image_eh_frame(struct jl_image *image, struct jl_piece *frames, struct jl_piece *header);
 bool jl_image_debug_frame(struct jl_image *image, struct jl_piece *frames);
 
+/* It ends the name of a symbol for the rarely run part of a function. */
+#define JL_COLD_SUFFIX ".cold"
+
 struct jl_symbol {
     uint64_t start, size;
     const char *name; /* demangled; "NAME@plt" for a PLT stub */
@@ -73,11 +78,21 @@ bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_sy
 /* Where an x86-64 program's own thread-local lies from the thread pointer. Seeks no debug file. */
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset);
 
+/* Between two addresses, Go code has its stack pointer this far below where it was on entry. */
+struct jl_go_frame {
+    uint64_t start, end;
+    int32_t size;
+    bool is_outermost;
+};
+
+bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go_frame *frame);
+
 /* A function at an address, and the place in it that is being run. Texts may be NULL. */
 struct jl_source_frame {
     const char *function, *function_file;
     const char *file;
     uint32_t function_line, line;
+    bool overrides_symbol; /* in its language a linker name does not tell the function's own */
 };
 
 /* Finds the debug data now. A separate file, which is slow to unpack, is read in the background. */

@@ -39,8 +39,10 @@ static void choose_name(struct jl_symbol_table *table, const struct jl_item_rang
          alias > table->ranges.all.items && (--alias)->start == last->start;)
         if (alias->end == last->end && is_better(&table->entries.items[alias->item], best))
             best = &table->entries.items[alias->item];
-    entry->shown =
-        jl_readable_name(&table->names, best->name, best->traits & JL_SYMBOL_STUB ? "@plt" : "");
+    const char *suffix = best->traits & JL_SYMBOL_STUB        ? "@plt"
+                         : strstr(best->name, JL_COLD_SUFFIX) ? JL_COLD_SUFFIX
+                                                              : "";
+    entry->shown = jl_readable_name_in(&table->names, best->name, table->languages, suffix);
 }
 
 bool jl_symbol_table_find(struct jl_symbol_table *table, uint64_t address, struct jl_symbol *symbol)

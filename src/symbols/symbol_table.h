@@ -26,6 +26,7 @@ struct jl_symbol_table {
     JL_ARRAY(struct jl_symbol_entry) entries;
     struct jl_ranges ranges;
     struct jl_arena names;
+    unsigned languages; /* those of the binary, for demangling */
 };
 
 /* Borrows the name. Sort the table's ranges before the first look-up. */

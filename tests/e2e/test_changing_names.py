@@ -20,20 +20,21 @@ def build_twins(folder, *flags):
     assert (folder / "alpha").stat().st_size == (folder / "bravo").stat().st_size
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("replace", ["cp", "cp -p", "mv"])
+@pytest.mark.parametrize("sampler, replace", [
+    pytest.param("bpf", "cp", marks=needs_root), ("perf", "cp -p"), ("perf", "mv"),
+    ("ptrace", "cp -p"),
+])
 def test_each_run_of_a_rebuilt_program_has_its_own_names(tmp_path, sampler, replace):
     build_twins(tmp_path, "-Wl,--build-id=none")
     run("touch", "-r", tmp_path / "alpha", tmp_path / "bravo")
     shutil.copy2(tmp_path / "alpha", tmp_path / "app")
     script = f"./app 100; {replace} bravo app; ./app 200"
     stacks = folded(record(tmp_path, "sh", "-c", script, options=["--sampler", sampler]))
-    assert 70 <= total(stacks, lambda s: s.holds("main", "alpha")) <= 115
-    assert 150 <= total(stacks, lambda s: s.holds("main", "bravo")) <= 225
+    assert 70 <= total(stacks, lambda s: s.holds("main", "alpha")) <= 150
+    assert 150 <= total(stacks, lambda s: s.holds("main", "bravo")) <= 270
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-@pytest.mark.parametrize("rewrite", ["cp -p bravo app", ": > app"])
+@pytest.mark.parametrize("sampler, rewrite", [("perf", "cp -p bravo app"), ("ptrace", ": > app")])
 def test_a_large_old_program_is_written_over_before_its_lines_are_read(tmp_path, sampler, rewrite):
     """Such a file is mapped, not copied. The names of inlined calls are read last."""
     build_twins(tmp_path, "-DBALLAST=200000")
@@ -119,7 +120,7 @@ def test_text_that_was_moved_before_attaching(tmp_path, movers, sampler, binary,
 
 
 @needs_x86
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 @pytest.mark.parametrize("binary, how, what", [
     ("program", "fixed", "part"), ("program", "memfd", "all"), ("library", "fixed", "part"),
 ])

@@ -10,6 +10,7 @@ import threading
 
 import pytest
 from harness import PROGRAMS, compile_program, folded, record, run, total
+from harness.made_go import made_go
 from harness.perf_data import BASE, Recording, build_id, import_addresses, import_bytes, symbols
 
 SOURCE = PROGRAMS / "names.cpp"
@@ -152,6 +153,106 @@ def test_dwz(tmp_path, binary):
     assert has_inlined_calls(tmp_path, binary, table)
     shared.unlink()
     assert import_addresses(tmp_path, binary, [table["main"][0]]).calls[0][0][0] == "main"
+
+
+@pytest.mark.parametrize("compiler, version, packer", [
+    ("g++", 4, "dwp"), ("clang++", 4, "llvm-dwp"), ("clang++", 5, "llvm-dwp"),
+])
+@pytest.mark.parametrize("flag", ["-ffunction-sections", "-fno-function-sections"])
+def test_dwarf_package(tmp_path, compiler, version, packer, flag):
+    """With a section for each function, a unit has no base address."""
+    flags = ["-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-fPIE", "-w", flag]
+    (tmp_path / "first.cpp").write_text("int first(int n) { return n + 1; }")
+    run(compiler, "-c", *flags, "first.cpp", SOURCE, cwd=tmp_path)
+    binary = tmp_path / "names"
+    run(compiler, "-pie", "first.o", "names.o", "-o", binary, cwd=tmp_path)
+    run(packer, "first.dwo", "names.dwo", "-o", "packed", cwd=tmp_path)
+    for part in tmp_path.glob("*.dwo"):
+        part.unlink()
+    assert not has_inlined_calls(tmp_path, binary, symbols(binary))
+    (tmp_path / "packed").rename(tmp_path / "names.dwp")
+    assert has_inlined_calls(tmp_path, binary, symbols(binary))
+
+
+def test_dwarf_with_no_symbol_table(tmp_path):
+    binary = build(tmp_path)
+    table = symbols(binary)
+    run("objcopy", "--strip-all", "--keep-section=.debug_*", binary)
+    assert ".symtab" not in run("readelf", "-S", binary).stdout
+    assert has_inlined_calls(tmp_path, binary, table)
+
+
+def test_copies_and_cold_parts_count_as_their_function(tmp_path):
+    (tmp_path / "parts.c").write_text("""
+        #include <stdlib.h>
+        __attribute__((noinline)) static int scale(int n, int by) { return rand() * n * by; }
+        int main(int n) { if (n > 5) abort(); return scale(n, 3) + scale(n + 1, 3); }""")
+    run("gcc", "-O3", "-w", "parts.c", "-o", "parts", cwd=tmp_path)
+    table = symbols(tmp_path / "parts")
+    addresses = [table[name][0] for name in ("scale.constprop.0", "main.cold")]
+    assert import_addresses(tmp_path, tmp_path / "parts", addresses).leaves == ["scale", "main"]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="builds for i386")
+def test_a_32_bit_library(tmp_path):
+    (tmp_path / "small.c").write_text("""int imported(int);
+        static int inlined(int n) { return imported(n) * 3; }
+        int exported(int n) { return inlined(n) + 1; }""")
+    binary = tmp_path / "small.so"
+    run("gcc", "-m32", "-O2", "-g", "-fPIC", "-shared", "-nostdlib", tmp_path / "small.c", "-o",
+        binary)
+    listing = run("objdump", "-d", binary).stdout
+    recording = Recording()
+    recording.mmap(0x7000_1000, 0x1000, binary, 0x1000)
+    for pattern in (r"(\w+) <imported@plt>:", r"(\w+):.*call.*<imported@plt>"):
+        recording.sample([0x7000_0000 + int(re.search(pattern, listing)[1], 16)])
+    calls = import_bytes(tmp_path, recording.as_file()).calls
+    assert [[(name, line) for name, _, line in chain] for chain in calls][1:] == [
+        [("exported", 3), ("inlined", 2)]]
+    assert calls[0][0][0] == "imported@plt"
+
+
+def test_the_vdso_has_the_names_of_its_entry_points(tmp_path):
+    (tmp_path / "ask.c").write_text("""#include <time.h>
+        int main(void) {
+            for (struct timespec now; clock() < CLOCKS_PER_SEC / 4;)
+                for (int i = 0; i < 100000; i++)
+                    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+        }""")
+    run("gcc", "-O2", "ask.c", "-o", "ask", cwd=tmp_path)
+    stacks = folded(record(tmp_path, "./ask"))
+    named = total(stacks, lambda s: s.frames[-2:] == ["clock_gettime"] * 2)
+    assert named > 20 + total(stacks, lambda s: s.frames[-1].startswith("[vdso"))
+
+
+@pytest.mark.parametrize("version", [18, 20])
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_the_tables_of_a_stripped_go_binary(tmp_path, version, linker):
+    binary = made_go(tmp_path, version, f"-fuse-ld={linker}")
+    text = symbols(binary)["text"][0]
+    run("strip", binary)
+    *named, padding = import_addresses(tmp_path, binary, [text + at for at in (1, 9, 33, 25)]).calls
+    assert named == [[("main.outer", "main.go", 10)],
+                     [("main.outer", "main.go", 10), ("main.inner[...]", "main.go", 4)],
+                     [("main.main", "main.go", 20)]]
+    assert is_unnamed(padding[0][0])
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="builds for i386")
+def test_a_32_bit_task_has_a_vdso_of_its_own(tmp_path):
+    (tmp_path / "ask.c").write_text(r"""
+        void ask(long *words) {
+            for (words += words[0] + 2; *words++;) {}
+            while (words[0] != 32) /* AT_SYSINFO */
+                words += 2;
+            for (int i = 0, getpid; getpid = 20, i < 1500000; i++)
+                asm volatile("call *%1" : "+a"(getpid) : "r"(words[1]));
+            asm volatile("int $0x80" : : "a"(1), "b"(0));
+        }
+        asm(".globl _start\n_start: push %esp\ncall ask");""")
+    run("gcc", "-m32", "-O1", "-nostdlib", "-static", "ask.c", "-o", "ask", cwd=tmp_path)
+    stacks = folded(record(tmp_path, "sh", "-c", "./ask"))
+    assert total(stacks, lambda s: s.holds("__kernel_vsyscall")) > 10
 
 
 def test_mini_debug_info(tmp_path, binary):

@@ -9,6 +9,9 @@ static void look_at(struct jl_image *image, uint64_t address)
         FUZZ_CHECK(address - symbol.start < symbol.size);
         fuzz_read_text(symbol.name);
     }
+    struct jl_go_frame frame;
+    if (jl_image_go_frame_at(image, address, &frame))
+        FUZZ_CHECK(frame.size >= 0);
     struct jl_source_frame frames[4];
     for (size_t i = jl_image_source_at(image, address, frames, JL_COUNT_OF(frames)); i--;) {
         fuzz_read_text(frames[i].function);

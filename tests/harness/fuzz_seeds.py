@@ -3,8 +3,9 @@
 import random
 import struct
 
-from harness import compile_program, profiles, run
+from harness import PROGRAMS, compile_program, profiles, run
 from harness import perf_data as pd
+from harness.made_go import made_go
 from harness.made_jvm import made_jvm
 
 
@@ -24,7 +25,25 @@ def _section(binary, name):
 
 
 def native_image(folder):
-    return [binary.read_bytes() for binary in _binaries(folder)]
+    yield from (binary.read_bytes() for binary in _binaries(folder))
+    for version in (18, 20):
+        yield made_go(folder, version, "-Wl,-z,noseparate-code").read_bytes()
+    yield made_go(folder, 20, "-Wl,-z,noseparate-code", "-fuse-ld=lld").read_bytes()
+
+
+def dwarf_package(folder):
+    for version in (4, 5):
+        run("clang++", "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-Wl,-z,noseparate-code",
+            PROGRAMS / "names.cpp", "-o", "split", cwd=folder)
+        run("llvm-dwp", "-e", "split", "-o", "split.dwp", cwd=folder)
+        binary = (folder / "split").read_bytes()
+        yield struct.pack("<I", len(binary)) + binary + (folder / "split.dwp").read_bytes()
+
+
+def linker_name(_):
+    return [b"_ZZ4mainENKUlvE_clEv.isra.0.cold", b"_RNvNtCs1234_7mycrate3foo3bar", b"__m_MOD_step",
+            b"_D3app__T5twiceTiZQjFNaNbNkMiZi", b"camlStdlib__List.$40_482", b"a__b__Oadd__2Xn",
+            b"_ada_main", b"base_GHCziBase_zdwZC_con_info", b"_QMsolverPstep@@VERSION"]
 
 
 def library_elf(folder):

@@ -39,7 +39,29 @@ static void names_are_made_readable(void **state)
     static const char *const cases[][2] = {
         {"memcpy@@GLIBC_2.14", "memcpy"},
         {"helper.llvm.123456", "helper"},
-        {"parse.cold", "parse.cold"},
+        {"parse.cold", "parse"},
+        {"parse.constprop.0.isra.0", "parse"},
+        {"parse.part.0.lto_priv.1", "parse"},
+        {"parse.__uniq.1234.llvm.5", "parse"},
+        {"main._omp_fn.0", "main._omp_fn.0"},
+        {"_ZL5parsei.part.0", "parse"},
+        {"_RNvNtCs1234_7mycrate3foo3bar.llvm.77", "mycrate::foo::bar"},
+        {"_D3app5Shape4areaMxFNaNbiZd", "app.Shape.area"},
+        {"_D3app__T5twiceTiZQjFNaNbNiNfiZi", "app.twice!(int).twice"},
+        {"_D3app4backFNkMAiZi", "app.back"},
+        {"_DTi16_D3app5Shape4areaMFZd", "app.Shape.area"},
+        {"_Dmain", "D main"},
+        {"_DYNAMIC", "_DYNAMIC"},
+        {"__solver_MOD_step", "solver::step"},
+        {"_QMsolverPstep", "solver::step"},
+        {"camlStdlib__List__map_482", "Stdlib.List.map"},
+        {"camlStdlib__List.map_482", "Stdlib.List.map"},
+        {"camlStdlib__List$add_two__ways_482", "Stdlib.List.add_two__ways"},
+        {"camlStdlib.$40_196", "Stdlib.@"},
+        {"camlApp__fun_312", "App.fun_312"},
+        {"caml_call_gc", "caml_call_gc"},
+        {"X509_get_info", "X509_get_info"},
+        {"uv__io_poll", "uv__io_poll"},
         {"_ZNSt6vectorIiSaIiEE9push_backEOi@GLIBCXX_3.4",
          "std::vector<int, std::allocator<int> >::push_back"},
         {"_ZZ4mainENKUlvE_clEv", "main::{lambda()#1}::operator()"},
@@ -51,6 +73,29 @@ static void names_are_made_readable(void **state)
     struct jl_arena arena = {0};
     for (size_t i = 0; i < JL_COUNT_OF(cases); i++)
         assert_string_equal(jl_readable_name(&arena, cases[i][0], ""), cases[i][1]);
+    jl_arena_deinit(&arena);
+}
+
+static void some_names_are_decoded_only_in_binaries_of_their_language(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"ada__text_io__put_line__2", "ada.text_io.put_line"},
+        {"_ada_main", "main"},
+        {"shapes__Oadd", "shapes.\"+\""},
+        {"pool__workerTKB", "pool.worker"},
+        {"main__inner.3", "main.inner"},
+        {"__gnat_malloc", "__gnat_malloc"},
+        {"base_GHCziBase_map_info", "GHC.Base.map"},
+        {"Main_zdwgozq_info", "Main.$wgo'"},
+        {"ghczmprim_GHCziTypes_ZC_con_info", "GHC.Types.:"},
+        {"stg_BLACKHOLE_x_info", "stg_BLACKHOLE_x_info"},
+    };
+    struct jl_arena arena = {0};
+    unsigned languages =
+        jl_language_of_symbol("__gnat_malloc") | jl_language_of_symbol("stg_gc_noregs");
+    for (size_t i = 0; i < JL_COUNT_OF(cases); i++)
+        assert_string_equal(jl_readable_name_in(&arena, cases[i][0], languages, ""), cases[i][1]);
     jl_arena_deinit(&arena);
 }
 
@@ -141,6 +186,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranges_agree_with_a_plain_search),
         cmocka_unit_test(names_are_made_readable),
+        cmocka_unit_test(some_names_are_decoded_only_in_binaries_of_their_language),
         cmocka_unit_test(a_name_that_doubles_at_each_step_is_cut),
         cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
         cmocka_unit_test(hidden_kernel_addresses_name_nothing),

@@ -97,6 +97,9 @@ void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mappi
         return;
     if (watch->ranges.count == reading.now.count) /* else the pipeline's work is in the time */
         watch->cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+    /* Rest that was not needed is saved up, so a process that was quiet is checked at once. */
+    uint64_t rest_start = JL_MAX(watch->rest_end, watch->read_at - LONGEST_TRUST);
+    watch->rest_end = JL_MIN(rest_start, watch->read_at) + watch->cost * REST_PER_READING_TIME;
     free(watch->ranges.items);
     watch->ranges = reading.now;
 }
@@ -118,9 +121,9 @@ static bool may_have_changed(const struct jl_mapping_watch *watch,
 void jl_mapping_watch_check(struct jl_mapping_watch *watch, const struct jl_mapping_look *look,
                             uint64_t pc)
 {
-    uint64_t age = jl_now() - watch->read_at;
-    if (age > LONGEST_TRUST || !range_at(&watch->ranges, pc) ||
-        (age > watch->cost * REST_PER_READING_TIME && may_have_changed(watch, look)))
+    uint64_t now = jl_now();
+    if (now - watch->read_at > LONGEST_TRUST || !range_at(&watch->ranges, pc) ||
+        (now > watch->rest_end && may_have_changed(watch, look)))
         jl_mapping_watch_read(watch, look);
 }
 

@@ -21,6 +21,7 @@ struct jl_mapping_watch {
     uint64_t sizes;               /* a hash of the process's totals of mapped memory */
     uint64_t faults;              /* its page faults so far */
     uint64_t read_at, cost;
+    uint64_t rest_end; /* until then, signs of a change are not looked for */
 };
 
 struct jl_mapping_look {

@@ -51,7 +51,7 @@ def test_a_large_old_program_is_written_over_before_its_lines_are_read(tmp_path,
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("way", [pytest.param("delete", marks=needs_root), "overwrite"])
 def test_plugins_that_take_turns_at_one_path_and_address(tmp_path, sampler, way):
-    build_twins(tmp_path, "-shared", "-fPIC")
+    build_twins(tmp_path, "-shared", "-fPIC", "-Wl,--build-id=none")
     host = compile_program("plugin_host.c", tmp_path)
     stacks = folded(record(tmp_path, host, way, 3, options=["--sampler", sampler]))
     for caller, own, other in ("use_first", "alpha", "bravo"), ("use_second", "bravo", "alpha"):

@@ -238,6 +238,21 @@ def test_the_tables_of_a_stripped_go_binary(tmp_path, version, linker):
     assert is_unnamed(padding[0][0])
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64's are followed")
+def test_a_vdso_function_that_only_jumps_names_its_body(tmp_path):
+    (tmp_path / "vdso.c").write_text("""
+        __attribute__((noipa, aligned(256))) static int body(int n) { return n * n; }
+        __attribute__((aligned(256))) int gettimeofday(int n) { return body(n); }""")
+    vdso = tmp_path / "[vdso]"
+    run("gcc", "-O2", "-w", "-shared", "-nostdlib", tmp_path / "vdso.c", "-o", vdso)
+    recording = Recording()
+    recording.mmap(BASE + 0x1000, 0x1000, "[vdso]", 0x1000)
+    recording.sample([BASE + symbols(vdso)["body"][0]])
+    run("strip", vdso)
+    imported = import_bytes(tmp_path, recording.as_file(), "--symbol-dir", tmp_path)
+    assert imported.leaves == ["gettimeofday"]
+
+
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="builds for i386")
 def test_a_32_bit_task_has_a_vdso_of_its_own(tmp_path):
     (tmp_path / "ask.c").write_text(r"""

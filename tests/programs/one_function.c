@@ -10,9 +10,17 @@
 const char ballast[BALLAST] = {1};
 #endif
 
-FRAME void NAME(double milliseconds)
+#define JOIN(first, second) first##second
+#define INLINED(name) JOIN(name, Inlined)
+
+static inline void INLINED(NAME)(double milliseconds)
 {
     burn(milliseconds);
+}
+
+FRAME void NAME(double milliseconds)
+{
+    INLINED(NAME)(milliseconds);
     KEEP_FRAME();
 }
 

@@ -102,12 +102,19 @@ def test_perf_data_on_another_clock(jit, tmp_path):
 
 
 @pytest.mark.parametrize("output, most_doubt", [("map", 0.3), ("dump", 0)])
-def test_overwritten_code_gets_half_the_samples(jit, tmp_path, output, most_doubt):
+def test_overwritten_code_has_the_right_name_or_a_doubt(jit, tmp_path, output, most_doubt):
     recorded = Recorded(tmp_path, jit, "overwrite", output)
-    doubt = report(recorded.profile)["doubtful"] / total(recorded.stacks, in_run)
-    for name in ("first", "second"):
-        assert abs(share(recorded.stacks, lambda s: s.holds(name), in_run) - 0.5) < 0.03 + doubt
-    assert doubt <= most_doubt
+    assert abs(share(recorded.stacks, lambda s: s.holds("after_overwriting"), in_run) - 0.5) < 0.05
+    with closing(sqlite3.connect(recorded.profile)) as database:
+        rows = database.execute(
+            "SELECT function, is_doubtful FROM named_samples JOIN samples USING (id)"
+            " WHERE function IN ('first', 'second') ORDER BY samples.time_ns").fetchall()
+    # The stack tells how many samples came before the overwriting.
+    earlier = total(recorded.stacks, lambda s: s.frames[-1] in ("first", "second")
+                    and not s.holds("after_overwriting"))
+    assert {name for name, doubt in rows[:earlier] if not doubt} == {"first"}
+    assert {name for name, doubt in rows[earlier:] if not doubt} == {"second"}
+    assert sum(doubt for _, doubt in rows) <= most_doubt * len(rows)
 
 
 @pytest.mark.parametrize("memory", ["memfd", "zero", "file", "data"])

@@ -283,6 +283,12 @@ static void reshape_frame(void)
     burn(150); /* so that it is still there to be read */
 }
 
+static FRAME void after_overwriting(generated *function)
+{
+    run(function, 400);
+    KEEP_FRAME();
+}
+
 static FRAME void in_child(generated *inherited)
 {
     run(inherited, 150);
@@ -332,7 +338,7 @@ int main(int argc, char **argv)
                : strcmp(scenario, "overwrite") == 0 ? 400
                                                     : 100);
     if (strcmp(scenario, "overwrite") == 0)
-        run(generate("second", 0), 400);
+        after_overwriting(generate("second", 0));
     if (strcmp(scenario, "kill") == 0)
         raise(SIGKILL);
     if (strcmp(scenario, "crash") == 0)

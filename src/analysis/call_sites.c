@@ -1,4 +1,5 @@
 #include "analysis/parts.h"
+#include "analysis/switches.h"
 
 enum {
     LOOK_BACK = 64, /* bytes before a return address */
@@ -83,18 +84,28 @@ static bool begins_thread(const unsigned char *end, size_t length, uint64_t addr
             jl_value_equal(state.registers[JL_X86_RBP], jl_value_of(JL_VALUE_CONSTANT, 0)));
 }
 
-/* Whether the code after a call ends the thread: by the exit system call, or by halting. */
-static bool ends_thread(struct jl_analyser *analyser, uint64_t address)
+bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address)
 {
-    struct jl_instruction instruction;
+    enum {
+        EXIT = 60,
+        EXIT_GROUP = 231
+    };
+    uint64_t address = return_address;
     unsigned char first = 0;
     if (analyser->source.read(analyser->source.context, address, &first, 1) && first == 0xf4)
         return true;
+    struct jl_instruction instruction;
+    struct jl_state state;
+    jl_state_begin(&state, false);
     for (unsigned count = 0; count < 6 && jl_decode(&analyser->decoder, address, &instruction) &&
                              instruction.operation < JL_OP_CALL;
-         count++, address += instruction.length)
+         count++, address += instruction.length) {
+        struct jl_value number = state.registers[JL_X86_RAX]; /* not known where musl loads al */
         if (instruction.operation == JL_OP_SYSTEM_CALL)
-            return true;
+            return number.base != JL_VALUE_CONSTANT || number.offset == EXIT ||
+                   number.offset == EXIT_GROUP;
+        jl_state_run(&state, &instruction);
+    }
     return false;
 }
 
@@ -109,30 +120,24 @@ static bool is_first_call(struct jl_analyser *analyser, const unsigned char *end
         if ((start[0] | 2) == 0x33 && start[1] == 0xed &&
             (length == LOOK_BACK || start[-1] != 0x45) &&
             begins_thread(end, length, address, false))
-            return ends_thread(analyser, address);
+            return jl_ends_thread(analyser, address);
     }
     return false;
-}
-
-/*
- * A new coroutine's stack is given a return address that no call made. It points at code that
- * takes another stack (makecontext), or just inside a function that only calls the scheduler (Go).
- */
-static bool ends_coroutine(const unsigned char *end, const unsigned char *code)
-{
-    const unsigned char *first = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? code + 4 : code;
-    return memcmp(first, "\x48\x89\xdc\x48\x8b\x3c\x24", 7) == 0 ||
-           (end[-2] == 0xcc && end[-1] == 0x90 && code[0] == 0xe8 && code[5] == 0x90);
 }
 
 static void find_planted(struct jl_analyser *analyser, const unsigned char *end, uint64_t address,
                          struct jl_call_site *site)
 {
-    unsigned char code[16] = {0};
+    enum {
+        BEFORE = 2,
+        AFTER = 16
+    };
+    unsigned char bytes[BEFORE + AFTER] = {end[-2], end[-1]}, *code = bytes + BEFORE;
     struct jl_rule rule;
     const struct jl_code_source *source = &analyser->source;
-    size_t size = source->read(source->context, address, code, sizeof code);
-    site->is_root = ends_coroutine(end, code);
+    size_t size = source->read(source->context, address, code, AFTER);
+    site->is_root =
+        jl_is_coroutine_exit(&(struct jl_piece){address - BEFORE, BEFORE + size, bytes}, address);
     if (site->is_root || jl_rule_signal_return(jl_cpu_for(JL_ARCH_X86_64), code, size, &rule))
         site->kind = JL_SITE_PLANTED;
 }
@@ -143,6 +148,8 @@ const struct jl_call_site *jl_call_site_at(struct jl_analyser *analyser, uint64_
     struct jl_call_site *site = jl_memo_find(analyser, JL_MEMO_CALL_SITE, return_address - 1);
     if (!site && (return_address < JL_CODE_PAGE || !is_code(&analyser->source, return_address - 1)))
         return &no_call;
+    if (jl_is_lost(analyser, return_address - 1))
+        return &unreadable;
     size_t forgotten = analyser->forgotten.count;
     jl_refresh(analyser, return_address - 1);
     if (site && analyser->forgotten.count == forgotten)
@@ -260,7 +267,7 @@ enum jl_link jl_link_between(struct jl_analyser *analyser, const struct jl_call_
     *host = NULL;
     if (site->kind == JL_SITE_NO_CALL)
         return JL_LINK_REFUTED;
-    if (!site->target)
+    if (!site->target || jl_is_lost(analyser, site->target))
         return JL_LINK_POSSIBLE;
     struct jl_range function = jl_facts_at(analyser, jl_pc_for_lookup(callee)).function;
     if (jl_range_holds(function, site->target))

@@ -271,7 +271,8 @@ static bool is_convincing(const struct jl_question *question, const struct jl_an
 }
 
 enum jl_ending jl_step_by_learning(const struct jl_question *question,
-                                   const struct jl_answer *answer, struct jl_history *history)
+                                   const struct jl_answer *answer, struct jl_history *history,
+                                   bool may_search)
 {
     bool is_real_walk = !jl_stepper_is_looking_ahead(question->analyser);
     if (is_real_walk && ++history->failures > FAILURES_BEFORE_PAUSE &&
@@ -279,7 +280,7 @@ enum jl_ending jl_step_by_learning(const struct jl_question *question,
         return JL_END_NO_RULE;
     struct claim claim;
     if (!try_frame_record(question, answer, &claim.trial) &&
-        (find_claim(question, answer, &claim) != JL_STEPPED ||
+        (!may_search || find_claim(question, answer, &claim) != JL_STEPPED ||
          !is_convincing(question, answer, &claim)))
         return JL_END_NO_RULE;
     if (is_real_walk)

@@ -55,6 +55,8 @@ enum jl_memo_kind {
     JL_MEMO_HAS_ROWS,
     JL_MEMO_RSP_RULE,
     JL_MEMO_RETURN_RSP_RULE,
+    JL_MEMO_MOVED_STACK,
+    JL_MEMO_RETURN_MOVED_STACK,
     JL_MEMO_KIND_COUNT
 };
 
@@ -78,6 +80,11 @@ void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl
 static inline enum jl_trust jl_answer_trust(const struct jl_answer *answer)
 {
     return answer->count ? answer->candidates[0].trust : JL_TRUST_NONE;
+}
+
+static inline bool jl_is_lost(const struct jl_analyser *analyser, uint64_t address)
+{
+    return analyser->source.is_lost && analyser->source.is_lost(analyser->source.context, address);
 }
 
 static inline bool jl_has_credit(const struct jl_analyser *analyser)
@@ -179,6 +186,9 @@ enum jl_link {
 };
 
 const struct jl_call_site *jl_call_site_at(struct jl_analyser *analyser, uint64_t return_address);
+
+/* Whether the code after a call ends the thread: by the exit system call, or by halting. */
+bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address);
 
 /* Where the target builds a frame and then jumps away, `host` gets that frame's rule. */
 enum jl_link jl_link_between(struct jl_analyser *analyser, const struct jl_call_site *site,

@@ -36,6 +36,8 @@ struct jl_code_source {
     bool (*has_changed)(void *context, uint64_t address, struct jl_range *range);
     /* Whether the code that is read there may have been written after the sample in hand. */
     bool (*may_be_newer)(void *context, uint64_t address);
+    /* Whether what is read there must be taken for other code than the sample in hand ran. */
+    bool (*is_lost)(void *context, uint64_t address);
 };
 
 #endif

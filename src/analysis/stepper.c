@@ -1,3 +1,4 @@
+#include "analysis/switches.h"
 #include "analysis/trial.h"
 
 enum {
@@ -276,14 +277,44 @@ static bool may_be_building_record(const struct jl_question *question)
            registers->value[JL_X86_RBP] == registers->value[JL_X86_RSP];
 }
 
+static const struct jl_answer *answer_to(const struct jl_question *question)
+{
+    const struct jl_walk *walk = question->walk;
+    return jl_analyser_answer(question->analyser, walk->registers.pc,
+                              walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
+}
+
+/*
+ * On a moved stack the caller is at no fixed distance from rsp. What lies there is left over from
+ * earlier use, and may well lead to a root.
+ */
+static struct jl_answer without_frame_sizes(const struct jl_answer *answer)
+{
+    struct jl_answer rest = *answer;
+    rest.count = 0;
+    for (size_t i = 0; i < answer->count; i++)
+        if (!jl_rule_frame_size(answer->candidates[i].rule))
+            rest.candidates[rest.count++] = answer->candidates[i];
+    return rest;
+}
+
 static enum jl_ending step_by_inference(const struct jl_question *question,
                                         const struct jl_rule *offered)
 {
     struct jl_analyser *analyser = question->analyser;
-    const struct jl_walk *walk = question->walk;
-    struct jl_pc pc = walk->registers.pc;
-    const struct jl_answer *answer = jl_analyser_answer(
-        analyser, pc, walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
+    struct jl_pc pc = question->walk->registers.pc;
+    const struct jl_answer *answer = answer_to(question);
+    /* The second half of a context switch does return through the stack that it moved to. */
+    bool is_returning = !pc.is_return && jl_answer_trust(answer) == JL_TRUST_CERTAIN;
+    bool has_moved = !is_returning && (answer->count || jl_has_credit(analyser)) &&
+                     jl_is_on_moved_stack(analyser, pc);
+    struct jl_answer filtered;
+    if (has_moved) {
+        if (pc.is_return && jl_ends_thread(analyser, pc.address))
+            return JL_END_ROOT;
+        filtered = without_frame_sizes(answer);
+        answer = &filtered;
+    }
     if (jl_answer_trust(answer) == JL_TRUST_CERTAIN) {
         enum jl_ending ending = step_by_certain_rule(question, answer->candidates[0].rule);
         return ending != JL_STEPPED && step_as_offered(question, offered) ? JL_STEPPED : ending;
@@ -301,10 +332,30 @@ static enum jl_ending step_by_inference(const struct jl_question *question,
     enum jl_ending ending = step_by_candidates(question, answer, history, &is_tie);
     if (ending == JL_STEPPED || step_as_offered(question, offered))
         return JL_STEPPED;
-    if (is_tie || lacks_memory(ending) || !jl_has_credit(analyser))
+    if (is_tie || lacks_memory(ending) || (!has_moved && !jl_has_credit(analyser)))
         return ending;
-    enum jl_ending by_learning = jl_step_by_learning(question, answer, history);
-    return by_learning == JL_END_NO_RULE ? ending : by_learning;
+    if (jl_step_by_learning(question, answer, history, !has_moved) == JL_STEPPED)
+        return JL_STEPPED;
+    return has_moved ? JL_END_STACK_SWITCH : ending;
+}
+
+enum jl_ending jl_stepper_step_past_root(struct jl_analyser *analyser, struct jl_walk *walk,
+                                         const struct jl_guide *guide)
+{
+    struct jl_question question = {analyser, walk, guide};
+    if (jl_is_on_moved_stack(analyser, walk->registers.pc))
+        return step_by_inference(&question, NULL);
+    const struct jl_rule *rule = jl_answer_rule(answer_to(&question));
+    struct jl_trial trial;
+    if (!rule || !begin_either_way(&question, rule, &trial) ||
+        link_of(&question, &trial) == JL_LINK_REFUTED)
+        return JL_END_ROOT;
+    return jl_trial_accept(&question, &trial);
+}
+
+bool jl_stepper_follows_call(struct jl_analyser *analyser, uint64_t address)
+{
+    return jl_call_site_at(analyser, address)->kind == JL_SITE_CALL;
 }
 
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,

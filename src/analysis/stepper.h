@@ -20,6 +20,13 @@ enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *wal
                                const struct jl_guide *guide, const struct jl_rule *offered);
 
 /*
+ * For a frame whose table says that it has no caller, although its code can return. It is a root
+ * unless it has moved the stack, or a call that can have led to it is where its code would return.
+ */
+enum jl_ending jl_stepper_step_past_root(struct jl_analyser *analyser, struct jl_walk *walk,
+                                         const struct jl_guide *guide);
+
+/*
  * After a step: its rule, if the step can be repeated unchecked whenever it leads from the same pc
  * to the same caller and the code is unchanged. Otherwise NULL.
  */
@@ -29,6 +36,8 @@ bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser);
 
 /* Whether the bytes of a frame's code can be had. */
 bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc);
+
+bool jl_stepper_follows_call(struct jl_analyser *analyser, uint64_t address);
 
 /* Whether a word of the stack is the address after a call that can have led to a pc. */
 bool jl_stepper_may_return_to(struct jl_analyser *analyser, struct jl_pc pc, uint64_t word);

@@ -62,8 +62,9 @@ struct jl_history {
 
 void jl_history_confirm(struct jl_history *history, const struct jl_rule *rule);
 
-/* learning.c: finds the caller on the stack itself. */
+/* learning.c: finds the caller on the stack itself: by a frame record, or else by a search. */
 enum jl_ending jl_step_by_learning(const struct jl_question *question,
-                                   const struct jl_answer *answer, struct jl_history *history);
+                                   const struct jl_answer *answer, struct jl_history *history,
+                                   bool may_search);
 
 #endif

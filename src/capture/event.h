@@ -30,17 +30,25 @@ struct jl_chain {
     bool holds_calls; /* after the first they point at calls, as in LBR, not at return addresses */
 };
 
+/* A precise hardware event notes its pc at once, and the registers and the stack only later. */
+enum jl_pc_timing {
+    JL_PC_WITH_REGISTERS,
+    JL_PC_EARLIER,  /* of the next instruction to run, at some moment before the registers */
+    JL_PC_EXECUTED, /* of an instruction that had already run by then */
+};
+
 /*
- * With registers (known is not 0), user frames are unwound from them and memory; otherwise
- * user_chain is all there is. A sample with no call chain has its ip as a chain of one.
+ * With registers (known is not 0, or is_i386), user frames are unwound from them and memory;
+ * otherwise user_chain is all there is. A sample with no call chain has its ip as a chain of one.
  */
 struct jl_sample_event {
     struct jl_registers registers;
     struct jl_memory memory;
     struct jl_chain kernel_chain, user_chain;
-    uint64_t weight; /* in the event's unit */
-    uint32_t event;  /* position in the source's events */
-    bool is_waiting; /* counts for nothing itself: it is the stack for the thread's next waits */
+    uint64_t weight;   /* in the event's unit */
+    uint32_t event;    /* position in the source's events */
+    bool is_waiting;   /* counts for nothing itself: it is the stack for the thread's next waits */
+    uint8_t pc_timing; /* enum jl_pc_timing */
 };
 
 struct jl_mapping_event {

@@ -61,6 +61,7 @@ struct jl_perf_layout jl_perf_layout_of(const struct perf_event_attr *attr, enum
         .period = period ? period : 1,
         .has_trailers = attr->sample_id_all,
         .arch = arch,
+        .is_precise = attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE,
     };
 }
 
@@ -239,6 +240,20 @@ static void read_registers(const struct jl_perf_layout *layout, struct jl_cursor
     }
 }
 
+/*
+ * When an NMI samples the x86 kernel, perf_get_regs_user reports the registers that a system call
+ * need not save as -1. Kernels before 4.18 do the same to rbp.
+ */
+static void forget_unreported_registers(struct jl_registers *registers)
+{
+    uint32_t saved = jl_cpu_for(JL_ARCH_X86_64)->callee_saved & registers->known, unreported = 0;
+    for (unsigned number = 0; number < JL_REGISTER_COUNT; number++)
+        if ((saved >> number & 1) && registers->value[number] == UINT64_MAX)
+            unreported |= UINT32_C(1) << number;
+    if ((saved & ~unreported & ~(1u << JL_X86_RBP)) == 0)
+        registers->known &= ~unreported;
+}
+
 /* A guest's or a hypervisor's addresses belong to neither of our address spaces. */
 static uint64_t context_of(uint16_t misc)
 {
@@ -307,10 +322,28 @@ static bool can_unwind(const struct jl_perf_layout *layout, const struct sample_
 {
     const struct jl_sample_event *sample = &decoded->event.sample;
     const struct jl_cpu *cpu = jl_cpu_for(layout->arch);
-    return cpu && !layout->swap && fields->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
-           layout->sample_type & PERF_SAMPLE_STACK_USER && sample->registers.pc.address &&
-           jl_register_known(&sample->registers, cpu->sp) &&
+    bool is_known_abi =
+        fields->register_abi == PERF_SAMPLE_REGS_ABI_64 ||
+        (layout->arch == JL_ARCH_X86_64 && fields->register_abi == PERF_SAMPLE_REGS_ABI_32 &&
+         jl_register_known(&sample->registers, JL_X86_RBP));
+    return cpu && !layout->swap && is_known_abi && layout->sample_type & PERF_SAMPLE_STACK_USER &&
+           sample->registers.pc.address && jl_register_known(&sample->registers, cpu->sp) &&
            (decoded->stack.size || sample->user_chain.count <= 1);
+}
+
+static void qualify_x86_registers(const struct jl_perf_layout *layout, uint64_t abi, uint16_t misc,
+                                  struct jl_sample_event *sample)
+{
+    if (context_of(misc) == PERF_CONTEXT_KERNEL)
+        forget_unreported_registers(&sample->registers);
+    else if (misc & PERF_RECORD_MISC_EXACT_IP)
+        sample->pc_timing = JL_PC_EXECUTED;
+    else if (layout->is_precise)
+        sample->pc_timing = JL_PC_EARLIER;
+    if (abi == PERF_SAMPLE_REGS_ABI_32) {
+        sample->registers.known = 0;
+        sample->registers.is_i386 = true;
+    }
 }
 
 static bool decode_sample(struct jl_cursor *body, const struct jl_perf_layout *layout,
@@ -327,6 +360,8 @@ static bool decode_sample(struct jl_cursor *body, const struct jl_perf_layout *l
     if (can_unwind(layout, &fields, decoded)) {
         decoded->stack.address = sample->registers.value[jl_cpu_for(layout->arch)->sp];
         sample->memory = (struct jl_memory){.pieces = &decoded->stack, .piece_count = 1};
+        if (layout->arch == JL_ARCH_X86_64)
+            qualify_x86_registers(layout, fields.register_abi, decoded->misc, sample);
     } else {
         sample->registers.known = 0;
     }

@@ -24,6 +24,7 @@ struct jl_perf_layout {
     bool has_trailers; /* sample_id_all */
     bool swap;         /* records are in the other byte order */
     enum jl_arch arch;
+    bool is_precise; /* a hardware event with precise_ip */
 };
 
 /* Takes an attr in the host's byte order. Leaves event 0 and swap false. */

@@ -4,6 +4,7 @@
 
 #ifdef __x86_64__
 enum {
+    HOST_RUNS_I386 = true,
     PC = 16,
     CODE_SEGMENT = 17,
     SEGMENT_FOR_32_BITS = 0x23
@@ -26,6 +27,7 @@ static bool is_32_bit(const uint64_t *words)
 }
 #else
 enum {
+    HOST_RUNS_I386 = false,
     PC = 32,
     STATE = 33,
     STATE_FOR_32_BITS = 0x10
@@ -46,9 +48,13 @@ struct jl_registers jl_registers_from_kernel(const void *words)
 {
     const uint64_t *word = words;
     struct jl_registers registers = {.pc = {word[PC]}};
-    if (!registers.pc.address || is_32_bit(word))
+    if (!registers.pc.address)
         return registers;
     for (unsigned number = 0; jl_kernel_register_position(number) >= 0; number++)
         jl_register_set(&registers, number, word[jl_kernel_register_position(number)]);
+    if (is_32_bit(word)) {
+        registers.known = 0;
+        registers.is_i386 = HOST_RUNS_I386;
+    }
     return registers;
 }

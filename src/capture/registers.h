@@ -7,7 +7,7 @@
 /* The word that holds a register, given its DWARF number; -1 if there is none. */
 int jl_kernel_register_position(unsigned number);
 
-/* For a 32-bit program, which we cannot unwind, only the pc is filled in. */
+/* For a 32-bit program, no register counts as known. */
 struct jl_registers jl_registers_from_kernel(const void *words);
 
 #endif

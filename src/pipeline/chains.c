@@ -1,6 +1,8 @@
 #include "pipeline/chains.h"
 
+#include "analysis/derive.h"
 #include "pipeline/guide.h"
+#include "pipeline/i386_walk.h"
 
 /* Whether the frame pointer, from which the chain's next entry was read, is this frame's own. */
 static bool keeps_frame_record(const struct jl_cpu *cpu, const struct jl_rule *rule)
@@ -18,10 +20,17 @@ static bool keeps_frame_record(const struct jl_cpu *cpu, const struct jl_rule *r
 static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *frame,
                                const struct jl_rule *rule)
 {
-    if (!rule || keeps_frame_record(moment->pipeline->cpu, rule))
+    const struct jl_cpu *cpu = moment->pipeline->cpu;
+    if (rule && keeps_frame_record(cpu, rule))
         return false;
-    /* Go keeps frame pointers, but has only a .debug_frame, and that does not mention them. */
-    return jl_moment_place(moment, jl_pc_for_lookup(frame->pc)).binary->eh_table != NULL;
+    struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(frame->pc));
+    if (!rule && jl_i386_lacks_frame_record(moment, frame->pc))
+        return true;
+    if (!rule) /* a binary's rule is withheld where the code changes stacks */
+        return place.kind == JL_PLACE_BINARY && !place.binary->is_injected &&
+               jl_native_rule(moment, &place, frame->pc);
+    /* Go keeps a frame pointer in every frame that it builds, but its .debug_frame omits them. */
+    return place.binary->eh_table || (!cpu->has_link_register && jl_rule_frame_size(rule) == 8);
 }
 
 enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *chain,
@@ -44,6 +53,7 @@ enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *
                 (struct jl_frame){.label = gap, .method = JL_METHOD_COUNT};
             walk->has_gap = true;
         }
+        pc.is_return &= !site.is_planted;
         struct jl_frame *frame = &walk->frames[walk->count++];
         *frame = (struct jl_frame){
             .pc = pc, .label = site.label, .method = i ? JL_BY_CHAIN : JL_BY_REGISTERS};

@@ -1,12 +1,14 @@
 #include "pipeline/code_source.h"
 
 #include "pipeline/guide.h"
+#include "process/code_details.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
 #include "support/must.h"
 
 enum {
-    LINE_SIZE = 64,
+    LINE_SIZE = JL_CODE_LINE_SIZE,
+    NEAR_CODE = 512, /* stands in for the end of a function that has none */
     LINES_IN_PAGE = JL_CODE_PAGE_SIZE / LINE_SIZE
 };
 
@@ -25,6 +27,7 @@ void jl_code_watch_deinit(struct jl_code_watch *watch)
         free((void *)(uintptr_t)watch->pages.slots[i].value);
     jl_map_deinit(&watch->pages);
     jl_map_deinit(&watch->seen_codes);
+    jl_map_deinit(&watch->first_reads);
 }
 
 static uint32_t hash_of_line(const struct jl_code_page *live, unsigned line)
@@ -84,7 +87,8 @@ static size_t read_code(void *context, uint64_t address, void *out, size_t size)
     struct jl_code_watch *watch = context;
     size = jl_moment_read_code(watch->moment, address, out, size);
     /* A read that fails counts too: what follows from it does not hold for the next code there. */
-    if (jl_moment_place(watch->moment, address).kind == JL_PLACE_GENERATED)
+    enum jl_place_kind kind = jl_moment_place(watch->moment, address).kind;
+    if (kind == JL_PLACE_GENERATED || kind == JL_PLACE_MISSING_BINARY)
         note_read(watch, address, address + JL_MAX(size, 1));
     return size;
 }
@@ -156,6 +160,73 @@ static bool may_be_newer(void *context, uint64_t address)
             jl_moment_code(watch->moment, address).is_doubtful);
 }
 
+static bool is_replaced(const struct jl_code_page *page, const struct jl_generated_code *code,
+                        uint64_t address, uint64_t time)
+{
+    if (time >= page->any_replaced_until)
+        return false;
+    /* Another frame shows in the way out. What lies before a pc may be its generator's scratch. */
+    uint64_t start = code ? code->address : address;
+    uint64_t lines = lines_between(JL_MAX(start, address - address % JL_CODE_PAGE_SIZE),
+                                   code ? code->address + code->size : address + NEAR_CODE);
+    for (; lines; lines &= lines - 1)
+        if (time < page->replaced_until[__builtin_ctzll(lines)])
+            return true;
+    return false;
+}
+
+/* Whether the bytes that the moment reads for dumped code are those that were dumped. */
+static bool reads_as_dumped(const struct jl_moment *moment, struct jl_generated_code *code)
+{
+    const unsigned char *dumped = jl_code_bytes(code);
+    unsigned char bytes[JL_CODE_PAGE_SIZE];
+    size_t size = JL_MIN(code->size, sizeof bytes);
+    return dumped && jl_moment_read_code(moment, code->address, bytes, size) == size &&
+           memcmp(bytes, dumped, size) == 0;
+}
+
+/*
+ * Any library may have taken the place of a missing one since the sample. But a mapping that was
+ * made before a read shows in the events, and resets the watch, before any sample after that read.
+ */
+static bool was_read_before_sample(struct jl_code_watch *watch, const struct jl_code_page *page,
+                                   uint64_t address)
+{
+    uint64_t first = jl_map_get(&watch->first_reads, address / JL_CODE_PAGE_SIZE);
+    if (!first && page->read_time > watch->moment->time)
+        JL_MUST(jl_map_put(&watch->first_reads, address / JL_CODE_PAGE_SIZE, page->read_time));
+    return first && first < watch->moment->time;
+}
+
+bool jl_code_watch_is_lost(struct jl_code_watch *watch, uint64_t address)
+{
+    const struct jl_moment *moment = watch->moment;
+    if (!moment->pipeline->setting.is_live || moment->is_stopped)
+        return false;
+    enum jl_place_kind kind = jl_moment_place(moment, address).kind;
+    if (kind != JL_PLACE_GENERATED && kind != JL_PLACE_MISSING_BINARY)
+        return false;
+    const struct jl_code_page *page = jl_live_code_page(&moment->space->process.memory, address);
+    if (kind == JL_PLACE_MISSING_BINARY)
+        return !page || !was_read_before_sample(watch, page, address) ||
+               is_replaced(page, NULL, address, moment->time);
+    if (!page)
+        return false;
+
+    struct jl_code_match match = jl_moment_code(moment, address);
+    if (match.code && match.code->dump)
+        return is_replaced(page, match.code, address, moment->time) &&
+               !reads_as_dumped(moment, match.code);
+    size_t offset = JL_MIN(address % JL_CODE_PAGE_SIZE, JL_CODE_PAGE_SIZE - 4);
+    bool is_wiped = memcmp(page->bytes + offset, "\xcc\xcc\xcc\xcc", 4) == 0;
+    return is_wiped || match.is_superseded || is_replaced(page, match.code, address, moment->time);
+}
+
+static bool is_lost(void *context, uint64_t address)
+{
+    return jl_code_watch_is_lost(context, address);
+}
+
 static bool is_code(void *context, uint64_t address)
 {
     return jl_moment_has_code_at(((struct jl_code_watch *)context)->moment, address);
@@ -211,6 +282,6 @@ static const struct jl_rule *table_rule(void *context, uint64_t address)
 
 struct jl_code_source jl_code_source_over(struct jl_code_watch *watch)
 {
-    return (struct jl_code_source){watch,      read_code,   is_code,     describe,
-                                   table_rule, has_changed, may_be_newer};
+    return (struct jl_code_source){watch,      read_code,   is_code,      describe,
+                                   table_rule, has_changed, may_be_newer, is_lost};
 }

@@ -3,6 +3,7 @@
 #include "pipeline/inference.h"
 #include "pipeline/names.h"
 #include "pipeline/runtime_frames.h"
+#include "pipeline/table_checks.h"
 #include "process/code_details.h"
 #include "support/must.h"
 
@@ -79,6 +80,11 @@ bool jl_moment_has_code_at(const struct jl_moment *moment, uint64_t address)
     return code && code->dump;
 }
 
+static const struct jl_rule *root_rule(struct jl_pipeline *pipeline)
+{
+    return interned(pipeline, &(struct jl_rule){.flags = JL_RULE_ROOT, .method = JL_BY_TABLE});
+}
+
 /* The dynamic loader's entry has no CFI, and neither has that of programs not written in C. */
 static bool is_entry_code(const struct jl_place *place)
 {
@@ -127,7 +133,7 @@ const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_p
     struct jl_pipeline *pipeline = moment->pipeline;
     if (place->kind != JL_PLACE_BINARY || !pipeline->cpu)
         return NULL;
-    /* Reading code costs a page fault, and the return from a signal is never inside a frame. */
+    /* The return from a signal is never inside a frame. */
     uint64_t next = place->linked + pc.is_return;
     const struct jl_rule *rule = jl_binary_rule(&pipeline->binaries, place->binary, next);
     bool has_frame = pipeline->cpu->arch == JL_ARCH_X86_64 && rule &&
@@ -141,7 +147,7 @@ const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_p
         rule = rule_after_signal_return(pipeline, place);
     if (rule || place->binary->is_injected || !is_entry_code(place))
         return rule;
-    return interned(pipeline, &(struct jl_rule){.flags = JL_RULE_ROOT, .method = JL_BY_TABLE});
+    return root_rule(pipeline);
 }
 
 static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated_code *code,
@@ -181,6 +187,21 @@ const struct jl_rule *jl_generated_rule(struct jl_moment *moment, struct jl_gene
     return jl_rule_numbered(&pipeline->rules, (uint32_t)(number_plus_one - 1));
 }
 
+/* A site that is left with no rule is stepped over by inference. */
+static void choose_native_rule(struct jl_moment *moment, const struct jl_place *place,
+                               struct jl_pc pc, struct jl_site *site)
+{
+    const struct jl_rule *rule = jl_native_rule(moment, place, pc);
+    enum jl_return_kind kind =
+        pc.is_return ? jl_classify_return(moment, place, pc.address, rule) : JL_RETURN_PUSHED;
+    site->is_planted = kind != JL_RETURN_PUSHED;
+    if (kind == JL_RETURN_AT_BOTTOM)
+        site->rule = root_rule(moment->pipeline);
+    else if (kind != JL_RETURN_TO_TRAMPOLINE && rule &&
+             !jl_code_contradicts_rule(moment, place, pc, rule))
+        site->rule = rule;
+}
+
 static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 {
     struct jl_moment *moment = context;
@@ -189,8 +210,12 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
         site->is_not_code = !jl_moment_has_code_at(moment, jl_pc_for_lookup(pc));
     if (place.kind != JL_PLACE_BINARY)
         return false;
-    if (!place.binary->is_injected)
-        site->rule = jl_native_rule(moment, &place, pc);
+    if (!place.binary->is_injected && moment->pipeline->cpu)
+        choose_native_rule(moment, &place, pc, site);
+    if (site->is_planted) {
+        pc.is_return = false;
+        place.linked++;
+    }
     site->label = jl_symbol_location(moment->pipeline, &place);
     /* V8 lists the code that is built into it before it runs any, so no name is yet to come. */
     uint64_t start, end;
@@ -203,7 +228,10 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
 {
     enum jl_ending ending;
-    return jl_runtime_step(context, walk, &ending) ? ending : jl_infer_step(context, walk);
+    if (jl_runtime_step(context, walk, &ending))
+        return ending;
+    bool is_planted = walk->registers.pc.is_return && !walk->frames[walk->count - 1].pc.is_return;
+    return is_planted ? JL_END_STACK_SWITCH : jl_infer_step(context, walk);
 }
 
 struct jl_guide jl_guide_for(struct jl_moment *moment)

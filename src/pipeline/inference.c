@@ -29,6 +29,7 @@ struct jl_inference_state {
     uint64_t sample_count, sample_time; /* tell one sample from the next */
     uint64_t generation;
     struct settled_step settled[512];
+    struct jl_map i386_frames;
 };
 
 void jl_inference_destroy(struct jl_inference_state *state)
@@ -37,11 +38,11 @@ void jl_inference_destroy(struct jl_inference_state *state)
         return;
     jl_analyser_destroy(state->analyser);
     jl_code_watch_deinit(&state->watch);
+    jl_map_deinit(&state->i386_frames);
     free(state);
 }
 
-/* NULL where the code is not x86-64. */
-static struct jl_analyser *analyser_for(struct jl_moment *moment)
+struct jl_analyser *jl_inference_analyser(struct jl_moment *moment)
 {
     struct jl_pipeline *pipeline = moment->pipeline;
     struct jl_inference_state *state = moment->space->inference;
@@ -58,6 +59,7 @@ static struct jl_analyser *analyser_for(struct jl_moment *moment)
     if (state->generation != moment->space->generation) {
         jl_analyser_forget(state->analyser, (struct jl_range){0, UINT64_MAX});
         jl_code_watch_deinit(&state->watch); /* it stays usable, and empty */
+        jl_map_deinit(&state->i386_frames);
     }
     if (is_new_sample)
         jl_stepper_begin_sample(state->analyser);
@@ -67,6 +69,18 @@ static struct jl_analyser *analyser_for(struct jl_moment *moment)
     state->sample_count = pipeline->sample_count + 1;
     state->sample_time = moment->time;
     return state->analyser;
+}
+
+struct jl_map *jl_inference_i386_frames(struct jl_moment *moment)
+{
+    jl_inference_analyser(moment);
+    return &moment->space->inference->i386_frames;
+}
+
+bool jl_inference_is_code_lost(struct jl_moment *moment, uint64_t address)
+{
+    return jl_inference_analyser(moment) &&
+           jl_code_watch_is_lost(&moment->space->inference->watch, address);
 }
 
 static const struct jl_rule *rule_from_generator(struct jl_moment *moment,
@@ -140,27 +154,50 @@ static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
     step->callers[0] = caller->registers.pc.address;
 }
 
+/* Only a frame record with no return address below it is right whatever the code was. */
+static enum jl_ending step_over_lost_code(struct jl_moment *moment, struct jl_walk *walk,
+                                          struct jl_analyser *analyser)
+{
+    enum jl_ending ending = jl_step_by_frame_record(moment, walk, analyser);
+    return is_final(ending) ? ending : JL_END_CODE_CHANGED;
+}
+
+static bool is_root_by_table(struct jl_moment *moment, const struct jl_place *place,
+                             struct jl_pc pc)
+{
+    const struct jl_rule *rule = jl_native_rule(moment, place, pc);
+    return rule && (rule->flags & JL_RULE_ROOT) && !place->binary->is_injected;
+}
+
 enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)
 {
     struct jl_pc pc = walk->registers.pc;
-    struct jl_analyser *analyser = analyser_for(moment);
+    struct jl_analyser *analyser = jl_inference_analyser(moment);
     if (analyser && repeat_step(moment, walk))
         return JL_STEPPED;
     struct jl_place place = jl_moment_place(moment, jl_pc_for_lookup(pc));
+    bool is_missing = place.kind == JL_PLACE_MISSING_BINARY;
+    if (jl_inference_is_code_lost(moment, jl_pc_for_lookup(pc)))
+        return is_missing ? JL_END_NO_BINARY : step_over_lost_code(moment, walk, analyser);
+
     const struct jl_rule *offered = rule_from_generator(moment, &place, pc);
     if (!analyser || !jl_stepper_has_code(analyser, pc)) {
-        if (place.kind == JL_PLACE_MISSING_BINARY)
+        if (is_missing)
             return JL_END_NO_BINARY;
         enum jl_ending ending = step_without_code(moment, walk, analyser, offered);
         if (!analyser || is_final(ending))
             return ending;
+        /* Frame sizes are learned blindly only where no bytes are ever to be had. */
+        if (place.kind == JL_PLACE_GENERATED && !moment->space->process.memory.is_out_of_reach)
+            return JL_END_CODE_CHANGED;
     }
     struct jl_guide guide = jl_guide_for(moment);
+    if (is_root_by_table(moment, &place, pc))
+        return jl_stepper_step_past_root(analyser, walk, &guide);
     enum jl_ending ending = jl_stepper_step(analyser, walk, &guide, offered);
     if (ending == JL_STEPPED)
         remember_step(moment, pc, walk);
-    return ending == JL_END_NO_RULE && place.kind == JL_PLACE_MISSING_BINARY ? JL_END_NO_BINARY
-                                                                             : ending;
+    return ending == JL_END_NO_RULE && is_missing ? JL_END_NO_BINARY : ending;
 }
 
 static bool was_stepped_by_table(struct jl_moment *moment, const struct jl_frame *frame)
@@ -199,7 +236,7 @@ enum jl_ending jl_infer_walk(struct jl_moment *moment, struct jl_walk *walk,
 
 void jl_infer_bounds(struct jl_moment *moment, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    struct jl_analyser *analyser = analyser_for(moment);
+    struct jl_analyser *analyser = jl_inference_analyser(moment);
     struct jl_range range = {address - address % JL_CODE_PAGE_SIZE};
     range.end = range.start + JL_CODE_PAGE_SIZE;
     if (analyser)

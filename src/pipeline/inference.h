@@ -2,7 +2,17 @@
 #ifndef JL_PIPELINE_INFERENCE_H
 #define JL_PIPELINE_INFERENCE_H
 
+#include "analysis/analyser.h"
 #include "pipeline/state.h"
+
+/* The analyser of the moment's address space. NULL where the code is not x86-64. */
+struct jl_analyser *jl_inference_analyser(struct jl_moment *moment);
+
+/* On x86-64: a cache for the walk of 32-bit code, which is emptied when the mappings change. */
+struct jl_map *jl_inference_i386_frames(struct jl_moment *moment);
+
+/* Whether the bytes that can be read at an address may be other code than the sample ran. */
+bool jl_inference_is_code_lost(struct jl_moment *moment, uint64_t address);
 
 enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk);
 

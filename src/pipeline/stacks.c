@@ -3,9 +3,14 @@
 #include "pipeline/chains.h"
 #include "pipeline/feedback.h"
 #include "pipeline/guide.h"
+#include "pipeline/i386_walk.h"
 #include "pipeline/inference.h"
 #include "pipeline/kernel_names.h"
 #include "pipeline/late_names.h"
+#include "pipeline/memory_claim.h"
+#include "pipeline/precise.h"
+#include "pipeline/retraction.h"
+#include "pipeline/table_checks.h"
 #include "pipeline/tasks.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -44,6 +49,23 @@ struct walked_stack {
     enum jl_ending ending;
 };
 
+static enum jl_ending walk_from_registers(struct jl_moment *moment,
+                                          const struct jl_sample_event *sample,
+                                          struct jl_walk *walk)
+{
+    walk->registers = sample->registers;
+    if (sample->registers.is_i386)
+        return jl_walk_i386(moment, walk);
+    if (jl_is_new_thread(moment, &sample->registers)) {
+        walk->frames[walk->count++] = (struct jl_frame){sample->registers.pc};
+        return JL_END_ROOT;
+    }
+    struct jl_guide guide = jl_guide_for(moment);
+    return sample->pc_timing == JL_PC_WITH_REGISTERS
+               ? jl_infer_walk(moment, walk, &guide)
+               : jl_walk_precise_sample(moment, walk, &guide, sample->pc_timing);
+}
+
 static struct walked_stack walk_sample(struct jl_moment *moment, const struct jl_event *event)
 {
     const struct jl_sample_event *sample = &event->sample;
@@ -57,14 +79,13 @@ static struct walked_stack walk_sample(struct jl_moment *moment, const struct jl
                            .frames = pipeline->frames + kernel_count,
                            .capacity = JL_MAX_STACK_DEPTH - 1 - kernel_count};
     enum jl_ending ending;
-    bool has_registers = walk.cpu && jl_register_known(&sample->registers, walk.cpu->sp);
+    bool has_registers = walk.cpu && (jl_register_known(&sample->registers, walk.cpu->sp) ||
+                                      sample->registers.is_i386);
     if (has_registers && kernel_count &&
         !jl_moment_has_code_at(moment, sample->registers.pc.address)) {
         ending = JL_END_NO_STACK; /* inside exec, where the registers are still the old program's */
     } else if (has_registers) {
-        struct jl_guide guide = jl_guide_for(moment);
-        walk.registers = sample->registers;
-        ending = jl_infer_walk(moment, &walk, &guide);
+        ending = walk_from_registers(moment, sample, &walk);
         jl_feed_back_walk(pipeline, event, &walk, ending);
     } else if (sample->user_chain.count) {
         ending = jl_follow_chain(moment, &sample->user_chain, &walk);
@@ -127,7 +148,10 @@ void jl_stacks_add_sample(struct jl_pipeline *pipeline, const struct jl_event *e
 {
     struct jl_thread *thread = jl_tasks_thread(pipeline, event);
     struct jl_moment moment = {pipeline, thread->space, thread, event->time};
+    moment.is_stopped = event->sample.memory.read != NULL;
+    jl_claim_live_memory(&moment);
     struct walked_stack walked = walk_sample(&moment, event);
+    jl_retract_callers(&moment);
     if (event->sample.is_waiting) {
         remember_wait(&moment, &walked);
         return;

@@ -30,6 +30,8 @@ struct jl_space {
     uint32_t runtimes_met;         /* those that runtime_frames has caught up with */
     struct jl_runtime_frames *runtime_frames;
     struct jl_inference_state *inference;
+    uint64_t restless_count;      /* its live memory's, when callers were last retracted */
+    struct jl_binaries *binaries; /* the pipeline's, for checking the live memory; NULL at first */
     JL_ARRAY(struct jl_unsettled_sample) unsettled;
 
     /* Rows of the current profile. */
@@ -88,6 +90,7 @@ struct jl_moment {
     struct jl_space *space;
     struct jl_thread *thread;
     uint64_t time;
+    bool is_stopped; /* the thread has not run since, so the code on its stack is as it was */
 };
 
 static inline uint64_t jl_profile_time(const struct jl_pipeline *pipeline, uint64_t time)

@@ -6,20 +6,38 @@
 #include "process/setting.h"
 
 enum {
-    JL_CODE_PAGE_SIZE = 4096
+    JL_CODE_PAGE_SIZE = 4096,
+    JL_CODE_LINE_SIZE = 64
 };
 
 struct jl_code_page {
-    uint64_t batch;   /* in which it was last read */
-    uint64_t version; /* unique in the recording; changes whenever the bytes are seen to */
+    uint64_t batch;     /* in which it was last read */
+    uint64_t version;   /* unique in the recording; changes whenever the bytes are seen to */
+    uint64_t read_time; /* of the last read that succeeded */
+    /* Samples before this time may have run other code than the line now holds. */
+    uint64_t replaced_until[JL_CODE_PAGE_SIZE / JL_CODE_LINE_SIZE];
+    uint64_t any_replaced_until; /* the latest of those */
     unsigned char bytes[JL_CODE_PAGE_SIZE];
+};
+
+struct jl_live_memory;
+
+/* What the memory must fit: by the time that it is opened, the pid may run another program. */
+struct jl_memory_claim {
+    uint32_t tid;  /* a thread of the process */
+    uint64_t time; /* at which it was running */
+    bool (*is_same_program)(void *context, struct jl_live_memory *memory);
+    void *context;
 };
 
 struct jl_live_memory {
     struct jl_setting *setting;
     uint32_t pid;
     int fd;
-    bool is_tried, is_gone;
+    bool is_tried, is_checked, is_gone;
+    bool is_out_of_reach;         /* in an import, or for lack of privilege */
+    struct jl_memory_claim claim; /* zero until there is a sample */
+    uint64_t restless_count; /* goes up when code is first seen to be replaced again and again */
     struct jl_map pages;
 };
 

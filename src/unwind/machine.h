@@ -62,6 +62,7 @@ static inline uint64_t jl_pc_for_lookup(struct jl_pc pc)
 struct jl_registers {
     struct jl_pc pc;
     uint32_t known; /* a bit for each entry of value that is known */
+    bool is_i386;   /* of a 32-bit x86 program: none is known, but value holds esp and ebp */
     uint64_t value[JL_REGISTER_COUNT];
 };
 

@@ -244,6 +244,7 @@ static inline enum jl_ending add_frames(struct jl_walk *walk, const struct jl_gu
             return JL_END_CHECK_FAILED;
         if (walk->count == walk->capacity)
             return JL_END_TOO_DEEP;
+        pc.is_return &= !site.is_planted;
         walk->frames[walk->count++] =
             (struct jl_frame){pc, sp, 0, site.label, (uint8_t)walk->method};
         if (site.rule)

@@ -17,6 +17,7 @@ struct jl_site {
     const struct jl_rule *rule; /* NULL: the guide's step decides */
     uint32_t label;             /* the guide's own; it is copied to the frame */
     bool is_not_code;           /* a caller cannot be here */
+    bool is_planted; /* no call pushed this return address, so its frame is at it, not before it */
 };
 
 /* The sites of one walk, innermost first. */

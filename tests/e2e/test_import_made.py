@@ -111,7 +111,7 @@ def test_only_the_valid_bytes_of_a_stack_copy_are_used(load, is_compressed):
     assert not imported.stacks[0].is_whole
 
 
-def test_a_32_bit_task_is_not_unwound(load):
+def test_a_32_bit_task_is_not_unwound_as_a_64_bit_one(load):
     recording = start(X86_COPIES)
     copied_sample(recording, abi=1)
     imported = load(recording.as_file())

@@ -250,17 +250,17 @@ static void mask_signal(int how, int number)
     CHECK(pthread_sigmask(how, &signals, NULL) == 0);
 }
 
-/* In periods of a millisecond. */
-static double cpu_time_of(clockid_t clock)
+static double own_cpu_milliseconds(void)
 {
-    return (double)jl_os_read_clock(clock) / 1e6;
+    return (double)jl_os_read_clock(CLOCK_THREAD_CPUTIME_ID) / 1e6;
 }
 
-static bool is_near(uint64_t count, double expected, double tolerance)
+/* Allows for the periods at the ends. */
+static bool is_between(uint64_t count, double least, double most)
 {
-    bool is_within = (double)count >= expected - tolerance && (double)count <= expected + tolerance;
+    bool is_within = (double)count >= least - 3 && (double)count <= most + 3;
     if (!is_within)
-        dprintf(STDERR_FILENO, "%zu is not %.1f\n", (size_t)count, expected);
+        dprintf(STDERR_FILENO, "%zu is not from %.1f to %.1f\n", (size_t)count, least, most);
     return is_within;
 }
 
@@ -268,7 +268,7 @@ static void *burn_with_signal_blocked(void *time)
 {
     name_thread("deaf");
     burn(150);
-    *(double *)time = cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
+    *(double *)time = own_cpu_milliseconds();
     return NULL;
 }
 
@@ -276,24 +276,24 @@ CASE(a_thread_that_blocks_the_signal_is_a_marked_row_with_its_true_share)
 {
     const int signals[] = {SIGPROF, SIGRTMIN + 2};
     for (size_t i = 0; i < JL_COUNT_OF(signals); i++) {
+        double start = own_cpu_milliseconds(), deaf_time;
         struct session session = BEGIN(.signal = signals[i], .rate = 1000);
-        double own_time = -cpu_time_of(CLOCK_THREAD_CPUTIME_ID), deaf_time;
         sigset_t all, usual;
         CHECK(sigfillset(&all) == 0 && pthread_sigmask(SIG_BLOCK, &all, &usual) == 0);
         pthread_t deaf = start_thread(burn_with_signal_blocked, &deaf_time);
         CHECK(pthread_sigmask(SIG_SETMASK, &usual, NULL) == 0);
         burn(150);
         CHECK(pthread_join(deaf, NULL) == 0);
-        own_time += cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
         CHECK_OK(jitlens_profiler_stop(session.profiler));
+        double own_time = own_cpu_milliseconds() - start;
         uint64_t lost = counts_of(session.profiler).lost;
 
         const char *folded = end_session(session);
         uint64_t marked = count_matching(folded, "deaf;?not sampled: *?");
         CHECK(count_matching(folded, "deaf;?not sampled: signal blocked?") > 0);
         CHECK(count_matching(folded, "deaf;*") == marked);
-        CHECK(is_near(marked + count_matching(folded, "?ended?;*"), deaf_time, 8));
-        CHECK(is_near(count_matching(folded, "t;*"), own_time, 8));
+        CHECK(is_between(marked + count_matching(folded, "?ended?;*"), deaf_time, 1.1 * deaf_time));
+        CHECK(is_between(count_matching(folded, "t;*"), 150, own_time));
         CHECK(lost == count_matching(folded, "*;?not sampled: *") && !strstr(folded, "lost"));
     }
 }
@@ -336,21 +336,23 @@ CASE(time_in_which_the_signal_cannot_be_sent_is_a_marked_row)
     struct rlimit usual;
     CHECK(getrlimit(RLIMIT_SIGPENDING, &usual) == 0);
     CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, usual.rlim_max}) == 0);
+    double before = own_cpu_milliseconds();
     struct session session = BEGIN(.signal = SIGRTMIN + 2, .rate = 1000);
-    double start = cpu_time_of(CLOCK_THREAD_CPUTIME_ID);
+    double start = own_cpu_milliseconds();
     while (counts_of(session.profiler).lost < 100)
         burn(10);
     uint64_t refused = counts_of(session.profiler).lost;
     CHECK(setrlimit(RLIMIT_SIGPENDING, &usual) == 0);
     while (counts_of(session.profiler).samples < 100)
         burn(10);
-    double time = cpu_time_of(CLOCK_THREAD_CPUTIME_ID) - start;
+    double least = own_cpu_milliseconds() - start;
     CHECK_OK(jitlens_profiler_stop(session.profiler));
+    double most = own_cpu_milliseconds() - before;
 
     const char *folded = end_session(session);
     CHECK(count_matching(folded, "t;?not sampled: signal refused?") > 0);
     CHECK(count_matching(folded, "t;?not sampled: *") >= refused);
-    CHECK(is_near(count_matching(folded, "t;*"), time, 8));
+    CHECK(is_between(count_matching(folded, "t;*"), least, most));
 }
 
 CASE(a_wait_with_the_signal_blocked_is_a_marked_row_too)
@@ -497,8 +499,8 @@ CASE(the_rows_of_many_short_threads_add_up_to_their_time)
     const char *folded = end_session(session);
     double expected = (double)time_of_workers / 5e5;
     CHECK(count_matching(folded, "w*;burn*") > 0);
-    CHECK(is_near(count_matching(folded, "w*") + count_matching(folded, "?ended?;*"), expected,
-                  0.05 * expected));
+    CHECK(is_between(count_matching(folded, "w*") + count_matching(folded, "?ended?;*"),
+                     0.97 * expected, 1.1 * expected)); /* ending a thread takes time too */
 }
 
 FRAME int compare_as_text(const void *left, const void *right)

@@ -62,8 +62,7 @@ static bool is_kernel_row(const struct jl_profile *profile, const struct jl_samp
 static enum kernel_time kernel_time_of(const struct jl_profile *profile)
 {
     struct kernel_frames frames = find_kernel_frames(profile, false);
-    /* A perf.data with no sample in the kernel was most likely not allowed any. */
-    if (profile->facts.lacks_kernel || (has_sampler(profile, "perf.data") && !frames.are_there))
+    if (profile->facts.lacks_kernel)
         return has_unsampled_rows(profile) ? IN_ONE_ROW : NOWHERE;
     return has_sampler(profile, "ptrace") || (frames.are_there && !frames.have_names)
                ? IN_CALLERS

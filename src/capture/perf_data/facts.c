@@ -128,8 +128,10 @@ void jl_perf_header_settle(struct jl_perf_header *header, struct jl_source_facts
         entry->layout = jl_perf_layout_of(&entry->attr, facts->arch);
         entry->layout.swap = header->swap;
         entry->layout.event = list_event(header, entry);
-        if (!entry->layout.event)
+        if (!entry->layout.event) {
             facts->interval = interval_of(&entry->attr);
+            facts->lacks_kernel = entry->attr.exclude_kernel;
+        }
         facts->is_monotonic = entry->attr.use_clockid && entry->attr.clockid == CLOCK_MONOTONIC;
     }
     drop_needless_modifiers(header);

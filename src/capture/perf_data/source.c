@@ -85,6 +85,9 @@ static bool enqueue(struct perf_data *data, const struct jl_perf_raw_record *rec
         queued.time = 0;
     if (!queued.time && !attr->layout.has_trailers)
         queued.time = data->order.latest; /* it stays where it is among the samples */
+    /* With two listeners many kernels give this record the wrong size, and so a wild time. */
+    if (record->header.type == PERF_RECORD_KSYMBOL)
+        queued.time = JL_MIN(queued.time, data->order.latest);
     data->states[data->current].time = queued.time;
     if (!record->is_lasting)
         compact(data, &attr->layout, &queued);

@@ -64,5 +64,5 @@ def test_builtins_on_the_schedulers_stack(tmp_path, sampler):
     # The bpf sampler first has to learn where each process's stack is.
     assert_share(record_shapes(tmp_path, "builtins", sampler),
                  lambda s: s.frames[:4] == [*CALLERS, "shapes:builtins/2"],
-                 0.99 if sampler == "ptrace" else 0.5,
+                 0.99 if sampler == "ptrace" else 0.75,
                  among=lambda s: s.holds("phash2_1"), fewest=50)

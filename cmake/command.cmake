@@ -6,7 +6,7 @@ find_library(JITLENS_ZYDIS Zydis REQUIRED)
 find_library(JITLENS_IBERTY iberty REQUIRED)
 
 jitlens_sources(jitlens_command_sources
-                support capture process analysis runtimes symbols store pipeline views web check
+                support capture target arch/x86_64/analysis runtimes symbols store pipeline views web check
                 continuous cli)
 list(REMOVE_ITEM jitlens_command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 

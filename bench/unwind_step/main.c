@@ -81,12 +81,13 @@ static bool describe(void *context, struct jl_pc pc, struct jl_site *site)
 size_t unwind_with_jitlens(const struct sample *sample, uint64_t *addresses)
 {
     static struct jl_site_cache cache;
-    static const struct jl_guide guide = {.describe = describe, .cache = &cache, .generation = 1};
+    static const struct jl_walk_callbacks callbacks = {
+        .describe = describe, .cache = &cache, .generation = 1};
     static struct jl_frame frames[MAX_FRAMES];
     struct jl_memory memory = {&sample->stack, 1};
     struct jl_walk walk = {jl_cpu_for(JL_ARCH_X86_64), &memory, sample->registers, frames,
                            .capacity = MAX_FRAMES};
-    jl_walk_run(&walk, &guide);
+    jl_walk_run(&walk, &callbacks);
     for (size_t i = 0; i < walk.count; i++)
         addresses[i] = frames[i].pc.address;
     return walk.count;

@@ -29,7 +29,7 @@ foreach(name copier kernel_lookup)
         COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DOBJECT=${bpf_object} -DOUTPUT=${bpf_bytes}
                 -P ${CMAKE_CURRENT_LIST_FILE}
         DEPENDS ${bpf_source} ${bpf_folder}/protocol.h ${bpf_folder}/kernel.bpf.h
-                ${bpf_folder}/tracker.bpf.h ${PROJECT_SOURCE_DIR}/src/capture/recipe.h
+                ${bpf_folder}/tracker.bpf.h ${PROJECT_SOURCE_DIR}/src/capture/plan.h
                 ${CMAKE_CURRENT_LIST_FILE}
         COMMENT "Building the BPF program ${name}"
         VERBATIM)

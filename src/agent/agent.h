@@ -15,7 +15,7 @@ struct jitlens_agent {
     atomic_uint active;      /* a bit for each slot that is on, and JL_ACTIVE_TO_REMEMBER */
     unsigned needs;          /* jl_output_need bits, of the outputs and the options */
     unsigned optional_slots; /* on only for a recording's sake, so the host hears of no failure */
-    struct jl_settings settings;
+    struct jl_hosts settings;
     struct jl_output_slot {
         const struct jl_output *output; /* NULL: off */
         void *state;

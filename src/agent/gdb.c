@@ -179,7 +179,7 @@ static enum jitlens_status remove_from_gdb(void *state, struct jl_jit_code *cons
     return status;
 }
 
-static enum jitlens_status open_gdb(const struct jl_settings *settings, void **state)
+static enum jitlens_status open_gdb(const struct jl_hosts *settings, void **state)
 {
     if (sizeof(void *) != sizeof(uint64_t))
         return jl_refuse(JITLENS_UNSUPPORTED, "the gdb output is not supported on 32-bit CPUs");

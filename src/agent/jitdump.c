@@ -51,7 +51,7 @@ static enum jitlens_status settle_dump_directory(struct jl_dump_file *dump, cons
     return dump->directory ? JITLENS_OK : jl_refuse_for_memory();
 }
 
-static enum jitlens_status open_jitdump(const struct jl_settings *settings, void **state)
+static enum jitlens_status open_jitdump(const struct jl_hosts *settings, void **state)
 {
     if (jl_os.dump_discovery == JL_DUMP_UNSUPPORTED)
         return jl_refuse(JITLENS_UNSUPPORTED, "the jitdump output is not supported on this system");

@@ -19,7 +19,7 @@ enum jl_output_need {
 struct jl_output {
     unsigned needs;
     /* The settings outlive the state. */
-    enum jitlens_status (*open)(const struct jl_settings *settings, void **state);
+    enum jitlens_status (*open)(const struct jl_hosts *settings, void **state);
     /* A replay may bring a code again, which its note will show. */
     enum jitlens_status (*add)(void *state, struct jl_jit_code *const *codes, size_t count);
     /* These are about to be freed or moved. Some may never have been added. */

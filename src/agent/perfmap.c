@@ -31,7 +31,7 @@ static void close_perfmap(void *state)
     free(map);
 }
 
-static enum jitlens_status open_perfmap(const struct jl_settings *settings, void **state)
+static enum jitlens_status open_perfmap(const struct jl_hosts *settings, void **state)
 {
     struct perfmap *map = calloc(1, sizeof *map);
     if (!map)

@@ -4,7 +4,7 @@
 
 #include "agent/status.h"
 
-struct jl_settings {
+struct jl_hosts {
     uint32_t outputs; /* to begin with */
     uint32_t flags;
     int marker_signal;
@@ -14,14 +14,13 @@ struct jl_settings {
     bool may_lose_directory;
 };
 
-enum jitlens_status jl_settings_init(struct jl_settings *settings,
-                                     const struct jitlens_options *options);
-void jl_settings_deinit(struct jl_settings *settings);
+enum jitlens_status jl_hosts_init(struct jl_hosts *settings, const struct jitlens_options *options);
+void jl_hosts_deinit(struct jl_hosts *settings);
 
 /* A variable's value; NULL if it is unset or empty, or the environment is not to be used. */
-const char *jl_settings_variable(const struct jl_settings *settings, const char *name);
+const char *jl_hosts_variable(const struct jl_hosts *settings, const char *name);
 
 /* Gives the marker signal, if there is one, a handler that does nothing. */
-enum jitlens_status jl_settings_accept_marker(const struct jl_settings *settings);
+enum jitlens_status jl_hosts_accept_marker(const struct jl_hosts *settings);
 
 #endif

@@ -73,7 +73,7 @@ static enum jitlens_status load_vtune_collector(const char *path)
     return JITLENS_OK;
 }
 
-static enum jitlens_status open_vtune(const struct jl_settings *settings, void **state)
+static enum jitlens_status open_vtune(const struct jl_hosts *settings, void **state)
 {
 #if defined(__x86_64__) || defined(__i386__)
     bool is_supported = JL_OS == JL_OS_LINUX || JL_OS == JL_OS_FREEBSD || JL_OS == JL_OS_MACOS;

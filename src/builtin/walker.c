@@ -210,7 +210,7 @@ static void end_at_known_root(const struct jl_walker *walker, struct jl_found_st
 
 struct jl_found_stack jl_walker_walk(struct jl_walker *walker, const struct jl_registers *registers)
 {
-    struct jl_guide guide = {walker, describe_own_site, step_without_table};
+    struct jl_walk_callbacks callbacks = {walker, describe_own_site, step_without_table};
     walker->walk = (struct jl_walk){.cpu = walker->code.cpu,
                                     .memory = &walker->stack_memory,
                                     .registers = *registers,
@@ -219,7 +219,7 @@ struct jl_found_stack jl_walker_walk(struct jl_walker *walker, const struct jl_r
     walker->window.size = walker->code.size = 0;
     memset(walker->loaded_images, 0, sizeof walker->loaded_images);
 
-    struct jl_found_stack stack = {walker->found, .ending = jl_walk_run(&walker->walk, &guide)};
+    struct jl_found_stack stack = {walker->found, .ending = jl_walk_run(&walker->walk, &callbacks)};
     stack.count = walker->walk.count;
     end_at_known_root(walker, &stack);
     return stack;

@@ -8,7 +8,7 @@
 #include "support/must.h"
 
 #define SHORTEST_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
-#define WINDOW (10 * JL_SECOND)               /* a difference within the tolerance lapses after it */
+#define WINDOW (10 * JL_SECOND) /* a difference within the tolerance lapses after it */
 
 enum {
     REST_PER_READING_TIME = 1000,
@@ -86,7 +86,8 @@ static int64_t tolerance(const struct audit *audit)
     double intervals = TOLERATED_INTERVALS;
     /* A CPU's timer hits a thread's short turns by chance, where a thread's own timer adds them. */
     if (facts->samples_cpus && !audit->has_losses)
-        intervals += TOLERATED_DEVIATIONS * sqrt((double)audit->window_used / (double)facts->interval);
+        intervals +=
+            TOLERATED_DEVIATIONS * sqrt((double)audit->window_used / (double)facts->interval);
     return (int64_t)(audit->window_used / TOLERATED_PARTS) +
            (int64_t)(intervals * (double)facts->interval);
 }
@@ -159,20 +160,20 @@ static void note_missing(struct jl_source *source, const struct jl_event *sample
     sampler->operations->note_missing(sampler, sample, address);
 }
 
-static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe)
+static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_plan *plan)
 {
     struct jl_source *sampler = ((struct audit *)source)->sampler;
-    sampler->operations->set_recipe(sampler, pid, recipe);
+    sampler->operations->set_plan(sampler, pid, plan);
 }
 
 struct jl_source *jl_audit_wrap(struct jl_source *sampler, const struct jl_target *target)
 {
     static const struct jl_source_operations plain = {pump, stop, destroy};
     static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
-                                                        set_recipe};
+                                                        set_plan};
     struct audit *audit = jl_must_alloc(1, sizeof *audit);
     audit->source = *sampler;
-    audit->source.operations = sampler->operations->set_recipe ? &copying : &plain;
+    audit->source.operations = sampler->operations->set_plan ? &copying : &plain;
     audit->sampler = sampler;
     jl_cpu_accounts_init(&audit->accounts, target);
     audit->shortfall = jl_shortfall_create(&audit->accounts, &audit->source.facts);

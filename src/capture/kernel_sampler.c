@@ -357,9 +357,9 @@ static void note_missing(struct jl_source *source, const struct jl_event *sample
         sampler->news_time = jl_now();
 }
 
-static void set_recipe(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe)
+static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_plan *plan)
 {
-    jl_copier_set_recipe(((struct kernel_sampler *)source)->copier, pid, recipe);
+    jl_copier_set_plan(((struct kernel_sampler *)source)->copier, pid, plan);
 }
 
 static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options *options,
@@ -403,7 +403,7 @@ static struct jl_source *start(struct jl_target *target, struct jl_copier *copie
 {
     static const struct jl_source_operations plain = {pump, stop, destroy};
     static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
-                                                        set_recipe};
+                                                        set_plan};
     struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
     sampler->source.operations = copier ? &copying : &plain;
     sampler->target = target;

@@ -30,7 +30,7 @@ struct jl_source_facts {
     uint64_t file_unix_time;      /* when a file was last written, or 0 */
     struct jl_tsc_conversion tsc; /* a live source refines it before each call of prepare */
     bool lacks_kernel;            /* time spent in the kernel gives no samples */
-    bool samples_cpus; /* each CPU has a timer, not each thread */
+    bool samples_cpus;            /* each CPU has a timer, not each thread */
     uint32_t stack_copy_size;     /* for the perf sampler; otherwise 0 */
     const char *kernel_release;   /* or NULL */
 };
@@ -49,7 +49,7 @@ struct jl_source {
     uint64_t code_version;
 };
 
-struct jl_recipe;
+struct jl_plan;
 
 struct jl_source_operations {
     /*
@@ -65,7 +65,7 @@ struct jl_source_operations {
     /* A source that chooses what memory to copy has these two. Call them while delivering. */
     void (*note_missing)(struct jl_source *source, const struct jl_event *sample, uint64_t address);
     /* It holds for the process and for those that it forks, until they exec. */
-    void (*set_recipe)(struct jl_source *source, uint32_t pid, const struct jl_recipe *recipe);
+    void (*set_plan)(struct jl_source *source, uint32_t pid, const struct jl_plan *plan);
 };
 
 /* Opens a perf.data file or directory, or "-" for standard input. Returns NULL on failure. */

@@ -6,7 +6,7 @@ enum {
     FEWEST_SAMPLES_WORTH_ADVICE = 100
 };
 
-static void advise_on_hidden_functions(struct jl_setting *setting, const struct jl_space *space)
+static void advise_on_hidden_functions(struct jl_host *host, const struct jl_space *space)
 {
     const struct jl_generated *generated = space->process.generated;
     if (space->sample_count < FEWEST_SAMPLES_WORTH_ADVICE || space->generated_module ||
@@ -14,45 +14,43 @@ static void advise_on_hidden_functions(struct jl_setting *setting, const struct 
         return;
     for (size_t i = 0; jl_runtimes[i]; i++) {
         if ((space->runtimes >> i & 1) && jl_runtimes[i]->hides_functions)
-            jl_setting_warn(setting,
-                            "%s shows its interpreter in place of its functions; for %s, %s",
-                            space->name, jl_runtimes[i]->name, jl_runtimes[i]->switch_advice);
+            jl_host_warn(host, "%s shows its interpreter in place of its functions; for %s, %s",
+                         space->name, jl_runtimes[i]->name, jl_runtimes[i]->switch_advice);
     }
 }
 
 void jl_advise_on_names(struct jl_pipeline *pipeline, const struct jl_space *space)
 {
-    struct jl_setting *setting = &pipeline->setting;
+    struct jl_host *host = &pipeline->host;
     const struct jl_generated *generated = space->process.generated;
-    advise_on_hidden_functions(setting, space);
+    advise_on_hidden_functions(host, space);
     if (space->unnamed_count == 0 ||
         space->unnamed_count * UNNAMED_SHARE_WORTH_ADVICE < space->sample_count)
         return;
     if (generated->map && generated->map->is_stale)
-        jl_setting_warn(setting,
-                        "%s is older than its process, so it is another's and was not used",
-                        generated->map->file.path);
+        jl_host_warn(host, "%s is older than its process, so it is another's and was not used",
+                     generated->map->file.path);
 
     bool has_files = generated->dumps.count || (generated->map && !generated->map->is_stale);
     if (has_files) {
-        jl_setting_warn(setting, "%s ran generated code that its perf map or jitdump does not name",
-                        space->name);
+        jl_host_warn(host, "%s ran generated code that its perf map or jitdump does not name",
+                     space->name);
         return;
     }
     bool is_advised = false;
     for (size_t i = 0; jl_runtimes[i]; i++) {
         const struct jl_runtime *runtime = jl_runtimes[i];
         if ((space->runtimes >> i & 1) && runtime->switch_advice) {
-            jl_setting_warn(setting, "%s ran unnamed generated code; for %s, %s", space->name,
-                            runtime->name, runtime->switch_advice);
+            jl_host_warn(host, "%s ran unnamed generated code; for %s, %s", space->name,
+                         runtime->name, runtime->switch_advice);
             is_advised = true;
         }
     }
     if (!is_advised)
-        jl_setting_warn(
-            setting,
-            "%s ran unnamed generated code; turn on its JIT's perf map or jitdump switch "
-            "(JITLENS=jitdump with libjitlens)%s",
-            space->name,
-            setting->is_live ? "" : ", or name the folder that holds the file with --jit-dir");
+        jl_host_warn(host,
+                     "%s ran unnamed generated code; turn on its JIT's perf map or jitdump switch "
+                     "(JITLENS=jitdump with libjitlens)%s",
+                     space->name,
+                     host->is_live ? ""
+                                   : ", or name the folder that holds the file with --jit-dir");
 }

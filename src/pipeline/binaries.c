@@ -195,7 +195,7 @@ struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl
             mapping.build_id.size = 0;
     } else if (jl_is_plain_memory(mapping.path)) {
         return NULL;
-    } else if (binaries->setting->is_live) {
+    } else if (binaries->host->is_live) {
         return find_live(binaries, mapper, event);
     }
     return find_by_event(binaries, mapper, &mapping);
@@ -266,7 +266,7 @@ bool jl_binary_is_intact(struct jl_binaries *binaries, struct jl_binary *binary)
 {
     if (binary->state != JL_BINARY_READY || binary->finding != JL_FILE_FOUND)
         return binary->state == JL_BINARY_READY;
-    binary->checked_batch = binaries->setting->batch;
+    binary->checked_batch = binaries->host->batch;
     if (!jl_image_is_overwritten(binary->image) &&
         (binary->file.copied_bytes ||
          !jl_mapped_file_is_overwritten(&binary->file, binary->root, binary->path)))
@@ -275,10 +275,10 @@ bool jl_binary_is_intact(struct jl_binaries *binaries, struct jl_binary *binary)
     /* A missing binary's rows go by offset, not by address. */
     jl_map_deinit(&binary->codes);
     jl_map_deinit(&binary->locations);
-    jl_setting_warn(binaries->setting,
-                    "%s or its debug file was written over, so some of its frames have no names or "
-                    "lines",
-                    binary->path);
+    jl_host_warn(binaries->host,
+                 "%s or its debug file was written over, so some of its frames have no names or "
+                 "lines",
+                 binary->path);
     return false;
 }
 
@@ -343,7 +343,7 @@ struct jl_place jl_binaries_locate(struct jl_binaries *binaries, struct jl_proce
         return place;
     struct jl_binary *binary = mapping->binary;
     if (jl_binaries_open(binaries, process, mapping) &&
-        binary->checked_batch != binaries->setting->batch)
+        binary->checked_batch != binaries->host->batch)
         jl_binary_is_intact(binaries, binary);
 
     uint64_t bias;

@@ -6,9 +6,9 @@
 #define JL_PIPELINE_BINARIES_H
 
 #include "capture/source.h"
-#include "process/mapped_file.h"
-#include "process/process.h"
 #include "symbols/image.h"
+#include "target/mapped_file.h"
+#include "target/process.h"
 #include "unwind/table.h"
 
 enum jl_binary_state {
@@ -31,7 +31,7 @@ struct jl_binary {
     struct jl_build_id build_id;
     uint32_t runtimes; /* those that it belongs to */
     bool is_injected;  /* one generated function, written out by perf inject */
-    bool is_in_use, needs_no_recipe;
+    bool is_in_use, needs_no_plan;
 
     /* In a live recording. */
     enum jl_file_finding finding;
@@ -50,7 +50,7 @@ struct jl_binary {
 };
 
 struct jl_binaries {
-    struct jl_setting *setting;
+    struct jl_host *host;
     const struct jl_source_facts *facts;
     struct jl_rule_set *rules;
     const char *const *directories;

@@ -88,7 +88,7 @@ static int open_in_binary_root(void *context, const char *path)
 
 static struct jl_debug_search debug_search_for(const struct search *search)
 {
-    bool is_live = search->binaries->setting->is_live;
+    bool is_live = search->binaries->host->is_live;
     return (struct jl_debug_search){.directories = search->binaries->directories,
                                     .directory_count = search->binaries->directory_count,
                                     .open_in_root = open_in_binary_root,
@@ -231,7 +231,7 @@ static void try_all_places(struct search *search, struct jl_process *process,
                            const struct jl_mapping *mapping)
 {
     const struct jl_binaries *binaries = search->binaries;
-    const struct jl_setting *setting = binaries->setting;
+    const struct jl_host *host = binaries->host;
     const struct jl_binary *binary = search->binary;
     bool is_vdso = strcmp(binary->path, JL_VDSO_PATH) == 0;
     const char *name = jl_base_name(binary->path), *cached_name = is_vdso ? "vdso" : "elf";
@@ -241,8 +241,8 @@ static void try_all_places(struct search *search, struct jl_process *process,
         try_own_path(search,
                      jl_perf_cache_path(binaries->directories[i], &binary->build_id, cached_name));
     }
-    for (size_t i = 0; binary->is_injected && i < setting->jit_directory_count; i++)
-        try_own_path(search, jl_must_format("%s/%s", setting->jit_directories[i], name));
+    for (size_t i = 0; binary->is_injected && i < host->jit_directory_count; i++)
+        try_own_path(search, jl_must_format("%s/%s", host->jit_directories[i], name));
 
     if (binary->state != JL_BINARY_UNOPENED)
         return;
@@ -250,11 +250,11 @@ static void try_all_places(struct search *search, struct jl_process *process,
         try_own_vdso(search);
     else if (is_vdso)
         try_mapped_vdso(search, process, mapping);
-    else if (setting->is_live)
+    else if (host->is_live)
         try_live_file(search, jl_process_identity(process), mapping);
     else
         try_recorded_path(search);
-    if (!setting->is_live)
+    if (!host->is_live)
         try_own_path(search, jl_perf_cache_path(NULL, &binary->build_id, cached_name));
 }
 
@@ -265,8 +265,8 @@ void jl_binary_search(struct jl_binaries *binaries, struct jl_process *process,
     struct search search = {binaries, binary};
     try_all_places(&search, process, mapping);
     if (binary->state == JL_BINARY_READY && search.is_rebuilt)
-        jl_setting_warn(binaries->setting, "%s %s; a copy of the recorded build is used",
-                        binary->path, search.why.text);
+        jl_host_warn(binaries->host, "%s %s; a copy of the recorded build is used", binary->path,
+                     search.why.text);
     if (binary->state != JL_BINARY_UNOPENED)
         return;
     if (!binary->build_id.size && jl_may_hold_generated_code(binary->path)) {
@@ -274,9 +274,9 @@ void jl_binary_search(struct jl_binaries *binaries, struct jl_process *process,
         return;
     }
     binary->state = JL_BINARY_MISSING;
-    jl_setting_warn(binaries->setting, "%s %s, so its frames have no names%s", binary->path,
-                    search.why.text[0] ? search.why.text : "is missing",
-                    binaries->setting->is_live
-                        ? (geteuid() ? "; root can read it while the process runs" : "")
-                        : "; name a folder that holds the recorded one with --symbol-dir");
+    jl_host_warn(binaries->host, "%s %s, so its frames have no names%s", binary->path,
+                 search.why.text[0] ? search.why.text : "is missing",
+                 binaries->host->is_live
+                     ? (geteuid() ? "; root can read it while the process runs" : "")
+                     : "; name a folder that holds the recorded one with --symbol-dir");
 }

@@ -37,7 +37,7 @@ static struct jl_jit_writer writer_in(const struct jl_pipeline *pipeline,
 static void tell_cleaner(const struct jl_pipeline *pipeline, const struct jl_space *space)
 {
     struct jl_jit_writer writer = writer_in(pipeline, space);
-    jl_leftovers_entrust(space, &writer, &pipeline->setting);
+    jl_leftovers_entrust(space, &writer, &pipeline->host);
 }
 
 void jl_caused_files_read_switches(struct jl_pipeline *pipeline, struct jl_space *space)
@@ -107,7 +107,7 @@ static void remove_files(struct jl_pipeline *pipeline, struct jl_space *space)
      */
     struct jl_jit_writer writer = writer_in(pipeline, space);
     if (!generated->dumps.count)
-        jl_leftovers_remove_dumps(&writer, &pipeline->setting);
+        jl_leftovers_remove_dumps(&writer, &pipeline->host);
     for (size_t i = 0; i < generated->dumps.count; i++) {
         struct jl_jitdump_file *dump = generated->dumps.items[i];
         jl_jit_file_remove(&dump->file);

@@ -1,6 +1,6 @@
 #include "pipeline/chains.h"
 
-#include "analysis/derive.h"
+#include "arch/x86_64/analysis/derive.h"
 #include "pipeline/guide.h"
 #include "pipeline/i386_walk.h"
 
@@ -36,13 +36,13 @@ static bool chain_skips_caller(struct jl_moment *moment, const struct jl_frame *
 enum jl_ending jl_follow_chain(struct jl_moment *moment, const struct jl_chain *chain,
                                struct jl_walk *walk)
 {
-    struct jl_guide guide = jl_guide_for(moment);
+    struct jl_walk_callbacks guide = jl_guide_for(moment);
     bool skips = false;
     for (size_t i = 0; i < chain->count; i++) {
         struct jl_pc pc = {chain->addresses[i], i > 0 && !chain->holds_calls};
         if (pc.is_return && walk->cpu)
             pc.address &= walk->cpu->code_mask;
-        struct jl_site site = jl_guide_site(&guide, pc);
+        struct jl_site site = jl_walk_site(&guide, pc);
         if (i > 0 && site.is_not_code)
             break;
         if (walk->count + 2 > walk->capacity)

@@ -1,10 +1,10 @@
 #include "pipeline/code_source.h"
 
 #include "pipeline/guide.h"
-#include "process/code_details.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
 #include "support/must.h"
+#include "target/code_details.h"
 
 enum {
     LINE_SIZE = JL_CODE_LINE_SIZE,
@@ -123,7 +123,7 @@ static size_t slot_of(const struct jl_code_watch *watch, uint64_t address)
 bool jl_code_watch_is_steady(const struct jl_code_watch *watch, uint64_t address)
 {
     const struct jl_checked_address *checked = &watch->checked[slot_of(watch, address)];
-    return checked->address == address && checked->batch == watch->moment->pipeline->setting.batch;
+    return checked->address == address && checked->batch == watch->moment->pipeline->host.batch;
 }
 
 static bool has_changed(void *context, uint64_t address, struct jl_range *range)
@@ -136,7 +136,7 @@ static bool has_changed(void *context, uint64_t address, struct jl_range *range)
         match = jl_moment_code(watch->moment, address);
     if (!match.is_superseded)
         watch->checked[slot_of(watch, address)] =
-            (struct jl_checked_address){address, watch->moment->pipeline->setting.batch};
+            (struct jl_checked_address){address, watch->moment->pipeline->host.batch};
 
     bool is_new = match.code && has_new_code(watch, match.code, range);
     struct watched_page *page = jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);
@@ -155,7 +155,7 @@ static bool may_be_newer(void *context, uint64_t address)
     const struct jl_code_watch *watch = context;
     const struct watched_page *page =
         jl_map_get_pointer(&watch->pages, address / JL_CODE_PAGE_SIZE);
-    return page && watch->moment->pipeline->setting.is_live &&
+    return page && watch->moment->pipeline->host.is_live &&
            (watch->moment->time < page->changed_by ||
             jl_moment_code(watch->moment, address).is_doubtful);
 }
@@ -201,7 +201,7 @@ static bool was_read_before_sample(struct jl_code_watch *watch, const struct jl_
 bool jl_code_watch_is_lost(struct jl_code_watch *watch, uint64_t address)
 {
     const struct jl_moment *moment = watch->moment;
-    if (!moment->pipeline->setting.is_live || moment->is_stopped)
+    if (!moment->pipeline->host.is_live || moment->is_stopped)
         return false;
     enum jl_place_kind kind = jl_moment_place(moment, address).kind;
     if (kind != JL_PLACE_GENERATED && kind != JL_PLACE_MISSING_BINARY)

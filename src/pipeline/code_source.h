@@ -2,8 +2,8 @@
 #ifndef JL_PIPELINE_CODE_SOURCE_H
 #define JL_PIPELINE_CODE_SOURCE_H
 
-#include "analysis/source.h"
 #include "pipeline/state.h"
+#include "unwind/code_source.h"
 
 /* Empty when zeroed. */
 struct jl_code_watch {

@@ -1,32 +1,32 @@
 #include "pipeline/feedback.h"
 
-#include "capture/recipe.h"
+#include "capture/plan.h"
 
 void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t start)
 {
     struct jl_source *source = pipeline->source;
     /* The program is the first thing that an exec maps, and lies lowest. */
-    if (!source->operations->set_recipe || space->process.mappings.sorted.count != 1)
+    if (!source->operations->set_plan || space->process.mappings.sorted.count != 1)
         return;
     struct jl_place place = jl_binaries_locate(&pipeline->binaries, &space->process, start);
-    struct jl_recipe recipe;
-    if (place.kind != JL_PLACE_BINARY || place.binary->needs_no_recipe)
+    struct jl_plan plan;
+    if (place.kind != JL_PLACE_BINARY || place.binary->needs_no_plan)
         return;
     for (size_t i = 0; jl_runtimes[i]; i++) {
         if (jl_runtimes[i]->find_stacks &&
-            jl_runtimes[i]->find_stacks(place.binary->image, &recipe)) {
-            source->operations->set_recipe(source, space->process.memory.pid, &recipe);
+            jl_runtimes[i]->find_stacks(place.binary->image, &plan)) {
+            source->operations->set_plan(source, space->process.memory.pid, &plan);
             return;
         }
     }
-    place.binary->needs_no_recipe = true;
+    place.binary->needs_no_plan = true;
 }
 
 void jl_feed_back_walk(struct jl_pipeline *pipeline, const struct jl_event *sample,
                        const struct jl_walk *walk, enum jl_ending ending)
 {
     struct jl_source *source = pipeline->source;
-    source->code_version = pipeline->setting.last_serial;
+    source->code_version = pipeline->host.last_serial;
     if (source->operations->note_missing && walk->missing_address && ending != JL_END_ROOT)
         source->operations->note_missing(source, sample, walk->missing_address);
 }

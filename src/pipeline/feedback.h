@@ -4,7 +4,7 @@
 
 #include "pipeline/state.h"
 
-/* After a mapping was added. If it is the program of a runtime with a recipe, that is passed on. */
+/* After a mapping was added. If it is the program of a runtime with a plan, that is passed on. */
 void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t start);
 
 /* After a walk from registers. */

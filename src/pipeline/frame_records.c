@@ -1,6 +1,6 @@
 #include "pipeline/frame_records.h"
 
-#include "analysis/stepper.h"
+#include "arch/x86_64/analysis/stepper.h"
 #include "pipeline/guide.h"
 #include "runtimes/runtime.h"
 

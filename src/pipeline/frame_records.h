@@ -2,7 +2,7 @@
 #ifndef JL_PIPELINE_FRAME_RECORDS_H
 #define JL_PIPELINE_FRAME_RECORDS_H
 
-#include "analysis/analyser.h"
+#include "arch/x86_64/analysis/analyser.h"
 #include "pipeline/state.h"
 
 /* Steps by a rule if that leads to code, and otherwise leaves the walk where it is. */

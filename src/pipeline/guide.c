@@ -4,8 +4,8 @@
 #include "pipeline/names.h"
 #include "pipeline/runtime_frames.h"
 #include "pipeline/table_checks.h"
-#include "process/code_details.h"
 #include "support/must.h"
+#include "target/code_details.h"
 
 /* Start-up code runs straight on from the entry point to its call, within this many bytes. */
 enum {
@@ -234,8 +234,8 @@ static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
     return is_planted ? JL_END_STACK_SWITCH : jl_infer_step(context, walk);
 }
 
-struct jl_guide jl_guide_for(struct jl_moment *moment)
+struct jl_walk_callbacks jl_guide_for(struct jl_moment *moment)
 {
-    return (struct jl_guide){moment, describe_site, step_without_table, moment->pipeline->sites,
-                             moment->space->generation};
+    return (struct jl_walk_callbacks){moment, describe_site, step_without_table,
+                                      moment->pipeline->sites, moment->space->generation};
 }

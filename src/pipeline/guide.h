@@ -5,7 +5,7 @@
 #include "pipeline/state.h"
 
 /* Walks the moment's address space. A frame's label is its location in the profile, or 0. */
-struct jl_guide jl_guide_for(struct jl_moment *moment);
+struct jl_walk_callbacks jl_guide_for(struct jl_moment *moment);
 
 /* The rule that a binary gives for a pc: from its tables, or as a signal return or its entry. */
 const struct jl_rule *jl_native_rule(struct jl_moment *moment, const struct jl_place *place,

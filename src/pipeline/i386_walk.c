@@ -1,6 +1,6 @@
 #include "pipeline/i386_walk.h"
 
-#include "analysis/i386.h"
+#include "arch/x86_64/analysis/i386.h"
 #include "pipeline/guide.h"
 #include "pipeline/inference.h"
 #include "support/must.h"
@@ -157,12 +157,12 @@ enum jl_ending jl_walk_i386(struct jl_moment *moment, struct jl_walk *walk)
     struct i386_registers registers = {walk->registers.pc,
                                        (uint32_t)walk->registers.value[JL_X86_RSP],
                                        (uint32_t)walk->registers.value[JL_X86_RBP]};
-    struct jl_guide guide = jl_guide_for(moment);
+    struct jl_walk_callbacks guide = jl_guide_for(moment);
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED) {
         if (walk->count + 2 > walk->capacity)
             return JL_END_TOO_DEEP;
-        struct jl_site site = jl_guide_site(&guide, registers.pc);
+        struct jl_site site = jl_walk_site(&guide, registers.pc);
         walk->frames[walk->count++] =
             (struct jl_frame){registers.pc, registers.esp, 0, site.label, (uint8_t)walk->method};
         if ((site.rule && (site.rule->flags & JL_RULE_ROOT)) ||

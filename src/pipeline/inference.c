@@ -1,6 +1,6 @@
 #include "pipeline/inference.h"
 
-#include "analysis/stepper.h"
+#include "arch/x86_64/analysis/stepper.h"
 #include "pipeline/code_source.h"
 #include "pipeline/frame_records.h"
 #include "pipeline/guide.h"
@@ -63,7 +63,7 @@ struct jl_analyser *jl_inference_analyser(struct jl_moment *moment)
     }
     if (is_new_sample)
         jl_stepper_begin_sample(state->analyser);
-    if (is_new_sample && !pipeline->setting.is_live)
+    if (is_new_sample && !pipeline->host.is_live)
         jl_analyser_grant(state->analyser, IMPORT_WORK_PER_SAMPLE);
     state->generation = moment->space->generation;
     state->sample_count = pipeline->sample_count + 1;
@@ -115,7 +115,7 @@ static bool holds_for(const struct settled_step *step, const struct jl_moment *m
 {
     return step->pc.address == pc.address && step->pc.is_return == pc.is_return &&
            step->generation == moment->space->generation &&
-           step->batch == moment->pipeline->setting.batch;
+           step->batch == moment->pipeline->host.batch;
 }
 
 static bool repeat_step(const struct jl_moment *moment, struct jl_walk *walk)
@@ -146,7 +146,7 @@ static void remember_step(const struct jl_moment *moment, struct jl_pc pc,
     struct settled_step *step = settled_step_at(moment, pc);
     if (!holds_for(step, moment, pc) || step->rule != rule)
         *step = (struct settled_step){.pc = pc,
-                                      .batch = moment->pipeline->setting.batch,
+                                      .batch = moment->pipeline->host.batch,
                                       .generation = moment->space->generation,
                                       .rule = rule,
                                       .method = caller->method};
@@ -191,7 +191,7 @@ enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk)
         if (place.kind == JL_PLACE_GENERATED && !moment->space->process.memory.is_out_of_reach)
             return JL_END_CODE_CHANGED;
     }
-    struct jl_guide guide = jl_guide_for(moment);
+    struct jl_walk_callbacks guide = jl_guide_for(moment);
     if (is_root_by_table(moment, &place, pc))
         return jl_stepper_step_past_root(analyser, walk, &guide);
     enum jl_ending ending = jl_stepper_step(analyser, walk, &guide, offered);
@@ -208,7 +208,7 @@ static bool was_stepped_by_table(struct jl_moment *moment, const struct jl_frame
 }
 
 enum jl_ending jl_infer_walk(struct jl_moment *moment, struct jl_walk *walk,
-                             const struct jl_guide *guide)
+                             const struct jl_walk_callbacks *guide)
 {
     struct jl_walk from = *walk;
     enum jl_ending ending = jl_walk_run(walk, guide);

@@ -2,7 +2,7 @@
 #ifndef JL_PIPELINE_INFERENCE_H
 #define JL_PIPELINE_INFERENCE_H
 
-#include "analysis/analyser.h"
+#include "arch/x86_64/analysis/analyser.h"
 #include "pipeline/state.h"
 
 /* The analyser of the moment's address space. NULL where the code is not x86-64. */
@@ -21,7 +21,7 @@ enum jl_ending jl_infer_step(struct jl_moment *moment, struct jl_walk *walk);
  * that frame gets a second try by inference.
  */
 enum jl_ending jl_infer_walk(struct jl_moment *moment, struct jl_walk *walk,
-                             const struct jl_guide *guide);
+                             const struct jl_walk_callbacks *guide);
 
 /* The function or range under which code with no name is shown. It holds the address. */
 void jl_infer_bounds(struct jl_moment *moment, uint64_t address, uint64_t *start, uint64_t *end);

@@ -30,7 +30,7 @@ void jl_late_names_note(struct jl_moment *moment, const struct jl_sample *sample
     struct jl_space *space = moment->space;
     if (!naming->has_renamable)
         return;
-    if (!pipeline->setting.is_live ||
+    if (!pipeline->host.is_live ||
         (!naming->has_unnamed &&
          moment->time < jl_generated_settled_until(space->process.generated))) {
         count_final_naming(moment, naming);

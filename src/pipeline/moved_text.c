@@ -156,7 +156,7 @@ static bool may_be_copied(const struct jl_binaries *binaries, const struct jl_ma
 {
     return known->binary && known->binary->state != JL_BINARY_NOT_ELF &&
            (known->binary == mappings->program ||
-            (binaries->setting->is_live && known->binary->finding == JL_FILE_FOUND));
+            (binaries->host->is_live && known->binary->finding == JL_FILE_FOUND));
 }
 
 /* ptrace, like an attach, sees only lists of mappings. The events from one list share a time. */
@@ -181,7 +181,7 @@ bool jl_map_keeping_text(struct jl_binaries *binaries, struct jl_process *proces
         (binary && binary->finding == JL_FILE_FOUND && !is_over_program && !event->is_existing))
         return jl_mappings_add(mappings, mapping);
 
-    if (!binaries->setting->is_live) {
+    if (!binaries->host->is_live) {
         restore_after_program_text(binaries, process, &mapping);
     } else if (!replaced && may_follow_unseen_mapping(binaries, event) &&
                process->moved_text_sought_at != event->time) {

@@ -9,9 +9,9 @@
 #include "pipeline/inference.h"
 #include "pipeline/runtime_frames.h"
 #include "pipeline/tasks.h"
-#include "process/code_details.h"
 #include "support/must.h"
 #include "symbols/demangle.h"
+#include "target/code_details.h"
 
 enum {
     MOST_CODE_BYTES_KEPT = 1 << 20

@@ -9,10 +9,10 @@
 #include "pipeline/names.h"
 #include "pipeline/stacks.h"
 #include "pipeline/tasks.h"
-#include "process/shedding.h"
 #include "support/clock.h"
 #include "support/huge_pages.h"
 #include "support/must.h"
+#include "target/eviction.h"
 
 /* The kernel can still sample a thread for a moment after it has reported its exit. */
 #define EXIT_GRACE (200 * JL_MILLISECOND)
@@ -41,13 +41,13 @@ struct jl_pipeline *jl_pipeline_create(struct jl_source *source,
     struct jl_pipeline *pipeline = jl_must_alloc(1, sizeof *pipeline);
     pipeline->source = source;
     pipeline->options = *options;
-    pipeline->setting = (struct jl_setting){.is_live = source->facts.is_live,
-                                            .time_of_ticks = time_of_ticks,
-                                            .ticks_context = &source->facts.tsc,
-                                            .jit_directories = options->jit_directories,
-                                            .jit_directory_count = options->jit_directory_count,
-                                            .batch = 1};
-    pipeline->binaries = (struct jl_binaries){.setting = &pipeline->setting,
+    pipeline->host = (struct jl_host){.is_live = source->facts.is_live,
+                                      .time_of_ticks = time_of_ticks,
+                                      .ticks_context = &source->facts.tsc,
+                                      .jit_directories = options->jit_directories,
+                                      .jit_directory_count = options->jit_directory_count,
+                                      .batch = 1};
+    pipeline->binaries = (struct jl_binaries){.host = &pipeline->host,
                                               .facts = &source->facts,
                                               .rules = &pipeline->rules,
                                               .directories = options->symbol_directories,
@@ -79,7 +79,7 @@ void jl_pipeline_destroy(struct jl_pipeline *pipeline)
     jl_binaries_deinit(&pipeline->binaries);
     jl_kernel_destroy(pipeline->kernel);
     jl_rule_set_deinit(&pipeline->rules);
-    jl_setting_deinit(&pipeline->setting);
+    jl_host_deinit(&pipeline->host);
     jl_map_deinit(&pipeline->spaces_by_pid);
     jl_map_deinit(&pipeline->threads_by_tid);
     free(pipeline->spaces.items);
@@ -97,15 +97,15 @@ static void estimate_unix_time(struct jl_pipeline *pipeline, uint64_t event_time
         PARTS_OF_DRIFT = 1000
     };
     const struct jl_source_facts *facts = &pipeline->source->facts;
-    struct jl_setting *setting = &pipeline->setting;
-    setting->unix_time_offset = facts->unix_time_offset;
-    setting->unix_time_slack = 20 * JL_MILLISECOND;
+    struct jl_host *host = &pipeline->host;
+    host->unix_time_offset = facts->unix_time_offset;
+    host->unix_time_slack = 20 * JL_MILLISECOND;
     if (facts->unix_time_offset)
         return;
     uint64_t offset = jl_read_clock(CLOCK_REALTIME) - jl_read_clock(CLOCK_BOOTTIME);
-    setting->unix_time_slack = JL_SECOND + event_time / PARTS_OF_DRIFT;
-    if (event_time + offset <= facts->file_unix_time + setting->unix_time_slack)
-        setting->unix_time_offset = offset;
+    host->unix_time_slack = JL_SECOND + event_time / PARTS_OF_DRIFT;
+    if (event_time + offset <= facts->file_unix_time + host->unix_time_slack)
+        host->unix_time_offset = offset;
 }
 
 static void adopt_source_facts(struct jl_pipeline *pipeline)
@@ -113,7 +113,7 @@ static void adopt_source_facts(struct jl_pipeline *pipeline)
     const struct jl_source_facts *source = &pipeline->source->facts;
     struct jl_profile *profile = pipeline->profile;
     pipeline->cpu = jl_cpu_for(source->arch);
-    pipeline->setting.is_monotonic = source->is_monotonic;
+    pipeline->host.is_monotonic = source->is_monotonic;
     for (size_t i = profile->events.count - 1; i < source->event_count && i < UINT16_MAX; i++)
         jl_profile_add_event(profile, source->events[i].name,
                              source->events[i].is_time ? "nanoseconds" : "count");
@@ -183,9 +183,9 @@ static void deliver(void *context, const struct jl_event *event)
 static void prepare(void *context, uint64_t time)
 {
     struct jl_pipeline *pipeline = context;
-    pipeline->setting.batch_time = time;
-    if (pipeline->setting.is_live)
-        pipeline->setting.batch++;
+    pipeline->host.batch_time = time;
+    if (pipeline->host.is_live)
+        pipeline->host.batch++;
 }
 
 struct jl_event_sink jl_pipeline_sink(struct jl_pipeline *pipeline)
@@ -225,16 +225,16 @@ static void update_facts(struct jl_pipeline *pipeline)
         source->unix_time_offset
             ? source->unix_time_offset + pipeline->start_time
             : source->file_unix_time - JL_MIN(source->file_unix_time, facts->duration);
-    for (size_t i = 0; i < pipeline->setting.warnings.count; i++)
-        jl_profile_note(profile, pipeline->setting.warnings.items[i]);
+    for (size_t i = 0; i < pipeline->host.warnings.count; i++)
+        jl_profile_note(profile, pipeline->host.warnings.items[i]);
 }
 
 /* A target that sleeps sends no events, but its time passes too. */
 static void follow_live_clock(struct jl_pipeline *pipeline)
 {
-    if (!pipeline->setting.is_live)
+    if (!pipeline->host.is_live)
         return;
-    pipeline->setting.batch++;
+    pipeline->host.batch++;
     pipeline->clock_time = jl_now();
     if (!pipeline->latest_time)
         follow_time(pipeline, pipeline->clock_time);
@@ -258,7 +258,7 @@ void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
     jl_kernel_name_locations(pipeline);
     jl_describe_symbol_locations(pipeline);
     /* With no event after an exit, the process would keep its files for as long as we run. */
-    uint64_t delivered = pipeline->setting.batch_time;
+    uint64_t delivered = pipeline->host.batch_time;
     jl_tasks_retire(pipeline, delivered - JL_MIN(delivered, EXIT_GRACE));
     mark_mapped_binaries(pipeline);
     jl_binaries_release_files(&pipeline->binaries);
@@ -268,15 +268,15 @@ void jl_pipeline_catch_up(struct jl_pipeline *pipeline)
 static struct jl_profile *hand_over_profile(struct jl_pipeline *pipeline)
 {
     if (pipeline->early_count)
-        jl_setting_warn(&pipeline->setting,
-                        "%" PRIu64
-                        " samples are earlier than the time that a jitdump gives for their code; "
-                        "they are named after the only function that can be meant",
-                        pipeline->early_count);
+        jl_host_warn(&pipeline->host,
+                     "%" PRIu64
+                     " samples are earlier than the time that a jitdump gives for their code; "
+                     "they are named after the only function that can be meant",
+                     pipeline->early_count);
     jl_kernel_name_locations(pipeline);
     jl_describe_symbol_locations(pipeline);
     update_facts(pipeline);
-    jl_setting_forget_warnings(&pipeline->setting);
+    jl_host_forget_warnings(&pipeline->host);
     struct jl_profile *profile = pipeline->profile;
     JL_MUST(!profile->failed);
     profile->facts.is_finished = true;
@@ -292,10 +292,10 @@ static void close_period_of(struct jl_pipeline *pipeline, struct jl_space *space
     jl_late_names_settle(pipeline, space, UINT64_MAX);
     jl_advise_on_names(pipeline, space);
     jl_caused_files_claim(pipeline, space);
-    jl_generated_shed(generated, &space->process.mappings,
-                      pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
-    jl_live_memory_shed(&space->process.memory);
-    space->generation = ++pipeline->setting.last_serial;
+    jl_generated_evict(generated, &space->process.mappings,
+                       pipeline->latest_time - JL_MIN(pipeline->latest_time, JL_SECOND));
+    jl_live_memory_evict(&space->process.memory);
+    space->generation = ++pipeline->host.last_serial;
 }
 
 struct jl_profile *jl_pipeline_end_period(struct jl_pipeline *pipeline)

@@ -1,7 +1,7 @@
 #include "pipeline/precise.h"
 
-#include "analysis/instruction.h"
-#include "analysis/stepper.h"
+#include "arch/x86_64/analysis/instruction.h"
+#include "arch/x86_64/analysis/stepper.h"
 #include "pipeline/guide.h"
 #include "pipeline/inference.h"
 
@@ -35,7 +35,8 @@ static bool has_fitting_caller(struct jl_moment *moment, const struct jl_walk *w
 }
 
 enum jl_ending jl_walk_precise_sample(struct jl_moment *moment, struct jl_walk *walk,
-                                      const struct jl_guide *guide, enum jl_pc_timing timing)
+                                      const struct jl_walk_callbacks *guide,
+                                      enum jl_pc_timing timing)
 {
     struct jl_frame sampled = {walk->registers.pc, jl_walk_sp(walk), .method = JL_BY_REGISTERS};
     if (timing == JL_PC_EARLIER || reconcile(moment, walk)) {

@@ -5,6 +5,7 @@
 #include "pipeline/state.h"
 
 enum jl_ending jl_walk_precise_sample(struct jl_moment *moment, struct jl_walk *walk,
-                                      const struct jl_guide *guide, enum jl_pc_timing timing);
+                                      const struct jl_walk_callbacks *guide,
+                                      enum jl_pc_timing timing);
 
 #endif

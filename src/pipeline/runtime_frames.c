@@ -1,10 +1,10 @@
 #include "pipeline/runtime_frames.h"
 
 #include "pipeline/guide.h"
-#include "process/code_details.h"
 #include "runtimes/frames.h"
 #include "support/clock.h"
 #include "support/must.h"
+#include "target/code_details.h"
 
 /* One runtime in one process. */
 struct jl_runtime_frames {
@@ -85,7 +85,7 @@ static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 static void warn(void *context, const char *text)
 {
     const struct jl_moment *moment = &((struct jl_runtime_frames *)context)->moment;
-    jl_setting_warn(&moment->pipeline->setting, "%s: %s", moment->space->name, text);
+    jl_host_warn(&moment->pipeline->host, "%s: %s", moment->space->name, text);
 }
 
 static void meet_new_runtimes(struct jl_space *space)
@@ -110,8 +110,8 @@ static void enter(struct jl_runtime_frames *frames, const struct jl_moment *mome
 {
     frames->moment = *moment;
     frames->host.sample_time = moment->time;
-    if (frames->batch != moment->pipeline->setting.batch) {
-        frames->batch = moment->pipeline->setting.batch;
+    if (frames->batch != moment->pipeline->host.batch) {
+        frames->batch = moment->pipeline->host.batch;
         frames->host.look_time = jl_now();
     }
 }
@@ -146,7 +146,7 @@ static uint32_t code_row(struct jl_runtime_frames *frames, uint64_t tag,
     uint32_t row = (uint32_t)jl_map_get(&frames->codes, tag >> 32);
     if (row)
         return row;
-    frames->moment.pipeline->setting.last_serial++; /* more new code may follow, so look soon */
+    frames->moment.pipeline->host.last_serial++; /* more new code may follow, so look soon */
     struct jl_code code = {.address = description->address,
                            .size = description->size,
                            .function = function_row(profile, &description->places[0]),

@@ -60,7 +60,7 @@ static enum jl_ending walk_from_registers(struct jl_moment *moment,
         walk->frames[walk->count++] = (struct jl_frame){sample->registers.pc};
         return JL_END_ROOT;
     }
-    struct jl_guide guide = jl_guide_for(moment);
+    struct jl_walk_callbacks guide = jl_guide_for(moment);
     return sample->pc_timing == JL_PC_WITH_REGISTERS
                ? jl_infer_walk(moment, walk, &guide)
                : jl_walk_precise_sample(moment, walk, &guide, sample->pc_timing);

@@ -60,7 +60,7 @@ struct jl_path_step {
 struct jl_pipeline {
     struct jl_source *source;
     struct jl_pipeline_options options;
-    struct jl_setting setting;
+    struct jl_host host;
     const struct jl_cpu *cpu; /* NULL if it is not one that can be unwound */
     struct jl_rule_set rules;
     struct jl_binaries binaries;

@@ -1,7 +1,7 @@
 #include "pipeline/table_checks.h"
 
-#include "analysis/stepper.h"
-#include "analysis/switches.h"
+#include "arch/x86_64/analysis/stepper.h"
+#include "arch/x86_64/analysis/switches.h"
 #include "pipeline/inference.h"
 
 enum {

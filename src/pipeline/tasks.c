@@ -101,7 +101,7 @@ static struct jl_space *add_space(struct jl_pipeline *pipeline, uint32_t pid, ui
         end_space(pipeline, earlier, start_time);
     struct jl_space *space = jl_must_alloc(1, sizeof *space);
     space->start_time = start_time;
-    space->generation = ++pipeline->setting.last_serial;
+    space->generation = ++pipeline->host.last_serial;
     JL_PUSH(&pipeline->spaces, space);
     JL_MUST(jl_map_put(&pipeline->spaces_by_pid, pid, (uintptr_t)space));
     return space;
@@ -113,7 +113,7 @@ struct jl_space *jl_tasks_space(struct jl_pipeline *pipeline, const struct jl_ev
     if (space)
         return space;
     space = add_space(pipeline, event->pid, 0);
-    jl_process_init(&space->process, &pipeline->setting, event->pid, 0);
+    jl_process_init(&space->process, &pipeline->host, event->pid, 0);
     return space;
 }
 
@@ -185,7 +185,7 @@ void jl_tasks_fork(struct jl_pipeline *pipeline, const struct jl_event *event)
             child->runtimes = parent->runtimes;
             child->runtimes_we_caused = parent->runtimes_we_caused;
         } else {
-            jl_process_init(&child->process, &pipeline->setting, event->pid, event->time);
+            jl_process_init(&child->process, &pipeline->host, event->pid, event->time);
         }
     }
     struct jl_thread *thread =
@@ -215,7 +215,7 @@ static struct jl_thread *follow_exec(struct jl_pipeline *pipeline, const struct 
         /* From here on its files are the new program's. */
         jl_generated_finish(before->process.generated, true);
     } else {
-        jl_process_init(&space->process, &pipeline->setting, event->pid, event->time);
+        jl_process_init(&space->process, &pipeline->host, event->pid, event->time);
     }
     struct jl_identity *identity = jl_process_identity(&space->process);
     identity->start_time = identity->start_time ? identity->start_time : event->time;
@@ -314,10 +314,10 @@ void jl_tasks_map(struct jl_pipeline *pipeline, const struct jl_event *event)
         space->runtimes |= mapping.binary->runtimes;
     /* By now it has the user and the root that it will write its files with, and is still there. */
     if (!mapping.binary && !space->has_mapped_for_code)
-        jl_identity_refresh(jl_process_identity(&space->process), &pipeline->setting);
+        jl_identity_refresh(jl_process_identity(&space->process), &pipeline->host);
     space->has_mapped_for_code |= !mapping.binary;
     if (jl_map_keeping_text(&pipeline->binaries, &space->process, mapping, event))
-        space->generation = ++pipeline->setting.last_serial;
+        space->generation = ++pipeline->host.last_serial;
     jl_feed_back_mapping(pipeline, space, mapping.start);
 }
 

@@ -11,7 +11,7 @@ struct switched_process {
 };
 
 struct jl_attachment {
-    struct jl_setting setting;
+    struct jl_host host;
     JL_ARRAY(struct switched_process *) processes;
 };
 
@@ -30,13 +30,13 @@ static void turn_off(const struct switched_process *process)
 
 static void turn_off_as_cleaner(const void *data)
 {
-    struct jl_setting setting = {.is_live = true};
+    struct jl_host host = {.is_live = true};
     struct switched_process process = *(const struct switched_process *)data;
     process.identity.root = NULL;
-    jl_identity_refresh(&process.identity, &setting);
+    jl_identity_refresh(&process.identity, &host);
     turn_off(&process);
     jl_root_release(process.identity.root);
-    jl_setting_deinit(&setting);
+    jl_host_deinit(&host);
 }
 
 static void turn_on(struct switched_process *process, size_t runtime)
@@ -73,7 +73,7 @@ static void add_process(struct jl_attachment *attachment, uint32_t pid)
     struct switched_process *process = jl_must_alloc(1, sizeof *process);
     process->identity =
         (struct jl_identity){.pid = pid, .own_pid = pid, .start_time = jl_live_start_time(pid)};
-    jl_identity_refresh(&process->identity, &attachment->setting);
+    jl_identity_refresh(&process->identity, &attachment->host);
     for (size_t i = 0; jl_runtimes[i]; i++) {
         if (present >> i & 1)
             turn_on(process, i);
@@ -87,7 +87,7 @@ static void add_process(struct jl_attachment *attachment, uint32_t pid)
 struct jl_attachment *jl_attachment_create(const pid_t *pids, size_t count)
 {
     struct jl_attachment *attachment = jl_must_alloc(1, sizeof *attachment);
-    attachment->setting.is_live = true;
+    attachment->host.is_live = true;
     struct jl_ids family = {0};
     jl_list_process_trees(pids, count, &family);
     for (size_t i = 0; i < family.count; i++)
@@ -117,6 +117,6 @@ void jl_attachment_destroy(struct jl_attachment *attachment)
         forget(attachment->processes.items[i]);
     }
     JL_ARRAY_FREE(&attachment->processes);
-    jl_setting_deinit(&attachment->setting);
+    jl_host_deinit(&attachment->host);
     free(attachment);
 }

@@ -6,7 +6,7 @@
 #ifndef JL_RUNTIMES_FRAMES_H
 #define JL_RUNTIMES_FRAMES_H
 
-#include "analysis/source.h"
+#include "unwind/code_source.h"
 #include "unwind/walk.h"
 
 /* One x86-64 process. Every callback is required. */

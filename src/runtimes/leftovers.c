@@ -18,11 +18,11 @@ bool jl_is_still_running(const struct jl_identity *process)
 
 /* Fails for a file that was there before the process. Frees the path. */
 static bool open_own(struct jl_jit_file *file, const struct jl_identity *identity,
-                     struct jl_setting *setting, char *path)
+                     struct jl_host *host, char *path)
 {
-    bool is_open = jl_jit_file_open(file, identity, setting, path);
+    bool is_open = jl_jit_file_open(file, identity, host, path);
     free(path);
-    file->is_ours = is_open && !jl_is_older_than_process(setting, identity, &file->status);
+    file->is_ours = is_open && !jl_is_older_than_process(host, identity, &file->status);
     if (is_open && !file->is_ours)
         jl_jit_file_close(file);
     return file->is_ours;
@@ -33,21 +33,20 @@ void jl_leftovers_remove_beside(const struct jl_jit_file *file, const struct jl_
 {
     struct jl_jit_file other;
     int length = (int)(jl_base_name(file->path) - file->path);
-    if (!open_own(&other, identity, file->setting,
-                  jl_must_format("%.*s%s", length, file->path, name)))
+    if (!open_own(&other, identity, file->host, jl_must_format("%.*s%s", length, file->path, name)))
         return;
     jl_jit_file_remove(&other);
     jl_jit_file_close(&other);
 }
 
-void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_setting *setting)
+void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_host *host)
 {
     const struct jl_runtime *runtime =
         jl_runtime_that_writes(writer->present & writer->caused, true);
     const char *const folders[] = {"/tmp", writer->first_directory};
     for (size_t i = 0; runtime && i < JL_COUNT_OF(folders) && folders[i]; i++) {
         struct jl_jit_file dump;
-        if (!open_own(&dump, writer->identity, setting,
+        if (!open_own(&dump, writer->identity, host,
                       jl_must_format("%s/jit-%u.dump", folders[i], writer->identity->own_pid)))
             continue;
         if (runtime->tidy_up)
@@ -68,11 +67,11 @@ static uint32_t suspects_for(const struct jl_jit_file *map, uint32_t present)
     return name ? jl_runtime_of_spelling(name + 1) : 0;
 }
 
-static void remove_map(const struct jl_jit_writer *writer, struct jl_setting *setting)
+static void remove_map(const struct jl_jit_writer *writer, struct jl_host *host)
 {
     struct jl_jit_file map;
     if (writer->has_stale_map ||
-        !open_own(&map, writer->identity, setting,
+        !open_own(&map, writer->identity, host,
                   jl_must_format("/tmp/perf-%u.map", writer->identity->own_pid)))
         return;
     if (jl_runtime_that_writes(suspects_for(&map, writer->present) & writer->caused, false))
@@ -91,9 +90,9 @@ struct task {
 static void run_task(const void *data)
 {
     const struct task *task = data;
-    struct jl_setting setting = {.is_live = true,
-                                 .unix_time_offset = task->unix_time_offset,
-                                 .unix_time_slack = task->unix_time_slack};
+    struct jl_host host = {.is_live = true,
+                           .unix_time_offset = task->unix_time_offset,
+                           .unix_time_slack = task->unix_time_slack};
     struct jl_identity identity = {.pid = task->pid,
                                    .own_pid = task->own_pid,
                                    .user = task->user,
@@ -101,21 +100,21 @@ static void run_task(const void *data)
                                    .start_time = task->start_time};
     bool is_running = jl_is_still_running(&identity);
     if (is_running)
-        jl_identity_refresh(&identity, &setting);
+        jl_identity_refresh(&identity, &host);
     /* The same names would lead to a stranger's files if the pid or the root is another now. */
     if ((is_running || !jl_live_start_time(task->pid)) &&
         (identity.root || !task->has_other_root)) {
         struct jl_jit_writer writer = {&identity, task->present, task->caused, task->has_stale_map,
                                        *task->first_directory ? task->first_directory : NULL};
-        remove_map(&writer, &setting);
-        jl_leftovers_remove_dumps(&writer, &setting);
+        remove_map(&writer, &host);
+        jl_leftovers_remove_dumps(&writer, &host);
     }
     jl_root_release(identity.root);
-    jl_setting_deinit(&setting);
+    jl_host_deinit(&host);
 }
 
 void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
-                          const struct jl_setting *setting)
+                          const struct jl_host *host)
 {
     if (!(writer->present & writer->caused)) {
         jl_cleanup_cancel(owner);
@@ -123,8 +122,8 @@ void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
     }
     const struct jl_identity *identity = writer->identity;
     struct task task = {.start_time = identity->start_time,
-                        .unix_time_offset = setting->unix_time_offset,
-                        .unix_time_slack = setting->unix_time_slack,
+                        .unix_time_offset = host->unix_time_offset,
+                        .unix_time_slack = host->unix_time_slack,
                         .pid = identity->pid,
                         .own_pid = identity->own_pid,
                         .user = identity->user,

@@ -14,11 +14,11 @@ struct jl_jit_writer {
     const char *first_directory; /* or NULL */
 };
 
-void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_setting *setting);
+void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_host *host);
 
 /* Sets the owner's task for the cleaner: to remove the process's map and dumps. */
 void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
-                          const struct jl_setting *setting);
+                          const struct jl_host *host);
 
 /* Removes a file that the process made, in the folder of another of its files. */
 void jl_leftovers_remove_beside(const struct jl_jit_file *file, const struct jl_identity *identity,

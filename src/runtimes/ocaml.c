@@ -2,7 +2,7 @@
  * OCaml 5 runs its code on fibers and C on the thread's stack. Its CFI describes every crossing, so
  * all that a sampler needs to be told is where the fibers are.
  */
-#include "capture/recipe.h"
+#include "capture/plan.h"
 #include "runtimes/runtime.h"
 #include "symbols/image.h"
 
@@ -24,15 +24,15 @@ enum {
 };
 
 enum {
-    STATE = JL_RECIPE_VARIABLE,
+    STATE = JL_PLAN_VARIABLE,
     FIBER,
     HANDLER,
     FROM,
     SP = JL_X86_RSP,
-    ZERO = JL_RECIPE_ZERO,
+    ZERO = JL_PLAN_ZERO,
 };
 
-/* Positions in the recipe. */
+/* Positions in the plan. */
 enum {
     TRY_5_0 = 5,
     BEGIN_FIBERS = 7,
@@ -41,32 +41,32 @@ enum {
     FINISH = 23
 };
 
-#define SET(value, base, offset)              \
-    {                                         \
-        JL_RECIPE_SET, value, base, 0, offset \
+#define SET(value, base, offset)            \
+    {                                       \
+        JL_PLAN_SET, value, base, 0, offset \
     }
-#define LOAD(value, base, offset)              \
-    {                                          \
-        JL_RECIPE_LOAD, value, base, 0, offset \
+#define LOAD(value, base, offset)            \
+    {                                        \
+        JL_PLAN_LOAD, value, base, 0, offset \
     }
-#define COPY(from, base, offset)              \
-    {                                         \
-        JL_RECIPE_COPY, from, base, 0, offset \
+#define COPY(from, base, offset)            \
+    {                                       \
+        JL_PLAN_COPY, from, base, 0, offset \
     }
-#define IF_BELOW(value, base, offset, next)                \
-    {                                                      \
-        JL_RECIPE_JUMP_IF_BELOW, value, base, next, offset \
+#define IF_BELOW(value, base, offset, next)              \
+    {                                                    \
+        JL_PLAN_JUMP_IF_BELOW, value, base, next, offset \
     }
 #define GO_TO(next) IF_BELOW(ZERO, ZERO, 1, next)
 
-static bool find_stacks(struct jl_image *program, struct jl_recipe *recipe)
+static bool find_stacks(struct jl_image *program, struct jl_plan *plan)
 {
     int32_t state_offset;
     if (jl_image_arch(program) != JL_ARCH_X86_64 ||
         !jl_image_thread_local(program, "caml_state", &state_offset))
         return false;
-    *recipe = (struct jl_recipe){{
-        LOAD(STATE, JL_RECIPE_THREAD_POINTER, state_offset),
+    *plan = (struct jl_plan){{
+        LOAD(STATE, JL_PLAN_THREAD_POINTER, state_offset),
         /* The version does not show, but only a real fiber has its handler a little above it. */
         LOAD(FIBER, STATE, STATE_CURRENT_STACK),
         LOAD(HANDLER, FIBER, FIBER_HANDLER),
@@ -94,7 +94,7 @@ static bool find_stacks(struct jl_image *program, struct jl_recipe *recipe)
         LOAD(HANDLER, FIBER, FIBER_HANDLER),
         GO_TO(COPY_FIBER),
 
-        [FINISH] = {JL_RECIPE_END},
+        [FINISH] = {JL_PLAN_END},
     }};
     return true;
 }

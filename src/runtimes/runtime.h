@@ -3,10 +3,10 @@
 #define JL_RUNTIMES_RUNTIME_H
 
 #include "base/terms.h"
-#include "process/jit_file.h"
+#include "target/jit_file.h"
 
 struct jl_image;
-struct jl_recipe;
+struct jl_plan;
 struct jl_setup;
 
 /* Part of a longer string. */
@@ -56,7 +56,7 @@ struct jl_runtime {
     const struct jl_frame_reader *frames; /* if they follow conventions of its own */
 
     /* Recognises its program, and says where the stacks of its own making are to be copied from. */
-    bool (*find_stacks)(struct jl_image *program, struct jl_recipe *recipe);
+    bool (*find_stacks)(struct jl_image *program, struct jl_plan *plan);
 };
 
 enum {

@@ -180,40 +180,41 @@ static inline uint64_t site_key(struct jl_pc pc)
 }
 
 /* Returns whether the site holds for the whole generation. */
-static inline bool look_up_site(const struct jl_guide *guide, struct jl_pc pc, struct jl_site *site)
+static inline bool look_up_site(const struct jl_walk_callbacks *callbacks, struct jl_pc pc,
+                                struct jl_site *site)
 {
     uint64_t key = site_key(pc);
     struct jl_site_slot *slot = NULL;
-    if (guide->cache && !(pc.address >> 63)) {
-        size_t hash = (size_t)((key + (guide->generation << 20)) * 0x9e3779b97f4a7c15u >> 40);
-        slot = &guide->cache->slots[hash % (JL_COUNT_OF(guide->cache->slots) / 2) * 2];
+    if (callbacks->cache && !(pc.address >> 63)) {
+        size_t hash = (size_t)((key + (callbacks->generation << 20)) * 0x9e3779b97f4a7c15u >> 40);
+        slot = &callbacks->cache->slots[hash % (JL_COUNT_OF(callbacks->cache->slots) / 2) * 2];
         for (size_t way = 0; way < 2; way++) {
-            if (slot[way].key == key && slot[way].generation == guide->generation) {
+            if (slot[way].key == key && slot[way].generation == callbacks->generation) {
                 *site = slot[way].site;
                 return true;
             }
         }
     }
     *site = (struct jl_site){0};
-    if (!guide->describe(guide->context, pc, site) || !slot)
+    if (!callbacks->describe(callbacks->context, pc, site) || !slot)
         return false;
     /* Callers come back far more often than interrupted instructions, so they get the safer place.
      */
     if (pc.is_return)
         slot[1] = slot[0];
-    slot[pc.is_return ? 0 : 1] = (struct jl_site_slot){key, guide->generation, *site};
+    slot[pc.is_return ? 0 : 1] = (struct jl_site_slot){key, callbacks->generation, *site};
     return true;
 }
 
-struct jl_site jl_guide_site(const struct jl_guide *guide, struct jl_pc pc)
+struct jl_site jl_walk_site(const struct jl_walk_callbacks *callbacks, struct jl_pc pc)
 {
     struct jl_site site;
-    look_up_site(guide, pc, &site);
+    look_up_site(callbacks, pc, &site);
     return site;
 }
 
-static inline struct jl_site site_at(const struct jl_guide *guide, struct trail_follower *trail,
-                                     struct jl_pc pc, uint64_t sp)
+static inline struct jl_site site_at(const struct jl_walk_callbacks *callbacks,
+                                     struct trail_follower *trail, struct jl_pc pc, uint64_t sp)
 {
     uint64_t key = site_key(pc);
     while (trail->next != trail->end && trail->next->sp < sp)
@@ -223,7 +224,7 @@ static inline struct jl_site site_at(const struct jl_guide *guide, struct trail_
         site = trail->next++->site;
     } else {
         struct jl_site found;
-        if (!look_up_site(guide, pc, &found))
+        if (!look_up_site(callbacks, pc, &found))
             return found;
         site = found;
     }
@@ -232,14 +233,15 @@ static inline struct jl_site site_at(const struct jl_guide *guide, struct trail_
     return site;
 }
 
-static inline enum jl_ending add_frames(struct jl_walk *walk, const struct jl_guide *guide,
+static inline enum jl_ending add_frames(struct jl_walk *walk,
+                                        const struct jl_walk_callbacks *callbacks,
                                         struct trail_follower *trail)
 {
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED) {
         struct jl_pc pc = walk->registers.pc;
         uint64_t sp = jl_walk_sp(walk);
-        struct jl_site site = site_at(guide, trail, pc, sp);
+        struct jl_site site = site_at(callbacks, trail, pc, sp);
         if (site.is_not_code && pc.is_return)
             return JL_END_CHECK_FAILED;
         if (walk->count == walk->capacity)
@@ -251,28 +253,28 @@ static inline enum jl_ending add_frames(struct jl_walk *walk, const struct jl_gu
             ending = step_by_plain_rule(walk, site.rule) ? JL_STEPPED
                                                          : step_by_any_rule(walk, site.rule);
         else
-            ending = guide->step ? guide->step(guide->context, walk) : JL_END_NO_RULE;
+            ending = callbacks->step ? callbacks->step(callbacks->context, walk) : JL_END_NO_RULE;
     }
     return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
 }
 
-enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide)
+enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_walk_callbacks *callbacks)
 {
-    struct jl_site_cache *cache = guide->cache;
+    struct jl_site_cache *cache = callbacks->cache;
     struct trail_follower follower = {0};
     struct jl_trail *trail = NULL;
     if (cache) {
         struct jl_trail *last = &cache->trails[cache->last_trail];
-        if (last->generation != guide->generation)
+        if (last->generation != callbacks->generation)
             last->count = 0;
         if (walk->memory->piece_count)
             prefetch_frames(walk->memory->pieces, last);
         trail = &cache->trails[cache->last_trail ^= 1];
-        trail->generation = guide->generation;
+        trail->generation = callbacks->generation;
         follower = (struct trail_follower){last->marks, last->marks + last->count, trail->marks,
                                            trail->marks + JL_COUNT_OF(trail->marks)};
     }
-    enum jl_ending ending = add_frames(walk, guide, &follower);
+    enum jl_ending ending = add_frames(walk, callbacks, &follower);
     if (trail)
         trail->count = (size_t)(follower.written - trail->marks);
     return ending;

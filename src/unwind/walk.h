@@ -7,15 +7,15 @@
 struct jl_frame {
     struct jl_pc pc;
     uint64_t sp;
-    uint64_t tag;   /* 0, or whatever the guide that stepped over this frame noted about it */
+    uint64_t tag;   /* 0, or whatever the callback that stepped over this frame noted about it */
     uint32_t label; /* from the frame's site */
     uint8_t method; /* enum jl_method: how this frame was found */
 };
 
 /* What is known about one pc. */
 struct jl_site {
-    const struct jl_rule *rule; /* NULL: the guide's step decides */
-    uint32_t label;             /* the guide's own; it is copied to the frame */
+    const struct jl_rule *rule; /* NULL: the callbacks' step decides */
+    uint32_t label;             /* the callbacks' own; it is copied to the frame */
     bool is_not_code;           /* a caller cannot be here */
     bool is_planted; /* no call pushed this return address, so its frame is at it, not before it */
 };
@@ -43,7 +43,7 @@ struct jl_site_cache {
 struct jl_walk;
 
 /* Whoever knows the address space. */
-struct jl_guide {
+struct jl_walk_callbacks {
     void *context;
     /* Fills a zeroed site. Returns whether it holds for as long as the generation stays. */
     bool (*describe)(void *context, struct jl_pc pc, struct jl_site *site);
@@ -53,8 +53,8 @@ struct jl_guide {
     uint64_t generation;         /* not 0; names one state of one address space */
 };
 
-/* Asks the guide, through its cache. */
-struct jl_site jl_guide_site(const struct jl_guide *guide, struct jl_pc pc);
+/* Asks the callbacks, through their cache. */
+struct jl_site jl_walk_site(const struct jl_walk_callbacks *callbacks, struct jl_pc pc);
 
 struct jl_walk {
     const struct jl_cpu *cpu;
@@ -63,7 +63,7 @@ struct jl_walk {
     struct jl_frame *frames;       /* innermost first */
     size_t count, capacity;
     enum jl_method method;    /* how the registers were found */
-    bool has_gap;             /* set by a guide that passed over frames */
+    bool has_gap;             /* set by a callback that passed over frames */
     uint64_t missing_address; /* after an ending for lack of memory: what could not be read */
 };
 
@@ -73,7 +73,7 @@ static inline uint64_t jl_walk_sp(const struct jl_walk *walk)
 }
 
 /* Adds frames until the walk ends. Fill in cpu, memory, registers, frames and capacity first. */
-enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_guide *guide);
+enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_walk_callbacks *callbacks);
 
 /* Turns the registers into the caller's and gives JL_STEPPED, or leaves them and gives the ending.
  */

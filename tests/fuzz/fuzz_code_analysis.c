@@ -2,8 +2,8 @@
  * The input is a byte of choices, a stack, and x86-64 code. Each word of the stack is two bytes of
  * input, which point into the code or into the stack, since other values end a walk at once.
  */
-#include "analysis/forward.h"
-#include "analysis/stepper.h"
+#include "arch/x86_64/analysis/forward.h"
+#include "arch/x86_64/analysis/stepper.h"
 #include "fuzz.h"
 
 enum {
@@ -31,7 +31,7 @@ struct subject {
     unsigned looks;
     struct jl_rule root, offered;
     struct jl_analyser *analyser;
-    struct jl_guide guide;
+    struct jl_walk_callbacks callbacks;
 };
 
 static bool is_code(void *context, uint64_t address)
@@ -82,7 +82,7 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 static enum jl_ending infer(void *context, struct jl_walk *walk)
 {
     struct subject *subject = context;
-    return jl_stepper_step(subject->analyser, walk, &subject->guide,
+    return jl_stepper_step(subject->analyser, walk, &subject->callbacks,
                            subject->choices & IS_OFFERED_A_RULE ? &subject->offered : NULL);
 }
 
@@ -98,7 +98,7 @@ static void walk_from(struct subject *subject, uint64_t pc)
         jl_register_set(&walk.registers, number, subject->stack[number]);
     jl_register_set(&walk.registers, JL_X86_RSP, STACK_ADDRESS);
     jl_stepper_begin_sample(subject->analyser);
-    FUZZ_CHECK(jl_walk_run(&walk, &subject->guide) < JL_END_COUNT);
+    FUZZ_CHECK(jl_walk_run(&walk, &subject->callbacks) < JL_END_COUNT);
     for (size_t i = 0; i < walk.count; i++) {
         uint64_t address = jl_pc_for_lookup(frames[i].pc);
         struct jl_range group;
@@ -129,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct jl_code_source source = {&subject, read_code, is_code, describe_code, NULL, has_changed};
     jl_rule_frame_pointer(jl_cpu_for(JL_ARCH_X86_64), &subject.offered);
     subject.analyser = jl_analyser_create(&source, &rules);
-    subject.guide = (struct jl_guide){&subject, describe_site, infer, .generation = 1};
+    subject.callbacks = (struct jl_walk_callbacks){&subject, describe_site, infer, .generation = 1};
     for (size_t i = 0; i < SAMPLES; i++)
         walk_from(&subject, CODE_ADDRESS + words[STACK_WORDS - 1 - i % 2] % code_size);
     jl_analyser_destroy(subject.analyser);

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "process/code_details.h"
-#include "process/generated.h"
 #include "support/must.h"
+#include "target/code_details.h"
+#include "target/generated.h"
 
 static JL_ARRAY(struct jl_generated_code) codes_seen;
 
@@ -50,28 +50,28 @@ static uint64_t time_of_ticks(const void *context, uint64_t ticks)
 void fuzz_generated_code(const char *file_name, const uint8_t *data, size_t size)
 {
     const char *folder = fuzz_folder(), *path = fuzz_file(file_name, data, size / 2);
-    struct jl_setting setting = {.is_live = size % 2,
-                                 .is_monotonic = size % 3,
-                                 .time_of_ticks = time_of_ticks,
-                                 .jit_directories = &folder,
-                                 .jit_directory_count = 1,
-                                 .batch = 1};
+    struct jl_host host = {.is_live = size % 2,
+                           .is_monotonic = size % 3,
+                           .time_of_ticks = time_of_ticks,
+                           .jit_directories = &folder,
+                           .jit_directory_count = 1,
+                           .batch = 1};
     struct jl_identity identity = {.pid = 1, .own_pid = 1, .user = getuid(), .is_user_known = true};
-    struct jl_generated *generated = jl_generated_create(&setting, &identity, NULL, 0);
+    struct jl_generated *generated = jl_generated_create(&host, &identity, NULL, 0);
     size_t rest = size - size / 2;
     for (int half = 0; half < 2; half++) {
-        if (half == !setting.is_live && jl_is_jitdump_path(path))
+        if (half == !host.is_live && jl_is_jitdump_path(path))
             jl_generated_add_dump(generated, path, 1, false);
-        if (half || setting.is_live)
+        if (half || host.is_live)
             jl_generated_update(generated);
         int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
         FUZZ_CHECK((half || write(fd, data + size / 2, rest) == (ssize_t)rest) && !close(fd));
-        setting.batch++;
+        host.batch++;
     }
     jl_generated_finish(generated, false);
     look_up_all(generated);
     jl_generated_prune(generated, UINT64_MAX);
     look_up_all(generated);
     jl_generated_release(generated);
-    jl_setting_deinit(&setting);
+    jl_host_deinit(&host);
 }

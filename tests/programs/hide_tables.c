@@ -10,8 +10,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/analyser.h"
-#include "analysis/derive.h"
+#include "arch/x86_64/analysis/analyser.h"
+#include "arch/x86_64/analysis/derive.h"
 #include "support/must.h"
 #include "symbols/image.h"
 #include "unwind/table.h"

@@ -2,7 +2,7 @@
 #ifndef JL_TESTS_RANDOM_CODE_H
 #define JL_TESTS_RANDOM_CODE_H
 
-#include "analysis/source.h"
+#include "unwind/code_source.h"
 
 enum {
     CODE_SIZE = 256 * 1024,

@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include "analysis/instruction.h"
-#include "analysis/stepper.h"
+#include "arch/x86_64/analysis/instruction.h"
+#include "arch/x86_64/analysis/stepper.h"
 #include "random_code.h"
 #include "support/must.h"
 
@@ -39,7 +39,7 @@ enum {
 struct judge {
     bool gives_bounds;
     struct jl_analyser *analyser;
-    struct jl_guide guide;
+    struct jl_walk_callbacks callbacks;
     uint64_t right, marked, wrong;
 };
 
@@ -93,7 +93,7 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 static enum jl_ending infer(void *context, struct jl_walk *walk)
 {
     struct judge *judge = context;
-    return jl_stepper_step(judge->analyser, walk, &judge->guide, NULL);
+    return jl_stepper_step(judge->analyser, walk, &judge->callbacks, NULL);
 }
 
 static void show(const struct judge *judge, const struct jl_walk *walk, enum jl_ending ending)
@@ -124,7 +124,7 @@ static void unwind_and_compare(struct judge *judge, const greg_t *machine)
     for (unsigned i = 0; i < JL_COUNT_OF(order); i++)
         jl_register_set(&walk.registers, i, (uint64_t)machine[order[i]]);
     jl_stepper_begin_sample(judge->analyser);
-    enum jl_ending ending = jl_walk_run(&walk, &judge->guide);
+    enum jl_ending ending = jl_walk_run(&walk, &judge->callbacks);
 
     bool is_right = ending == JL_END_ROOT && walk.count == depth + 1;
     for (size_t i = 0; is_right && i < depth; i++)
@@ -174,7 +174,7 @@ static void try_program(void)
     for (struct judge *judge = judges; judge < judges + 2; judge++) {
         struct jl_code_source source = {judge, read_code, is_code, describe_code};
         judge->analyser = jl_analyser_create(&source, &rules);
-        judge->guide = (struct jl_guide){judge, describe_site, infer, .generation = 1};
+        judge->callbacks = (struct jl_walk_callbacks){judge, describe_site, infer, .generation = 1};
     }
     memset(stack, 0, STACK_SIZE);
     for (uint64_t run = 0; run < RUNS_PER_PROGRAM; run++)

@@ -1,6 +1,6 @@
 /* The indexed structures of an address space, against the slow and obvious way, on seeded input. */
-#include "process/code_map.h"
-#include "process/mappings.h"
+#include "target/code_map.h"
+#include "target/mappings.h"
 #include "unit.h"
 
 static uint64_t next_random(uint64_t below)

@@ -6,9 +6,9 @@
 
 #include "formats/perf_map_reader.h"
 #include "jitlens.h"
-#include "process/code_details.h"
-#include "process/jitdump_file.h"
 #include "support/clock.h"
+#include "target/code_details.h"
+#include "target/jitdump_file.h"
 #include "unwind/cfi.h"
 
 enum {
@@ -156,20 +156,20 @@ static void check_function(const struct jitlens_function *function, struct jl_ge
 
 static void check_dump(const char *path)
 {
-    struct jl_setting setting = {.is_monotonic = true};
+    struct jl_host host = {.is_monotonic = true};
     struct jl_identity identity = {.pid = (uint32_t)getpid(), .own_pid = (uint32_t)getpid()};
     struct jl_code_map codes = {0};
-    struct jl_jitdump_file *dump = jl_jitdump_file_open(&identity, &setting, path, &codes);
+    struct jl_jitdump_file *dump = jl_jitdump_file_open(&identity, &host, path, &codes);
     assert_non_null(dump);
     dump->clock.seen_at = jl_now();
     jl_jitdump_file_read(dump, true);
-    assert_int_equal(setting.warnings.count, 0);
+    assert_int_equal(host.warnings.count, 0);
     for (size_t i = 0; i < FUNCTIONS; i++)
         check_function(&samples[i].function,
                        jl_code_map_find(&codes, (uintptr_t)samples[i].code, jl_now()).code);
     jl_code_map_deinit(&codes);
     jl_jitdump_file_destroy(dump);
-    jl_setting_deinit(&setting);
+    jl_host_deinit(&host);
 }
 
 static void check_map(const char *path)

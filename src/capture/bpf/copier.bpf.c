@@ -1,6 +1,6 @@
 /*
  * Runs in the kernel at each sample, and copies the memory that the walk will need. It unwinds
- * nothing. First it lists ranges: the live stack, what the process's recipe finds, and windows that
+ * nothing. First it lists ranges: the live stack, what the process's plan finds, and windows that
  * earlier walks lacked. Then it copies them a page at a time, leaving out pages that are absent.
  */
 #include "capture/bpf/tracker.bpf.h"
@@ -42,7 +42,7 @@ enum {
 
 /* Loops keep their state here, where the verifier does not follow it from turn to turn. */
 struct scratch {
-    __u64 values[JL_RECIPE_VALUE_COUNT];
+    __u64 values[JL_PLAN_VALUE_COUNT];
     struct range {
         __u64 start, end;
     } ranges[RANGES];
@@ -53,7 +53,7 @@ struct scratch {
 };
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
-MAP(recipes, BPF_MAP_TYPE_HASH, __u32, struct jl_recipe, 1024, 0);
+MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, 0);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -61,7 +61,7 @@ struct {
 
 struct work {
     struct scratch *scratch;
-    const struct jl_recipe *recipe;
+    const struct jl_plan *plan;
     const struct jl_bpf_hints *hints;
 };
 
@@ -90,27 +90,27 @@ static __always_inline void want(struct scratch *scratch, __u64 start, __u64 end
     scratch->range_count = count + 1;
 }
 
-static long run_recipe_step(__u32 turn, struct work *work)
+static long run_plan_step(__u32 turn, struct work *work)
 {
     struct scratch *scratch = work->scratch;
     __u64 position = opaque(scratch->step);
-    if (!work->recipe || position >= JL_RECIPE_MOST_STEPS)
+    if (!work->plan || position >= JL_PLAN_MOST_STEPS)
         return BREAK;
-    struct jl_recipe_step step = work->recipe->steps[position];
-    __u64 *value = &scratch->values[step.value % JL_RECIPE_VALUE_COUNT];
-    __u64 sum = scratch->values[step.base % JL_RECIPE_VALUE_COUNT] + step.offset;
+    struct jl_plan_step step = work->plan->steps[position];
+    __u64 *value = &scratch->values[step.value % JL_PLAN_VALUE_COUNT];
+    __u64 sum = scratch->values[step.base % JL_PLAN_VALUE_COUNT] + step.offset;
     scratch->step = position + 1;
     switch (step.operation) {
-    case JL_RECIPE_SET:
+    case JL_PLAN_SET:
         *value = sum;
         return CONTINUE;
-    case JL_RECIPE_LOAD:
+    case JL_PLAN_LOAD:
         *value = sum < PAGE ? 0 : load_word(sum);
         return CONTINUE;
-    case JL_RECIPE_COPY:
+    case JL_PLAN_COPY:
         want(scratch, *value, sum);
         return CONTINUE;
-    case JL_RECIPE_JUMP_IF_BELOW:
+    case JL_PLAN_JUMP_IF_BELOW:
         if (*value < sum)
             scratch->step = step.next;
         return CONTINUE;
@@ -193,7 +193,7 @@ VERIFIED_ONCE int copy_wanted_ranges(__u32 cpu)
 
 static __always_inline void note_home_pointers(struct scratch *scratch, const __u64 *words)
 {
-    __u64 floor = scratch->values[JL_RECIPE_STACK_BASE] - HOME_SPAN;
+    __u64 floor = scratch->values[JL_PLAN_STACK_BASE] - HOME_SPAN;
     __u64 lowest = scratch->lowest_home_pointer - floor;
 #pragma unroll
     for (int i = 0; i < WORDS_PER_SCAN; i++) {
@@ -227,7 +227,7 @@ static long scan_registers(__u32 turn, struct work *work)
 static __always_inline void want_home_stack(struct work *work)
 {
     struct scratch *scratch = work->scratch;
-    __u64 base = scratch->values[JL_RECIPE_STACK_BASE];
+    __u64 base = scratch->values[JL_PLAN_STACK_BASE];
     scratch->lowest_home_pointer = base - LEAST_HOME_BYTES;
     bpf_loop(2, scan_registers, work, 0);
     bpf_loop(JL_BPF_USUAL_REACH / WORD / WORDS_PER_SCAN, scan_copied_words, work, 0);
@@ -244,15 +244,15 @@ static __always_inline void note_thread(struct scratch *scratch, struct task_str
                      : thread_pointer;
     bpf_probe_read_kernel(scratch->values, sizeof scratch->sample.registers,
                           scratch->sample.registers);
-    scratch->values[JL_RECIPE_THREAD_POINTER] = thread_pointer;
-    scratch->values[JL_RECIPE_STACK_BASE] = base;
+    scratch->values[JL_PLAN_THREAD_POINTER] = thread_pointer;
+    scratch->values[JL_PLAN_STACK_BASE] = base;
 }
 
 static __always_inline void copy_user_memory(struct scratch *scratch)
 {
-    struct work work = {scratch, bpf_map_lookup_elem(&recipes, &scratch->sample.pid),
+    struct work work = {scratch, bpf_map_lookup_elem(&plans, &scratch->sample.pid),
                         bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
-    __u64 sp = scratch->values[SP], base = scratch->values[JL_RECIPE_STACK_BASE];
+    __u64 sp = scratch->values[SP], base = scratch->values[JL_PLAN_STACK_BASE];
     __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
     scratch->range_count = scratch->next_range = scratch->step = 0;
     scratch->scan_start = scratch->used;
@@ -260,7 +260,7 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
     copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
-    bpf_loop(JL_RECIPE_MOST_STEPS_RUN, run_recipe_step, &work, 0);
+    bpf_loop(JL_PLAN_MOST_STEPS_RUN, run_plan_step, &work, 0);
     bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
     copy_wanted_ranges(scratch->sample.cpu);
 }

@@ -26,11 +26,11 @@ enum {
 
 struct jl_copier {
     struct bpf_object *object;
-    struct jl_bpf_state *state;  /* shared with the program */
-    struct jl_tracker *tracker;  /* or NULL */
-    int recipes, hints, samples; /* maps */
-    int sleeper_program;         /* or -1 */
-    bool has_recipes, has_hints;
+    struct jl_bpf_state *state; /* shared with the program */
+    struct jl_tracker *tracker; /* or NULL */
+    int plans, hints, samples;  /* maps */
+    int sleeper_program;        /* or -1 */
+    bool has_plans, has_hints;
     struct jl_bpf_sleeper sleeper;
 
     struct ring_buffer *ring;
@@ -111,7 +111,7 @@ static bool load(struct jl_copier *copier, struct jl_copier_options options, str
         return explain_refusal(error, errno);
 
     copier->sleeper_program = options.with_sleepers ? bpf_program__fd(sleeper) : -1;
-    copier->recipes = bpf_map__fd(map_named(copier, "recipes"));
+    copier->plans = bpf_map__fd(map_named(copier, "plans"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
     copier->ring = ring_buffer__new(copier->samples, take_sample, copier, NULL);
@@ -205,33 +205,33 @@ static uint8_t kernel_value(uint8_t value)
     if (value >= JL_REGISTER_COUNT)
         return value;
     int position = jl_kernel_register_position(value);
-    return position < 0 ? JL_RECIPE_ZERO : (uint8_t)position;
+    return position < 0 ? JL_PLAN_ZERO : (uint8_t)position;
 }
 
-void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe)
+void jl_copier_set_plan(struct jl_copier *copier, uint32_t pid, const struct jl_plan *plan)
 {
-    struct jl_recipe translated = *recipe;
-    for (size_t i = 0; i < JL_RECIPE_MOST_STEPS; i++) {
-        translated.steps[i].value = kernel_value(recipe->steps[i].value);
-        translated.steps[i].base = kernel_value(recipe->steps[i].base);
+    struct jl_plan translated = *plan;
+    for (size_t i = 0; i < JL_PLAN_MOST_STEPS; i++) {
+        translated.steps[i].value = kernel_value(plan->steps[i].value);
+        translated.steps[i].base = kernel_value(plan->steps[i].base);
     }
-    (void)bpf_map_update_elem(copier->recipes, &pid, &translated, BPF_ANY);
-    copier->has_recipes = true;
+    (void)bpf_map_update_elem(copier->plans, &pid, &translated, BPF_ANY);
+    copier->has_plans = true;
 }
 
 void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bool ends_process)
 {
-    struct jl_recipe recipe;
+    struct jl_plan plan;
     bool is_exec = event->kind == JL_EVENT_NAME && event->name.is_exec;
     if (copier->has_hints && (is_exec || event->kind == JL_EVENT_EXIT))
         (void)bpf_map_delete_elem(copier->hints, &event->tid);
-    if (!copier->has_recipes)
+    if (!copier->has_plans)
         return;
     if (is_exec || ends_process)
-        (void)bpf_map_delete_elem(copier->recipes, &event->pid);
+        (void)bpf_map_delete_elem(copier->plans, &event->pid);
     else if (event->kind == JL_EVENT_FORK && event->pid == event->tid &&
-             bpf_map_lookup_elem(copier->recipes, &event->fork.parent_pid, &recipe) == 0)
-        (void)bpf_map_update_elem(copier->recipes, &event->pid, &recipe, BPF_ANY);
+             bpf_map_lookup_elem(copier->plans, &event->fork.parent_pid, &plan) == 0)
+        (void)bpf_map_update_elem(copier->plans, &event->pid, &plan, BPF_ANY);
 }
 
 /* Returns a descriptor to read the program's output from, or -1. */

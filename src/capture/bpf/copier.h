@@ -3,8 +3,8 @@
 #define JL_CAPTURE_BPF_COPIER_H
 
 #include "capture/bpf/tracker.h"
+#include "capture/plan.h"
 #include "capture/queue.h"
-#include "capture/recipe.h"
 #include "support/message.h"
 
 struct jl_copier;
@@ -29,7 +29,7 @@ void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
 /* Returns whether more will be copied from now on. */
 bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,
                             uint64_t address);
-void jl_copier_set_recipe(struct jl_copier *copier, uint32_t pid, const struct jl_recipe *recipe);
+void jl_copier_set_plan(struct jl_copier *copier, uint32_t pid, const struct jl_plan *plan);
 /* Passes on or drops what was learned, as processes fork, exec and end with their last thread. */
 void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bool ends_process);
 

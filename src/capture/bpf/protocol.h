@@ -2,7 +2,7 @@
 #ifndef JL_CAPTURE_BPF_PROTOCOL_H
 #define JL_CAPTURE_BPF_PROTOCOL_H
 
-#include "capture/recipe.h"
+#include "capture/plan.h"
 
 enum {
     JL_BPF_REGISTER_WORDS = 34, /* the start of struct pt_regs */

@@ -1,6 +1,6 @@
 #include "runtimes/dotnet/replacement.h"
 
-#include "analysis/forward.h"
+#include "arch/x86_64/analysis/forward.h"
 #include "base/text.h"
 #include "support/must.h"
 

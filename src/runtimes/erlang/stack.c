@@ -1,6 +1,6 @@
 #include "runtimes/erlang/stack.h"
 
-#include "analysis/instruction.h"
+#include "arch/x86_64/analysis/instruction.h"
 #include "base/text.h"
 #include "support/must.h"
 

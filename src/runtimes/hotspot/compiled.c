@@ -1,7 +1,7 @@
 /* Frames of compiled methods, of the wrappers of native methods, and of stubs. */
 #include "runtimes/hotspot/stack.h"
 
-#include "analysis/forward.h"
+#include "arch/x86_64/analysis/forward.h"
 
 enum {
     MOST_EXTRA_WORDS = 8 /* that compiled code pushes for a moment */

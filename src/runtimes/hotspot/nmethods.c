@@ -2,7 +2,7 @@
  * What the compilers record about a method's code. Records, sorted by pc, each lead to a scope. A
  * scope is a method, a place in its bytecode, and the scope into which that was inlined.
  */
-#include "analysis/instruction.h"
+#include "arch/x86_64/analysis/instruction.h"
 #include "runtimes/hotspot/jvm.h"
 
 enum {

@@ -165,7 +165,7 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
         if (jl_starts_with(entry->d_name, "isolate-0x") &&
             fstatat(fd, entry->d_name, &log, AT_SYMLINK_NOFOLLOW) == 0 &&
             is_log_of(identity, entry->d_name, &log) && log.st_uid == dump->status.st_uid &&
-            !jl_is_older_than_process(dump->setting, identity, &log))
+            !jl_is_older_than_process(dump->host, identity, &log))
             unlinkat(fd, entry->d_name, 0);
     }
     closedir(directory);

@@ -1,0 +1,34 @@
+/* What all processes of one recording share: where their files are, and what its clock means. */
+#ifndef JL_TARGET_HOST_H
+#define JL_TARGET_HOST_H
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "support/message.h"
+
+struct jl_host {
+    bool is_live;      /* the processes run on this machine now */
+    bool is_monotonic; /* event times are on CLOCK_MONOTONIC, as those of jitdumps should be */
+    /* Gives the event time for a reading of the time stamp counter, or 0. */
+    uint64_t (*time_of_ticks)(const void *context, uint64_t ticks);
+    const void *ticks_context;
+    uint64_t unix_time_offset; /* add it to an event time; 0 if not known */
+    uint64_t unix_time_slack;  /* how wrong the sum can be */
+    const char *const *jit_directories;
+    size_t jit_directory_count;
+
+    uint64_t batch;      /* goes up whenever live files and memory may have changed */
+    uint64_t batch_time; /* the batch's events reach up to it */
+    uint64_t last_serial;
+    struct jl_remembered_match *matches; /* a cache for all look-ups of generated code */
+    JL_ARRAY(struct jl_root *) roots;
+    JL_ARRAY(char *) warnings;
+};
+
+/* Keeps a warning for the user. Repeats are dropped, and so is all after the first few dozen. */
+void jl_host_warn(struct jl_host *host, const char *format, ...) JL_PRINTF(2);
+void jl_host_forget_warnings(struct jl_host *host);
+void jl_host_deinit(struct jl_host *host);
+
+#endif

@@ -11,7 +11,7 @@ static bool reconcile(const struct jl_moment *moment, struct jl_walk *walk)
     struct jl_registers *registers = &walk->registers;
     unsigned char bytes[JL_LONGEST_INSTRUCTION];
     size_t size = jl_moment_read_code(moment, registers->pc.address, bytes, sizeof bytes);
-    struct jl_instruction executed;
+    struct jl_x86_instruction executed;
     if (!jl_decode_bytes(bytes, size, registers->pc.address, &executed))
         return true;
     uint64_t next = jl_instruction_end(&executed), top;

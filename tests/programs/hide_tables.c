@@ -133,7 +133,7 @@ static void compare_function(struct binary *binary, const struct jl_code_source 
                              const struct jl_fde *fde)
 {
     struct jl_decoder decoder = {source};
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     bool is_after_end = false;
     for (uint64_t at = fde->start; at < fde->end && jl_decode(&decoder, at, &instruction);
          at += instruction.length) {

@@ -147,7 +147,7 @@ static void on_step(int number, siginfo_t *details, void *context)
     unwind_and_compare(&judges[0], machine);
     unwind_and_compare(&judges[1], machine);
 
-    struct jl_instruction next;
+    struct jl_x86_instruction next;
     if (!jl_decode_bytes((const unsigned char *)(uintptr_t)pc, JL_LONGEST_INSTRUCTION, pc, &next))
         abort();
     if (next.operation == JL_OP_CALL)

@@ -93,7 +93,7 @@ static bool is_without_frame(const struct beam *beam, uint64_t pc)
 {
     struct jl_code_source source = {.context = beam->host->context, .read = beam->host->read_code};
     struct jl_decoder decoder = {.source = &source};
-    struct jl_instruction next;
+    struct jl_x86_instruction next;
     for (unsigned i = 0; i < MOST_INSTRUCTIONS_AHEAD && jl_decode(&decoder, pc, &next); i++) {
         bool is_jump = next.operation == JL_OP_JUMP;
         if (next.operation == JL_OP_RETURN || next.operation == JL_OP_POP ||

@@ -124,7 +124,7 @@ static struct record record_ahead_of(const struct jl_jvm *jvm, const struct jl_b
     for (unsigned i = 0; i < MOST_INSTRUCTIONS_TO_RECORD; i++) {
         if (record.address == address)
             return record;
-        struct jl_instruction next;
+        struct jl_x86_instruction next;
         uint64_t offset = address - blob->code.address;
         if (!jl_piece_holds(&blob->code, address, 1) ||
             !jl_decode_bytes(blob->code.bytes + offset, blob->code.size - offset, address, &next) ||

@@ -2,8 +2,8 @@
 
 enum {
     FUNCTION_BUDGET = 60000, /* instructions */
-    MOST_CREDIT = 4000000,
-    MOST_RECORDS = 400000
+    MAX_CREDIT = 4000000,
+    MAX_RECORDS = 400000
 };
 
 struct jl_analyser *jl_analyser_create(const struct jl_code_source *source,
@@ -45,7 +45,7 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
     if (range.start >= range.end)
         return;
     analyser->decoder.window_size = 0;
-    analyser->last_found = (struct jl_function){0};
+    analyser->last_found = (struct jl_analysed_function){0};
     if (range.start == 0)
         analyser->groups.count = 0; /* groups outlast patches, so that their names do */
     jl_memo_forget(analyser, (struct jl_range){range.start / JL_CODE_PAGE,
@@ -54,11 +54,11 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
 
 void jl_analyser_grant(struct jl_analyser *analyser, uint64_t instructions)
 {
-    uint64_t most = analyser->decoder.decoded + MOST_CREDIT;
+    uint64_t most = analyser->decoder.decoded + MAX_CREDIT;
     analyser->decoder.window_size = 0;
     analyser->work_limit =
         analyser->work_limit >= most ? most : JL_MIN(most, analyser->work_limit + instructions);
-    if (analyser->memo_count > MOST_RECORDS)
+    if (analyser->memo_count > MAX_RECORDS)
         jl_analyser_forget(analyser, (struct jl_range){0, UINT64_MAX});
     if (analyser->forgotten.count)
         jl_memo_free_forgotten(analyser);
@@ -112,7 +112,7 @@ void jl_answer_add(struct jl_answer *answer, const struct jl_rule *kept, enum jl
     size_t at = 0;
     while (at < answer->count && !jl_rules_agree(candidates[at].rule, kept))
         at++;
-    if (at == JL_MOST_CANDIDATES)
+    if (at == JL_MAX_CANDIDATES)
         at--;
     if (at == answer->count)
         answer->count++;
@@ -169,10 +169,10 @@ static uint64_t function_key(uint64_t start, uint64_t address)
 }
 
 /* Keeps the last flow that was run. */
-static struct jl_function keep_function(struct jl_analyser *analyser, struct jl_range bounds,
-                                        enum jl_trust trust)
+static struct jl_analysed_function keep_function(struct jl_analyser *analyser,
+                                                 struct jl_range bounds, enum jl_trust trust)
 {
-    struct jl_function function = {bounds, trust};
+    struct jl_analysed_function function = {bounds, trust};
     struct row_sink sink = {analyser,
                             trust == JL_TRUST_CERTAIN ? analyser->certain : analyser->assumed};
     if (trust != JL_TRUST_NONE)
@@ -181,11 +181,11 @@ static struct jl_function keep_function(struct jl_analyser *analyser, struct jl_
 }
 
 /* Each page of a function has a record of it, so that each can be forgotten alone. */
-static struct jl_function known_function(struct jl_analyser *analyser,
-                                         const struct jl_code_facts *facts, uint64_t address)
+static struct jl_analysed_function
+known_function(struct jl_analyser *analyser, const struct jl_code_facts *facts, uint64_t address)
 {
     struct jl_range bounds = facts->function;
-    struct jl_function *known =
+    struct jl_analysed_function *known =
         jl_memo_find(analyser, JL_MEMO_FUNCTION, function_key(bounds.start, address));
     if (known && known->bounds.start == bounds.start && known->bounds.end == bounds.end)
         return *known;
@@ -193,7 +193,7 @@ static struct jl_function known_function(struct jl_analyser *analyser,
     struct jl_flow_plan plan = {bounds.start, .bounds = bounds, .is_end_known = true,
                                 .is_generated = facts->is_generated, .budget = FUNCTION_BUDGET};
     jl_flow_run(analyser, &plan, &flow);
-    struct jl_function function =
+    struct jl_analysed_function function =
         keep_function(analyser, bounds, trust_in_start(&flow, facts->is_generated));
     uint64_t end = JL_MAX(flow.extent.end, address + 1);
     for (uint64_t at = bounds.start; at < end; at += JL_CODE_PAGE - at % JL_CODE_PAGE) {
@@ -210,8 +210,9 @@ static bool answer_from_rows(struct jl_analyser *analyser, uint64_t address,
     return answer->count > 0;
 }
 
-static void answer_from_function(struct jl_analyser *analyser, const struct jl_function *function,
-                                 uint64_t address, struct jl_answer *answer)
+static void answer_from_function(struct jl_analyser *analyser,
+                                 const struct jl_analysed_function *function, uint64_t address,
+                                 struct jl_answer *answer)
 {
     enum jl_trust trust = JL_MIN(function->trust, JL_TRUST_LIKELY);
     const struct jl_rule *assumed = jl_table_find(analyser->assumed, address);
@@ -261,7 +262,7 @@ static void work_out(struct jl_analyser *analyser, struct jl_pc pc, const struct
         return;
     struct jl_code_facts facts = jl_facts_at(analyser, address);
     bool has_bounds = jl_range_holds(facts.function, address);
-    struct jl_function function = {0};
+    struct jl_analysed_function function = {0};
     if (has_bounds) {
         function = known_function(analyser, &facts, address);
         if (answer_from_rows(analyser, address, answer))

@@ -16,7 +16,7 @@ enum jl_trust {
 };
 
 enum {
-    JL_MOST_CANDIDATES = 4
+    JL_MAX_CANDIDATES = 4
 };
 
 struct jl_candidate {
@@ -25,7 +25,7 @@ struct jl_candidate {
 };
 
 struct jl_answer {
-    struct jl_candidate candidates[JL_MOST_CANDIDATES]; /* the most trusted first */
+    struct jl_candidate candidates[JL_MAX_CANDIDATES]; /* the most trusted first */
     uint32_t count;
     uint32_t used_stack; /* bytes above rsp that the code writes or drops, so are its own */
     bool uses_rbp;       /* it reaches memory through the rbp that it finds, as in its own frame */

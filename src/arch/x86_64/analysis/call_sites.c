@@ -23,9 +23,10 @@ static bool read_before(const struct jl_code_source *source, uint64_t address,
 }
 
 /* A far call is made by loading its target into a register just before. */
-static uint64_t constant_before(const unsigned char *call_bytes, const struct jl_instruction *call)
+static uint64_t constant_before(const unsigned char *call_bytes,
+                                const struct jl_x86_instruction *call)
 {
-    struct jl_instruction load;
+    struct jl_x86_instruction load;
     bool is_loaded =
         call->source.kind == JL_OPERAND_REGISTER &&
         jl_decode_bytes(call_bytes - 10, 10, call->address - 10, &load) && load.length == 10 &&
@@ -54,7 +55,7 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
         }
     }
     for (size_t length = 2; length <= LONGEST_CALL; length++) {
-        struct jl_instruction call;
+        struct jl_x86_instruction call;
         const unsigned char *start = end - length;
         bool has_prefix = (start[0] & 0xf0) == 0x40 && start[1] == 0xff;
         if ((start[0] != 0xff && !has_prefix) ||
@@ -71,7 +72,7 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
 static bool begins_thread(const unsigned char *end, size_t length, uint64_t address, bool is_start)
 {
     struct jl_state state;
-    struct jl_instruction instruction = {0};
+    struct jl_x86_instruction instruction = {0};
     jl_state_begin(&state, false);
     while (length > 0 && jl_decode_bytes(end - length, length, address - length, &instruction)) {
         length -= instruction.length;
@@ -94,7 +95,7 @@ bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address)
     unsigned char first = 0;
     if (analyser->source.read(analyser->source.context, address, &first, 1) && first == 0xf4)
         return true;
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     struct jl_state state;
     jl_state_begin(&state, false);
     for (unsigned count = 0; count < 6 && jl_decode(&analyser->decoder, address, &instruction) &&
@@ -196,7 +197,7 @@ static void add_to_reach(void *context, struct jl_range range, uint32_t rule_num
 static uint64_t past_stubs(struct jl_analyser *analyser, uint64_t address, struct reach *reach)
 {
     struct jl_state state;
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     jl_state_begin(&state, false);
     for (uint64_t at = address, count = 0;
          count < 8 && jl_decode(&analyser->decoder, at, &instruction); count++) {

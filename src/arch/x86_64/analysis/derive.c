@@ -55,7 +55,7 @@ static bool find_in_slot(const struct jl_state *state, struct jl_value wanted, b
                          bool may_be_below_stack, struct jl_formula *formula)
 {
     for (unsigned i = 0; i < state->slot_count; i++) {
-        const struct jl_slot *slot = &state->slots[i];
+        const struct jl_stack_slot *slot = &state->slots[i];
         if (!jl_value_same_base(slot->value, wanted) ||
             (!may_be_below_stack && is_below_stack(state, slot->address)))
             continue;

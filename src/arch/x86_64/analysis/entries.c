@@ -50,7 +50,7 @@ bool jl_is_function_next(struct jl_analyser *analyser, uint64_t address)
     unsigned char bytes[16 + AFTER] = {0};
     analyser->source.read(analyser->source.context, address, bytes, sizeof bytes);
     size_t at = 0;
-    struct jl_instruction padding;
+    struct jl_x86_instruction padding;
     while ((address + at) % 16 != 0 && at < 16 &&
            (bytes[at] == 0x90 || bytes[at] == 0x66 || bytes[at] == 0x0f) &&
            jl_decode_bytes(bytes + at, sizeof bytes - at, address + at, &padding) &&
@@ -97,7 +97,7 @@ static const unsigned char *bytes_around(struct back_reader *reader, uint64_t ad
 /* It takes the exception from rax, which no function's entry would read, or jumps back for that. */
 static bool is_landing_pad(struct jl_analyser *analyser, uint64_t address)
 {
-    struct jl_instruction first;
+    struct jl_x86_instruction first;
     if (!jl_decode(&analyser->decoder, address, &first))
         return false;
     bool is_marker = first.operation <= JL_OP_NOP && first.length == 4 && !first.writes;
@@ -115,7 +115,7 @@ static uint64_t past_landing_pads(struct jl_analyser *analyser, uint64_t end)
 {
     if (!is_landing_pad(analyser, end))
         return end;
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     uint64_t furthest = end, limit = end + LONGEST_CLEAN_UP;
     for (uint64_t at = end; at < limit && jl_decode(&analyser->decoder, at, &instruction) &&
                             instruction.operation != JL_OP_PUSH;) {
@@ -222,7 +222,7 @@ static struct jl_range code_near(struct jl_analyser *analyser, struct jl_pc pc,
 {
     struct jl_range range = {jl_pc_for_lookup(pc), jl_pc_for_lookup(pc) + 1};
     uint64_t furthest = pc.address;
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     for (uint64_t at = pc.address, count = 0;
          count < GROUP_BUDGET && jl_decode(&analyser->decoder, at, &instruction); count++) {
         range.end = at = jl_instruction_end(&instruction);

@@ -6,14 +6,14 @@
 #include "arch/x86_64/analysis/parts.h"
 
 enum {
-    MOST_RERUNS = 24,
-    MOST_CASES = 512,
+    MAX_RERUNS = 24,
+    MAX_CASES = 512,
     NEAR_JUMP = 2048,
     NONE = -1
 };
 
 struct node {
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     uint64_t callee;
     int32_t block;           /* the one that starts here */
     int32_t owner;           /* the one that last ran through here */
@@ -241,7 +241,7 @@ static void note_open_jump(struct jl_flow_space *space, const struct jl_state *s
         flow->open_rule = rule;
 }
 
-static void take_jump(struct jl_flow_space *space, const struct jl_instruction *jump,
+static void take_jump(struct jl_flow_space *space, const struct jl_x86_instruction *jump,
                       const struct jl_state *state, const struct suspects *suspects)
 {
     const struct jl_code_source *source = &space->analyser->source;
@@ -258,8 +258,8 @@ static void take_jump(struct jl_flow_space *space, const struct jl_instruction *
         go_to(space, jump->address, destination, state, *suspects);
     if (destination)
         return;
-    uint64_t cases[MOST_CASES];
-    size_t count = jl_state_cases(state, value, source, cases, MOST_CASES);
+    uint64_t cases[MAX_CASES];
+    size_t count = jl_state_cases(state, value, source, cases, MAX_CASES);
     for (size_t i = 0; i < count; i++)
         go_to(space, jump->address, cases[i], state, *suspects);
     if (value.base == JL_VALUE_TABLE_TARGET) { /* a compiler's switch stays in its function */
@@ -336,7 +336,7 @@ static void note_call(struct jl_flow_space *space, int32_t at, const struct jl_s
     }
 }
 
-static void note_frame(struct jl_flow *flow, const struct jl_instruction *instruction,
+static void note_frame(struct jl_flow *flow, const struct jl_x86_instruction *instruction,
                        const struct jl_state *state)
 {
     struct jl_value sp = state->registers[JL_X86_RSP];
@@ -353,7 +353,7 @@ static void note_frame(struct jl_flow *flow, const struct jl_instruction *instru
 static bool run_node(struct jl_flow_space *space, int32_t at, struct jl_state *state,
                      struct suspects *suspects)
 {
-    struct jl_instruction instruction = space->nodes.items[at].instruction;
+    struct jl_x86_instruction instruction = space->nodes.items[at].instruction;
     if (instruction.operation == JL_OP_CALL)
         space->nodes.items[at].callee = jl_value_destination(
             jl_state_read(state, &instruction.source), &space->analyser->source);
@@ -460,7 +460,7 @@ void jl_flow_run(struct jl_analyser *analyser, const struct jl_flow_plan *plan,
     space->asks_about_callees = plan->is_guess || plan->start_rule;
     jl_map_deinit(&space->node_at);
     for (unsigned run = 0; run == 0 || space->must_rerun; run++) {
-        space->may_rerun = run < MOST_RERUNS;
+        space->may_rerun = run < MAX_RERUNS;
         run_once(space);
     }
     measure_extent(space);
@@ -521,7 +521,7 @@ static void write_block(struct jl_flow_space *space, const struct block *block,
     uint32_t inputs, number = rule_number_in(space, &state, &inputs);
     for (int32_t at = block->node, owner = space->nodes.items[at].owner;;) {
         struct node *node = &space->nodes.items[at];
-        const struct jl_instruction *instruction = &node->instruction;
+        const struct jl_x86_instruction *instruction = &node->instruction;
         struct jl_range range = {instruction->address, jl_instruction_end(instruction)};
         struct jl_value sp = state.registers[JL_X86_RSP];
         jl_state_run(&state, instruction);

@@ -10,7 +10,7 @@ enum {
     SEARCH_BUDGET = 24000, /* instructions: unrolled kernels are long */
     CALLEE_BUDGET = 400,
     SECOND_OPINION_BUDGET = 200, /* spent after a likely answer, to find a better or another one */
-    MOST_WAITING_PATHS = 256,
+    MAX_WAITING_PATHS = 256,
     CASES_TRIED = 4,
     NO_STEP = -1
 };
@@ -74,7 +74,7 @@ static void copy_path(struct path *to, const struct path *from)
 static struct path *put_aside(struct jl_search *search, struct path_list *list,
                               const struct path *path, uint64_t address)
 {
-    if (list->count == MOST_WAITING_PATHS) {
+    if (list->count == MAX_WAITING_PATHS) {
         search->has_loose_end = true;
         return NULL;
     }
@@ -220,7 +220,7 @@ static bool ends_epilogue(const struct jl_search *search, const struct path *pat
 
 /* Each of the next four says whether the path goes on. */
 static bool take_jump(struct jl_search *search, struct path *path,
-                      const struct jl_instruction *jump)
+                      const struct jl_x86_instruction *jump)
 {
     struct jl_value value = jl_state_read(&path->state, &jump->source);
     uint64_t destination = jump_destination(search, path, value);
@@ -249,7 +249,7 @@ static bool take_jump(struct jl_search *search, struct path *path,
 
 /* A loop is run first, to see whether it moves rsp. */
 static bool take_branch(struct jl_search *search, struct path *path,
-                        const struct jl_instruction *branch)
+                        const struct jl_x86_instruction *branch)
 {
     uint64_t destination = (uint64_t)branch->source.number, next = jl_instruction_end(branch);
     bool takes_it = destination <= branch->address && path->state.compared_with == JL_NO_REGISTER &&
@@ -267,7 +267,7 @@ static bool take_branch(struct jl_search *search, struct path *path,
 }
 
 static bool take_return(struct jl_search *search, struct path *path,
-                        const struct jl_instruction *instruction)
+                        const struct jl_x86_instruction *instruction)
 {
     struct jl_value *sp = &path->state.registers[JL_X86_RSP];
     struct jl_value destination = jl_state_load(&path->state, *sp);
@@ -284,7 +284,7 @@ static bool take_return(struct jl_search *search, struct path *path,
 }
 
 static bool take_instruction(struct jl_search *search, struct path *path,
-                             const struct jl_instruction *instruction)
+                             const struct jl_x86_instruction *instruction)
 {
     if (instruction->operation == JL_OP_CALL)
         path->callee = jl_value_destination(jl_state_read(&path->state, &instruction->source),
@@ -309,7 +309,7 @@ static bool take_instruction(struct jl_search *search, struct path *path,
 }
 
 static void note_used_stack(struct jl_search *search, const struct path *path,
-                            const struct jl_instruction *instruction)
+                            const struct jl_x86_instruction *instruction)
 {
     struct jl_value sp = path->state.registers[JL_X86_RSP];
     const struct jl_operand *target = &instruction->target;
@@ -334,7 +334,7 @@ static bool is_through_rbp(const struct jl_operand *operand)
 }
 
 static void note_use_of_rbp(struct jl_search *search, const struct path *path,
-                            const struct jl_instruction *instruction)
+                            const struct jl_x86_instruction *instruction)
 {
     const struct jl_operand *target = &instruction->target;
     if (instruction->operation == JL_OP_NOP || !is_untouched(path, JL_X86_RBP))
@@ -346,7 +346,7 @@ static void note_use_of_rbp(struct jl_search *search, const struct path *path,
 }
 
 static void add_step(struct jl_search *search, struct path *path,
-                     const struct jl_instruction *instruction)
+                     const struct jl_x86_instruction *instruction)
 {
     uint16_t writes = instruction->writes;
     /* Once a register is saved, other paths may come to the next instruction with it changed. */
@@ -377,7 +377,7 @@ static bool was_visited(struct jl_search *search, const struct path *path)
 static void follow(struct jl_search *search, struct path *path)
 {
     struct jl_analyser *analyser = search->analyser;
-    struct jl_instruction instruction;
+    struct jl_x86_instruction instruction;
     do {
         if (path->address == path->function_end || was_visited(search, path))
             return;
@@ -415,7 +415,7 @@ static bool cross_call(struct jl_search *search, struct path *path)
     if (callee.adopts_frame ||
         (may_adopt && jl_value_equal(path->state.registers[JL_X86_RBP], call->sp))) {
         call->writes |= 1u << JL_X86_RSP | 1u << JL_X86_RBP;
-        jl_state_run(&path->state, &(struct jl_instruction){call->address, 1, JL_OP_LEAVE});
+        jl_state_run(&path->state, &(struct jl_x86_instruction){call->address, 1, JL_OP_LEAVE});
         path->state.registers[JL_X86_RSP] = jl_value_plus(path->state.registers[JL_X86_RSP], 8);
         return true;
     }
@@ -483,7 +483,7 @@ static struct jl_search *search_from(struct jl_analyser *analyser, struct search
     jl_state_begin(&path.state, true);
     if (plan.pc.is_return) {
         /* The call that the frame is in may be one that never returns, like any other. */
-        struct jl_instruction call = {plan.pc.address - 1, 1, JL_OP_CALL};
+        struct jl_x86_instruction call = {plan.pc.address - 1, 1, JL_OP_CALL};
         path.address = call.address;
         add_step(search, &path, &call);
         jl_state_run(&path.state, &call);

@@ -9,7 +9,7 @@
 enum {
     SHORTEST_FAR_JUMP = 4096,
     FURTHEST_FRAGMENT_START = 2048,
-    MOST_JUMPS_TRIED = 12,
+    MAX_JUMPS_TRIED = 12,
     FRAGMENT_BUDGET = 4000
 };
 
@@ -116,9 +116,9 @@ void jl_answer_from_parent(struct jl_analyser *analyser, struct jl_pc pc,
     size_t rank = jump_rank(index, address - text->address), tried = 0;
     const struct jl_rule *rule = NULL, *body = NULL;
     for (size_t at = rank; !rule && at-- > 0 && text->address + jumps[at].destination >= lowest &&
-                           tried++ < MOST_JUMPS_TRIED;)
+                           tried++ < MAX_JUMPS_TRIED;)
         rule = rule_by_jump(analyser, pc, facts, jumps[at], &body);
-    for (size_t at = rank; !rule && at < index->jumps.count && tried++ < MOST_JUMPS_TRIED &&
+    for (size_t at = rank; !rule && at < index->jumps.count && tried++ < MAX_JUMPS_TRIED &&
                            jl_range_holds(facts->function, text->address + jumps[at].destination);
          at++)
         rule = rule_by_jump(analyser, pc, facts, jumps[at], &body);

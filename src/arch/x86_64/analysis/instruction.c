@@ -58,7 +58,7 @@ static struct jl_operand plain_operand(const ZydisDecodedOperand *operand, uint6
 }
 
 /* Writing a 32-bit register clears its upper half, so a constant put there is the whole value. */
-static enum jl_operation as_constant_load(struct jl_instruction *instruction,
+static enum jl_operation as_constant_load(struct jl_x86_instruction *instruction,
                                           const ZydisDecodedOperand *target, uint32_t number)
 {
     if (target->type != ZYDIS_OPERAND_TYPE_REGISTER || target->size < 32)
@@ -71,7 +71,7 @@ static enum jl_operation as_constant_load(struct jl_instruction *instruction,
 
 static enum jl_operation classify_data(const ZydisDecodedInstruction *decoded,
                                        const ZydisDecodedOperand *operands,
-                                       struct jl_instruction *instruction)
+                                       struct jl_x86_instruction *instruction)
 {
     bool is_wide = decoded->operand_width == 64 && instruction->target.kind != JL_OPERAND_NONE;
     bool has_constant = instruction->source.kind == JL_OPERAND_CONSTANT;
@@ -121,7 +121,7 @@ static enum jl_condition condition_of(ZydisMnemonic mnemonic)
 }
 
 static enum jl_operation classify_control(const ZydisDecodedInstruction *decoded,
-                                          struct jl_instruction *instruction)
+                                          struct jl_x86_instruction *instruction)
 {
     ZydisInstructionCategory category = decoded->meta.category;
     instruction->source = instruction->target;
@@ -144,7 +144,7 @@ static enum jl_operation classify_control(const ZydisDecodedInstruction *decoded
 
 static enum jl_operation classify(const ZydisDecodedInstruction *decoded,
                                   const ZydisDecodedOperand *operands,
-                                  struct jl_instruction *instruction)
+                                  struct jl_x86_instruction *instruction)
 {
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_NOP:
@@ -188,7 +188,7 @@ static enum jl_operation classify(const ZydisDecodedInstruction *decoded,
 }
 
 bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
-                     struct jl_instruction *instruction)
+                     struct jl_x86_instruction *instruction)
 {
     static ZydisDecoder zydis;
     static bool is_ready;
@@ -206,7 +206,7 @@ bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
                                                  decoded.operand_count)))
         return false;
 
-    *instruction = (struct jl_instruction){.address = address, .length = decoded.length};
+    *instruction = (struct jl_x86_instruction){.address = address, .length = decoded.length};
     for (unsigned i = 0; i < decoded.operand_count; i++) {
         if (operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER ||
             !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
@@ -226,7 +226,7 @@ bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
     return true;
 }
 
-bool jl_decode(struct jl_decoder *decoder, uint64_t address, struct jl_instruction *instruction)
+bool jl_decode(struct jl_decoder *decoder, uint64_t address, struct jl_x86_instruction *instruction)
 {
     uint64_t offset = address - decoder->window_start;
     if (offset >= decoder->window_size || decoder->window_size - offset < JL_LONGEST_INSTRUCTION) {

@@ -54,7 +54,7 @@ enum jl_condition {
     JL_IF_ABOVE, /* or not above: the test of an index against the last case of a switch */
 };
 
-struct jl_instruction {
+struct jl_x86_instruction {
     uint64_t address;
     uint8_t length;
     uint8_t operation;
@@ -63,13 +63,13 @@ struct jl_instruction {
     struct jl_operand target, source; /* a jump or call has its destination as its source */
 };
 
-static inline uint64_t jl_instruction_end(const struct jl_instruction *instruction)
+static inline uint64_t jl_instruction_end(const struct jl_x86_instruction *instruction)
 {
     return instruction->address + instruction->length;
 }
 
 bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
-                     struct jl_instruction *instruction);
+                     struct jl_x86_instruction *instruction);
 
 /* Reads ahead of the instructions that it is asked for. Zero all but the source. */
 struct jl_decoder {
@@ -81,6 +81,7 @@ struct jl_decoder {
 };
 
 /* False for unreadable bytes and for those that are no instruction. */
-bool jl_decode(struct jl_decoder *decoder, uint64_t address, struct jl_instruction *instruction);
+bool jl_decode(struct jl_decoder *decoder, uint64_t address,
+               struct jl_x86_instruction *instruction);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 };
 
 /* What the flow from a function's start showed. */
-struct jl_function {
+struct jl_analysed_function {
     struct jl_range bounds;
     enum jl_trust trust;
     const struct jl_rule *body_rule;
@@ -31,8 +31,8 @@ struct jl_analyser {
     uint64_t work_limit;
     unsigned search_depth;
     bool is_seeking_parent;
-    bool has_adopting_callees;     /* so one that is not known may be such too */
-    struct jl_function last_found; /* the last one whose entry had to be searched for */
+    bool has_adopting_callees;              /* so one that is not known may be such too */
+    struct jl_analysed_function last_found; /* the last one whose entry had to be searched for */
     struct jl_trials *trials;
     struct jl_search *searches[JL_SEARCH_DEPTH];
     struct jl_flow_space *flow_space;

@@ -3,7 +3,7 @@
 #define UNKNOWN jl_value_of(JL_VALUE_UNKNOWN, 0)
 
 enum {
-    MOST_CASES = 1024
+    MAX_CASES = 1024
 };
 
 static bool is_from_register(struct jl_value value)
@@ -43,7 +43,7 @@ void jl_state_copy(struct jl_state *to, const struct jl_state *from)
     memcpy(to, from, offsetof(struct jl_state, slots) + from->slot_count * sizeof *from->slots);
 }
 
-static bool overlaps(const struct jl_slot *slot, struct jl_value address, uint32_t size)
+static bool overlaps(const struct jl_stack_slot *slot, struct jl_value address, uint32_t size)
 {
     return jl_value_same_base(slot->address, address) &&
            slot->address.offset < address.offset + size &&
@@ -55,7 +55,7 @@ struct jl_value jl_state_load(const struct jl_state *state, struct jl_value addr
     if (address.base == JL_VALUE_CONSTANT)
         return jl_value_of(JL_VALUE_GLOBAL, address.offset);
     for (unsigned i = 0; i < state->slot_count; i++) {
-        const struct jl_slot *slot = &state->slots[i];
+        const struct jl_stack_slot *slot = &state->slots[i];
         if (overlaps(slot, address, 8))
             return slot->address.offset == address.offset ? slot->value : UNKNOWN;
     }
@@ -129,7 +129,7 @@ void jl_state_store(struct jl_state *state, struct jl_value address, struct jl_v
         return;
     if (state->slot_count == JL_STATE_SLOTS)
         make_room(state);
-    state->slots[state->slot_count++] = (struct jl_slot){address, value, size};
+    state->slots[state->slot_count++] = (struct jl_stack_slot){address, value, size};
 }
 
 static struct jl_value address_of(const struct jl_state *state, const struct jl_operand *memory)
@@ -174,7 +174,7 @@ struct jl_value jl_state_read(const struct jl_state *state, const struct jl_oper
 }
 
 static void set_register(struct jl_state *state, unsigned number, struct jl_value value,
-                         const struct jl_instruction *instruction)
+                         const struct jl_x86_instruction *instruction)
 {
     if (number == JL_X86_RSP && !is_from_register(value) && value.base != JL_VALUE_MOVED_STACK)
         value = moved_stack(instruction->address);
@@ -182,7 +182,7 @@ static void set_register(struct jl_state *state, unsigned number, struct jl_valu
 }
 
 static void write_operand(struct jl_state *state, const struct jl_operand *operand,
-                          struct jl_value value, const struct jl_instruction *instruction)
+                          struct jl_value value, const struct jl_x86_instruction *instruction)
 {
     if (operand->kind == JL_OPERAND_REGISTER)
         set_register(state, operand->base, value, instruction);
@@ -191,27 +191,27 @@ static void write_operand(struct jl_state *state, const struct jl_operand *opera
 }
 
 static void spoil(struct jl_state *state, unsigned registers,
-                  const struct jl_instruction *instruction)
+                  const struct jl_x86_instruction *instruction)
 {
     for (; registers; registers &= registers - 1)
         set_register(state, (unsigned)__builtin_ctz(registers), UNKNOWN, instruction);
 }
 
 static void move_stack(struct jl_state *state, int64_t amount,
-                       const struct jl_instruction *instruction)
+                       const struct jl_x86_instruction *instruction)
 {
     set_register(state, JL_X86_RSP, jl_value_plus(state->registers[JL_X86_RSP], amount),
                  instruction);
 }
 
 static void push(struct jl_state *state, struct jl_value value,
-                 const struct jl_instruction *instruction)
+                 const struct jl_x86_instruction *instruction)
 {
     move_stack(state, -8, instruction);
     jl_state_store(state, state->registers[JL_X86_RSP], value, 8);
 }
 
-static struct jl_value pop(struct jl_state *state, const struct jl_instruction *instruction)
+static struct jl_value pop(struct jl_state *state, const struct jl_x86_instruction *instruction)
 {
     struct jl_value value = jl_state_load(state, state->registers[JL_X86_RSP]);
     move_stack(state, 8, instruction);
@@ -232,7 +232,7 @@ static struct jl_value sum(struct jl_value a, struct jl_value b)
 }
 
 static struct jl_value arithmetic(const struct jl_state *state,
-                                  const struct jl_instruction *instruction)
+                                  const struct jl_x86_instruction *instruction)
 {
     const struct jl_operand *source = &instruction->source;
     if (instruction->operation == JL_OP_LOAD_SIGNED)
@@ -251,17 +251,17 @@ static struct jl_value arithmetic(const struct jl_state *state,
                                        : UNKNOWN;
 }
 
-static void compare(struct jl_state *state, const struct jl_instruction *instruction)
+static void compare(struct jl_state *state, const struct jl_x86_instruction *instruction)
 {
     const struct jl_operand *a = &instruction->target, *b = &instruction->source;
-    bool is_bound = b->kind == JL_OPERAND_CONSTANT && b->number > 0 && b->number < MOST_CASES;
+    bool is_bound = b->kind == JL_OPERAND_CONSTANT && b->number > 0 && b->number < MAX_CASES;
     state->case_count = is_bound ? (uint32_t)b->number + 1 : 0;
     if (a->kind == JL_OPERAND_REGISTER && b->kind == JL_OPERAND_REGISTER &&
         (a->base == JL_X86_RSP || b->base == JL_X86_RSP))
         state->compared_with = a->base == JL_X86_RSP ? b->base : a->base;
 }
 
-static void call(struct jl_state *state, const struct jl_instruction *instruction)
+static void call(struct jl_state *state, const struct jl_x86_instruction *instruction)
 {
     for (unsigned number = 0; number < JL_X86_GENERAL_COUNT; number++)
         if (number != JL_X86_RSP && !jl_is_callee_saved(number))
@@ -274,7 +274,7 @@ static void call(struct jl_state *state, const struct jl_instruction *instructio
     state->case_count = 0;
 }
 
-void jl_state_run(struct jl_state *state, const struct jl_instruction *instruction)
+void jl_state_run(struct jl_state *state, const struct jl_x86_instruction *instruction)
 {
     const struct jl_operand *target = &instruction->target, *source = &instruction->source;
     if (instruction->operation != JL_OP_BRANCH)
@@ -335,7 +335,7 @@ void jl_state_run(struct jl_state *state, const struct jl_instruction *instructi
     }
 }
 
-void jl_state_branch(struct jl_state *state, const struct jl_instruction *branch, bool is_taken)
+void jl_state_branch(struct jl_state *state, const struct jl_x86_instruction *branch, bool is_taken)
 {
     if (state->compared_with != JL_NO_REGISTER &&
         branch->condition == (is_taken ? JL_IF_EQUAL : JL_IF_NOT_EQUAL) &&
@@ -346,7 +346,7 @@ void jl_state_branch(struct jl_state *state, const struct jl_instruction *branch
     state->compared_with = JL_NO_REGISTER;
 }
 
-static const struct jl_slot *slot_at(const struct jl_state *state, struct jl_value address)
+static const struct jl_stack_slot *slot_at(const struct jl_state *state, struct jl_value address)
 {
     for (unsigned i = 0; i < state->slot_count; i++)
         if (jl_value_equal(state->slots[i].address, address))
@@ -369,7 +369,7 @@ bool jl_state_meet(struct jl_state *state, const struct jl_state *other, uint64_
     struct jl_value return_slot = jl_value_of(JL_X86_RSP, 0);
     struct jl_value own_return = jl_state_load(state, return_slot);
     for (unsigned i = state->slot_count; i-- > 0;) {
-        const struct jl_slot *twin = slot_at(other, state->slots[i].address);
+        const struct jl_stack_slot *twin = slot_at(other, state->slots[i].address);
         if (is_entry_return_slot(state->slots[i].address) ||
             (twin && jl_value_equal(twin->value, state->slots[i].value)))
             continue;

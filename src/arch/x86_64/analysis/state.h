@@ -26,7 +26,7 @@ struct jl_value {
     uint8_t base, loads;
 };
 
-struct jl_slot {
+struct jl_stack_slot {
     struct jl_value address, value;
     uint32_t size;
 };
@@ -42,7 +42,7 @@ struct jl_state {
     uint8_t compared_with; /* the register that rsp was just compared with, if any */
     bool notes_all_writes; /* otherwise only those that matter when the start is an entry */
     uint8_t slot_count;
-    struct jl_slot slots[JL_STATE_SLOTS];
+    struct jl_stack_slot slots[JL_STATE_SLOTS];
 };
 
 static inline struct jl_value jl_value_of(unsigned base, int64_t offset)
@@ -81,10 +81,11 @@ void jl_state_store(struct jl_state *state, struct jl_value address, struct jl_v
 struct jl_value jl_state_read(const struct jl_state *state, const struct jl_operand *operand);
 
 /* A call is taken to return with rsp as it was. Jumps and returns change nothing. */
-void jl_state_run(struct jl_state *state, const struct jl_instruction *instruction);
+void jl_state_run(struct jl_state *state, const struct jl_x86_instruction *instruction);
 
 /* Learns from the way that a branch went: a loop that probes the stack ends at a known rsp. */
-void jl_state_branch(struct jl_state *state, const struct jl_instruction *branch, bool is_taken);
+void jl_state_branch(struct jl_state *state, const struct jl_x86_instruction *branch,
+                     bool is_taken);
 
 /* Keeps what both agree on, where paths join at an address. Returns whether state changed. */
 bool jl_state_meet(struct jl_state *state, const struct jl_state *other, uint64_t address);

@@ -133,8 +133,8 @@ static bool step_as_before(const struct jl_question *question, struct jl_history
 
 /* The candidates that pass the checks which need no look-ahead, each leading somewhere else. */
 struct field {
-    struct jl_trial trials[JL_MOST_CANDIDATES];
-    enum jl_link links[JL_MOST_CANDIDATES];
+    struct jl_trial trials[JL_MAX_CANDIDATES];
+    enum jl_link links[JL_MAX_CANDIDATES];
     size_t count;
     enum jl_trust trust;
     enum jl_ending ending; /* why the most trusted one failed, if it did */

@@ -96,7 +96,7 @@ bool jl_is_on_moved_stack(struct jl_analyser *analyser, struct jl_pc pc)
 }
 
 static bool decode_in(const struct jl_piece *code, uint64_t address,
-                      struct jl_instruction *instruction)
+                      struct jl_x86_instruction *instruction)
 {
     size_t offset = (size_t)(address - code->address);
     return jl_piece_holds(code, address, 1) &&
@@ -124,7 +124,7 @@ unsigned jl_ways_out(const struct jl_piece *function, uint64_t address)
 {
     struct exploration exploration = {{address}, 1};
     for (size_t i = 0; i < exploration.count; i++) {
-        struct jl_instruction next;
+        struct jl_x86_instruction next;
         if (!decode_in(function, exploration.addresses[i], &next))
             continue;
         bool is_jump = next.operation == JL_OP_JUMP || next.operation == JL_OP_BRANCH;
@@ -164,7 +164,7 @@ bool jl_is_coroutine_exit(const struct jl_piece *code, uint64_t address)
 /* Whether straight-line code leads from the load of a number to the system call, and keeps it. */
 static bool keeps_number_until(const struct jl_piece *code, uint64_t address, uint64_t call)
 {
-    struct jl_instruction next;
+    struct jl_x86_instruction next;
     for (; address < call && decode_in(code, address, &next); address += next.length)
         if (next.operation >= JL_OP_SYSTEM_CALL || (next.writes & 1u << JL_X86_RAX))
             return false;

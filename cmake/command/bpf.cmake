@@ -2,7 +2,7 @@
 if(CMAKE_SCRIPT_MODE_FILE)
     file(READ ${OBJECT} bytes HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-    file(WRITE ${OUTPUT} "#include \"capture/bpf/loading.h\"\n"
+    file(WRITE ${OUTPUT} "#include \"support/bpf_object.h\"\n"
          "static _Alignas(8) const unsigned char bytes[] = {${bytes}};\n"
          "const struct jl_bpf_bytes jl_${NAME}_object = {bytes, sizeof bytes};\n")
     return()
@@ -12,11 +12,13 @@ find_program(JITLENS_BPF_CLANG NAMES clang REQUIRED)
 find_path(JITLENS_ASM_HEADERS asm/types.h REQUIRED)
 find_path(JITLENS_BPF_HEADERS bpf/bpf_helpers.h HINTS ${JITLENS_DEPS_INCLUDE_DIRS} REQUIRED)
 
-set(bpf_folder ${PROJECT_SOURCE_DIR}/src/capture/bpf)
+file(GLOB bpf_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/capture/bpf/*.h
+     ${PROJECT_SOURCE_DIR}/src/arch/*/capture/*.h)
 string(TOUPPER ${CMAKE_SYSTEM_PROCESSOR} bpf_processor)
 
-foreach(name copier kernel_lookup)
-    set(bpf_source ${bpf_folder}/${name}.bpf.c)
+foreach(program capture/bpf/copier symbols/kernel_lookup)
+    get_filename_component(name ${program} NAME)
+    set(bpf_source ${PROJECT_SOURCE_DIR}/src/${program}.bpf.c)
     set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)
     set(bpf_bytes ${PROJECT_BINARY_DIR}/${name}_bytes.c)
     add_custom_command(
@@ -28,8 +30,7 @@ foreach(name copier kernel_lookup)
                 -c ${bpf_source} -o ${bpf_object}
         COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DOBJECT=${bpf_object} -DOUTPUT=${bpf_bytes}
                 -P ${CMAKE_CURRENT_LIST_FILE}
-        DEPENDS ${bpf_source} ${bpf_folder}/protocol.h ${bpf_folder}/kernel.bpf.h
-                ${bpf_folder}/tracker.bpf.h ${PROJECT_SOURCE_DIR}/src/capture/plan.h
+        DEPENDS ${bpf_source} ${bpf_headers} ${PROJECT_SOURCE_DIR}/src/capture/plan.h
                 ${CMAKE_CURRENT_LIST_FILE}
         COMMENT "Building the BPF program ${name}"
         VERBATIM)

@@ -1,6 +1,5 @@
 #include "capture/host.h"
 
-#include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -75,20 +74,6 @@ void jl_describe_host(struct jl_source_facts *facts)
     facts->unix_time_offset = jl_read_clock(CLOCK_REALTIME) - jl_now();
     facts->kernel_release = uname(&system) == 0 ? system.release : NULL;
     jl_refine_tsc_conversion(&facts->tsc);
-}
-
-bool jl_has_capability(enum jl_capability capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[2] = {{0}};
-    (void)syscall(SYS_capget, &header, sets);
-    uint64_t held = sets[0].effective | (uint64_t)sets[1].effective << 32;
-    return (held >> JL_CAPABILITY_SYS_ADMIN | held >> capability) & 1;
-}
-
-bool jl_may_load_bpf(void)
-{
-    return jl_has_capability(JL_CAPABILITY_BPF) && jl_has_capability(JL_CAPABILITY_PERFMON);
 }
 
 void jl_raise_descriptor_limit(void)

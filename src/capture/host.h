@@ -12,16 +12,6 @@ void jl_describe_host(struct jl_source_facts *facts);
 /* Call it as time goes on. */
 void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc);
 
-enum jl_capability {
-    JL_CAPABILITY_SYS_ADMIN = 21,
-    JL_CAPABILITY_PERFMON = 38,
-    JL_CAPABILITY_BPF = 39
-};
-
-/* CAP_SYS_ADMIN includes the others. */
-bool jl_has_capability(enum jl_capability capability);
-bool jl_may_load_bpf(void);
-
 void jl_raise_descriptor_limit(void);
 
 /* Starts a thread that takes no signals. */

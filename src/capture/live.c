@@ -8,6 +8,7 @@
 #include "capture/launch.h"
 #include "capture/procfs.h"
 #include "capture/samplers.h"
+#include "support/capabilities.h"
 
 enum {
     BPF,

@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "capture/host.h"
 #include "capture/live.h"
 #include "capture/procfs.h"
 #include "cli/commands.h"
+#include "support/capabilities.h"
 
 enum {
     BPF,

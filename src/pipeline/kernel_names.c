@@ -4,13 +4,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/bpf/kernel_lookup.h"
 #include "pipeline/binary_search.h"
 #include "support/must.h"
 #include "symbols/kernel.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
-#define RUNNING_KALLSYMS "/proc/kallsyms"
 
 struct added_symbol {
     uint64_t start, size;
@@ -29,10 +27,7 @@ struct jl_kernel {
     uint64_t anchor_address, start, end;
     JL_ARRAY(struct added_symbol) added;
 
-    bool is_opened, is_anchored;
-    struct jl_kernel_lookup *lookup; /* if it can be had, no list of symbols is read */
     struct jl_kernel_symbols *symbols;
-    uint64_t shift; /* from the recording's addresses to those of the symbols */
     struct jl_map codes, locations;
     uint64_t next_code_address;
     JL_ARRAY(struct waiting_location) waiting;
@@ -57,7 +52,6 @@ void jl_kernel_destroy(struct jl_kernel *kernel)
     free(kernel->added.items);
     free(kernel->waiting.items);
     free(kernel->anchor_name);
-    jl_kernel_lookup_destroy(kernel->lookup);
     jl_kernel_symbols_destroy(kernel->symbols);
     free(kernel);
 }
@@ -129,30 +123,17 @@ static char *find_kallsyms(const struct jl_pipeline *pipeline)
         free(path);
     }
     if (is_running_kernel(kernel, &pipeline->source->facts))
-        return jl_must_strdup(RUNNING_KALLSYMS);
+        return jl_must_strdup(JL_RUNNING_KALLSYMS);
     return jl_perf_cache_path(NULL, &kernel->build_id, "kallsyms");
-}
-
-/* The anchor is the first byte of the kernel, which each boot puts somewhere else. */
-static bool is_of_this_boot(const struct jl_kernel *kernel)
-{
-    struct jl_kernel_symbol symbol;
-    return jl_kernel_lookup_find(kernel->lookup, kernel->anchor_address, &symbol) &&
-           !jl_kernel_lookup_find(kernel->lookup, kernel->anchor_address - 1, &symbol);
 }
 
 static void open_symbols(struct jl_pipeline *pipeline)
 {
     struct jl_kernel *kernel = pipeline->kernel;
-    kernel->is_opened = true;
+    struct jl_kernel_placement placement = {kernel->anchor_name, kernel->anchor_address,
+                                            kernel->start, kernel->end};
     char *path = find_kallsyms(pipeline);
-    if (path && strcmp(path, RUNNING_KALLSYMS) == 0)
-        kernel->lookup = jl_kernel_lookup_create();
-    if (kernel->lookup && kernel->anchor_address && !is_of_this_boot(kernel)) {
-        jl_kernel_lookup_destroy(kernel->lookup);
-        kernel->lookup = NULL;
-    }
-    kernel->symbols = path && !kernel->lookup ? jl_kernel_symbols_open(path) : NULL;
+    kernel->symbols = jl_kernel_symbols_open(path, &placement);
     free(path);
 }
 
@@ -167,31 +148,6 @@ static bool find_added_symbol(const struct jl_kernel *kernel, uint64_t address,
         }
     }
     return false;
-}
-
-static bool look_up_symbol(struct jl_kernel *kernel, uint64_t address, struct jl_symbol *symbol)
-{
-    struct jl_kernel_symbol found;
-    if (!jl_kernel_lookup_find(kernel->lookup, address, &found))
-        return false;
-    *symbol = (struct jl_symbol){found.start, found.size, found.name};
-    return true;
-}
-
-static bool find_listed_symbol(struct jl_kernel *kernel, uint64_t address, struct jl_symbol *symbol)
-{
-    uint64_t anchor;
-    if (!kernel->is_anchored && kernel->symbols && kernel->anchor_address &&
-        jl_kernel_find_symbol(kernel->symbols, kernel->anchor_name, &anchor))
-        kernel->shift = anchor - kernel->anchor_address;
-    kernel->is_anchored = true;
-    /* In another boot the kernel moves as a whole, but its modules go anywhere. */
-    bool is_in_place = !kernel->shift || (address >= kernel->start && address < kernel->end);
-    if (!kernel->symbols || !is_in_place ||
-        !jl_kernel_symbol_at(kernel->symbols, address + kernel->shift, symbol))
-        return false;
-    symbol->start -= kernel->shift;
-    return true;
 }
 
 /* Offsets from the symbol are all that is kept: a profile must not give away the kernel's layout.
@@ -237,7 +193,7 @@ uint32_t jl_kernel_location(struct jl_pipeline *pipeline, uint64_t address)
     JL_MUST(row && jl_map_put(&kernel->locations, address, row));
     if (!is_added)
         JL_PUSH(&kernel->waiting, (struct waiting_location){address, row});
-    if (!is_added && !kernel->is_opened)
+    if (!is_added && !kernel->symbols)
         open_symbols(pipeline);
     return row;
 }
@@ -248,8 +204,7 @@ void jl_kernel_name_locations(struct jl_pipeline *pipeline)
     for (size_t i = 0; i < kernel->waiting.count; i++) {
         struct waiting_location waiting = kernel->waiting.items[i];
         struct jl_symbol symbol;
-        bool is_named = kernel->lookup ? look_up_symbol(kernel, waiting.address, &symbol)
-                                       : find_listed_symbol(kernel, waiting.address, &symbol);
+        bool is_named = jl_kernel_symbol_at(kernel->symbols, waiting.address, &symbol);
         /* What lies there now may have come after the sample. */
         struct jl_symbol later;
         is_named &= !find_added_symbol(kernel, waiting.address, &later);

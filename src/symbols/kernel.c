@@ -8,6 +8,7 @@
 #include "support/must.h"
 #include "support/thread.h"
 #include "symbols/elf_file.h"
+#include "symbols/kernel_lookup.h"
 #include "symbols/symbol_table.h"
 
 enum {
@@ -17,6 +18,9 @@ enum {
 };
 
 struct jl_kernel_symbols {
+    struct jl_kernel_lookup *lookup; /* if it can be had, no file is read */
+    struct jl_kernel_placement placement;
+    uint64_t shift; /* from the recording's addresses to the file's */
     int fd;
     pthread_t reader;
     bool is_reading;
@@ -71,6 +75,17 @@ static void end_at_next_symbol(struct jl_ranges *ranges)
     jl_ranges_sort(ranges);
 }
 
+static uint64_t find_shift(const struct jl_symbol_table *table,
+                           const struct jl_kernel_placement *placement)
+{
+    for (size_t i = 0; placement->anchor_address && i < table->ranges.all.count; i++) {
+        const struct jl_item_range *range = &table->ranges.all.items[i];
+        if (!strcmp(table->entries.items[range->item].name, placement->anchor_name))
+            return range->start - placement->anchor_address;
+    }
+    return 0;
+}
+
 static void *read_symbols(void *context)
 {
     struct jl_kernel_symbols *symbols = context;
@@ -78,14 +93,37 @@ static void *read_symbols(void *context)
         for (char *rest = symbols->text.items; rest;)
             add_line(&symbols->table, strsep(&rest, "\n"));
         end_at_next_symbol(&symbols->table.ranges);
+        symbols->shift = find_shift(&symbols->table, &symbols->placement);
     }
     return NULL;
 }
 
-struct jl_kernel_symbols *jl_kernel_symbols_open(const char *path)
+/* NULL where BPF is not allowed, and for a recording of another boot. */
+static struct jl_kernel_lookup *open_lookup(uint64_t anchor)
+{
+    struct jl_kernel_lookup *lookup = jl_kernel_lookup_create();
+    struct jl_symbol symbol;
+    if (!lookup || !anchor ||
+        (jl_kernel_lookup_find(lookup, anchor, &symbol) &&
+         !jl_kernel_lookup_find(lookup, anchor - 1, &symbol)))
+        return lookup;
+    jl_kernel_lookup_destroy(lookup);
+    return NULL;
+}
+
+struct jl_kernel_symbols *jl_kernel_symbols_open(const char *kallsyms_path,
+                                                 const struct jl_kernel_placement *placement)
 {
     struct jl_kernel_symbols *symbols = jl_must_alloc(1, sizeof *symbols);
-    symbols->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (placement && placement->anchor_address) {
+        symbols->placement = *placement;
+        symbols->placement.anchor_name = jl_must_strdup(placement->anchor_name);
+    }
+    if (kallsyms_path && !strcmp(kallsyms_path, JL_RUNNING_KALLSYMS))
+        symbols->lookup = open_lookup(symbols->placement.anchor_address);
+    symbols->fd = kallsyms_path && !symbols->lookup
+                      ? open(kallsyms_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                      : -1;
     if (symbols->fd < 0)
         return symbols;
     symbols->is_reading = jl_start_thread(&symbols->reader, read_symbols, symbols);
@@ -109,6 +147,8 @@ void jl_kernel_symbols_destroy(struct jl_kernel_symbols *symbols)
     wait_for_reader(symbols);
     if (symbols->fd >= 0)
         close(symbols->fd);
+    jl_kernel_lookup_destroy(symbols->lookup);
+    free((char *)symbols->placement.anchor_name);
     jl_symbol_table_deinit(&symbols->table);
     JL_ARRAY_FREE(&symbols->text);
     free(symbols);
@@ -117,22 +157,16 @@ void jl_kernel_symbols_destroy(struct jl_kernel_symbols *symbols)
 bool jl_kernel_symbol_at(struct jl_kernel_symbols *symbols, uint64_t address,
                          struct jl_symbol *symbol)
 {
+    if (symbols->lookup)
+        return jl_kernel_lookup_find(symbols->lookup, address, symbol);
     wait_for_reader(symbols);
-    return jl_symbol_table_find(&symbols->table, address, symbol);
-}
-
-bool jl_kernel_find_symbol(struct jl_kernel_symbols *symbols, const char *name, uint64_t *address)
-{
-    wait_for_reader(symbols);
-    const struct jl_symbol_table *table = &symbols->table;
-    for (size_t i = 0; i < table->ranges.all.count; i++) {
-        const struct jl_item_range *range = &table->ranges.all.items[i];
-        if (!strcmp(table->entries.items[range->item].name, name)) {
-            *address = range->start;
-            return true;
-        }
-    }
-    return false;
+    /* In another boot the kernel moves as a whole, but its modules go anywhere. */
+    bool is_module = address < symbols->placement.start || address >= symbols->placement.end;
+    if ((symbols->shift && is_module) ||
+        !jl_symbol_table_find(&symbols->table, address + symbols->shift, symbol))
+        return false;
+    symbol->start -= symbols->shift;
+    return true;
 }
 
 size_t jl_running_kernel_build_id(unsigned char bytes[20])

@@ -116,12 +116,13 @@ static void a_name_that_doubles_at_each_step_is_cut(void **state)
     jl_arena_deinit(&arena);
 }
 
-static struct jl_kernel_symbols *kernel_symbols_of(const char *text)
+static struct jl_kernel_symbols *kernel_symbols_of(const struct jl_kernel_placement *placement,
+                                                   const char *text)
 {
     int fd = memfd_create("kallsyms", MFD_CLOEXEC);
     assert_int_equal(write(fd, text, strlen(text)), strlen(text));
     char *path = jl_must_format("/proc/self/fd/%d", fd);
-    struct jl_kernel_symbols *symbols = jl_kernel_symbols_open(path);
+    struct jl_kernel_symbols *symbols = jl_kernel_symbols_open(path, placement);
     free(path);
     close(fd);
     return symbols;
@@ -136,28 +137,43 @@ static const char *kernel_name(struct jl_kernel_symbols *symbols, uint64_t addre
 static void kernel_functions_end_at_the_next_symbol(void **state)
 {
     (void)state;
-    struct jl_kernel_symbols *symbols = kernel_symbols_of("ffffffffc0000000 t last\t[module]\n"
-                                                          "ffffffff81000000 T startup_64\n"
-                                                          "ffffffff81000000 T _text\n"
-                                                          "ffffffff81000100 t second\n"
-                                                          "ffffffff81000200 D table\n"
-                                                          "ffffffff81000300 T _etext");
+    struct jl_kernel_symbols *symbols =
+        kernel_symbols_of(NULL, "ffffffffc0000000 t last\t[module]\n"
+                                "ffffffff81000000 T startup_64\n"
+                                "ffffffff81000000 T _text\n"
+                                "ffffffff81000100 t second\n"
+                                "ffffffff81000200 D table\n"
+                                "ffffffff81000300 T _etext");
     assert_string_equal(kernel_name(symbols, 0xffffffff810000ff), "startup_64");
     assert_string_equal(kernel_name(symbols, 0xffffffff81000100), "second");
     assert_string_equal(kernel_name(symbols, 0xffffffff81000208), "");
     assert_string_equal(kernel_name(symbols, 0xffffffff81000308), "");
     assert_string_equal(kernel_name(symbols, 0xffffffffc0000010), "last");
     assert_string_equal(kernel_name(symbols, 0xffffffffc0100000), "");
-    uint64_t address = 0;
-    assert_true(jl_kernel_find_symbol(symbols, "_text", &address));
-    assert_int_equal(address, 0xffffffff81000000);
+    jl_kernel_symbols_destroy(symbols);
+}
+
+static void another_boot_moves_the_kernel_and_hides_its_modules(void **state)
+{
+    (void)state;
+    const uint64_t start = 0xffffffff91000000;
+    struct jl_kernel_symbols *symbols =
+        kernel_symbols_of(&(struct jl_kernel_placement){"_text", start, start, start + 0x200},
+                          "ffffffff81000000 T _text\n"
+                          "ffffffff81000100 t second\n"
+                          "ffffffffb0000000 t in_module\t[module]\n");
+    struct jl_symbol symbol;
+    assert_true(jl_kernel_symbol_at(symbols, start + 0x108, &symbol));
+    assert_string_equal(symbol.name, "second");
+    assert_int_equal(symbol.start, start + 0x100);
+    assert_string_equal(kernel_name(symbols, 0xffffffffc0000000), "");
     jl_kernel_symbols_destroy(symbols);
 }
 
 static void hidden_kernel_addresses_name_nothing(void **state)
 {
     (void)state;
-    struct jl_kernel_symbols *symbols = kernel_symbols_of("0000000000000000 T startup_64\n");
+    struct jl_kernel_symbols *symbols = kernel_symbols_of(NULL, "0000000000000000 T startup_64\n");
     assert_string_equal(kernel_name(symbols, 0), "");
     assert_string_equal(kernel_name(symbols, 0xffffffff81000000), "");
     jl_kernel_symbols_destroy(symbols);
@@ -189,6 +205,7 @@ int main(void)
         cmocka_unit_test(some_names_are_decoded_only_in_binaries_of_their_language),
         cmocka_unit_test(a_name_that_doubles_at_each_step_is_cut),
         cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
+        cmocka_unit_test(another_boot_moves_the_kernel_and_hides_its_modules),
         cmocka_unit_test(hidden_kernel_addresses_name_nothing),
         cmocka_unit_test(a_file_that_is_cut_while_mapped_reads_as_zeros),
     };

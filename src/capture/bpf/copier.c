@@ -10,9 +10,9 @@
 #include "base/cursor.h"
 #include "capture/bpf/hints.h"
 #include "capture/bpf/kernel_version.h"
-#include "capture/bpf/loading.h"
 #include "capture/procfs.h"
 #include "capture/registers.h"
+#include "support/bpf_object.h"
 #include "support/must.h"
 
 /* Made from copier.bpf.c by the build. */

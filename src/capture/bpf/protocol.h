@@ -14,10 +14,6 @@ enum {
 };
 
 enum {
-    JL_BPF_SYMBOL_TEXT = 640 /* holds the longest name that the kernel allows */
-};
-
-enum {
     JL_BPF_MAX_PIDS = 1 << 22 /* the kernel's PID_MAX_LIMIT */
 };
 

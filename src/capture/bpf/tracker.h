@@ -5,10 +5,10 @@
 #ifndef JL_CAPTURE_BPF_TRACKER_H
 #define JL_CAPTURE_BPF_TRACKER_H
 
-#include "capture/bpf/loading.h"
 #include "capture/bpf/protocol.h"
 #include "capture/live.h"
 #include "capture/queue.h"
+#include "support/bpf_object.h"
 
 struct jl_tracker;
 

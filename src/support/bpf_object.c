@@ -1,10 +1,10 @@
-#include "capture/bpf/loading.h"
+#include "support/bpf_object.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/host.h"
+#include "support/capabilities.h"
 
 struct bpf_object *jl_bpf_open(const struct jl_bpf_bytes *embedded, struct jl_error *error)
 {

@@ -3,7 +3,9 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "capture/bpf/protocol.h"
+enum {
+    TEXT_SIZE = 640 /* holds the longest name that the kernel allows */
+};
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -11,7 +13,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, JL_BPF_SYMBOL_TEXT);
+    __uint(value_size, TEXT_SIZE);
 } answer SEC(".maps");
 
 SEC("raw_tp")
@@ -21,5 +23,5 @@ int describe(struct bpf_raw_tracepoint_args *context)
     __u32 zero = 0;
     __u64 address = context->args[0];
     char *text = bpf_map_lookup_elem(&answer, &zero);
-    return !text || bpf_snprintf(text, JL_BPF_SYMBOL_TEXT, format, &address, sizeof address) <= 0;
+    return !text || bpf_snprintf(text, TEXT_SIZE, format, &address, sizeof address) <= 0;
 }

@@ -1,8 +1,8 @@
 /* Asks the running kernel for one symbol at a time, which is far quicker than its list of all. */
-#ifndef JL_CAPTURE_BPF_KERNEL_LOOKUP_H
-#define JL_CAPTURE_BPF_KERNEL_LOOKUP_H
+#ifndef JL_SYMBOLS_KERNEL_LOOKUP_H
+#define JL_SYMBOLS_KERNEL_LOOKUP_H
 
-#include "capture/event.h"
+#include "symbols/image.h"
 
 struct jl_kernel_lookup;
 
@@ -12,6 +12,6 @@ void jl_kernel_lookup_destroy(struct jl_kernel_lookup *lookup); /* accepts NULL 
 
 /* The name is good until the next call. */
 bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
-                           struct jl_kernel_symbol *symbol);
+                           struct jl_symbol *symbol);
 
 #endif

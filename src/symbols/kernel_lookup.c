@@ -1,10 +1,9 @@
-#include "capture/bpf/kernel_lookup.h"
+#include "symbols/kernel_lookup.h"
 
 #include <bpf/bpf.h>
 
 #include "base/text.h"
-#include "capture/bpf/loading.h"
-#include "capture/bpf/protocol.h"
+#include "support/bpf_object.h"
 #include "support/must.h"
 
 extern const struct jl_bpf_bytes jl_kernel_lookup_object;
@@ -12,7 +11,7 @@ extern const struct jl_bpf_bytes jl_kernel_lookup_object;
 struct jl_kernel_lookup {
     struct bpf_object *object;
     int program, answer;
-    char text[JL_BPF_SYMBOL_TEXT];
+    char text[];
 };
 
 struct jl_kernel_lookup *jl_kernel_lookup_create(void)
@@ -23,11 +22,13 @@ struct jl_kernel_lookup *jl_kernel_lookup_create(void)
         bpf_object__close(object);
         return NULL;
     }
-    struct jl_kernel_lookup lookup = {
-        .object = object,
-        .program = bpf_program__fd(bpf_object__find_program_by_name(object, "describe")),
-        .answer = bpf_object__find_map_fd_by_name(object, "answer")};
-    return jl_must_copy(&lookup, sizeof lookup);
+    const struct bpf_map *answer = bpf_object__find_map_by_name(object, "answer");
+    struct jl_kernel_lookup *lookup =
+        jl_must_alloc(1, sizeof *lookup + bpf_map__value_size(answer));
+    lookup->object = object;
+    lookup->program = bpf_program__fd(bpf_object__find_program_by_name(object, "describe"));
+    lookup->answer = bpf_map__fd(answer);
+    return lookup;
 }
 
 void jl_kernel_lookup_destroy(struct jl_kernel_lookup *lookup)
@@ -38,7 +39,7 @@ void jl_kernel_lookup_destroy(struct jl_kernel_lookup *lookup)
 }
 
 bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
-                           struct jl_kernel_symbol *symbol)
+                           struct jl_symbol *symbol)
 {
     struct bpf_test_run_opts run = {
         .sz = sizeof run, .ctx_in = &address, .ctx_size_in = sizeof address};
@@ -54,6 +55,6 @@ bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
     uint32_t size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
     /* Start-up code has such an alias for what it calls, and the kernel may prefer it. */
     const char *name = lookup->text + (jl_starts_with(lookup->text, "__pi_") ? strlen("__pi_") : 0);
-    *symbol = (struct jl_kernel_symbol){address - offset, size, name};
+    *symbol = (struct jl_symbol){address - offset, size, name};
     return size > 0;
 }

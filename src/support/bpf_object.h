@@ -1,6 +1,6 @@
 /* The BPF objects that the build embeds. */
-#ifndef JL_CAPTURE_BPF_LOADING_H
-#define JL_CAPTURE_BPF_LOADING_H
+#ifndef JL_SUPPORT_BPF_OBJECT_H
+#define JL_SUPPORT_BPF_OBJECT_H
 
 #include <bpf/libbpf.h>
 

@@ -6,9 +6,10 @@ find_library(JITLENS_ZYDIS Zydis REQUIRED)
 find_library(JITLENS_IBERTY iberty REQUIRED)
 
 jitlens_sources(jitlens_command_sources
-                support capture target arch/x86_64/analysis runtimes symbols store pipeline views web check
+                support capture target arch runtimes symbols store pipeline views web check
                 continuous cli)
-list(REMOVE_ITEM jitlens_command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+list(REMOVE_ITEM jitlens_command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c
+     ${jitlens_cpu_sources})
 
 add_library(jitlens_internals STATIC ${jitlens_command_sources})
 jitlens_compile_settings(jitlens_internals)

@@ -2,6 +2,10 @@
 find_package(Threads REQUIRED)
 set(jitlens_library_folders base formats unwind agent profile builtin library)
 jitlens_sources(jitlens_library_sources ${jitlens_library_folders})
+# The folders inside a CPU's folder belong to the command.
+file(GLOB jitlens_cpu_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/arch/*.c
+     ${PROJECT_SOURCE_DIR}/src/arch/*/*.c)
+list(APPEND jitlens_library_sources ${jitlens_cpu_sources})
 
 add_library(jitlens_objects OBJECT ${jitlens_library_sources})
 jitlens_compile_settings(jitlens_objects)
@@ -46,7 +50,7 @@ endif()
 set(jitlens_pair ${PROJECT_BINARY_DIR}/single/jitlens.c ${PROJECT_BINARY_DIR}/single/jitlens.h)
 list(TRANSFORM jitlens_library_folders REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.h"
      OUTPUT_VARIABLE jitlens_header_patterns)
-file(GLOB_RECURSE jitlens_library_headers ${jitlens_header_patterns})
+file(GLOB_RECURSE jitlens_library_headers ${jitlens_header_patterns} ${PROJECT_SOURCE_DIR}/src/arch/*.h)
 add_custom_command(OUTPUT ${jitlens_pair}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUT=${PROJECT_BINARY_DIR}/single
             -DVERSION=${PROJECT_VERSION} "-DSOURCES=${jitlens_library_sources}"

@@ -1,6 +1,7 @@
 /* libdw, with one session for all samples. */
 #include <elfutils/libdwfl.h>
 
+#include "arch/x86_64/registers.h"
 #include "unwinders.h"
 
 static Dwfl *session;

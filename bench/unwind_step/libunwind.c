@@ -1,6 +1,7 @@
 /* libunwind's remote interface, used as perf uses it, with its global cache on. */
 #include <libunwind.h>
 
+#include "arch/x86_64/registers.h"
 #include "unwinders.h"
 
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)

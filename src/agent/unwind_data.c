@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "agent/frame_record.h"
+#include "arch/aarch64/registers.h"
+#include "arch/x86_64/registers.h"
 #include "base/rank.h"
 #include "unwind/cfi_entry.h"
 

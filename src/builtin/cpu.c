@@ -1,5 +1,7 @@
 #include "builtin/cpu.h"
 
+#include "arch/aarch64/registers.h"
+
 #if JL_SAMPLES != JL_SAMPLES_NOWHERE
 
 /* GCC would otherwise look inside, and trust the callee to keep the vector registers. */

@@ -2,8 +2,8 @@
 #ifndef JL_BUILTIN_CPU_H
 #define JL_BUILTIN_CPU_H
 
+#include "arch/cpu.h"
 #include "builtin/platform.h"
-#include "unwind/machine.h"
 
 /* Calls a function on another stack, whose top is 16-aligned. */
 void jl_call_on_stack(void (*function)(void *), void *argument, void *top);

@@ -2,7 +2,8 @@
 
 #if JL_HAS_PROFILER
 
-#include "unwind/machine.h"
+#include "arch/aarch64/registers.h"
+#include "arch/cpu.h"
 
 static int32_t arm_signed_field(uint32_t word, unsigned lowest, unsigned width)
 {

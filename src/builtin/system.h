@@ -4,8 +4,8 @@
 
 #include <pthread.h>
 
+#include "arch/cpu.h"
 #include "builtin/platform.h"
-#include "unwind/machine.h"
 
 enum {
     JL_THREAD_NAME_BYTES = 32,

@@ -24,6 +24,7 @@
 #include <sys/lwp.h>
 #endif
 
+#include "arch/aarch64/registers.h"
 #include "base/array.h"
 #include "base/os.h"
 

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #include "agent/file.h"
+#include "arch/aarch64/registers.h"
+#include "arch/x86_64/registers.h"
 #include "base/array.h"
 #include "base/os.h"
 

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/ucontext.h>
 
+#include "arch/aarch64/registers.h"
 #include "base/array.h"
 
 bool jl_threads_open(struct jl_thread_source *source, int signal)

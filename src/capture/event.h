@@ -2,7 +2,7 @@
 #ifndef JL_CAPTURE_EVENT_H
 #define JL_CAPTURE_EVENT_H
 
-#include "unwind/machine.h"
+#include "arch/cpu.h"
 
 enum jl_event_kind {
     JL_EVENT_SAMPLE,

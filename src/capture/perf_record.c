@@ -1,5 +1,6 @@
 #include "capture/perf_record.h"
 
+#include "arch/x86_64/registers.h"
 #include "base/array.h"
 #include "support/clock.h"
 

@@ -1,5 +1,6 @@
 #include "capture/registers.h"
 
+#include "arch/x86_64/registers.h"
 #include "base/array.h"
 
 #ifdef __x86_64__

@@ -2,7 +2,7 @@
 #ifndef JL_CAPTURE_REGISTERS_H
 #define JL_CAPTURE_REGISTERS_H
 
-#include "unwind/machine.h"
+#include "arch/cpu.h"
 
 /* The word that holds a register, given its DWARF number; -1 if there is none. */
 int jl_kernel_register_position(unsigned number);

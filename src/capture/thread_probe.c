@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "arch/x86_64/registers.h"
 #include "capture/procfs.h"
 #include "support/clock.h"
 

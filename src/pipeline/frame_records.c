@@ -1,6 +1,7 @@
 #include "pipeline/frame_records.h"
 
 #include "arch/x86_64/analysis/stepper.h"
+#include "arch/x86_64/registers.h"
 #include "pipeline/guide.h"
 #include "runtimes/runtime.h"
 

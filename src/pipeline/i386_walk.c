@@ -1,6 +1,7 @@
 #include "pipeline/i386_walk.h"
 
 #include "arch/x86_64/analysis/i386.h"
+#include "arch/x86_64/registers.h"
 #include "pipeline/guide.h"
 #include "pipeline/inference.h"
 #include "support/must.h"

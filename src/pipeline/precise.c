@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/analysis/instruction.h"
 #include "arch/x86_64/analysis/stepper.h"
+#include "arch/x86_64/registers.h"
 #include "pipeline/guide.h"
 #include "pipeline/inference.h"
 

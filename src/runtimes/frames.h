@@ -6,6 +6,7 @@
 #ifndef JL_RUNTIMES_FRAMES_H
 #define JL_RUNTIMES_FRAMES_H
 
+#include "arch/x86_64/registers.h"
 #include "unwind/code_source.h"
 #include "unwind/walk.h"
 

@@ -2,6 +2,7 @@
  * OCaml 5 runs its code on fibers and C on the thread's stack. Its CFI describes every crossing, so
  * all that a sampler needs to be told is where the fibers are.
  */
+#include "arch/x86_64/registers.h"
 #include "capture/plan.h"
 #include "runtimes/runtime.h"
 #include "symbols/image.h"

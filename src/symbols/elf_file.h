@@ -7,10 +7,10 @@
 
 #include <gelf.h>
 
+#include "arch/cpu.h"
 #include "base/array.h"
 #include "support/file_bytes.h"
 #include "support/message.h"
-#include "unwind/machine.h"
 
 /* The most that one compressed section may inflate to. */
 #define JL_MAX_INFLATED_SECTION (UINT64_C(4) << 30)

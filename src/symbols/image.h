@@ -5,9 +5,9 @@
 #ifndef JL_SYMBOLS_IMAGE_H
 #define JL_SYMBOLS_IMAGE_H
 
+#include "arch/cpu.h"
 #include "support/file_bytes.h"
 #include "support/message.h"
-#include "unwind/machine.h"
 
 #define JL_VDSO_PATH "[vdso]"
 

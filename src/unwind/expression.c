@@ -1,5 +1,7 @@
 #include "unwind/expression.h"
 
+#include "arch/x86_64/registers.h"
+
 enum {
     OP_ADDR = 0x03,
     OP_DEREF = 0x06,

@@ -1,5 +1,8 @@
 #include "unwind/rule.h"
 
+#include "arch/aarch64/registers.h"
+#include "arch/x86_64/registers.h"
+
 static void begin_rule(struct jl_rule *rule, enum jl_method method, struct jl_formula cfa)
 {
     memset(rule, 0, offsetof(struct jl_rule, saves));

@@ -5,10 +5,10 @@
 #ifndef JL_UNWIND_RULE_H
 #define JL_UNWIND_RULE_H
 
+#include "arch/cpu.h"
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/hash.h"
-#include "unwind/machine.h"
 
 /* Bases of a formula, besides the registers. */
 enum {

@@ -4,6 +4,7 @@
  */
 #include "arch/x86_64/analysis/forward.h"
 #include "arch/x86_64/analysis/stepper.h"
+#include "arch/x86_64/registers.h"
 #include "fuzz.h"
 
 enum {

@@ -3,6 +3,7 @@
  * exported variables, then a script of samples, then all that those point to. The stack is in there
  * too. harness/made_jvm.py writes the seeds.
  */
+#include "arch/x86_64/registers.h"
 #include "fuzz.h"
 #include "runtimes/frames.h"
 #include "runtimes/runtime.h"

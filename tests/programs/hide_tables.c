@@ -12,6 +12,7 @@
 
 #include "arch/x86_64/analysis/analyser.h"
 #include "arch/x86_64/analysis/derive.h"
+#include "arch/x86_64/registers.h"
 #include "support/must.h"
 #include "symbols/image.h"
 #include "unwind/table.h"

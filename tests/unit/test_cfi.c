@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "arch/aarch64/registers.h"
+#include "arch/x86_64/registers.h"
 #include "symbols/image.h"
 #include "unit.h"
 #include "unwind/table.h"

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <link.h>
 
+#include "arch/aarch64/registers.h"
 #include "builtin/effect.h"
 #include "builtin/lookahead.h"
 #include "unit.h"

@@ -1,6 +1,7 @@
 #include "runtimes/dotnet/replacement.h"
 
 #include "arch/x86_64/analysis/forward.h"
+#include "arch/x86_64/registers.h"
 #include "base/text.h"
 #include "support/must.h"
 

@@ -1,6 +1,7 @@
 #include "runtimes/erlang/stack.h"
 
 #include "arch/x86_64/analysis/instruction.h"
+#include "arch/x86_64/registers.h"
 #include "base/text.h"
 #include "support/must.h"
 

@@ -2,6 +2,7 @@
 #include "runtimes/hotspot/stack.h"
 
 #include "arch/x86_64/analysis/forward.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     MOST_EXTRA_WORDS = 8 /* that compiled code pushes for a moment */

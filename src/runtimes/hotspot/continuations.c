@@ -3,6 +3,7 @@
  * some of its frames may have been copied back from the heap; the last of those returns to a
  * barrier.
  */
+#include "arch/x86_64/registers.h"
 #include "runtimes/hotspot/stack.h"
 
 /* Arguments, or frames that are just being copied back, can lie below the entry's frame. */

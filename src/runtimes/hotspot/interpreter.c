@@ -1,6 +1,7 @@
 /* Frames of the template interpreter. Their layout is fixed, and is not in the JVM's tables. */
 #include "runtimes/hotspot/stack.h"
 
+#include "arch/x86_64/registers.h"
 #include "base/text.h"
 #include "support/must.h"
 

@@ -1,3 +1,4 @@
+#include "arch/x86_64/registers.h"
 #include "runtimes/hotspot/stack.h"
 
 enum {

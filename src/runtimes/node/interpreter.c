@@ -1,5 +1,6 @@
 #include "runtimes/node/interpreter.h"
 
+#include "arch/x86_64/registers.h"
 #include "runtimes/runtime.h"
 #include "support/must.h"
 

@@ -1,4 +1,5 @@
 #include "arch/x86_64/analysis/parts.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     FUNCTION_BUDGET = 60000, /* instructions */

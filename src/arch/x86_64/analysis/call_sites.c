@@ -1,5 +1,6 @@
 #include "arch/x86_64/analysis/parts.h"
 #include "arch/x86_64/analysis/switches.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     LOOK_BACK = 64, /* bytes before a return address */

@@ -1,5 +1,7 @@
 #include "arch/x86_64/analysis/derive.h"
 
+#include "arch/x86_64/registers.h"
+
 static const uint8_t callee_saved[] = {JL_X86_RBX, JL_X86_RBP, JL_X86_R12,
                                        JL_X86_R13, JL_X86_R14, JL_X86_R15};
 

@@ -4,6 +4,7 @@
  */
 #include "arch/x86_64/analysis/parts.h"
 
+#include "arch/x86_64/registers.h"
 #include "base/rank.h"
 
 enum {

@@ -4,6 +4,7 @@
  * not return: that call is marked, and the flow is run again.
  */
 #include "arch/x86_64/analysis/parts.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     MAX_RERUNS = 24,

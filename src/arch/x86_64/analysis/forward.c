@@ -5,6 +5,7 @@
 #include "arch/x86_64/analysis/forward.h"
 
 #include "arch/x86_64/analysis/parts.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     SEARCH_BUDGET = 24000, /* instructions: unrolled kernels are long */

@@ -2,7 +2,7 @@
 #ifndef JL_ANALYSIS_I386_H
 #define JL_ANALYSIS_I386_H
 
-#include "unwind/machine.h"
+#include "arch/cpu.h"
 
 /* Distances are in bytes below the slot of the return address. */
 struct jl_i386_frame {

@@ -5,6 +5,7 @@
  * are weighed, and a size counts only once other samples have found it too.
  */
 #include "arch/x86_64/analysis/trial.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     LARGEST_FRAME = 256 * 1024,

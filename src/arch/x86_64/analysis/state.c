@@ -1,5 +1,7 @@
 #include "arch/x86_64/analysis/state.h"
 
+#include "arch/x86_64/registers.h"
+
 #define UNKNOWN jl_value_of(JL_VALUE_UNKNOWN, 0)
 
 enum {

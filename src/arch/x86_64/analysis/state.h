@@ -6,6 +6,7 @@
 #define JL_ARCH_X86_64_ANALYSIS_STATE_H
 
 #include "arch/x86_64/analysis/instruction.h"
+#include "arch/x86_64/registers.h"
 
 /* Bases of a value, besides the first values of the general registers. */
 enum {

@@ -1,5 +1,6 @@
 #include "arch/x86_64/analysis/switches.h"
 #include "arch/x86_64/analysis/trial.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     WORK_PER_SAMPLE = 600, /* instructions: a ceiling, far above what a warm cache needs */

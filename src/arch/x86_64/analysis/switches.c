@@ -1,6 +1,7 @@
 #include "arch/x86_64/analysis/switches.h"
 
 #include "arch/x86_64/analysis/parts.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     SEARCH_RADIUS = 512, /* bytes around a pc; a switch lies close to the call that it serves */

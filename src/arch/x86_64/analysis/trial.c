@@ -1,5 +1,7 @@
 #include "arch/x86_64/analysis/trial.h"
 
+#include "arch/x86_64/registers.h"
+
 enum {
     PLAUSIBLE_FRAMES = 4
 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "capture/process_tree.h"
+#include "capture/procfs.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -62,7 +62,7 @@ static void close_account(struct jl_cpu_accounts *accounts, uint32_t pid)
 void jl_cpu_accounts_open(struct jl_cpu_accounts *accounts, uint32_t pid, bool is_newborn)
 {
     struct jl_cpu_account account = {.pid = pid};
-    struct jl_process_stat stat;
+    struct jl_proc_stat stat;
     if (is_newborn)
         close_account(accounts, pid);
     else if (jl_map_get(&accounts->by_pid, pid) || !read_cpu_clock(pid, &account.own))
@@ -88,7 +88,7 @@ static void read_account(const struct jl_cpu_accounts *accounts, struct jl_cpu_a
 {
     const struct jl_target *target = accounts->target;
     struct growth grown = {0};
-    struct jl_process_stat stat;
+    struct jl_proc_stat stat;
     uint64_t own;
     if (target->has_ended && account->pid == (uint32_t)target->pid) {
         uint64_t known = account->own + account->reaped;

@@ -93,14 +93,12 @@ static struct jl_source *start_sampler(struct jl_target *target,
 /* The id of any of its threads stands for a process. */
 static bool find_process(pid_t *id, struct jl_error *error)
 {
-    uint32_t pid = jl_thread_status_number((uint32_t)*id, "Tgid");
-    if (!pid)
+    struct jl_proc_status status = jl_read_thread_status((uint32_t)*id);
+    if (!status.pid)
         return JL_FAIL(error, "there is no process %d", *id);
-    char status[512];
-    if (jl_thread_file_read(pid, pid, "status", status, sizeof status) &&
-        strstr(status, "\nState:\tZ") && jl_thread_status_number(pid, "Threads") == 1)
-        return JL_FAIL(error, "process %u has ended", pid);
-    *id = (pid_t)pid;
+    if (status.thread_count == 1 && jl_thread_has_ended(status.pid, status.pid))
+        return JL_FAIL(error, "process %u has ended", status.pid);
+    *id = (pid_t)status.pid;
     return true;
 }
 

@@ -6,14 +6,6 @@
 
 #include "capture/procfs.h"
 
-struct jl_process_stat {
-    uint32_t parent;
-    uint64_t reaped_cpu_time; /* of the children that it has waited for, in steps of a clock tick */
-    uint64_t system_time;     /* its own and those children's */
-};
-
-bool jl_read_process_stat(uint32_t pid, struct jl_process_stat *stat);
-
 /*
  * Appends the roots and then all their descendants, each once and after its parent. This process
  * and its own children are left out unless they are roots.

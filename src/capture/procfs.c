@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -74,56 +73,6 @@ void jl_list_online_cpus(struct jl_ids *cpus)
         for (unsigned long cpu = first; cpu <= last; cpu++)
             JL_PUSH(cpus, (uint32_t)cpu);
     }
-}
-
-bool jl_reread_text(int descriptor, char *text, size_t capacity)
-{
-    ssize_t length = pread(descriptor, text, capacity - 1, 0);
-    if (length <= 0)
-        return false;
-    text[length - (text[length - 1] == '\n')] = '\0';
-    return true;
-}
-
-static bool read_and_close(int descriptor, char *text, size_t capacity)
-{
-    if (descriptor < 0)
-        return false;
-    bool was_read = jl_reread_text(descriptor, text, capacity);
-    close(descriptor);
-    return was_read;
-}
-
-bool jl_read_text(const char *path, char *text, size_t capacity)
-{
-    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), text, capacity);
-}
-
-long jl_read_number(const char *path, long otherwise)
-{
-    char text[32];
-    return jl_read_text(path, text, sizeof text) ? strtol(text, NULL, 10) : otherwise;
-}
-
-int jl_thread_file_open(uint32_t pid, uint32_t tid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/task/%" PRIu32 "/%s", pid, tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-bool jl_thread_file_read(uint32_t pid, uint32_t tid, const char *name, char *text, size_t capacity)
-{
-    return read_and_close(jl_thread_file_open(pid, tid, name), text, capacity);
-}
-
-uint32_t jl_thread_status_number(uint32_t tid, const char *field)
-{
-    char text[4096], label[32];
-    snprintf(label, sizeof label, "\n%s:", field);
-    const char *found =
-        jl_thread_file_read(tid, tid, "status", text, sizeof text) ? strstr(text, label) : NULL;
-    return found ? (uint32_t)strtoul(found + strlen(label), NULL, 10) : 0;
 }
 
 bool jl_may_trace(uint32_t pid)

@@ -1,32 +1,13 @@
 #include "capture/thread_memory.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
-#include "capture/procfs.h"
+#include "base/array.h"
+#include "support/remote_memory.h"
 
 enum {
     RED_ZONE = 128,
     LEAST_AT_ONCE = 8 << 10,
     LEAST_AT_ONCE_ASLEEP = 32 << 10 /* there may be no second chance */
 };
-
-/* Returns how many bytes could be read before the first that could not. */
-static size_t read_target(const struct jl_thread_probe *probe, uint64_t address, void *out,
-                          size_t size)
-{
-    struct iovec local = {out, size}, remote = {(void *)(uintptr_t)address, size};
-    ssize_t count = process_vm_readv((pid_t)probe->tid, &local, 1, &remote, 1, 0);
-    if (count < 0 && (errno == ENOSYS || errno == EPERM)) { /* some sandboxes filter the call */
-        int file = jl_thread_file_open(probe->pid, probe->tid, "mem");
-        if (file < 0)
-            return 0;
-        count = pread(file, out, size, (off_t)address);
-        close(file);
-    }
-    return count < 0 ? 0 : (size_t)count;
-}
 
 static bool has_stood_still(const struct jl_thread_memory *memory)
 {
@@ -43,7 +24,7 @@ static const unsigned char *page_at(struct jl_thread_memory *memory, uint64_t ad
     if (memory->page_addresses[slot] == address)
         return memory->pages[slot];
     memory->page_addresses[slot] = 0;
-    if (read_target(memory->probe, address, memory->pages[slot], JL_THREAD_PAGE) !=
+    if (jl_remote_read(memory->probe->tid, address, memory->pages[slot], JL_THREAD_PAGE) !=
             JL_THREAD_PAGE ||
         !has_stood_still(memory))
         return NULL;
@@ -73,7 +54,8 @@ bool jl_thread_memory_open(struct jl_thread_memory *memory, const struct jl_thre
 {
     uint64_t start = sample->registers.value[jl_cpu_for(JL_ARCH_HOST)->sp] - RED_ZONE;
     size_t size = JL_MAX(stack_needed, (size_t)(asleep_at ? LEAST_AT_ONCE_ASLEEP : LEAST_AT_ONCE));
-    size = read_target(probe, start, memory->stack_bytes, JL_MIN(size, sizeof memory->stack_bytes));
+    size = jl_remote_read(probe->tid, start, memory->stack_bytes,
+                          JL_MIN(size, sizeof memory->stack_bytes));
     memory->probe = probe;
     memory->asleep_at = asleep_at;
     memory->stack = (struct jl_piece){start, size, memory->stack_bytes};

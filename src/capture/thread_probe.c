@@ -1,16 +1,13 @@
 #include "capture/thread_probe.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "arch/x86_64/registers.h"
-#include "capture/procfs.h"
-#include "support/clock.h"
+#include "base/array.h"
 
 enum {
-    STAT_CAPACITY = 1024,
-    FIELDS_FROM_STATE_TO_TIMES = 11,
     SYSCALL_ARGUMENTS = 6
 };
 
@@ -24,32 +21,16 @@ void jl_thread_probe_deinit(struct jl_thread_probe *probe)
 {
     if (probe->times_file >= 0)
         close(probe->times_file);
-    if (probe->state_file >= 0)
-        close(probe->state_file);
-}
-
-/* TID (NAME) STATE ..., where the name may hold anything. Returns the place of the state. */
-static char *read_stat(const struct jl_thread_probe *probe, char *text)
-{
-    char *name_end =
-        jl_reread_text(probe->state_file, text, STAT_CAPACITY) ? strrchr(text, ')') : NULL;
-    if (!name_end || !name_end[1])
-        return NULL;
-    *name_end = '\0';
-    return name_end + 2;
+    if (probe->stat_file >= 0)
+        close(probe->stat_file);
 }
 
 static bool read_coarse_times(const struct jl_thread_probe *probe, struct jl_thread_times *times)
 {
-    char text[STAT_CAPACITY];
-    char *at = read_stat(probe, text);
-    for (int field = 0; at && field < FIELDS_FROM_STATE_TO_TIMES; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    struct jl_proc_stat stat;
+    if (!jl_thread_probe_stat(probe, &stat))
         return false;
-    uint64_t ticks = strtoull(at, &at, 10);
-    ticks += strtoull(at, NULL, 10);
-    *times = (struct jl_thread_times){ticks * (JL_SECOND / (uint64_t)sysconf(_SC_CLK_TCK))};
+    *times = (struct jl_thread_times){stat.cpu_time};
     return true;
 }
 
@@ -64,15 +45,9 @@ bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread
     return true;
 }
 
-bool jl_thread_probe_state(const struct jl_thread_probe *probe, struct jl_thread_state *state)
+bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_stat *stat)
 {
-    char text[STAT_CAPACITY];
-    const char *letter = read_stat(probe, text), *name = letter ? strchr(text, '(') : NULL;
-    if (!name)
-        return false;
-    state->letter = *letter;
-    snprintf(state->name, sizeof state->name, "%s", name + 1);
-    return true;
+    return jl_reread_stat(probe->stat_file, stat);
 }
 
 static void set_arguments(struct jl_registers *registers, const uint64_t *arguments)

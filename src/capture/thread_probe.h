@@ -3,6 +3,7 @@
 #define JL_CAPTURE_THREAD_PROBE_H
 
 #include "capture/event.h"
+#include "support/proc_files.h"
 
 /* The scheduler's accounts. They are exact for a thread that is off the run queue. */
 struct jl_thread_times {
@@ -11,14 +12,9 @@ struct jl_thread_times {
     uint64_t turns;   /* times that it was given a CPU; always 0 where the kernel does not say */
 };
 
-struct jl_thread_state {
-    char letter; /* R, S, D, T, t and so on */
-    char name[64];
-};
-
 struct jl_thread_probe {
     uint32_t pid, tid;
-    int times_file, state_file; /* or -1 */
+    int times_file, stat_file; /* or -1 */
 };
 
 void jl_thread_probe_init(struct jl_thread_probe *probe, uint32_t pid, uint32_t tid);
@@ -26,7 +22,7 @@ void jl_thread_probe_deinit(struct jl_thread_probe *probe);
 
 /* These fail when the thread is gone. */
 bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread_times *times);
-bool jl_thread_probe_state(const struct jl_thread_probe *probe, struct jl_thread_state *state);
+bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_stat *stat);
 
 static inline bool jl_thread_has_run(struct jl_thread_times before, struct jl_thread_times after)
 {

@@ -112,8 +112,8 @@ static bool read_times(struct waiter *waiter, bool *has_run)
 
 static bool is_asleep(const struct waiter *waiter)
 {
-    struct jl_thread_state state;
-    return jl_thread_probe_state(&waiter->probe, &state) && strchr("SDT", state.letter);
+    struct jl_proc_stat stat;
+    return jl_thread_probe_stat(&waiter->probe, &stat) && strchr("SDT", stat.state);
 }
 
 /* Returns false if there is no user thread asleep after all. A stack that we may not see is empty.

@@ -53,7 +53,7 @@ static void examine(struct findings *findings)
         .trials = {[BPF] = {"bpf"}, [PERF] = {"perf"}, [PTRACE] = {"ptrace"}},
         .paranoia = jl_read_number("/proc/sys/kernel/perf_event_paranoid", 2),
         .ptrace_scope = jl_read_number("/proc/sys/kernel/yama/ptrace_scope", 0),
-        .has_seccomp = jl_thread_status_number((uint32_t)getpid(), "Seccomp"),
+        .has_seccomp = jl_read_thread_status((uint32_t)getpid()).seccomp_mode,
         .sees_kernel_names = sees_kernel_names(),
     };
     for (struct trial *trial = findings->trials; trial < findings->trials + SAMPLER_COUNT;

@@ -44,7 +44,7 @@ struct request {
 /* The id of any of its threads stands for a process. One that is not there is reported later. */
 static void add_pid(struct jl_target *target, uint32_t id)
 {
-    uint32_t process = jl_thread_status_number(id, "Tgid");
+    uint32_t process = jl_read_thread_status(id).pid;
     pid_t pid = (pid_t)(process ? process : id);
     for (size_t i = 0; i < target->pid_count; i++) {
         if (target->pids[i] == pid)

@@ -3,37 +3,11 @@
 #include <elf.h>
 
 #include "pipeline/binary_search.h"
+#include "support/proc_files.h"
 
 enum {
     HEADER_BYTES = 1024 /* of a program: its segment table and, as a rule, its build id */
 };
-
-/* Where the kernel put the program that a thread runs now. */
-struct program_layout {
-    uint64_t entry, headers, vdso;
-};
-
-static struct program_layout read_layout(uint32_t tid)
-{
-    size_t size = 0;
-    char *vector = jl_read_proc_file(tid, "auxv", &size);
-    struct program_layout layout = {0};
-    /* Types are small, so the upper half of the first is a 32-bit program's first value. */
-    size_t word = size >= 8 && memcmp(vector + 4, "\0\0\0\0", 4) != 0 ? 4 : 8;
-    for (size_t at = 0; at + 2 * word <= size; at += 2 * word) {
-        uint64_t type = 0, value = 0;
-        memcpy(&type, vector + at, word);
-        memcpy(&value, vector + at + word, word);
-        if (type == AT_ENTRY)
-            layout.entry = value;
-        else if (type == AT_PHDR)
-            layout.headers = value;
-        else if (type == AT_SYSINFO_EHDR)
-            layout.vdso = value;
-    }
-    free(vector);
-    return layout;
-}
 
 static uint64_t vdso_of(const struct jl_mappings *mappings)
 {
@@ -62,9 +36,9 @@ static bool has_same_headers(struct jl_live_memory *memory, const struct jl_imag
 static bool is_same_program(void *context, struct jl_live_memory *memory)
 {
     struct jl_space *space = context;
-    struct program_layout layout = read_layout(memory->claim.tid);
+    struct jl_program_layout layout = jl_read_program_layout(memory->claim.tid);
     if (!layout.entry) /* that thread has ended */
-        layout = read_layout(memory->pid);
+        layout = jl_read_program_layout(memory->pid);
     uint64_t vdso = vdso_of(&space->process.mappings);
     if (!layout.entry || (vdso && vdso != layout.vdso))
         return false;

@@ -69,18 +69,6 @@ static void restore_beside(struct survey *survey, const struct jl_mapping_event 
     }
 }
 
-static uint64_t entry_point_of(uint32_t pid)
-{
-    size_t size = 0;
-    char *vector = jl_read_proc_file(pid, "auxv", &size);
-    struct jl_cursor cursor = jl_cursor_over(vector, vector ? size : 0);
-    uint64_t key, value, entry = 0;
-    while (!entry && jl_take_u64(&cursor, &key) && jl_take_u64(&cursor, &value))
-        entry = key == AT_ENTRY ? value : 0;
-    free(vector);
-    return entry;
-}
-
 /* With its data moved as well, no mapping of the program is left. */
 static void restore_program(struct survey *survey)
 {
@@ -88,7 +76,7 @@ static void restore_program(struct survey *survey)
     char link[32], path[PATH_MAX] = "";
     struct stat status;
     snprintf(link, sizeof link, "/proc/%u/exe", pid);
-    uint64_t entry = entry_point_of(pid);
+    uint64_t entry = jl_read_program_layout(pid).entry;
     if (!entry || readlink(link, path, sizeof path - 1) <= 0 || stat(link, &status) != 0)
         return;
     struct jl_binary *binary =

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "support/cleaner.h"
 #include "support/must.h"
+#include "support/proc_files.h"
 
 /* Set in the command's environment. libjitlens also goes by it. */
 #define JL_SETUP_MARK "JITLENS_RECORDING"

@@ -19,9 +19,6 @@ void jl_identity_refresh(struct jl_identity *identity, struct jl_host *host);
 /* When a live process began, on the clock of events; 0 if that cannot be read. */
 uint64_t jl_live_start_time(uint32_t pid);
 
-/* The start of a file in /proc/PID, with a NUL added, or NULL. The caller frees it. */
-char *jl_read_proc_file(uint32_t pid, const char *name, size_t *size);
-
 /* Whether a file was last written before the process began, and so by another with its pid. */
 bool jl_is_older_than_process(const struct jl_host *host, const struct jl_identity *identity,
                               const struct stat *file);

@@ -1,13 +1,12 @@
 #include "target/live_memory.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "support/clock.h"
 #include "support/must.h"
+#include "support/remote_memory.h"
 #include "target/identity.h"
 #include "target/patches.h"
 
@@ -63,9 +62,7 @@ void jl_live_memory_evict(struct jl_live_memory *memory)
 
 static bool open_through_thread(struct jl_live_memory *memory, uint32_t tid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%u/task/%u/mem", memory->pid, tid);
-    memory->fd = open(path, O_RDONLY | O_CLOEXEC);
+    memory->fd = jl_remote_open(memory->pid, tid);
     return memory->fd >= 0;
 }
 
@@ -92,13 +89,13 @@ static void check_claim(struct jl_live_memory *memory)
 
 bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *out, size_t size)
 {
-    if (memory->is_gone || address > INT64_MAX)
+    if (memory->is_gone)
         return false;
     if (!memory->is_tried)
         open_memory(memory);
     if (memory->fd >= 0 && !memory->is_checked && memory->claim.is_same_program)
         check_claim(memory);
-    ssize_t got = memory->fd >= 0 ? pread(memory->fd, out, size, (off_t)address) : 0;
+    ssize_t got = memory->fd >= 0 ? jl_remote_pread(memory->fd, address, out, size) : 0;
     memory->is_gone = got == 0 && size > 0;
     return got == (ssize_t)size;
 }

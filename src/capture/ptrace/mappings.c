@@ -1,7 +1,5 @@
 #include "capture/ptrace/mappings.h"
 
-#include <stdio.h>
-
 #include "capture/procfs.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -66,19 +64,10 @@ static uint64_t read_sizes(const struct jl_mapping_look *look)
     return jl_hash_pair(fields[0], fields[5]);
 }
 
-/* PID (NAME) STATE, six numbers, then MINOR-FAULTS CHILDREN'S MAJOR-FAULTS. */
 static uint64_t read_faults(const struct jl_mapping_look *look)
 {
-    char path[32], text[256];
-    snprintf(path, sizeof path, "/proc/%u/stat", look->pid);
-    char *at = jl_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    uint64_t fields[9];
-    if (!at || strlen(at) < strlen(") R "))
-        return 0;
-    at += strlen(") R ");
-    for (size_t i = 0; i < JL_COUNT_OF(fields); i++)
-        fields[i] = strtoull(at, &at, 10);
-    return fields[6] + fields[8];
+    struct jl_proc_stat stat;
+    return jl_read_process_stat(look->pid, &stat) ? stat.page_faults : 0;
 }
 
 void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mapping_look *look)

@@ -42,7 +42,7 @@ struct jl_trace_report {
         int cause;            /* an errno */
         uint32_t creator_tid; /* 0 if not known */
         uint32_t former_tid;  /* of the thread that called exec */
-        struct jl_thread_state state;
+        char name[16];        /* the kernel allows a user thread no more */
         uint64_t lost, pause;
         struct {
             uint64_t count;

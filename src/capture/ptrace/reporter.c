@@ -96,10 +96,8 @@ void jl_reporter_tell(struct jl_reporter *reporter, struct jl_trace_report repor
 
 static bool is_stopped(uint32_t pid)
 {
-    char text[256];
-    const char *name_end =
-        jl_thread_file_read(pid, pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    return !name_end || !name_end[1] || name_end[2] == 'T' || name_end[2] == 't';
+    struct jl_proc_stat stat;
+    return !jl_read_thread_stat(pid, pid, &stat) || stat.state == 'T' || stat.state == 't';
 }
 
 void jl_reporter_hold(struct jl_reporter *reporter, struct jl_trace_report report)

@@ -116,7 +116,7 @@ static void handle_report(struct ptrace_sampler *sampler, const struct jl_trace_
     else if (report->kind == JL_REPORT_EXEC)
         jl_tracees_note_exec(tracees, report->pid, report->former_tid);
     else if (report->kind == JL_REPORT_NAME && tracee)
-        jl_tracees_note_name(tracees, tracee, report->state.name);
+        jl_tracees_note_name(tracees, tracee, report->name);
     else if (report->kind == JL_REPORT_SAMPLE && tracee)
         deliver_sample(sampler, tracee, report);
     else if (report->kind == JL_REPORT_LOST)
@@ -217,7 +217,7 @@ static void destroy(struct jl_source *source)
 
 static void explain_refusal(struct jl_error *error, uint32_t pid, int cause)
 {
-    uint32_t other = jl_thread_status_number(pid, "TracerPid");
+    uint32_t other = jl_read_thread_status(pid).tracer;
     if (other)
         jl_error_set(error, "cannot trace process %u: %u is tracing it already", pid, other);
     else

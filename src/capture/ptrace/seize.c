@@ -1,7 +1,6 @@
 #include "capture/ptrace/seize.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -22,11 +21,8 @@ static int seize(uint32_t tid, long options)
 
 static bool is_ours_or_gone(uint32_t pid, uint32_t tid)
 {
-    char text[128];
-    if (jl_thread_status_number(tid, "TracerPid") == (uint32_t)getpid())
-        return true; /* created by a thread that we have already */
-    return !jl_thread_file_read(pid, tid, "stat", text, sizeof text) || strstr(text, ") Z ") ||
-           strstr(text, ") X ");
+    /* The kernel gives us what is created by a thread that we have already. */
+    return jl_read_thread_status(tid).tracer == (uint32_t)getpid() || jl_thread_has_ended(pid, tid);
 }
 
 /* Returns an errno, or 0. */
@@ -56,7 +52,7 @@ static int seize_threads(struct seizure *seizure, uint32_t pid)
 static bool is_part_of_recorder(const struct seizure *seizure, uint32_t pid)
 {
     uint32_t recorder = seizure->reporter->recorder;
-    struct jl_process_stat stat;
+    struct jl_proc_stat stat;
     return pid == recorder || (jl_read_process_stat(pid, &stat) && stat.parent == recorder);
 }
 

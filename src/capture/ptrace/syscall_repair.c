@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
-#include "capture/procfs.h"
 #include "capture/ptrace/transfers.h"
 #include "support/clock.h"
+#include "support/proc_files.h"
+#include "support/remote_memory.h"
 
 bool jl_syscall_repair_is_possible(void)
 {
@@ -77,10 +77,10 @@ static uint64_t timeout_of(uint32_t tid, const struct user_regs_struct *register
     uint64_t argument = call->is_third_argument ? registers->rdx : registers->r10;
     if (call->is_milliseconds)
         return (int)argument > 0 ? (uint32_t)argument * JL_MILLISECOND : 0;
-    errno = 0;
-    struct timespec timeout = {ptrace(PTRACE_PEEKDATA, tid, argument, 0),
-                               ptrace(PTRACE_PEEKDATA, tid, argument + sizeof(time_t), 0)};
-    return errno || timeout.tv_sec > INT32_MAX ? 0 : jl_nanoseconds(timeout);
+    struct timespec timeout;
+    if (jl_remote_read(tid, argument, &timeout, sizeof timeout) != sizeof timeout)
+        return 0;
+    return timeout.tv_sec > INT32_MAX ? 0 : jl_nanoseconds(timeout);
 }
 
 static void set_result(uint32_t tid, struct user_regs_struct *registers, int result)
@@ -111,23 +111,16 @@ static bool follows_syscall_instruction(uint32_t tid, const struct user_regs_str
            SYSCALL_INSTRUCTION;
 }
 
-static bool is_in_signal_set(const char *status, const char *label, int signal)
-{
-    const char *line = strstr(status, label);
-    return line && (strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1);
-}
-
 /* Whether the thread, if it were not traced, would not have been woken for this. */
 static bool is_our_doing(uint32_t tid, int signal)
 {
-    char status[8192];
     if (!signal)
         return true;
-    if (!jl_thread_file_read(tid, tid, "status", status, sizeof status) ||
-        is_in_signal_set(status, "\nSigCgt:", signal))
+    struct jl_proc_status status = jl_read_thread_status(tid);
+    if (!status.pid || status.caught_signals >> (signal - 1) & 1)
         return false;
     return signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT ||
-           is_in_signal_set(status, "\nSigIgn:", signal);
+           status.ignored_signals >> (signal - 1) & 1;
 }
 
 static void begin_next_part(struct jl_syscall_repair *repair, uint32_t tid,

@@ -101,10 +101,10 @@ void jl_tracees_note_exec(struct jl_tracees *tracees, uint32_t pid, uint32_t for
     if (leader)
         forget(tracees, leader);
     struct jl_tracee *tracee = jl_tracees_add(tracees, pid, pid);
-    struct jl_thread_state state = {0};
-    (void)jl_thread_probe_state(&tracee->probe, &state);
+    struct jl_proc_stat stat = {0};
+    (void)jl_thread_probe_stat(&tracee->probe, &stat);
     struct jl_event event = event_for(tracee, JL_EVENT_NAME);
-    event.name.text = state.name;
+    event.name.text = stat.name;
     event.name.is_exec = true;
     jl_tracees_deliver(tracees, &event);
     if (former && former_tid != pid)

@@ -86,11 +86,12 @@ static void remove_thread(struct tracer *tracer, uint32_t tid)
 /* A thread that the kernel attached for us may have come, run and gone before its creator stops. */
 static struct thread *adopt(struct tracer *tracer, uint32_t tid, uint32_t creator_tid)
 {
-    uint32_t pid = jl_thread_status_number(tid, "Tgid");
-    if (!pid || !jl_thread_status_number(tid, "TracerPid"))
+    struct jl_proc_status status = jl_read_thread_status(tid);
+    uint32_t pid = status.pid;
+    if (!status.tracer)
         return NULL;
     if (!creator_tid)
-        creator_tid = pid == tid ? jl_thread_status_number(tid, "PPid") : pid;
+        creator_tid = pid == tid ? status.parent : pid;
     add_thread(tracer, pid, tid);
     jl_reporter_hold(&tracer->reporter, (struct jl_trace_report){JL_REPORT_CREATED, pid, tid,
                                                                  .creator_tid = creator_tid});
@@ -124,21 +125,20 @@ static void ask_for_sample(struct thread *thread)
         interrupt(thread);
 }
 
-static void note_name(struct tracer *tracer, struct thread *thread,
-                      const struct jl_thread_state *state)
+static void note_name(struct tracer *tracer, struct thread *thread, const char *name)
 {
-    uint64_t hash = jl_hash_bytes(state->name, strlen(state->name));
+    uint64_t hash = jl_hash_bytes(name, strlen(name));
     if (hash == thread->name_hash)
         return;
     thread->name_hash = hash;
     struct jl_trace_report report = report_on(thread, JL_REPORT_NAME);
-    report.state = *state;
+    memcpy(report.name, name, strnlen(name, sizeof report.name - 1));
     jl_reporter_tell(&tracer->reporter, report);
 }
 
 static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
 {
-    struct jl_thread_state state = {0};
+    struct jl_proc_stat stat;
     if (!read_times(thread, now))
         return;
     uint64_t unchanged_for = now - thread->unchanged_since, interval = tracer->options.interval;
@@ -147,18 +147,17 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
             now + JL_MIN(unchanged_for / SHARE_OF_IDLENESS_BETWEEN_LOOKS, LONGEST_REST);
         return;
     }
-    if (!jl_thread_probe_state(&thread->probe, &state))
+    if (!jl_thread_probe_stat(&thread->probe, &stat))
         return;
-    if (state.letter != 'R') {
+    if (stat.state != 'R') {
         thread->was_seen_asleep = true;
         thread->unchanged_since = jl_now();
     }
     /* A running thread's account is brought up to date only at the kernel's tick. */
     uint64_t unaccounted = thread->times.turns ? unchanged_for + interval : 0;
-    if (state.letter == 'R' &&
-        thread->times.running + unaccounted >= thread->sampled_time + interval)
+    if (stat.state == 'R' && thread->times.running + unaccounted >= thread->sampled_time + interval)
         ask_for_sample(thread);
-    note_name(tracer, thread, &state);
+    note_name(tracer, thread, stat.name);
 }
 
 static void tick(struct tracer *tracer)

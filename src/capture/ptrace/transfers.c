@@ -5,6 +5,7 @@
 #include <linux/aio_abi.h>
 #include <linux/major.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,7 +14,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "capture/procfs.h"
+#include "base/array.h"
+#include "support/proc_files.h"
+#include "support/remote_memory.h"
 
 enum {
     MAX_TRANSFER = 0x7ffff000, /* the kernel moves no more in one call */
@@ -98,12 +101,7 @@ static bool is_blocking(uint32_t tid, uint64_t fd)
 
 static bool read_memory(uint32_t tid, uint64_t address, void *out, size_t size)
 {
-    int file = jl_thread_file_open(tid, tid, "mem");
-    if (file < 0)
-        return false;
-    bool is_read = pread(file, out, size, (off_t)address) == (ssize_t)size;
-    close(file);
-    return is_read;
+    return jl_remote_read(tid, address, out, size) == size;
 }
 
 struct cut_call {

@@ -58,7 +58,7 @@ static void tell_outputs_of_fork(enum fork_stage stage)
 {
     for (struct jitlens_agent *agent = all_agents; agent; agent = agent->next) {
         for (unsigned slot = 0; slot < JL_SLOT_COUNT; slot++) {
-            const struct jl_output *output = agent->slots[slot].output;
+            const struct jl_agent_output *output = agent->slots[slot].output;
             if (!output)
                 continue;
             void (*hook)(void *) = stage == BEFORE_FORK ? output->before_fork
@@ -116,7 +116,7 @@ static void review_needs(struct jitlens_agent *agent)
 static void close_slots(struct jitlens_agent *agent, unsigned slots)
 {
     for (unsigned slot = 0; slot < JL_SLOT_COUNT; slot++) {
-        const struct jl_output *output = agent->slots[slot].output;
+        const struct jl_agent_output *output = agent->slots[slot].output;
         if (!output || !(slots >> slot & 1))
             continue;
         if (output->close)
@@ -228,7 +228,7 @@ void jl_agent_close(struct jitlens_agent *agent)
 /* Code that has become unreadable is passed over, so that it does not cost the rest their names. */
 static enum jitlens_status replay_to_slot(struct jitlens_agent *agent, unsigned slot)
 {
-    const struct jl_output *output = agent->slots[slot].output;
+    const struct jl_agent_output *output = agent->slots[slot].output;
     enum jitlens_status unreadable = JITLENS_OK, status = JITLENS_OK;
     struct jl_jit_code *step[CODES_IN_A_REPLAY_STEP], *code = jl_registry_from(&agent->registry, 0);
     while (code && !status) {
@@ -246,7 +246,7 @@ static enum jitlens_status replay_to_slot(struct jitlens_agent *agent, unsigned 
 }
 
 enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot slot,
-                                    const struct jl_output *output, void *state)
+                                    const struct jl_agent_output *output, void *state)
 {
     agent->slots[slot] = (struct jl_output_slot){output, state};
     review_needs(agent);

@@ -17,7 +17,7 @@ struct jitlens_agent {
     unsigned optional_slots; /* on only for a recording's sake, so the host hears of no failure */
     struct jl_hosts settings;
     struct jl_output_slot {
-        const struct jl_output *output; /* NULL: off */
+        const struct jl_agent_output *output; /* NULL: off */
         void *state;
     } slots[JL_SLOT_COUNT];
     struct jl_registry registry;
@@ -48,7 +48,7 @@ void jl_agent_close(struct jitlens_agent *agent);
  * jl_agent_close() or if this fails.
  */
 enum jitlens_status jl_agent_attach(struct jitlens_agent *agent, enum jl_slot slot,
-                                    const struct jl_output *output, void *state);
+                                    const struct jl_agent_output *output, void *state);
 void jl_agent_detach(struct jitlens_agent *agent, enum jl_slot slot);
 
 /* With the lock held: the first of the open agents. */

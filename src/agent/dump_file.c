@@ -13,7 +13,7 @@
 #include "formats/elf.h"
 
 enum {
-    MOST_DUMP_DIRECTORIES = 8
+    MAX_DUMP_DIRECTORIES = 8
 };
 
 /*
@@ -108,7 +108,7 @@ static bool adopt_dump_header(struct jl_dump_file *dump)
 /* An empty file is another copy's for a moment, or a buffering engine's for a long time. */
 static bool join_dump(struct jl_dump_file *dump)
 {
-    for (int pauses = 0; !jl_file_size(&dump->file) && pauses < JL_FILE_MOST_PAUSES; pauses++)
+    for (int pauses = 0; !jl_file_size(&dump->file) && pauses < JL_FILE_MAX_PAUSES; pauses++)
         jl_file_pause();
     return adopt_dump_header(dump);
 }
@@ -168,7 +168,7 @@ static enum jitlens_status begin_dump(struct jl_dump_file *dump, bool is_new)
 static enum jitlens_status open_dump_in_directory(struct jl_dump_file *dump, bool *is_new)
 {
     make_dump_header(dump);
-    for (unsigned attempt = 0; attempt < MOST_DUMP_DIRECTORIES; attempt++) {
+    for (unsigned attempt = 0; attempt < MAX_DUMP_DIRECTORIES; attempt++) {
         enum jitlens_status status = choose_dump_path(dump, attempt);
         if (!status)
             status = jl_file_open(&dump->file, is_new);

@@ -52,7 +52,7 @@ static bool empty_if_stale(int descriptor)
 {
     struct stat status;
     for (int pauses = 0; flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-                         pauses < JL_FILE_MOST_PAUSES;
+                         pauses < JL_FILE_MAX_PAUSES;
          pauses++)
         jl_file_pause();
     bool is_emptied = fstat(descriptor, &status) == 0 && predates_process(&status) &&

@@ -77,7 +77,7 @@ bool jl_file_read(int descriptor, uint64_t offset, void *out, size_t size);
 /* Lets another copy of the library get on with a file that both are opening. */
 void jl_file_pause(void);
 enum {
-    JL_FILE_MOST_PAUSES = 100
+    JL_FILE_MAX_PAUSES = 100
 };
 
 #endif

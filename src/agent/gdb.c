@@ -12,7 +12,7 @@
 enum {
     DEBUGGER_REGISTER = 1,
     DEBUGGER_UNREGISTER = 2,
-    MOST_CODES_IN_AN_IMAGE = 64
+    MAX_CODES_IN_AN_IMAGE = 64
 };
 
 struct debugger_entry {
@@ -136,8 +136,8 @@ static bool add_image(struct gdb *gdb, struct jl_jit_code *const *codes, size_t 
 
 static enum jitlens_status add_to_gdb(void *state, struct jl_jit_code *const *codes, size_t count)
 {
-    for (size_t at = 0; at < count; at += MOST_CODES_IN_AN_IMAGE) {
-        if (!add_image(state, codes + at, JL_MIN(count - at, MOST_CODES_IN_AN_IMAGE)))
+    for (size_t at = 0; at < count; at += MAX_CODES_IN_AN_IMAGE) {
+        if (!add_image(state, codes + at, JL_MIN(count - at, MAX_CODES_IN_AN_IMAGE)))
             return jl_refuse_for_memory();
     }
     return JITLENS_OK;
@@ -201,7 +201,7 @@ static void close_gdb(void *state)
     free(gdb);
 }
 
-const struct jl_output jl_gdb_output = {
+const struct jl_agent_output jl_gdb_output = {
     .needs = JL_NEEDS_REGISTRY | JL_NEEDS_UNWIND,
     .open = open_gdb,
     .add = add_to_gdb,

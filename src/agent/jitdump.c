@@ -274,7 +274,7 @@ static void restart_jitdump_in_child(void *state)
     close(parent);
 }
 
-const struct jl_output jl_jitdump_output = {
+const struct jl_agent_output jl_jitdump_output = {
     .needs = JL_NEEDS_UNWIND | JL_NEEDS_BYTES,
     .open = open_jitdump,
     .add = add_to_jitdump,

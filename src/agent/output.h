@@ -16,7 +16,7 @@ enum jl_output_need {
 };
 
 /* Only add is a must. Without JL_NEEDS_REGISTRY, a code lasts only for that call. */
-struct jl_output {
+struct jl_agent_output {
     unsigned needs;
     /* The settings outlive the state. */
     enum jitlens_status (*open)(const struct jl_hosts *settings, void **state);
@@ -32,11 +32,12 @@ struct jl_output {
 
 struct jl_named_output {
     const char *name;
-    const struct jl_output *output; /* NULL: compiled out */
+    const struct jl_agent_output *output; /* NULL: compiled out */
 };
 
 extern const struct jl_named_output jl_outputs[JL_PUBLIC_SLOTS];
 
-extern const struct jl_output jl_perfmap_output, jl_jitdump_output, jl_vtune_output, jl_gdb_output;
+extern const struct jl_agent_output jl_perfmap_output, jl_jitdump_output, jl_vtune_output,
+    jl_gdb_output;
 
 #endif

@@ -132,7 +132,7 @@ static void restart_perfmap_in_child(void *state)
     close(parent);
 }
 
-const struct jl_output jl_perfmap_output = {
+const struct jl_agent_output jl_perfmap_output = {
     .open = open_perfmap,
     .add = add_to_perfmap,
     .before_fork = note_perfmap_size,

@@ -261,7 +261,7 @@ static enum jitlens_status remove_from_vtune(void *state, struct jl_jit_code *co
     return JITLENS_OK;
 }
 
-const struct jl_output jl_vtune_output = {
+const struct jl_agent_output jl_vtune_output = {
     .needs = JL_NEEDS_REGISTRY,
     .open = open_vtune,
     .add = add_to_vtune,

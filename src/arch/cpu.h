@@ -2,13 +2,9 @@
 #ifndef JL_ARCH_CPU_H
 #define JL_ARCH_CPU_H
 
+#include "arch/cpu_table.h"
 #include "base/memory.h"
 #include "base/terms.h"
-
-/* The table of CPUs: X(NAME) for each folder src/arch/NAME. */
-#define JL_EACH_CPU(X) \
-    X(x86_64)          \
-    X(aarch64)
 
 enum {
     JL_REGISTER_COUNT = 32

@@ -132,13 +132,13 @@ void jl_profiler_leave_all(struct jitlens_profiler *profiler)
 
 enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler, struct jitlens_agent *agent)
 {
-    static const struct jl_output output = {.needs = JL_NEEDS_UNWIND | JL_NEEDS_REGISTRY,
-                                            .add = profiler_add,
-                                            .remove = profiler_remove,
-                                            .before_fork = profiler_before_fork,
-                                            .in_parent = profiler_in_parent,
-                                            .in_child = profiler_in_child,
-                                            .close = profiler_leave};
+    static const struct jl_agent_output output = {.needs = JL_NEEDS_UNWIND | JL_NEEDS_REGISTRY,
+                                                  .add = profiler_add,
+                                                  .remove = profiler_remove,
+                                                  .before_fork = profiler_before_fork,
+                                                  .in_parent = profiler_in_parent,
+                                                  .in_child = profiler_in_child,
+                                                  .close = profiler_leave};
     struct profiler_attachment *attachment = malloc(sizeof *attachment);
     if (!attachment)
         return jl_refuse_for_memory();

@@ -99,7 +99,7 @@ static enum jitlens_status record_by_hand(struct jitlens_profiler *profiler,
         return refuse_for_lost_entry();
     size_t count = JL_MIN(given->frame_count, JL_DEEPEST_STACK);
     struct jl_found_stack real = {.ending = JL_END_ROOT};
-    jl_images_refresh(&profiler->space.images, &recorder->copier);
+    jl_images_refresh(&profiler->space.images, &recorder->reader);
     if (count < given->frame_count) {
         real.ending = JL_END_TOO_DEEP;
     } else if (!count || given->flags & JITLENS_SAMPLE_ON_REAL_STACK) {

@@ -18,7 +18,7 @@ enum {
 struct disk_image {
     int descriptor; /* -1: it has no file, like the vDSO, and lies whole at `memory` */
     uintptr_t memory;
-    const struct jl_copier *copier;
+    const struct jl_safe_reader *reader;
     struct jl_elf_header header;
     struct jl_elf_section *sections;
 };
@@ -28,8 +28,8 @@ static bool read_disk_image(const struct disk_image *disk, uint64_t offset, void
     if (disk->descriptor >= 0)
         return jl_file_read(disk->descriptor, offset, out, size);
     for (size_t done = 0; done < size; done += JL_SMALLEST_PAGE) {
-        if (!jl_copier_read(disk->copier, disk->memory + offset + done, (char *)out + done,
-                            JL_MIN(size - done, JL_SMALLEST_PAGE)))
+        if (!jl_safe_reader_read(disk->reader, disk->memory + offset + done, (char *)out + done,
+                                 JL_MIN(size - done, JL_SMALLEST_PAGE)))
             return false;
     }
     return true;
@@ -92,21 +92,21 @@ static bool open_if_same(struct disk_image *disk, const char *path,
 }
 
 static bool open_disk_image(struct disk_image *disk, const struct jl_loaded_image *image,
-                            const struct jl_copier *copier)
+                            const struct jl_safe_reader *reader)
 {
     if (image->origin.header) {
-        *disk = (struct disk_image){-1, image->origin.header, copier};
+        *disk = (struct disk_image){-1, image->origin.header, reader};
         return read_disk_sections(disk);
     }
     return open_if_same(disk, image->path, image) ||
            (image->is_program && open_if_same(disk, "/proc/self/exe", image));
 }
 
-bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_copier *copier,
+bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                          const char *name, uint64_t *address, size_t *size)
 {
     struct disk_image disk;
-    if (!open_disk_image(&disk, image, copier))
+    if (!open_disk_image(&disk, image, reader))
         return false;
     bool is_found = false;
     if (disk.header.names_section < disk.header.section_count) {
@@ -173,10 +173,10 @@ static bool read_debug_file_symbols(struct jl_loaded_image *image)
     return is_read;
 }
 
-void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier *copier)
+void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_safe_reader *reader)
 {
     struct disk_image disk;
-    bool is_open = open_disk_image(&disk, image, copier);
+    bool is_open = open_disk_image(&disk, image, reader);
     if (!(is_open && read_disk_symbols(&disk, JL_ELF_SYMBOLS, image)) &&
         !read_debug_file_symbols(image) && is_open)
         read_disk_symbols(&disk, JL_ELF_DYNAMIC_SYMBOLS, image);
@@ -184,11 +184,11 @@ void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier
 }
 
 /* A full table spells a versioned symbol "name@@VERSION". */
-char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_copier *copier,
+char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                            const struct jl_image_symbol *symbol)
 {
     const char *name = image->names + symbol->name;
-    (void)copier;
+    (void)reader;
     return strndup(name, strcspn(name, "@"));
 }
 

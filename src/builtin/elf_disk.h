@@ -5,7 +5,7 @@
 #include "builtin/images.h"
 
 /* Where a section is as linked, and its size. */
-bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_copier *copier,
+bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                          const char *name, uint64_t *address, size_t *size);
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 enum {
-    MOST_PAUSES_AT_EXIT = 2000
+    MAX_PAUSES_AT_EXIT = 2000
 };
 
 static struct jitlens_profiler *environment_profiler;
@@ -39,7 +39,7 @@ __attribute__((destructor)) static void write_environment_profile_at_exit(void)
     if (!profiled_process || profiled_process != getpid())
         return;
     for (int pauses = 0; !jl_agents_try_lock(); pauses++) {
-        if (pauses == MOST_PAUSES_AT_EXIT)
+        if (pauses == MAX_PAUSES_AT_EXIT)
             return;
         jl_file_pause();
     }

@@ -38,10 +38,10 @@ void jl_images_add(struct jl_images *images, const struct jl_loaded_image *image
     jl_regions_insert(&images->regions, &copy->region);
 }
 
-void jl_images_refresh(struct jl_images *images, const struct jl_copier *copier)
+void jl_images_refresh(struct jl_images *images, const struct jl_safe_reader *reader)
 {
     images->listing++;
-    if (!jl_images_list_loaded(images, copier))
+    if (!jl_images_list_loaded(images, reader))
         return;
     for (struct jl_region *region = images->regions.head.next[0]; region;
          region = region->next[0]) {
@@ -63,11 +63,11 @@ void jl_free_retired(struct jl_region *first)
     }
 }
 
-bool jl_image_is_loaded(const struct jl_loaded_image *image, const struct jl_copier *copier)
+bool jl_image_is_loaded(const struct jl_loaded_image *image, const struct jl_safe_reader *reader)
 {
     unsigned char bytes[sizeof image->mark.bytes];
     return image->is_permanent ||
-           (jl_copier_read(copier, image->mark.address, bytes, image->mark.size) &&
+           (jl_safe_reader_read(reader, image->mark.address, bytes, image->mark.size) &&
             memcmp(bytes, image->mark.bytes, image->mark.size) == 0);
 }
 
@@ -96,11 +96,12 @@ static void sort_image_symbols(struct jl_loaded_image *image)
 }
 
 const struct jl_image_symbol *jl_image_symbol_at(struct jl_loaded_image *image,
-                                                 const struct jl_copier *copier, uint64_t address)
+                                                 const struct jl_safe_reader *reader,
+                                                 uint64_t address)
 {
     if (!image->has_read_symbols) {
         image->has_read_symbols = true;
-        jl_image_read_symbols(image, copier);
+        jl_image_read_symbols(image, reader);
         sort_image_symbols(image);
     }
     size_t low = JL_RANK(image->symbols.items, image->symbols.count, address, address);
@@ -110,21 +111,21 @@ const struct jl_image_symbol *jl_image_symbol_at(struct jl_loaded_image *image,
 
 #if JL_SAMPLES == JL_SAMPLES_NOWHERE
 
-bool jl_images_list_loaded(struct jl_images *images, const struct jl_copier *copier)
+bool jl_images_list_loaded(struct jl_images *images, const struct jl_safe_reader *reader)
 {
-    (void)images, (void)copier;
+    (void)images, (void)reader;
     return false;
 }
 
-void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier *copier)
+void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_safe_reader *reader)
 {
-    (void)image, (void)copier;
+    (void)image, (void)reader;
 }
 
-char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_copier *copier,
+char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                            const struct jl_image_symbol *symbol)
 {
-    (void)image, (void)copier, (void)symbol;
+    (void)image, (void)reader, (void)symbol;
     return NULL;
 }
 

@@ -54,25 +54,26 @@ struct jl_images {
 };
 
 /* Brings the list up to date. Cheap if nothing has changed. */
-void jl_images_refresh(struct jl_images *images, const struct jl_copier *copier);
+void jl_images_refresh(struct jl_images *images, const struct jl_safe_reader *reader);
 
 /* Safe in a signal handler. Whether the image is still what is loaded at its address. */
-bool jl_image_is_loaded(const struct jl_loaded_image *image, const struct jl_copier *copier);
+bool jl_image_is_loaded(const struct jl_loaded_image *image, const struct jl_safe_reader *reader);
 
 /* The symbol that holds an address as linked, or NULL. The first call reads the symbol table. */
 const struct jl_image_symbol *jl_image_symbol_at(struct jl_loaded_image *image,
-                                                 const struct jl_copier *copier, uint64_t address);
+                                                 const struct jl_safe_reader *reader,
+                                                 uint64_t address);
 
 /* The caller frees it. NULL if it cannot be read. */
-char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_copier *copier,
+char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                            const struct jl_image_symbol *symbol);
 
 /* Frees a list of retired regions, whether images or registered functions. */
 void jl_free_retired(struct jl_region *first);
 
 /* For the formats' files. They fill in a zeroed image's range, bias and mark, and offer it. */
-bool jl_images_list_loaded(struct jl_images *images, const struct jl_copier *copier);
-void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier *copier);
+bool jl_images_list_loaded(struct jl_images *images, const struct jl_safe_reader *reader);
+void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_safe_reader *reader);
 
 /* Whether an image like this is listed already; if so, it stays. */
 bool jl_images_keep(struct jl_images *images, const struct jl_loaded_image *seen);

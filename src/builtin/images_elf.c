@@ -16,7 +16,7 @@
 
 struct elf_listing {
     struct jl_images *images;
-    const struct jl_copier *copier;
+    const struct jl_safe_reader *reader;
     size_t count;
     bool is_unchanged;
     uintptr_t vdso; /* its header; 0 if there is none, or once it is listed */
@@ -169,7 +169,7 @@ static void copy_elf_tables(struct jl_loaded_image *image)
         cfi->header.bytes = memcpy(copy + cfi->frames.size, cfi->header.bytes, cfi->header.size);
 }
 
-static void find_elf_tables(const struct dl_phdr_info *info, const struct jl_copier *copier,
+static void find_elf_tables(const struct dl_phdr_info *info, const struct jl_safe_reader *reader,
                             struct jl_loaded_image *image)
 {
     struct jl_cfi *cfi = &image->region.cfi;
@@ -179,7 +179,7 @@ static void find_elf_tables(const struct dl_phdr_info *info, const struct jl_cop
     cfi->method = JL_BY_TABLE;
     if (cfi->header.size && jl_cfi_frames_address(&cfi->header, &address))
         cfi->frames = loaded_piece(info, address, SIZE_MAX);
-    else if (jl_elf_disk_section(image, copier, ".eh_frame", &address, &size))
+    else if (jl_elf_disk_section(image, reader, ".eh_frame", &address, &size))
         cfi->frames = loaded_piece(info, image->bias + address, size);
     if (cfi->frames.size && !image->is_permanent)
         copy_elf_tables(image);
@@ -227,7 +227,7 @@ static void list_elf_image(struct elf_listing *listing, const struct dl_phdr_inf
         jl_hash_bytes(info->dlpi_phdr, info->dlpi_phnum * sizeof *info->dlpi_phdr);
     image.path = path_of_elf_image(&image, info->dlpi_name);
     if (image.path)
-        find_elf_tables(info, listing->copier, &image);
+        find_elf_tables(info, listing->reader, &image);
     jl_images_add(listing->images, &image);
 }
 
@@ -258,9 +258,9 @@ static void list_vdso(struct elf_listing *listing)
     list_elf_image(listing, &info);
 }
 
-bool jl_images_list_loaded(struct jl_images *images, const struct jl_copier *copier)
+bool jl_images_list_loaded(struct jl_images *images, const struct jl_safe_reader *reader)
 {
-    struct elf_listing listing = {images, copier};
+    struct elf_listing listing = {images, reader};
 #if JL_SAMPLES == JL_SAMPLES_LINUX
     listing.vdso = getauxval(AT_SYSINFO_EHDR);
 #endif

@@ -1,5 +1,5 @@
 /*
- * Lists Mach-O images. dyld's list can change under us, so every read goes through the copier.
+ * Lists Mach-O images. dyld's list can change under us, so every read goes through the reader.
  * Symbol tables are loaded with their images, and system libraries have no file to read instead.
  */
 #include "builtin/images.h"
@@ -37,11 +37,12 @@ struct macho_layout {
     uintptr_t uuid;
 };
 
-static bool read_macho_layout(const struct jl_copier *copier, uintptr_t address,
+static bool read_macho_layout(const struct jl_safe_reader *reader, uintptr_t address,
                               struct mach_header_64 *header, struct macho_layout *layout)
 {
     *layout = (struct macho_layout){0};
-    if (!jl_copier_read(copier, address, header, sizeof *header) || header->magic != MH_MAGIC_64)
+    if (!jl_safe_reader_read(reader, address, header, sizeof *header) ||
+        header->magic != MH_MAGIC_64)
         return false;
     address += sizeof *header;
     for (uint32_t i = 0; i < header->ncmds; i++) {
@@ -51,7 +52,7 @@ static bool read_macho_layout(const struct jl_copier *copier, uintptr_t address,
             struct symtab_command symbols;
             struct linkedit_data_command data;
         } command;
-        if (!jl_copier_read(copier, address, &command, sizeof command))
+        if (!jl_safe_reader_read(reader, address, &command, sizeof command))
             return false;
         if (command.any.cmd == LC_SEGMENT_64 && !strncmp(command.segment.segname, SEG_TEXT, 16))
             layout->text = command.segment;
@@ -68,7 +69,7 @@ static bool read_macho_layout(const struct jl_copier *copier, uintptr_t address,
     return layout->text.vmsize != 0;
 }
 
-static char *copy_macho_string(const struct jl_copier *copier, uintptr_t address)
+static char *copy_macho_string(const struct jl_safe_reader *reader, uintptr_t address)
 {
     enum {
         STEP = 128 /* divides a page, so an aligned step never straddles the end of a mapping */
@@ -77,21 +78,21 @@ static char *copy_macho_string(const struct jl_copier *copier, uintptr_t address
     size_t length = 0;
     while (length + STEP <= sizeof text && !memchr(text, 0, length)) {
         size_t size = STEP - (address + length) % STEP;
-        if (!jl_copier_read(copier, address + length, text + length, size))
+        if (!jl_safe_reader_read(reader, address + length, text + length, size))
             return NULL;
         length += size;
     }
     return strndup(text, length);
 }
 
-static void list_macho_image(struct jl_images *images, const struct jl_copier *copier,
+static void list_macho_image(struct jl_images *images, const struct jl_safe_reader *reader,
                              const void *start, const char *path)
 {
     const uint32_t in_shared_cache = 0x80000000;
     uintptr_t address = (uintptr_t)start;
     struct mach_header_64 header;
     struct macho_layout layout;
-    if (!read_macho_layout(copier, address, &header, &layout))
+    if (!read_macho_layout(reader, address, &header, &layout))
         return;
     struct jl_loaded_image image = {
         .region = {.start = address, .end = address + layout.text.vmsize},
@@ -101,45 +102,45 @@ static void list_macho_image(struct jl_images *images, const struct jl_copier *c
         .mark = {layout.uuid ? layout.uuid : address + 8, 16, layout.uuid != 0},
         .origin.header = address,
     };
-    if (!jl_copier_read(copier, image.mark.address, image.mark.bytes, image.mark.size) ||
+    if (!jl_safe_reader_read(reader, image.mark.address, image.mark.bytes, image.mark.size) ||
         jl_images_keep(images, &image))
         return;
-    image.path = copy_macho_string(copier, (uintptr_t)path);
+    image.path = copy_macho_string(reader, (uintptr_t)path);
     if (!image.path)
         image.path = strdup("library");
     jl_images_add(images, &image);
 }
 
-bool jl_images_list_loaded(struct jl_images *images, const struct jl_copier *copier)
+bool jl_images_list_loaded(struct jl_images *images, const struct jl_safe_reader *reader)
 {
     struct task_dyld_info where;
     mach_msg_type_number_t count = TASK_DYLD_INFO_COUNT;
     struct dyld_listing all;
     if (task_info(mach_task_self(), TASK_DYLD_INFO, (task_info_t)&where, &count) != KERN_SUCCESS ||
-        !jl_copier_read(copier, where.all_image_info_addr, &all, sizeof all))
+        !jl_safe_reader_read(reader, where.all_image_info_addr, &all, sizeof all))
         return false;
     uint64_t changes = all.change_time + all.image_count;
     if (!all.images || changes == images->changes)
         return false;
     images->changes = changes;
 
-    list_macho_image(images, copier, all.dyld_header, "/usr/lib/dyld");
+    list_macho_image(images, reader, all.dyld_header, "/usr/lib/dyld");
     for (uint32_t i = 0; i < all.image_count; i++) {
         struct dyld_listed_image info;
-        if (jl_copier_read(copier, (uintptr_t)&all.images[i], &info, sizeof info))
-            list_macho_image(images, copier, info.header, info.path);
+        if (jl_safe_reader_read(reader, (uintptr_t)&all.images[i], &info, sizeof info))
+            list_macho_image(images, reader, info.header, info.path);
     }
     return true;
 }
 
-static void read_macho_names(struct jl_loaded_image *image, const struct jl_copier *copier,
+static void read_macho_names(struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                              uintptr_t address, size_t count)
 {
     struct nlist_64 entries[JL_SMALLEST_PAGE / sizeof(struct nlist_64)];
     for (size_t done = 0, step; done < count; done += step) {
         step = JL_MIN(count - done, JL_COUNT_OF(entries));
-        if (!jl_copier_read(copier, address + done * sizeof *entries, entries,
-                            step * sizeof *entries))
+        if (!jl_safe_reader_read(reader, address + done * sizeof *entries, entries,
+                                 step * sizeof *entries))
             return;
         for (const struct nlist_64 *entry = entries; entry < entries + step; entry++) {
             struct jl_image_symbol symbol = {entry->n_value, 0, entry->n_un.n_strx,
@@ -153,7 +154,7 @@ static void read_macho_names(struct jl_loaded_image *image, const struct jl_copi
 }
 
 /* A nameless symbol for each function keeps a stripped one from taking its neighbour's name. */
-static void read_macho_starts(struct jl_loaded_image *image, const struct jl_copier *copier,
+static void read_macho_starts(struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                               uintptr_t address, size_t size)
 {
     unsigned char bytes[JL_SMALLEST_PAGE];
@@ -161,7 +162,7 @@ static void read_macho_starts(struct jl_loaded_image *image, const struct jl_cop
     unsigned shift = 0;
     for (size_t at = 0; at < size && shift < 64; at++) {
         if (at % sizeof bytes == 0 &&
-            !jl_copier_read(copier, address + at, bytes, JL_MIN(size - at, sizeof bytes)))
+            !jl_safe_reader_read(reader, address + at, bytes, JL_MIN(size - at, sizeof bytes)))
             return;
         unsigned char byte = bytes[at % sizeof bytes]; /* of a ULEB128 distance */
         symbol.address += (uint64_t)(byte & 0x7f) << shift;
@@ -171,24 +172,24 @@ static void read_macho_starts(struct jl_loaded_image *image, const struct jl_cop
     }
 }
 
-void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_copier *copier)
+void jl_image_read_symbols(struct jl_loaded_image *image, const struct jl_safe_reader *reader)
 {
     struct mach_header_64 header;
     struct macho_layout layout;
-    if (!jl_image_is_loaded(image, copier) ||
-        !read_macho_layout(copier, image->origin.header, &header, &layout))
+    if (!jl_image_is_loaded(image, reader) ||
+        !read_macho_layout(reader, image->origin.header, &header, &layout))
         return;
     uintptr_t file = image->bias + layout.link_edit.vmaddr - layout.link_edit.fileoff;
     image->names_address = file + layout.symbols.stroff;
-    read_macho_names(image, copier, file + layout.symbols.symoff, layout.symbols.nsyms);
-    read_macho_starts(image, copier, file + layout.starts.dataoff, layout.starts.datasize);
+    read_macho_names(image, reader, file + layout.symbols.symoff, layout.symbols.nsyms);
+    read_macho_starts(image, reader, file + layout.starts.dataoff, layout.starts.datasize);
 }
 
-char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_copier *copier,
+char *jl_image_symbol_name(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,
                            const struct jl_image_symbol *symbol)
 {
-    char *name = copy_macho_string(copier, image->names_address + symbol->name);
-    if (name && (!strcmp(name, "<redacted>") || !jl_image_is_loaded(image, copier))) {
+    char *name = copy_macho_string(reader, image->names_address + symbol->name);
+    if (name && (!strcmp(name, "<redacted>") || !jl_image_is_loaded(image, reader))) {
         free(name);
         return NULL;
     }

@@ -6,9 +6,9 @@
 #include "builtin/effect.h"
 
 enum {
-    MOST_STEPS_AHEAD = 1500,
-    MOST_FORKS_AHEAD = 96,
-    MOST_PROLOGUE_STEPS = 24,
+    MAX_STEPS_AHEAD = 1500,
+    MAX_FORKS_AHEAD = 96,
+    MAX_PROLOGUE_STEPS = 24,
     LONGEST_EPILOGUE_TAIL = 48, /* bytes from restoring the frame pointer to leaving */
     LARGEST_FRAME_AHEAD = 1 << 24
 };
@@ -85,8 +85,8 @@ struct search_ahead {
     uint64_t start, end; /* a path that goes outside has left the function */
     bool keeps_record, stops_at_call;
     bool may_leave; /* some path jumped away, which might have been a tail call */
-    struct path_ahead path, waiting[MOST_FORKS_AHEAD];
-    uint64_t forks[MOST_FORKS_AHEAD];
+    struct path_ahead path, waiting[MAX_FORKS_AHEAD];
+    uint64_t forks[MAX_FORKS_AHEAD];
     size_t waiting_count, fork_count;
 };
 
@@ -131,7 +131,7 @@ static enum sight follow_fork(struct search_ahead *search, uint64_t from, struct
         if (search->forks[i] == from)
             return SEES_NOTHING;
     }
-    if (search->fork_count == MOST_FORKS_AHEAD)
+    if (search->fork_count == MAX_FORKS_AHEAD)
         return SEES_NOTHING;
     search->forks[search->fork_count++] = from;
     struct path_ahead *taken = &search->path;
@@ -190,7 +190,7 @@ static enum sight step_ahead(struct search_ahead *search)
 static enum sight look_ahead(struct search_ahead *search, struct jl_pc pc)
 {
     search->path = (struct path_ahead){.address = pc.address, .has_called = pc.is_return};
-    for (unsigned step = 0; step < MOST_STEPS_AHEAD; step++) {
+    for (unsigned step = 0; step < MAX_STEPS_AHEAD; step++) {
         enum sight sight = step_ahead(search);
         if (sight == SEES_NOTHING && search->waiting_count)
             search->path = search->waiting[--search->waiting_count];
@@ -279,7 +279,7 @@ static bool read_prologue(struct jl_code_reader *reader, uint64_t start, uint64_
     bool has_link_register = reader->cpu->has_link_register, is_stored = false;
     int32_t growth = 0, record = 0;
     *prologue = (struct prologue){.end = start};
-    for (unsigned step = 0; step < MOST_PROLOGUE_STEPS; step++) {
+    for (unsigned step = 0; step < MAX_PROLOGUE_STEPS; step++) {
         struct jl_effect effect = effect_at(reader, prologue->end);
         if (prologue->end == pc)
             prologue->growth_at_pc = growth;

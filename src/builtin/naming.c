@@ -136,14 +136,14 @@ static uint32_t locate_in_image(struct jl_recorder *recorder, struct jl_loaded_i
 {
     struct jl_profile *profile = recorder->profile;
     uint64_t linked = address - image->bias;
-    const struct jl_image_symbol *symbol = jl_image_symbol_at(image, &recorder->copier, linked);
+    const struct jl_image_symbol *symbol = jl_image_symbol_at(image, &recorder->reader, linked);
     struct jl_code code = symbol
                               ? (struct jl_code){.address = symbol->address, .size = symbol->size}
                               : bounds_of_nameless(image, address);
     uint64_t key = symbol ? code.address : ~code.address;
     uint32_t row = (uint32_t)jl_map_get(&image->region.codes, key);
     if (!row) {
-        char *name = symbol ? jl_image_symbol_name(image, &recorder->copier, symbol) : NULL;
+        char *name = symbol ? jl_image_symbol_name(image, &recorder->reader, symbol) : NULL;
         const char *file = jl_base_name(image->path);
         char made_up[160];
         file += *file == '[';

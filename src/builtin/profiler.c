@@ -91,7 +91,7 @@ static void collect_on_time(void *context)
 {
     struct jitlens_profiler *profiler = context;
     pthread_mutex_lock(&profiler->mutex);
-    jl_images_refresh(&profiler->space.images, &profiler->recorder.copier);
+    jl_images_refresh(&profiler->space.images, &profiler->recorder.reader);
     jl_profiler_collect(profiler);
     pthread_mutex_unlock(&profiler->mutex);
 }
@@ -240,7 +240,7 @@ static enum jitlens_status prepare_profiler(struct jitlens_profiler *profiler,
     profiler->clock_event = jl_profile_add_event(profile, "cpu-clock", "nanoseconds");
     profiler->hand_event = jl_profile_add_event(
         profile, options->weight_name ? options->weight_name : "by hand", "count");
-    jl_images_refresh(&profiler->space.images, &profiler->recorder.copier);
+    jl_images_refresh(&profiler->space.images, &profiler->recorder.reader);
     name_profile_after_program(profiler);
     profiler->start_time = jl_os_read_clock(CLOCK_MONOTONIC);
     return profile->failed || profiler->space.images.lacks_memory ? jl_refuse_for_memory()

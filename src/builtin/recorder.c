@@ -19,13 +19,14 @@ enum jitlens_status jl_recorder_init(struct jl_recorder *recorder)
         jl_profile_add_process(profile, (struct jl_profile_process){.pid = (uint32_t)getpid()});
     if (profile->failed)
         return jl_refuse_for_memory();
-    return jl_copier_open(&recorder->copier) ? JITLENS_OK
-                                             : jl_refuse_for_errno("make", "the profiler's pipe");
+    return jl_safe_reader_open(&recorder->reader)
+               ? JITLENS_OK
+               : jl_refuse_for_errno("make", "the profiler's pipe");
 }
 
 static void free_recorder_maps(struct jl_recorder *recorder)
 {
-    jl_copier_close(&recorder->copier);
+    jl_safe_reader_close(&recorder->reader);
     jl_map_deinit(&recorder->threads);
     jl_map_deinit(&recorder->unknown_pages);
     jl_map_deinit(&recorder->named_codes);

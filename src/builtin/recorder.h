@@ -7,7 +7,7 @@
 
 struct jl_recorder {
     struct jl_profile *profile;
-    struct jl_copier copier;
+    struct jl_safe_reader reader;
     bool is_guest_only;
     size_t memory_limit;
     struct jitlens_profiler_counts counts;

@@ -10,49 +10,50 @@
 
 #include "agent/file.h"
 
-void jl_copier_close(struct jl_copier *copier)
+void jl_safe_reader_close(struct jl_safe_reader *reader)
 {
-    if (copier->has_pipe) {
-        close(copier->pipe[0]);
-        close(copier->pipe[1]);
+    if (reader->has_pipe) {
+        close(reader->pipe[0]);
+        close(reader->pipe[1]);
     }
-    copier->has_pipe = false;
+    reader->has_pipe = false;
 }
 
 #if JL_SAMPLES_ELF
 
 #include <sys/syscall.h>
 
-bool jl_copier_open_pipe(struct jl_copier *copier)
+bool jl_safe_reader_open_pipe(struct jl_safe_reader *reader)
 {
-    copier->has_pipe = pipe2(copier->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
-    for (size_t i = 0; i < 2 && copier->has_pipe; i++)
-        copier->pipe[i] = jl_move_above_standard_streams(copier->pipe[i]);
-    if (copier->has_pipe && (copier->pipe[0] < 0 || copier->pipe[1] < 0))
-        jl_copier_close(copier);
-    return copier->has_pipe;
+    reader->has_pipe = pipe2(reader->pipe, O_CLOEXEC | O_NONBLOCK) == 0;
+    for (size_t i = 0; i < 2 && reader->has_pipe; i++)
+        reader->pipe[i] = jl_move_above_standard_streams(reader->pipe[i]);
+    if (reader->has_pipe && (reader->pipe[0] < 0 || reader->pipe[1] < 0))
+        jl_safe_reader_close(reader);
+    return reader->has_pipe;
 }
 
 /* Bare system calls, because read() and write() would act on a pending cancellation. */
-bool jl_copier_read_by_pipe(const struct jl_copier *copier, uint64_t address, void *out,
-                            size_t size)
+bool jl_safe_reader_read_by_pipe(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                                 size_t size)
 {
-    bool is_written = syscall(SYS_write, copier->pipe[1], address, size) == (long)size;
+    bool is_written = syscall(SYS_write, reader->pipe[1], address, size) == (long)size;
     /* A write that failed may still have left a part in the pipe. */
-    return syscall(SYS_read, copier->pipe[0], out, size) == (long)size && is_written;
+    return syscall(SYS_read, reader->pipe[0], out, size) == (long)size && is_written;
 }
 
 #elif JL_SAMPLES == JL_SAMPLES_NOWHERE
 
-bool jl_copier_open(struct jl_copier *copier)
+bool jl_safe_reader_open(struct jl_safe_reader *reader)
 {
-    (void)copier;
+    (void)reader;
     return true;
 }
 
-bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                         size_t size)
 {
-    (void)copier, (void)address, (void)out, (void)size;
+    (void)reader, (void)address, (void)out, (void)size;
     return false;
 }
 

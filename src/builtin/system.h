@@ -36,7 +36,7 @@ struct jl_thread_source {
     size_t listing_size;
 };
 
-enum jl_thread_state {
+enum jl_run_state {
     JL_THREAD_RUNS,      /* or may have been running until the caller woke */
     JL_THREAD_IS_QUEUED, /* it lost another CPU some time ago, or is waking */
     JL_THREAD_SLEEPS,
@@ -60,8 +60,8 @@ bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_coun
 bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time);
 
 /* cpu_time has just been read. */
-enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
-                                     const struct jl_listed_thread *thread, uint64_t cpu_time);
+enum jl_run_state jl_thread_state(struct jl_thread_source *source,
+                                  const struct jl_listed_thread *thread, uint64_t cpu_time);
 
 /*
  * Where the system will not say, the answer is has_run_unanswered: whether the thread has run with
@@ -99,22 +99,23 @@ void jl_registers_of_context(const void *context, struct jl_registers *registers
 
 /*
  * Has the kernel copy this process's memory, so that a bad address is an error and not a fault,
- * even if another thread unmaps it meanwhile. One thread at a time may use a copier.
+ * even if another thread unmaps it meanwhile. One thread at a time may use a reader.
  */
-struct jl_copier {
+struct jl_safe_reader {
     bool has_pipe;
     int pipe[2];
 };
 
-bool jl_copier_open(struct jl_copier *copier); /* false: see errno */
-void jl_copier_close(struct jl_copier *copier);
+bool jl_safe_reader_open(struct jl_safe_reader *reader); /* false: see errno */
+void jl_safe_reader_close(struct jl_safe_reader *reader);
 
 /* All or nothing, of at most JL_SMALLEST_PAGE bytes. Safe in a signal handler, but for errno. */
-bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size);
+bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                         size_t size);
 
 /* The way that needs only POSIX, for the files of the systems. */
-bool jl_copier_open_pipe(struct jl_copier *copier);
-bool jl_copier_read_by_pipe(const struct jl_copier *copier, uint64_t address, void *out,
-                            size_t size);
+bool jl_safe_reader_open_pipe(struct jl_safe_reader *reader);
+bool jl_safe_reader_read_by_pipe(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                                 size_t size);
 
 #endif

@@ -178,8 +178,8 @@ bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time)
     return true;
 }
 
-enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
-                                     const struct jl_listed_thread *thread, uint64_t cpu_time)
+enum jl_run_state jl_thread_state(struct jl_thread_source *source,
+                                  const struct jl_listed_thread *thread, uint64_t cpu_time)
 {
     (void)source, (void)cpu_time;
     return thread->is_runnable ? JL_THREAD_RUNS : JL_THREAD_SLEEPS;
@@ -194,14 +194,15 @@ void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES])
     pthread_getname_np(pthread_self(), name, JL_THREAD_NAME_BYTES);
 }
 
-bool jl_copier_open(struct jl_copier *copier)
+bool jl_safe_reader_open(struct jl_safe_reader *reader)
 {
-    return jl_copier_open_pipe(copier);
+    return jl_safe_reader_open_pipe(reader);
 }
 
-bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                         size_t size)
 {
-    return jl_copier_read_by_pipe(copier, address, out, size);
+    return jl_safe_reader_read_by_pipe(reader, address, out, size);
 }
 
 #endif

@@ -190,8 +190,8 @@ bool jl_threads_of_host_ended(struct jl_thread_source *source, unsigned own_coun
            number_in_state_fields(fields, FIELDS_FROM_STATE_TO_THREADS) == own_count + 1;
 }
 
-enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
-                                     const struct jl_listed_thread *thread, uint64_t cpu_time)
+enum jl_run_state jl_thread_state(struct jl_thread_source *source,
+                                  const struct jl_listed_thread *thread, uint64_t cpu_time)
 {
     char text[1024];
     uint64_t later;
@@ -288,23 +288,24 @@ void jl_registers_of_context(const void *context, struct jl_registers *registers
 #endif
 }
 
-bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                         size_t size)
 {
-    if (copier->has_pipe)
-        return jl_copier_read_by_pipe(copier, address, out, size);
+    if (reader->has_pipe)
+        return jl_safe_reader_read_by_pipe(reader, address, out, size);
     /* By this thread's id, since the main thread may have ended. */
     struct iovec to = {out, size}, from = {(void *)address, size};
     return syscall(SYS_process_vm_readv, jl_thread_own_id(), &to, 1L, &from, 1L, 0L) == (long)size;
 }
 
 /* A seccomp filter might kill for process_vm_readv, but none minds a pipe. */
-bool jl_copier_open(struct jl_copier *copier)
+bool jl_safe_reader_open(struct jl_safe_reader *reader)
 {
     char original = 0, copy;
-    copier->has_pipe = false;
-    if (prctl(PR_GET_SECCOMP) == 0 && jl_copier_read(copier, (uintptr_t)&original, &copy, 1))
+    reader->has_pipe = false;
+    if (prctl(PR_GET_SECCOMP) == 0 && jl_safe_reader_read(reader, (uintptr_t)&original, &copy, 1))
         return true;
-    return jl_copier_open_pipe(copier);
+    return jl_safe_reader_open_pipe(reader);
 }
 
 #endif

@@ -68,8 +68,8 @@ bool jl_thread_cpu_time(const struct jl_listed_thread *thread, uint64_t *time)
     return true;
 }
 
-enum jl_thread_state jl_thread_state(struct jl_thread_source *source,
-                                     const struct jl_listed_thread *thread, uint64_t cpu_time)
+enum jl_run_state jl_thread_state(struct jl_thread_source *source,
+                                  const struct jl_listed_thread *thread, uint64_t cpu_time)
 {
     thread_basic_info_data_t info;
     (void)source, (void)cpu_time;
@@ -124,16 +124,17 @@ void jl_registers_of_context(const void *context, struct jl_registers *registers
 #endif
 }
 
-bool jl_copier_open(struct jl_copier *copier)
+bool jl_safe_reader_open(struct jl_safe_reader *reader)
 {
-    copier->has_pipe = false;
+    reader->has_pipe = false;
     return true;
 }
 
-bool jl_copier_read(const struct jl_copier *copier, uint64_t address, void *out, size_t size)
+bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,
+                         size_t size)
 {
     vm_size_t copied = 0;
-    (void)copier;
+    (void)reader;
     return vm_read_overwrite(mach_task_self(), address, size, (vm_address_t)out, &copied) ==
                KERN_SUCCESS &&
            copied == size;

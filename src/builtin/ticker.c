@@ -16,7 +16,7 @@ enum {
     LONGEST_NAP = 10000000,
     TIME_BETWEEN_ROUNDS = 20000000, /* of listing the threads and collecting the samples */
     REQUESTS_BETWEEN_ROUNDS = 256,
-    MOST_PERIODS_CARRIED = 16,
+    MAX_PERIODS_CARRIED = 16,
     OWN_THREADS = 2,
     FEW_THREADS = 32,
     TICKS_UNTIL_IDLE = 64,
@@ -237,13 +237,12 @@ static void tick_by_cpu_time(struct jl_ticker *ticker, struct ticked_thread *thr
     if (!used || thread->debt <= 0)
         return;
     int64_t periods = JL_MAX(thread->debt / period, 1);
-    enum jl_thread_state state =
-        jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
+    enum jl_run_state state = jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
     if (state == JL_THREAD_RUNS || (state == JL_THREAD_STATE_UNKNOWN && ticker->source.is_partial &&
                                     (int64_t)used > period * 3 / 4)) {
         request_sample(ticker, thread, (uint64_t)periods, false, true);
     } else {
-        periods = JL_MAX(periods - MOST_PERIODS_CARRIED, 0);
+        periods = JL_MAX(periods - MAX_PERIODS_CARRIED, 0);
         note_unsampled(ticker, thread, (uint64_t)periods, false, "ran between ticks");
     }
     thread->debt -= periods * period;
@@ -252,8 +251,7 @@ static void tick_by_cpu_time(struct jl_ticker *ticker, struct ticked_thread *thr
 static void tick_by_wall_time(struct jl_ticker *ticker, struct ticked_thread *thread, uint64_t used,
                               uint64_t periods)
 {
-    enum jl_thread_state state =
-        jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
+    enum jl_run_state state = jl_thread_state(&ticker->source, &thread->listed, thread->cpu_time);
     bool is_waiting = state == JL_THREAD_STATE_UNKNOWN ? used < ticker->plan.period / 4
                                                        : state == JL_THREAD_SLEEPS;
     request_sample(ticker, thread, periods, is_waiting, used != 0);

@@ -34,7 +34,7 @@ struct known_site {
 
 struct jl_walker {
     struct jl_code_space *space;
-    struct jl_copier copier;
+    struct jl_safe_reader reader;
     struct jl_memory stack_memory, code_memory;
     struct jl_code_reader code;
     struct jl_walk walk;
@@ -50,7 +50,7 @@ struct jl_walker {
 static bool read_own_code(void *context, uint64_t address, void *out, size_t size)
 {
     const struct jl_walker *walker = context;
-    return jl_copier_read(&walker->copier, address, out, size);
+    return jl_safe_reader_read(&walker->reader, address, out, size);
 }
 
 /* One copy of the rest of a page serves all the frames in it. */
@@ -80,7 +80,7 @@ static struct jl_region *find_live_region(struct jl_walker *walker, uint64_t add
         return region;
     const struct jl_region **checked = &walker->loaded_images[region->serial % IMAGES_REMEMBERED];
     if (*checked != region &&
-        !jl_image_is_loaded((const struct jl_loaded_image *)region, &walker->copier))
+        !jl_image_is_loaded((const struct jl_loaded_image *)region, &walker->reader))
         return NULL;
     *checked = region;
     return region;
@@ -155,11 +155,11 @@ static bool is_at_start_of_program(struct jl_walker *walker)
 {
 #if JL_SAMPLES == JL_SAMPLES_LINUX
     enum {
-        MOST_WORDS_OF_START_UP = 16
+        MAX_WORDS_OF_START_UP = 16
     };
     const struct jl_memory *memory = &walker->stack_memory;
     uint64_t at = jl_walk_sp(&walker->walk), count = 0, word, last;
-    for (unsigned i = 0; i < MOST_WORDS_OF_START_UP && jl_memory_word(memory, at, &word); i++) {
+    for (unsigned i = 0; i < MAX_WORDS_OF_START_UP && jl_memory_word(memory, at, &word); i++) {
         if (word == (uintptr_t)program_invocation_name && count && count < INT32_MAX &&
             jl_memory_word(memory, at + 8 * count, &last) && !last)
             return true;
@@ -228,7 +228,7 @@ struct jl_found_stack jl_walker_walk(struct jl_walker *walker, const struct jl_r
 struct jl_walker *jl_walker_create(struct jl_code_space *space)
 {
     struct jl_walker *walker = calloc(1, sizeof *walker);
-    if (!walker || !jl_copier_open(&walker->copier)) {
+    if (!walker || !jl_safe_reader_open(&walker->reader)) {
         errno = walker ? errno : ENOMEM;
         free(walker);
         return NULL;
@@ -245,7 +245,7 @@ struct jl_walker *jl_walker_create(struct jl_code_space *space)
 void jl_walker_destroy(struct jl_walker *walker)
 {
     if (walker)
-        jl_copier_close(&walker->copier);
+        jl_safe_reader_close(&walker->reader);
     free(walker);
 }
 

@@ -70,7 +70,8 @@ static void announce(const struct jl_arguments *arguments, struct jl_server *ser
     free(url);
 }
 
-static int serve(const struct jl_arguments *arguments, const struct jl_site *site, uint16_t port)
+static int serve(const struct jl_arguments *arguments, const struct jl_web_site *site,
+                 uint16_t port)
 {
     /* Blocked before the server's thread starts, so that only sigwait takes them. */
     sigset_t stops;
@@ -95,7 +96,7 @@ static int view_profile(const struct jl_arguments *arguments, const struct jl_pr
     if (!served.sources)
         return JL_EXIT_FAILURE;
     served.disassembler = jl_disassembler_create(profile);
-    struct jl_site site = {jl_answer_viewer, &served, NULL};
+    struct jl_web_site site = {jl_answer_viewer, &served, NULL};
     struct jl_sink sink;
     jl_sink_init_memory(&sink, &served.document);
     if (jl_option_text(arguments, "firefox")) {

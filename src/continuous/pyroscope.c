@@ -11,11 +11,11 @@
 #include "views/pprof.h"
 
 enum {
-    MOST_SAMPLES = 16000,
+    MAX_SAMPLES = 16000,
     /* The rate limiter holds 2 MiB for all of a tenant's hosts, and never admits more at once. */
-    MOST_BYTES = 512 << 10,
+    MAX_BYTES = 512 << 10,
     DEEPEST_STACK = 1000,
-    MOST_LABELS = 16, /* of 30 on a series; the server adds its own */
+    MAX_LABELS = 16, /* of 30 on a series; the server adds its own */
     LONGEST_LABEL = 1024
 };
 
@@ -67,7 +67,7 @@ static bool check_label(const struct jl_words *labels, size_t nth, struct jl_err
         if (strncmp(labels->items[i], label, name_length + 1) == 0)
             return JL_FAIL(error, "the label %.*s is given twice", (int)name_length, label);
     }
-    return nth < MOST_LABELS || JL_FAIL(error, "at most %d labels can be given", MOST_LABELS);
+    return nth < MAX_LABELS || JL_FAIL(error, "at most %d labels can be given", MAX_LABELS);
 }
 
 static void write_plain_name(struct jl_sink *sink, const char *name)
@@ -116,18 +116,18 @@ static void spool_parts(struct jl_spool *spool, const char *query, struct jl_ppr
     uint64_t start = shifted.facts.start_unix_time, part = 0;
     struct jl_buffer body = {0};
     pprof.profile = &shifted;
-    for (size_t first = 0, most = MOST_SAMPLES; first < pprof.samples.count;) {
+    for (size_t first = 0, most = MAX_SAMPLES; first < pprof.samples.count;) {
         size_t count = JL_MIN(most, pprof.samples.count - first);
         shifted.facts.start_unix_time = start + part * JL_MILLISECOND;
         body.size = 0;
         jl_pprof_encode(&pprof, first, count, &body);
-        if (body.size > MOST_BYTES && count > 1) {
+        if (body.size > MAX_BYTES && count > 1) {
             most = count / 2;
             continue;
         }
         jl_spool_add(spool, start, part++, query, &body);
         first += count;
-        most = body.size < MOST_BYTES / 4 ? JL_MIN(2 * most, MOST_SAMPLES) : most;
+        most = body.size < MAX_BYTES / 4 ? JL_MIN(2 * most, MAX_SAMPLES) : most;
     }
     jl_buffer_deinit(&body);
 }

@@ -10,7 +10,7 @@
 enum {
     FIREFOX_COMPILE_CATEGORY = JL_TIER_COUNT,
     FIREFOX_MARKER_CATEGORY,
-    FIREFOX_MOST_WAIT_PIECES = 64,
+    FIREFOX_MAX_WAIT_PIECES = 64,
     FIREFOX_VISIBLE_THREADS = 16
 };
 
@@ -173,7 +173,7 @@ enum firefox_sample_column {
 static uint32_t firefox_pieces_of(const struct jl_sample *sample)
 {
     bool is_long_wait = sample->flags & JL_SAMPLE_WAITING && sample->count > 1;
-    return is_long_wait ? JL_MIN(sample->count, FIREFOX_MOST_WAIT_PIECES) : 1;
+    return is_long_wait ? JL_MIN(sample->count, FIREFOX_MAX_WAIT_PIECES) : 1;
 }
 
 static uint64_t firefox_sample_cell(const struct firefox_writer *writer,

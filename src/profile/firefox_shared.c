@@ -12,7 +12,7 @@ enum {
 };
 
 enum {
-    FIREFOX_MOST_COLUMNS = 10,
+    FIREFOX_MAX_COLUMNS = 10,
     FIREFOX_LIBRARY_RESOURCE = 1,
     FIREFOX_FUNCTION_IS_JS = 1, /* three columns of the function table */
     FIREFOX_FUNCTION_RESOURCE = 3,
@@ -22,7 +22,7 @@ enum {
 static const struct firefox_layout {
     const char *name;
     size_t width;
-    const char *columns[FIREFOX_MOST_COLUMNS];
+    const char *columns[FIREFOX_MAX_COLUMNS];
 } firefox_layouts[JL_FIREFOX_TABLE_COUNT] = {
     [JL_FIREFOX_STACKS] = {"stackTable", 2, {"frame", "prefix"}},
     [JL_FIREFOX_FRAMES] = {"frameTable",

@@ -99,8 +99,8 @@ bool jl_inserter_flush(struct jl_inserter *inserter)
     return inserter->status == SQLITE_OK;
 }
 
-void jl_insert_row(struct jl_inserter *inserter, enum jl_table table, const struct jl_cell *cells,
-                   size_t count)
+void jl_insert_row(struct jl_inserter *inserter, enum jl_store_table table,
+                   const struct jl_cell *cells, size_t count)
 {
     if (table != inserter->table || inserter->row_count == JL_ROWS_IN_BATCH)
         jl_inserter_flush(inserter);

@@ -22,22 +22,22 @@ struct jl_cell {
 
 enum {
     JL_ROWS_IN_BATCH = 32,
-    JL_MOST_COLUMNS = 11
+    JL_MAX_COLUMNS = 11
 };
 
 struct jl_inserter {
     sqlite3 *database;
     int status; /* SQLITE_OK, or the first failure */
     sqlite3_stmt *single[JL_TABLE_COUNT], *batch[JL_TABLE_COUNT];
-    enum jl_table table;
+    enum jl_store_table table;
     size_t column_count, row_count;
-    struct jl_cell cells[JL_ROWS_IN_BATCH * JL_MOST_COLUMNS];
+    struct jl_cell cells[JL_ROWS_IN_BATCH * JL_MAX_COLUMNS];
     sqlite3_stmt *last_run; /* it keeps these bindings, and many cells repeat */
-    struct jl_cell bound[JL_ROWS_IN_BATCH * JL_MOST_COLUMNS];
+    struct jl_cell bound[JL_ROWS_IN_BATCH * JL_MAX_COLUMNS];
 };
 
-void jl_insert_row(struct jl_inserter *inserter, enum jl_table table, const struct jl_cell *cells,
-                   size_t count);
+void jl_insert_row(struct jl_inserter *inserter, enum jl_store_table table,
+                   const struct jl_cell *cells, size_t count);
 #define JL_INSERT(inserter, table, ...)                             \
     jl_insert_row(inserter, table, (struct jl_cell[]){__VA_ARGS__}, \
                   JL_COUNT_OF(((struct jl_cell[]){__VA_ARGS__})))

@@ -66,13 +66,13 @@ static uint32_t take_string(struct reader *reader)
     return jl_profile_substring(reader->profile, text, size);
 }
 
-static uint32_t find_row(const struct reader *reader, enum jl_table table, uint64_t id)
+static uint32_t find_row(const struct reader *reader, enum jl_store_table table, uint64_t id)
 {
     return (uint32_t)(id <= reader->ids_as_rows[table] ? id
                                                        : jl_map_get(&reader->row_of_id[table], id));
 }
 
-static uint32_t row_for(struct reader *reader, enum jl_table table, uint64_t id)
+static uint32_t row_for(struct reader *reader, enum jl_store_table table, uint64_t id)
 {
     uint32_t row = find_row(reader, table, id);
     if (id && !row)
@@ -80,7 +80,7 @@ static uint32_t row_for(struct reader *reader, enum jl_table table, uint64_t id)
     return row;
 }
 
-static uint32_t take_reference(struct reader *reader, enum jl_table table)
+static uint32_t take_reference(struct reader *reader, enum jl_store_table table)
 {
     return row_for(reader, table, take_id(reader));
 }
@@ -94,7 +94,7 @@ static uint32_t take_stack(struct reader *reader)
     return stack;
 }
 
-static void name_row(struct reader *reader, enum jl_table table, uint64_t id, uint32_t row)
+static void name_row(struct reader *reader, enum jl_store_table table, uint64_t id, uint32_t row)
 {
     if (id == row && id == reader->ids_as_rows[table] + UINT64_C(1))
         reader->ids_as_rows[table]++;
@@ -340,14 +340,14 @@ static void (*const row_readers[JL_TABLE_COUNT])(struct reader *, uint64_t id) =
     [JL_TABLE_MARKERS] = read_marker,
 };
 
-static void note_damage(struct reader *reader, enum jl_table table, const char *what)
+static void note_damage(struct reader *reader, enum jl_store_table table, const char *what)
 {
     struct jl_damage *damage = reader->damage;
     if (!damage->first[0])
         snprintf(damage->first, sizeof damage->first, "table %s: %s", jl_tables[table].name, what);
 }
 
-static void read_table(struct reader *reader, sqlite3 *database, enum jl_table table)
+static void read_table(struct reader *reader, sqlite3 *database, enum jl_store_table table)
 {
     const struct jl_table_layout *layout = &jl_tables[table];
     const char *added = reader->version >= 2 && layout->added_in_2 ? layout->added_in_2 : "";
@@ -389,7 +389,7 @@ void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
     JL_PUSH(&reader.stack_of_id, 0);
     JL_PUSH(&reader.stack_depths, 0);
     for (int table = 0; table < JL_TABLE_COUNT; table++)
-        read_table(&reader, database, (enum jl_table)table);
+        read_table(&reader, database, (enum jl_store_table)table);
     if (version < 2)
         complete_version_1(profile);
     for (int table = 0; table < JL_TABLE_COUNT; table++)

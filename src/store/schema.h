@@ -11,7 +11,7 @@ enum {
 };
 
 /* In the order of writing and reading: each refers only to those before it. */
-enum jl_table {
+enum jl_store_table {
     JL_TABLE_RECORDING,
     JL_TABLE_UNWIND_METHODS,
     JL_TABLE_NOTES,

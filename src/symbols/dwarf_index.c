@@ -19,7 +19,7 @@ struct inlined_range {
     Dwarf_Die call;
 };
 
-struct function {
+struct dwarf_function {
     Dwarf_Die die;
     bool is_read;
     JL_ARRAY(struct inlined_range) inlined;
@@ -33,7 +33,7 @@ struct unit {
     struct jl_elf *split_file;
     Dwarf *split;
     uint64_t base_address;
-    JL_ARRAY(struct function) functions;
+    JL_ARRAY(struct dwarf_function) functions;
     struct jl_ranges function_ranges;
 };
 
@@ -189,7 +189,7 @@ static void add_functions(struct unit *unit, Dwarf_Die *scope, int levels)
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram &&
             add_ranges(&unit->function_ranges, unit, &die, unit->functions.count))
-            JL_PUSH(&unit->functions, (struct function){die});
+            JL_PUSH(&unit->functions, (struct dwarf_function){die});
         if (levels && may_hold_functions(tag))
             add_functions(unit, &die, levels - 1);
     }
@@ -228,8 +228,8 @@ static bool open_packaged_unit(struct jl_dwarf_index *index, struct unit *unit, 
     return true;
 }
 
-static struct function *function_at(struct jl_dwarf_index *index, struct unit *unit,
-                                    uint64_t address)
+static struct dwarf_function *function_at(struct jl_dwarf_index *index, struct unit *unit,
+                                          uint64_t address)
 {
     if (!unit->is_read) {
         unit->is_read = true;
@@ -244,8 +244,8 @@ static struct function *function_at(struct jl_dwarf_index *index, struct unit *u
     return range ? &unit->functions.items[range->item] : NULL;
 }
 
-static void add_inlined_calls(const struct unit *unit, struct function *function, Dwarf_Die *scope,
-                              void *caller, int levels)
+static void add_inlined_calls(const struct unit *unit, struct dwarf_function *function,
+                              Dwarf_Die *scope, void *caller, int levels)
 {
     Dwarf_Die die;
     for (int last = dwarf_child(scope, &die); levels && !last; last = dwarf_siblingof(&die, &die)) {
@@ -295,7 +295,7 @@ bool jl_dwarf_index_function(struct jl_dwarf_index *index, uint64_t address,
 {
     const struct jl_item_range *range = jl_ranges_find(&index->unit_ranges, address);
     struct unit *unit = range ? &index->units.items[range->item] : NULL;
-    struct function *function = unit ? function_at(index, unit, address) : NULL;
+    struct dwarf_function *function = unit ? function_at(index, unit, address) : NULL;
     struct jl_source_frame frame = {0};
     if (function)
         jl_dwarf_describe(&index->names, &function->die, &frame);
@@ -313,7 +313,7 @@ size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,
     if (!range || !capacity)
         return 0;
     struct unit *unit = &index->units.items[range->item];
-    struct function *function = function_at(index, unit, address);
+    struct dwarf_function *function = function_at(index, unit, address);
     frames[0] = (struct jl_source_frame){0};
     if (!function)
         return read_line(index, unit, address, frames);

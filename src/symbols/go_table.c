@@ -27,7 +27,7 @@ struct jl_go_table {
 };
 
 /* runtime._func. Tables of values by pc are given as offsets, and 0 stands for none. */
-struct function {
+struct go_function {
     uint64_t entry, limit; /* the limit is the next one's entry */
     uint32_t name, frame_sizes, files, lines, inline_indexes;
     uint32_t unit, start_line, inline_tree;
@@ -80,9 +80,9 @@ static uint64_t entry_of(const struct jl_go_module *module, uint64_t index)
 }
 
 static bool read_function(const struct jl_go_module *module, uint64_t index,
-                          struct function *function)
+                          struct go_function *function)
 {
-    *function = (struct function){entry_of(module, index), entry_of(module, index + 1)};
+    *function = (struct go_function){entry_of(module, index), entry_of(module, index + 1)};
     struct jl_cursor record = module->functions;
     uint32_t pcdata_count;
     uint8_t funcdata_count;
@@ -104,7 +104,7 @@ static bool read_function(const struct jl_go_module *module, uint64_t index,
 }
 
 static bool find_function(const struct jl_go_module *module, uint64_t address,
-                          struct function *function)
+                          struct go_function *function)
 {
     uint64_t low = 0, high = module->function_count;
     while (high - low > 1) {
@@ -164,7 +164,7 @@ static const char *name_at(struct jl_go_table *table, uint32_t offset)
 }
 
 /* The table of frame sizes ends with the code, where the padding begins. */
-static uint64_t size_of(struct jl_go_table *table, const struct function *function)
+static uint64_t size_of(struct jl_go_table *table, const struct go_function *function)
 {
     uint64_t size = jl_map_get(&table->sizes, function->entry);
     if (size)
@@ -179,7 +179,7 @@ static uint64_t size_of(struct jl_go_table *table, const struct function *functi
 
 bool jl_go_symbol_at(struct jl_go_table *table, uint64_t address, struct jl_symbol *symbol)
 {
-    struct function function;
+    struct go_function function;
     if (!find_function(&table->module, address, &function))
         return false;
     struct jl_symbol found = {function.entry, size_of(table, &function),
@@ -192,7 +192,7 @@ bool jl_go_symbol_at(struct jl_go_table *table, uint64_t address, struct jl_symb
 
 bool jl_go_frame_at(const struct jl_go_table *table, uint64_t address, struct jl_go_frame *frame)
 {
-    struct function function;
+    struct go_function function;
     struct pc_value size;
     if (!find_function(&table->module, address, &function) ||
         !find_value(&table->module, function.frame_sizes, address - function.entry, &size) ||
@@ -205,7 +205,7 @@ bool jl_go_frame_at(const struct jl_go_table *table, uint64_t address, struct jl
 }
 
 static bool read_call(const struct jl_go_module *module, struct jl_cursor funcdata,
-                      const struct function *function, int32_t index, struct inlined_call *call)
+                      const struct go_function *function, int32_t index, struct inlined_call *call)
 {
     size_t size = module->has_start_lines ? 16 : 20, before_name = module->has_start_lines ? 4 : 12;
     *call = (struct inlined_call){0};
@@ -223,7 +223,7 @@ static bool holds_inline_trees(const struct jl_go_module *module, struct jl_curs
         FUNCTIONS_CHECKED = 16
     };
     size_t checked = 0;
-    struct function function;
+    struct go_function function;
     for (uint64_t i = 0; i < module->function_count && checked < FUNCTIONS_CHECKED; i++) {
         if (!read_function(module, i, &function) || !function.inline_indexes)
             continue;
@@ -250,7 +250,7 @@ static void find_funcdata(struct jl_go_table *table)
     }
 }
 
-static const char *file_at(const struct jl_go_module *module, const struct function *function,
+static const char *file_at(const struct jl_go_module *module, const struct go_function *function,
                            uint64_t offset)
 {
     int32_t file = value_at(module, function->files, offset);
@@ -258,7 +258,7 @@ static const char *file_at(const struct jl_go_module *module, const struct funct
     return file < 0 ? NULL : text_at(module->files, number_at(module->units, position, NO_OFFSET));
 }
 
-static uint32_t line_at(const struct jl_go_module *module, const struct function *function,
+static uint32_t line_at(const struct jl_go_module *module, const struct go_function *function,
                         uint64_t offset)
 {
     int32_t line = value_at(module, function->lines, offset);
@@ -269,7 +269,7 @@ size_t jl_go_source_at(struct jl_go_table *table, uint64_t address, struct jl_so
                        size_t capacity)
 {
     const struct jl_go_module *module = &table->module;
-    struct function function;
+    struct go_function function;
     if (!capacity || !find_function(module, address, &function) || !function.lines)
         return 0;
     if (!table->has_sought_funcdata)

@@ -35,7 +35,7 @@ enum {
 };
 
 enum {
-    MOST_REMEMBERED_ROWS = 6
+    MAX_REMEMBERED_ROWS = 6
 };
 
 struct cfi_row {
@@ -51,7 +51,7 @@ struct cfi_machine {
     struct jl_cfi_entry entry;
     struct jl_cursor code;
     uint64_t next_address;
-    struct cfi_row row, initial, remembered[MOST_REMEMBERED_ROWS];
+    struct cfi_row row, initial, remembered[MAX_REMEMBERED_ROWS];
     size_t remembered_count;
 };
 
@@ -227,7 +227,7 @@ static bool run_cfi_instruction(struct cfi_machine *machine, uint8_t opcode)
     case CFI_DEF_CFA_EXPRESSION:
         return take_expression(machine, false, &machine->row.cfa);
     case CFI_REMEMBER_STATE:
-        if (machine->remembered_count == MOST_REMEMBERED_ROWS)
+        if (machine->remembered_count == MAX_REMEMBERED_ROWS)
             return false;
         machine->remembered[machine->remembered_count++] = machine->row;
         return true;

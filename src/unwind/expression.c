@@ -49,7 +49,7 @@ enum {
 
 enum {
     EXPRESSION_STACK_DEPTH = 16,
-    EXPRESSION_MOST_STEPS = 512
+    EXPRESSION_MAX_STEPS = 512
 };
 
 /* Decoding turns every constant into OP_CONSTU and every register form into OP_BREGX. */
@@ -296,7 +296,7 @@ enum jl_ending jl_expression_evaluate(struct jl_cursor code, struct jl_walk *wal
         push_value(&state, *cfa);
     for (unsigned steps = 0; jl_cursor_left(&state.code); steps++) {
         struct operation operation;
-        if (steps == EXPRESSION_MOST_STEPS || !take_operation(&state.code, &operation))
+        if (steps == EXPRESSION_MAX_STEPS || !take_operation(&state.code, &operation))
             return JL_END_NO_RULE;
         if (operation.code != OP_DEREF && operation.code != OP_DEREF_SIZE) {
             if (!apply_operation(&state, &operation))

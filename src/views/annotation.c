@@ -217,7 +217,7 @@ void jl_disassemble(struct jl_disassembler *disassembler, uint32_t row,
         const char *text = jl_arena_string(&disassembly->texts, decoded.text, strlen(decoded.text));
         JL_MUST(text);
         JL_PUSH(&disassembly->instructions,
-                (struct jl_instruction){offset, decoded.size, decoded.jump, text});
+                (struct jl_listed_instruction){offset, decoded.size, decoded.jump, text});
     }
 }
 

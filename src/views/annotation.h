@@ -9,15 +9,15 @@
 
 #define JL_NO_JUMP UINT32_MAX
 
-struct jl_instruction {
+struct jl_listed_instruction {
     uint32_t offset, size; /* in the code; a location belongs to the one that covers its offset */
     uint32_t jump;         /* the offset in this code that it may branch to, or JL_NO_JUMP */
     const char *text;      /* clean; Intel syntax, with the names of known targets */
 };
 
 struct jl_disassembly {
-    JL_ARRAY(struct jl_instruction) instructions; /* in order, with no holes */
-    const char *refusal;                          /* if there are none: why */
+    JL_ARRAY(struct jl_listed_instruction) instructions; /* in order, with no holes */
+    const char *refusal;                                 /* if there are none: why */
     struct jl_arena texts;
 };
 

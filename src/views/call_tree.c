@@ -9,7 +9,7 @@ enum {
     COMFORTABLE_LINES = 100,
     DEEPEST_INDENT = 60,
     FEWEST_FOLDED_FRAMES = 8,
-    MOST_NAMES_IN_FOLD = 3
+    MAX_NAMES_IN_FOLD = 3
 };
 
 /* Of the inverted tree, only the nodes and the approximate totals are filled in. */
@@ -151,7 +151,7 @@ static void print_fold(const struct printer *printer, const struct line *first, 
         if (jl_map_get(&is_met, function))
             continue;
         JL_MUST(jl_map_put(&is_met, function, true));
-        if (++functions > MOST_NAMES_IN_FOLD)
+        if (++functions > MAX_NAMES_IN_FOLD)
             continue;
         char *longer = jl_must_format("%s%s %s", text, functions > 1 ? "," : "",
                                       jl_function_name(printer->hot->profile, function));
@@ -159,8 +159,8 @@ static void print_fold(const struct printer *printer, const struct line *first, 
         text = longer;
     }
     char after[48] = "]";
-    if (functions > MOST_NAMES_IN_FOLD)
-        snprintf(after, sizeof after, " and %zu more]", functions - MOST_NAMES_IN_FOLD);
+    if (functions > MAX_NAMES_IN_FOLD)
+        snprintf(after, sizeof after, " and %zu more]", functions - MAX_NAMES_IN_FOLD);
     print_lines_as(printer, first, count, text, after);
     jl_map_deinit(&is_met);
     free(text);

@@ -10,7 +10,7 @@ enum {
     LINES_OF_CONTEXT = 3,
     INSTRUCTIONS_OF_CONTEXT = 5,
     LONGEST_WHOLE_CODE = 150, /* instructions */
-    MOST_VERSIONS = 8,
+    MAX_VERSIONS = 8,
     LONGEST_SOURCE_LINE = 200,
     TAB_WIDTH = 4
 };
@@ -31,7 +31,7 @@ static void print_columns(const struct page *page, const char *position)
     jl_print_line(page->out, "%7s %7s %7s %7s", "share", "self", "total", position);
 }
 
-static void print_counted(const struct page *page, struct jl_place counts, const char *position,
+static void print_counted(const struct page *page, struct jl_hot_place counts, const char *position,
                           const char *text, const char *remark)
 {
     char before[128];
@@ -52,7 +52,7 @@ static void print_elision(const struct page *page)
     jl_print_line(page->out, "%31s", "...");
 }
 
-static void print_source_line(const struct page *page, struct jl_place counts, uint64_t number,
+static void print_source_line(const struct page *page, struct jl_hot_place counts, uint64_t number,
                               const char *text)
 {
     char position[24], clean[LONGEST_SOURCE_LINE];
@@ -70,9 +70,9 @@ static bool is_near(uint64_t line, uint32_t other)
 }
 
 /* Returns the first of the places that lies past the text's end. */
-static const struct jl_place *print_source_text(const struct page *page, const char *text,
-                                                uint32_t start, const struct jl_place *next,
-                                                const struct jl_place *end)
+static const struct jl_hot_place *print_source_text(const struct page *page, const char *text,
+                                                    uint32_t start, const struct jl_hot_place *next,
+                                                    const struct jl_hot_place *end)
 {
     uint32_t previous = 0;
     uint64_t last_shown = 0;
@@ -83,7 +83,7 @@ static const struct jl_place *print_source_text(const struct page *page, const c
             (next < end && is_near(line, (uint32_t)next->key))) {
             if (last_shown && last_shown + 1 < line)
                 print_elision(page);
-            print_source_line(page, is_sampled ? *next : (struct jl_place){0}, line, text);
+            print_source_line(page, is_sampled ? *next : (struct jl_hot_place){0}, line, text);
             last_shown = line;
         }
         if (is_sampled)
@@ -94,8 +94,8 @@ static const struct jl_place *print_source_text(const struct page *page, const c
     return next;
 }
 
-static void print_file(const struct page *page, const struct jl_place *first,
-                       const struct jl_place *end)
+static void print_file(const struct page *page, const struct jl_hot_place *first,
+                       const struct jl_hot_place *end)
 {
     const struct jl_function *function = &page->profile->functions.items[page->function->function];
     uint32_t file = (uint32_t)(first->key >> 32);
@@ -130,13 +130,13 @@ static void print_lines(const struct page *page)
 }
 
 /* An instruction, and what was sampled in it. */
-struct row {
-    struct jl_place counts; /* its key is one of its locations */
+struct listing_row {
+    struct jl_hot_place counts; /* its key is one of its locations */
     bool is_shown, is_jumped_to;
 };
 
 static void print_instruction(const struct page *page, uint32_t offset, const char *text,
-                              struct row row)
+                              struct listing_row row)
 {
     const struct jl_location *location = &page->profile->locations.items[row.counts.key];
     struct jl_call call = jl_call_at(page->profile, location, location->inline_count);
@@ -155,7 +155,8 @@ static void print_instruction(const struct page *page, uint32_t offset, const ch
     free(remark);
 }
 
-static const struct jl_location *location_of(const struct page *page, const struct jl_place *place)
+static const struct jl_location *location_of(const struct page *page,
+                                             const struct jl_hot_place *place)
 {
     return &page->profile->locations.items[place->key];
 }
@@ -171,17 +172,17 @@ static size_t instruction_at(const struct jl_disassembly *code, uint32_t offset)
     return low;
 }
 
-static struct row *lay_out(const struct page *page, const struct jl_disassembly *code,
-                           const struct jl_place *first, const struct jl_place *end)
+static struct listing_row *lay_out(const struct page *page, const struct jl_disassembly *code,
+                                   const struct jl_hot_place *first, const struct jl_hot_place *end)
 {
     size_t count = code->instructions.count;
-    struct row *rows = jl_must_alloc(count, sizeof *rows);
+    struct listing_row *rows = jl_must_alloc(count, sizeof *rows);
     for (size_t i = 0; i < count; i++) {
         rows[i].is_shown = page->listing->shows_all || count <= LONGEST_WHOLE_CODE;
         if (code->instructions.items[i].jump != JL_NO_JUMP)
             rows[instruction_at(code, code->instructions.items[i].jump)].is_jumped_to = true;
     }
-    for (const struct jl_place *place = first; place < end; place++) {
+    for (const struct jl_hot_place *place = first; place < end; place++) {
         size_t at = instruction_at(code, location_of(page, place)->offset);
         rows[at].counts.key = place->key;
         rows[at].counts.self += place->self;
@@ -194,11 +195,11 @@ static struct row *lay_out(const struct page *page, const struct jl_disassembly 
 }
 
 static void print_instructions(const struct page *page, const struct jl_disassembly *code,
-                               const struct jl_place *first, const struct jl_place *end)
+                               const struct jl_hot_place *first, const struct jl_hot_place *end)
 {
-    struct row *rows = lay_out(page, code, first, end);
+    struct listing_row *rows = lay_out(page, code, first, end);
     for (size_t i = 0; i < code->instructions.count; i++) {
-        const struct jl_instruction *instruction = &code->instructions.items[i];
+        const struct jl_listed_instruction *instruction = &code->instructions.items[i];
         if (rows[i].is_shown)
             print_instruction(page, instruction->offset, instruction->text, rows[i]);
         else if (i == 0 || rows[i - 1].is_shown)
@@ -207,7 +208,7 @@ static void print_instructions(const struct page *page, const struct jl_disassem
     free(rows);
 }
 
-static void print_version_heading(const struct page *page, const struct jl_place *version)
+static void print_version_heading(const struct page *page, const struct jl_hot_place *version)
 {
     const struct jl_code *code = &page->profile->codes.items[version->key];
     bool is_inlined = code->function != page->function->function;
@@ -223,13 +224,13 @@ static void print_version_heading(const struct page *page, const struct jl_place
                      is_inlined ? jl_function_name(page->profile, code->function) : "");
 }
 
-static void print_version(const struct page *page, const struct jl_place *version)
+static void print_version(const struct page *page, const struct jl_hot_place *version)
 {
-    const struct jl_place *first = page->places.locations.items;
-    const struct jl_place *last = first + page->places.locations.count;
+    const struct jl_hot_place *first = page->places.locations.items;
+    const struct jl_hot_place *last = first + page->places.locations.count;
     while (location_of(page, first)->code != version->key)
         first++;
-    const struct jl_place *end = first;
+    const struct jl_hot_place *end = first;
     while (end < last && location_of(page, end)->code == version->key)
         end++;
     print_version_heading(page, version);
@@ -247,7 +248,8 @@ static void print_version(const struct page *page, const struct jl_place *versio
     } else if (row->tier != JL_TIER_INTERPRETED) {
         print_columns(page, "offset");
         for (; first < end; first++)
-            print_instruction(page, location_of(page, first)->offset, "", (struct row){*first});
+            print_instruction(page, location_of(page, first)->offset, "",
+                              (struct listing_row){*first});
     }
     jl_disassembly_deinit(&code);
 }
@@ -271,7 +273,7 @@ void jl_print_listing(const struct jl_listing *listing, const struct jl_hot *hot
             "a nearby instruction. The counts of the instructions themselves are right.");
     print_lines(&page);
     size_t count = page.places.codes.count;
-    size_t shown = listing->shows_all ? count : JL_MIN(count, MOST_VERSIONS);
+    size_t shown = listing->shows_all ? count : JL_MIN(count, MAX_VERSIONS);
     for (size_t i = 0; i < shown; i++)
         print_version(&page, &page.places.codes.items[i]);
     if (shown < count)

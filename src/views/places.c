@@ -13,11 +13,11 @@ static void count_place(struct jl_places *places, uint64_t key, struct batch bat
 {
     size_t position = (size_t)jl_map_get(&places->positions, key);
     if (!position || !places->items) {
-        JL_PUSH(places, (struct jl_place){key});
+        JL_PUSH(places, (struct jl_hot_place){key});
         position = places->count;
         JL_MUST(jl_map_put(&places->positions, key, position));
     }
-    struct jl_place *place = &places->items[position - 1];
+    struct jl_hot_place *place = &places->items[position - 1];
     place->self += is_self ? batch.weight : 0;
     place->total += place->latest_stack == batch.stack ? 0 : batch.weight;
     place->approximate +=
@@ -63,22 +63,22 @@ static int compare_numbers(uint64_t a, uint64_t b)
 static int by_key(const void *left, const void *right, void *unused)
 {
     (void)unused;
-    return compare_numbers(((const struct jl_place *)left)->key,
-                           ((const struct jl_place *)right)->key);
+    return compare_numbers(((const struct jl_hot_place *)left)->key,
+                           ((const struct jl_hot_place *)right)->key);
 }
 
 static int by_total(const void *left, const void *right, void *unused)
 {
-    const struct jl_place *a = left, *b = right;
+    const struct jl_hot_place *a = left, *b = right;
     return a->total != b->total ? compare_numbers(b->total, a->total) : by_key(a, b, unused);
 }
 
 static int by_instruction(const void *left, const void *right, void *locations)
 {
     const struct jl_location *a =
-        (const struct jl_location *)locations + ((const struct jl_place *)left)->key;
+        (const struct jl_location *)locations + ((const struct jl_hot_place *)left)->key;
     const struct jl_location *b =
-        (const struct jl_location *)locations + ((const struct jl_place *)right)->key;
+        (const struct jl_location *)locations + ((const struct jl_hot_place *)right)->key;
     return compare_numbers((uint64_t)a->code << 32 | a->offset,
                            (uint64_t)b->code << 32 | b->offset);
 }

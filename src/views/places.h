@@ -5,7 +5,7 @@
 #include "views/hot.h"
 
 /* A sample counts once in a total, however often its stack passes the place. */
-struct jl_place {
+struct jl_hot_place {
     uint64_t key;
     uint64_t self, total; /* as in struct jl_hot */
     uint64_t approximate; /* of the total, what approximate locations gave */
@@ -13,7 +13,7 @@ struct jl_place {
 };
 
 struct jl_places {
-    struct jl_place *items;
+    struct jl_hot_place *items;
     size_t count, capacity;
     struct jl_map positions; /* plus 1; not valid once the places are sorted */
 };

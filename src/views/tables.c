@@ -8,14 +8,14 @@ enum {
 };
 
 /* A function, or one tier of it. */
-struct row {
+struct table_row {
     const struct jl_hot_function *function;
     enum jl_tier tier; /* JL_TIER_COUNT for all together */
     uint64_t self, total, rank;
 };
 
 struct table {
-    struct row *items;
+    struct table_row *items;
     size_t count, capacity;
 };
 
@@ -73,11 +73,12 @@ static struct table rows_of(const struct jl_hot *hot, bool split_tiers)
     for (size_t i = 0; i < hot->functions.count; i++) {
         const struct jl_hot_function *function = &hot->functions.items[i];
         if (!split_tiers)
-            JL_PUSH(&table, (struct row){function, JL_TIER_COUNT, function->self, function->total});
+            JL_PUSH(&table,
+                    (struct table_row){function, JL_TIER_COUNT, function->self, function->total});
         for (enum jl_tier tier = 0; split_tiers && tier < JL_TIER_COUNT; tier++) {
             if (function->total_by_tier[tier])
-                JL_PUSH(&table, (struct row){function, tier, function->self_by_tier[tier],
-                                             function->total_by_tier[tier]});
+                JL_PUSH(&table, (struct table_row){function, tier, function->self_by_tier[tier],
+                                                   function->total_by_tier[tier]});
         }
     }
     return table;
@@ -85,7 +86,7 @@ static struct table rows_of(const struct jl_hot *hot, bool split_tiers)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct table_row *a = left, *b = right;
     if (a->rank != b->rank)
         return a->rank > b->rank ? -1 : 1;
     if (a->function->depth != b->function->depth)
@@ -105,7 +106,7 @@ static void sort_rows(struct table *table)
 }
 
 static void print_function(const struct jl_terminal *out, const struct jl_hot *hot,
-                           const char *numbers, const struct row *row)
+                           const char *numbers, const struct table_row *row)
 {
     char place[TEXT_BYTES], mix[TEXT_BYTES];
     const char *tiers = jl_tier_name(row->tier);
@@ -118,9 +119,9 @@ static void print_function(const struct jl_terminal *out, const struct jl_hot *h
 }
 
 static void print_rows(const struct jl_terminal *out, const struct jl_hot *hot,
-                       const struct row *rows, size_t count)
+                       const struct table_row *rows, size_t count)
 {
-    for (const struct row *row = rows; count--; row++) {
+    for (const struct table_row *row = rows; count--; row++) {
         const struct jl_hot_function *function = row->function;
         bool is_compiled = row->tier != JL_TIER_INTERPRETED; /* an interpreter's frames are exact */
         char numbers[TEXT_BYTES];
@@ -167,7 +168,7 @@ void jl_print_by_total(const struct jl_terminal *out, const struct jl_hot *hot,
     struct table table = rows_of(hot, options->split_tiers);
     bool is_crowded = table.count > options->limit;
     for (size_t i = 0; i < table.count; i++) {
-        struct row *row = &table.items[i];
+        struct table_row *row = &table.items[i];
         row->rank = is_crowded && only_passes_on(row->function) ? 0 : row->total;
     }
     sort_rows(&table);
@@ -188,7 +189,7 @@ static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot
         jl_print_line(out, "%15s %9s  %s", "share", "samples", "function");
     }
     for (size_t i = 0; i < JL_MIN(table->count, limit); i++) {
-        const struct row *row = &table->items[i];
+        const struct table_row *row = &table->items[i];
         bool is_approximate = row->rank > row->function->interpreting &&
                               jl_is_approximate(row->function->approximate.self, row->rank);
         char numbers[TEXT_BYTES];

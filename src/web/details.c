@@ -6,7 +6,7 @@
 #include "support/must.h"
 
 enum {
-    MOST_CARRIED_INSTRUCTIONS = 300000, /* about 3 MB of a page */
+    MAX_CARRIED_INSTRUCTIONS = 300000, /* about 3 MB of a page */
     SELF_WORTH = 32 /* a sample in some code says more for it than a sample in a callee */
 };
 
@@ -33,7 +33,7 @@ static void write_instructions(const struct jl_disassembly *disassembly, uint64_
 {
     jl_sink_format(sink, "{\"address\":\"0x%" PRIx64 "\",\"instructions\":[", address);
     for (size_t i = 0; i < disassembly->instructions.count; i++) {
-        const struct jl_instruction *instruction = &disassembly->instructions.items[i];
+        const struct jl_listed_instruction *instruction = &disassembly->instructions.items[i];
         jl_sink_text(sink, i ? ",[" : "[");
         jl_sink_unsigned(sink, instruction->offset);
         jl_sink_char(sink, ',');
@@ -99,7 +99,7 @@ static void write_all_disassembly(const struct jl_profile *profile, struct jl_si
     struct jl_disassembler *disassembler = jl_disassembler_create(profile);
     struct heat *heats = rank_codes(profile);
     size_t carried = 0;
-    for (size_t i = 0; i < profile->codes.count && carried < MOST_CARRIED_INSTRUCTIONS; i++) {
+    for (size_t i = 0; i < profile->codes.count && carried < MAX_CARRIED_INSTRUCTIONS; i++) {
         if (!heats[i].score)
             continue;
         jl_sink_format(sink, ",\"code/%" PRIu32 "\":", heats[i].code);

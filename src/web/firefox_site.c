@@ -79,7 +79,7 @@ static void write_assembly(const struct jl_disassembly *disassembly, uint64_t st
                    size);
     jl_sink_text(sink, "\"instructions\":[");
     for (size_t i = 0; i < disassembly->instructions.count; i++) {
-        const struct jl_instruction *instruction = &disassembly->instructions.items[i];
+        const struct jl_listed_instruction *instruction = &disassembly->instructions.items[i];
         jl_sink_format(sink, "%s[%" PRIu32 ",", i ? "," : "", instruction->offset);
         jl_sink_json_string(sink, instruction->text);
         jl_sink_char(sink, ']');

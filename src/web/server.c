@@ -13,12 +13,12 @@
 enum {
     SECRET_LENGTH = 32,
     LARGEST_BODY = 64 << 10,
-    MOST_CONNECTIONS = 256,
+    MAX_CONNECTIONS = 256,
     IDLE_SECONDS = 30
 };
 
 struct jl_server {
-    const struct jl_site *site;
+    const struct jl_web_site *site;
     struct MHD_Daemon *daemon;
     uint16_t port;
     char secret[SECRET_LENGTH + 1], ticket[SECRET_LENGTH + 1];
@@ -256,12 +256,13 @@ static bool start(struct jl_server *server, struct jl_error *error)
     server->daemon =
         MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
                          MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED, forget_request,
-                         NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                         NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
                          MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     return server->daemon || JL_FAIL(error, "cannot start the web server: %s", strerror(errno));
 }
 
-struct jl_server *jl_server_start(const struct jl_site *site, uint16_t port, struct jl_error *error)
+struct jl_server *jl_server_start(const struct jl_web_site *site, uint16_t port,
+                                  struct jl_error *error)
 {
     struct jl_server *server = jl_must_alloc(1, sizeof *server);
     server->site = site;

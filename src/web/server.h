@@ -26,7 +26,7 @@ struct jl_reply {
     struct jl_sink *sink;
 };
 
-struct jl_site {
+struct jl_web_site {
     void (*answer)(void *context, const struct jl_request *request, struct jl_reply *reply);
     void *context;
     const char *partner; /* the URL of a site that may read the answers, or NULL */
@@ -35,7 +35,7 @@ struct jl_site {
 struct jl_server;
 
 /* Port 0 takes any free one. The site must outlive the server. Returns NULL on failure. */
-struct jl_server *jl_server_start(const struct jl_site *site, uint16_t port,
+struct jl_server *jl_server_start(const struct jl_web_site *site, uint16_t port,
                                   struct jl_error *error);
 void jl_server_stop(struct jl_server *server); /* accepts NULL */
 

@@ -32,12 +32,12 @@ struct jl_plan_step {
 };
 
 enum {
-    JL_PLAN_MOST_STEPS = 64,
-    JL_PLAN_MOST_STEPS_RUN = 512
+    JL_PLAN_MAX_STEPS = 64,
+    JL_PLAN_MAX_STEPS_RUN = 512
 };
 
 struct jl_plan {
-    struct jl_plan_step steps[JL_PLAN_MOST_STEPS];
+    struct jl_plan_step steps[JL_PLAN_MAX_STEPS];
 };
 
 #endif

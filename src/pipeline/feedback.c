@@ -1,6 +1,6 @@
 #include "pipeline/feedback.h"
 
-#include "capture/plan.h"
+#include "capture/plan_builder.h"
 
 void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t start)
 {
@@ -9,17 +9,17 @@ void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, 
     if (!source->operations->set_plan || space->process.mappings.sorted.count != 1)
         return;
     struct jl_place place = jl_binaries_locate(&pipeline->binaries, &space->process, start);
-    struct jl_plan plan;
+    struct jl_plan_builder builder = {0};
     if (place.kind != JL_PLACE_BINARY || place.binary->needs_no_plan)
         return;
     for (size_t i = 0; jl_runtimes[i]; i++) {
-        if (jl_runtimes[i]->find_stacks &&
-            jl_runtimes[i]->find_stacks(place.binary->image, &plan)) {
-            source->operations->set_plan(source, space->process.memory.pid, &plan);
-            return;
-        }
+        if (jl_runtimes[i]->find_stacks)
+            jl_runtimes[i]->find_stacks(place.binary->image, &builder);
     }
-    place.binary->needs_no_plan = true;
+    if (builder.step_count)
+        source->operations->set_plan(source, space->process.memory.pid, &builder.plan);
+    else
+        place.binary->needs_no_plan = true;
 }
 
 void jl_feed_back_walk(struct jl_pipeline *pipeline, const struct jl_event *sample,

@@ -6,7 +6,7 @@
 #include "target/jit_file.h"
 
 struct jl_image;
-struct jl_plan;
+struct jl_plan_builder;
 struct jl_setup;
 
 /* Part of a longer string. */
@@ -55,8 +55,8 @@ struct jl_runtime {
 
     const struct jl_frame_reader *frames; /* if they follow conventions of its own */
 
-    /* Recognises its program, and says where the stacks of its own making are to be copied from. */
-    bool (*find_stacks)(struct jl_image *program, struct jl_plan *plan);
+    /* If the program is this runtime, adds and ends a part that copies the stacks that it makes. */
+    bool (*find_stacks)(struct jl_image *program, struct jl_plan_builder *plan);
 };
 
 enum {

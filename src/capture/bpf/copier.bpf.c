@@ -94,7 +94,7 @@ static long run_plan_step(__u32 turn, struct work *work)
 {
     struct scratch *scratch = work->scratch;
     __u64 position = opaque(scratch->step);
-    if (!work->plan || position >= JL_PLAN_MOST_STEPS)
+    if (!work->plan || position >= JL_PLAN_MAX_STEPS)
         return BREAK;
     struct jl_plan_step step = work->plan->steps[position];
     __u64 *value = &scratch->values[step.value % JL_PLAN_VALUE_COUNT];
@@ -260,7 +260,7 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
     copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
-    bpf_loop(JL_PLAN_MOST_STEPS_RUN, run_plan_step, &work, 0);
+    bpf_loop(JL_PLAN_MAX_STEPS_RUN, run_plan_step, &work, 0);
     bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
     copy_wanted_ranges(scratch->sample.cpu);
 }

@@ -211,7 +211,7 @@ static uint8_t kernel_value(uint8_t value)
 void jl_copier_set_plan(struct jl_copier *copier, uint32_t pid, const struct jl_plan *plan)
 {
     struct jl_plan translated = *plan;
-    for (size_t i = 0; i < JL_PLAN_MOST_STEPS; i++) {
+    for (size_t i = 0; i < JL_PLAN_MAX_STEPS; i++) {
         translated.steps[i].value = kernel_value(plan->steps[i].value);
         translated.steps[i].base = kernel_value(plan->steps[i].base);
     }

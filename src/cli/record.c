@@ -7,6 +7,7 @@
 #include "cli/continuous.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
+#include "runtimes/table.h"
 #include "store/outcome.h"
 #include "support/cleaner.h"
 #include "support/clock.h"
@@ -318,7 +319,8 @@ static int carry_out(const struct jl_arguments *arguments, struct request *reque
     request->description = describe(&request->target);
     struct jl_setup *setup = NULL;
     if (request->target.kind == JL_TARGET_COMMAND && request->sets_up_runtimes) {
-        setup = jl_setup_create(request->target.arguments, request->target.environment);
+        setup =
+            jl_setup_create(jl_runtimes, request->target.arguments, request->target.environment);
         request->target.arguments = jl_setup_arguments(setup);
         request->target.environment = jl_setup_environment(setup);
         jl_setup_announce(setup);

@@ -1,5 +1,7 @@
 #include "pipeline/advice.h"
 
+#include "runtimes/table.h"
+
 /* A few samples always fall in trampolines that no runtime lists. */
 enum {
     UNNAMED_SHARE_WORTH_ADVICE = 50,

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "pipeline/binary_search.h"
-#include "runtimes/runtime.h"
+#include "runtimes/table.h"
 #include "support/clock.h"
 #include "support/must.h"
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "runtimes/leftovers.h"
+#include "runtimes/table.h"
 #include "support/cleaner.h"
 #include "support/must.h"
 

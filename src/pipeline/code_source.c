@@ -1,7 +1,7 @@
 #include "pipeline/code_source.h"
 
 #include "pipeline/guide.h"
-#include "runtimes/runtime.h"
+#include "runtimes/table.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "target/code_details.h"

@@ -1,6 +1,7 @@
 #include "pipeline/feedback.h"
 
 #include "capture/plan_builder.h"
+#include "runtimes/table.h"
 
 void jl_feed_back_mapping(struct jl_pipeline *pipeline, struct jl_space *space, uint64_t start)
 {

@@ -3,7 +3,7 @@
 #include "arch/x86_64/analysis/stepper.h"
 #include "arch/x86_64/registers.h"
 #include "pipeline/guide.h"
-#include "runtimes/runtime.h"
+#include "runtimes/table.h"
 
 enum {
     LARGEST_FRAME = 1 << 20,

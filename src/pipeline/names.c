@@ -9,6 +9,7 @@
 #include "pipeline/inference.h"
 #include "pipeline/runtime_frames.h"
 #include "pipeline/tasks.h"
+#include "runtimes/table.h"
 #include "support/must.h"
 #include "symbols/demangle.h"
 #include "target/code_details.h"

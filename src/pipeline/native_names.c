@@ -6,6 +6,7 @@
 #include "pipeline/binary_search.h"
 #include "pipeline/inference.h"
 #include "pipeline/names.h"
+#include "runtimes/table.h"
 #include "support/must.h"
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "pipeline/guide.h"
 #include "runtimes/frames.h"
+#include "runtimes/table.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "target/code_details.h"

@@ -2,6 +2,7 @@
 
 #include "capture/process_tree.h"
 #include "runtimes/leftovers.h"
+#include "runtimes/table.h"
 #include "support/cleaner.h"
 #include "support/must.h"
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtimes/own_file.h"
+#include "runtimes/table.h"
 #include "support/cleaner.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -16,29 +18,6 @@ bool jl_is_still_running(const struct jl_identity *process)
            JL_MAX(start, process->start_time) - JL_MIN(start, process->start_time) < JL_SECOND;
 }
 
-/* Fails for a file that was there before the process. Frees the path. */
-static bool open_own(struct jl_jit_file *file, const struct jl_identity *identity,
-                     struct jl_host *host, char *path)
-{
-    bool is_open = jl_jit_file_open(file, identity, host, path);
-    free(path);
-    file->is_ours = is_open && !jl_is_older_than_process(host, identity, &file->status);
-    if (is_open && !file->is_ours)
-        jl_jit_file_close(file);
-    return file->is_ours;
-}
-
-void jl_leftovers_remove_beside(const struct jl_jit_file *file, const struct jl_identity *identity,
-                                const char *name)
-{
-    struct jl_jit_file other;
-    int length = (int)(jl_base_name(file->path) - file->path);
-    if (!open_own(&other, identity, file->host, jl_must_format("%.*s%s", length, file->path, name)))
-        return;
-    jl_jit_file_remove(&other);
-    jl_jit_file_close(&other);
-}
-
 void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_host *host)
 {
     const struct jl_runtime *runtime =
@@ -46,8 +25,9 @@ void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_hos
     const char *const folders[] = {"/tmp", writer->first_directory};
     for (size_t i = 0; runtime && i < JL_COUNT_OF(folders) && folders[i]; i++) {
         struct jl_jit_file dump;
-        if (!open_own(&dump, writer->identity, host,
-                      jl_must_format("%s/jit-%u.dump", folders[i], writer->identity->own_pid)))
+        if (!jl_own_file_open(
+                &dump, writer->identity, host,
+                jl_must_format("%s/jit-%u.dump", folders[i], writer->identity->own_pid)))
             continue;
         if (runtime->tidy_up)
             runtime->tidy_up(&dump, writer->identity);
@@ -71,8 +51,8 @@ static void remove_map(const struct jl_jit_writer *writer, struct jl_host *host)
 {
     struct jl_jit_file map;
     if (writer->has_stale_map ||
-        !open_own(&map, writer->identity, host,
-                  jl_must_format("/tmp/perf-%u.map", writer->identity->own_pid)))
+        !jl_own_file_open(&map, writer->identity, host,
+                          jl_must_format("/tmp/perf-%u.map", writer->identity->own_pid)))
         return;
     if (jl_runtime_that_writes(suspects_for(&map, writer->present) & writer->caused, false))
         jl_jit_file_remove(&map);

@@ -5,11 +5,11 @@
 #ifndef JL_RUNTIMES_LEFTOVERS_H
 #define JL_RUNTIMES_LEFTOVERS_H
 
-#include "runtimes/runtime.h"
+#include "target/jit_file.h"
 
 struct jl_jit_writer {
     const struct jl_identity *identity;
-    uint32_t present, caused;    /* sets of runtimes: those in it, and those that we switched on */
+    uint32_t present, caused;    /* sets of runtimes: in the process, and switched on by us */
     bool has_stale_map;          /* another process began the map, so it is not ours */
     const char *first_directory; /* or NULL */
 };
@@ -19,10 +19,6 @@ void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_hos
 /* Sets the owner's task for the cleaner: to remove the process's map and dumps. */
 void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
                           const struct jl_host *host);
-
-/* Removes a file that the process made, in the folder of another of its files. */
-void jl_leftovers_remove_beside(const struct jl_jit_file *file, const struct jl_identity *identity,
-                                const char *name);
 
 /* False if the process has ended, even if another now has its pid. */
 bool jl_is_still_running(const struct jl_identity *process);

@@ -1,4 +1,4 @@
-/* What jitlens knows about one runtime. Each has a file of its own, and a line in runtime.c. */
+/* What jitlens knows about one runtime. Each has a folder of its own, and a line in table.c. */
 #ifndef JL_RUNTIMES_RUNTIME_H
 #define JL_RUNTIMES_RUNTIME_H
 
@@ -58,38 +58,5 @@ struct jl_runtime {
     /* If the program is this runtime, adds and ends a part that copies the stacks that it makes. */
     bool (*find_stacks)(struct jl_image *program, struct jl_plan_builder *plan);
 };
-
-enum {
-    JL_MOST_RUNTIMES = 32
-};
-extern const struct jl_runtime *const jl_runtimes[];
-
-/* A set of runtimes has a bit for each position in jl_runtimes. */
-uint32_t jl_runtimes_of_binary(const char *path);
-uint32_t jl_runtime_of_spelling(const char *spelling); /* in a map */
-
-/* The first of a set that writes a dump, or else a map, once it is switched on; or NULL. */
-const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump);
-
-/* A spelling that no runtime knows is the function's name, as it stands. */
-struct jl_code_name jl_parse_code_name(const char *spelling);
-enum jl_tier jl_tier_of_symbol(const char *symbol);
-
-/* For parsers. */
-struct jl_tier_mark {
-    const char *text; /* NULL ends a list */
-    enum jl_tier tier;
-};
-
-struct jl_span jl_span_of(const char *text);
-/* If the name's function begins or ends with a mark, these take it off and set the tier. */
-bool jl_take_tier_prefix(struct jl_code_name *name, const struct jl_tier_mark *marks);
-bool jl_take_tier_suffix(struct jl_code_name *name, const struct jl_tier_mark *marks);
-/* Takes a separator and a decimal number off the end. */
-bool jl_take_trailing_number(struct jl_span *span, char separator, uint32_t *number);
-
-extern const struct jl_runtime jl_node_runtime, jl_python_runtime, jl_dotnet_runtime,
-    jl_llvm_runtime, jl_onednn_runtime, jl_erlang_runtime, jl_php_runtime, jl_luajit_runtime,
-    jl_ocaml_runtime, jl_libjitlens_runtime, jl_hotspot_runtime, jl_browser_engines_runtime;
 
 #endif

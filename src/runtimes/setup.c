@@ -24,6 +24,7 @@ struct change {
 };
 
 struct jl_setup {
+    const struct jl_runtime *const *runtimes;
     struct word_list arguments, environment;
     JL_ARRAY(struct change) changes;
     uint32_t current, switched_on, switched_by_arguments, with_kept_files;
@@ -56,32 +57,34 @@ static void free_words(struct word_list *list)
 }
 
 /* Turns the NULs between the words into spaces, so that a switch can span two. */
-static uint32_t runtimes_asked_for_in(char *words, size_t size)
+static uint32_t runtimes_asked_for_in(const struct jl_setup *setup, char *words, size_t size)
 {
     for (char *end = words; (end = memchr(end, '\0', size - (size_t)(end - words)));)
         *end = ' ';
     uint32_t set = 0;
-    for (size_t i = 0; jl_runtimes[i]; i++) {
-        for (const char *const *own = jl_runtimes[i]->own_switches; own && *own; own++)
+    for (size_t i = 0; setup->runtimes[i]; i++) {
+        for (const char *const *own = setup->runtimes[i]->own_switches; own && *own; own++)
             set |= (uint32_t)(memmem(words, size, *own, strlen(*own)) != NULL) << i;
     }
     return set;
 }
 
-struct jl_setup *jl_setup_create(char *const *arguments, char *const *environment)
+struct jl_setup *jl_setup_create(const struct jl_runtime *const *runtimes, char *const *arguments,
+                                 char *const *environment)
 {
     struct jl_setup *setup = jl_must_alloc(1, sizeof *setup);
+    setup->runtimes = runtimes;
     copy_words(&setup->arguments, arguments);
     copy_words(&setup->environment, environment);
     for (; *arguments; arguments++) {
         char *pair = jl_must_format("%s %s", arguments[0], arguments[1] ? arguments[1] : "");
-        setup->with_kept_files |= runtimes_asked_for_in(pair, strlen(pair));
+        setup->with_kept_files |= runtimes_asked_for_in(setup, pair, strlen(pair));
         free(pair);
     }
-    for (size_t i = 0; jl_runtimes[i]; i++) {
+    for (size_t i = 0; setup->runtimes[i]; i++) {
         setup->current = UINT32_C(1) << i;
-        if (jl_runtimes[i]->switch_on)
-            jl_runtimes[i]->switch_on(setup);
+        if (setup->runtimes[i]->switch_on)
+            setup->runtimes[i]->switch_on(setup);
     }
     setup->current = 0;
     jl_setup_set(setup, JL_SETUP_MARK, "1");
@@ -111,9 +114,9 @@ static void remove_tree(int parent_fd, const char *name, unsigned depth_left)
 static void remove_folder(const void *path)
 {
     enum {
-        DEEPEST_FOLDER = 8
+        MAX_FOLDER_DEPTH = 8
     };
-    remove_tree(AT_FDCWD, path, DEEPEST_FOLDER);
+    remove_tree(AT_FDCWD, path, MAX_FOLDER_DEPTH);
 }
 
 void jl_setup_destroy(struct jl_setup *setup)
@@ -147,10 +150,10 @@ char *const *jl_setup_environment(const struct jl_setup *setup)
 void jl_setup_announce(const struct jl_setup *setup)
 {
     char names[256] = "";
-    for (size_t i = 0, length = 0; jl_runtimes[i] && length < sizeof names; i++) {
+    for (size_t i = 0, length = 0; setup->runtimes[i] && length < sizeof names; i++) {
         if (setup->switched_on >> i & 1)
             length += (size_t)snprintf(names + length, sizeof names - length, "%s%s",
-                                       length ? ", " : "", jl_runtimes[i]->name);
+                                       length ? ", " : "", setup->runtimes[i]->name);
     }
     jl_say("runtime set-up: turned on JIT names for %s (--no-runtime-setup turns this off)%s",
            *names ? names : "no runtime", setup->omissions);
@@ -180,12 +183,13 @@ bool jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uin
         return false;
     char *environment = jl_read_proc_file(pid, "environ", &environment_size);
     uint32_t set = jl_setup_runtimes_caused_in_command(setup);
-    set &= ~runtimes_asked_for_in(arguments, arguments_size) | setup->switched_by_arguments;
+    set &= ~runtimes_asked_for_in(setup, arguments, arguments_size) | setup->switched_by_arguments;
     for (size_t i = 0; environment && i < setup->changes.count; i++) {
         if (!survives_in(&setup->changes.items[i], environment, environment_size))
             set &= ~setup->changes.items[i].runtime;
     }
-    /* Without our mark it was given a fresh environment, and any switch in that is not ours. */
+    /* Without our mark the process was given a fresh environment, and any switch in that is not
+     * ours. */
     if (!(environment &&
           memmem(environment, environment_size, JL_SETUP_MARK "=", strlen(JL_SETUP_MARK "="))))
         set = 0;

@@ -8,7 +8,9 @@
 
 #include "runtimes/runtime.h"
 
-struct jl_setup *jl_setup_create(char *const *arguments, char *const *environment);
+/* Borrows the table of runtimes. Sets of runtimes have a bit for each position in that table. */
+struct jl_setup *jl_setup_create(const struct jl_runtime *const *runtimes, char *const *arguments,
+                                 char *const *environment);
 void jl_setup_destroy(struct jl_setup *setup); /* removes its folder; accepts NULL */
 
 char *const *jl_setup_arguments(const struct jl_setup *setup);
@@ -19,7 +21,7 @@ void jl_setup_announce(const struct jl_setup *setup);
 
 /*
  * The runtimes whose switches a live process has from us and did not also ask for itself.
- * Returns false, leaving them alone, if it is gone or still inside exec.
+ * Returns false, leaving the set alone, if the process is gone or still inside exec.
  */
 bool jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uint32_t *runtimes);
 uint32_t jl_setup_runtimes_caused_in_command(const struct jl_setup *setup);

@@ -10,12 +10,14 @@
 #include "support/clock.h"
 #include "support/must.h"
 
+extern const struct jl_runtime jl_hotspot_runtime;
+
 enum {
     BASE = 0x100000,
     SCRIPT = 128,
     SAMPLE_COUNT = 12,
     NATIVE_CODE = 0x5000,
-    DEEPEST = 32
+    MAX_DEPTH = 32
 };
 
 static const char *const symbols[] = {
@@ -100,20 +102,20 @@ static void read_description(void *reader, uint64_t tag)
 
 static void walk_sample(void *reader, const struct process *process, const struct sample *sample)
 {
-    struct jl_frame frames[DEEPEST];
+    struct jl_frame frames[MAX_DEPTH];
     struct jl_memory memory = {.pieces = &process->memory, .piece_count = 1};
     struct jl_walk walk = {.cpu = jl_cpu_for(JL_ARCH_X86_64),
                            .memory = &memory,
                            .registers.pc.address = sample->pc,
                            .frames = frames,
-                           .capacity = DEEPEST};
+                           .capacity = MAX_DEPTH};
     jl_register_set(&walk.registers, JL_X86_RSP, sample->sp);
     jl_register_set(&walk.registers, JL_X86_RBP, sample->fp);
     jl_register_set(&walk.registers, JL_X86_RAX, sample->rax);
     jl_register_set(&walk.registers, JL_X86_RBX, sample->rbx);
     jl_register_set(&walk.registers, JL_X86_R13, sample->r13);
     enum jl_ending ending = JL_STEPPED;
-    while (ending == JL_STEPPED && walk.count < DEEPEST) {
+    while (ending == JL_STEPPED && walk.count < MAX_DEPTH) {
         frames[walk.count++] = (struct jl_frame){walk.registers.pc, jl_walk_sp(&walk)};
         if (!jl_hotspot_runtime.frames->step(reader, &walk, &ending))
             break;

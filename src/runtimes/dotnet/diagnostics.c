@@ -19,7 +19,7 @@ enum {
     DISABLE_PERF_MAP = 6,
     MAP_AND_DUMP = 1, /* only the dump names precompiled code */
     ANSWER_OK = 0,
-    LONGEST_WAIT_SECONDS = 10,
+    MAX_WAIT_SECONDS = 10,
 };
 
 /* The same in both directions. A command with no argument leaves out the last member. */
@@ -127,7 +127,7 @@ static char *find_socket(const struct jl_identity *identity, const struct open_f
 static bool connect_to(int fd, const struct jl_identity *identity, const char *path,
                        struct jl_error *error)
 {
-    struct timeval patience = {.tv_sec = LONGEST_WAIT_SECONDS};
+    struct timeval patience = {.tv_sec = MAX_WAIT_SECONDS};
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     int handle = jl_root_open_socket(identity->root, path);

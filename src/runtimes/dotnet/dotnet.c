@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 #include "runtimes/dotnet/diagnostics.h"
-#include "runtimes/dotnet/replacement.h"
+#include "runtimes/dotnet/osr.h"
 #include "runtimes/dotnet/version.h"
-#include "runtimes/leftovers.h"
+#include "runtimes/name_parser.h"
+#include "runtimes/own_file.h"
 #include "runtimes/setup.h"
 
 static void switch_on(struct jl_setup *setup)
@@ -35,7 +36,7 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
 {
     char name[32];
     snprintf(name, sizeof name, "perfinfo-%u.map", identity->own_pid);
-    jl_leftovers_remove_beside(dump, identity, name);
+    jl_own_file_remove_beside(dump, identity, name);
 }
 
 /* "RESULT [ASSEMBLY] TYPE::METHOD(PARAMETERS)[TIER]" */

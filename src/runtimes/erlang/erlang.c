@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "runtimes/erlang/stack.h"
+#include "runtimes/name_parser.h"
 #include "runtimes/setup.h"
 #include "support/must.h"
 

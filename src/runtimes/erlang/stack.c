@@ -1,15 +1,13 @@
 #include "runtimes/erlang/stack.h"
 
-#include "arch/x86_64/analysis/instruction.h"
-#include "arch/x86_64/registers.h"
 #include "base/text.h"
+#include "runtimes/erlang/cpu.h"
 #include "support/must.h"
 
 enum {
     LAYOUT_WITH_FRAME_POINTERS = 1, /* of erts_frame_layout, which +JPperf true chooses */
     TERM_TAG_BITS = 3,              /* no term on a stack has both clear */
-    LARGEST_FRAME = 1025 * 8,       /* a function has at most 1024 slots */
-    MOST_INSTRUCTIONS_AHEAD = 48,
+    MAX_FRAME_SIZE = 1025 * 8,      /* a function has at most 1024 slots */
 };
 
 struct beam {
@@ -44,17 +42,6 @@ static bool is_ready(struct beam *beam)
     return beam->exit_address != 0;
 }
 
-/* In an import there is no process to ask, but the dump has the code. */
-static bool begins_with_frame(const struct jl_runtime_host *host, const char *name,
-                              struct jl_range code)
-{
-    static const unsigned char prologue[] = {0x55, 0x48, 0x89, 0xe5};
-    unsigned char bytes[sizeof prologue];
-    return name && strchr(name, '/') &&
-           host->read_code(host->context, code.start, bytes, sizeof bytes) == sizeof bytes &&
-           memcmp(bytes, prologue, sizeof bytes) == 0;
-}
-
 static bool is_exit(const char *name)
 {
     return name && jl_ends_with(name, "erts_beamasm:normal_exit/0");
@@ -81,51 +68,19 @@ static enum jl_ending return_through(const struct beam *beam, struct jl_walk *wa
     return JL_STEPPED;
 }
 
-static bool is_register(const struct jl_operand *operand, unsigned number)
+static enum jl_ending step_by_frame_pointer(const struct beam *beam,
+                                            const struct jl_erlang_cpu *cpu, struct jl_walk *walk)
 {
-    return operand->kind == JL_OPERAND_REGISTER && operand->base == number;
-}
-
-/*
- * A function has no frame on entry, nor between `leave` and its return or tail call. A return
- * address on top of the stack does not prove that, since a new slot may still hold an old one.
- */
-static bool is_without_frame(const struct beam *beam, uint64_t pc)
-{
-    struct jl_code_source source = {.context = beam->host->context, .read = beam->host->read_code};
-    struct jl_decoder decoder = {.source = &source};
-    struct jl_x86_instruction next;
-    for (unsigned i = 0; i < MOST_INSTRUCTIONS_AHEAD && jl_decode(&decoder, pc, &next); i++) {
-        bool is_jump = next.operation == JL_OP_JUMP;
-        if (next.operation == JL_OP_RETURN || next.operation == JL_OP_POP ||
-            (next.operation == JL_OP_PUSH && is_register(&next.source, JL_X86_RBP)) ||
-            (is_jump && next.source.kind != JL_OPERAND_CONSTANT))
-            return true;
-        if (next.operation == JL_OP_LEAVE || next.operation == JL_OP_CALL ||
-            (next.target.kind == JL_OPERAND_MEMORY && next.target.base == JL_X86_RSP) ||
-            is_register(&next.target, JL_X86_RSP))
-            return false;
-        pc = is_jump ? (uint64_t)next.source.number : jl_instruction_end(&next);
-    }
-    return false;
-}
-
-static enum jl_ending step_by_frame_pointer(const struct beam *beam, struct jl_walk *walk)
-{
-    uint64_t sp = jl_walk_sp(walk), fp = walk->registers.value[JL_X86_RBP], top, outer_fp;
-    struct jl_pc pc = walk->registers.pc;
-    if (!pc.is_return && sp != fp && jl_memory_word(walk->memory, sp, &top)) {
-        if (top == fp) /* just pushed */
-            return return_through(beam, walk, sp + 8, fp);
-        if (is_return_address(beam, top) && is_without_frame(beam, pc.address))
-            return return_through(beam, walk, sp, fp);
-    }
+    uint64_t fp = walk->registers.value[walk->cpu->fp], outer_fp;
+    uint64_t slot = walk->registers.pc.is_return ? 0 : cpu->frameless_return_slot(beam->host, walk);
+    if (slot)
+        return return_through(beam, walk, slot, fp);
     if (!fp) /* between processes */
         return JL_END_NO_RULE;
     if (!jl_memory_word(walk->memory, fp, &outer_fp))
         return jl_walk_missed(walk, fp);
     /* The collector moves stacks, and may have reused this one's memory. */
-    if (outer_fp && outer_fp - fp - 1 >= LARGEST_FRAME + 16)
+    if (outer_fp && outer_fp - fp - 1 >= MAX_FRAME_SIZE + 16)
         return JL_END_CHECK_FAILED;
     return return_through(beam, walk, fp + 8, outer_fp);
 }
@@ -134,7 +89,7 @@ static enum jl_ending step_by_frame_pointer(const struct beam *beam, struct jl_w
 static enum jl_ending step_by_tags(const struct beam *beam, struct jl_walk *walk)
 {
     uint64_t sp = jl_walk_sp(walk), slot = sp, word;
-    while (slot - sp < LARGEST_FRAME && jl_memory_word(walk->memory, slot, &word) &&
+    while (slot - sp < MAX_FRAME_SIZE && jl_memory_word(walk->memory, slot, &word) &&
            (word & TERM_TAG_BITS))
         slot += 8;
     return return_through(beam, walk, slot, 0);
@@ -148,19 +103,24 @@ static bool was_called_by_erlang(const struct beam *beam, const struct jl_walk *
 static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
 {
     struct beam *beam = reader;
+    const struct jl_erlang_cpu *cpu = jl_erlang_cpu_for(walk->cpu->arch);
+    if (!cpu)
+        return false;
     struct jl_range code = {0};
     const char *name =
         beam->host->spelling_at(beam->host->context, jl_pc_for_lookup(walk->registers.pc), &code);
     if (!is_ready(beam) && !beam->has_frame_pointers) {
-        beam->has_frame_pointers = begins_with_frame(beam->host, name, code);
+        /* In an import there is no process to ask, but the dump has the code. */
+        beam->has_frame_pointers =
+            name && strchr(name, '/') && cpu->begins_with_frame(beam->host, code.start);
         if (!beam->has_frame_pointers)
             return false;
     }
-    /* Neither returns, and the scheduler's loop keeps neither its caller's rsp nor any register. */
+    /* The exit and the scheduler's loop never return, and the loop saves no register. */
     if (is_exit(name) || (name && jl_ends_with(name, "global::process_main")))
         *ending = JL_END_ROOT;
-    else if (beam->has_frame_pointers && jl_register_known(&walk->registers, JL_X86_RBP))
-        *ending = step_by_frame_pointer(beam, walk);
+    else if (beam->has_frame_pointers && jl_register_known(&walk->registers, walk->cpu->fp))
+        *ending = step_by_frame_pointer(beam, cpu, walk);
     else if (!beam->has_frame_pointers && was_called_by_erlang(beam, walk))
         *ending = step_by_tags(beam, walk);
     else

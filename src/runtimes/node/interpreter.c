@@ -1,12 +1,12 @@
 #include "runtimes/node/interpreter.h"
 
-#include "arch/x86_64/registers.h"
-#include "runtimes/runtime.h"
+#include "runtimes/name_parser.h"
+#include "runtimes/node/names.h"
 #include "support/must.h"
 
 enum {
     OBJECT_TAG = 1,
-    LARGEST_HEADER = 128, /* of a bytecode array */
+    MAX_HEADER_SIZE = 128, /* of a bytecode array */
 };
 
 struct v8 {
@@ -16,6 +16,12 @@ struct v8 {
 static void *create(const struct jl_runtime_host *host)
 {
     return jl_must_copy(&(struct v8){host}, sizeof(struct v8));
+}
+
+static bool names_bytecode(const char *spelling)
+{
+    struct jl_code_name name = {.function = jl_span_of(spelling), .tier = JL_TIER_GENERATED};
+    return jl_v8_parse_name(spelling, &name) && name.tier == JL_TIER_INTERPRETED;
 }
 
 /* The bytecode that a frame is at, if its array is in this slot and the map names it. Else 0. */
@@ -30,22 +36,19 @@ static uint64_t bytecode_in(const struct jl_runtime_host *host, const struct jl_
     struct jl_range code;
     const char *name = host->spelling_at(host->context, address, &code);
     /* The collector moves arrays without telling the map, so this one must begin where it says. */
-    return name && code.start - array < LARGEST_HEADER &&
-                   jl_parse_code_name(name).tier == JL_TIER_INTERPRETED
-               ? address
-               : 0;
+    return name && code.start - array < MAX_HEADER_SIZE && names_bytecode(name) ? address : 0;
 }
 
-/* It only names frames. The general unwinder steps over them. */
+/* This reader only names frames. The general unwinder steps over them. */
 static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
 {
-    /* Bytes below rbp, with and without the count of arguments that newer versions keep. */
+    /* Bytes below the frame pointer, with and without the argument count of newer versions. */
     static const uint8_t array_slots[] = {32, 24};
     const struct jl_runtime_host *host = ((struct v8 *)reader)->host;
     struct jl_pc pc = walk->registers.pc;
     struct jl_range code;
     (void)ending;
-    if (!pc.is_return || !walk->count || !jl_register_known(&walk->registers, JL_X86_RBP))
+    if (!pc.is_return || !walk->count || !jl_register_known(&walk->registers, walk->cpu->fp))
         return false;
     const char *name = host->spelling_at(host->context, jl_pc_for_lookup(pc), &code);
     if (!name || (strcmp(name, "Builtin:InterpreterEntryTrampoline") != 0 &&
@@ -53,7 +56,7 @@ static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
         return false;
     for (size_t i = 0; i < JL_COUNT_OF(array_slots); i++) {
         uint64_t bytecode =
-            bytecode_in(host, walk, walk->registers.value[JL_X86_RBP] - array_slots[i]);
+            bytecode_in(host, walk, walk->registers.value[walk->cpu->fp] - array_slots[i]);
         if (bytecode) {
             jl_name_frame_after(&walk->frames[walk->count - 1], bytecode);
             break;

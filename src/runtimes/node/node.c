@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "runtimes/node/interpreter.h"
+#include "runtimes/node/names.h"
 #include "runtimes/setup.h"
 #include "support/must.h"
 
@@ -20,11 +21,10 @@
 #define NO_LOG_SWITCHES "--logfile=+ --no-logfile-per-isolate"
 
 enum {
-    LONGEST_PROBE_MILLISECONDS = 3000
+    MAX_PROBE_MILLISECONDS = 3000
 };
 
-/* Node refuses to start on an option that it does not know, so ask it first. This runs no script.
- */
+/* Node refuses to start on an option that it does not know, so ask first. No script is run. */
 static bool accepts(const struct jl_setup *setup, char *node, const char *options)
 {
     JL_ARRAY(char *) environment = {0};
@@ -47,7 +47,7 @@ static bool accepts(const struct jl_setup *setup, char *node, const char *option
                                                      environment.items) == 0;
     close(ends[1]);
     if (is_started) {
-        if (poll(&(struct pollfd){.fd = ends[0]}, 1, LONGEST_PROBE_MILLISECONDS) == 0)
+        if (poll(&(struct pollfd){.fd = ends[0]}, 1, MAX_PROBE_MILLISECONDS) == 0)
             kill(pid, SIGKILL);
         waitpid(pid, &status, 0);
     }
@@ -171,91 +171,6 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
     closedir(directory);
 }
 
-static enum jl_tier tier_of_builtin(const char *name)
-{
-    return jl_starts_with(name, "Interpreter") ? JL_TIER_INTERPRETED : JL_TIER_STUB;
-}
-
-static enum jl_tier tier_of_symbol(const char *symbol)
-{
-    static const char prefix[] = "Builtins_";
-    if (!jl_starts_with(symbol, prefix))
-        return JL_TIER_NATIVE;
-    bool is_bytecode_handler = jl_ends_with(symbol, "Handler") && !strstr(symbol, "IC_");
-    return is_bytecode_handler ? JL_TIER_INTERPRETED : tier_of_builtin(symbol + strlen(prefix));
-}
-
-/* "NAME FILE:LINE:COLUMN", where either may hold spaces and the name may be empty. */
-static void split_off_place(struct jl_code_name *name)
-{
-    static const char *const file_starts[] = {" /", " file:", " node:", " http", " ./"};
-    struct jl_span whole = name->function;
-    uint32_t column;
-    if (!jl_take_trailing_number(&whole, ':', &column))
-        return;
-    if (!jl_take_trailing_number(&whole, ':', &name->line))
-        name->line = column;
-    const char *space = NULL;
-    for (size_t i = 0; i < JL_COUNT_OF(file_starts); i++) {
-        const char *found =
-            memmem(whole.text, whole.length, file_starts[i], strlen(file_starts[i]));
-        space = found && (!space || found < space) ? found : space;
-    }
-    space = space ? space : memrchr(whole.text, ' ', whole.length);
-    name->function.length = space ? (size_t)(space - whole.text) : whole.length;
-    if (space)
-        name->file = (struct jl_span){space + 1, whole.length - name->function.length - 1};
-}
-
-static bool parse_name(const char *spelling, struct jl_code_name *name)
-{
-    static const struct jl_tier_mark function_kinds[] = {
-        {"JS:", JL_TIER_GENERATED},
-        {"LazyCompile:", JL_TIER_GENERATED},
-        {"Function:", JL_TIER_GENERATED},
-        {"Script:", JL_TIER_GENERATED},
-        {"Eval:", JL_TIER_GENERATED},
-        {"InterpretedFunction:", JL_TIER_INTERPRETED},
-        {NULL}};
-    static const struct jl_tier_mark script_tiers[] = {{"~", JL_TIER_INTERPRETED},
-                                                       {"^", JL_TIER_BASELINE},
-                                                       {"+'", JL_TIER_OPTIMISED},
-                                                       {"*'", JL_TIER_OPTIMISED},
-                                                       {"+", JL_TIER_OPTIMISED},
-                                                       {"*", JL_TIER_OPTIMISED},
-                                                       {NULL}};
-    static const struct jl_tier_mark wasm_tiers[] = {
-        {"-liftoff", JL_TIER_BASELINE}, {"-turbofan", JL_TIER_OPTIMISED}, {NULL}};
-    static const struct jl_tier_mark other_kinds[] = {{"BytecodeHandler:", JL_TIER_INTERPRETED},
-                                                      {"Builtin:Interpreter", JL_TIER_INTERPRETED},
-                                                      {"Builtin:", JL_TIER_STUB},
-                                                      {"Stub:", JL_TIER_STUB},
-                                                      {"Handler:", JL_TIER_STUB},
-                                                      {"RegExp:", JL_TIER_GENERATED},
-                                                      {NULL}};
-
-    if (jl_take_tier_prefix(name, other_kinds)) {
-        name->function = jl_span_of(spelling);
-        return true;
-    }
-    if (!jl_take_tier_prefix(name, function_kinds))
-        return false;
-    uint32_t wasm_index;
-    if (jl_take_tier_suffix(name, wasm_tiers)) {
-        jl_take_trailing_number(&name->function, '-', &wasm_index);
-    } else if (jl_starts_with(name->function.text, "js-to-wasm") ||
-               jl_starts_with(name->function.text, "wasm-to-")) {
-        name->tier = JL_TIER_STUB;
-    } else {
-        jl_take_tier_prefix(name, script_tiers);
-        split_off_place(name);
-        /* For Sparkplug's code V8 writes the bytecode's table, whose offsets are in the bytecode.
-         */
-        name->has_false_lines = name->tier == JL_TIER_BASELINE;
-    }
-    return true;
-}
-
 const struct jl_runtime jl_node_runtime = {
     .name = "Node",
     .keeps_frame_pointers = true,
@@ -270,7 +185,7 @@ const struct jl_runtime jl_node_runtime = {
     .writes_map = true,
     .writes_dump = true,
     .tidy_up = tidy_up,
-    .parse_name = parse_name,
-    .tier_of_symbol = tier_of_symbol,
+    .parse_name = jl_v8_parse_name,
+    .tier_of_symbol = jl_v8_tier_of_symbol,
     .frames = &jl_v8_frames,
 };

@@ -1,4 +1,5 @@
 /* The JIT in PHP's OPcache. */
+#include "runtimes/name_parser.h"
 #include "runtimes/setup.h"
 #include "support/must.h"
 

@@ -1,5 +1,5 @@
 /* SpiderMonkey and JavaScriptCore, of which only the spellings are known. */
-#include "runtimes/runtime.h"
+#include "runtimes/name_parser.h"
 
 static bool parse_name(const char *spelling, struct jl_code_name *name)
 {

@@ -1,4 +1,5 @@
 /* Programs that use our own library. */
+#include "runtimes/name_parser.h"
 #include "runtimes/setup.h"
 
 /* Its dump is never buffered, so it needs no map beside it. */

@@ -1,5 +1,5 @@
 /* LuaJIT, which names its traces only in a special build. */
-#include "runtimes/runtime.h"
+#include "runtimes/name_parser.h"
 
 /* "TRACE_NUMBER::FILE:LINE" */
 static bool parse_name(const char *spelling, struct jl_code_name *name)

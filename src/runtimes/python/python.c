@@ -1,5 +1,6 @@
 /* CPython from 3.12, which calls each Python function through a named trampoline. */
 #include "base/text.h"
+#include "runtimes/name_parser.h"
 #include "runtimes/setup.h"
 
 /* Its dump is buffered and shuts out the map, so the map it is. Older versions ignore the variable.

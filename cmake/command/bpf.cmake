@@ -14,7 +14,7 @@ find_path(JITLENS_BPF_HEADERS bpf/bpf_helpers.h HINTS ${JITLENS_DEPS_INCLUDE_DIR
 
 file(GLOB bpf_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/capture/bpf/*.h
      ${PROJECT_SOURCE_DIR}/src/arch/*/capture/*.h)
-string(TOUPPER ${CMAKE_SYSTEM_PROCESSOR} bpf_processor)
+string(TOLOWER arch/${CMAKE_SYSTEM_PROCESSOR}/capture/thread.bpf.h bpf_cpu_header)
 
 foreach(program capture/bpf/copier symbols/kernel_lookup)
     get_filename_component(name ${program} NAME)
@@ -25,7 +25,7 @@ foreach(program capture/bpf/copier symbols/kernel_lookup)
         OUTPUT ${bpf_bytes}
         BYPRODUCTS ${bpf_object}
         COMMAND ${JITLENS_BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Werror -fno-stack-protector
-                -DJL_TARGET_${bpf_processor} -I${PROJECT_SOURCE_DIR}/src
+                "-DJL_CPU_BPF_HEADER=\"${bpf_cpu_header}\"" -I${PROJECT_SOURCE_DIR}/src
                 -idirafter ${JITLENS_ASM_HEADERS} -idirafter ${JITLENS_BPF_HEADERS}
                 -c ${bpf_source} -o ${bpf_object}
         COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DOBJECT=${bpf_object} -DOUTPUT=${bpf_bytes}

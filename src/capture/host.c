@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "capture/registers.h"
 #include "support/clock.h"
 #include "support/thread.h"
 
@@ -13,20 +14,17 @@ enum {
     RECORDER_NICENESS = -15
 };
 
-#ifdef __x86_64__
-#include <x86intrin.h>
-
 struct clock_pair {
     uint64_t ticks, time;
 };
 
 /* The tightest of a few tries, in case one is interrupted. */
-static struct clock_pair read_both_clocks(void)
+static struct clock_pair read_both_clocks(uint64_t (*read_tsc)(void))
 {
     struct clock_pair best = {0};
     uint64_t least_gap = UINT64_MAX;
     for (int attempt = 0; attempt < 8; attempt++) {
-        uint64_t before = __rdtsc(), time = jl_now(), gap = __rdtsc() - before;
+        uint64_t before = read_tsc(), time = jl_now(), gap = read_tsc() - before;
         if (gap < least_gap) {
             least_gap = gap;
             best = (struct clock_pair){before + gap / 2, time};
@@ -45,11 +43,14 @@ void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc)
         SHIFT = 30
     };
     static struct clock_pair first;
+    uint64_t (*read_tsc)(void) = jl_capture_host()->read_tsc;
+    if (!read_tsc)
+        return;
     if (!first.time)
-        first = read_both_clocks();
+        first = read_both_clocks(read_tsc);
     struct clock_pair last;
     do
-        last = read_both_clocks();
+        last = read_both_clocks(read_tsc);
     while (last.time - first.time < JL_MILLISECOND / 4);
     if (last.ticks <= first.ticks)
         return;
@@ -59,12 +60,6 @@ void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc)
         (last.ticks >> SHIFT) * mult + ((last.ticks & ((1 << SHIFT) - 1)) * mult >> SHIFT);
     *tsc = (struct jl_tsc_conversion){.shift = SHIFT, .mult = mult, .zero = last.time - scaled};
 }
-#else
-void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc)
-{
-    (void)tsc;
-}
-#endif
 
 void jl_describe_host(struct jl_source_facts *facts)
 {

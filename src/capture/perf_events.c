@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "capture/process_tree.h"
+#include "capture/registers.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -94,7 +95,7 @@ static bool choose_attrs(struct jl_perf_events *events, struct jl_error *error)
         attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
                             (attr.exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
         attr.exclude_callchain_user = 1;
-        attr.sample_regs_user = jl_perf_register_mask(JL_ARCH_HOST);
+        attr.sample_regs_user = jl_perf_register_mask(jl_capture_host());
     }
     if (!is_accepted(&attr, cpu))
         return explain_unavailable(error, errno);

@@ -1,7 +1,7 @@
 #include "capture/perf_record.h"
 
-#include "arch/x86_64/registers.h"
 #include "base/array.h"
+#include "capture/registers.h"
 #include "support/clock.h"
 
 /* These too are newer than the oldest headers that we build with. */
@@ -13,38 +13,11 @@ enum {
     WORD = sizeof(uint64_t),
     HEADER_SIZE = sizeof(struct perf_event_header),
     BRANCH_WORDS = 3,
-    TO_PC = JL_REGISTER_COUNT,
-    UNUSED,
 };
 
 static const uint64_t trailer_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                                        PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
                                        PERF_SAMPLE_IDENTIFIER;
-
-/* The DWARF number of the register that perf numbers so. */
-static unsigned dwarf_number(enum jl_arch arch, unsigned perf_number)
-{
-    static const uint8_t x86_64[] = {
-        JL_X86_RAX, JL_X86_RBX, JL_X86_RCX, JL_X86_RDX, JL_X86_RSI, JL_X86_RDI,
-        JL_X86_RBP, JL_X86_RSP, TO_PC,      UNUSED,     UNUSED,     UNUSED,
-        UNUSED,     UNUSED,     UNUSED,     UNUSED,     JL_X86_R8,  JL_X86_R9,
-        JL_X86_R10, JL_X86_R11, JL_X86_R12, JL_X86_R13, JL_X86_R14, JL_X86_R15,
-    };
-    if (arch == JL_ARCH_X86_64 && perf_number < JL_COUNT_OF(x86_64))
-        return x86_64[perf_number];
-    if (arch == JL_ARCH_AARCH64 && perf_number <= TO_PC)
-        return perf_number; /* x0 to x30, sp, pc */
-    return UNUSED;
-}
-
-uint64_t jl_perf_register_mask(enum jl_arch arch)
-{
-    uint64_t mask = 0;
-    for (unsigned number = 0; number < 64; number++)
-        if (dwarf_number(arch, number) != UNUSED)
-            mask |= UINT64_C(1) << number;
-    return mask;
-}
 
 struct jl_perf_layout jl_perf_layout_of(const struct perf_event_attr *attr, enum jl_arch arch)
 {
@@ -61,7 +34,7 @@ struct jl_perf_layout jl_perf_layout_of(const struct perf_event_attr *attr, enum
         .user_register_mask = attr->sample_regs_user,
         .period = period ? period : 1,
         .has_trailers = attr->sample_id_all,
-        .arch = arch,
+        .cpu = jl_capture_cpu_for(arch),
         .is_precise = attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE,
     };
 }
@@ -230,29 +203,18 @@ static bool take_sample_fields(struct jl_cursor *body, const struct jl_perf_layo
 static void read_registers(const struct jl_perf_layout *layout, struct jl_cursor values,
                            struct jl_registers *registers)
 {
+    const struct jl_capture_cpu *cpu = layout->cpu;
     uint64_t value;
-    for (uint64_t rest = layout->user_register_mask; rest && jl_take_u64(&values, &value);
+    for (uint64_t rest = cpu ? layout->user_register_mask : 0; rest && jl_take_u64(&values, &value);
          rest &= rest - 1) {
-        unsigned number = dwarf_number(layout->arch, (unsigned)__builtin_ctzll(rest));
-        if (number == TO_PC)
+        unsigned bit = (unsigned)__builtin_ctzll(rest);
+        unsigned number =
+            bit < cpu->perf_register_count ? cpu->perf_registers[bit] : JL_PERF_UNUSED;
+        if (number == JL_PERF_PC)
             registers->pc.address = value;
-        else if (number != UNUSED)
+        else if (number != JL_PERF_UNUSED)
             jl_register_set(registers, number, value);
     }
-}
-
-/*
- * When an NMI samples the x86 kernel, perf_get_regs_user reports the registers that a system call
- * need not save as -1. Kernels before 4.18 do the same to rbp.
- */
-static void forget_unreported_registers(struct jl_registers *registers)
-{
-    uint32_t saved = jl_cpu_for(JL_ARCH_X86_64)->callee_saved & registers->known, unreported = 0;
-    for (unsigned number = 0; number < JL_REGISTER_COUNT; number++)
-        if ((saved >> number & 1) && registers->value[number] == UINT64_MAX)
-            unreported |= UINT32_C(1) << number;
-    if ((saved & ~unreported & ~(1u << JL_X86_RBP)) == 0)
-        registers->known &= ~unreported;
 }
 
 /* A guest's or a hypervisor's addresses belong to neither of our address spaces. */
@@ -322,25 +284,27 @@ static bool can_unwind(const struct jl_perf_layout *layout, const struct sample_
                        const struct jl_perf_decoded *decoded)
 {
     const struct jl_sample_event *sample = &decoded->event.sample;
-    const struct jl_cpu *cpu = jl_cpu_for(layout->arch);
+    if (!layout->cpu)
+        return false;
+    const struct jl_cpu *cpu = layout->cpu->cpu;
     bool is_known_abi =
         fields->register_abi == PERF_SAMPLE_REGS_ABI_64 ||
-        (layout->arch == JL_ARCH_X86_64 && fields->register_abi == PERF_SAMPLE_REGS_ABI_32 &&
-         jl_register_known(&sample->registers, JL_X86_RBP));
-    return cpu && !layout->swap && is_known_abi && layout->sample_type & PERF_SAMPLE_STACK_USER &&
+        (layout->cpu->runs_i386 && fields->register_abi == PERF_SAMPLE_REGS_ABI_32 &&
+         jl_register_known(&sample->registers, cpu->fp));
+    return !layout->swap && is_known_abi && layout->sample_type & PERF_SAMPLE_STACK_USER &&
            sample->registers.pc.address && jl_register_known(&sample->registers, cpu->sp) &&
            (decoded->stack.size || sample->user_chain.count <= 1);
 }
 
-static void qualify_x86_registers(const struct jl_perf_layout *layout, uint64_t abi, uint16_t misc,
-                                  struct jl_sample_event *sample)
+static void qualify_registers(const struct jl_perf_layout *layout, uint64_t abi, uint16_t misc,
+                              struct jl_sample_event *sample)
 {
-    if (context_of(misc) == PERF_CONTEXT_KERNEL)
-        forget_unreported_registers(&sample->registers);
-    else if (misc & PERF_RECORD_MISC_EXACT_IP)
-        sample->pc_timing = JL_PC_EXECUTED;
-    else if (layout->is_precise)
-        sample->pc_timing = JL_PC_EARLIER;
+    bool is_in_kernel = context_of(misc) == PERF_CONTEXT_KERNEL;
+    bool is_exact = misc & PERF_RECORD_MISC_EXACT_IP;
+    if (is_in_kernel && layout->cpu->forget_unreported)
+        layout->cpu->forget_unreported(&sample->registers);
+    if (!is_in_kernel && layout->cpu->has_precise_pc && (is_exact || layout->is_precise))
+        sample->pc_timing = is_exact ? JL_PC_EXECUTED : JL_PC_EARLIER;
     if (abi == PERF_SAMPLE_REGS_ABI_32) {
         sample->registers.known = 0;
         sample->registers.is_i386 = true;
@@ -359,10 +323,9 @@ static bool decode_sample(struct jl_cursor *body, const struct jl_perf_layout *l
     read_registers(layout, fields.registers, &sample->registers);
     read_chains(layout, &fields, decoded);
     if (can_unwind(layout, &fields, decoded)) {
-        decoded->stack.address = sample->registers.value[jl_cpu_for(layout->arch)->sp];
+        decoded->stack.address = sample->registers.value[layout->cpu->cpu->sp];
         sample->memory = (struct jl_memory){.pieces = &decoded->stack, .piece_count = 1};
-        if (layout->arch == JL_ARCH_X86_64)
-            qualify_x86_registers(layout, fields.register_abi, decoded->misc, sample);
+        qualify_registers(layout, fields.register_abi, decoded->misc, sample);
     } else {
         sample->registers.known = 0;
     }

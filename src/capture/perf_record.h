@@ -19,19 +19,16 @@ enum {
 /* What a perf_event_attr says about the shape of its records. */
 struct jl_perf_layout {
     uint64_t sample_type, read_format, branch_sample_type, user_register_mask;
-    uint64_t period;   /* the weight of a sample that does not state its own */
-    uint32_t event;    /* copied to each sample */
-    bool has_trailers; /* sample_id_all */
-    bool swap;         /* records are in the other byte order */
-    enum jl_arch arch;
-    bool is_precise; /* a hardware event with precise_ip */
+    uint64_t period;                  /* the weight of a sample that does not state its own */
+    uint32_t event;                   /* copied to each sample */
+    bool has_trailers;                /* sample_id_all */
+    bool swap;                        /* records are in the other byte order */
+    const struct jl_capture_cpu *cpu; /* NULL if not known */
+    bool is_precise;                  /* a hardware event with precise_ip */
 };
 
 /* Takes an attr in the host's byte order. Leaves event 0 and swap false. */
 struct jl_perf_layout jl_perf_layout_of(const struct perf_event_attr *attr, enum jl_arch arch);
-
-/* The sample_regs_user that asks for all that the unwinder can use. */
-uint64_t jl_perf_register_mask(enum jl_arch arch);
 
 /* Large (64 KiB), so keep one and use it again. It needs no clearing. */
 struct jl_perf_decoded {

@@ -1,61 +1,60 @@
 #include "capture/registers.h"
 
-#include "arch/x86_64/registers.h"
+#include <string.h>
+
 #include "base/array.h"
 
-#ifdef __x86_64__
-enum {
-    HOST_RUNS_I386 = true,
-    PC = 16,
-    CODE_SEGMENT = 17,
-    SEGMENT_FOR_32_BITS = 0x23
-};
+#define CPU_ADDRESS(name) &jl_capture_##name,
+static const struct jl_capture_cpu *const all_cpus[] = {JL_EACH_CPU(CPU_ADDRESS)};
 
-int jl_kernel_register_position(unsigned number)
+const struct jl_capture_cpu *jl_capture_cpu_for(enum jl_arch arch)
 {
-    static const uint8_t positions[] = {
-        [JL_X86_R15] = 0,  [JL_X86_R14] = 1,  [JL_X86_R13] = 2,  [JL_X86_R12] = 3,
-        [JL_X86_RBP] = 4,  [JL_X86_RBX] = 5,  [JL_X86_R11] = 6,  [JL_X86_R10] = 7,
-        [JL_X86_R9] = 8,   [JL_X86_R8] = 9,   [JL_X86_RAX] = 10, [JL_X86_RCX] = 11,
-        [JL_X86_RDX] = 12, [JL_X86_RSI] = 13, [JL_X86_RDI] = 14, [JL_X86_RSP] = 19,
-    };
-    return number < JL_COUNT_OF(positions) ? positions[number] : -1;
+    for (size_t i = 0; i < JL_COUNT_OF(all_cpus); i++)
+        if (all_cpus[i]->cpu->arch == arch)
+            return all_cpus[i];
+    return NULL;
 }
 
-static bool is_32_bit(const uint64_t *words)
+const struct jl_capture_cpu *jl_capture_cpu_named(const char *machine)
 {
-    return (uint16_t)words[CODE_SEGMENT] == SEGMENT_FOR_32_BITS;
-}
-#else
-enum {
-    HOST_RUNS_I386 = false,
-    PC = 32,
-    STATE = 33,
-    STATE_FOR_32_BITS = 0x10
-};
-
-int jl_kernel_register_position(unsigned number)
-{
-    return number < JL_REGISTER_COUNT ? (int)number : -1;
+    for (size_t i = 0; i < JL_COUNT_OF(all_cpus); i++)
+        for (size_t j = 0; j < JL_COUNT_OF(all_cpus[i]->machine_names); j++)
+            if (all_cpus[i]->machine_names[j] && !strcmp(all_cpus[i]->machine_names[j], machine))
+                return all_cpus[i];
+    return NULL;
 }
 
-static bool is_32_bit(const uint64_t *words)
+const struct jl_capture_cpu *jl_capture_cpu_with_registers(uint64_t perf_mask)
 {
-    return words[STATE] & STATE_FOR_32_BITS;
+    const struct jl_capture_cpu *best = NULL;
+    for (size_t i = 0; i < JL_COUNT_OF(all_cpus); i++)
+        if (!(jl_perf_register_mask(all_cpus[i]) & ~perf_mask) &&
+            (!best || all_cpus[i]->perf_register_count > best->perf_register_count))
+            best = all_cpus[i];
+    return best;
 }
-#endif
+
+uint64_t jl_perf_register_mask(const struct jl_capture_cpu *cpu)
+{
+    uint64_t mask = 0;
+    for (unsigned number = 0; number < cpu->perf_register_count; number++)
+        if (cpu->perf_registers[number] != JL_PERF_UNUSED)
+            mask |= UINT64_C(1) << number;
+    return mask;
+}
 
 struct jl_registers jl_registers_from_kernel(const void *words)
 {
+    const struct jl_capture_cpu *host = jl_capture_host();
     const uint64_t *word = words;
-    struct jl_registers registers = {.pc = {word[PC]}};
+    struct jl_registers registers = {.pc = {word[host->pc_word]}};
     if (!registers.pc.address)
         return registers;
-    for (unsigned number = 0; jl_kernel_register_position(number) >= 0; number++)
-        jl_register_set(&registers, number, word[jl_kernel_register_position(number)]);
-    if (is_32_bit(word)) {
+    for (unsigned number = 0; number < host->register_count; number++)
+        jl_register_set(&registers, number, word[host->register_words[number]]);
+    if (host->is_32_bit(word)) {
         registers.known = 0;
-        registers.is_i386 = HOST_RUNS_I386;
+        registers.is_i386 = host->runs_i386;
     }
     return registers;
 }

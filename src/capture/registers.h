@@ -1,13 +1,24 @@
-/* User registers as the kernel stores them, in struct pt_regs and for ptrace alike. */
+/* Finds a CPU's description for capture, and converts registers by it. */
 #ifndef JL_CAPTURE_REGISTERS_H
 #define JL_CAPTURE_REGISTERS_H
 
-#include "arch/cpu.h"
+#include "arch/capture.h"
 
-/* The word that holds a register, given its DWARF number; -1 if there is none. */
-int jl_kernel_register_position(unsigned number);
+/* These three give NULL for an unknown CPU. */
+const struct jl_capture_cpu *jl_capture_cpu_for(enum jl_arch arch);
+const struct jl_capture_cpu *jl_capture_cpu_named(const char *machine);
+/* The CPU that perf would ask these registers of: the one with the most, if several fit. */
+const struct jl_capture_cpu *jl_capture_cpu_with_registers(uint64_t perf_mask);
 
-/* For a 32-bit program, no register counts as known. */
+static inline const struct jl_capture_cpu *jl_capture_host(void)
+{
+    return jl_capture_cpu_for(JL_ARCH_HOST);
+}
+
+/* The sample_regs_user that asks for all that the unwinder can use. */
+uint64_t jl_perf_register_mask(const struct jl_capture_cpu *cpu);
+
+/* Takes the host's. For a 32-bit program, no register counts as known. */
 struct jl_registers jl_registers_from_kernel(const void *words);
 
 #endif

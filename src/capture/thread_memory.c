@@ -1,10 +1,10 @@
 #include "capture/thread_memory.h"
 
 #include "base/array.h"
+#include "capture/registers.h"
 #include "support/remote_memory.h"
 
 enum {
-    RED_ZONE = 128,
     LEAST_AT_ONCE = 8 << 10,
     LEAST_AT_ONCE_ASLEEP = 32 << 10 /* there may be no second chance */
 };
@@ -52,7 +52,8 @@ bool jl_thread_memory_open(struct jl_thread_memory *memory, const struct jl_thre
                            const struct jl_thread_times *asleep_at, size_t stack_needed,
                            struct jl_sample_event *sample)
 {
-    uint64_t start = sample->registers.value[jl_cpu_for(JL_ARCH_HOST)->sp] - RED_ZONE;
+    const struct jl_capture_cpu *host = jl_capture_host();
+    uint64_t start = sample->registers.value[host->cpu->sp] - host->red_zone;
     size_t size = JL_MAX(stack_needed, (size_t)(asleep_at ? LEAST_AT_ONCE_ASLEEP : LEAST_AT_ONCE));
     size = jl_remote_read(probe->tid, start, memory->stack_bytes,
                           JL_MIN(size, sizeof memory->stack_bytes));

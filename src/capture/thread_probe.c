@@ -4,12 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "arch/x86_64/registers.h"
 #include "base/array.h"
-
-enum {
-    SYSCALL_ARGUMENTS = 6
-};
+#include "capture/registers.h"
 
 void jl_thread_probe_init(struct jl_thread_probe *probe, uint32_t pid, uint32_t tid)
 {
@@ -50,22 +46,13 @@ bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_st
     return jl_reread_stat(probe->stat_file, stat);
 }
 
-static void set_arguments(struct jl_registers *registers, const uint64_t *arguments)
-{
-    static const uint8_t x86_64[] = {JL_X86_RDI, JL_X86_RSI, JL_X86_RDX,
-                                     JL_X86_R10, JL_X86_R8,  JL_X86_R9};
-    enum jl_arch host = JL_ARCH_HOST;
-    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
-        jl_register_set(registers, host == JL_ARCH_X86_64 ? x86_64[i] : i, arguments[i]);
-}
-
 /* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */
 bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers)
 {
     char text[256];
     if (!jl_thread_file_read(probe->pid, probe->tid, "syscall", text, sizeof text))
         return false;
-    uint64_t words[SYSCALL_ARGUMENTS + 2];
+    uint64_t words[JL_SYSCALL_ARGUMENTS + 2];
     size_t count = 0;
     for (char *at = strchr(text, ' '); at && *at == ' ' && count < JL_COUNT_OF(words);)
         words[count++] = strtoull(at, &at, 16);
@@ -74,8 +61,9 @@ bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_regi
         return false;
     }
     *registers = (struct jl_registers){.pc = {words[count - 1]}};
-    jl_register_set(registers, jl_cpu_for(JL_ARCH_HOST)->sp, words[count - 2]);
-    if (count == JL_COUNT_OF(words))
-        set_arguments(registers, words);
+    const struct jl_capture_cpu *host = jl_capture_host();
+    jl_register_set(registers, host->cpu->sp, words[count - 2]);
+    for (size_t i = 0; count == JL_COUNT_OF(words) && i < JL_SYSCALL_ARGUMENTS; i++)
+        jl_register_set(registers, host->syscall_arguments[i], words[i]);
     return true;
 }

@@ -7,23 +7,11 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#if defined(JL_TARGET_X86_64)
-enum {
-    REGISTER_WORDS = 21,
-    SP = 19,
-    RED_ZONE = 128
-};
-#elif defined(JL_TARGET_AARCH64)
-enum {
-    REGISTER_WORDS = 34,
-    SP = 31,
-    RED_ZONE = 0
-};
-#endif
+_Static_assert(JL_PT_REGS_WORDS <= JL_BPF_REGISTER_WORDS, "a sample holds all registers");
 
 /* struct bpf_perf_event_data, whose header would need the target's own asm/ptrace.h. */
 struct sample_context {
-    __u64 registers[REGISTER_WORDS];
+    __u64 registers[JL_PT_REGS_WORDS];
     __u64 period;
 };
 
@@ -252,11 +240,11 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
 {
     struct work work = {scratch, bpf_map_lookup_elem(&plans, &scratch->sample.pid),
                         bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
-    __u64 sp = scratch->values[SP], base = scratch->values[JL_PLAN_STACK_BASE];
+    __u64 sp = scratch->values[JL_PT_REGS_SP], base = scratch->values[JL_PLAN_STACK_BASE];
     __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
     scratch->range_count = scratch->next_range = scratch->step = 0;
     scratch->scan_start = scratch->used;
-    want(scratch, (sp - RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
+    want(scratch, (sp - JL_RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
     copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
@@ -302,7 +290,7 @@ int take_sample(struct sample_context *context)
 
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
     if (mm && !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))) {
-        bpf_probe_read_kernel(sample->registers, REGISTER_WORDS * WORD,
+        bpf_probe_read_kernel(sample->registers, JL_PT_REGS_WORDS * WORD,
                               (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
         note_thread(scratch, task, mm);
         copy_user_memory(scratch);
@@ -321,7 +309,8 @@ int describe_sleeper(struct bpf_iter__task *context)
     struct task_struct *task = context->task;
     if (!task)
         return 0;
-    bpf_probe_read_kernel(sleeper.registers, REGISTER_WORDS * WORD, (void *)bpf_task_pt_regs(task));
+    bpf_probe_read_kernel(sleeper.registers, JL_PT_REGS_WORDS * WORD,
+                          (void *)bpf_task_pt_regs(task));
     long size = bpf_get_task_stack(task, sleeper.kernel_frames, sizeof sleeper.kernel_frames, 0);
     sleeper.kernel_frame_count = size > 0 ? (__u64)size / WORD : 0;
     bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);

@@ -204,8 +204,8 @@ static uint8_t kernel_value(uint8_t value)
 {
     if (value >= JL_REGISTER_COUNT)
         return value;
-    int position = jl_kernel_register_position(value);
-    return position < 0 ? JL_PLAN_ZERO : (uint8_t)position;
+    const struct jl_capture_cpu *host = jl_capture_host();
+    return value < host->register_count ? host->register_words[value] : JL_PLAN_ZERO;
 }
 
 void jl_copier_set_plan(struct jl_copier *copier, uint32_t pid, const struct jl_plan *plan)

@@ -8,6 +8,9 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* The build names the thread.bpf.h of the CPU that it is for. */
+#include JL_CPU_BPF_HEADER
+
 #define RELOCATED __attribute__((preserve_access_index))
 
 struct ns_common {
@@ -31,20 +34,6 @@ struct pid {
 struct mm_struct {
     unsigned long start_stack;
 } RELOCATED;
-
-#if defined(JL_TARGET_X86_64)
-#define THREAD_POINTER thread.fsbase
-struct thread_struct {
-    unsigned long fsbase;
-} RELOCATED;
-#elif defined(JL_TARGET_AARCH64)
-#define THREAD_POINTER thread.uw.tp_value
-struct thread_struct {
-    struct {
-        unsigned long tp_value;
-    } RELOCATED uw;
-} RELOCATED;
-#endif
 
 struct task_struct {
     unsigned flags;

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "capture/perf_data/header.h"
+#include "capture/registers.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -20,19 +21,12 @@ static bool counts_time(const struct perf_event_attr *attr)
 /* An unfinished file has no features, but the registers that perf asks for differ by CPU. */
 static enum jl_arch recorded_arch(const struct jl_perf_header *header)
 {
-    if (header->arch)
-        return !strcmp(header->arch, "x86_64") ? JL_ARCH_X86_64
-               : !strcmp(header->arch, "aarch64") || !strcmp(header->arch, "arm64")
-                   ? JL_ARCH_AARCH64
-                   : JL_ARCH_UNKNOWN;
-    for (size_t i = 0; i < header->attrs.count; i++) {
-        uint64_t mask = header->attrs.items[i].attr.sample_regs_user;
-        static const enum jl_arch widest_first[] = {JL_ARCH_AARCH64, JL_ARCH_X86_64};
-        for (size_t j = 0; j < JL_COUNT_OF(widest_first); j++)
-            if (!(jl_perf_register_mask(widest_first[j]) & ~mask))
-                return widest_first[j];
-    }
-    return header->swap ? JL_ARCH_UNKNOWN : JL_ARCH_HOST;
+    const struct jl_capture_cpu *found = header->arch ? jl_capture_cpu_named(header->arch) : NULL;
+    for (size_t i = 0; !header->arch && !found && i < header->attrs.count; i++)
+        found = jl_capture_cpu_with_registers(header->attrs.items[i].attr.sample_regs_user);
+    if (found)
+        return found->cpu->arch;
+    return header->arch || header->swap ? JL_ARCH_UNKNOWN : JL_ARCH_HOST;
 }
 
 static const char *keep_name(struct jl_perf_header *header, const char *name, size_t length)

@@ -6,8 +6,7 @@
 #ifndef JL_CAPTURE_PTRACE_PROTOCOL_H
 #define JL_CAPTURE_PTRACE_PROTOCOL_H
 
-#include <sys/user.h>
-
+#include "arch/capture.h"
 #include "capture/thread_probe.h"
 
 struct jl_trace_order {
@@ -47,7 +46,7 @@ struct jl_trace_report {
         struct {
             uint64_t count;
             struct jl_thread_times times; /* they change if the thread runs again */
-            struct user_regs_struct registers;
+            struct jl_kernel_registers registers;
         } sample;
     };
 };

@@ -7,17 +7,14 @@
 
 #include "base/array.h"
 #include "capture/ptrace/transfers.h"
+#include "capture/registers.h"
 #include "support/clock.h"
 #include "support/proc_files.h"
 #include "support/remote_memory.h"
 
 bool jl_syscall_repair_is_possible(void)
 {
-#ifdef __x86_64__
-    return true;
-#else
-    return false;
-#endif
+    return jl_capture_host()->syscalls != NULL;
 }
 
 void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
@@ -25,15 +22,11 @@ void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
     repair->is_disturbed = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 }
 
-#ifdef __x86_64__
-
 #define LONG_CALL (JL_MILLISECOND / 10) /* beside this, two stops cost little */
 
 enum {
     LARGE_TRANSFER = 32 << 10,
-    CALLS_WATCHED_AFTER_TRANSFER = 8,
-    SYSCALL_INSTRUCTION = 0x050f,
-    SYSCALL_INSTRUCTION_SIZE = 2
+    CALLS_WATCHED_AFTER_TRANSFER = 8
 };
 
 /* The kernel's own results, which it turns into a restart or into EINTR. */
@@ -49,15 +42,15 @@ enum {
 
 static const struct timed_call {
     uint64_t number;
-    bool is_third_argument; /* the timeout is; otherwise the fourth */
-    bool is_milliseconds;   /* otherwise it points to a timespec */
+    unsigned timeout_argument; /* counted from 0 */
+    bool is_milliseconds;      /* otherwise the argument points to a timespec */
     int timeout_result;
 } timed_calls[] = {
-    {SYS_epoll_wait, false, true, 0},
-    {SYS_epoll_pwait, false, true, 0},
-    {EPOLL_PWAIT2, false, false, 0},
-    {SYS_semtimedop, false, false, -EAGAIN},
-    {SYS_rt_sigtimedwait, true, false, -EAGAIN},
+#ifdef SYS_epoll_wait
+    {SYS_epoll_wait, 3, true, 0},
+#endif
+    {SYS_epoll_pwait, 3, true, 0},       {EPOLL_PWAIT2, 3, false, 0},
+    {SYS_semtimedop, 3, false, -EAGAIN}, {SYS_rt_sigtimedwait, 2, false, -EAGAIN},
 };
 
 static const struct timed_call *find_timed_call(uint64_t number)
@@ -69,12 +62,12 @@ static const struct timed_call *find_timed_call(uint64_t number)
 }
 
 /* Returns 0 if there is none. */
-static uint64_t timeout_of(uint32_t tid, const struct user_regs_struct *registers)
+static uint64_t timeout_of(uint32_t tid, const struct jl_kernel_registers *registers)
 {
-    const struct timed_call *call = find_timed_call(registers->orig_rax);
+    const struct timed_call *call = find_timed_call(jl_syscall_in(registers).number);
     if (!call)
         return 0;
-    uint64_t argument = call->is_third_argument ? registers->rdx : registers->r10;
+    uint64_t argument = jl_syscall_in(registers).arguments[call->timeout_argument];
     if (call->is_milliseconds)
         return (int)argument > 0 ? (uint32_t)argument * JL_MILLISECOND : 0;
     struct timespec timeout;
@@ -83,32 +76,22 @@ static uint64_t timeout_of(uint32_t tid, const struct user_regs_struct *register
     return timeout.tv_sec > INT32_MAX ? 0 : jl_nanoseconds(timeout);
 }
 
-static void set_result(uint32_t tid, struct user_regs_struct *registers, int result)
+static void set_result(uint32_t tid, struct jl_kernel_registers *registers, int64_t result)
 {
-    registers->rax = (uint64_t)(int64_t)result;
-    (void)ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), registers->rax);
+    jl_set_syscall_result(registers, result);
+    (void)jl_ptrace_set_registers(tid, registers);
 }
 
-static bool has_failed_with(const struct user_regs_struct *registers, int cause)
+static bool has_failed_with(const struct jl_kernel_registers *registers, int cause)
 {
-    return (int64_t)registers->orig_rax >= 0 && (int64_t)registers->rax == -cause;
+    return jl_is_in_syscall(registers) && jl_syscall_result(registers) == -cause;
 }
 
-static bool will_restart(const struct user_regs_struct *registers)
+static bool will_restart(const struct jl_kernel_registers *registers)
 {
-    uint64_t cause = -registers->rax;
-    return (int64_t)registers->orig_rax >= 0 && cause >= FIRST_RESTART_RESULT &&
+    uint64_t cause = -(uint64_t)jl_syscall_result(registers);
+    return jl_is_in_syscall(registers) && cause >= FIRST_RESTART_RESULT &&
            cause <= LAST_RESTART_RESULT;
-}
-
-/* After int 0x80 the numbers of calls are others. */
-static bool follows_syscall_instruction(uint32_t tid, const struct user_regs_struct *registers)
-{
-    uint64_t start = registers->rip - SYSCALL_INSTRUCTION_SIZE;
-    /* An aligned word never reaches into the next page. */
-    uint64_t word = start % sizeof word < sizeof word - 1 ? start - start % sizeof word : start - 1;
-    return (uint16_t)((uint64_t)ptrace(PTRACE_PEEKTEXT, tid, word, 0) >> (start - word) * 8) ==
-           SYSCALL_INSTRUCTION;
 }
 
 /* Whether the thread, if it were not traced, would not have been woken for this. */
@@ -124,24 +107,15 @@ static bool is_our_doing(uint32_t tid, int signal)
 }
 
 static void begin_next_part(struct jl_syscall_repair *repair, uint32_t tid,
-                            const struct user_regs_struct *own, int signal)
+                            const struct jl_kernel_registers *own, int signal)
 {
-    struct jl_syscall next,
-        call = {own->orig_rax, {own->rdi, own->rsi, own->rdx, own->r10, own->r8, own->r9}};
-    uint64_t size = jl_transfer_next_part(tid, &call, own->rax, &next);
-    if (!size || !is_our_doing(tid, signal) || !follows_syscall_instruction(tid, own))
+    struct jl_syscall next, call = jl_syscall_in(own);
+    uint64_t size = jl_transfer_next_part(tid, &call, (uint64_t)jl_syscall_result(own), &next);
+    if (!size || !is_our_doing(tid, signal) || !jl_is_native_syscall(tid, own))
         return;
-    struct user_regs_struct registers = *own;
-    registers.rip -= SYSCALL_INSTRUCTION_SIZE;
-    registers.orig_rax = UINT64_MAX;
-    registers.rax = next.number;
-    registers.rdi = next.arguments[0];
-    registers.rsi = next.arguments[1];
-    registers.rdx = next.arguments[2];
-    registers.r10 = next.arguments[3];
-    registers.r8 = next.arguments[4];
-    registers.r9 = next.arguments[5];
-    if (ptrace(PTRACE_SETREGS, tid, NULL, &registers) != 0)
+    struct jl_kernel_registers registers = *own;
+    jl_rewind_to_syscall(&registers, &next);
+    if (!jl_ptrace_set_registers(tid, &registers))
         return;
     repair->own_registers = *own;
     repair->part_size = size;
@@ -149,29 +123,32 @@ static void begin_next_part(struct jl_syscall_repair *repair, uint32_t tid,
 }
 
 static void end_part(struct jl_syscall_repair *repair, uint32_t tid,
-                     struct user_regs_struct *registers, uint64_t moved)
+                     struct jl_kernel_registers *registers, int64_t moved)
 {
     *registers = repair->own_registers;
-    registers->rax += moved;
-    (void)ptrace(PTRACE_SETREGS, tid, NULL, registers);
+    set_result(tid, registers, jl_syscall_result(registers) + moved);
     repair->part_size = 0;
 }
 
 static void set_deadline(struct jl_syscall_repair *repair, uint32_t tid,
-                         const struct user_regs_struct *registers, uint64_t began_at)
+                         const struct jl_kernel_registers *registers, uint64_t began_at)
 {
     uint64_t timeout = began_at && !repair->deadline ? timeout_of(tid, registers) : 0;
     if (!timeout)
         return;
     repair->deadline = began_at + timeout;
-    repair->timed_number = registers->orig_rax;
+    repair->timed_number = jl_syscall_in(registers).number;
 }
 
 static bool exists_to_wait(uint64_t number)
 {
     static const uint64_t waiting_calls[] = {
-        SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_poll,  SYS_ppoll,        SYS_select,
-        SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_pause, SYS_rt_sigsuspend};
+        SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll,
+        SYS_pselect6, SYS_wait4,     SYS_waitid,          SYS_rt_sigsuspend,
+#ifdef SYS_poll /* newer ports of Linux lack these three */
+        SYS_poll,     SYS_select,    SYS_pause,
+#endif
+    };
     for (size_t i = 0; i < JL_COUNT_OF(waiting_calls); i++)
         if (number == waiting_calls[i])
             return true;
@@ -179,7 +156,7 @@ static bool exists_to_wait(uint64_t number)
 }
 
 void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct user_regs_struct *registers, int signal,
+                               struct jl_kernel_registers *registers, int signal,
                                uint64_t asleep_since)
 {
     repair->is_disturbed = false;
@@ -187,42 +164,42 @@ void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
     /* The part has not begun, and a signal handler must find the call as the program made it. */
     if (repair->part_size)
         end_part(repair, tid, registers, 0);
-    if ((int64_t)registers->orig_rax < 0)
+    if (!jl_is_in_syscall(registers))
         return;
-    if ((int64_t)registers->rax > 0) {
+    if (jl_syscall_result(registers) > 0) {
         begin_next_part(repair, tid, registers, signal);
         return;
     }
     /* Only close has done its work by the time that it gives EINTR. */
-    if (has_failed_with(registers, EINTR) && registers->orig_rax != SYS_close &&
-        follows_syscall_instruction(tid, registers)) {
+    if (has_failed_with(registers, EINTR) && jl_syscall_in(registers).number != SYS_close &&
+        jl_is_native_syscall(tid, registers)) {
         set_result(tid, registers, -RESTART_UNLESS_HANDLED);
         set_deadline(repair, tid, registers, asleep_since);
     }
     if (repair->deadline && !is_our_doing(tid, signal))
         repair->deadline = 0;
     /* A call that starts afresh each time, as fallocate can, would never end if stopped again. */
-    if (will_restart(registers) && !exists_to_wait(registers->orig_rax))
+    if (will_restart(registers) && !exists_to_wait(jl_syscall_in(registers).number))
         repair->calls_to_watch = JL_MAX(repair->calls_to_watch, 1U);
 }
 
 /* These two return whether the call may need more repair, which only another kind of stop allows.
  */
 static bool leave_part(struct jl_syscall_repair *repair, uint32_t tid,
-                       struct user_regs_struct *registers)
+                       struct jl_kernel_registers *registers)
 {
-    int64_t moved = (int64_t)registers->rax;
+    int64_t moved = jl_syscall_result(registers);
     bool is_cut = will_restart(registers) || moved == -EINTR || (moved > 0 && repair->is_disturbed);
-    bool is_whole = registers->rax == repair->part_size;
-    end_part(repair, tid, registers, (uint64_t)JL_MAX(moved, 0));
+    bool is_whole = (uint64_t)moved == repair->part_size;
+    end_part(repair, tid, registers, JL_MAX(moved, 0));
     return is_cut || is_whole;
 }
 
 static bool leave_own_call(struct jl_syscall_repair *repair, uint32_t tid,
-                           struct user_regs_struct *registers)
+                           struct jl_kernel_registers *registers)
 {
-    int64_t result = (int64_t)registers->rax;
-    bool is_transfer = result > 0 && jl_is_transfer(registers->orig_rax);
+    int64_t result = jl_syscall_result(registers);
+    bool is_transfer = result > 0 && jl_is_transfer(jl_syscall_in(registers).number);
     if (is_transfer && result >= LARGE_TRANSFER && jl_now() - repair->entered_at >= LONG_CALL)
         repair->calls_to_watch = CALLS_WATCHED_AFTER_TRANSFER;
     else if (repair->calls_to_watch && !will_restart(registers))
@@ -240,11 +217,11 @@ static bool leave_own_call(struct jl_syscall_repair *repair, uint32_t tid,
 }
 
 void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
-                                   struct user_regs_struct *registers)
+                                   struct jl_kernel_registers *registers)
 {
     if (!repair->entered_at && has_failed_with(registers, ENOSYS)) {
         repair->entered_at = jl_now();
-        if (registers->orig_rax != repair->timed_number)
+        if (jl_syscall_in(registers).number != repair->timed_number)
             repair->deadline = 0;
         if (repair->part_size)
             *registers = repair->own_registers;
@@ -258,30 +235,7 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
         jl_syscall_repair_interrupt(repair, tid);
 }
 
-bool jl_is_in_waiting_call(const struct user_regs_struct *registers)
+bool jl_is_in_waiting_call(const struct jl_kernel_registers *registers)
 {
-    return will_restart(registers) || exists_to_wait(registers->orig_rax);
+    return will_restart(registers) || exists_to_wait(jl_syscall_in(registers).number);
 }
-
-#else /* Elsewhere the call's first argument is lost by the time of the stop. */
-
-void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct user_regs_struct *registers, int signal,
-                               uint64_t asleep_since)
-{
-    (void)repair, (void)tid, (void)registers, (void)signal, (void)asleep_since;
-}
-
-void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
-                                   struct user_regs_struct *registers)
-{
-    (void)repair, (void)tid, (void)registers;
-}
-
-bool jl_is_in_waiting_call(const struct user_regs_struct *registers)
-{
-    (void)registers;
-    return false;
-}
-
-#endif

@@ -13,9 +13,7 @@
 #ifndef JL_CAPTURE_PTRACE_SYSCALL_REPAIR_H
 #define JL_CAPTURE_PTRACE_SYSCALL_REPAIR_H
 
-#include <sys/user.h>
-
-#include "capture/event.h"
+#include "arch/capture.h"
 
 /* Idle when zeroed. */
 struct jl_syscall_repair {
@@ -27,9 +25,10 @@ struct jl_syscall_repair {
     bool is_disturbed;   /* an interrupt is on its way, or has struck the watched call */
 
     uint64_t part_size; /* not 0: its registers are those of a call of ours */
-    struct user_regs_struct own_registers;
+    struct jl_kernel_registers own_registers;
 };
 
+/* Whether the host's CPU allows it. If not, call none of the rest. */
 bool jl_syscall_repair_is_possible(void);
 
 void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid);
@@ -39,11 +38,11 @@ void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
  * 0 if it had just begun. This and the next leave in registers the thread's own.
  */
 void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct user_regs_struct *registers, int signal,
+                               struct jl_kernel_registers *registers, int signal,
                                uint64_t asleep_since);
 /* At the entry or the exit of a call. */
 void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
-                                   struct user_regs_struct *registers);
+                                   struct jl_kernel_registers *registers);
 
 /* Whether to resume the thread with PTRACE_SYSCALL. */
 static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair *repair)
@@ -58,6 +57,6 @@ static inline bool jl_syscall_repair_is_needed(const struct jl_syscall_repair *r
 }
 
 /* Whether the thread is in a call that exists to wait, or was about to sleep in any other. */
-bool jl_is_in_waiting_call(const struct user_regs_struct *registers);
+bool jl_is_in_waiting_call(const struct jl_kernel_registers *registers);
 
 #endif

@@ -3,11 +3,11 @@
 #include <elf.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "capture/procfs.h"
 #include "capture/ptrace/seize.h"
+#include "capture/ptrace/stopped_thread.h"
 #include "capture/ptrace/syscall_repair.h"
 #include "capture/waits.h"
 #include "support/clock.h"
@@ -203,7 +203,7 @@ static uint64_t take_due_samples(struct tracer *tracer, struct thread *thread,
 }
 
 static void take_sample(struct tracer *tracer, struct thread *thread,
-                        const struct user_regs_struct *registers, uint64_t time_in_call)
+                        const struct jl_kernel_registers *registers, uint64_t time_in_call)
 {
     if (tracer->reporter.is_away)
         return;
@@ -215,15 +215,6 @@ static void take_sample(struct tracer *tracer, struct thread *thread,
         jl_reporter_hold(&tracer->reporter, report);
 }
 
-/* This returns only when the thread has left its CPU, so its times are then final. */
-static bool read_registers(uint32_t tid, struct user_regs_struct *registers)
-{
-    struct iovec buffer = {registers, sizeof *registers};
-    if (ptrace(PTRACE_GETREGSET, (pid_t)tid, (long)NT_PRSTATUS, &buffer) != 0)
-        return false;
-    return buffer.iov_len == sizeof *registers; /* a 32-bit thread's are fewer */
-}
-
 static uint32_t event_message(uint32_t tid)
 {
     unsigned long message = 0;
@@ -232,7 +223,7 @@ static uint32_t event_message(uint32_t tid)
 }
 
 static void handle_creation(struct tracer *tracer, struct thread *creator,
-                            const struct user_regs_struct *registers)
+                            const struct jl_kernel_registers *registers)
 {
     uint32_t tid = event_message(creator->probe.tid);
     /* This stop uses up the interrupt, and the time in the call would go to whatever runs next. */
@@ -261,7 +252,7 @@ struct run_up {
 
 /* An interrupt, a signal, a group stop, or the entry or exit of a call. */
 static void handle_trap(struct tracer *tracer, struct thread *thread, const struct run_up *before,
-                        struct user_regs_struct *registers, int signal)
+                        struct jl_kernel_registers *registers, int signal)
 {
     struct jl_syscall_repair *repair = &thread->repair;
     uint64_t entered_at = repair->entered_at, turns = thread->times.turns - before->times.turns;
@@ -296,8 +287,8 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
 {
     const struct run_up before = {thread->times,
                                   thread->was_seen_asleep ? thread->unchanged_since : 0, jl_now()};
-    struct user_regs_struct registers;
-    bool has_registers = read_registers(thread->probe.tid, &registers);
+    struct jl_kernel_registers registers;
+    bool has_registers = jl_ptrace_get_registers(thread->probe.tid, &registers);
     (void)read_times(thread, before.seen_at);
     bool is_interrupt = event == PTRACE_EVENT_STOP && signal == SIGTRAP;
     bool is_group_stop = event == PTRACE_EVENT_STOP && !is_interrupt;

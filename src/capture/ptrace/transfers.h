@@ -5,12 +5,7 @@
 #ifndef JL_CAPTURE_PTRACE_TRANSFERS_H
 #define JL_CAPTURE_PTRACE_TRANSFERS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct jl_syscall {
-    uint64_t number, arguments[6];
-};
+#include "capture/ptrace/stopped_thread.h"
 
 bool jl_is_transfer(uint64_t number);
 

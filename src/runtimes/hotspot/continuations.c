@@ -1,22 +1,11 @@
-/*
- * A virtual thread runs on its carrier's stack, below the frame of Continuation.enterSpecial. Only
- * some of its frames may have been copied back from the heap; the last of those returns to a
- * barrier.
- */
-#include "arch/x86_64/registers.h"
-#include "runtimes/hotspot/stack.h"
+#include "runtimes/hotspot/continuations.h"
+
+#include "runtimes/hotspot/nmethods.h"
 
 /* Arguments, or frames that are just being copied back, can lie below the entry's frame. */
 enum {
-    LONGEST_SEARCH = 32 << 10
+    MAX_SEARCH_BYTES = 32 << 10
 };
-
-bool jl_is_return_barrier(const struct jl_jvm_site *site)
-{
-    /* It begins by loading rsp from the thread. */
-    return site->pc.is_return && site->blob->kind == JL_BLOB_STUB && !site->follows_call &&
-           jl_blob_matches(site->blob, site->pc.address, "49 8b a7");
-}
 
 bool jl_is_continuation_entry(const struct jl_blob *blob)
 {
@@ -28,7 +17,7 @@ static bool calls_entry(struct jl_java_stack *stack, struct jl_java_frame frame)
 {
     static const char caller[] = "jdk.internal.vm.Continuation.run";
     const struct jl_jvm_site *site =
-        jl_jvm_site(stack->jvm, (struct jl_pc){frame.return_address, true});
+        jl_code_cache_site(stack->code, (struct jl_pc){frame.return_address, true});
     if (!site)
         return false;
     struct jl_interpreted_frame interpreted;
@@ -38,7 +27,7 @@ static bool calls_entry(struct jl_java_stack *stack, struct jl_java_frame frame)
     if (!site->has_scope)
         return false;
     struct jl_frame_description found;
-    jl_jvm_describe_pc(stack->jvm, site->blob, site->pc, &found);
+    jl_nmethod_describe_pc(stack->jvm, stack->methods, stack->cpu, site->blob, site->pc, &found);
     return strcmp(found.places[found.place_count - 1].function, caller) == 0;
 }
 
@@ -46,16 +35,18 @@ bool jl_step_to_carrier(struct jl_java_stack *stack, const struct jl_jvm_site *s
 {
     struct jl_jvm *jvm = stack->jvm;
     bool is_at_entry = jl_is_continuation_entry(site->blob);
-    if (is_at_entry && site->pc.is_return && !jvm->continuation_return)
-        jvm->continuation_return = site->pc.address;
+    if (is_at_entry && site->pc.is_return)
+        jl_jvm_learn_continuation_return(jvm, site->pc.address);
     const struct jl_jvm_site *entry =
-        is_at_entry ? site : jl_jvm_site(jvm, (struct jl_pc){jvm->continuation_return, true});
+        is_at_entry ? site
+                    : jl_code_cache_site(stack->code,
+                                         (struct jl_pc){jl_jvm_continuation_return(jvm), true});
     uint64_t sp = jl_walk_sp(stack->walk), entry_size = entry ? entry->blob->frame_size : 0;
     uint64_t top = sp + (site->pc.is_return ? JL_MAX(entry_size, 16) : 8);
-    for (; top - sp < LONGEST_SEARCH && !stack->missing_address; top += 8) {
+    for (; top - sp < MAX_SEARCH_BYTES && !stack->missing_address; top += 8) {
         struct jl_java_frame caller = jl_java_frame_above(stack, top);
         if (top == sp + 8)
-            caller.fp = jl_java_register(stack, JL_X86_RBP);
+            caller.fp = jl_java_fp(stack);
         if (!calls_entry(stack, caller) || !jl_java_try_caller(stack, caller))
             continue;
         if (!is_at_entry && entry && top - sp >= entry_size)

@@ -1,65 +1,139 @@
 /* OpenJDK's HotSpot. It needs no switch: all is read from its memory. */
-#include "runtimes/hotspot/jvm.h"
-#include "runtimes/setup.h"
+#include "runtimes/hotspot/continuations.h"
+#include "runtimes/hotspot/interpreter.h"
+#include "runtimes/hotspot/nmethods.h"
+#include "runtimes/runtime.h"
 #include "support/must.h"
+
+/* In a blob's tag, beside the offset of the pc. */
+#define RETURN_BIT (UINT32_C(1) << 31)
+
+struct reader {
+    struct jl_jvm *jvm;
+    struct jl_java_methods *methods;
+    struct jl_java_interpreter *interpreter;
+    const struct jl_jvm_cpu *cpu; /* NULL until a walk has shown it, and so is the code cache */
+    struct jl_code_cache *code;
+    char *spelling; /* of the last description */
+};
 
 static void *create(const struct jl_runtime_host *host)
 {
-    struct jl_jvm *jvm = jl_must_alloc(1, sizeof *jvm);
-    jvm->host = host;
-    jvm->last_serial = JL_JVM_LAST_FIXED_CODE;
-    return jvm;
+    struct jl_jvm *jvm = jl_jvm_create(host);
+    struct reader reader = {jvm, jl_java_methods_create(jvm), jl_java_interpreter_create()};
+    return jl_must_copy(&reader, sizeof reader);
 }
 
-static void sweep(void *reader)
+static bool learn_cpu(struct reader *reader, enum jl_arch arch)
 {
-    jl_jvm_sweep_blobs(reader);
-    jl_jvm_sweep_methods(reader);
+    if (!reader->cpu && (reader->cpu = jl_jvm_cpu_for(arch)))
+        reader->code = jl_code_cache_create(reader->jvm, reader->methods, reader->cpu);
+    return reader->cpu != NULL;
 }
 
-static void destroy(void *reader)
+static void sweep(void *context)
 {
-    struct jl_jvm *jvm = reader;
-    /* The first leaves nothing marked as in use. */
-    sweep(jvm);
-    sweep(jvm);
-    jl_map_deinit(&jvm->methods);
-    jl_map_deinit(&jvm->blobs);
-    jl_map_deinit(&jvm->sites);
-    jl_rule_set_deinit(&jvm->rules);
-    free(jvm->entries.items);
-    free(jvm->replaced_blobs.items);
-    free(jvm->spelling);
-    free(jvm);
+    struct reader *reader = context;
+    if (reader->code)
+        jl_code_cache_sweep(reader->code);
+    jl_java_methods_sweep(reader->methods);
 }
 
-static const char *spell(struct jl_jvm *jvm, const struct jl_java_method *method, const char *tier,
-                         bool is_osr)
+static void destroy(void *context)
 {
-    free(jvm->spelling);
-    return jvm->spelling = jl_must_format("%s%s [%s%s]", method->name, method->signature, tier,
-                                          is_osr ? ", OSR" : "");
+    struct reader *reader = context;
+    if (reader->code)
+        jl_code_cache_destroy(reader->code);
+    jl_java_interpreter_destroy(reader->interpreter);
+    jl_java_methods_destroy(reader->methods);
+    jl_jvm_destroy(reader->jvm);
+    free(reader->spelling);
+    free(reader);
 }
 
-static void describe_interpreted(struct jl_jvm *jvm, struct jl_java_method *method,
+static bool step_from(const struct reader *reader, struct jl_java_stack *stack,
+                      struct jl_jvm_site *site, uint64_t *tag)
+{
+    const struct jl_blob *blob = site->blob;
+    uint32_t offset = (uint32_t)(site->pc.address - blob->range.start);
+    *tag = jl_jvm_tag(stack->jvm, blob->serial, offset | (site->pc.is_return ? RETURN_BIT : 0),
+                      blob->doubtful_until);
+    switch (blob->kind) {
+    case JL_BLOB_INTERPRETER:
+        return jl_java_interpreter_step(reader->interpreter, stack, site, tag);
+    case JL_BLOB_COMPILED:
+    case JL_BLOB_WRAPPER:
+        if (jl_is_continuation_entry(blob) && jl_step_to_carrier(stack, site))
+            return true;
+        return stack->cpu->step_compiled(stack, site);
+    case JL_BLOB_ADAPTER:
+    case JL_BLOB_DISPATCH:
+        return stack->cpu->step_adapter(stack, site) || stack->cpu->step_stub(stack, site);
+    case JL_BLOB_STUB:
+        break;
+    }
+    if (!site->is_return_barrier)
+        return stack->cpu->step_stub(stack, site);
+    *tag = jl_frame_tag(JL_JVM_HEAP_GAP, 0);
+    stack->walk->has_gap = true;
+    return jl_step_to_carrier(stack, site);
+}
+
+static bool step(void *context, struct jl_walk *walk, enum jl_ending *ending)
+{
+    struct reader *reader = context;
+    struct jl_pc pc = walk->registers.pc;
+    if (!learn_cpu(reader, walk->cpu->arch) || !jl_jvm_refresh(reader->jvm) ||
+        !jl_jvm_is_in_code_cache(reader->jvm, pc.address))
+        return false;
+    jl_code_cache_tidy(reader->code);
+    struct jl_java_stack stack = {reader->jvm, reader->methods, reader->code, reader->cpu, walk};
+    struct jl_jvm_site *site = pc.is_return
+                                   ? jl_java_site_of_caller(&stack, pc.address, jl_walk_sp(walk))
+                                   : jl_code_cache_site(stack.code, pc);
+    uint64_t unused_tag;
+    uint64_t *tag = walk->count ? &walk->frames[walk->count - 1].tag : &unused_tag;
+    if (!site && (jl_jvm_is_gone(stack.jvm) || !pc.is_return)) {
+        *ending = JL_END_NO_RULE;
+    } else if (!site || (pc.is_return && !jl_java_can_be_returned_to(site))) {
+        walk->count -= walk->count > 1;
+        *ending = JL_END_CHECK_FAILED;
+    } else if (step_from(reader, &stack, site, tag)) {
+        *ending = JL_STEPPED;
+    } else {
+        *ending = stack.missing_address ? jl_walk_missed(walk, stack.missing_address)
+                                        : JL_END_CHECK_FAILED;
+    }
+    return true;
+}
+
+static const char *spell(struct reader *reader, const struct jl_java_method *method,
+                         const char *tier, bool is_osr)
+{
+    free(reader->spelling);
+    return reader->spelling = jl_must_format("%s%s [%s%s]", method->name, method->signature, tier,
+                                             is_osr ? ", OSR" : "");
+}
+
+static void describe_interpreted(struct reader *reader, struct jl_java_method *method,
                                  uint32_t bytecode_index, struct jl_frame_description *description)
 {
     method->is_in_use = true;
     description->address = method->bytecodes;
     description->size = JL_MAX(method->bytecode_size, 1);
     description->offset = bytecode_index;
-    description->spelling = spell(jvm, method, "interpreted", false);
+    description->spelling = spell(reader, method, "interpreted", false);
     description->tier = JL_TIER_INTERPRETED;
-    description->places[0] = jl_jvm_place(jvm, method, bytecode_index);
+    description->places[0] = jl_java_method_place(reader->methods, method, bytecode_index);
 }
 
-static void describe_blob(struct jl_jvm *jvm, struct jl_blob *blob, uint32_t place,
+static void describe_blob(struct reader *reader, struct jl_blob *blob, uint32_t place,
                           struct jl_frame_description *description)
 {
     static const char *const levels[] = {"native wrapper", "C1", "C1, counting", "C1, profiling",
                                          "C2"};
-    uint32_t offset = place & ~JL_JVM_RETURN_BIT;
-    struct jl_pc pc = {blob->range.start + offset, (place & JL_JVM_RETURN_BIT) && offset};
+    uint32_t offset = place & ~RETURN_BIT;
+    struct jl_pc pc = {blob->range.start + offset, (place & RETURN_BIT) && offset};
     blob->is_in_use = true;
     description->address = blob->range.start;
     description->size = (uint32_t)(blob->range.end - blob->range.start);
@@ -72,22 +146,22 @@ static void describe_blob(struct jl_jvm *jvm, struct jl_blob *blob, uint32_t pla
     uint32_t top_level = JL_COUNT_OF(levels) - 1, level = JL_MIN(blob->level, top_level);
     if (blob->kind == JL_BLOB_COMPILED)
         description->tier = level == top_level ? JL_TIER_OPTIMISED : JL_TIER_BASELINE;
-    description->spelling = spell(jvm, blob->method, levels[level], blob->is_osr);
-    jl_jvm_describe_pc(jvm, blob, pc, description);
+    description->spelling = spell(reader, blob->method, levels[level], blob->is_osr);
+    jl_nmethod_describe_pc(reader->jvm, reader->methods, reader->cpu, blob, pc, description);
 }
 
-static bool describe(void *reader, uint64_t tag, struct jl_frame_description *description)
+static bool describe(void *context, uint64_t tag, struct jl_frame_description *description)
 {
-    struct jl_jvm *jvm = reader;
-    uint64_t code = tag >> 32;
-    struct jl_java_method *method = jl_map_get_pointer(&jvm->methods_by_serial, code);
-    struct jl_blob *blob = jl_map_get_pointer(&jvm->blobs_by_serial, code);
+    struct reader *reader = context;
+    uint32_t code = (uint32_t)(tag >> 32);
+    struct jl_java_method *method = jl_java_method_by_serial(reader->methods, code);
+    struct jl_blob *blob = reader->code ? jl_code_cache_blob_by_serial(reader->code, code) : NULL;
     memset(description, 0, offsetof(struct jl_frame_description, places));
     description->place_count = 1;
     if (method) {
-        describe_interpreted(jvm, method, (uint32_t)tag, description);
+        describe_interpreted(reader, method, (uint32_t)tag, description);
     } else if (blob) {
-        describe_blob(jvm, blob, (uint32_t)tag, description);
+        describe_blob(reader, blob, (uint32_t)tag, description);
     } else if (code == JL_JVM_HEAP_GAP) {
         description->gap = "frames in the Java heap";
     } else if (code == JL_JVM_UNKNOWN_METHOD) {
@@ -107,5 +181,5 @@ const struct jl_runtime jl_hotspot_runtime = {
     .switch_advice =
         "names are read from the running JVM, so record it with jitlens itself, as its "
         "own user or as root",
-    .frames = &(const struct jl_frame_reader){create, destroy, jl_jvm_step, describe, sweep},
+    .frames = &(const struct jl_frame_reader){create, destroy, step, describe, sweep},
 };

@@ -1,69 +1,73 @@
 #include "runtimes/hotspot/jvm.h"
 
+#include "runtimes/hotspot/memory.h"
 #include "support/clock.h"
 #include "support/must.h"
 
 enum {
-    LARGEST_COPY = 8 << 20,
-    MOST_EARLY_LOOKS = 16
+    MAX_EARLY_LOOKS = 16,
+    FREE_SEGMENT = 0xff,
+    MAX_HOPS = 1024
 };
 
 /* Without the JVM's counters, classes are taken to be unloaded this often. */
 #define ASSUMED_UNLOADING_PERIOD (250 * JL_MILLISECOND)
 
-struct jl_piece jl_jvm_copy(struct jl_jvm *jvm, uint64_t start, uint64_t end)
+struct code_heap {
+    struct jl_range range;
+    uint64_t segment_map;
+    unsigned segment_shift;
+};
+
+enum state {
+    UNREAD,
+    READY,
+    REFUSED
+};
+
+struct jl_jvm {
+    const struct jl_runtime_host *host;
+    enum state state;
+    unsigned early_looks;
+    struct jl_jvm_layout layout;
+    bool describes_all_code;
+    struct code_heap heaps[4];
+    size_t heap_count;
+    uint64_t call_stub_return, stub_list, continuation_return_variable, continuation_return;
+
+    uint64_t look_time;
+    bool is_gone;
+    uint64_t unloading_counter, unloaded_count;
+    uint64_t unloading_time; /* no class has been unloaded since */
+
+    uint32_t last_serial;
+};
+
+struct jl_jvm *jl_jvm_create(const struct jl_runtime_host *host)
 {
-    if (end <= start || end - start > LARGEST_COPY)
-        return (struct jl_piece){0};
-    size_t size = (size_t)(end - start);
-    unsigned char *bytes = malloc(size);
-    JL_MUST(bytes);
-    if (!jvm->host->read(jvm->host->context, start, bytes, size)) {
-        free(bytes);
-        return (struct jl_piece){0};
-    }
-    jvm->copied_bytes += size;
-    return (struct jl_piece){start, size, bytes};
+    return jl_must_copy(&(struct jl_jvm){.host = host, .last_serial = JL_JVM_LAST_FIXED_CODE},
+                        sizeof(struct jl_jvm));
 }
 
-void jl_jvm_free_copy(struct jl_jvm *jvm, struct jl_piece *copy)
+void jl_jvm_destroy(struct jl_jvm *jvm)
 {
-    jvm->copied_bytes -= copy->size;
-    free((void *)copy->bytes);
-    *copy = (struct jl_piece){0};
-}
-
-bool jl_jvm_take_packed(const struct jl_jvm *jvm, struct jl_cursor *cursor, uint32_t *number)
-{
-    enum {
-        LONGEST = 5,
-        FIRST_CONTINUING_BYTE = 192
-    };
-    uint32_t excluded = jvm->version >= 20; /* from then on no byte is 0 */
-    uint8_t byte = FIRST_CONTINUING_BYTE;
-    *number = 0;
-    for (unsigned i = 0; i < LONGEST && byte >= FIRST_CONTINUING_BYTE; i++) {
-        if (!jl_take_u8(cursor, &byte) || byte < excluded)
-            return false;
-        *number += (byte - excluded) << 6 * i;
-    }
-    return true;
+    free(jvm);
 }
 
 static bool read_heaps(struct jl_jvm *jvm, struct jl_error *error)
 {
     const struct jl_jvm_layout *layout = &jvm->layout;
-    uint64_t list = jl_jvm_word(jvm, layout->heaps);
+    uint64_t list = jl_jvm_word(jvm->host, layout->heaps);
     uint64_t count = jl_jvm_number(jvm->host, list + layout->array_length, 4);
-    uint64_t items = jl_jvm_word(jvm, list + layout->array_data);
+    uint64_t items = jl_jvm_word(jvm->host, list + layout->array_data);
     for (uint64_t i = 0; i < count && i < JL_COUNT_OF(jvm->heaps); i++) {
-        uint64_t heap = jl_jvm_word(jvm, items + 8 * i), space = heap + layout->heap_memory;
+        uint64_t heap = jl_jvm_word(jvm->host, items + 8 * i), space = heap + layout->heap_memory;
         uint64_t shift = jl_jvm_number(jvm->host, heap + layout->heap_segment_shift, 4);
         if (shift >= 4 && shift <= 16)
-            jvm->heaps[jvm->heap_count++] = (struct jl_code_heap){
-                {jl_jvm_word(jvm, space + layout->space_low),
-                 jl_jvm_word(jvm, space + layout->space_high)},
-                jl_jvm_word(jvm, heap + layout->heap_segment_map + layout->space_low),
+            jvm->heaps[jvm->heap_count++] = (struct code_heap){
+                {jl_jvm_word(jvm->host, space + layout->space_low),
+                 jl_jvm_word(jvm->host, space + layout->space_high)},
+                jl_jvm_word(jvm->host, heap + layout->heap_segment_map + layout->space_low),
                 (unsigned)shift};
     }
     return jvm->heap_count > 0 || JL_FAIL(error, "its code cache cannot be found");
@@ -77,8 +81,9 @@ static uint64_t find_counter(struct jl_jvm *jvm, const char *name)
         ENTRY_NAME = 4,
         ENTRY_DATA = 16
     };
-    struct jl_piece counters = jl_jvm_copy(jvm, jl_jvm_word(jvm, jvm->layout.counters_start),
-                                           jl_jvm_word(jvm, jvm->layout.counters_top));
+    struct jl_piece counters =
+        jl_jvm_copy(jvm->host, jl_jvm_word(jvm->host, jvm->layout.counters_start),
+                    jl_jvm_word(jvm->host, jvm->layout.counters_top));
     uint64_t found = 0, size = strlen(name) + 1;
     uint64_t entry = jl_jvm_field(&counters, PROLOGUE_FIRST_ENTRY, 4);
     for (uint64_t length; !found && (length = jl_jvm_field(&counters, entry, 4)); entry += length) {
@@ -87,34 +92,33 @@ static uint64_t find_counter(struct jl_jvm *jvm, const char *name)
             memcmp(counters.bytes + text, name, size) == 0)
             found = counters.address + entry + jl_jvm_field(&counters, entry + ENTRY_DATA, 4);
     }
-    jl_jvm_free_copy(jvm, &counters);
+    jl_jvm_free_copy(&counters);
     return found;
 }
 
-static void meet(struct jl_jvm *jvm)
+static void discover(struct jl_jvm *jvm)
 {
     const struct jl_runtime_host *host = jvm->host;
     struct jl_error error;
-    bool is_readable =
-        jl_jvm_read_layout(host, &jvm->layout, &jvm->version, &error) && read_heaps(jvm, &error);
+    bool is_readable = jl_jvm_read_layout(host, &jvm->layout, &error) && read_heaps(jvm, &error);
     /* A JVM runs its first stubs before it has filled in all that its tables point to. */
     if (!is_readable && jl_jvm_is_starting(host, &jvm->layout) &&
-        ++jvm->early_looks < MOST_EARLY_LOOKS)
+        ++jvm->early_looks < MAX_EARLY_LOOKS)
         return;
     if (!is_readable) {
         char *text = jl_must_format("Java frames are left to the general unwinder: %s", error.text);
         host->warn(host->context, text);
         free(text);
-        jvm->state = JL_JVM_REFUSED;
+        jvm->state = REFUSED;
         return;
     }
-    jvm->state = JL_JVM_READY;
+    jvm->state = READY;
     jvm->describes_all_code = jl_jvm_was_given_flag(host, &jvm->layout, "DebugNonSafepoints");
     jvm->unloading_counter = find_counter(jvm, "java.cls.unloadedClasses");
-    jvm->unloaded_count = jl_jvm_word(jvm, jvm->unloading_counter);
-    /* These two are not in the tables, and a stripped library does without them. */
+    jvm->unloaded_count = jl_jvm_word(jvm->host, jvm->unloading_counter);
+    /* The next two symbols are not in the tables, and a stripped library does without them. */
     jvm->stub_list = host->find_symbol(host->context, "_ZN12StubCodeDesc5_listE");
-    if (jvm->version >= 19)
+    if (jvm->layout.version >= 19)
         jvm->continuation_return_variable =
             host->find_symbol(host->context, "_ZN17ContinuationEntry10_return_pcE");
 }
@@ -139,20 +143,131 @@ bool jl_jvm_refresh(struct jl_jvm *jvm)
 {
     const struct jl_runtime_host *host = jvm->host;
     if (jvm->look_time == host->look_time)
-        return jvm->state == JL_JVM_READY;
+        return jvm->state == READY;
     jvm->look_time = host->look_time;
-    if (jvm->state == JL_JVM_UNREAD)
-        meet(jvm);
-    if (jvm->state != JL_JVM_READY)
+    if (jvm->state == UNREAD)
+        discover(jvm);
+    if (jvm->state != READY)
         return false;
 
     jvm->is_gone = !watch_unloading(jvm);
     if (jvm->is_gone)
         return true;
     if (!jvm->call_stub_return)
-        jvm->call_stub_return = jl_jvm_word(jvm, jvm->layout.call_stub_return);
+        jvm->call_stub_return = jl_jvm_word(jvm->host, jvm->layout.call_stub_return);
     if (jvm->continuation_return_variable && !jvm->continuation_return)
-        jvm->continuation_return = jl_jvm_word(jvm, jvm->continuation_return_variable);
-    jl_jvm_tidy_blobs(jvm);
+        jvm->continuation_return = jl_jvm_word(jvm->host, jvm->continuation_return_variable);
     return true;
+}
+
+const struct jl_runtime_host *jl_jvm_host(const struct jl_jvm *jvm)
+{
+    return jvm->host;
+}
+
+const struct jl_jvm_layout *jl_jvm_layout(const struct jl_jvm *jvm)
+{
+    return &jvm->layout;
+}
+
+bool jl_jvm_is_gone(const struct jl_jvm *jvm)
+{
+    return jvm->is_gone;
+}
+
+bool jl_jvm_describes_all_code(const struct jl_jvm *jvm)
+{
+    return jvm->describes_all_code;
+}
+
+uint64_t jl_jvm_stub_list(const struct jl_jvm *jvm)
+{
+    return jvm->stub_list;
+}
+
+uint64_t jl_jvm_call_stub_return(const struct jl_jvm *jvm)
+{
+    return jvm->call_stub_return;
+}
+
+uint64_t jl_jvm_continuation_return(const struct jl_jvm *jvm)
+{
+    return jvm->continuation_return;
+}
+
+void jl_jvm_learn_continuation_return(struct jl_jvm *jvm, uint64_t address)
+{
+    if (!jvm->continuation_return)
+        jvm->continuation_return = address;
+}
+
+static const struct code_heap *heap_at(const struct jl_jvm *jvm, uint64_t address)
+{
+    for (size_t i = 0; i < jvm->heap_count; i++) {
+        if (jl_range_holds(jvm->heaps[i].range, address))
+            return &jvm->heaps[i];
+    }
+    return NULL;
+}
+
+bool jl_jvm_is_in_code_cache(const struct jl_jvm *jvm, uint64_t address)
+{
+    return heap_at(jvm, address) != NULL;
+}
+
+/* A segment's byte in the map is 0 at the start of a block, and otherwise a distance towards it. */
+uint64_t jl_jvm_find_block(const struct jl_jvm *jvm, uint64_t address)
+{
+    const struct code_heap *heap = heap_at(jvm, address);
+    if (!heap)
+        return 0;
+    uint64_t segment = (address - heap->range.start) >> heap->segment_shift, first = UINT64_MAX;
+    unsigned char window[512] = {0};
+    for (unsigned hops = 0; hops < MAX_HOPS; hops++) {
+        if (segment < first) {
+            first = segment - JL_MIN(segment, sizeof window - 1);
+            if (!jvm->host->read(jvm->host->context, heap->segment_map + first, window,
+                                 (size_t)(segment - first + 1)))
+                return 0;
+        }
+        unsigned distance = window[segment - first];
+        if (distance == 0)
+            return heap->range.start + (segment << heap->segment_shift);
+        if (distance == FREE_SEGMENT || distance > segment)
+            return 0;
+        segment -= distance;
+    }
+    return 0;
+}
+
+bool jl_jvm_is_from_this_look(const struct jl_jvm *jvm, struct jl_jvm_check check)
+{
+    return check.look_time == jvm->look_time;
+}
+
+bool jl_jvm_may_have_unloaded_since(const struct jl_jvm *jvm, struct jl_jvm_check check)
+{
+    return check.sample_time < jvm->unloading_time;
+}
+
+struct jl_jvm_check jl_jvm_check_now(const struct jl_jvm *jvm)
+{
+    return (struct jl_jvm_check){jvm->look_time, jvm->host->sample_time};
+}
+
+uint64_t jl_jvm_doubtful_until(const struct jl_jvm *jvm)
+{
+    return jvm->unloading_counter ? jvm->unloading_time : 0;
+}
+
+uint64_t jl_jvm_tag(const struct jl_jvm *jvm, uint32_t serial, uint32_t place,
+                    uint64_t doubtful_until)
+{
+    return jl_frame_tag(serial, place) |
+           (jvm->host->sample_time < doubtful_until ? JL_TAG_DOUBTFUL : 0);
+}
+
+uint32_t jl_jvm_next_serial(struct jl_jvm *jvm)
+{
+    return ++jvm->last_serial;
 }

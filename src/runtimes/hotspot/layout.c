@@ -2,13 +2,12 @@
 
 #include <stdio.h>
 
-#include "base/cursor.h"
+#include "runtimes/hotspot/memory.h"
 
 enum {
-    PAGE_SIZE = 4096,
-    MOST_ENTRIES = 8192,
-    LARGEST_ENTRY = 128,
-    LONGEST_NAME = 48
+    MAX_ENTRIES = 8192,
+    MAX_ENTRY_SIZE = 128,
+    MAX_NAME_SIZE = 48
 };
 
 /* Where rows share an item, any one of them will do. A row with no field is the type's size. */
@@ -103,31 +102,6 @@ static const struct wanted wanted_items[] = {
     NEED("InterpreterCodelet", "_description", codelet_description),
 };
 
-uint64_t jl_jvm_number(const struct jl_runtime_host *host, uint64_t address, size_t size)
-{
-    uint64_t value = 0;
-    return host->read(host->context, address, &value, size) ? value : 0;
-}
-
-void jl_jvm_text(const struct jl_runtime_host *host, uint64_t address, char *out, size_t capacity)
-{
-    /* A short string may lie just before a page that cannot be read. */
-    size_t length = capacity - 1;
-    if (!host->read(host->context, address, out, length)) {
-        length = JL_MIN(length, PAGE_SIZE - address % PAGE_SIZE);
-        if (!host->read(host->context, address, out, length))
-            length = 0;
-    }
-    out[length] = '\0';
-}
-
-uint64_t jl_jvm_field(const struct jl_piece *object, uint64_t offset, size_t size)
-{
-    uint64_t value = 0;
-    struct jl_cursor cursor = jl_cursor_over(object->bytes, object->size);
-    return jl_cursor_seek(&cursor, offset) && jl_take_bytes(&cursor, &value, size) ? value : 0;
-}
-
 static uint64_t *item_of(struct jl_jvm_layout *layout, const struct wanted *wanted)
 {
     return (uint64_t *)(void *)((char *)layout + wanted->item);
@@ -173,11 +147,11 @@ static void read_table(const struct jl_runtime_host *host, struct jl_jvm_layout 
     uint64_t field_at = has_fields ? exported(host, table, "EntryFieldNameOffset") : JL_JVM_ABSENT;
     uint64_t static_at = has_fields ? exported(host, table, "EntryAddressOffset") : JL_JVM_ABSENT;
 
-    unsigned char bytes[LARGEST_ENTRY];
+    unsigned char bytes[MAX_ENTRY_SIZE];
     struct jl_piece entry = {0, (size_t)JL_MIN(stride, sizeof bytes), bytes};
-    char type[LONGEST_NAME] = "", field[LONGEST_NAME] = "";
+    char type[MAX_NAME_SIZE] = "", field[MAX_NAME_SIZE] = "";
     bool is_wanted = false;
-    for (uint64_t i = 0, last_name = 0; i < MOST_ENTRIES; i++) {
+    for (uint64_t i = 0, last_name = 0; i < MAX_ENTRIES; i++) {
         if (!host->read(host->context, address + i * stride, bytes, entry.size))
             return;
         uint64_t name = jl_jvm_field(&entry, type_at, 8);
@@ -202,7 +176,7 @@ struct page_cache {
     const struct jl_runtime_host *host;
     struct cached_page {
         uint64_t address;
-        unsigned char bytes[PAGE_SIZE];
+        unsigned char bytes[JL_JVM_PAGE_SIZE];
     } pages[8];
     size_t oldest;
 };
@@ -211,15 +185,15 @@ static bool read_cached(void *context, uint64_t address, void *out, size_t size)
 {
     struct page_cache *cache = context;
     const struct jl_runtime_host *host = cache->host;
-    uint64_t offset = address % PAGE_SIZE, start = address - offset;
-    if (!start || offset + size > PAGE_SIZE)
+    uint64_t offset = address % JL_JVM_PAGE_SIZE, start = address - offset;
+    if (!start || offset + size > JL_JVM_PAGE_SIZE)
         return host->read(host->context, address, out, size);
     struct cached_page *page = cache->pages, *end = page + JL_COUNT_OF(cache->pages);
     while (page < end && page->address != start)
         page++;
     if (page == end) {
         page = &cache->pages[cache->oldest++ % JL_COUNT_OF(cache->pages)];
-        page->address = host->read(host->context, start, page->bytes, PAGE_SIZE) ? start : 0;
+        page->address = host->read(host->context, start, page->bytes, JL_JVM_PAGE_SIZE) ? start : 0;
         if (!page->address)
             return host->read(host->context, address, out, size);
     }
@@ -250,7 +224,7 @@ static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_
             return JL_FAIL(error, "this build of JDK %u does not describe %s%s%s", version,
                            wanted->type, wanted->field ? "::" : "",
                            wanted->field ? wanted->field : "");
-        if (!wanted->field && jl_jvm_has(value) && (value == 0 || value > JL_LARGEST_JVM_TYPE))
+        if (!wanted->field && jl_jvm_has(value) && (value == 0 || value > JL_JVM_MAX_TYPE_SIZE))
             return JL_FAIL(error, "this build of JDK %u gives an impossible size for %s", version,
                            wanted->type);
     }
@@ -269,11 +243,11 @@ bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_j
     struct page_cache cache = {.host = host};
     struct jl_runtime_host cached = {&cache, read_cached, find_symbol_behind_cache};
     uint64_t flag = jl_jvm_number(host, layout->flag_list, 8);
-    uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MOST_ENTRIES);
+    uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MAX_ENTRIES);
     for (; count--; flag += layout->flag_size) {
         if (!(jl_jvm_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK))
             continue;
-        char own[LONGEST_NAME];
+        char own[MAX_NAME_SIZE];
         jl_jvm_text(&cached, jl_jvm_number(&cached, flag + layout->flag_name, 8), own, sizeof own);
         if (strcmp(own, name) == 0)
             return jl_jvm_number(host, jl_jvm_number(&cached, flag + layout->flag_value, 8), 1);
@@ -288,7 +262,7 @@ bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_
 }
 
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
-                        uint32_t *version, struct jl_error *error)
+                        struct jl_error *error)
 {
     memset(layout, 0xff, sizeof *layout);
     uint64_t table = host->find_symbol(host->context, "gHotSpotVMStructs");
@@ -299,15 +273,15 @@ bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout
                               "this is not a live recording)");
     read_tables(host, layout);
 
-    /* These gave HotSpot's own version where later ones give the JDK's. */
+    /* Up to JDK 8 the version is HotSpot's own, not the JDK's. */
     if (jl_jvm_has(layout->major_version) && !jl_jvm_has(layout->heaps))
         return JL_FAIL(error, "it is JDK 8 or older, and only %d to %d are known", JL_OLDEST_JDK,
                        JL_NEWEST_JDK);
 
     /* Frame slots and encodings are not in the tables, so a new version cannot be assumed. */
-    *version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
-    if (*version < JL_OLDEST_JDK || *version > JL_NEWEST_JDK)
-        return JL_FAIL(error, "it is JDK %u, and only %d to %d are known", *version, JL_OLDEST_JDK,
+    uint32_t version = layout->version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
+    if (version < JL_OLDEST_JDK || version > JL_NEWEST_JDK)
+        return JL_FAIL(error, "it is JDK %u, and only %d to %d are known", version, JL_OLDEST_JDK,
                        JL_NEWEST_JDK);
-    return is_usable(layout, *version, error);
+    return is_usable(layout, version, error);
 }

@@ -8,13 +8,15 @@
 enum {
     JL_OLDEST_JDK = 11,
     JL_NEWEST_JDK = 25,
-    JL_LARGEST_JVM_TYPE = 1024 /* of those whose sizes are listed here */
+    JL_JVM_MAX_TYPE_SIZE = 1024 /* of the types whose sizes are in the layout */
 };
 
 #define JL_JVM_ABSENT UINT64_MAX
 
 /* Offsets of fields, addresses of static ones, and sizes of types; or JL_JVM_ABSENT. */
 struct jl_jvm_layout {
+    uint32_t version; /* of the JDK */
+
     uint64_t major_version, heaps, interpreter_code, call_stub_return;
     uint64_t counters_start, counters_top;
     uint64_t flag_list, flag_count, flag_size, flag_name, flag_value, flag_origin;
@@ -44,7 +46,7 @@ struct jl_jvm_layout {
 
 /* Fails, with the reason, unless the process is a JVM whose frames can be read. */
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
-                        uint32_t *version, struct jl_error *error);
+                        struct jl_error *error);
 
 /*
  * Whether a boolean flag is on, and not by default. A tool that switches one on in a running JVM,
@@ -60,14 +62,5 @@ static inline bool jl_jvm_has(uint64_t item)
 {
     return item != JL_JVM_ABSENT;
 }
-
-/* A number of up to eight bytes in the process. It is 0 if it cannot be read. */
-uint64_t jl_jvm_number(const struct jl_runtime_host *host, uint64_t address, size_t size);
-
-/* A C string in the process, cut to fit. It is empty if it cannot be read. */
-void jl_jvm_text(const struct jl_runtime_host *host, uint64_t address, char *out, size_t capacity);
-
-/* A number in a copy of an object. It is 0 if the field is absent or lies outside the copy. */
-uint64_t jl_jvm_field(const struct jl_piece *object, uint64_t offset, size_t size);
 
 #endif

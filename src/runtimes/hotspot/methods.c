@@ -1,29 +1,37 @@
-/* Java methods: their names, files and lines. */
-#include "runtimes/hotspot/jvm.h"
+#include "runtimes/hotspot/methods.h"
 
+#include "runtimes/hotspot/memory.h"
 #include "support/must.h"
 
 enum {
     USUAL_SYMBOL_SIZE = 128,
-    LONGEST_SYMBOL = 2048,
-    LONGEST_LINE_TABLE = 64 << 10,
+    MAX_SYMBOL_SIZE = 2048,
+    MAX_LINE_TABLE_SIZE = 64 << 10,
     HAS_LINE_TABLE = 1
 };
 
+struct jl_java_methods {
+    struct jl_jvm *jvm;
+    const struct jl_runtime_host *host;
+    const struct jl_jvm_layout *layout;
+    struct jl_map by_address; /* only the current methods */
+    struct jl_map by_serial;
+};
+
 /* Returns NULL unless there is a symbol at the address. The caller frees it. */
-static char *read_symbol(const struct jl_jvm *jvm, uint64_t address)
+static char *read_symbol(const struct jl_java_methods *methods, uint64_t address)
 {
-    const struct jl_runtime_host *host = jvm->host;
+    const struct jl_runtime_host *host = methods->host;
     unsigned char bytes[USUAL_SYMBOL_SIZE];
     struct jl_piece start = {address, sizeof bytes, bytes};
     if (!host->read(host->context, address, bytes, sizeof bytes))
         start.size = 0;
     size_t length =
-        (size_t)(start.size ? jl_jvm_field(&start, jvm->layout.symbol_length, 2)
-                            : jl_jvm_number(host, address + jvm->layout.symbol_length, 2));
-    length = JL_MIN(length, LONGEST_SYMBOL);
+        (size_t)(start.size ? jl_jvm_field(&start, methods->layout->symbol_length, 2)
+                            : jl_jvm_number(host, address + methods->layout->symbol_length, 2));
+    length = JL_MIN(length, MAX_SYMBOL_SIZE);
     char *text = jl_must_alloc(length + 1, 1);
-    uint64_t body = address + jvm->layout.symbol_body;
+    uint64_t body = address + methods->layout->symbol_body;
     if (jl_piece_holds(&start, body, length))
         memcpy(text, bytes + (body - address), length);
     else if (!host->read(host->context, body, text, length))
@@ -35,19 +43,20 @@ static char *read_symbol(const struct jl_jvm *jvm, uint64_t address)
     return NULL;
 }
 
-static char *read_pool_symbol(const struct jl_jvm *jvm, uint64_t pool, uint64_t index)
+static char *read_pool_symbol(const struct jl_java_methods *methods, uint64_t pool, uint64_t index)
 {
-    uint64_t entry = index ? jl_jvm_word(jvm, pool + jvm->layout.pool_size + 8 * index) : 0;
-    return entry ? read_symbol(jvm, entry & ~UINT64_C(1)) : NULL;
+    uint64_t entry =
+        index ? jl_jvm_word(methods->host, pool + methods->layout->pool_size + 8 * index) : 0;
+    return entry ? read_symbol(methods, entry & ~UINT64_C(1)) : NULL;
 }
 
-static char *read_source_path(const struct jl_jvm *jvm, uint64_t pool, uint64_t holder,
+static char *read_source_path(const struct jl_java_methods *methods, uint64_t pool, uint64_t holder,
                               const char *class_name)
 {
-    const struct jl_jvm_layout *layout = &jvm->layout;
+    const struct jl_jvm_layout *layout = methods->layout;
     uint64_t place = jl_jvm_has(layout->pool_source_index) ? pool + layout->pool_source_index
                                                            : holder + layout->class_source_index;
-    char *file = read_pool_symbol(jvm, pool, jl_jvm_number(jvm->host, place, 2));
+    char *file = read_pool_symbol(methods, pool, jl_jvm_number(methods->host, place, 2));
     if (!file)
         return NULL;
     const char *slash = strrchr(class_name, '/');
@@ -68,20 +77,22 @@ static char *qualified_name(char *class_name, const char *method_name)
     return jl_must_format("%s.%s", class_name, method_name);
 }
 
-static bool read_names(const struct jl_jvm *jvm, const struct jl_piece *constant_part,
+static bool read_names(const struct jl_java_methods *methods, const struct jl_piece *constant_part,
                        struct jl_java_method *method)
 {
-    const struct jl_jvm_layout *layout = &jvm->layout;
+    const struct jl_jvm_layout *layout = methods->layout;
     uint64_t pool = jl_jvm_field(constant_part, layout->pool, 8);
-    uint64_t holder = jl_jvm_word(jvm, pool + layout->pool_holder);
-    char *class_name = read_symbol(jvm, jl_jvm_word(jvm, holder + layout->class_name));
+    uint64_t holder = jl_jvm_word(methods->host, pool + layout->pool_holder);
+    char *class_name =
+        read_symbol(methods, jl_jvm_word(methods->host, holder + layout->class_name));
     if (!class_name)
         return false;
-    char *name = read_pool_symbol(jvm, pool, jl_jvm_field(constant_part, layout->name_index, 2));
+    char *name =
+        read_pool_symbol(methods, pool, jl_jvm_field(constant_part, layout->name_index, 2));
     method->signature =
-        read_pool_symbol(jvm, pool, jl_jvm_field(constant_part, layout->signature_index, 2));
+        read_pool_symbol(methods, pool, jl_jvm_field(constant_part, layout->signature_index, 2));
     if (name && method->signature && method->signature[0] == '(') {
-        method->file = read_source_path(jvm, pool, holder, class_name);
+        method->file = read_source_path(methods, pool, holder, class_name);
         method->name = qualified_name(class_name, name);
     }
     free(class_name);
@@ -93,34 +104,36 @@ struct line_entry {
     uint32_t bytecode_index, line;
 };
 
-static bool add_signed(const struct jl_jvm *jvm, struct jl_cursor *table, uint32_t *sum)
+static bool add_signed(const struct jl_java_methods *methods, struct jl_cursor *table,
+                       uint32_t *sum)
 {
     uint32_t zigzag;
-    if (!jl_jvm_take_packed(jvm, table, &zigzag))
+    if (!jl_jvm_take_packed(methods->layout->version, table, &zigzag))
         return false;
     *sum += zigzag >> 1 ^ (0 - (zigzag & 1));
     return true;
 }
 
-static bool take_line(const struct jl_jvm *jvm, struct jl_cursor *table, struct line_entry *entry)
+static bool take_line(const struct jl_java_methods *methods, struct jl_cursor *table,
+                      struct line_entry *entry)
 {
     uint8_t byte;
     if (!jl_take_u8(table, &byte) || byte == 0)
         return false;
     if (byte == 0xff)
-        return add_signed(jvm, table, &entry->bytecode_index) &&
-               add_signed(jvm, table, &entry->line);
+        return add_signed(methods, table, &entry->bytecode_index) &&
+               add_signed(methods, table, &entry->line);
     entry->bytecode_index += byte >> 3;
     entry->line += byte & 7;
     return true;
 }
 
-static uint32_t line_at(const struct jl_jvm *jvm, const struct jl_java_method *method,
+static uint32_t line_at(const struct jl_java_methods *methods, const struct jl_java_method *method,
                         uint32_t bytecode_index)
 {
     struct jl_cursor table = jl_cursor_over(method->lines.bytes, method->lines.size);
     struct line_entry entry = {0}, best = {0};
-    while (take_line(jvm, &table, &entry)) {
+    while (take_line(methods, &table, &entry)) {
         if (entry.bytecode_index == bytecode_index)
             return entry.line;
         if (entry.bytecode_index < bytecode_index && entry.bytecode_index >= best.bytecode_index)
@@ -129,46 +142,48 @@ static uint32_t line_at(const struct jl_jvm *jvm, const struct jl_java_method *m
     return best.line;
 }
 
-struct jl_source_place jl_jvm_place(const struct jl_jvm *jvm, const struct jl_java_method *method,
-                                    uint32_t bytecode_index)
+struct jl_source_place jl_java_method_place(const struct jl_java_methods *methods,
+                                            const struct jl_java_method *method,
+                                            uint32_t bytecode_index)
 {
     return (struct jl_source_place){method->name, method->file, method->first_line,
-                                    line_at(jvm, method, bytecode_index)};
+                                    line_at(methods, method, bytecode_index)};
 }
 
-static void destroy_method(struct jl_jvm *jvm, struct jl_java_method *method)
+static void destroy_method(struct jl_java_method *method)
 {
     free(method->name);
     free(method->signature);
     free(method->file);
-    jl_jvm_free_copy(jvm, &method->lines);
+    jl_jvm_free_copy(&method->lines);
     free(method);
 }
 
-static struct jl_java_method *read_method(struct jl_jvm *jvm, uint64_t address)
+static struct jl_java_method *read_method(struct jl_java_methods *methods, uint64_t address)
 {
-    const struct jl_jvm_layout *layout = &jvm->layout;
-    unsigned char bytes[JL_LARGEST_JVM_TYPE];
-    struct jl_piece constant_part = {jl_jvm_word(jvm, address + layout->const_method),
+    const struct jl_jvm_layout *layout = methods->layout;
+    unsigned char bytes[JL_JVM_MAX_TYPE_SIZE];
+    struct jl_piece constant_part = {jl_jvm_word(methods->host, address + layout->const_method),
                                      (size_t)layout->const_method_size, bytes};
     if (!constant_part.address ||
-        !jvm->host->read(jvm->host->context, constant_part.address, bytes, constant_part.size))
+        !methods->host->read(methods->host->context, constant_part.address, bytes,
+                             constant_part.size))
         return NULL;
     struct jl_java_method *method = jl_must_alloc(1, sizeof *method);
     method->address = address;
     method->bytecodes = constant_part.address + constant_part.size;
     method->bytecode_size = (uint32_t)jl_jvm_field(&constant_part, layout->bytecode_size, 2);
     method->max_stack = (uint32_t)jl_jvm_field(&constant_part, layout->max_stack, 2);
-    if (!read_names(jvm, &constant_part, method)) {
-        destroy_method(jvm, method);
+    if (!read_names(methods, &constant_part, method)) {
+        destroy_method(method);
         return NULL;
     }
     if (jl_jvm_field(&constant_part, layout->method_flags, 2) & HAS_LINE_TABLE) {
         uint64_t start = method->bytecodes + method->bytecode_size;
         uint64_t end =
             constant_part.address + 8 * jl_jvm_field(&constant_part, layout->method_words, 4);
-        method->lines = jl_jvm_copy(jvm, start, JL_MIN(end, start + LONGEST_LINE_TABLE));
-        method->first_line = line_at(jvm, method, 0);
+        method->lines = jl_jvm_copy(methods->host, start, JL_MIN(end, start + MAX_LINE_TABLE_SIZE));
+        method->first_line = line_at(methods, method, 0);
     }
     return method;
 }
@@ -180,47 +195,76 @@ static bool is_same_method(const struct jl_java_method *one, const struct jl_jav
            strcmp(one->signature, other->signature) == 0;
 }
 
-struct jl_java_method *jl_jvm_method(struct jl_jvm *jvm, uint64_t address, bool is_suspect)
+struct jl_java_method *jl_java_method_at(struct jl_java_methods *methods, uint64_t address,
+                                         bool is_suspect)
 {
     if (!address || address % 8 != 0)
         return NULL;
     /* Freed memory looks the same for a while, so only a later sample shows that a method lives. */
-    struct jl_java_method *known = jl_map_get_pointer(&jvm->methods, address);
-    if (jvm->is_gone ||
-        (known && (known->check.look_time == jvm->look_time ||
-                   (!is_suspect && known->check.sample_time >= jvm->unloading_time))))
+    struct jl_java_method *known = jl_map_get_pointer(&methods->by_address, address);
+    if (jl_jvm_is_gone(methods->jvm) ||
+        (known && (jl_jvm_is_from_this_look(methods->jvm, known->check) ||
+                   (!is_suspect && !jl_jvm_may_have_unloaded_since(methods->jvm, known->check)))))
         return known;
 
-    struct jl_java_method *method = read_method(jvm, address);
+    struct jl_java_method *method = read_method(methods, address);
     if (!method) /* it may have been unloaded since the sample */
         return known;
     if (known && is_same_method(known, method)) {
-        destroy_method(jvm, method);
+        destroy_method(method);
         method = known;
     } else {
-        method->serial = ++jvm->last_serial;
-        method->doubtful_until = jl_jvm_doubtful_until(jvm);
-        JL_MUST(jl_map_put(&jvm->methods, address, (uintptr_t)method) &&
-                jl_map_put(&jvm->methods_by_serial, method->serial, (uintptr_t)method));
+        method->serial = jl_jvm_next_serial(methods->jvm);
+        method->doubtful_until = jl_jvm_doubtful_until(methods->jvm);
+        JL_MUST(jl_map_put(&methods->by_address, address, (uintptr_t)method) &&
+                jl_map_put(&methods->by_serial, method->serial, (uintptr_t)method));
     }
-    method->check = jl_jvm_check_now(jvm);
+    method->check = jl_jvm_check_now(methods->jvm);
     return method;
 }
 
-void jl_jvm_sweep_methods(struct jl_jvm *jvm)
+void jl_java_methods_sweep(struct jl_java_methods *methods)
 {
-    struct jl_map all = jvm->methods_by_serial;
-    jvm->methods_by_serial = (struct jl_map){0};
+    struct jl_map all = methods->by_serial;
+    methods->by_serial = (struct jl_map){0};
     for (size_t i = 0; i < all.capacity; i++) {
         struct jl_java_method *method = (struct jl_java_method *)(uintptr_t)all.slots[i].value;
         if (method && method->is_in_use) {
             method->is_in_use = false;
-            JL_MUST(jl_map_put(&jvm->methods_by_serial, method->serial, (uintptr_t)method));
+            JL_MUST(jl_map_put(&methods->by_serial, method->serial, (uintptr_t)method));
         } else if (method) {
-            if (jl_map_get_pointer(&jvm->methods, method->address) == method)
-                jl_map_remove(&jvm->methods, method->address);
-            destroy_method(jvm, method);
+            if (jl_map_get_pointer(&methods->by_address, method->address) == method)
+                jl_map_remove(&methods->by_address, method->address);
+            destroy_method(method);
         }
     }
     jl_map_deinit(&all);
+}
+
+struct jl_java_method *jl_java_method_by_serial(const struct jl_java_methods *methods,
+                                                uint32_t serial)
+{
+    return jl_map_get_pointer(&methods->by_serial, serial);
+}
+
+uint64_t jl_java_method_tag(const struct jl_java_methods *methods,
+                            const struct jl_java_method *method, uint32_t bytecode_index)
+{
+    return method ? jl_jvm_tag(methods->jvm, method->serial, bytecode_index, method->doubtful_until)
+                  : jl_frame_tag(JL_JVM_UNKNOWN_METHOD, 0);
+}
+
+struct jl_java_methods *jl_java_methods_create(struct jl_jvm *jvm)
+{
+    struct jl_java_methods methods = {jvm, jl_jvm_host(jvm), jl_jvm_layout(jvm)};
+    return jl_must_copy(&methods, sizeof methods);
+}
+
+void jl_java_methods_destroy(struct jl_java_methods *methods)
+{
+    /* The first sweep leaves nothing marked as in use. */
+    jl_java_methods_sweep(methods);
+    jl_java_methods_sweep(methods);
+    jl_map_deinit(&methods->by_address);
+    free(methods);
 }

@@ -6,34 +6,38 @@
 #ifndef JL_RUNTIMES_HOTSPOT_STACK_H
 #define JL_RUNTIMES_HOTSPOT_STACK_H
 
-#include "runtimes/hotspot/jvm.h"
+#include "runtimes/hotspot/code_cache.h"
 
-/* A caller. Java code preserves no other register. */
-struct jl_java_frame {
-    uint64_t return_address, sp, fp;
+enum {
+    JL_JAVA_MAX_ARGUMENT_BYTES = 4096
 };
 
+/* The arguments of one step. It owns nothing. */
 struct jl_java_stack {
     struct jl_jvm *jvm;
+    struct jl_java_methods *methods;
+    struct jl_code_cache *code;
+    const struct jl_jvm_cpu *cpu;
     struct jl_walk *walk;
-    uint64_t missing_address; /* the first that was not captured, or 0 */
+    uint64_t missing_address; /* the first address that was not captured, or 0 */
 };
 
 /* Each gives 0 for what is not known. */
 uint64_t jl_java_stack_word(struct jl_java_stack *stack, uint64_t address);
 uint64_t jl_java_register(const struct jl_java_stack *stack, unsigned number);
+uint64_t jl_java_fp(const struct jl_java_stack *stack);
 
-/* The frame whose return address and saved rbp lie just below this address. */
+/* The frame whose return address and saved frame pointer lie just below this address. */
 struct jl_java_frame jl_java_frame_above(struct jl_java_stack *stack, uint64_t top);
 
 /* Whether a frame, and the next few, could be callers. If so it becomes the walk's next. */
 bool jl_java_try_caller(struct jl_java_stack *stack, struct jl_java_frame caller);
 void jl_java_set_caller(struct jl_java_stack *stack, struct jl_java_frame caller);
 
-/* Whether the code at an address is like a pattern: hex bytes, and ".." for any byte. */
-bool jl_blob_matches(const struct jl_blob *blob, uint64_t address, const char *pattern);
-
-/* interpreter.c */
+/* The site to which a frame at sp will return, or NULL. */
+struct jl_jvm_site *jl_java_site_of_caller(struct jl_java_stack *stack, uint64_t address,
+                                           uint64_t sp);
+bool jl_java_can_be_returned_to(const struct jl_jvm_site *site);
 
 struct jl_interpreted_frame {
     struct jl_java_method *method; /* NULL only if the JVM has gone */
@@ -43,22 +47,5 @@ struct jl_interpreted_frame {
 /* Fails unless fp is that of a finished frame that reaches down to about sp. */
 bool jl_read_interpreted_frame(struct jl_java_stack *stack, struct jl_java_frame frame,
                                struct jl_interpreted_frame *found);
-bool jl_step_interpreted(struct jl_java_stack *stack, const struct jl_jvm_site *site,
-                         uint64_t *tag);
-/* For code between a call and the frame that the callee will build. */
-bool jl_step_adapter(struct jl_java_stack *stack);
-
-/* compiled.c */
-
-bool jl_step_compiled(struct jl_java_stack *stack, struct jl_jvm_site *site);
-bool jl_step_stub(struct jl_java_stack *stack, struct jl_jvm_site *site);
-
-/* continuations.c */
-
-/* Whether a return address stands in for the frames that a virtual thread has left in the heap. */
-bool jl_is_return_barrier(const struct jl_jvm_site *site);
-bool jl_is_continuation_entry(const struct jl_blob *blob);
-/* Goes to the frame in which the carrier entered the virtual thread, or from that to its caller. */
-bool jl_step_to_carrier(struct jl_java_stack *stack, const struct jl_jvm_site *site);
 
 #endif

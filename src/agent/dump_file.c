@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "base/array.h"
 #include "base/os.h"
-#include "formats/elf.h"
 
 enum {
     MAX_DUMP_DIRECTORIES = 8
@@ -70,9 +70,9 @@ static enum jitlens_status map_dump_marker(const struct jl_file *file)
 
 uint64_t jl_dump_file_time(const struct jl_dump_file *dump)
 {
-#if defined(__x86_64__) || defined(__i386__)
+#if JL_HOST_HAS_TSC
     if (dump->header.flags & JL_JITDUMP_FLAG_TSC)
-        return __builtin_ia32_rdtsc();
+        return jl_host_read_tsc();
 #endif
     (void)dump;
     return jl_os_dump_time();

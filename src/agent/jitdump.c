@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/dump_file.h"
+#include "arch/cpu_table.h"
 #include "base/array.h"
 #include "base/os.h"
 
@@ -55,10 +56,8 @@ static enum jitlens_status open_jitdump(const struct jl_hosts *settings, void **
 {
     if (jl_os.dump_discovery == JL_DUMP_UNSUPPORTED)
         return jl_refuse(JITLENS_UNSUPPORTED, "the jitdump output is not supported on this system");
-#if !defined(__x86_64__) && !defined(__i386__)
-    if (settings->flags & JITLENS_TSC_TIMESTAMPS)
+    if (!JL_HOST_HAS_TSC && settings->flags & JITLENS_TSC_TIMESTAMPS)
         return jl_refuse(JITLENS_UNSUPPORTED, "TSC timestamps are not supported on this CPU");
-#endif
     struct jitdump *output = calloc(1, sizeof *output);
     if (!output)
         return jl_refuse_for_memory();

@@ -3,43 +3,42 @@
 #include <errno.h>
 
 #include "agent/frame_record.h"
-#include "arch/aarch64/registers.h"
-#include "arch/x86_64/registers.h"
 #include "base/rank.h"
 #include "unwind/cfi_entry.h"
 
-static const char *problem_with_row(enum jl_arch arch, const struct jitlens_unwind_row *row)
+static const char *problem_with_row(const struct jl_cpu *cpu, const struct jitlens_unwind_row *row)
 {
     static const uint32_t none_saved[JL_REGISTER_COUNT];
-    bool is_x86 = arch == JL_ARCH_X86_64;
     uint32_t known_flags =
-        JITLENS_ROW_FROM_FRAME_POINTER | (is_x86 ? 0 : JITLENS_ROW_RETURN_IS_SIGNED);
+        JITLENS_ROW_FROM_FRAME_POINTER | (cpu->can_sign_returns ? JITLENS_ROW_RETURN_IS_SIGNED : 0);
     if (row->flags & ~known_flags)
         return "an unwind row has a flag that is unknown on this CPU";
     if (row->frame_size > INT32_MAX)
         return "an unwind row's frame_size is over 2 GiB";
-    if (is_x86 && row->frame_size < 8 && !(row->flags & JITLENS_ROW_FROM_FRAME_POINTER))
+    if (row->frame_size < (uint32_t)jl_cpu_entry_frame_size(cpu) &&
+        !(row->flags & JITLENS_ROW_FROM_FRAME_POINTER))
         return "an unwind row's frame_size is under 8: it includes the return address";
-    if (row->saved[is_x86 ? JL_X86_RSP : JL_ARM_SP] ||
-        (is_x86 && memcmp(&row->saved[JL_X86_RIP], none_saved,
-                          (JL_REGISTER_COUNT - JL_X86_RIP) * sizeof(uint32_t)) != 0))
+    if (row->saved[cpu->sp] ||
+        memcmp(row->saved + cpu->register_count, none_saved,
+               (JL_REGISTER_COUNT - cpu->register_count) * sizeof(uint32_t)) != 0)
         return "an unwind row saves the stack pointer, or what is not a general register";
     return NULL;
 }
 
-static const char *put_given_rows(struct jl_buffer *out, const struct jitlens_function *function)
+static const char *put_given_rows(struct jl_buffer *out, const struct jl_cpu *cpu,
+                                  const struct jitlens_function *function)
 {
-    const struct jitlens_unwind_row *before = jl_eh_row_at_entry(JL_ARCH_HOST);
+    const struct jitlens_unwind_row at_entry = jl_eh_row_at_entry(cpu), *before = &at_entry;
     if (function->row_count && !function->rows)
         return "it has a row_count but no rows";
     for (size_t i = 0; i < function->row_count; i++) {
         const struct jitlens_unwind_row *row = &function->rows[i];
         if (row->offset < before->offset || row->offset > function->size)
             return "its unwind rows are out of order, or past the end of the code";
-        const char *problem = problem_with_row(JL_ARCH_HOST, row);
+        const char *problem = problem_with_row(cpu, row);
         if (problem)
             return problem;
-        jl_eh_put_row(out, JL_ARCH_HOST, before, row);
+        jl_eh_put_row(out, cpu, before, row);
         before = row;
     }
     return NULL;
@@ -49,13 +48,12 @@ static const char *put_entry_from_rows(struct jl_eh_writer *writer,
                                        const struct jitlens_function *function)
 {
     const char *problem = NULL;
-    jl_eh_begin_entry(writer, jl_eh_common_for_rows(JL_ARCH_HOST), (uintptr_t)function->code,
-                      function->size);
+    const struct jl_cpu *cpu = jl_cpu_for(JL_ARCH_HOST);
+    jl_eh_begin_rows(writer, cpu, (uintptr_t)function->code, function->size);
     if (jl_unwind_reads_code(function))
-        jl_put_frame_record_rows(writer->out, JL_ARCH_HOST, function->code,
-                                 (uint32_t)function->size);
+        jl_put_frame_record_rows(writer->out, cpu, function->code, (uint32_t)function->size);
     else
-        problem = put_given_rows(writer->out, function);
+        problem = put_given_rows(writer->out, cpu, function);
     jl_eh_end_entry(writer);
     return problem;
 }
@@ -166,7 +164,7 @@ enum jitlens_status jl_unwind_encode(struct jl_unwind_encoder *encoder,
                !!(function->flags & JITLENS_FRAMELESS);
     if (ways > 1)
         return jl_function_refuse(function, JITLENS_INVALID, "it has two kinds of unwind data");
-    if (!ways || JL_ARCH_HOST == JL_ARCH_UNKNOWN)
+    if (!ways || !JL_HOST_HAS_FOLDER)
         return JITLENS_OK;
 
     struct jl_buffer *out = &encoder->out;

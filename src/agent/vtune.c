@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 
+#include "arch/cpu_table.h"
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/os.h"
@@ -75,11 +76,8 @@ static enum jitlens_status load_vtune_collector(const char *path)
 
 static enum jitlens_status open_vtune(const struct jl_hosts *settings, void **state)
 {
-#if defined(__x86_64__) || defined(__i386__)
-    bool is_supported = JL_OS == JL_OS_LINUX || JL_OS == JL_OS_FREEBSD || JL_OS == JL_OS_MACOS;
-#else
-    bool is_supported = false;
-#endif
+    bool is_supported = JL_HOST_HAS_VTUNE &&
+                        (JL_OS == JL_OS_LINUX || JL_OS == JL_OS_FREEBSD || JL_OS == JL_OS_MACOS);
     if (!is_supported)
         return jl_refuse(JITLENS_UNSUPPORTED, "the vtune output is not supported on this platform");
     /* This variable is VTune's way in, so it is read even if the rest of the environment is not. */

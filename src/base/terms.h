@@ -8,14 +8,6 @@ enum jl_arch {
     JL_ARCH_AARCH64
 };
 
-#if defined(__x86_64__)
-#define JL_ARCH_HOST JL_ARCH_X86_64
-#elif defined(__aarch64__)
-#define JL_ARCH_HOST JL_ARCH_AARCH64
-#else
-#define JL_ARCH_HOST JL_ARCH_UNKNOWN
-#endif
-
 enum jl_tier {
     JL_TIER_NATIVE,
     JL_TIER_KERNEL,

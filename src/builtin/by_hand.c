@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#include "builtin/cpu.h"
+#include "arch/host.h"
 
 #if JL_SAMPLES != JL_SAMPLES_NOWHERE
 

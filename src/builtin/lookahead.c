@@ -2,13 +2,13 @@
 
 #if JL_HAS_PROFILER
 
+#include "arch/effect.h"
+#include "arch/prologue.h"
 #include "base/os.h"
-#include "builtin/effect.h"
 
 enum {
     MAX_STEPS_AHEAD = 1500,
     MAX_FORKS_AHEAD = 96,
-    MAX_PROLOGUE_STEPS = 24,
     LONGEST_EPILOGUE_TAIL = 48, /* bytes from restoring the frame pointer to leaving */
     LARGEST_FRAME_AHEAD = 1 << 24
 };
@@ -35,21 +35,26 @@ static struct jl_effect effect_at(struct jl_code_reader *reader, uint64_t addres
 {
     size_t size;
     const unsigned char *code = jl_code_at(reader, address, &size);
-    return reader->cpu->has_link_register ? jl_effect_of_arm(code, size)
-                                          : jl_effect_of_x86(code, size);
+    return reader->cpu->effect_of(code, size);
 }
 
 bool jl_follows_call(struct jl_code_reader *reader, uint64_t address)
 {
-    if (reader->cpu->has_link_register)
-        return address % 4 == 0 && effect_at(reader, address - 4).kind == JL_EFFECT_CALLS;
-    size_t size, wanted = 8;
+    const struct jl_cpu *cpu = reader->cpu;
+    size_t size, wanted = cpu->max_call_size, step = cpu->instruction_alignment;
+    if (address % step)
+        return false;
     const unsigned char *code = jl_code_at(reader, address - wanted, &size);
     if (size < wanted && address % JL_SMALLEST_PAGE < wanted) { /* at the start of a mapping */
         wanted = address % JL_SMALLEST_PAGE;
         code = jl_code_at(reader, address - wanted, &size);
     }
-    return size >= wanted && jl_x86_ends_in_call(code, wanted);
+    for (size_t length = step; size >= wanted && length <= wanted; length += step) {
+        struct jl_effect effect = cpu->effect_of(code + wanted - length, length);
+        if (effect.kind == JL_EFFECT_CALLS && effect.length == length)
+            return true;
+    }
+    return false;
 }
 
 /* Where a register's value for the caller is. Slots count from sp at the pc. */
@@ -222,20 +227,14 @@ bool jl_rule_from_return(struct jl_code_reader *reader, struct jl_pc pc, struct 
 
 bool jl_rule_from_stub(struct jl_code_reader *reader, struct jl_pc pc, struct jl_rule *rule)
 {
-    enum {
-        LONGEST_STUB = 5
-    };
-    static const unsigned char through_table[] = {0xff, 0x25}; /* jmp *offset(%rip) */
-    static const unsigned char through_x17[] = {0x20, 0x02, 0x1f, 0xd6};
-    bool is_arm = reader->cpu->has_link_register;
+    const struct jl_stub_jump *jump = &reader->cpu->stub_jump;
     uint64_t address = pc.address;
     jl_rule_at_entry(reader->cpu, rule);
-    for (unsigned step = 0; step < (is_arm ? LONGEST_STUB : 1) && !pc.is_return; step++) {
+    for (unsigned step = 0; step < jump->max_instructions && !pc.is_return; step++) {
         struct jl_effect effect = effect_at(reader, address);
         size_t size;
         if (effect.kind == JL_EFFECT_JUMPS_AWAY)
-            return memcmp(jl_code_at(reader, address, &size), is_arm ? through_x17 : through_table,
-                          is_arm ? sizeof through_x17 : sizeof through_table) == 0;
+            return memcmp(jl_code_at(reader, address, &size), jump->start, jump->start_size) == 0;
         if (effect.kind != JL_EFFECT_GOES_ON || effect.sp_change || effect.moves_link)
             break;
         address += effect.length;
@@ -255,11 +254,11 @@ bool jl_rule_from_frame_records(struct jl_code_reader *reader, struct jl_pc pc,
     case SEES_RETURN:
         return rule_of_path(cpu, &search.path, rule);
     case SEES_FP_SET:
-        if (!cpu->has_link_register) /* rbp has been pushed, but is still the caller's */
+        if (!cpu->has_link_register) /* it has been pushed, but is still the caller's */
             return rule_of_path(cpu, &(struct path_ahead){.sp = search.path.sp + 8}, rule);
         /* fall through */
     case SEES_FP_STORED:
-        /* On AArch64 sp may have moved by now, but a caller with a frame record does not use it. */
+        /* sp may have moved by now, which matters only if the return address is on the stack. */
         jl_rule_at_entry(cpu, rule);
         return cpu->has_link_register || search.path.sp == 0;
     default:
@@ -267,47 +266,10 @@ bool jl_rule_from_frame_records(struct jl_code_reader *reader, struct jl_pc pc,
     }
 }
 
-struct prologue {
-    uint64_t end;
-    int32_t record_depth; /* how far below the CFA the frame pointer points */
-    int32_t growth_at_pc; /* of the stack, for a pc before the end */
-};
-
-static bool read_prologue(struct jl_code_reader *reader, uint64_t start, uint64_t pc,
-                          struct prologue *prologue)
-{
-    bool has_link_register = reader->cpu->has_link_register, is_stored = false;
-    int32_t growth = 0, record = 0;
-    *prologue = (struct prologue){.end = start};
-    for (unsigned step = 0; step < MAX_PROLOGUE_STEPS; step++) {
-        struct jl_effect effect = effect_at(reader, prologue->end);
-        if (prologue->end == pc)
-            prologue->growth_at_pc = growth;
-        prologue->end += effect.length;
-        if (effect.kind == JL_EFFECT_SETS_FRAME) {
-            prologue->record_depth = record + (has_link_register ? 0 : 8);
-            return is_stored && growth - effect.slot == record;
-        }
-        if (effect.kind != JL_EFFECT_GOES_ON || effect.sp_change > 0 ||
-            effect.sp_change < -LARGEST_FRAME_AHEAD)
-            return false;
-        if (effect.moves_fp) {
-            record = growth - effect.slot;
-            is_stored =
-                effect.is_store &&
-                (has_link_register ? effect.moves_link && effect.link_slot == effect.slot + 8
-                                   : growth == 0);
-        }
-        growth -= effect.sp_change;
-    }
-    return false;
-}
-
-/* x86 cannot be decoded backwards, so there any byte that could start such an instruction counts.
- */
+/* Code cannot be decoded backwards, so any place that could start such an instruction counts. */
 static bool may_follow_epilogue(struct jl_code_reader *reader, uint64_t body, uint64_t pc)
 {
-    unsigned step = reader->cpu->has_link_register ? 4 : 1;
+    unsigned step = reader->cpu->instruction_alignment;
     for (uint64_t at = pc - JL_MIN(pc - body, LONGEST_EPILOGUE_TAIL); at < pc; at += step) {
         struct jl_effect effect = effect_at(reader, at);
         if (at + effect.length <= pc &&
@@ -322,26 +284,34 @@ bool jl_rule_from_prologue(struct jl_code_reader *reader, uint64_t start, uint64
                            struct jl_pc pc, struct jl_rule *rule)
 {
     const struct jl_cpu *cpu = reader->cpu;
-    struct prologue prologue;
-    if (!read_prologue(reader, start, pc.address, &prologue) || prologue.end > end)
+    struct jl_prologue prologue;
+    size_t size;
+    reader->size = 0; /* so that as much as possible is in hand */
+    const unsigned char *code = jl_code_at(reader, start, &size);
+    if (!jl_match_prologue(cpu, code, (size_t)JL_MIN(size, end - start), &prologue) ||
+        !prologue.is_usual)
         return false;
-    if (pc.address < prologue.end)
-        return !pc.is_return &&
-               rule_of_path(cpu, &(struct path_ahead){.sp = prologue.growth_at_pc}, rule);
+    uint64_t body = start + prologue.steps[prologue.count - 1].end;
+    if (pc.address < body) {
+        struct path_ahead done = {0};
+        for (size_t i = 0; start + prologue.steps[i].end <= pc.address; i++)
+            done.sp = prologue.steps[i].sp_depth - jl_cpu_entry_frame_size(cpu);
+        return !pc.is_return && rule_of_path(cpu, &done, rule);
+    }
 
-    struct search_ahead search = {reader, prologue.end, end, true};
+    struct search_ahead search = {reader, body, end, true};
     enum sight sight = look_ahead(&search, pc);
     if (sight == SEES_RETURN)
         return !search.path.has_called && rule_of_path(cpu, &search.path, rule);
     if (sight == SEES_NOTHING &&
-        !(search.may_leave && may_follow_epilogue(reader, prologue.end, pc.address)))
+        !(search.may_leave && may_follow_epilogue(reader, body, pc.address)))
         sight = SEES_FRAME;
     if (sight != SEES_FRAME)
         return false;
     jl_rule_frame_pointer(cpu, rule);
-    rule->cfa.offset[0] = prologue.record_depth;
-    rule->saves[0].offset[0] = -prologue.record_depth;
-    rule->return_address.offset[0] = 8 - prologue.record_depth;
+    rule->cfa.offset[0] = prologue.fp_depth;
+    rule->saves[0].offset[0] = -prologue.fp_depth;
+    rule->return_address.offset[0] = 8 - prologue.fp_depth;
     return true;
 }
 

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "arch/cpu_table.h"
+
 #ifdef JITLENS_NO_PROFILER
 #define JL_HAS_PROFILER 0
 #else
@@ -21,7 +23,7 @@
 #define JL_SAMPLES_FREEBSD 3
 #define JL_SAMPLES_NETBSD 4
 
-#if !JL_HAS_PROFILER || !defined(__LP64__) || !(defined(__x86_64__) || defined(__aarch64__))
+#if !JL_HAS_PROFILER || !defined(__LP64__) || !JL_HOST_HAS_FOLDER
 #define JL_SAMPLES JL_SAMPLES_NOWHERE
 #elif defined(__linux__)
 #define JL_SAMPLES JL_SAMPLES_LINUX

@@ -6,7 +6,7 @@
 #include <signal.h>
 
 #include "agent/file.h"
-#include "builtin/cpu.h"
+#include "arch/host.h"
 
 enum {
     BOOTH_COUNT = 8,

@@ -94,9 +94,6 @@ uint32_t jl_thread_own_id(void); /* safe in a signal handler */
 /* Leaves name alone if the thread has none. Safe in a signal handler on Linux only. */
 void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES]);
 
-/* context is a signal handler's third argument. */
-void jl_registers_of_context(const void *context, struct jl_registers *registers);
-
 /*
  * Has the kernel copy this process's memory, so that a bad address is an error and not a fault,
  * even if another thread unmaps it meanwhile. One thread at a time may use a reader.

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <sys/sysctl.h>
 #include <sys/time.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #if JL_SAMPLES == JL_SAMPLES_FREEBSD
@@ -24,7 +23,6 @@
 #include <sys/lwp.h>
 #endif
 
-#include "arch/aarch64/registers.h"
 #include "base/array.h"
 #include "base/os.h"
 
@@ -56,28 +54,6 @@ bool jl_thread_interrupt(const struct jl_thread_source *source,
     return thr_kill(thread->id, source->signal) == 0;
 }
 
-void jl_registers_of_context(const void *context, struct jl_registers *registers)
-{
-    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    registers->known = 0;
-#ifdef __x86_64__
-    const register_t values[] = {machine->mc_rax, machine->mc_rdx, machine->mc_rcx, machine->mc_rbx,
-                                 machine->mc_rsi, machine->mc_rdi, machine->mc_rbp, machine->mc_rsp,
-                                 machine->mc_r8,  machine->mc_r9,  machine->mc_r10, machine->mc_r11,
-                                 machine->mc_r12, machine->mc_r13, machine->mc_r14, machine->mc_r15,
-                                 machine->mc_rip};
-    for (unsigned i = 0; i < JL_COUNT_OF(values); i++)
-        jl_register_set(registers, i, (uint64_t)values[i]);
-    registers->pc = (struct jl_pc){(uint64_t)machine->mc_rip, false};
-#else
-    for (unsigned i = 0; i < JL_ARM_LR; i++)
-        jl_register_set(registers, i, (uint64_t)machine->mc_gpregs.gp_x[i]);
-    jl_register_set(registers, JL_ARM_LR, (uint64_t)machine->mc_gpregs.gp_lr);
-    jl_register_set(registers, JL_ARM_SP, (uint64_t)machine->mc_gpregs.gp_sp);
-    registers->pc = (struct jl_pc){(uint64_t)machine->mc_gpregs.gp_elr, false};
-#endif
-}
-
 #else
 
 typedef struct kinfo_lwp bsd_thread_entry;
@@ -106,24 +82,6 @@ bool jl_thread_interrupt(const struct jl_thread_source *source,
                          const struct jl_listed_thread *thread)
 {
     return _lwp_kill((lwpid_t)thread->id, source->signal) == 0;
-}
-
-void jl_registers_of_context(const void *context, struct jl_registers *registers)
-{
-    const ucontext_t *interrupted = context;
-    const __greg_t *values = interrupted->uc_mcontext.__gregs;
-    registers->known = 0;
-#ifdef __x86_64__
-    static const uint8_t order[] = {_REG_RAX, _REG_RDX, _REG_RCX, _REG_RBX, _REG_RSI, _REG_RDI,
-                                    _REG_RBP, _REG_RSP, _REG_R8,  _REG_R9,  _REG_R10, _REG_R11,
-                                    _REG_R12, _REG_R13, _REG_R14, _REG_R15, _REG_RIP};
-    for (unsigned i = 0; i < JL_COUNT_OF(order); i++)
-        jl_register_set(registers, i, values[order[i]]);
-#else
-    for (unsigned i = 0; i <= JL_ARM_SP; i++)
-        jl_register_set(registers, i, values[i]);
-#endif
-    registers->pc = (struct jl_pc){_UC_MACHINE_PC(interrupted), false};
 }
 
 #endif

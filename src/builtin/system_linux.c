@@ -11,12 +11,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "agent/file.h"
-#include "arch/aarch64/registers.h"
-#include "arch/x86_64/registers.h"
 #include "base/array.h"
 #include "base/os.h"
 
@@ -267,25 +264,6 @@ void jl_thread_ask_for_punctuality(void)
 void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES])
 {
     syscall(SYS_prctl, PR_GET_NAME, name, 0L, 0L, 0L);
-}
-
-void jl_registers_of_context(const void *context, struct jl_registers *registers)
-{
-    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    registers->known = 0;
-#ifdef __x86_64__
-    static const uint8_t order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    for (unsigned i = 0; i < JL_COUNT_OF(order); i++)
-        jl_register_set(registers, i, (uint64_t)machine->gregs[order[i]]);
-    registers->pc = (struct jl_pc){registers->value[JL_X86_RIP], false};
-#else
-    for (unsigned i = 0; i < JL_ARM_SP; i++)
-        jl_register_set(registers, i, machine->regs[i]);
-    jl_register_set(registers, JL_ARM_SP, machine->sp);
-    registers->pc = (struct jl_pc){machine->pc, false};
-#endif
 }
 
 bool jl_safe_reader_read(const struct jl_safe_reader *reader, uint64_t address, void *out,

@@ -5,9 +5,7 @@
 #include <mach/mach.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/ucontext.h>
 
-#include "arch/aarch64/registers.h"
 #include "base/array.h"
 
 bool jl_threads_open(struct jl_thread_source *source, int signal)
@@ -97,31 +95,6 @@ void jl_thread_ask_for_punctuality(void)
 void jl_thread_own_name(char name[JL_THREAD_NAME_BYTES])
 {
     pthread_getname_np(pthread_self(), name, JL_THREAD_NAME_BYTES);
-}
-
-void jl_registers_of_context(const void *context, struct jl_registers *registers)
-{
-    const _STRUCT_MCONTEXT *machine = ((const ucontext_t *)context)->uc_mcontext;
-    registers->known = 0;
-#ifdef __x86_64__
-    const _STRUCT_X86_THREAD_STATE64 *state = &machine->__ss;
-    const uint64_t values[] = {state->__rax, state->__rdx, state->__rcx, state->__rbx, state->__rsi,
-                               state->__rdi, state->__rbp, state->__rsp, state->__r8,  state->__r9,
-                               state->__r10, state->__r11, state->__r12, state->__r13, state->__r14,
-                               state->__r15, state->__rip};
-    for (unsigned i = 0; i < JL_COUNT_OF(values); i++)
-        jl_register_set(registers, i, values[i]);
-    registers->pc = (struct jl_pc){state->__rip, false};
-#else
-    /* On arm64e these four are signed. */
-    uint64_t mask = jl_cpu_for(JL_ARCH_AARCH64)->code_mask;
-    for (unsigned i = 0; i < JL_ARM_FP; i++)
-        jl_register_set(registers, i, machine->__ss.__x[i]);
-    jl_register_set(registers, JL_ARM_FP, __darwin_arm_thread_state64_get_fp(machine->__ss));
-    jl_register_set(registers, JL_ARM_LR, __darwin_arm_thread_state64_get_lr(machine->__ss));
-    jl_register_set(registers, JL_ARM_SP, __darwin_arm_thread_state64_get_sp(machine->__ss));
-    registers->pc = (struct jl_pc){__darwin_arm_thread_state64_get_pc(machine->__ss) & mask, false};
-#endif
 }
 
 bool jl_safe_reader_open(struct jl_safe_reader *reader)

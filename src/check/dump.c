@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "arch/cpu.h"
 #include "base/hash.h"
 #include "check/check.h"
 #include "check/dump_tables.h"
@@ -255,9 +256,8 @@ static void check_records(struct dump_check *check, struct jl_cursor file)
 static void conclude_dump(const struct dump_check *check, bool is_swapped)
 {
     const struct jl_jitdump_header *header = &check->header;
-    const char *cpu = header->elf_machine == 62    ? "x86-64"
-                      : header->elf_machine == 183 ? "AArch64"
-                                                   : "another CPU";
+    const struct jl_cpu *known = jl_cpu_for_elf(header->elf_machine);
+    const char *cpu = known ? known->title : "another CPU";
     jl_findings_conclude(check->findings,
                          "a jitdump of process %" PRIu32 " on %s%s: %zu function%s, %" PRIu64
                          " bytes of code; "

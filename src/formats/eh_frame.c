@@ -20,12 +20,6 @@ enum {
     EH_SAVED_AT = 0x80
 };
 
-enum {
-    EH_X86_SP = 7,
-    EH_X86_RETURN = 16,
-    EH_ARM_SP = 31
-};
-
 static void end_eh_record(struct jl_buffer *out, size_t record)
 {
     jl_put_padding(out, record, 4);
@@ -107,22 +101,18 @@ void jl_eh_put_header(const struct jl_eh_writer *writer)
 }
 
 /* Alignments of one byte put no limit on where an author saves a register. */
-const struct jl_eh_common *jl_eh_common_for_rows(enum jl_arch arch)
+void jl_eh_begin_rows(struct jl_eh_writer *writer, const struct jl_cpu *cpu, uint64_t code_start,
+                      uint64_t code_size)
 {
-    static const unsigned char x86_entry[] = {EH_DEFINE_CFA, EH_X86_SP, 8,
-                                              EH_SAVED_AT | EH_X86_RETURN, 8};
-    static const unsigned char arm_entry[] = {EH_DEFINE_CFA, EH_ARM_SP, 0};
-    static const struct jl_eh_common x86 = {1,     EH_X86_RETURN, -1,
-                                            false, x86_entry,     sizeof x86_entry},
-                                     arm = {1,     JITLENS_ARM_LR, -1,
-                                            false, arm_entry,      sizeof arm_entry};
-    return arch == JL_ARCH_X86_64 ? &x86 : &arm;
-}
-
-const struct jitlens_unwind_row *jl_eh_row_at_entry(enum jl_arch arch)
-{
-    static const struct jitlens_unwind_row x86 = {.frame_size = 8}, arm = {.frame_size = 0};
-    return arch == JL_ARCH_X86_64 ? &x86 : &arm;
+    unsigned char pushed = (unsigned char)jl_cpu_entry_frame_size(cpu);
+    const unsigned char at_entry[] = {EH_DEFINE_CFA, cpu->sp, pushed,
+                                      EH_SAVED_AT | cpu->return_column, pushed};
+    struct jl_eh_common common = {.code_alignment = 1,
+                                  .return_column = cpu->return_column,
+                                  .data_alignment = -1,
+                                  .instructions = at_entry,
+                                  .instructions_size = sizeof at_entry - (pushed ? 0 : 2)};
+    jl_eh_begin_entry(writer, &common, code_start, code_size);
 }
 
 static void put_eh_advance(struct jl_buffer *out, uint32_t distance)
@@ -136,13 +126,6 @@ static void put_eh_advance(struct jl_buffer *out, uint32_t distance)
     } else if (distance) {
         jl_put_u8(out, EH_ADVANCE_SHORT | distance);
     }
-}
-
-static unsigned row_base_register(enum jl_arch arch, const struct jitlens_unwind_row *row)
-{
-    if (row->flags & JITLENS_ROW_FROM_FRAME_POINTER)
-        return arch == JL_ARCH_X86_64 ? JITLENS_X86_RBP : JITLENS_ARM_FP;
-    return arch == JL_ARCH_X86_64 ? EH_X86_SP : EH_ARM_SP;
 }
 
 static void put_eh_save(struct jl_buffer *out, unsigned number, uint32_t depth)
@@ -170,14 +153,14 @@ static void put_eh_saves(struct jl_buffer *out, const struct jitlens_unwind_row 
     }
 }
 
-void jl_eh_put_row(struct jl_buffer *out, enum jl_arch arch,
+void jl_eh_put_row(struct jl_buffer *out, const struct jl_cpu *cpu,
                    const struct jitlens_unwind_row *before, const struct jitlens_unwind_row *row)
 {
     uint32_t changed_flags = before->flags ^ row->flags;
     put_eh_advance(out, row->offset - before->offset);
     if (changed_flags & JITLENS_ROW_FROM_FRAME_POINTER) {
         jl_put_u8(out, EH_DEFINE_CFA);
-        jl_put_u8(out, row_base_register(arch, row));
+        jl_put_u8(out, row->flags & JITLENS_ROW_FROM_FRAME_POINTER ? cpu->fp : cpu->sp);
         jl_put_uleb(out, row->frame_size);
     } else if (row->frame_size != before->frame_size) {
         jl_put_u8(out, EH_DEFINE_CFA_OFFSET);

@@ -5,8 +5,8 @@
 #ifndef JL_FORMATS_EH_FRAME_H
 #define JL_FORMATS_EH_FRAME_H
 
+#include "arch/cpu.h"
 #include "base/buffer.h"
-#include "base/terms.h"
 #include "jitlens.h"
 
 struct jl_eh_writer {
@@ -33,12 +33,17 @@ void jl_eh_end_section(struct jl_eh_writer *writer);
 /* Puts the header right after an ended section that has relative pointers. */
 void jl_eh_put_header(const struct jl_eh_writer *writer);
 
-/* For entries made from rows: the CIE, and the row that it stands for. */
-const struct jl_eh_common *jl_eh_common_for_rows(enum jl_arch arch);
-const struct jitlens_unwind_row *jl_eh_row_at_entry(enum jl_arch arch);
+/* Begins an entry that is to be made from rows. Its CIE stands for the row at entry. */
+void jl_eh_begin_rows(struct jl_eh_writer *writer, const struct jl_cpu *cpu, uint64_t code_start,
+                      uint64_t code_size);
+
+static inline struct jitlens_unwind_row jl_eh_row_at_entry(const struct jl_cpu *cpu)
+{
+    return (struct jitlens_unwind_row){.frame_size = (uint32_t)jl_cpu_entry_frame_size(cpu)};
+}
 
 /* Puts the instructions that turn one row into the next. */
-void jl_eh_put_row(struct jl_buffer *out, enum jl_arch arch,
+void jl_eh_put_row(struct jl_buffer *out, const struct jl_cpu *cpu,
                    const struct jitlens_unwind_row *before, const struct jitlens_unwind_row *row);
 
 #endif

@@ -4,26 +4,6 @@
 
 #include <stdint.h>
 
-#if defined(__x86_64__)
-#define JL_ELF_HOST_MACHINE 62
-#elif defined(__aarch64__)
-#define JL_ELF_HOST_MACHINE 183
-#elif defined(__i386__)
-#define JL_ELF_HOST_MACHINE 3
-#elif defined(__arm__)
-#define JL_ELF_HOST_MACHINE 40
-#elif defined(__riscv)
-#define JL_ELF_HOST_MACHINE 243
-#elif defined(__powerpc64__)
-#define JL_ELF_HOST_MACHINE 21
-#elif defined(__s390x__)
-#define JL_ELF_HOST_MACHINE 22
-#elif defined(__loongarch__)
-#define JL_ELF_HOST_MACHINE 258
-#else
-#define JL_ELF_HOST_MACHINE 0
-#endif
-
 /* The magic, "64-bit", the host's byte order and the version. */
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define JL_ELF_HOST_IDENTITY "\177ELF\2\2\1"

@@ -1,5 +1,6 @@
 #include "symbols/image.h"
 
+#include "arch/binary.h"
 #include "base/text.h"
 #include "support/must.h"
 #include "support/thread.h"
@@ -94,9 +95,8 @@ enum jl_arch jl_image_arch(const struct jl_image *image)
     const GElf_Ehdr *header = &image->elf->header;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
         return JL_ARCH_UNKNOWN;
-    return header->e_machine == EM_X86_64    ? JL_ARCH_X86_64
-           : header->e_machine == EM_AARCH64 ? JL_ARCH_AARCH64
-                                             : JL_ARCH_UNKNOWN;
+    const struct jl_cpu *cpu = jl_cpu_for_elf(header->e_machine);
+    return cpu ? cpu->arch : JL_ARCH_UNKNOWN;
 }
 
 uint64_t jl_image_entry(const struct jl_image *image)
@@ -313,14 +313,14 @@ bool jl_image_thread_local(const struct jl_image *program, const char *name, int
     const GElf_Phdr *block = jl_elf_find_segment(program->elf, PT_TLS);
     struct jl_elf_symbols symbols;
     struct jl_symbol symbol;
-    if (!block || program->elf->header.e_machine != EM_X86_64 ||
+    const struct jl_binary_abi *abi = jl_binary_abi_for(program->elf->header.e_machine);
+    if (!block || jl_image_arch(program) == JL_ARCH_UNKNOWN || !abi->tls_offset ||
         !(jl_elf_symbols_open(program->elf, SHT_SYMTAB, &symbols) ||
           jl_elf_symbols_open(program->elf, SHT_DYNSYM, &symbols)) ||
         !jl_elf_symbols_find(&symbols, name, &symbol))
         return false;
-    /* The program's block ends at the thread pointer, but for its alignment. */
-    uint64_t padding = -(block->p_vaddr + block->p_memsz) & (JL_MAX(block->p_align, 1) - 1);
-    *offset = (int32_t)(symbol.start - block->p_memsz - padding);
+    struct jl_tls_segment segment = {block->p_vaddr, block->p_memsz, block->p_align};
+    *offset = (int32_t)(symbol.start + (uint64_t)abi->tls_offset(segment));
     return true;
 }
 

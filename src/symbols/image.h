@@ -75,7 +75,7 @@ bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symb
 /* A function, variable or thread-local by its linker name. A thread-local gives its offset. */
 bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol);
 
-/* Where an x86-64 program's own thread-local lies from the thread pointer. Seeks no debug file. */
+/* Where a program's own thread-local lies from the thread pointer. Seeks no debug file. */
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset);
 
 /* Between two addresses, Go code has its stack pointer this far below where it was on entry. */

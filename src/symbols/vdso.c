@@ -1,28 +1,17 @@
 #include "symbols/vdso.h"
 
-#include "base/cursor.h"
-
-#define X86_ENDBR64 UINT32_C(0xfa1e0ff3)
-
-enum {
-    X86_JUMP = 0xe9
-};
+#include "arch/binary.h"
 
 static bool is_lone_jump(const struct jl_elf *elf, struct jl_item_range function, uint64_t *target)
 {
-    struct jl_piece bytes;
-    if (elf->header.e_machine != EM_X86_64 || !jl_elf_bytes_from(elf, function.start, &bytes))
+    const struct jl_binary_abi *abi = jl_binary_abi_for(elf->header.e_machine);
+    struct jl_piece code;
+    if (!abi || !abi->is_lone_jump || !jl_elf_bytes_from(elf, function.start, &code))
         return false;
-    struct jl_cursor code =
-        jl_cursor_over(bytes.bytes, JL_MIN(bytes.size, function.end - function.start));
-    uint32_t word;
-    uint8_t opcode;
-    if (!jl_take_u32(&code, &word) || word != X86_ENDBR64)
-        code.position = 0;
-    if (!jl_take_u8(&code, &opcode) || opcode != X86_JUMP || !jl_take_u32(&code, &word))
-        return false;
-    *target = function.start + code.position + (int32_t)word;
-    return true;
+    return abi->is_lone_jump((struct jl_piece){function.start,
+                                               JL_MIN(code.size, function.end - function.start),
+                                               code.bytes},
+                             target);
 }
 
 void jl_add_vdso_bodies(const struct jl_elf *elf, const struct jl_cfi *cfi,

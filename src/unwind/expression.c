@@ -1,7 +1,5 @@
 #include "unwind/expression.h"
 
-#include "arch/x86_64/registers.h"
-
 enum {
     OP_ADDR = 0x03,
     OP_DEREF = 0x06,
@@ -218,7 +216,9 @@ static bool push_value(struct evaluation *state, uint64_t value)
 static bool push_register(struct evaluation *state, uint64_t number, uint64_t offset)
 {
     const struct jl_registers *registers = &state->walk->registers;
-    if (state->walk->cpu->arch == JL_ARCH_X86_64 && number == JL_X86_RIP)
+    const struct jl_cpu *cpu = state->walk->cpu;
+    /* With no link register that column is the pc, which the expression for a PLT reads. */
+    if (!cpu->has_link_register && number == cpu->return_column)
         return push_value(state, registers->pc.address + offset);
     return number < JL_REGISTER_COUNT && jl_register_known(registers, (unsigned)number) &&
            push_value(state, registers->value[number] + offset);

@@ -1,8 +1,5 @@
 #include "unwind/rule.h"
 
-#include "arch/aarch64/registers.h"
-#include "arch/x86_64/registers.h"
-
 static void begin_rule(struct jl_rule *rule, enum jl_method method, struct jl_formula cfa)
 {
     memset(rule, 0, offsetof(struct jl_rule, saves));
@@ -19,7 +16,7 @@ void jl_rule_frame_pointer(const struct jl_cpu *cpu, struct jl_rule *rule)
 
 void jl_rule_at_entry(const struct jl_cpu *cpu, struct jl_rule *rule)
 {
-    begin_rule(rule, JL_BY_ANALYSIS, jl_formula_sum(cpu->sp, cpu->has_link_register ? 0 : 8));
+    begin_rule(rule, JL_BY_ANALYSIS, jl_formula_sum(cpu->sp, jl_cpu_entry_frame_size(cpu)));
     rule->return_address = cpu->has_link_register ? jl_formula_sum(cpu->return_column, 0)
                                                   : jl_formula_slot(0, JL_BASE_CFA, -8);
 }
@@ -27,23 +24,14 @@ void jl_rule_at_entry(const struct jl_cpu *cpu, struct jl_rule *rule)
 bool jl_rule_signal_return(const struct jl_cpu *cpu, const unsigned char *code, size_t size,
                            struct jl_rule *rule)
 {
-    /* Each loads the number of rt_sigreturn and makes the system call. */
-    static const unsigned char x86_code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    static const unsigned char arm_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
-    static const uint8_t x86_order[] = {JL_X86_R8,  JL_X86_R9,  JL_X86_R10, JL_X86_R11, JL_X86_R12,
-                                        JL_X86_R13, JL_X86_R14, JL_X86_R15, JL_X86_RDI, JL_X86_RSI,
-                                        JL_X86_RBP, JL_X86_RBX, JL_X86_RDX, JL_X86_RAX, JL_X86_RCX};
-    bool is_x86 = cpu->arch == JL_ARCH_X86_64;
-    size_t length = is_x86 ? sizeof x86_code : sizeof arm_code;
-    if (size < length || memcmp(code, is_x86 ? x86_code : arm_code, length) != 0)
+    const struct jl_signal_return *frame = &cpu->signal_return;
+    if (size < frame->code_size || memcmp(code, frame->code, frame->code_size) != 0)
         return false;
-
-    /* The signal frame holds the general registers, then the stack pointer, then the pc. */
-    int32_t slot = is_x86 ? 40 : 312;
-    unsigned count = is_x86 ? JL_COUNT_OF(x86_order) : JL_ARM_SP;
-    begin_rule(rule, JL_BY_TABLE, jl_formula_slot(0, cpu->sp, slot + 8 * (int32_t)count));
-    for (unsigned i = 0; i < count; i++, slot += 8)
-        rule->saves[rule->save_count++] = jl_formula_slot(is_x86 ? x86_order[i] : i, cpu->sp, slot);
+    int32_t slot = frame->first_slot;
+    begin_rule(rule, JL_BY_TABLE, jl_formula_slot(0, cpu->sp, slot + 8 * frame->register_count));
+    for (unsigned i = 0; i < frame->register_count; i++, slot += 8)
+        rule->saves[rule->save_count++] =
+            jl_formula_slot(frame->order ? frame->order[i] : i, cpu->sp, slot);
     rule->return_address = jl_formula_slot(0, cpu->sp, slot + 8);
     rule->flags = JL_RULE_SIGNAL;
     return true;

@@ -1,10 +1,10 @@
 #include "views/annotation.h"
 
-#include <Zydis/Zydis.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "arch/binary.h"
 #include "base/text.h"
 #include "profile/calls.h"
 #include "support/must.h"
@@ -12,8 +12,7 @@
 
 enum {
     LARGEST_CODE = 4 << 20,
-    LONGEST_TARGET_NAME = 200,
-    AARCH64_INSTRUCTION_BYTES = 4
+    LONGEST_TARGET_NAME = 200
 };
 
 #define SEVERAL_FUNCTIONS UINT64_MAX
@@ -25,10 +24,9 @@ struct binary {
 
 struct jl_disassembler {
     const struct jl_profile *profile;
-    struct binary *binaries;   /* for each module */
-    struct jl_map function_at; /* by module and address of a code's start */
-    ZydisDecoder decoder;
-    ZydisFormatter formatter;
+    struct binary *binaries;         /* for each module */
+    struct jl_map function_at;       /* by module and address of a code's start */
+    const struct jl_binary_abi *abi; /* NULL for an unknown CPU */
 };
 
 struct jl_disassembler *jl_disassembler_create(const struct jl_profile *profile)
@@ -45,11 +43,8 @@ struct jl_disassembler *jl_disassembler_create(const struct jl_profile *profile)
                 jl_map_put(&self->function_at, key,
                            known && known != code->function ? SEVERAL_FUNCTIONS : code->function));
     }
-    ZydisDecoderInit(&self->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisFormatterInit(&self->formatter, ZYDIS_FORMATTER_STYLE_INTEL);
-    ZydisFormatterSetProperty(&self->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&self->formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+    const struct jl_cpu *cpu = jl_cpu_for(profile->facts.arch);
+    self->abi = cpu ? jl_binary_abi_for(cpu->elf_machine) : NULL;
     return self;
 }
 
@@ -158,44 +153,20 @@ static void note_target(struct jl_disassembler *self, const struct jl_code *code
     }
 }
 
-static bool decode_x86(struct jl_disassembler *self, const struct jl_code *code,
-                       const unsigned char *bytes, uint32_t offset, struct decoded *decoded)
-{
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    uint64_t address = code->address + offset;
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&self->decoder, bytes + offset, code->size - offset,
-                                             &instruction, operands)) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(
-            &self->formatter, &instruction, operands, instruction.operand_count_visible,
-            decoded->text, sizeof decoded->text - LONGEST_TARGET_NAME, address, NULL)))
-        return false;
-    decoded->size = instruction.length;
-    ZyanU64 target;
-    if (instruction.operand_count_visible && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-        operands[0].imm.is_relative &&
-        ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&instruction, &operands[0], address, &target)))
-        note_target(self, code, target, decoded);
-    return true;
-}
-
-/* There is no decoder for AArch64, whose words are shown as an assembler would take them. */
 static void decode(struct jl_disassembler *self, const struct jl_code *code,
                    const unsigned char *bytes, uint32_t offset, struct decoded *decoded)
 {
-    enum jl_arch arch = self->profile->facts.arch;
-    const unsigned char *at = bytes + offset;
-    decoded->jump = JL_NO_JUMP;
-    if (arch == JL_ARCH_X86_64 && decode_x86(self, code, bytes, offset, decoded))
-        return;
-    if (arch == JL_ARCH_AARCH64 && code->size - offset >= AARCH64_INSTRUCTION_BYTES) {
-        decoded->size = AARCH64_INSTRUCTION_BYTES;
-        snprintf(decoded->text, sizeof decoded->text, ".inst 0x%02x%02x%02x%02x", at[3], at[2],
-                 at[1], at[0]);
-    } else {
-        decoded->size = 1;
-        snprintf(decoded->text, sizeof decoded->text, ".byte 0x%02x", at[0]);
+    struct jl_piece rest = {code->address + offset, code->size - offset, bytes + offset};
+    struct jl_instruction_text instruction;
+    if (!self->abi || !self->abi->disassemble(rest, &instruction)) {
+        instruction = (struct jl_instruction_text){.size = 1};
+        snprintf(instruction.text, sizeof instruction.text, ".byte 0x%02x", *rest.bytes);
     }
+    decoded->size = instruction.size;
+    decoded->jump = JL_NO_JUMP;
+    snprintf(decoded->text, sizeof decoded->text, "%s", instruction.text);
+    if (instruction.has_target)
+        note_target(self, code, instruction.target, decoded);
 }
 
 void jl_disassemble(struct jl_disassembler *disassembler, uint32_t row,

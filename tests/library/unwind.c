@@ -93,6 +93,14 @@ CASE(a_frame_pointer_is_right_at_every_instruction)
         {"c3", "sp+8"},            /* ret */
         {0}});
     check_frame_pointer_code((const struct instruction[]){{"90", "fp+16 -16"}, {0}});
+    check_frame_pointer_code(
+        (const struct instruction[]){{"31c0", "sp+8"},        /* xor eax, eax */
+                                     {"55", "sp+8"},          /* push rbp */
+                                     {"89f9", "sp+16 -16"},   /* mov ecx, edi */
+                                     {"488bec", "sp+16 -16"}, /* mov rbp, rsp */
+                                     {"c9", "fp+16 -16"},     /* leave */
+                                     {"c3", "sp+8"},          /* ret */
+                                     {0}});
 #else
     check_frame_pointer_code(
         (const struct instruction[]){{"3f2303d5", "sp+0"},      /* paciasp */
@@ -111,6 +119,15 @@ CASE(a_frame_pointer_is_right_at_every_instruction)
                                      {"ff030191", "sp+64"},     /* add sp, sp, 64 */
                                      {"00000014", "sp+0"},      /* b */
                                      {"1f2003d5", "fp+16 -16"}, /* nop */
+                                     {0}});
+    check_frame_pointer_code(
+        (const struct instruction[]){{"000100b4", "sp+0"},      /* cbz x0 */
+                                     {"f30f1ff8", "sp+0"},      /* str x19, [sp, -16]! */
+                                     {"fd7bbfa9", "sp+16"},     /* stp x29, x30, [sp, -16]! */
+                                     {"fd030091", "sp+32 -32"}, /* mov x29, sp */
+                                     {"fd7bc1a8", "fp+32 -32"}, /* ldp x29, x30, [sp], 16 */
+                                     {"f30741f8", "sp+16"},     /* ldr x19, [sp], 16 */
+                                     {"c0035fd6", "sp+0"},      /* ret */
                                      {0}});
 #endif
 }

@@ -4,7 +4,7 @@
 #include <link.h>
 
 #include "arch/aarch64/registers.h"
-#include "builtin/effect.h"
+#include "arch/x86_64/effect.h"
 #include "builtin/lookahead.h"
 #include "unit.h"
 #include "unwind/walk.h"
@@ -156,7 +156,7 @@ static int compare_lengths(struct dl_phdr_info *image, size_t size, void *contex
             if (!ZYAN_SUCCESS(
                     ZydisDecoderDecodeInstruction(&decoder, NULL, code + at, 15, &theirs)))
                 continue;
-            struct jl_effect ours = jl_effect_of_x86(code + at, 15);
+            struct jl_effect ours = jl_x86_effect_of(code + at, 15);
             assert_true(ours.kind == JL_EFFECT_STOPS || ours.length == theirs.length);
             tally->decoded++;
             tally->agreed += ours.kind != JL_EFFECT_STOPS;

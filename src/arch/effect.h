@@ -1,8 +1,10 @@
 /* What one instruction does to the stack pointer, the frame record and the flow of control. */
-#ifndef JL_BUILTIN_EFFECT_H
-#define JL_BUILTIN_EFFECT_H
+#ifndef JL_ARCH_EFFECT_H
+#define JL_ARCH_EFFECT_H
 
-#include "builtin/platform.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum {
     JL_LONGEST_INSTRUCTION = 15
@@ -17,7 +19,7 @@ enum jl_effect_kind {
     JL_EFFECT_JUMPS,
     JL_EFFECT_JUMPS_AWAY,  /* through a register or memory */
     JL_EFFECT_SETS_FRAME,  /* the frame pointer becomes sp + slot */
-    JL_EFFECT_DROPS_FRAME, /* x86's leave */
+    JL_EFFECT_DROPS_FRAME, /* sets sp from the frame pointer, and pops that */
     JL_EFFECT_CHANGES_FP,
     JL_EFFECT_LOSES_SP /* changes it by an amount that is not known */
 };
@@ -30,13 +32,7 @@ struct jl_effect {
     /* Moves of the frame pointer and the link register. Slots count from sp before the move. */
     bool is_store, moves_fp, moves_link;
     int32_t slot, link_slot;
+    bool signs_return, authenticates_return;
 };
-
-/* size bytes of code can be read. */
-struct jl_effect jl_effect_of_x86(const unsigned char *code, size_t size);
-struct jl_effect jl_effect_of_arm(const unsigned char *code, size_t size);
-
-/* Whether the size bytes that come before an address could end in a call. */
-bool jl_x86_ends_in_call(const unsigned char *code, size_t size);
 
 #endif

@@ -1,9 +1,6 @@
-#include "builtin/effect.h"
-
-#if JL_HAS_PROFILER
+#include "arch/aarch64/effect.h"
 
 #include "arch/aarch64/registers.h"
-#include "arch/cpu.h"
 
 static int32_t arm_signed_field(uint32_t word, unsigned lowest, unsigned width)
 {
@@ -67,7 +64,9 @@ static struct jl_effect arm_effect_of_flow(uint32_t word)
         return (struct jl_effect){(word >> 21 & 7) == 1 ? JL_EFFECT_CALLS : JL_EFFECT_JUMPS_AWAY};
     if ((word & 0xff000003) == 0xd4000000) /* brk, hlt */
         return (struct jl_effect){JL_EFFECT_STOPS};
-    return (struct jl_effect){JL_EFFECT_GOES_ON};
+    return (struct jl_effect){JL_EFFECT_GOES_ON,
+                              .signs_return = (word & ~0x40u) == 0xd503233f, /* paciasp, pacibsp */
+                              .authenticates_return = (word & ~0x40u) == 0xd50323bf};
 }
 
 static struct jl_effect arm_effect_of_word(uint32_t word)
@@ -100,7 +99,7 @@ static struct jl_effect arm_effect_of_word(uint32_t word)
                                                                   : JL_EFFECT_GOES_ON};
 }
 
-struct jl_effect jl_effect_of_arm(const unsigned char *code, size_t size)
+struct jl_effect jl_arm_effect_of(const unsigned char *code, size_t size)
 {
     if (size < 4)
         return (struct jl_effect){JL_EFFECT_STOPS};
@@ -109,5 +108,3 @@ struct jl_effect jl_effect_of_arm(const unsigned char *code, size_t size)
     effect.length = 4;
     return effect;
 }
-
-#endif

@@ -1,7 +1,5 @@
 /* Finds the length of any x86-64 instruction, but the meaning of only a few. */
-#include "builtin/effect.h"
-
-#if JL_HAS_PROFILER
+#include "arch/x86_64/effect.h"
 
 #include "base/array.h"
 #include "base/cursor.h"
@@ -237,7 +235,7 @@ static struct jl_effect x86_effect_of_parts(const struct x86_parts *parts)
     return x86_effect_on_registers(parts);
 }
 
-struct jl_effect jl_effect_of_x86(const unsigned char *code, size_t size)
+struct jl_effect jl_x86_effect_of(const unsigned char *code, size_t size)
 {
     struct jl_cursor cursor = jl_cursor_over(code, JL_MIN(size, JL_LONGEST_INSTRUCTION));
     struct x86_parts parts;
@@ -249,14 +247,24 @@ struct jl_effect jl_effect_of_x86(const unsigned char *code, size_t size)
     return effect;
 }
 
-bool jl_x86_ends_in_call(const unsigned char *code, size_t size)
+/*
+ * Nothing is decoded, so data among the code does no harm. A byte that only looks like a ret is
+ * inside an instruction, where it is never looked up, unless it is the last byte of a call.
+ */
+uint32_t jl_x86_find_epilogue_end(const unsigned char *code, uint32_t from, uint32_t size)
 {
-    for (size_t length = 2; length <= size; length++) {
-        struct jl_effect effect = jl_effect_of_x86(code + size - length, length);
-        if (effect.kind == JL_EFFECT_CALLS && effect.length == length)
-            return true;
+    enum {
+        RET = 0xc3,
+        POP_RBP = 0x5d,
+        LEAVE = 0xc9,
+        CALL = 0xe8
+    };
+    for (uint32_t at = JL_MAX(from, 1); at < size; at++) {
+        if (code[at] != RET || (code[at - 1] != POP_RBP && code[at - 1] != LEAVE))
+            continue;
+        bool may_end_call = at >= 4 && code[at - 4] == CALL && at + 1 < size;
+        if (!may_end_call)
+            return at;
     }
-    return false;
+    return size;
 }
-
-#endif

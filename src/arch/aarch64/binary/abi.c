@@ -1,0 +1,46 @@
+#include <elf.h>
+#include <stdio.h>
+
+#include "arch/binary.h"
+#include "base/cursor.h"
+
+/* A stub is "[bti c;] adrp x16, page; ldr x17, [x16, offset]; ...; br x17". */
+static void read_plt(const struct jl_plt *plt)
+{
+    struct jl_piece code = plt->code;
+    const uint32_t bti_c = 0xd503245f, br_x17 = 0xd61f0220;
+    struct jl_cursor section = jl_cursor_over(code.bytes, code.size);
+    uint64_t start = 0, slot = 0;
+    for (uint32_t word, previous = 0; jl_take_u32(&section, &word); previous = word) {
+        uint64_t address = code.address + section.position - sizeof word;
+        if ((word & 0x9f00001f) == 0x90000010) {
+            uint64_t pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), sign = 1 << 20;
+            slot = ((address >> 12) + (pages ^ sign) - sign) << 12;
+            start = previous == bti_c ? address - sizeof word : address;
+        } else if ((word & 0xffc003ff) == 0xf9400211) {
+            slot += (word >> 10 & 0xfff) * sizeof slot;
+        } else if (word == br_x17) {
+            plt->add_stub(plt->context, start, address + sizeof word - start, slot);
+        }
+    }
+}
+
+/* There is no full decoder, so each word is shown as an assembler would take it. */
+static bool disassemble(struct jl_piece code, struct jl_instruction_text *out)
+{
+    const unsigned char *at = code.bytes;
+    if (code.size < 4)
+        return false;
+    *out = (struct jl_instruction_text){.size = 4};
+    snprintf(out->text, sizeof out->text, ".inst 0x%02x%02x%02x%02x", at[3], at[2], at[1], at[0]);
+    return true;
+}
+
+const struct jl_binary_abi jl_binary_abi_aarch64 = {
+    .cpu = &jl_cpu_aarch64,
+    .jump_slot = R_AARCH64_JUMP_SLOT,
+    .global_data = R_AARCH64_GLOB_DAT,
+    .indirect_relative = R_AARCH64_IRELATIVE,
+    .read_plt = read_plt,
+    .disassemble = disassemble,
+};

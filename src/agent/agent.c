@@ -180,7 +180,7 @@ static void destroy_agent(struct jitlens_agent *agent)
     close_slots(agent, JL_ALL_SLOTS);
     jl_registry_deinit(&agent->registry);
     jl_batch_deinit(&agent->batch);
-    jl_hosts_deinit(&agent->settings);
+    jl_agent_settings_deinit(&agent->settings);
     free(agent);
 }
 
@@ -196,10 +196,11 @@ enum jitlens_status jl_agent_open(const struct jitlens_options *options,
     jl_agents_lock();
     if (!is_watching_forks) /* memory was short the first time */
         start_watching_forks();
-    enum jitlens_status status =
-        is_watching_forks ? jl_hosts_init(&agent->settings, options) : jl_refuse_for_memory();
+    enum jitlens_status status = is_watching_forks
+                                     ? jl_agent_settings_init(&agent->settings, options)
+                                     : jl_refuse_for_memory();
     if (!status)
-        status = jl_hosts_accept_marker(&agent->settings);
+        status = jl_agent_settings_accept_marker(&agent->settings);
     if (!status && agent->settings.is_dump_for_recording)
         open_slots_for_recording(agent);
     if (!status)

@@ -10,12 +10,13 @@
 #include "agent/batch.h"
 #include "agent/output.h"
 #include "agent/registry.h"
+#include "agent/settings.h"
 
 struct jitlens_agent {
     atomic_uint active;      /* a bit for each slot that is on, and JL_ACTIVE_TO_REMEMBER */
     unsigned needs;          /* jl_output_need bits, of the outputs and the options */
     unsigned optional_slots; /* on only for a recording's sake, so the host hears of no failure */
-    struct jl_hosts settings;
+    struct jl_agent_settings settings;
     struct jl_output_slot {
         const struct jl_agent_output *output; /* NULL: off */
         void *state;

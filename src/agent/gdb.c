@@ -7,6 +7,7 @@
 #ifndef JITLENS_NO_GDB
 
 #include "agent/debug_image.h"
+#include "agent/settings.h"
 #include "base/array.h"
 
 enum {
@@ -179,7 +180,7 @@ static enum jitlens_status remove_from_gdb(void *state, struct jl_jit_code *cons
     return status;
 }
 
-static enum jitlens_status open_gdb(const struct jl_hosts *settings, void **state)
+static enum jitlens_status open_gdb(const struct jl_agent_settings *settings, void **state)
 {
     if (sizeof(void *) != sizeof(uint64_t))
         return jl_refuse(JITLENS_UNSUPPORTED, "the gdb output is not supported on 32-bit CPUs");

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/dump_file.h"
+#include "agent/settings.h"
 #include "arch/cpu_table.h"
 #include "base/array.h"
 #include "base/os.h"
@@ -52,7 +53,7 @@ static enum jitlens_status settle_dump_directory(struct jl_dump_file *dump, cons
     return dump->directory ? JITLENS_OK : jl_refuse_for_memory();
 }
 
-static enum jitlens_status open_jitdump(const struct jl_hosts *settings, void **state)
+static enum jitlens_status open_jitdump(const struct jl_agent_settings *settings, void **state)
 {
     if (jl_os.dump_discovery == JL_DUMP_UNSUPPORTED)
         return jl_refuse(JITLENS_UNSUPPORTED, "the jitdump output is not supported on this system");

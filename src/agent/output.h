@@ -6,7 +6,8 @@
 #define JL_AGENT_OUTPUT_H
 
 #include "agent/code.h"
-#include "agent/settings.h"
+
+struct jl_agent_settings;
 
 enum jl_output_need {
     JL_NEEDS_UNWIND = 1, /* otherwise a code's unwind data may be left empty */
@@ -19,7 +20,7 @@ enum jl_output_need {
 struct jl_agent_output {
     unsigned needs;
     /* The settings outlive the state. */
-    enum jitlens_status (*open)(const struct jl_hosts *settings, void **state);
+    enum jitlens_status (*open)(const struct jl_agent_settings *settings, void **state);
     /* A replay may bring a code again, which its note will show. */
     enum jitlens_status (*add)(void *state, struct jl_jit_code *const *codes, size_t count);
     /* These are about to be freed or moved. Some may never have been added. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/file.h"
+#include "agent/settings.h"
 #include "base/array.h"
 
 struct perfmap {
@@ -31,7 +32,7 @@ static void close_perfmap(void *state)
     free(map);
 }
 
-static enum jitlens_status open_perfmap(const struct jl_hosts *settings, void **state)
+static enum jitlens_status open_perfmap(const struct jl_agent_settings *settings, void **state)
 {
     struct perfmap *map = calloc(1, sizeof *map);
     if (!map)

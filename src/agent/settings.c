@@ -16,7 +16,7 @@ enum {
                          JITLENS_MOVABLE | JITLENS_TSC_TIMESTAMPS | JITLENS_FORK_STARTS_EMPTY
 };
 
-const char *jl_hosts_variable(const struct jl_hosts *settings, const char *name)
+const char *jl_agent_settings_variable(const struct jl_agent_settings *settings, const char *name)
 {
     const char *value = settings->flags & JITLENS_IGNORE_ENVIRONMENT ? NULL : getenv(name);
     return value && *value ? value : NULL;
@@ -61,12 +61,12 @@ static enum jitlens_status parse_marker_signal(const char *text, int *number)
     return JITLENS_OK;
 }
 
-static enum jitlens_status apply_environment(struct jl_hosts *settings)
+static enum jitlens_status apply_environment(struct jl_agent_settings *settings)
 {
-    const char *outputs = jl_hosts_variable(settings, "JITLENS");
-    const char *tiers = jl_hosts_variable(settings, "JITLENS_TIERS");
-    const char *marker = jl_hosts_variable(settings, "JITLENS_SIGNAL");
-    const char *tsc = jl_hosts_variable(settings, "JITDUMP_USE_ARCH_TIMESTAMP");
+    const char *outputs = jl_agent_settings_variable(settings, "JITLENS");
+    const char *tiers = jl_agent_settings_variable(settings, "JITLENS_TIERS");
+    const char *marker = jl_agent_settings_variable(settings, "JITLENS_SIGNAL");
+    const char *tsc = jl_agent_settings_variable(settings, "JITDUMP_USE_ARCH_TIMESTAMP");
     if (tiers && strcmp(tiers, "0") == 0)
         settings->flags |= JITLENS_NO_TIER_MARKS;
     if (tsc && strcmp(tsc, "0") != 0)
@@ -74,7 +74,7 @@ static enum jitlens_status apply_environment(struct jl_hosts *settings)
     uint32_t listed = 0;
     enum jitlens_status status = add_listed_outputs(outputs ? outputs : "", &listed);
     settings->is_dump_for_recording =
-        listed & JITLENS_JITDUMP && jl_hosts_variable(settings, "JITLENS_RECORDING");
+        listed & JITLENS_JITDUMP && jl_agent_settings_variable(settings, "JITLENS_RECORDING");
     settings->outputs |=
         settings->is_dump_for_recording ? listed & ~(uint32_t)JITLENS_JITDUMP : listed;
     if (!status && marker && !settings->marker_signal)
@@ -82,7 +82,8 @@ static enum jitlens_status apply_environment(struct jl_hosts *settings)
     return status;
 }
 
-enum jitlens_status jl_hosts_init(struct jl_hosts *settings, const struct jitlens_options *options)
+enum jitlens_status jl_agent_settings_init(struct jl_agent_settings *settings,
+                                           const struct jitlens_options *options)
 {
     struct jitlens_options given = {0};
     enum jitlens_status status = JITLENS_OK;
@@ -95,7 +96,7 @@ enum jitlens_status jl_hosts_init(struct jl_hosts *settings, const struct jitlen
     if (given.flags & ~(uint32_t)KNOWN_OPTION_FLAGS || given.reserved)
         return jl_refuse(JITLENS_UNSUPPORTED, "the options have a flag that libjitlens lacks");
 
-    *settings = (struct jl_hosts){given.outputs, given.flags, given.marker_signal};
+    *settings = (struct jl_agent_settings){given.outputs, given.flags, given.marker_signal};
     if (jl_os_is_privileged())
         settings->flags |= JITLENS_IGNORE_ENVIRONMENT;
     status = apply_environment(settings);
@@ -104,21 +105,21 @@ enum jitlens_status jl_hosts_init(struct jl_hosts *settings, const struct jitlen
 
     const char *directory = given.directory;
     if (!directory || !*directory) {
-        directory = jl_hosts_variable(settings, "JITLENS_DIR");
+        directory = jl_agent_settings_variable(settings, "JITLENS_DIR");
         settings->may_lose_directory =
-            directory && jl_hosts_variable(settings, "JITLENS_RECORDING");
+            directory && jl_agent_settings_variable(settings, "JITLENS_RECORDING");
     }
     settings->directory = directory ? strdup(directory) : NULL;
     return settings->directory || !directory ? JITLENS_OK : jl_refuse_for_memory();
 }
 
-void jl_hosts_deinit(struct jl_hosts *settings)
+void jl_agent_settings_deinit(struct jl_agent_settings *settings)
 {
     free(settings->directory);
     settings->directory = NULL;
 }
 
-enum jitlens_status jl_hosts_accept_marker(const struct jl_hosts *settings)
+enum jitlens_status jl_agent_settings_accept_marker(const struct jl_agent_settings *settings)
 {
     /*
      * With SIG_IGN the signal would leave no event in a recording. abs() does nothing, every copy

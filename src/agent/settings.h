@@ -4,7 +4,7 @@
 
 #include "agent/status.h"
 
-struct jl_hosts {
+struct jl_agent_settings {
     uint32_t outputs; /* to begin with */
     uint32_t flags;
     int marker_signal;
@@ -14,13 +14,14 @@ struct jl_hosts {
     bool may_lose_directory;
 };
 
-enum jitlens_status jl_hosts_init(struct jl_hosts *settings, const struct jitlens_options *options);
-void jl_hosts_deinit(struct jl_hosts *settings);
+enum jitlens_status jl_agent_settings_init(struct jl_agent_settings *settings,
+                                           const struct jitlens_options *options);
+void jl_agent_settings_deinit(struct jl_agent_settings *settings);
 
 /* A variable's value; NULL if it is unset or empty, or the environment is not to be used. */
-const char *jl_hosts_variable(const struct jl_hosts *settings, const char *name);
+const char *jl_agent_settings_variable(const struct jl_agent_settings *settings, const char *name);
 
 /* Gives the marker signal, if there is one, a handler that does nothing. */
-enum jitlens_status jl_hosts_accept_marker(const struct jl_hosts *settings);
+enum jitlens_status jl_agent_settings_accept_marker(const struct jl_agent_settings *settings);
 
 #endif

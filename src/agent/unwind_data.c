@@ -4,7 +4,7 @@
 
 #include "agent/frame_record.h"
 #include "base/rank.h"
-#include "unwind/cfi_entry.h"
+#include "unwind/fde.h"
 
 static const char *problem_with_row(const struct jl_cpu *cpu, const struct jitlens_unwind_row *row)
 {

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 
+#include "agent/settings.h"
 #include "arch/cpu_table.h"
 #include "base/array.h"
 #include "base/hash.h"
@@ -74,7 +75,7 @@ static enum jitlens_status load_vtune_collector(const char *path)
     return JITLENS_OK;
 }
 
-static enum jitlens_status open_vtune(const struct jl_hosts *settings, void **state)
+static enum jitlens_status open_vtune(const struct jl_agent_settings *settings, void **state)
 {
     bool is_supported = JL_HOST_HAS_VTUNE &&
                         (JL_OS == JL_OS_LINUX || JL_OS == JL_OS_FREEBSD || JL_OS == JL_OS_MACOS);

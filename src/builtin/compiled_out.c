@@ -11,8 +11,9 @@ static enum jitlens_status refuse_without_profiler(void)
 
 enum jitlens_status jl_profile_as_environment_says(struct jitlens_agent *agent)
 {
-    return jl_hosts_variable(&agent->settings, "JITLENS_PROFILE") ? refuse_without_profiler()
-                                                                  : JITLENS_OK;
+    return jl_agent_settings_variable(&agent->settings, "JITLENS_PROFILE")
+               ? refuse_without_profiler()
+               : JITLENS_OK;
 }
 
 enum jitlens_status jitlens_profiler_start(struct jitlens_agent *agent,

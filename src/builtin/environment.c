@@ -48,10 +48,10 @@ __attribute__((destructor)) static void write_environment_profile_at_exit(void)
     jl_agents_unlock();
 }
 
-static enum jitlens_status read_number_variable(const struct jl_hosts *settings, const char *name,
-                                                uint32_t *number)
+static enum jitlens_status read_number_variable(const struct jl_agent_settings *settings,
+                                                const char *name, uint32_t *number)
 {
-    const char *text = jl_hosts_variable(settings, name);
+    const char *text = jl_agent_settings_variable(settings, name);
     char *end = NULL;
     long value = text ? strtol(text, &end, 10) : 0;
     if (text && (*end || value < 1 || value > INT16_MAX))
@@ -61,10 +61,10 @@ static enum jitlens_status read_number_variable(const struct jl_hosts *settings,
     return JITLENS_OK;
 }
 
-static enum jitlens_status read_profiler_variables(const struct jl_hosts *settings,
+static enum jitlens_status read_profiler_variables(const struct jl_agent_settings *settings,
                                                    struct jitlens_profiler_options *options)
 {
-    const char *clock = jl_hosts_variable(settings, "JITLENS_PROFILE_CLOCK");
+    const char *clock = jl_agent_settings_variable(settings, "JITLENS_PROFILE_CLOCK");
     if (clock && strcmp(clock, "wall") == 0)
         options->clock = JITLENS_CLOCK_WALL;
     else if (clock && strcmp(clock, "cpu") != 0)
@@ -115,7 +115,7 @@ static enum jitlens_status start_environment_profile(struct jitlens_agent *agent
 
 enum jitlens_status jl_profile_as_environment_says(struct jitlens_agent *agent)
 {
-    const char *path = jl_hosts_variable(&agent->settings, "JITLENS_PROFILE");
+    const char *path = jl_agent_settings_variable(&agent->settings, "JITLENS_PROFILE");
     if (!path)
         return JITLENS_OK;
     jl_agents_lock();

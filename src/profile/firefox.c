@@ -1,5 +1,5 @@
 /* The Firefox Profiler's processed format, version 64. Each track is a thread there. */
-#include "profile/firefox.h"
+#include "profile/export.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "profile/firefox.h"
+#include "profile/firefox_addresses.h"
 
 /* 0 for generated code. */
 static uint32_t firefox_library_key(const struct jl_profile *profile, uint32_t module)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "profile/calls.h"
-#include "profile/firefox.h"
+#include "profile/firefox_addresses.h"
 
 /* Cells that are not numbers. Nothing else is below -1. */
 enum {

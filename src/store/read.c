@@ -8,7 +8,7 @@
 /* Far beyond any real value, and low enough that sums and differences of two cannot overflow. */
 #define LATEST_TIME (UINT64_C(1) << 62)
 
-struct reader {
+struct profile_reader {
     struct jl_profile *profile;
     struct jl_damage *damage;
     uint32_t version;
@@ -26,7 +26,7 @@ struct reader {
     bool is_sound;
 };
 
-static uint64_t take_number(struct reader *reader, uint64_t highest)
+static uint64_t take_number(struct profile_reader *reader, uint64_t highest)
 {
     int column = reader->column++, type = sqlite3_column_type(reader->row, column);
     uint64_t value = type == SQLITE_INTEGER ? sqlite3_column_int64(reader->row, column) : 0;
@@ -36,22 +36,22 @@ static uint64_t take_number(struct reader *reader, uint64_t highest)
     return 0;
 }
 
-static uint32_t take_u32(struct reader *reader)
+static uint32_t take_u32(struct profile_reader *reader)
 {
     return (uint32_t)take_number(reader, UINT32_MAX);
 }
 
-static uint64_t take_time(struct reader *reader)
+static uint64_t take_time(struct profile_reader *reader)
 {
     return take_number(reader, LATEST_TIME);
 }
 
-static uint64_t take_id(struct reader *reader)
+static uint64_t take_id(struct profile_reader *reader)
 {
     return take_number(reader, INT64_MAX);
 }
 
-static const char *take_bytes(struct reader *reader, size_t *size)
+static const char *take_bytes(struct profile_reader *reader, size_t *size)
 {
     const char *bytes = sqlite3_column_blob(reader->row, reader->column);
     *size = (size_t)sqlite3_column_bytes(reader->row, reader->column++);
@@ -59,20 +59,21 @@ static const char *take_bytes(struct reader *reader, size_t *size)
     return bytes;
 }
 
-static uint32_t take_string(struct reader *reader)
+static uint32_t take_string(struct profile_reader *reader)
 {
     size_t size;
     const char *text = take_bytes(reader, &size);
     return jl_profile_substring(reader->profile, text, size);
 }
 
-static uint32_t find_row(const struct reader *reader, enum jl_store_table table, uint64_t id)
+static uint32_t find_row(const struct profile_reader *reader, enum jl_store_table table,
+                         uint64_t id)
 {
     return (uint32_t)(id <= reader->ids_as_rows[table] ? id
                                                        : jl_map_get(&reader->row_of_id[table], id));
 }
 
-static uint32_t row_for(struct reader *reader, enum jl_store_table table, uint64_t id)
+static uint32_t row_for(struct profile_reader *reader, enum jl_store_table table, uint64_t id)
 {
     uint32_t row = find_row(reader, table, id);
     if (id && !row)
@@ -80,12 +81,12 @@ static uint32_t row_for(struct reader *reader, enum jl_store_table table, uint64
     return row;
 }
 
-static uint32_t take_reference(struct reader *reader, enum jl_store_table table)
+static uint32_t take_reference(struct profile_reader *reader, enum jl_store_table table)
 {
     return row_for(reader, table, take_id(reader));
 }
 
-static uint32_t take_stack(struct reader *reader)
+static uint32_t take_stack(struct profile_reader *reader)
 {
     uint64_t id = take_id(reader);
     uint32_t stack = id < reader->stack_of_id.count ? reader->stack_of_id.items[id] : 0;
@@ -94,7 +95,8 @@ static uint32_t take_stack(struct reader *reader)
     return stack;
 }
 
-static void name_row(struct reader *reader, enum jl_store_table table, uint64_t id, uint32_t row)
+static void name_row(struct profile_reader *reader, enum jl_store_table table, uint64_t id,
+                     uint32_t row)
 {
     if (id == row && id == reader->ids_as_rows[table] + UINT64_C(1))
         reader->ids_as_rows[table]++;
@@ -102,7 +104,7 @@ static void name_row(struct reader *reader, enum jl_store_table table, uint64_t 
         JL_MUST(jl_map_put(&reader->row_of_id[table], id, row));
 }
 
-static void read_recording(struct reader *reader, uint64_t id)
+static void read_recording(struct profile_reader *reader, uint64_t id)
 {
     (void)id;
     struct jl_profile_facts *facts = &reader->profile->facts;
@@ -119,7 +121,7 @@ static void read_recording(struct reader *reader, uint64_t id)
     facts->lacks_kernel = reader->version >= 2 && take_number(reader, 1);
 }
 
-static void read_unwind_method(struct reader *reader, uint64_t id)
+static void read_unwind_method(struct profile_reader *reader, uint64_t id)
 {
     reader->column++; /* the name */
     uint64_t frames = take_number(reader, LATEST_TIME / JL_METHOD_COUNT);
@@ -127,14 +129,14 @@ static void read_unwind_method(struct reader *reader, uint64_t id)
         reader->profile->facts.frames_by_method[id] = frames;
 }
 
-static void read_note(struct reader *reader, uint64_t id)
+static void read_note(struct profile_reader *reader, uint64_t id)
 {
     (void)id;
     uint32_t note = take_string(reader);
     JL_PUSH(&reader->profile->notes, note);
 }
 
-static void read_event(struct reader *reader, uint64_t id)
+static void read_event(struct profile_reader *reader, uint64_t id)
 {
     struct jl_profile *profile = reader->profile;
     struct jl_profile_event event = {.name = take_string(reader)};
@@ -147,7 +149,7 @@ static void read_event(struct reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_EVENTS, id, (uint32_t)profile->events.count - 1);
 }
 
-static void read_process(struct reader *reader, uint64_t id)
+static void read_process(struct profile_reader *reader, uint64_t id)
 {
     struct jl_profile_process process = {.pid = take_u32(reader)};
     process.name = take_string(reader);
@@ -156,7 +158,7 @@ static void read_process(struct reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_PROCESSES, id, jl_profile_add_process(reader->profile, process));
 }
 
-static void read_thread(struct reader *reader, uint64_t id)
+static void read_thread(struct profile_reader *reader, uint64_t id)
 {
     struct jl_profile_thread thread = {.process = take_reference(reader, JL_TABLE_PROCESSES)};
     thread.tid = take_u32(reader);
@@ -166,12 +168,12 @@ static void read_thread(struct reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_THREADS, id, jl_profile_add_thread(reader->profile, thread));
 }
 
-static void read_file(struct reader *reader, uint64_t id)
+static void read_file(struct profile_reader *reader, uint64_t id)
 {
     name_row(reader, JL_TABLE_FILES, id, take_string(reader));
 }
 
-static void read_module(struct reader *reader, uint64_t id)
+static void read_module(struct profile_reader *reader, uint64_t id)
 {
     struct jl_module module = {.path = take_string(reader)};
     module.build_id = take_string(reader);
@@ -183,7 +185,7 @@ static void read_module(struct reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_MODULES, id, jl_profile_module(reader->profile, module));
 }
 
-static void read_function(struct reader *reader, uint64_t id)
+static void read_function(struct profile_reader *reader, uint64_t id)
 {
     struct jl_function function = {.name = take_string(reader)};
     function.file = take_reference(reader, JL_TABLE_FILES);
@@ -192,7 +194,7 @@ static void read_function(struct reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_FUNCTIONS, id, jl_profile_function(reader->profile, function));
 }
 
-static void read_code(struct reader *reader, uint64_t id)
+static void read_code(struct profile_reader *reader, uint64_t id)
 {
     struct jl_code code = {.function = take_reference(reader, JL_TABLE_FUNCTIONS)};
     code.module = take_reference(reader, JL_TABLE_MODULES);
@@ -209,7 +211,7 @@ static void read_code(struct reader *reader, uint64_t id)
         reader->is_sound = false;
 }
 
-static void read_inlined_call(struct reader *reader, uint64_t location_id)
+static void read_inlined_call(struct profile_reader *reader, uint64_t location_id)
 {
     uint32_t level = take_u32(reader);
     struct jl_inline call = {.function = take_reference(reader, JL_TABLE_FUNCTIONS)};
@@ -222,7 +224,8 @@ static void read_inlined_call(struct reader *reader, uint64_t location_id)
 }
 
 /* NULL unless all the calls that are inlined at a location were read. */
-static const struct jl_inline *inlines_of(struct reader *reader, uint64_t id, uint32_t count)
+static const struct jl_inline *inlines_of(struct profile_reader *reader, uint64_t id,
+                                          uint32_t count)
 {
     size_t first = find_row(reader, JL_TABLE_INLINED_CALLS, id);
     if (!first-- || count > reader->inlines.count - first)
@@ -234,7 +237,7 @@ static const struct jl_inline *inlines_of(struct reader *reader, uint64_t id, ui
     return &reader->inlines.items[first];
 }
 
-static void read_location(struct reader *reader, uint64_t id)
+static void read_location(struct profile_reader *reader, uint64_t id)
 {
     struct jl_location location = {.code = take_reference(reader, JL_TABLE_CODES)};
     location.offset = take_u32(reader);
@@ -250,7 +253,8 @@ static void read_location(struct reader *reader, uint64_t id)
                  jl_profile_add_location(reader->profile, location, inlines));
 }
 
-static uint32_t add_stack(struct reader *reader, uint64_t id, uint32_t caller, uint64_t location_id)
+static uint32_t add_stack(struct profile_reader *reader, uint64_t id, uint32_t caller,
+                          uint64_t location_id)
 {
     uint32_t location = row_for(reader, JL_TABLE_LOCATIONS, location_id);
     uint32_t depth = reader->stack_depths.items[caller] + 1;
@@ -269,7 +273,7 @@ static uint32_t add_stack(struct reader *reader, uint64_t id, uint32_t caller, u
     return stack;
 }
 
-static void read_stack_run(struct reader *reader, uint64_t id)
+static void read_stack_run(struct profile_reader *reader, uint64_t id)
 {
     uint32_t stack = take_stack(reader);
     size_t size;
@@ -289,7 +293,7 @@ static void read_stack_run(struct reader *reader, uint64_t id)
     }
 }
 
-static void read_sample(struct reader *reader, uint64_t id)
+static void read_sample(struct profile_reader *reader, uint64_t id)
 {
     (void)id;
     struct jl_sample sample = {.time = take_time(reader)};
@@ -309,7 +313,7 @@ static void read_sample(struct reader *reader, uint64_t id)
     }
 }
 
-static void read_marker(struct reader *reader, uint64_t id)
+static void read_marker(struct profile_reader *reader, uint64_t id)
 {
     (void)id;
     struct jl_marker marker = {.time = take_time(reader)};
@@ -322,7 +326,7 @@ static void read_marker(struct reader *reader, uint64_t id)
 }
 
 /* Each is given the first column, and takes the others in order. */
-static void (*const row_readers[JL_TABLE_COUNT])(struct reader *, uint64_t id) = {
+static void (*const row_readers[JL_TABLE_COUNT])(struct profile_reader *, uint64_t id) = {
     [JL_TABLE_RECORDING] = read_recording,
     [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
     [JL_TABLE_NOTES] = read_note,
@@ -340,14 +344,14 @@ static void (*const row_readers[JL_TABLE_COUNT])(struct reader *, uint64_t id) =
     [JL_TABLE_MARKERS] = read_marker,
 };
 
-static void note_damage(struct reader *reader, enum jl_store_table table, const char *what)
+static void note_damage(struct profile_reader *reader, enum jl_store_table table, const char *what)
 {
     struct jl_damage *damage = reader->damage;
     if (!damage->first[0])
         snprintf(damage->first, sizeof damage->first, "table %s: %s", jl_tables[table].name, what);
 }
 
-static void read_table(struct reader *reader, sqlite3 *database, enum jl_store_table table)
+static void read_table(struct profile_reader *reader, sqlite3 *database, enum jl_store_table table)
 {
     const struct jl_table_layout *layout = &jl_tables[table];
     const char *added = reader->version >= 2 && layout->added_in_2 ? layout->added_in_2 : "";
@@ -384,7 +388,7 @@ static void complete_version_1(struct jl_profile *profile)
 void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
                     struct jl_profile *profile, struct jl_damage *damage)
 {
-    struct reader reader = {.profile = profile, .damage = damage, .version = version};
+    struct profile_reader reader = {.profile = profile, .damage = damage, .version = version};
     reader.text_left = reader.highest_stack_id = file_size;
     JL_PUSH(&reader.stack_of_id, 0);
     JL_PUSH(&reader.stack_depths, 0);

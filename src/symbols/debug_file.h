@@ -2,8 +2,8 @@
 #ifndef JL_SYMBOLS_DEBUG_FILE_H
 #define JL_SYMBOLS_DEBUG_FILE_H
 
+#include "symbols/debug_search.h"
 #include "symbols/elf_file.h"
-#include "symbols/image.h"
 
 /* By build id or .gnu_debuglink, checked by build id or else by the link's checksum. */
 struct jl_elf *jl_find_debug_file(struct jl_elf *binary, const struct jl_debug_search *search);

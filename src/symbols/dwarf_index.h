@@ -6,7 +6,7 @@
 #define JL_SYMBOLS_DWARF_INDEX_H
 
 #include "symbols/elf_file.h"
-#include "symbols/image.h"
+#include "symbols/symbol.h"
 
 struct jl_dwarf_index;
 

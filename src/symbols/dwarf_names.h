@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
-#include "symbols/image.h"
+#include "symbols/symbol.h"
 
 struct jl_dwarf_names {
     struct jl_map functions, paths; /* by the address of the DIE, or of libdw's text */

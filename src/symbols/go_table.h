@@ -4,7 +4,7 @@
 #define JL_SYMBOLS_GO_TABLE_H
 
 #include "symbols/elf_file.h"
-#include "symbols/image.h"
+#include "symbols/symbol.h"
 
 struct jl_go_table;
 

@@ -8,22 +8,12 @@
 #include "arch/cpu.h"
 #include "support/file_bytes.h"
 #include "support/message.h"
+#include "symbols/debug_search.h"
+#include "symbols/symbol.h"
 
 #define JL_VDSO_PATH "[vdso]"
 
 struct jl_image;
-
-/* Where separate debug files are looked for. The image copies this, and borrows what it points to.
- */
-struct jl_debug_search {
-    const char *const *directories; /* the user's own, tried first */
-    size_t directory_count;
-    /* Opens an absolute path as the image's process sees it; -1 if it cannot. May be NULL. */
-    int (*open_in_root)(void *context, const char *path);
-    void *context;
-    bool is_offline;          /* do not ask the servers in DEBUGINFOD_URLS */
-    bool copies_recent_files; /* since they may be written over while the image lasts */
-};
 
 /* Takes over fd, also on failure, and does not keep it open. Returns NULL on failure. */
 struct jl_image *jl_image_open(int fd, const char *path, const struct jl_debug_search *search,
@@ -61,14 +51,6 @@ bool jl_image_segment_at(const struct jl_image *image, uint64_t address, struct 
 bool jl_image_eh_frame(struct jl_image *image, struct jl_piece *frames, struct jl_piece *header);
 bool jl_image_debug_frame(struct jl_image *image, struct jl_piece *frames);
 
-/* It ends the name of a symbol for the rarely run part of a function. */
-#define JL_COLD_SUFFIX ".cold"
-
-struct jl_symbol {
-    uint64_t start, size;
-    const char *name; /* demangled; "NAME@plt" for a PLT stub */
-};
-
 /* Only a function that really covers the address: never merely the nearest one below it. */
 bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol);
 
@@ -78,22 +60,7 @@ bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_sy
 /* Where a program's own thread-local lies from the thread pointer. Seeks no debug file. */
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset);
 
-/* Between two addresses, Go code has its stack pointer this far below where it was on entry. */
-struct jl_go_frame {
-    uint64_t start, end;
-    int32_t size;
-    bool is_outermost;
-};
-
 bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go_frame *frame);
-
-/* A function at an address, and the place in it that is being run. Texts may be NULL. */
-struct jl_source_frame {
-    const char *function, *function_file;
-    const char *file;
-    uint32_t function_line, line;
-    bool overrides_symbol; /* in its language a linker name does not tell the function's own */
-};
 
 /* Finds the debug data now. A separate file, which is slow to unpack, is read in the background. */
 void jl_image_prepare_source(struct jl_image *image);

@@ -2,7 +2,7 @@
 #ifndef JL_SYMBOLS_KERNEL_LOOKUP_H
 #define JL_SYMBOLS_KERNEL_LOOKUP_H
 
-#include "symbols/image.h"
+#include "symbols/symbol.h"
 
 struct jl_kernel_lookup;
 

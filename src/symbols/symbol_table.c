@@ -1,5 +1,7 @@
 #include "symbols/symbol_table.h"
 
+#include <string.h>
+
 #include "support/must.h"
 #include "symbols/demangle.h"
 

@@ -6,8 +6,8 @@
 #define JL_SYMBOLS_SYMBOL_TABLE_H
 
 #include "base/arena.h"
-#include "symbols/image.h"
 #include "symbols/ranges.h"
+#include "symbols/symbol.h"
 
 /* Among aliases, a higher trait outweighs all the lower ones. */
 enum {

@@ -1,260 +1,334 @@
-/* Finds and reads the entries of a CFI section. */
-#include "unwind/cfi_entry.h"
+/* Runs the instructions of an FDE, and turns each row that they describe into a rule. */
+#include "unwind/cfi.h"
+
+#include "unwind/expression.h"
 
 enum {
-    POINTER_WORD = 0x00,
-    POINTER_ULEB = 0x01,
-    POINTER_U16 = 0x02,
-    POINTER_U32 = 0x03,
-    POINTER_U64 = 0x04,
-    POINTER_SLEB = 0x09,
-    POINTER_S16 = 0x0a,
-    POINTER_S32 = 0x0b,
-    POINTER_S64 = 0x0c,
-    POINTER_FORMAT_MASK = 0x0f,
-    POINTER_FROM_HERE = 0x10,
-    POINTER_FROM_SECTION = 0x30,
-    POINTER_BASE_MASK = 0x70
+    CFI_NOP,
+    CFI_SET_LOC,
+    CFI_ADVANCE_LOC1,
+    CFI_ADVANCE_LOC2,
+    CFI_ADVANCE_LOC4,
+    CFI_OFFSET_EXTENDED,
+    CFI_RESTORE_EXTENDED,
+    CFI_UNDEFINED,
+    CFI_SAME_VALUE,
+    CFI_REGISTER,
+    CFI_REMEMBER_STATE,
+    CFI_RESTORE_STATE,
+    CFI_DEF_CFA,
+    CFI_DEF_CFA_REGISTER,
+    CFI_DEF_CFA_OFFSET,
+    CFI_DEF_CFA_EXPRESSION,
+    CFI_EXPRESSION,
+    CFI_OFFSET_EXTENDED_SF,
+    CFI_DEF_CFA_SF,
+    CFI_DEF_CFA_OFFSET_SF,
+    CFI_VAL_OFFSET,
+    CFI_VAL_OFFSET_SF,
+    CFI_VAL_EXPRESSION,
+    CFI_NEGATE_RA_STATE = 0x2d,
+    CFI_ARGS_SIZE = 0x2e,
+    CFI_NEGATIVE_OFFSET_EXTENDED = 0x2f,
+    CFI_ADVANCE_LOC = 0x40,
+    CFI_OFFSET = 0x80,
+    CFI_RESTORE = 0xc0
 };
 
-static bool take_encoded_number(struct jl_cursor *cursor, uint8_t encoding, uint64_t *out)
+enum {
+    MAX_REMEMBERED_ROWS = 6
+};
+
+struct cfi_row {
+    struct jl_formula cfa;
+    /* An expression for the CFA does not erase these: a later instruction may go back to them. */
+    uint64_t cfa_register, cfa_offset;
+    uint32_t changed; /* a bit for each column that does not keep its value */
+    struct jl_formula columns[JL_REGISTER_COUNT];
+};
+
+struct cfi_machine {
+    const struct jl_cfi *cfi;
+    struct jl_cfi_entry entry;
+    struct jl_cursor code;
+    uint64_t next_address;
+    struct cfi_row row, initial, remembered[MAX_REMEMBERED_ROWS];
+    size_t remembered_count;
+};
+
+static struct jl_formula checked_sum(uint64_t base, uint64_t offset)
 {
+    if ((int64_t)offset != (int32_t)offset)
+        return jl_formula_sum(JL_BASE_UNKNOWN, 0);
+    return jl_formula_sum((unsigned)base, (int32_t)offset);
+}
+
+static struct jl_formula register_sum(uint64_t number, uint64_t offset)
+{
+    return checked_sum(number < JL_REGISTER_COUNT ? number : JL_BASE_UNKNOWN, offset);
+}
+
+static bool set_column(struct cfi_machine *machine, uint64_t column, struct jl_formula formula)
+{
+    if (column < JL_REGISTER_COUNT) { /* the others are vector registers */
+        formula.target = (uint8_t)column;
+        machine->row.columns[column] = formula;
+        machine->row.changed |= UINT32_C(1) << column;
+    }
+    return true;
+}
+
+static bool keep_column(struct cfi_machine *machine, uint64_t column)
+{
+    if (column < JL_REGISTER_COUNT)
+        machine->row.changed &= ~(UINT32_C(1) << column);
+    return true;
+}
+
+static bool restore_column(struct cfi_machine *machine, uint64_t column)
+{
+    if (column < JL_REGISTER_COUNT && (machine->initial.changed >> column & 1))
+        return set_column(machine, column, machine->initial.columns[column]);
+    return keep_column(machine, column);
+}
+
+static bool take_factored(struct cfi_machine *machine, bool is_signed, uint64_t *offset)
+{
+    if (is_signed ? !jl_take_sleb(&machine->code, (int64_t *)offset)
+                  : !jl_take_uleb(&machine->code, offset))
+        return false;
+    *offset *= (uint64_t)machine->entry.data_alignment;
+    return true;
+}
+
+static bool set_column_by_offset(struct cfi_machine *machine, uint8_t opcode, uint64_t column)
+{
+    uint64_t offset;
+    if (!take_factored(machine, opcode == CFI_OFFSET_EXTENDED_SF || opcode == CFI_VAL_OFFSET_SF,
+                       &offset))
+        return false;
+    struct jl_formula formula =
+        checked_sum(JL_BASE_CFA, opcode == CFI_NEGATIVE_OFFSET_EXTENDED ? 0 - offset : offset);
+    formula.loads = opcode != CFI_VAL_OFFSET && opcode != CFI_VAL_OFFSET_SF;
+    return set_column(machine, column, formula);
+}
+
+static bool take_expression(struct cfi_machine *machine, bool is_address,
+                            struct jl_formula *formula)
+{
+    uint64_t size;
+    struct jl_cursor code;
+    if (!jl_take_uleb(&machine->code, &size) || !jl_take_part(&machine->code, size, &code) ||
+        machine->code.position > INT32_MAX)
+        return false;
+    if (!jl_expression_to_formula(code, formula) || formula->loads + is_address > 2) {
+        *formula = jl_formula_sum(JL_BASE_EXPRESSION, (int32_t)(machine->code.position - size));
+        formula->offset[2] = (int32_t)size;
+    }
+    if (is_address)
+        formula->loads++;
+    return true;
+}
+
+static bool run_column_instruction(struct cfi_machine *machine, uint8_t opcode)
+{
+    uint64_t column, source;
+    struct jl_formula formula;
+    if (!jl_take_uleb(&machine->code, &column))
+        return false;
+    switch (opcode) {
+    case CFI_RESTORE_EXTENDED:
+        return restore_column(machine, column);
+    case CFI_SAME_VALUE:
+        return keep_column(machine, column);
+    case CFI_UNDEFINED:
+        return set_column(machine, column, jl_formula_sum(JL_BASE_UNKNOWN, 0));
+    case CFI_REGISTER:
+        return jl_take_uleb(&machine->code, &source) &&
+               set_column(machine, column, register_sum(source, 0));
+    case CFI_EXPRESSION:
+    case CFI_VAL_EXPRESSION:
+        return take_expression(machine, opcode == CFI_EXPRESSION, &formula) &&
+               set_column(machine, column, formula);
+    default:
+        return set_column_by_offset(machine, opcode, column);
+    }
+}
+
+static bool run_cfa_instruction(struct cfi_machine *machine, uint8_t opcode)
+{
+    struct cfi_row *row = &machine->row;
+    bool has_register = opcode != CFI_DEF_CFA_OFFSET && opcode != CFI_DEF_CFA_OFFSET_SF;
+    if (has_register && !jl_take_uleb(&machine->code, &row->cfa_register))
+        return false;
+    if ((opcode == CFI_DEF_CFA || opcode == CFI_DEF_CFA_OFFSET) &&
+        !jl_take_uleb(&machine->code, &row->cfa_offset))
+        return false;
+    if ((opcode == CFI_DEF_CFA_SF || opcode == CFI_DEF_CFA_OFFSET_SF) &&
+        !take_factored(machine, true, &row->cfa_offset))
+        return false;
+    /* As in libgcc, a new offset alone does not end an expression. */
+    if (has_register || (row->cfa.base != JL_BASE_EXPRESSION && row->cfa.loads == 0))
+        row->cfa = register_sum(row->cfa_register, row->cfa_offset);
+    return true;
+}
+
+static bool advance_row(struct cfi_machine *machine, uint64_t steps)
+{
+    machine->next_address += steps * machine->entry.code_alignment;
+    return true;
+}
+
+static bool run_cfi_instruction(struct cfi_machine *machine, uint8_t opcode)
+{
+    struct jl_cursor *code = &machine->code;
+    uint8_t low_bits = opcode & 0x3f, byte;
     uint16_t half;
     uint32_t word;
-    uint8_t format = encoding & POINTER_FORMAT_MASK;
-    switch (format) {
-    case POINTER_WORD:
-    case POINTER_U64:
-    case POINTER_S64:
-        return jl_take_u64(cursor, out);
-    case POINTER_ULEB:
-        return jl_take_uleb(cursor, out);
-    case POINTER_SLEB:
-        return jl_take_sleb(cursor, (int64_t *)out);
-    case POINTER_U16:
-    case POINTER_S16:
-        if (!jl_take_u16(cursor, &half))
-            return false;
-        *out = format == POINTER_S16 ? (uint64_t)(int16_t)half : half;
+    uint64_t unused;
+    switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
+    case CFI_NOP:
+    case CFI_NEGATE_RA_STATE: /* every return address has its signature masked off */
         return true;
-    case POINTER_U32:
-    case POINTER_S32:
-        if (!jl_take_u32(cursor, &word))
+    case CFI_ARGS_SIZE:
+        return jl_take_uleb(code, &unused);
+    case CFI_ADVANCE_LOC:
+        return advance_row(machine, low_bits);
+    case CFI_ADVANCE_LOC1:
+        return jl_take_u8(code, &byte) && advance_row(machine, byte);
+    case CFI_ADVANCE_LOC2:
+        return jl_take_u16(code, &half) && advance_row(machine, half);
+    case CFI_ADVANCE_LOC4:
+        return jl_take_u32(code, &word) && advance_row(machine, word);
+    case CFI_SET_LOC:
+        return jl_cfi_take_pointer(code, machine->entry.pointer_encoding,
+                                   machine->cfi->frames.address, &machine->next_address);
+    case CFI_OFFSET:
+        return set_column_by_offset(machine, CFI_OFFSET, low_bits);
+    case CFI_RESTORE:
+        return restore_column(machine, low_bits);
+    case CFI_OFFSET_EXTENDED:
+    case CFI_OFFSET_EXTENDED_SF:
+    case CFI_NEGATIVE_OFFSET_EXTENDED:
+    case CFI_VAL_OFFSET:
+    case CFI_VAL_OFFSET_SF:
+    case CFI_RESTORE_EXTENDED:
+    case CFI_SAME_VALUE:
+    case CFI_UNDEFINED:
+    case CFI_REGISTER:
+    case CFI_EXPRESSION:
+    case CFI_VAL_EXPRESSION:
+        return run_column_instruction(machine, opcode);
+    case CFI_DEF_CFA:
+    case CFI_DEF_CFA_SF:
+    case CFI_DEF_CFA_REGISTER:
+    case CFI_DEF_CFA_OFFSET:
+    case CFI_DEF_CFA_OFFSET_SF:
+        return run_cfa_instruction(machine, opcode);
+    case CFI_DEF_CFA_EXPRESSION:
+        return take_expression(machine, false, &machine->row.cfa);
+    case CFI_REMEMBER_STATE:
+        if (machine->remembered_count == MAX_REMEMBERED_ROWS)
             return false;
-        *out = format == POINTER_S32 ? (uint64_t)(int32_t)word : word;
+        machine->remembered[machine->remembered_count++] = machine->row;
+        return true;
+    case CFI_RESTORE_STATE:
+        if (machine->remembered_count == 0)
+            return false;
+        machine->row = machine->remembered[--machine->remembered_count];
         return true;
     default:
         return false;
     }
 }
 
-bool jl_cfi_take_pointer(struct jl_cursor *cursor, uint8_t encoding, uint64_t section_address,
-                         uint64_t *out)
+static uint8_t flags_of_row(const struct cfi_machine *machine)
 {
-    uint64_t here = section_address + cursor->position;
-    if (!take_encoded_number(cursor, encoding, out))
-        return false;
-    switch (encoding & POINTER_BASE_MASK) {
-    case POINTER_FROM_HERE:
-        *out += here;
+    const struct cfi_row *row = &machine->row;
+    /* OCaml flags its stack switches as signal frames too, but only a real one saves register 0. */
+    if (machine->entry.is_signal_frame)
+        return row->changed & 1 ? JL_RULE_SIGNAL : JL_RULE_SWITCHES;
+    /* Code that calls on another stack keeps the old one in a register or a slot. */
+    bool is_from_sp = row->cfa.base == machine->cfi->cpu->sp && row->cfa.loads == 0;
+    return !is_from_sp && machine->cfi->method == JL_BY_TABLE ? JL_RULE_SWITCHES : 0;
+}
+
+static bool rule_of_row(const struct cfi_machine *machine, struct jl_rule *rule)
+{
+    const struct cfi_row *row = &machine->row;
+    const struct jl_cpu *cpu = machine->cfi->cpu;
+    unsigned return_column = (unsigned)(machine->entry.return_column % JL_REGISTER_COUNT);
+    memset(rule, 0, offsetof(struct jl_rule, saves));
+    rule->method = (uint8_t)machine->cfi->method;
+    bool has_return_rule = row->changed >> return_column & 1;
+    if (has_return_rule && row->columns[return_column].base == JL_BASE_UNKNOWN) {
+        rule->flags = JL_RULE_ROOT;
         return true;
-    case POINTER_FROM_SECTION:
-        *out += section_address;
-        return true;
-    default:
-        return (encoding & POINTER_BASE_MASK) == 0;
     }
-}
-
-struct cfi_record {
-    struct jl_cursor body; /* after the id, up to the record's end */
-    bool is_cie;
-    uint64_t cie_offset;
-};
-
-/* False at the section's end or terminator, or if the length is wrong. */
-static bool read_cfi_record(const struct jl_cfi *cfi, uint64_t offset, struct cfi_record *record)
-{
-    struct jl_cursor *body = &record->body;
-    *body = jl_cursor_over(cfi->frames.bytes, cfi->frames.size);
-    uint32_t short_length;
-    if (!jl_cursor_seek(body, offset) || !jl_take_u32(body, &short_length))
+    if (row->cfa.base == JL_BASE_UNKNOWN || (!has_return_rule && !cpu->has_link_register))
         return false;
-    bool is_long = short_length == UINT32_MAX;
-    uint64_t length = short_length, id;
-    if ((is_long && !jl_take_u64(body, &length)) || length > jl_cursor_left(body))
-        return false;
-    body->size = body->position + (size_t)length;
 
-    size_t id_offset = body->position;
-    bool has_long_id = is_long && cfi->is_debug_frame;
-    if (!take_encoded_number(body, has_long_id ? POINTER_U64 : POINTER_U32, &id))
-        return false;
-    record->is_cie = id == (!cfi->is_debug_frame ? 0 : has_long_id ? UINT64_MAX : UINT32_MAX);
-    record->cie_offset = cfi->is_debug_frame ? id : id_offset - id;
+    rule->flags = flags_of_row(machine);
+    rule->cfa = row->cfa;
+    rule->return_address =
+        has_return_rule ? row->columns[return_column] : jl_formula_sum(return_column, 0);
+    rule->return_address.target = 0;
+    bool uses_expression =
+        rule->cfa.base == JL_BASE_EXPRESSION || rule->return_address.base == JL_BASE_EXPRESSION;
+    uint32_t saved = row->changed & ~(UINT32_C(1) << return_column);
+    for (unsigned column = 0; saved; column++, saved >>= 1) {
+        if (saved & 1) {
+            rule->saves[rule->save_count++] = row->columns[column];
+            uses_expression |= row->columns[column].base == JL_BASE_EXPRESSION;
+        }
+    }
+    if (uses_expression)
+        rule->expressions = machine->cfi->frames.bytes;
     return true;
 }
 
-static bool read_augmentation(const char *letters, struct jl_cursor data,
-                              struct jl_cfi_entry *entry)
+/* Runs instructions until one moves the address on. The last row runs to the end of the code. */
+static bool run_to_end_of_row(struct cfi_machine *machine)
 {
-    for (; *letters; letters++) {
-        uint8_t encoding;
-        uint64_t personality;
-        bool is_read = true;
-        if (*letters == 'R')
-            is_read = jl_take_u8(&data, &entry->pointer_encoding);
-        else if (*letters == 'L')
-            is_read = jl_take_u8(&data, &encoding);
-        else if (*letters == 'P')
-            is_read =
-                jl_take_u8(&data, &encoding) && take_encoded_number(&data, encoding, &personality);
-        else if (*letters == 'S')
-            entry->is_signal_frame = true;
-        else if (*letters != 'B' && *letters != 'G') /* AArch64's key and tagging marks */
+    uint64_t address = machine->next_address;
+    for (uint8_t opcode; jl_take_u8(&machine->code, &opcode);) {
+        if (!run_cfi_instruction(machine, opcode))
             return false;
-        if (!is_read)
-            return false;
+        if (machine->next_address != address)
+            return machine->next_address > address;
     }
+    machine->next_address = machine->entry.end;
     return true;
 }
 
-static bool take_cfi_block(struct jl_cursor *cursor, struct jl_cursor *block)
+void jl_cfi_rows(const struct jl_cfi *cfi, const struct jl_fde *fde, uint64_t from, uint64_t to,
+                 jl_cfi_visitor *visit, void *context)
 {
-    uint64_t size;
-    return jl_take_uleb(cursor, &size) && jl_take_part(cursor, size, block);
-}
+    struct cfi_machine machine;
+    if (!jl_cfi_read_entry(cfi, fde->offset, &machine.entry) ||
+        machine.entry.return_column >= JL_REGISTER_COUNT)
+        return;
+    machine.cfi = cfi;
+    machine.remembered_count = 0;
+    machine.initial.changed = 0;
+    machine.row = (struct cfi_row){.cfa.base = JL_BASE_UNKNOWN, .cfa_register = JL_BASE_UNKNOWN};
+    machine.code = machine.entry.initial_instructions;
+    machine.next_address = machine.entry.start;
+    if (!run_to_end_of_row(&machine))
+        return;
+    machine.initial = machine.row;
 
-static bool read_cie(struct jl_cursor body, struct jl_cfi_entry *entry)
-{
-    uint8_t version, column;
-    const char *augmentation;
-    if (!jl_take_u8(&body, &version) || !jl_take_string(&body, &augmentation))
-        return false;
-    if (version != 1 && version != 3 && !(version == 4 && jl_cursor_skip(&body, 2)))
-        return false;
-    if (!jl_take_uleb(&body, &entry->code_alignment) ||
-        !jl_take_sleb(&body, &entry->data_alignment))
-        return false;
-    if (version == 1 && jl_take_u8(&body, &column))
-        entry->return_column = column;
-    else if (!jl_take_uleb(&body, &entry->return_column))
-        return false;
-
-    struct jl_cursor data = {0};
-    entry->has_augmentation_data = augmentation[0] == 'z';
-    if (entry->has_augmentation_data && !take_cfi_block(&body, &data))
-        return false;
-    entry->initial_instructions = body;
-    return read_augmentation(augmentation + entry->has_augmentation_data, data, entry);
-}
-
-bool jl_cfi_read_entry(const struct jl_cfi *cfi, size_t offset, struct jl_cfi_entry *entry)
-{
-    struct cfi_record fde, cie;
-    *entry = (struct jl_cfi_entry){0};
-    if (!read_cfi_record(cfi, offset, &fde) || fde.is_cie ||
-        !read_cfi_record(cfi, fde.cie_offset, &cie) || !cie.is_cie || !read_cie(cie.body, entry))
-        return false;
-    uint64_t size;
-    struct jl_cursor data;
-    if (!jl_cfi_take_pointer(&fde.body, entry->pointer_encoding, cfi->frames.address,
-                             &entry->start) ||
-        !take_encoded_number(&fde.body, entry->pointer_encoding, &size) ||
-        (entry->has_augmentation_data && !take_cfi_block(&fde.body, &data)))
-        return false;
-    entry->end = entry->start + size;
-    entry->instructions = fde.body;
-    return entry->end > entry->start;
-}
-
-bool jl_cfi_fde_at(const struct jl_cfi *cfi, size_t offset, struct jl_fde *fde)
-{
-    struct jl_cfi_entry entry;
-    if (!jl_cfi_read_entry(cfi, offset, &entry))
-        return false;
-    *fde = (struct jl_fde){entry.start, entry.end, offset};
-    return true;
-}
-
-bool jl_cfi_next_fde(const struct jl_cfi *cfi, size_t *position, struct jl_fde *fde)
-{
-    for (struct cfi_record record; read_cfi_record(cfi, *position, &record);) {
-        size_t offset = *position;
-        *position = record.body.size;
-        /* A linker leaves the FDEs of discarded functions in .debug_frame, at address 0. */
-        if (jl_cfi_fde_at(cfi, offset, fde) && (fde->start != 0 || !cfi->is_debug_frame))
-            return true;
+    machine.code = machine.entry.instructions;
+    machine.next_address = machine.entry.start;
+    while (machine.next_address < JL_MIN(to, machine.entry.end)) {
+        uint64_t start = machine.next_address;
+        if (!run_to_end_of_row(&machine))
+            return;
+        uint64_t end = JL_MIN(machine.next_address, machine.entry.end);
+        struct jl_rule rule;
+        if (end > from && rule_of_row(&machine, &rule))
+            visit(context, start, end, &rule);
     }
-    return false;
-}
-
-static bool read_header_start(const struct jl_piece *header, struct jl_cursor *cursor,
-                              uint8_t encodings[4], uint64_t *frames_address)
-{
-    *cursor = jl_cursor_over(header->bytes, header->size);
-    return jl_take_bytes(cursor, encodings, 4) && encodings[0] == 1 &&
-           jl_cfi_take_pointer(cursor, encodings[1], header->address, frames_address);
-}
-
-bool jl_cfi_frames_address(const struct jl_piece *header, uint64_t *address)
-{
-    struct jl_cursor cursor;
-    uint8_t encodings[4];
-    return read_header_start(header, &cursor, encodings, address);
-}
-
-/* Each entry is two 32-bit distances from the header: to the code, and to its FDE. */
-struct header_table {
-    const unsigned char *entries;
-    size_t count;
-};
-
-static struct header_table read_header_table(const struct jl_cfi *cfi)
-{
-    struct jl_cursor cursor;
-    uint8_t encodings[4];
-    uint64_t frames_address, count;
-    if (!read_header_start(&cfi->header, &cursor, encodings, &frames_address) ||
-        encodings[3] != (POINTER_FROM_SECTION | POINTER_S32) ||
-        !take_encoded_number(&cursor, encodings[2], &count) || count > jl_cursor_left(&cursor) / 8)
-        return (struct header_table){0};
-    return (struct header_table){jl_cursor_here(&cursor), (size_t)count};
-}
-
-static uint64_t header_address(const struct jl_cfi *cfi, const unsigned char *field)
-{
-    int32_t distance;
-    memcpy(&distance, field, sizeof distance);
-    return cfi->header.address + (uint64_t)distance;
-}
-
-size_t jl_cfi_header_count(const struct jl_cfi *cfi)
-{
-    return read_header_table(cfi).count;
-}
-
-size_t jl_cfi_header_rank(const struct jl_cfi *cfi, uint64_t address)
-{
-    struct header_table table = read_header_table(cfi);
-    size_t low = 0, high = table.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (header_address(cfi, table.entries + 8 * middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-bool jl_cfi_header_fde(const struct jl_cfi *cfi, size_t entry, struct jl_fde *fde)
-{
-    struct header_table table = read_header_table(cfi);
-    if (entry >= table.count)
-        return false;
-    uint64_t offset = header_address(cfi, table.entries + 8 * entry + 4) - cfi->frames.address;
-    return offset < cfi->frames.size && jl_cfi_fde_at(cfi, (size_t)offset, fde);
 }
 
 struct rule_capture {

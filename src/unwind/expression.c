@@ -200,7 +200,7 @@ static bool apply_binary_operation(uint8_t code, uint64_t left, uint64_t right, 
 
 struct evaluation {
     struct jl_cursor code;
-    struct jl_walk *walk;
+    const struct jl_expression_inputs *inputs;
     uint64_t stack[EXPRESSION_STACK_DEPTH];
     size_t depth;
 };
@@ -215,8 +215,8 @@ static bool push_value(struct evaluation *state, uint64_t value)
 
 static bool push_register(struct evaluation *state, uint64_t number, uint64_t offset)
 {
-    const struct jl_registers *registers = &state->walk->registers;
-    const struct jl_cpu *cpu = state->walk->cpu;
+    const struct jl_registers *registers = state->inputs->registers;
+    const struct jl_cpu *cpu = state->inputs->cpu;
     /* With no link register that column is the pc, which the expression for a PLT reads. */
     if (!cpu->has_link_register && number == cpu->return_column)
         return push_value(state, registers->pc.address + offset);
@@ -288,31 +288,34 @@ static bool apply_operation(struct evaluation *state, const struct operation *op
     }
 }
 
-enum jl_ending jl_expression_evaluate(struct jl_cursor code, struct jl_walk *walk,
-                                      const uint64_t *cfa, uint64_t *result)
+enum jl_evaluation jl_expression_evaluate(struct jl_cursor code,
+                                          const struct jl_expression_inputs *inputs,
+                                          uint64_t *result)
 {
-    struct evaluation state = {.code = code, .walk = walk};
-    if (cfa)
-        push_value(&state, *cfa);
+    struct evaluation state = {.code = code, .inputs = inputs};
+    if (inputs->cfa)
+        push_value(&state, *inputs->cfa);
     for (unsigned steps = 0; jl_cursor_left(&state.code); steps++) {
         struct operation operation;
         if (steps == EXPRESSION_MAX_STEPS || !take_operation(&state.code, &operation))
-            return JL_END_NO_RULE;
+            return JL_EVALUATION_INVALID;
         if (operation.code != OP_DEREF && operation.code != OP_DEREF_SIZE) {
             if (!apply_operation(&state, &operation))
-                return JL_END_NO_RULE;
+                return JL_EVALUATION_INVALID;
             continue;
         }
         uint64_t size = operation.code == OP_DEREF ? 8 : operation.operand, value = 0;
         if (state.depth == 0 || size > sizeof value)
-            return JL_END_NO_RULE;
+            return JL_EVALUATION_INVALID;
         uint64_t *top = &state.stack[state.depth - 1];
-        if (!jl_memory_read(walk->memory, *top, &value, (size_t)size))
-            return jl_walk_missed(walk, *top);
+        if (!jl_memory_read(inputs->memory, *top, &value, (size_t)size)) {
+            *result = *top;
+            return JL_EVALUATION_LACKS_MEMORY;
+        }
         *top = value;
     }
     if (state.depth == 0)
-        return JL_END_NO_RULE;
+        return JL_EVALUATION_INVALID;
     *result = state.stack[state.depth - 1];
-    return JL_STEPPED;
+    return JL_EVALUATION_DONE;
 }

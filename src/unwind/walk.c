@@ -29,9 +29,10 @@ static enum jl_ending evaluate_formula(struct jl_walk *walk, const struct jl_rul
     if (formula->base == JL_BASE_EXPRESSION) {
         struct jl_cursor code =
             jl_cursor_over(rule->expressions + value, (size_t)formula->offset[2]);
-        enum jl_ending ending = jl_expression_evaluate(code, walk, cfa, &value);
-        if (ending != JL_STEPPED)
-            return ending;
+        struct jl_expression_inputs inputs = {walk->cpu, &walk->registers, walk->memory, cfa};
+        enum jl_evaluation outcome = jl_expression_evaluate(code, &inputs, &value);
+        if (outcome != JL_EVALUATION_DONE)
+            return outcome == JL_EVALUATION_INVALID ? JL_END_NO_RULE : jl_walk_missed(walk, value);
     } else if (formula->base == JL_BASE_CFA && cfa) {
         value += *cfa;
     } else if (formula->base < JL_REGISTER_COUNT &&

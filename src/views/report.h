@@ -6,13 +6,7 @@
 
 #include "profile/profile.h"
 #include "profile/sink.h"
-
-struct jl_report_options {
-    size_t limit;       /* rows in a table */
-    double min_percent; /* of a node in the call tree; negative: whatever keeps the tree short */
-    bool split_tiers;
-    bool is_inverted; /* the tree goes from innermost frames to their callers */
-};
+#include "views/report_options.h"
 
 void jl_print_report(FILE *file, const struct jl_profile *profile,
                      const struct jl_report_options *options);

@@ -4,7 +4,7 @@
 
 #include "views/hot.h"
 #include "views/quality.h"
-#include "views/report.h"
+#include "views/report_options.h"
 #include "views/terminal.h"
 
 /* "cpu-clock: 1,234 samples, 1.23 s", and time by tier. */

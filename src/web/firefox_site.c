@@ -5,7 +5,7 @@
 #include <sqlite3.h>
 
 #include "base/text.h"
-#include "profile/firefox.h"
+#include "profile/firefox_addresses.h"
 #include "support/must.h"
 
 /* A member of a JSON object, as text that the caller frees, or NULL. SQLite does the parsing. */

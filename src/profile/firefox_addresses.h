@@ -5,8 +5,8 @@
  * cannot collide and real ones are not given away; so is code whose address is too high for the
  * format.
  */
-#ifndef JL_PROFILE_FIREFOX_H
-#define JL_PROFILE_FIREFOX_H
+#ifndef JL_PROFILE_FIREFOX_ADDRESSES_H
+#define JL_PROFILE_FIREFOX_ADDRESSES_H
 
 #include "profile/export.h"
 

@@ -4,7 +4,7 @@
 #include "agent/agent.h"
 #include "base/arena.h"
 #include "base/cursor.h"
-#include "formats/elf.h"
+#include "formats/elf_reader.h"
 
 _Static_assert(sizeof(struct jitlens_elf) == 7 * sizeof(void *) + 8, "no padding");
 
@@ -16,9 +16,8 @@ struct elf_function {
 
 struct elf_import {
     struct jitlens_elf given;
-    struct jl_cursor image;
-    struct jl_elf_header header;
-    size_t section_count;
+    struct jl_piece image;
+    struct jl_elf_reader elf;
     uintptr_t bias; /* added to a section's position, gives where it runs */
     JL_ARRAY(struct elf_function) found;
     JL_ARRAY(struct jitlens_function) functions;
@@ -28,19 +27,10 @@ struct elf_import {
 
 #define refuse_elf_image(problem) jl_refuse(JITLENS_INVALID, "the ELF image %s", problem)
 
-static bool read_elf_section(const struct elf_import *import, size_t number,
-                             struct jl_elf_section *section)
-{
-    struct jl_cursor at = import->image;
-    return number < import->section_count && jl_cursor_seek(&at, import->header.sections_offset) &&
-           jl_cursor_skip(&at, (uint64_t)number * sizeof *section) &&
-           jl_take_bytes(&at, section, sizeof *section);
-}
-
 static bool read_elf_content(const struct elf_import *import, const struct jl_elf_section *section,
                              struct jl_cursor *content)
 {
-    struct jl_cursor at = import->image;
+    struct jl_cursor at = jl_cursor_over(import->image.bytes, import->image.size);
     return section->type != JL_ELF_NO_BYTES && jl_cursor_seek(&at, section->offset) &&
            jl_take_part(&at, section->size, content);
 }
@@ -50,7 +40,7 @@ static const char *read_elf_string(const struct elf_import *import, size_t table
     struct jl_elf_section section;
     struct jl_cursor strings;
     const char *text;
-    return read_elf_section(import, table, &section) &&
+    return jl_elf_read_section(&import->elf, table, &section) &&
                    read_elf_content(import, &section, &strings) &&
                    jl_cursor_seek(&strings, offset) && jl_take_string(&strings, &text)
                ? text
@@ -59,25 +49,25 @@ static const char *read_elf_string(const struct elf_import *import, size_t table
 
 static enum jitlens_status read_elf_header(struct elf_import *import)
 {
-    struct jl_cursor at = import->image;
-    struct jl_elf_section section;
-    if (!at.data || !jl_take_bytes(&at, &import->header, sizeof import->header) ||
-        memcmp(import->header.identity, JL_ELF_HOST_IDENTITY, 4) != 0)
+    import->image = (struct jl_piece){0, import->given.image_size, import->given.image};
+    import->elf.file = (struct jl_memory){&import->image, import->given.image ? 1 : 0};
+    switch (jl_elf_read_header(&import->elf)) {
+    case JL_ELF_HAS_NO_HEADER:
         return refuse_elf_image("does not begin with an ELF header");
-    if (memcmp(import->header.identity, JL_ELF_HOST_IDENTITY, 7) != 0)
+    case JL_ELF_IS_FOREIGN:
         return jl_refuse(JITLENS_UNSUPPORTED, "the ELF image is 32-bit, or in another byte order");
-    import->section_count = import->header.section_count;
-    if (import->header.section_size != sizeof section ||
-        !read_elf_section(import, import->section_count - 1, &section))
+    case JL_ELF_LACKS_SECTIONS:
         return refuse_elf_image("has no section headers, or they are cut off");
-    return JITLENS_OK;
+    default:
+        return JITLENS_OK;
+    }
 }
 
 /* An object file that nothing has loaded has no addresses, and keeps the layout of the file. */
 static uintptr_t elf_section_position(const struct elf_import *import,
                                       const struct jl_elf_section *section)
 {
-    bool has_address = section->address || import->header.type != JL_ELF_RELOCATABLE;
+    bool has_address = section->address || import->elf.header.type != JL_ELF_RELOCATABLE;
     return (uintptr_t)(has_address ? section->address : section->offset);
 }
 
@@ -89,10 +79,11 @@ static bool is_elf_text(const struct jl_elf_section *section)
 static void place_elf_image(struct elf_import *import)
 {
     struct jl_elf_section section;
-    for (size_t i = 0; read_elf_section(import, i, &section); i++) {
+    for (size_t i = 0; jl_elf_read_section(&import->elf, i, &section); i++) {
         if (is_elf_text(&section)) {
-            uintptr_t runs_at = import->given.text ? (uintptr_t)import->given.text
-                                                   : (uintptr_t)import->image.data + section.offset;
+            uintptr_t runs_at = import->given.text
+                                    ? (uintptr_t)import->given.text
+                                    : (uintptr_t)import->image.bytes + section.offset;
             import->bias = runs_at - elf_section_position(import, &section);
             return;
         }
@@ -107,11 +98,11 @@ static enum jitlens_status consider_elf_symbol(struct elf_import *import,
     struct jl_cursor content;
     if ((type != JL_ELF_FUNCTION && type != JL_ELF_INDIRECT_FUNCTION && type != JL_ELF_UNTYPED) ||
         !symbol->size || symbol->section >= JL_ELF_FIRST_RESERVED_SECTION ||
-        !read_elf_section(import, symbol->section, &text) || !is_elf_text(&text))
+        !jl_elf_read_section(&import->elf, symbol->section, &text) || !is_elf_text(&text))
         return JITLENS_OK;
 
     uint64_t offset =
-        symbol->value - (import->header.type == JL_ELF_RELOCATABLE ? 0 : text.address);
+        symbol->value - (import->elf.header.type == JL_ELF_RELOCATABLE ? 0 : text.address);
     const char *name = read_elf_string(import, strings, symbol->name);
     if (!name || offset > text.size || symbol->size > text.size - offset)
         return refuse_elf_image("has a symbol with no name, or that runs past its section");
@@ -132,22 +123,12 @@ static enum jitlens_status consider_elf_symbol(struct elf_import *import,
     return JL_ARRAY_PUSH(&import->found, function) ? JITLENS_OK : jl_refuse_for_memory();
 }
 
-static bool find_elf_section(const struct elf_import *import, enum jl_elf_section_type type,
-                             struct jl_elf_section *section)
-{
-    for (size_t i = 0; read_elf_section(import, i, section); i++) {
-        if (section->type == type)
-            return true;
-    }
-    return false;
-}
-
 static enum jitlens_status find_elf_functions(struct elf_import *import)
 {
     struct jl_elf_section table;
     struct jl_cursor symbols;
-    if ((!find_elf_section(import, JL_ELF_SYMBOLS, &table) &&
-         !find_elf_section(import, JL_ELF_DYNAMIC_SYMBOLS, &table)) ||
+    if ((!jl_elf_read_section_of_type(&import->elf, JL_ELF_SYMBOLS, &table) &&
+         !jl_elf_read_section_of_type(&import->elf, JL_ELF_DYNAMIC_SYMBOLS, &table)) ||
         !read_elf_content(import, &table, &symbols))
         return refuse_elf_image("has no symbol table, or it is cut off");
     enum jitlens_status status = JITLENS_OK;
@@ -156,20 +137,17 @@ static enum jitlens_status find_elf_functions(struct elf_import *import)
     return status;
 }
 
+/* An .eh_frame that still needs relocating is of no use. */
 static struct jl_piece find_elf_eh_frame(const struct elf_import *import)
 {
-    struct jl_piece found = {0};
     struct jl_elf_section section;
     struct jl_cursor content;
-    for (size_t i = 0; read_elf_section(import, i, &section); i++) {
-        const char *name = read_elf_string(import, import->header.names_section, section.name);
-        if (name && strcmp(name, ".rela.eh_frame") == 0 && section.size)
-            return (struct jl_piece){0};
-        if (name && strcmp(name, ".eh_frame") == 0 && read_elf_content(import, &section, &content))
-            found = (struct jl_piece){import->bias + elf_section_position(import, &section),
-                                      content.size, content.data};
-    }
-    return found;
+    if ((jl_elf_read_section_named(&import->elf, ".rela.eh_frame", &section) && section.size) ||
+        !jl_elf_read_section_named(&import->elf, ".eh_frame", &section) ||
+        !read_elf_content(import, &section, &content))
+        return (struct jl_piece){0};
+    return (struct jl_piece){import->bias + elf_section_position(import, &section), content.size,
+                             content.data};
 }
 
 static int compare_elf_functions(const void *left, const void *right)
@@ -237,7 +215,6 @@ static enum jitlens_status import_elf(struct elf_import *import, const struct ji
                       JL_SIZE_THROUGH(struct jitlens_elf, flags), elf, "jitlens_elf");
     if (status)
         return status;
-    import->image = jl_cursor_over(import->given.image, import->given.image_size);
     status = read_elf_header(import);
     if (status)
         return status;

@@ -9,7 +9,7 @@
 
 #include "agent/file.h"
 #include "base/os.h"
-#include "formats/elf.h"
+#include "formats/elf_reader.h"
 
 enum {
     LARGEST_DISK_TABLE = 1 << 30
@@ -19,12 +19,12 @@ struct disk_image {
     int descriptor; /* -1: it has no file, like the vDSO, and lies whole at `memory` */
     uintptr_t memory;
     const struct jl_safe_reader *reader;
-    struct jl_elf_header header;
-    struct jl_elf_section *sections;
+    struct jl_elf_reader elf;
 };
 
-static bool read_disk_image(const struct disk_image *disk, uint64_t offset, void *out, size_t size)
+static bool read_disk_image(void *context, uint64_t offset, void *out, size_t size)
 {
+    const struct disk_image *disk = context;
     if (disk->descriptor >= 0)
         return jl_file_read(disk->descriptor, offset, out, size);
     for (size_t done = 0; done < size; done += JL_SMALLEST_PAGE) {
@@ -39,7 +39,7 @@ static bool read_disk_image(const struct disk_image *disk, uint64_t offset, void
 static void *copy_disk_part(const struct disk_image *disk, uint64_t offset, uint64_t size)
 {
     void *copy = size < LARGEST_DISK_TABLE ? calloc(size + 1, 1) : NULL;
-    if (copy && read_disk_image(disk, offset, copy, size))
+    if (copy && jl_memory_read(&disk->elf.file, offset, copy, size))
         return copy;
     free(copy);
     return NULL;
@@ -49,28 +49,22 @@ static void close_disk_image(struct disk_image *disk)
 {
     if (disk->descriptor >= 0)
         close(disk->descriptor);
-    free(disk->sections);
     disk->descriptor = -1;
-    disk->sections = NULL;
 }
 
-static bool read_disk_sections(struct disk_image *disk)
+static bool read_disk_header(struct disk_image *disk)
 {
-    struct jl_elf_header *header = &disk->header;
-    if (read_disk_image(disk, 0, header, sizeof *header) &&
-        memcmp(header->identity, JL_ELF_HOST_IDENTITY, sizeof JL_ELF_HOST_IDENTITY - 1) == 0 &&
-        header->section_size == sizeof *disk->sections)
-        disk->sections = copy_disk_part(disk, header->sections_offset,
-                                        header->section_count * sizeof *disk->sections);
-    if (!disk->sections)
+    disk->elf.file = (struct jl_memory){.read = read_disk_image, .context = disk};
+    bool is_readable = jl_elf_read_header(&disk->elf) == JL_ELF_READABLE;
+    if (!is_readable)
         close_disk_image(disk);
-    return disk->sections != NULL;
+    return is_readable;
 }
 
 static bool open_disk_path(struct disk_image *disk, const char *path)
 {
     *disk = (struct disk_image){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    return disk->descriptor >= 0 && read_disk_sections(disk);
+    return disk->descriptor >= 0 && read_disk_header(disk);
 }
 
 /* The file may have been rebuilt since it was loaded. */
@@ -80,8 +74,8 @@ static bool open_if_same(struct disk_image *disk, const char *path,
     if (!open_disk_path(disk, path))
         return false;
     unsigned char mark[sizeof image->mark.bytes];
-    size_t size = (size_t)disk->header.segment_count * disk->header.segment_size;
-    void *layout = copy_disk_part(disk, disk->header.segments_offset, size);
+    size_t size = (size_t)disk->elf.header.segment_count * disk->elf.header.segment_size;
+    void *layout = copy_disk_part(disk, disk->elf.header.segments_offset, size);
     bool is_same = layout && jl_hash_bytes(layout, size) == image->origin.layout_hash &&
                    read_disk_image(disk, image->origin.mark_offset, mark, image->mark.size) &&
                    memcmp(mark, image->mark.bytes, image->mark.size) == 0;
@@ -96,7 +90,7 @@ static bool open_disk_image(struct disk_image *disk, const struct jl_loaded_imag
 {
     if (image->origin.header) {
         *disk = (struct disk_image){-1, image->origin.header, reader};
-        return read_disk_sections(disk);
+        return read_disk_header(disk);
     }
     return open_if_same(disk, image->path, image) ||
            (image->is_program && open_if_same(disk, "/proc/self/exe", image));
@@ -108,18 +102,10 @@ bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_sa
     struct disk_image disk;
     if (!open_disk_image(&disk, image, reader))
         return false;
-    bool is_found = false;
-    if (disk.header.names_section < disk.header.section_count) {
-        const struct jl_elf_section *table = &disk.sections[disk.header.names_section];
-        char *names = copy_disk_part(&disk, table->offset, table->size);
-        for (size_t i = 0; names && !is_found && i < disk.header.section_count; i++) {
-            const struct jl_elf_section *section = &disk.sections[i];
-            is_found = section->name < table->size && strcmp(names + section->name, name) == 0;
-            *address = section->address;
-            *size = section->size;
-        }
-        free(names);
-    }
+    struct jl_elf_section section = {0};
+    bool is_found = jl_elf_read_section_named(&disk.elf, name, &section);
+    *address = section.address;
+    *size = section.size;
     close_disk_image(&disk);
     return is_found;
 }
@@ -133,19 +119,17 @@ static uint32_t rank_disk_symbol(const struct jl_elf_symbol *symbol, const char 
 static bool read_disk_symbols(const struct disk_image *disk, enum jl_elf_section_type type,
                               struct jl_loaded_image *image)
 {
-    const struct jl_elf_section *table = disk->sections, *end = table + disk->header.section_count;
-    while (table < end && table->type != type)
-        table++;
-    if (table == end || table->link >= disk->header.section_count)
+    struct jl_elf_section table, strings;
+    if (!jl_elf_read_section_of_type(&disk->elf, type, &table) ||
+        !jl_elf_read_section(&disk->elf, table.link, &strings))
         return false;
-    const struct jl_elf_section *strings = &disk->sections[table->link];
-    struct jl_elf_symbol *symbols = copy_disk_part(disk, table->offset, table->size);
-    image->names = symbols ? copy_disk_part(disk, strings->offset, strings->size) : NULL;
-    for (size_t i = 0; image->names && i < table->size / sizeof *symbols; i++) {
+    struct jl_elf_symbol *symbols = copy_disk_part(disk, table.offset, table.size);
+    image->names = symbols ? copy_disk_part(disk, strings.offset, strings.size) : NULL;
+    for (size_t i = 0; image->names && i < table.size / sizeof *symbols; i++) {
         const struct jl_elf_symbol *symbol = &symbols[i];
         unsigned kind = symbol->info & JL_ELF_TYPE_MASK;
         if ((kind != JL_ELF_FUNCTION && kind != JL_ELF_INDIRECT_FUNCTION) || !symbol->section ||
-            !symbol->size || symbol->size > UINT32_MAX || symbol->name >= strings->size)
+            !symbol->size || symbol->size > UINT32_MAX || symbol->name >= strings.size)
             continue;
         struct jl_image_symbol kept = {symbol->value, (uint32_t)symbol->size, symbol->name,
                                        rank_disk_symbol(symbol, image->names + symbol->name)};

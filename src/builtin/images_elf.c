@@ -12,7 +12,7 @@
 
 #include "base/cursor.h"
 #include "builtin/elf_disk.h"
-#include "formats/elf.h"
+#include "formats/elf_reader.h"
 
 struct elf_listing {
     struct jl_images *images;
@@ -49,23 +49,6 @@ static struct jl_piece piece_of_segment(const struct dl_phdr_info *info, const E
     return loaded_piece(info, info->dlpi_addr + segment->p_vaddr, segment->p_filesz);
 }
 
-static struct jl_piece build_id_in_notes(struct jl_piece notes)
-{
-    enum {
-        BUILD_ID_NOTE = 3
-    };
-    struct jl_cursor cursor = jl_cursor_over(notes.bytes, notes.size), name, content;
-    uint32_t name_size, size, type;
-    while (jl_take_u32(&cursor, &name_size) && jl_take_u32(&cursor, &size) &&
-           jl_take_u32(&cursor, &type) &&
-           jl_take_part(&cursor, (name_size + 3ull) & ~3ull, &name) &&
-           jl_take_part(&cursor, (size + 3ull) & ~3ull, &content)) {
-        if (type == BUILD_ID_NOTE && name_size == 4 && memcmp(name.data, "GNU", 4) == 0)
-            return (struct jl_piece){(uintptr_t)content.data, size, content.data};
-    }
-    return (struct jl_piece){0};
-}
-
 /* Without a build id, the end of the table of functions tells images apart best. */
 static void mark_elf_image(const struct dl_phdr_info *info, struct jl_piece build_id,
                            struct jl_loaded_image *image)
@@ -100,7 +83,7 @@ static void measure_elf_image(const struct dl_phdr_info *info, struct jl_loaded_
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
             region->cfi.header = piece_of_segment(info, segment);
         } else if (segment->p_type == PT_NOTE && !build_id.size) {
-            build_id = build_id_in_notes(piece_of_segment(info, segment));
+            jl_build_id_in_notes(piece_of_segment(info, segment), false, &build_id);
         }
     }
     mark_elf_image(info, build_id, image);

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "formats/elf_reader.h"
 #include "support/huge_pages.h"
 #include "support/must.h"
 
@@ -12,24 +13,6 @@ enum {
     COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_INFLATION = 1032,   /* deflate's limit, and far above what zstd reaches on DWARF */
 };
-
-bool jl_build_id_in_notes(struct jl_piece notes, bool swap, struct jl_piece *build_id)
-{
-    struct jl_cursor cursor = {notes.bytes, notes.size, 0, swap}, owner, content;
-    uint32_t owner_size, content_size, type;
-    while (jl_take_u32(&cursor, &owner_size) && jl_take_u32(&cursor, &content_size) &&
-           jl_take_u32(&cursor, &type) && jl_take_part(&cursor, owner_size, &owner) &&
-           jl_cursor_skip(&cursor, -owner_size & 3) &&
-           jl_take_part(&cursor, content_size, &content)) {
-        if (type == NT_GNU_BUILD_ID && owner_size == sizeof "GNU" &&
-            !memcmp(owner.data, "GNU", sizeof "GNU")) {
-            *build_id = (struct jl_piece){.size = content.size, .bytes = content.data};
-            return true;
-        }
-        (void)jl_cursor_skip(&cursor, -content_size & 3);
-    }
-    return false;
-}
 
 static void read_build_id(struct jl_elf *elf)
 {

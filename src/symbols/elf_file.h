@@ -58,7 +58,4 @@ bool jl_elf_bytes_from(const struct jl_elf *elf, uint64_t address, struct jl_pie
 bool jl_elf_has_dwarf(const struct jl_elf *elf);
 bool jl_elf_has_symtab(const struct jl_elf *elf);
 
-/* Looks through notes, which are in the host's byte order unless swap is set. */
-bool jl_build_id_in_notes(struct jl_piece notes, bool swap, struct jl_piece *build_id);
-
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "formats/elf_reader.h"
 #include "support/must.h"
 #include "support/thread.h"
 #include "symbols/elf_file.h"

@@ -1,5 +1,4 @@
-/* The samples and markers that an embedder adds. */
-#include "builtin/profiler.h"
+#include "builtin/by_hand.h"
 
 #if JL_HAS_PROFILER
 
@@ -21,17 +20,16 @@ static void walk_from_registers(void *context, const struct jl_registers *regist
 }
 
 /* The library's own frames, up to the one that returns to caller, are left out. */
-static enum jitlens_status walk_real_stack(struct jitlens_profiler *profiler, uintptr_t caller,
+static enum jitlens_status walk_real_stack(struct jl_hand_sampler *hand, uintptr_t caller,
                                            struct jl_found_stack *stack)
 {
-    if (!profiler->hand_walker && !profiler->sampler)
-        jl_code_space_find_roots(&profiler->space);
-    if (!profiler->hand_walker)
-        profiler->hand_walker = jl_walker_create(&profiler->space);
-    if (!profiler->hand_walker)
+    jl_code_space_find_roots(hand->space);
+    if (!hand->walker)
+        hand->walker = jl_walker_create(hand->space);
+    if (!hand->walker)
         return errno == ENOMEM ? jl_refuse_for_memory()
                                : jl_refuse_for_errno("make", "the profiler's pipe");
-    struct hand_walk walk = {profiler->hand_walker};
+    struct hand_walk walk = {hand->walker};
     jl_call_with_registers(walk_from_registers, &walk);
     *stack = walk.stack;
     caller &= jl_cpu_for(JL_ARCH_HOST)->code_mask;
@@ -44,10 +42,10 @@ static enum jitlens_status walk_real_stack(struct jitlens_profiler *profiler, ui
 
 #else
 
-static enum jitlens_status walk_real_stack(struct jitlens_profiler *profiler, uintptr_t caller,
+static enum jitlens_status walk_real_stack(struct jl_hand_sampler *hand, uintptr_t caller,
                                            struct jl_found_stack *stack)
 {
-    (void)profiler, (void)caller, (void)stack;
+    (void)hand, (void)caller, (void)stack;
     return jl_refuse(JITLENS_UNSUPPORTED, "stacks cannot be walked on this system: give frames");
 }
 
@@ -62,7 +60,7 @@ static uint32_t row_of_calling_thread(struct jl_recorder *recorder)
 {
     char name[JL_THREAD_NAME_BYTES] = "";
     jl_thread_own_name(name);
-    return jl_recorder_thread(recorder, jl_thread_own_id(), name);
+    return jl_row_of_thread(&recorder->namer, jl_thread_own_id(), name);
 }
 
 /* The frames may be from another version of the header. Take them in order the first time. */
@@ -79,31 +77,32 @@ static enum jitlens_status take_given_frame(const struct jitlens_sample *sample,
                          "jitlens_frame");
 }
 
-static void add_given_frame(struct jitlens_profiler *profiler, struct jl_growing_stack *stack,
+static void add_given_frame(struct jl_hand_sampler *hand, struct jl_growing_stack *stack,
                             const struct jitlens_frame *frame)
 {
     uintptr_t address = (uintptr_t)frame->address;
     if (frame->name)
-        jl_recorder_add_named(&profiler->recorder, stack, frame);
+        jl_recorder_add_named(hand->recorder, stack, frame);
     else
         jl_recorder_add_found(
-            &profiler->recorder, stack,
-            (struct jl_found_frame){address, jl_code_space_find(&profiler->space, address)});
+            hand->recorder, stack,
+            (struct jl_found_frame){address, jl_code_space_find(hand->space, address)});
 }
 
-static enum jitlens_status record_by_hand(struct jitlens_profiler *profiler,
-                                          const struct jitlens_sample *given, uintptr_t caller)
+enum jitlens_status jl_hand_record_sample(struct jl_hand_sampler *hand,
+                                          const struct jitlens_sample *given, uintptr_t caller,
+                                          uint64_t time)
 {
-    struct jl_recorder *recorder = &profiler->recorder;
+    struct jl_recorder *recorder = hand->recorder;
     if (!jl_recorder_admits(recorder, 1))
         return refuse_for_lost_entry();
     size_t count = JL_MIN(given->frame_count, JL_DEEPEST_STACK);
     struct jl_found_stack real = {.ending = JL_END_ROOT};
-    jl_images_refresh(&profiler->space.images, &recorder->reader);
+    jl_images_refresh(&hand->space->images, &recorder->reader);
     if (count < given->frame_count) {
         real.ending = JL_END_TOO_DEEP;
     } else if (!count || given->flags & JITLENS_SAMPLE_ON_REAL_STACK) {
-        enum jitlens_status status = walk_real_stack(profiler, caller, &real);
+        enum jitlens_status status = walk_real_stack(hand, caller, &real);
         recorder->counts.lost += status == JITLENS_NO_MEMORY;
         if (status)
             return status;
@@ -113,13 +112,13 @@ static enum jitlens_status record_by_hand(struct jitlens_profiler *profiler,
 
     struct jl_growing_stack stack = jl_recorder_begin_stack(recorder, real);
     for (struct jitlens_frame frame; count-- > 0 && !take_given_frame(given, count, &frame);)
-        add_given_frame(profiler, &stack, &frame);
-    profiler->has_hand_samples = true;
-    struct jl_sample sample = {.time = jitlens_profiler_time(profiler),
+        add_given_frame(hand, &stack, &frame);
+    hand->has_samples = true;
+    struct jl_sample sample = {.time = time,
                                .weight = given->weight ? given->weight : 1,
                                .count = 1,
                                .thread = row_of_calling_thread(recorder),
-                               .event = profiler->hand_event};
+                               .event = hand->event};
     return jl_recorder_add_sample(recorder, stack, sample) ? JITLENS_OK : refuse_for_lost_entry();
 }
 
@@ -142,74 +141,45 @@ static enum jitlens_status check_hand_sample(const struct jitlens_sample *sample
     return JITLENS_OK;
 }
 
-#define refuse_stopped_profiler() jl_refuse(JITLENS_INVALID, "the profiler has stopped")
-
-/* It takes its own return address, and so must have a frame even when jitlens.c is included. */
-__attribute__((noinline)) enum jitlens_status
-jitlens_profiler_sample(struct jitlens_profiler *profiler, const struct jitlens_sample *sample)
+enum jitlens_status jl_hand_take_sample(struct jitlens_sample *ours,
+                                        const struct jitlens_sample *given)
 {
-    if (!profiler)
-        return jl_refuse_null_profiler();
-    struct jitlens_sample given = {0};
+    *ours = (struct jitlens_sample){0};
     enum jitlens_status status =
-        sample ? jl_take_sized(&given, sizeof given, JL_SIZE_THROUGH(struct jitlens_sample, weight),
-                               sample, "jitlens_sample")
-               : JITLENS_OK;
-    if (!status)
-        status = check_hand_sample(&given);
-    if (status)
-        return status;
-    struct jl_host_state host = jl_host_state_save();
-    if (jl_profiler_lock_if_running(profiler)) {
-        status = record_by_hand(profiler, &given, (uintptr_t)__builtin_return_address(0));
-        jl_profiler_collect(profiler);
-        pthread_mutex_unlock(&profiler->mutex);
-    } else {
-        status = refuse_stopped_profiler();
-    }
-    jl_host_state_restore(host);
-    return status;
+        given ? jl_take_sized(ours, sizeof *ours, JL_SIZE_THROUGH(struct jitlens_sample, weight),
+                              given, "jitlens_sample")
+              : JITLENS_OK;
+    return status ? status : check_hand_sample(ours);
 }
 
-static bool record_marker(struct jl_recorder *recorder, const struct jitlens_marker *given)
+enum jitlens_status jl_hand_take_marker(struct jitlens_marker *ours,
+                                        const struct jitlens_marker *given, uint64_t now)
 {
+    if (!given)
+        return jl_refuse(JITLENS_INVALID, "the marker is NULL");
+    enum jitlens_status status = jl_take_sized(
+        ours, sizeof *ours, JL_SIZE_THROUGH(struct jitlens_marker, end), given, "jitlens_marker");
+    if (status)
+        return status;
+    ours->start = ours->start ? ours->start : now;
+    ours->end = ours->end ? ours->end : now;
+    if (!ours->name || !*ours->name)
+        return jl_refuse(JITLENS_INVALID, "the marker has no name");
+    if (ours->end < ours->start)
+        return jl_refuse(JITLENS_INVALID, "marker '%.80s' ends before it starts", ours->name);
+    return JITLENS_OK;
+}
+
+enum jitlens_status jl_hand_record_marker(struct jl_hand_sampler *hand,
+                                          const struct jitlens_marker *given)
+{
+    struct jl_recorder *recorder = hand->recorder;
     if (!jl_recorder_admits(recorder, 1))
-        return false;
+        return refuse_for_lost_entry();
     struct jl_marker marker = {given->start, given->end - given->start,
                                row_of_calling_thread(recorder)};
     marker.name = jl_profile_string(recorder->profile, given->name);
-    return jl_recorder_add_marker(recorder, marker);
-}
-
-enum jitlens_status jitlens_profiler_mark(struct jitlens_profiler *profiler,
-                                          const struct jitlens_marker *marker)
-{
-    if (!profiler || !marker)
-        return profiler ? jl_refuse(JITLENS_INVALID, "the marker is NULL")
-                        : jl_refuse_null_profiler();
-    struct jitlens_marker given;
-    enum jitlens_status status =
-        jl_take_sized(&given, sizeof given, JL_SIZE_THROUGH(struct jitlens_marker, end), marker,
-                      "jitlens_marker");
-    if (status)
-        return status;
-    uint64_t now = jitlens_profiler_time(profiler);
-    given.start = given.start ? given.start : now;
-    given.end = given.end ? given.end : now;
-    if (!given.name || !*given.name)
-        return jl_refuse(JITLENS_INVALID, "the marker has no name");
-    if (given.end < given.start)
-        return jl_refuse(JITLENS_INVALID, "marker '%.80s' ends before it starts", given.name);
-
-    struct jl_host_state host = jl_host_state_save();
-    if (jl_profiler_lock_if_running(profiler)) {
-        status = record_marker(&profiler->recorder, &given) ? JITLENS_OK : refuse_for_lost_entry();
-        pthread_mutex_unlock(&profiler->mutex);
-    } else {
-        status = refuse_stopped_profiler();
-    }
-    jl_host_state_restore(host);
-    return status;
+    return jl_recorder_add_marker(recorder, marker) ? JITLENS_OK : refuse_for_lost_entry();
 }
 
 #endif

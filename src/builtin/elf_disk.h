@@ -2,7 +2,7 @@
 #ifndef JL_BUILTIN_ELF_DISK_H
 #define JL_BUILTIN_ELF_DISK_H
 
-#include "builtin/images.h"
+#include "builtin/image_format.h"
 
 /* Where a section is as linked, and its size. */
 bool jl_elf_disk_section(const struct jl_loaded_image *image, const struct jl_safe_reader *reader,

@@ -16,16 +16,17 @@ enum {
 static struct jitlens_profiler *environment_profiler;
 static _Atomic pid_t profiled_process; /* 0 while there is no such profiler */
 
-static void write_environment_profile(struct jitlens_profiler *profiler)
+static void write_environment_profile(struct jitlens_profiler *profiler,
+                                      struct jl_profiler_heir heir)
 {
     if (environment_profiler == profiler) {
         environment_profiler = NULL;
         profiled_process = 0;
     }
-    if (profiler->is_inherited)
-        close(profiler->descriptor);
+    if (jl_profiler_is_inherited(profiler))
+        close(heir.descriptor);
     else
-        jl_profile_file_write(profiler, profiler->format, profiler->descriptor,
+        jl_profile_file_write(profiler, heir.format, heir.descriptor,
                               "the file that JITLENS_PROFILE names");
     jl_profiler_destroy(profiler);
 }
@@ -98,16 +99,17 @@ static enum jitlens_status start_environment_profile(struct jitlens_agent *agent
         status = jl_profiler_start(agent, &options, &profiler);
     if (status)
         return status;
-    profiler->descriptor = open_environment_file(path);
-    if (profiler->descriptor < 0) {
+    int descriptor = open_environment_file(path);
+    if (descriptor < 0) {
         status = jl_refuse_for_errno("open JITLENS_PROFILE", path);
         jl_agent_detach(agent, JL_SLOT_PROFILER);
         jl_profiler_destroy(profiler);
         return status;
     }
-    profiler->format =
+    enum jitlens_format format =
         jl_ends_with(path, ".folded") ? JITLENS_FORMAT_FOLDED : JITLENS_FORMAT_FIREFOX;
-    profiler->when_left = write_environment_profile;
+    jl_profiler_set_heir(profiler,
+                         (struct jl_profiler_heir){write_environment_profile, descriptor, format});
     environment_profiler = profiler;
     profiled_process = getpid();
     return JITLENS_OK;
@@ -119,9 +121,10 @@ enum jitlens_status jl_profile_as_environment_says(struct jitlens_agent *agent)
     if (!path)
         return JITLENS_OK;
     jl_agents_lock();
-    enum jitlens_status status = environment_profiler && !environment_profiler->is_inherited
-                                     ? jl_profiler_join(environment_profiler, agent)
-                                     : start_environment_profile(agent, path);
+    enum jitlens_status status =
+        environment_profiler && !jl_profiler_is_inherited(environment_profiler)
+            ? jl_profiler_join(environment_profiler, agent)
+            : start_environment_profile(agent, path);
     jl_agents_unlock();
     return status;
 }

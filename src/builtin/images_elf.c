@@ -1,5 +1,5 @@
 /* Lists ELF images. Within the loader's callback an image cannot be unloaded, so it can be read. */
-#include "builtin/images.h"
+#include "builtin/image_format.h"
 
 #if JL_SAMPLES_ELF
 

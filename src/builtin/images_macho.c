@@ -2,7 +2,7 @@
  * Lists Mach-O images. dyld's list can change under us, so every read goes through the reader.
  * Symbol tables are loaded with their images, and system libraries have no file to read instead.
  */
-#include "builtin/images.h"
+#include "builtin/image_format.h"
 
 #if JL_SAMPLES == JL_SAMPLES_MACOS
 

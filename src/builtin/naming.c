@@ -12,6 +12,30 @@ enum {
     DEEPEST_REGISTERED_INLINING = 64
 };
 
+void jl_namer_deinit(struct jl_namer *namer)
+{
+    jl_map_deinit(&namer->threads);
+    jl_map_deinit(&namer->unknown_pages);
+    jl_map_deinit(&namer->named_codes);
+    jl_map_deinit(&namer->named_lines);
+}
+
+uint32_t jl_row_of_thread(struct jl_namer *namer, uint32_t id, const char *name)
+{
+    struct jl_profile *profile = namer->profile;
+    uint32_t row = (uint32_t)jl_map_get(&namer->threads, id);
+    if (!row) {
+        row = jl_profile_add_thread(profile, (struct jl_profile_thread){namer->process, id});
+        profile->failed |= !row || !jl_map_put(&namer->threads, id, row);
+    }
+    struct jl_profile_thread *thread = &profile->threads.items[row];
+    size_t length = strnlen(name, JL_THREAD_NAME_BYTES);
+    if (row && length &&
+        strncmp(jl_profile_text(profile, thread->name), name, JL_THREAD_NAME_BYTES) != 0)
+        thread->name = jl_profile_substring(profile, name, length);
+    return row;
+}
+
 static uint32_t remember_row(struct jl_profile *profile, struct jl_map *map, uint64_t key,
                              uint32_t row)
 {
@@ -44,9 +68,9 @@ static struct jl_code guest_code(struct jl_profile *profile, uint32_t function, 
                             .tier = tiers[tier < JL_COUNT_OF(tiers) ? tier : 0]};
 }
 
-static uint32_t code_of_registered(struct jl_recorder *recorder, struct jl_region *region)
+static uint32_t code_of_registered(struct jl_namer *namer, struct jl_region *region)
 {
-    struct jl_profile *profile = recorder->profile;
+    struct jl_profile *profile = namer->profile;
     const struct jitlens_function *function = region->registered->function;
     uint32_t row = (uint32_t)jl_map_get(&region->codes, 0);
     if (row)
@@ -58,7 +82,7 @@ static uint32_t code_of_registered(struct jl_recorder *recorder, struct jl_regio
     row = remember_row(profile, &region->codes, 0, jl_profile_add_code(profile, code));
     if (region->registered_at) {
         struct jl_marker marker = {.time = region->registered_at, .code = row};
-        marker.thread = jl_recorder_thread(recorder, region->registered_by, "");
+        marker.thread = jl_row_of_thread(namer, region->registered_by, "");
         marker.name = jl_profile_string(profile, "Compile");
         if (!profile->failed)
             jl_profile_add_marker(profile, marker);
@@ -80,14 +104,14 @@ static uint32_t file_of_line(struct jl_profile *profile, const struct jitlens_fu
 }
 
 /* A line is the innermost function's. Each function around that gets the place of its call. */
-static uint32_t locate_in_registered(struct jl_recorder *recorder, struct jl_region *region,
+static uint32_t locate_in_registered(struct jl_namer *namer, struct jl_region *region,
                                      uint32_t offset)
 {
-    struct jl_profile *profile = recorder->profile;
+    struct jl_profile *profile = namer->profile;
     const struct jitlens_function *function = region->registered->function;
     const struct jitlens_inline *calls[DEEPEST_REGISTERED_INLINING];
     struct jl_inline inlines[DEEPEST_REGISTERED_INLINING];
-    struct jl_location location = {code_of_registered(recorder, region), offset};
+    struct jl_location location = {code_of_registered(namer, region), offset};
     const struct jitlens_line *line = registered_line_at(function, offset);
     if (line) {
         location.line = line->line;
@@ -131,19 +155,19 @@ static struct jl_code bounds_of_nameless(const struct jl_loaded_image *image, ui
                             .flags = JL_CODE_UNNAMED};
 }
 
-static uint32_t locate_in_image(struct jl_recorder *recorder, struct jl_loaded_image *image,
+static uint32_t locate_in_image(struct jl_namer *namer, struct jl_loaded_image *image,
                                 uintptr_t address)
 {
-    struct jl_profile *profile = recorder->profile;
+    struct jl_profile *profile = namer->profile;
     uint64_t linked = address - image->bias;
-    const struct jl_image_symbol *symbol = jl_image_symbol_at(image, &recorder->reader, linked);
+    const struct jl_image_symbol *symbol = jl_image_symbol_at(image, namer->reader, linked);
     struct jl_code code = symbol
                               ? (struct jl_code){.address = symbol->address, .size = symbol->size}
                               : bounds_of_nameless(image, address);
     uint64_t key = symbol ? code.address : ~code.address;
     uint32_t row = (uint32_t)jl_map_get(&image->region.codes, key);
     if (!row) {
-        char *name = symbol ? jl_image_symbol_name(image, &recorder->reader, symbol) : NULL;
+        char *name = symbol ? jl_image_symbol_name(image, namer->reader, symbol) : NULL;
         const char *file = jl_base_name(image->path);
         char made_up[160];
         file += *file == '[';
@@ -158,11 +182,11 @@ static uint32_t locate_in_image(struct jl_recorder *recorder, struct jl_loaded_i
         profile, (struct jl_location){row, (uint32_t)(linked - code.address)}, NULL);
 }
 
-static uint32_t locate_in_unknown_code(struct jl_recorder *recorder, uintptr_t address)
+static uint32_t locate_in_unknown_code(struct jl_namer *namer, uintptr_t address)
 {
-    struct jl_profile *profile = recorder->profile;
+    struct jl_profile *profile = namer->profile;
     uintptr_t page = address / JL_SMALLEST_PAGE * JL_SMALLEST_PAGE;
-    uint32_t row = (uint32_t)jl_map_get(&recorder->unknown_pages, page);
+    uint32_t row = (uint32_t)jl_map_get(&namer->unknown_pages, page);
     if (row)
         return row;
     char name[40];
@@ -171,42 +195,42 @@ static uint32_t locate_in_unknown_code(struct jl_recorder *recorder, uintptr_t a
                            .tier = JL_TIER_GENERATED,
                            .flags = JL_CODE_UNNAMED};
     struct jl_location location = {.code = jl_profile_add_code(profile, code)};
-    return remember_row(profile, &recorder->unknown_pages, page,
+    return remember_row(profile, &namer->unknown_pages, page,
                         jl_profile_add_location(profile, location, NULL));
 }
 
-uint32_t jl_location_of_found(struct jl_recorder *recorder, struct jl_found_frame frame)
+uint32_t jl_location_of_found(struct jl_namer *namer, struct jl_found_frame frame)
 {
     struct jl_region *region = frame.region;
     if (!region)
-        return frame.address ? locate_in_unknown_code(recorder, frame.address)
-                             : jl_profile_mark(recorder->profile, "signal", "handled");
+        return frame.address ? locate_in_unknown_code(namer, frame.address)
+                             : jl_profile_mark(namer->profile, "signal", "handled");
     uint32_t row = (uint32_t)jl_map_get(&region->locations, frame.address);
     if (row)
         return row;
     row = region->registered
-              ? locate_in_registered(recorder, region, (uint32_t)(frame.address - region->start))
-              : locate_in_image(recorder, (struct jl_loaded_image *)region, frame.address);
-    return remember_row(recorder->profile, &region->locations, frame.address, row);
+              ? locate_in_registered(namer, region, (uint32_t)(frame.address - region->start))
+              : locate_in_image(namer, (struct jl_loaded_image *)region, frame.address);
+    return remember_row(namer->profile, &region->locations, frame.address, row);
 }
 
-uint32_t jl_location_of_named(struct jl_recorder *recorder, const struct jitlens_frame *frame)
+uint32_t jl_location_of_named(struct jl_namer *namer, const struct jitlens_frame *frame)
 {
-    struct jl_profile *profile = recorder->profile;
+    struct jl_profile *profile = namer->profile;
     struct jl_code code = guest_code(profile, function_named(profile, frame->name, frame->file, 0),
                                      frame->module, frame->tier);
     uint64_t key = (uint64_t)code.function << 32 | code.module << 3 | code.tier;
-    struct jl_location location = {.code = (uint32_t)jl_map_get(&recorder->named_codes, key),
+    struct jl_location location = {.code = (uint32_t)jl_map_get(&namer->named_codes, key),
                                    .line = frame->line};
     if (!location.code)
         location.code =
-            remember_row(profile, &recorder->named_codes, key, jl_profile_add_code(profile, code));
+            remember_row(profile, &namer->named_codes, key, jl_profile_add_code(profile, code));
     key = (uint64_t)location.code << 32 | location.line;
-    uint32_t row = (uint32_t)jl_map_get(&recorder->named_lines, key);
+    uint32_t row = (uint32_t)jl_map_get(&namer->named_lines, key);
     if (row)
         return row;
     location.file = location.line ? profile->functions.items[code.function].file : 0;
-    return remember_row(profile, &recorder->named_lines, key,
+    return remember_row(profile, &namer->named_lines, key,
                         jl_profile_add_location(profile, location, NULL));
 }
 

@@ -6,12 +6,48 @@
 #include <signal.h>
 
 #include "base/text.h"
+#include "builtin/by_hand.h"
+#include "builtin/sampler.h"
 
 enum {
     USUAL_RATE = 999,
     HIGHEST_RATE = 20000,
     USUAL_MEMORY_LIMIT = 256 << 20
 };
+
+struct jitlens_profiler {
+    uint64_t start_time, period;
+    atomic_bool has_stopped;
+    bool is_inherited;
+    struct jitlens_agent *agent; /* that a handle is attached to */
+    size_t agent_count, fork_depth;
+    struct jl_profiler_heir heir;
+
+    pthread_mutex_t mutex;
+    struct jl_code_space space;
+    struct jl_region *cooling[2]; /* retired code and images, which a handler may still be using */
+    struct jl_recorder recorder;
+    struct jl_sampler *sampler;
+    struct jl_hand_sampler hand;
+    uint16_t clock_event;
+};
+
+void jl_profiler_set_heir(struct jitlens_profiler *profiler, struct jl_profiler_heir heir)
+{
+    profiler->heir = heir;
+}
+
+bool jl_profiler_is_inherited(const struct jitlens_profiler *profiler)
+{
+    return profiler->is_inherited;
+}
+
+const struct jl_profile *jl_profiler_result(const struct jitlens_profiler *profiler,
+                                            bool *is_by_weight)
+{
+    *is_by_weight = profiler->hand.has_samples;
+    return profiler->recorder.profile;
+}
 
 struct jl_host_state jl_host_state_save(void)
 {
@@ -26,7 +62,7 @@ void jl_host_state_restore(struct jl_host_state state)
     errno = state.error_number;
 }
 
-bool jl_profiler_lock_if_running(struct jitlens_profiler *profiler)
+static bool lock_if_running(struct jitlens_profiler *profiler)
 {
     if (profiler->has_stopped)
         return false;
@@ -59,13 +95,13 @@ static void record_taken_sample(void *context, const struct jl_taken_sample *tak
     }
     if (!jl_recorder_admits(recorder, request->count))
         return;
-    struct jl_sample sample = {.time = taken->time - profiler->start_time,
-                               .weight = request->count * profiler->period,
-                               .count = request->count,
-                               .thread =
-                                   jl_recorder_thread(recorder, request->thread, request->name),
-                               .event = profiler->clock_event,
-                               .flags = request->is_waiting ? JL_SAMPLE_WAITING : 0};
+    struct jl_sample sample = {
+        .time = taken->time - profiler->start_time,
+        .weight = request->count * profiler->period,
+        .count = request->count,
+        .thread = jl_row_of_thread(&recorder->namer, request->thread, request->name),
+        .event = profiler->clock_event,
+        .flags = request->is_waiting ? JL_SAMPLE_WAITING : 0};
     if (request->is_waiting)
         sample.time -= JL_MIN(sample.time, sample.weight - profiler->period);
     if (taken->unsampled_reason)
@@ -74,8 +110,8 @@ static void record_taken_sample(void *context, const struct jl_taken_sample *tak
         jl_recorder_add_sample(recorder, jl_recorder_begin_stack(recorder, taken->stack), sample);
 }
 
-/* A walk that began after a region was retired cannot have found it. */
-void jl_profiler_collect(struct jitlens_profiler *profiler)
+/* With the mutex held. A walk that began after a region was retired cannot have found it. */
+static void collect_samples(struct jitlens_profiler *profiler)
 {
     struct jl_sampler *sampler = profiler->sampler;
     bool has_cooled = !sampler || jl_sampler_noted_walks_ended(sampler);
@@ -92,7 +128,7 @@ static void collect_on_time(void *context)
     struct jitlens_profiler *profiler = context;
     pthread_mutex_lock(&profiler->mutex);
     jl_images_refresh(&profiler->space.images, &profiler->recorder.reader);
-    jl_profiler_collect(profiler);
+    collect_samples(profiler);
     pthread_mutex_unlock(&profiler->mutex);
 }
 
@@ -115,14 +151,14 @@ static void stop_clock(struct jitlens_profiler *profiler)
 static void free_walking_tools(struct jitlens_profiler *profiler)
 {
     jl_sampler_destroy(profiler->sampler);
-    jl_walker_destroy(profiler->hand_walker);
+    jl_walker_destroy(profiler->hand.walker);
     profiler->sampler = NULL;
-    profiler->hand_walker = NULL;
+    profiler->hand.walker = NULL;
 }
 
 #else
 
-void jl_profiler_collect(struct jitlens_profiler *profiler)
+static void collect_samples(struct jitlens_profiler *profiler)
 {
     free_cooled_regions(profiler);
 }
@@ -167,7 +203,7 @@ static void forget_all_code(struct jitlens_profiler *profiler)
 }
 
 /* It neither allocates nor frees, since most children only go on to exec. */
-void jl_profiler_halt_in_child(struct jitlens_profiler *profiler)
+static void halt_profiler_in_child(struct jitlens_profiler *profiler)
 {
     profiler->is_inherited = true;
     if (!profiler->has_stopped)
@@ -175,16 +211,16 @@ void jl_profiler_halt_in_child(struct jitlens_profiler *profiler)
     profiler->has_stopped = true;
 }
 
-void jl_profiler_halt(struct jitlens_profiler *profiler)
+static void halt_profiler(struct jitlens_profiler *profiler)
 {
     if (!profiler->has_stopped)
         stop_clock(profiler);
     pthread_mutex_lock(&profiler->mutex);
     if (!profiler->is_inherited)
-        jl_profiler_collect(profiler);
+        collect_samples(profiler);
     free_walking_tools(profiler);
     forget_all_code(profiler);
-    if (profiler->has_hand_samples)
+    if (profiler->hand.has_samples)
         weigh_clock_samples_by_count(profiler);
     jl_recorder_finish(&profiler->recorder, jitlens_profiler_time(profiler));
     profiler->has_stopped = true;
@@ -197,6 +233,118 @@ void jl_profiler_destroy(struct jitlens_profiler *profiler)
     jl_recorder_deinit(&profiler->recorder);
     pthread_mutex_destroy(&profiler->mutex);
     free(profiler);
+}
+
+/* A profiler is an output of its agents: it learns of code and forks, and ends with the last. */
+struct profiler_attachment {
+    struct jitlens_profiler *profiler;
+    struct jitlens_agent *agent;
+    bool is_replaying;
+};
+
+/* Without a clock there is no thread to do this. */
+static void free_code_that_is_gone(struct jitlens_profiler *profiler)
+{
+    if (!profiler->sampler && !profiler->has_stopped &&
+        pthread_mutex_trylock(&profiler->mutex) == 0) {
+        collect_samples(profiler);
+        pthread_mutex_unlock(&profiler->mutex);
+    }
+}
+
+static enum jitlens_status profiler_add(void *state, struct jl_jit_code *const *codes, size_t count)
+{
+    const struct profiler_attachment *attachment = state;
+    struct jitlens_profiler *profiler = attachment->profiler;
+    uint64_t time = attachment->is_replaying ? 0 : jitlens_profiler_time(profiler);
+    uint32_t thread = jl_thread_own_id();
+    for (size_t i = 0; i < count && !profiler->has_stopped; i++) {
+        if (!jl_regions_add_code(&profiler->space.registered, codes[i], time, thread))
+            return jl_refuse_for_memory();
+    }
+    return JITLENS_OK;
+}
+
+static enum jitlens_status profiler_remove(void *state, struct jl_jit_code *const *codes,
+                                           size_t count)
+{
+    const struct profiler_attachment *attachment = state;
+    for (size_t i = 0; i < count; i++)
+        jl_regions_retire_code(&attachment->profiler->space.registered, codes[i]);
+    free_code_that_is_gone(attachment->profiler);
+    return JITLENS_OK;
+}
+
+/* The child then gets a whole profile, and no lock of the loader that a lost thread was holding. */
+static void profiler_before_fork(void *state)
+{
+    struct jitlens_profiler *profiler = ((struct profiler_attachment *)state)->profiler;
+    if (profiler->fork_depth++ == 0)
+        pthread_mutex_lock(&profiler->mutex);
+}
+
+static void profiler_in_parent(void *state)
+{
+    struct jitlens_profiler *profiler = ((struct profiler_attachment *)state)->profiler;
+    if (--profiler->fork_depth == 0)
+        pthread_mutex_unlock(&profiler->mutex);
+}
+
+static void profiler_in_child(void *state)
+{
+    struct jitlens_profiler *profiler = ((struct profiler_attachment *)state)->profiler;
+    profiler_in_parent(state);
+    halt_profiler_in_child(profiler);
+}
+
+static void profiler_leave(void *state)
+{
+    struct profiler_attachment *attachment = state;
+    struct jitlens_profiler *profiler = attachment->profiler;
+    const struct jl_registry *registry = &attachment->agent->registry;
+    free(attachment);
+    profiler->agent = NULL;
+    if (--profiler->agent_count) {
+        for (struct jl_jit_code *code = jl_registry_from(registry, 0); code;
+             code = jl_registry_from(registry, jl_code_end(code)))
+            jl_regions_retire_code(&profiler->space.registered, code);
+        return;
+    }
+    halt_profiler(profiler);
+    if (profiler->heir.take)
+        profiler->heir.take(profiler, profiler->heir);
+}
+
+void jl_profiler_leave_all(struct jitlens_profiler *profiler)
+{
+    size_t left = profiler->agent_count;
+    for (struct jitlens_agent *agent = jl_agents_first(); agent && left; agent = agent->next) {
+        const struct profiler_attachment *attachment = agent->slots[JL_SLOT_PROFILER].state;
+        if (attachment && attachment->profiler == profiler) {
+            jl_agent_detach(agent, JL_SLOT_PROFILER);
+            left--;
+        }
+    }
+}
+
+enum jitlens_status jl_profiler_join(struct jitlens_profiler *profiler, struct jitlens_agent *agent)
+{
+    static const struct jl_agent_output output = {.needs = JL_NEEDS_UNWIND | JL_NEEDS_REGISTRY,
+                                                  .add = profiler_add,
+                                                  .remove = profiler_remove,
+                                                  .before_fork = profiler_before_fork,
+                                                  .in_parent = profiler_in_parent,
+                                                  .in_child = profiler_in_child,
+                                                  .close = profiler_leave};
+    struct profiler_attachment *attachment = malloc(sizeof *attachment);
+    if (!attachment)
+        return jl_refuse_for_memory();
+    *attachment = (struct profiler_attachment){profiler, agent, true};
+    profiler->agent_count++;
+    enum jitlens_status status = jl_agent_attach(agent, JL_SLOT_PROFILER, &output, attachment);
+    if (!status)
+        attachment->is_replaying = false;
+    return status;
 }
 
 static enum jitlens_status check_profiler_options(const struct jitlens_profiler_options *options)
@@ -220,7 +368,7 @@ static void name_profile_after_program(struct jitlens_profiler *profiler)
                            ? jl_base_name(((struct jl_loaded_image *)region)->path)
                            : "guest";
     profile->facts.command = jl_profile_string(profile, name);
-    profile->processes.items[profiler->recorder.process].name = profile->facts.command;
+    profile->processes.items[profiler->recorder.namer.process].name = profile->facts.command;
 }
 
 static enum jitlens_status prepare_profiler(struct jitlens_profiler *profiler,
@@ -238,7 +386,8 @@ static enum jitlens_status prepare_profiler(struct jitlens_profiler *profiler,
     struct jl_profile *profile = profiler->recorder.profile;
     profile->facts.interval = profiler->period;
     profiler->clock_event = jl_profile_add_event(profile, "cpu-clock", "nanoseconds");
-    profiler->hand_event = jl_profile_add_event(
+    profiler->hand = (struct jl_hand_sampler){&profiler->recorder, &profiler->space};
+    profiler->hand.event = jl_profile_add_event(
         profile, options->weight_name ? options->weight_name : "by hand", "count");
     jl_images_refresh(&profiler->space.images, &profiler->recorder.reader);
     name_profile_after_program(profiler);
@@ -336,9 +485,9 @@ enum jitlens_status jitlens_profiler_count(struct jitlens_profiler *profiler,
     if (status)
         return status;
     struct jl_host_state host = jl_host_state_save();
-    bool is_running = jl_profiler_lock_if_running(profiler);
+    bool is_running = lock_if_running(profiler);
     if (is_running)
-        jl_profiler_collect(profiler);
+        collect_samples(profiler);
     ours = profiler->recorder.counts;
     ours.memory = jl_recorder_memory(&profiler->recorder);
     if (is_running)
@@ -347,6 +496,53 @@ enum jitlens_status jitlens_profiler_count(struct jitlens_profiler *profiler,
     memcpy(counts, &ours, JL_MIN(sizeof ours, ours.struct_size));
     jl_host_state_restore(host);
     return JITLENS_OK;
+}
+
+#define refuse_stopped_profiler() jl_refuse(JITLENS_INVALID, "the profiler has stopped")
+
+/* It takes its own return address, and so must have a frame even when jitlens.c is included. */
+__attribute__((noinline)) enum jitlens_status
+jitlens_profiler_sample(struct jitlens_profiler *profiler, const struct jitlens_sample *sample)
+{
+    if (!profiler)
+        return jl_refuse_null_profiler();
+    struct jitlens_sample given;
+    enum jitlens_status status = jl_hand_take_sample(&given, sample);
+    if (status)
+        return status;
+    struct jl_host_state host = jl_host_state_save();
+    if (lock_if_running(profiler)) {
+        status =
+            jl_hand_record_sample(&profiler->hand, &given, (uintptr_t)__builtin_return_address(0),
+                                  jitlens_profiler_time(profiler));
+        collect_samples(profiler);
+        pthread_mutex_unlock(&profiler->mutex);
+    } else {
+        status = refuse_stopped_profiler();
+    }
+    jl_host_state_restore(host);
+    return status;
+}
+
+enum jitlens_status jitlens_profiler_mark(struct jitlens_profiler *profiler,
+                                          const struct jitlens_marker *marker)
+{
+    if (!profiler)
+        return jl_refuse_null_profiler();
+    struct jitlens_marker given;
+    enum jitlens_status status =
+        jl_hand_take_marker(&given, marker, jitlens_profiler_time(profiler));
+    if (status)
+        return status;
+    struct jl_host_state host = jl_host_state_save();
+    if (lock_if_running(profiler)) {
+        status = jl_hand_record_marker(&profiler->hand, &given);
+        pthread_mutex_unlock(&profiler->mutex);
+    } else {
+        status = refuse_stopped_profiler();
+    }
+    jl_host_state_restore(host);
+    return status;
 }
 
 #endif

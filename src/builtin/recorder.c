@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "builtin/naming.h"
 
 enum jitlens_status jl_recorder_init(struct jl_recorder *recorder)
 {
@@ -15,7 +14,8 @@ enum jitlens_status jl_recorder_init(struct jl_recorder *recorder)
     profile->facts.arch = JL_ARCH_HOST;
     profile->facts.sampler = jl_profile_string(profile, "builtin");
     profile->facts.start_unix_time = jl_os_read_clock(CLOCK_REALTIME);
-    recorder->process =
+    recorder->namer = (struct jl_namer){profile, &recorder->reader};
+    recorder->namer.process =
         jl_profile_add_process(profile, (struct jl_profile_process){.pid = (uint32_t)getpid()});
     if (profile->failed)
         return jl_refuse_for_memory();
@@ -27,10 +27,7 @@ enum jitlens_status jl_recorder_init(struct jl_recorder *recorder)
 static void free_recorder_maps(struct jl_recorder *recorder)
 {
     jl_safe_reader_close(&recorder->reader);
-    jl_map_deinit(&recorder->threads);
-    jl_map_deinit(&recorder->unknown_pages);
-    jl_map_deinit(&recorder->named_codes);
-    jl_map_deinit(&recorder->named_lines);
+    jl_namer_deinit(&recorder->namer);
 }
 
 void jl_recorder_deinit(struct jl_recorder *recorder)
@@ -80,22 +77,6 @@ bool jl_recorder_admits(struct jl_recorder *recorder, uint64_t count)
     return !is_full;
 }
 
-uint32_t jl_recorder_thread(struct jl_recorder *recorder, uint32_t id, const char *name)
-{
-    struct jl_profile *profile = recorder->profile;
-    uint32_t row = (uint32_t)jl_map_get(&recorder->threads, id);
-    if (!row) {
-        row = jl_profile_add_thread(profile, (struct jl_profile_thread){recorder->process, id});
-        profile->failed |= !row || !jl_map_put(&recorder->threads, id, row);
-    }
-    struct jl_profile_thread *thread = &profile->threads.items[row];
-    size_t length = strnlen(name, JL_THREAD_NAME_BYTES);
-    if (row && length &&
-        strncmp(jl_profile_text(profile, thread->name), name, JL_THREAD_NAME_BYTES) != 0)
-        thread->name = jl_profile_substring(profile, name, length);
-    return row;
-}
-
 struct jl_growing_stack jl_recorder_begin_stack(struct jl_recorder *recorder,
                                                 struct jl_found_stack found)
 {
@@ -120,13 +101,13 @@ void jl_recorder_add_found(struct jl_recorder *recorder, struct jl_growing_stack
     if (recorder->is_guest_only && !(frame.region && frame.region->registered))
         return;
     stack->has_unnamed |= !frame.region && frame.address;
-    grow_stack(recorder->profile, stack, jl_location_of_found(recorder, frame));
+    grow_stack(recorder->profile, stack, jl_location_of_found(&recorder->namer, frame));
 }
 
 void jl_recorder_add_named(struct jl_recorder *recorder, struct jl_growing_stack *stack,
                            const struct jitlens_frame *frame)
 {
-    grow_stack(recorder->profile, stack, jl_location_of_named(recorder, frame));
+    grow_stack(recorder->profile, stack, jl_location_of_named(&recorder->namer, frame));
 }
 
 void jl_recorder_add_unsampled(struct jl_recorder *recorder, const char *reason,

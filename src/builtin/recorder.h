@@ -2,8 +2,7 @@
 #ifndef JL_BUILTIN_RECORDER_H
 #define JL_BUILTIN_RECORDER_H
 
-#include "builtin/walker.h"
-#include "profile/profile.h"
+#include "builtin/naming.h"
 
 struct jl_recorder {
     struct jl_profile *profile;
@@ -12,11 +11,7 @@ struct jl_recorder {
     size_t memory_limit;
     struct jitlens_profiler_counts counts;
     uint64_t unsampled; /* of counts.lost, those that have a marked row */
-    uint32_t process;
-    struct jl_map threads;       /* rows, by id */
-    struct jl_map unknown_pages; /* locations */
-    struct jl_map named_codes;   /* for the frames that an embedder names: by function and tier */
-    struct jl_map named_lines;   /* locations, by code and line */
+    struct jl_namer namer;
 };
 
 /* A stack that is being built, from its root. */
@@ -36,9 +31,6 @@ void jl_recorder_finish(struct jl_recorder *recorder, uint64_t duration);
 /* Ask before adding anything. If there is no room, count samples are lost. */
 bool jl_recorder_admits(struct jl_recorder *recorder, uint64_t count);
 size_t jl_recorder_memory(const struct jl_recorder *recorder);
-
-/* The row of a thread. An empty name leaves it the one that it has. */
-uint32_t jl_recorder_thread(struct jl_recorder *recorder, uint32_t id, const char *name);
 
 struct jl_growing_stack jl_recorder_begin_stack(struct jl_recorder *recorder,
                                                 struct jl_found_stack found);

@@ -42,6 +42,12 @@ struct jl_region *jl_regions_find(struct jl_regions *regions, uintptr_t address)
 void jl_regions_insert(struct jl_regions *regions, struct jl_region *region);
 void jl_regions_retire(struct jl_regions *regions, uintptr_t start, uintptr_t end);
 
+/* Inserts a copy of registered code, and notes that in the code. False: no memory. */
+bool jl_regions_add_code(struct jl_regions *regions, struct jl_jit_code *code, uint64_t time,
+                         uint32_t thread);
+/* Does nothing if another agent's code has taken the place. */
+void jl_regions_retire_code(struct jl_regions *regions, const struct jl_jit_code *code);
+
 /* Hands over all that are retired, linked by next_retired. Any thread may call it. */
 struct jl_region *jl_regions_take_retired(struct jl_regions *regions);
 

@@ -13,8 +13,8 @@
 static int export_own_profile(const struct jitlens_profiler *profiler, enum jitlens_format format,
                               jl_sink_writer *take, void *context)
 {
-    const struct jl_profile *profile = profiler->recorder.profile;
-    struct jl_export_options options = {.by_weight = profiler->has_hand_samples};
+    struct jl_export_options options = {0};
+    const struct jl_profile *profile = jl_profiler_result(profiler, &options.by_weight);
     struct jl_sink *sink = malloc(sizeof *sink);
     if (!sink)
         return ENOMEM;

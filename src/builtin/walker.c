@@ -253,7 +253,7 @@ void jl_walker_destroy(struct jl_walker *walker)
 
 void jl_code_space_find_roots(struct jl_code_space *space)
 {
-    space->thread_entry = 0;
+    (void)space;
 }
 
 #else
@@ -268,6 +268,9 @@ void jl_code_space_find_roots(struct jl_code_space *space)
 {
     pthread_t thread;
     void *caller;
+    if (space->has_sought_roots)
+        return;
+    space->has_sought_roots = true;
     if (jl_thread_spawn(&thread, give_own_caller, NULL) == 0 && pthread_join(thread, &caller) == 0)
         space->thread_entry = (uintptr_t)caller & jl_cpu_for(JL_ARCH_HOST)->code_mask;
 }

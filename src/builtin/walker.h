@@ -13,6 +13,7 @@ struct jl_code_space {
     struct jl_regions registered;
     struct jl_images images;
     uint64_t thread_entry; /* where a thread's function returns to in libc; 0 if not needed */
+    bool has_sought_roots;
 };
 
 struct jl_found_frame {
@@ -31,7 +32,7 @@ struct jl_region *jl_code_space_find(struct jl_code_space *space, uintptr_t addr
 
 /* The rest is only where JL_SAMPLES is not JL_SAMPLES_NOWHERE. */
 
-/* Fills in thread_entry, which takes a thread for a moment where libc does not mark its roots. */
+/* Fills in thread_entry once. That takes a thread for a moment, if libc marks no roots. */
 void jl_code_space_find_roots(struct jl_code_space *space);
 
 /* One thread at a time may use a walker. */

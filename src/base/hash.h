@@ -48,6 +48,15 @@ static inline void *jl_map_get_pointer(const struct jl_map *map, uint64_t key)
     return (void *)(uintptr_t)jl_map_get(map, key);
 }
 
+/* Visits all values, given a position that begins as 0, and then gives NULL. */
+static inline void *jl_map_next_pointer(const struct jl_map *map, size_t *position)
+{
+    uint64_t value = 0;
+    while (!value && *position < map->capacity)
+        value = map->slots[(*position)++].value;
+    return (void *)(uintptr_t)value;
+}
+
 bool jl_map_put(struct jl_map *map, uint64_t key, uint64_t value); /* false: no memory */
 void jl_map_remove(struct jl_map *map, uint64_t key);
 void jl_map_deinit(struct jl_map *map);

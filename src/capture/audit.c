@@ -7,8 +7,8 @@
 #include "support/clock.h"
 #include "support/must.h"
 
-#define SHORTEST_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
-#define WINDOW (10 * JL_SECOND) /* a difference within the tolerance lapses after it */
+#define MIN_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
+#define WINDOW (10 * JL_SECOND)          /* a difference within the tolerance lapses after it */
 
 enum {
     REST_PER_READING_TIME = 1000,
@@ -20,12 +20,13 @@ enum {
 /* A reading is judged after the next pump, when all samples that are older have been delivered. */
 struct reading {
     uint64_t time, used;
-    bool is_waiting;
+    bool is_pending;
 };
 
 struct audit {
     struct jl_source source;
     struct jl_source *sampler;
+    struct jl_live_threads *threads;
     const struct jl_event_sink *sink; /* during a call */
     struct jl_cpu_accounts accounts;
     struct jl_shortfall *shortfall;
@@ -71,12 +72,11 @@ static void take_reading(struct audit *audit)
     uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     audit->reading.used += jl_cpu_accounts_read(&audit->accounts);
     audit->reading.time = jl_now();
-    audit->reading.is_waiting = true;
+    audit->reading.is_pending = true;
     audit->balance -= (int64_t)audit->later_samples;
     audit->later_samples = 0;
     uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
-    audit->next_reading =
-        audit->reading.time + JL_MAX(SHORTEST_PERIOD, cost * REST_PER_READING_TIME);
+    audit->next_reading = audit->reading.time + JL_MAX(MIN_PERIOD, cost * REST_PER_READING_TIME);
 }
 
 /* How far samples may stray from the accounts when nothing is amiss. */
@@ -126,7 +126,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
     struct audit *audit = (struct audit *)source;
     struct jl_event_sink own = relay_to(audit, sink);
     enum jl_pump state = audit->sampler->operations->pump(audit->sampler, &own, error);
-    if (audit->reading.is_waiting)
+    if (audit->reading.is_pending)
         judge_reading(audit);
     if (state == JL_PUMP_MORE && jl_now() >= audit->next_reading)
         take_reading(audit);
@@ -150,6 +150,7 @@ static void destroy(struct jl_source *source)
     struct audit *audit = (struct audit *)source;
     audit->sampler->operations->destroy(audit->sampler);
     jl_shortfall_destroy(audit->shortfall);
+    jl_live_threads_destroy(audit->threads);
     jl_cpu_accounts_deinit(&audit->accounts);
     free(audit);
 }
@@ -166,7 +167,8 @@ static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_pla
     sampler->operations->set_plan(sampler, pid, plan);
 }
 
-struct jl_source *jl_audit_wrap(struct jl_source *sampler, const struct jl_target *target)
+struct jl_source *jl_audit_wrap(struct jl_source *sampler, struct jl_live_threads *threads,
+                                const struct jl_target *target)
 {
     static const struct jl_source_operations plain = {pump, stop, destroy};
     static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
@@ -175,8 +177,9 @@ struct jl_source *jl_audit_wrap(struct jl_source *sampler, const struct jl_targe
     audit->source = *sampler;
     audit->source.operations = sampler->operations->set_plan ? &copying : &plain;
     audit->sampler = sampler;
+    audit->threads = threads;
     jl_cpu_accounts_init(&audit->accounts, target);
-    audit->shortfall = jl_shortfall_create(&audit->accounts, &audit->source.facts);
+    audit->shortfall = jl_shortfall_create(threads, &audit->accounts, &audit->source.facts);
     audit->window_start = jl_now();
     return &audit->source;
 }

@@ -5,9 +5,12 @@
 #ifndef JL_CAPTURE_AUDIT_H
 #define JL_CAPTURE_AUDIT_H
 
-#include "capture/live.h"
+#include "capture/live_threads.h"
+#include "capture/source.h"
 
-/* Takes over a sampler that has just started, and returns the source to use in its place. */
-struct jl_source *jl_audit_wrap(struct jl_source *sampler, const struct jl_target *target);
+/* Takes over a sampler that has just started, and its threads. Returns the source to use instead.
+ */
+struct jl_source *jl_audit_wrap(struct jl_source *sampler, struct jl_live_threads *threads,
+                                const struct jl_target *target);
 
 #endif

@@ -28,11 +28,6 @@ static uint64_t read_cgroup_usage(const char *directory)
     return label ? strtoull(label + strlen(USAGE_LABEL), NULL, 10) * 1000 : 0;
 }
 
-static struct jl_cpu_account *account_in(const struct jl_cpu_accounts *accounts, size_t slot)
-{
-    return (struct jl_cpu_account *)(uintptr_t)accounts->by_pid.slots[slot].value;
-}
-
 void jl_cpu_accounts_init(struct jl_cpu_accounts *accounts, const struct jl_target *target)
 {
     *accounts = (struct jl_cpu_accounts){.target = target};
@@ -44,8 +39,9 @@ void jl_cpu_accounts_init(struct jl_cpu_accounts *accounts, const struct jl_targ
 
 void jl_cpu_accounts_deinit(struct jl_cpu_accounts *accounts)
 {
-    for (size_t slot = 0; slot < accounts->by_pid.capacity; slot++)
-        free(account_in(accounts, slot));
+    size_t at = 0;
+    for (struct jl_cpu_account *account; (account = jl_map_next_pointer(&accounts->by_pid, &at));)
+        free(account);
     jl_map_deinit(&accounts->by_pid);
 }
 
@@ -62,13 +58,15 @@ static void close_account(struct jl_cpu_accounts *accounts, uint32_t pid)
 void jl_cpu_accounts_open(struct jl_cpu_accounts *accounts, uint32_t pid, bool is_newborn)
 {
     struct jl_cpu_account account = {.pid = pid};
-    struct jl_proc_stat stat;
+    struct jl_proc_stat stat = {0};
     if (is_newborn)
         close_account(accounts, pid);
     else if (jl_map_get(&accounts->by_pid, pid) || !read_cpu_clock(pid, &account.own))
         return;
-    else if (jl_read_process_stat(pid, &stat))
-        account.reaped = stat.reaped_cpu_time;
+    else
+        (void)jl_read_process_stat(pid, &stat);
+    account.reaped = stat.reaped_cpu_time;
+    account.earlier_system_time = stat.system_time;
     JL_MUST(jl_map_put(&accounts->by_pid, pid, (uintptr_t)jl_must_copy(&account, sizeof account)));
 }
 
@@ -99,7 +97,8 @@ static void read_account(const struct jl_cpu_accounts *accounts, struct jl_cpu_a
         /* A process that has not run has waited for no child. */
         if (grown.own && jl_read_process_stat(account->pid, &stat)) {
             grown.reaped = advance(&account->reaped, stat.reaped_cpu_time);
-            account->system_time = stat.system_time;
+            account->system_time =
+                stat.system_time - JL_MIN(stat.system_time, account->earlier_system_time);
         }
     }
     account->used += grown.own + grown.reaped;
@@ -126,11 +125,10 @@ static void close_accounts_of_the_gone(struct jl_cpu_accounts *accounts)
     for (size_t i = 0; i < pids.count; i++)
         JL_MUST(jl_map_put(&members, pids.items[i], true));
     pids.count = 0;
-    for (size_t slot = 0; slot < accounts->by_pid.capacity; slot++) {
-        const struct jl_cpu_account *account = account_in(accounts, slot);
-        if (account && is_gone(accounts->target, &members, account->pid))
+    size_t at = 0;
+    for (struct jl_cpu_account *account; (account = jl_map_next_pointer(&accounts->by_pid, &at));)
+        if (is_gone(accounts->target, &members, account->pid))
             JL_PUSH(&pids, account->pid);
-    }
     for (size_t i = 0; i < pids.count; i++)
         close_account(accounts, pids.items[i]);
     jl_map_deinit(&members);
@@ -140,9 +138,9 @@ static void close_accounts_of_the_gone(struct jl_cpu_accounts *accounts)
 static struct growth read_accounts(struct jl_cpu_accounts *accounts)
 {
     struct growth total = {0};
-    for (size_t slot = 0; slot < accounts->by_pid.capacity; slot++)
-        if (account_in(accounts, slot))
-            read_account(accounts, account_in(accounts, slot), &total);
+    size_t at = 0;
+    for (struct jl_cpu_account *account; (account = jl_map_next_pointer(&accounts->by_pid, &at));)
+        read_account(accounts, account, &total);
     return total;
 }
 

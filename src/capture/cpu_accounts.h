@@ -6,13 +6,14 @@
 #define JL_CAPTURE_CPU_ACCOUNTS_H
 
 #include "base/hash.h"
-#include "capture/live.h"
+#include "capture/request.h"
 
 struct jl_cpu_account {
     uint32_t pid;
     uint64_t own, reaped; /* as last read: by its threads, and by the children it has waited for */
     uint64_t used;        /* how much the two have grown; for the caller to clear */
-    uint64_t system_time; /* the part of the two that was spent in the kernel, roughly */
+    /* Roughly the part of the two that was spent in the kernel: before the recording, and in it. */
+    uint64_t earlier_system_time, system_time;
 };
 
 /* Empty when zeroed, but for the target. */

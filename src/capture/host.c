@@ -6,6 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/hash.h"
 #include "capture/registers.h"
 #include "support/clock.h"
 #include "support/thread.h"
@@ -103,4 +105,9 @@ void jl_ask_for_prompt_wakes(void)
     (void)syscall(SYS_sched_setattr, 0, &attr, 0);
     if (!attr.nice) /* else the user has chosen */
         (void)setpriority(PRIO_PROCESS, (id_t)gettid(), RECORDER_NICENESS);
+}
+
+uint64_t jl_jittered(uint64_t period)
+{
+    return period / 2 + jl_hash_word(jl_now()) % JL_MAX(period, UINT64_C(1));
 }

@@ -9,7 +9,7 @@
 /* Fills in the facts that do not depend on the sampler. */
 void jl_describe_host(struct jl_source_facts *facts);
 
-/* Call it as time goes on. */
+/* Measures the time stamp counter against the clock. Each later call is more exact. */
 void jl_refine_tsc_conversion(struct jl_tsc_conversion *tsc);
 
 void jl_raise_descriptor_limit(void);
@@ -23,5 +23,8 @@ bool jl_start_quiet_thread(pthread_t *thread, void *(*run)(void *), void *contex
  * favour it: an equal share among hundreds of busy threads is too little to keep up with them.
  */
 void jl_ask_for_prompt_wakes(void);
+
+/* About the period, but never in step with a program that wakes on a timer. */
+uint64_t jl_jittered(uint64_t period);
 
 #endif

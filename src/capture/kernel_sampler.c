@@ -1,7 +1,7 @@
 /*
  * The samplers that the kernel drives, perf and bpf. Pumping moves records from the kernel's rings
- * to a queue and delivers them. A second thread only does the moving, when a ring fills while the
- * pipeline is busy.
+ * to a queue and delivers them. A second thread, the drainer, only does the moving, when a ring
+ * fills while the sink is busy.
  */
 #include <errno.h>
 #include <poll.h>
@@ -13,23 +13,23 @@
 #include "capture/bpf/copier.h"
 #include "capture/host.h"
 #include "capture/launch.h"
+#include "capture/live_threads.h"
 #include "capture/perf_events.h"
-#include "capture/roster.h"
 #include "capture/samplers.h"
 #include "capture/timer_guard.h"
 #include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
 
-#define SHORTEST_PUMP_PERIOD (20 * JL_MILLISECOND)
-#define LONGEST_PUMP_PERIOD (100 * JL_MILLISECOND)
+#define MIN_PUMP_PERIOD (20 * JL_MILLISECOND)
+#define MAX_PUMP_PERIOD (100 * JL_MILLISECOND)
 #define TRACKING_PAUSE JL_MILLISECOND /* after one wake for tracking events, before the next */
 
 enum {
     CALM_PER_PUMP_PERIOD = 4,
-    RESCUE_PERIOD_MILLISECONDS = 250,
+    DRAIN_PERIOD_MILLISECONDS = 250,
     QUEUE_BYTES_PER_CPU = 32 << 20,
-    MOST_QUEUE_BYTES = 256 << 20,
+    MAX_QUEUE_BYTES = 256 << 20,
 };
 
 struct descriptors {
@@ -40,19 +40,18 @@ struct descriptors {
 struct kernel_sampler {
     struct jl_source source;
     struct jl_target *target;
-    struct jl_roster roster;
+    struct jl_live_threads *threads;
     struct jl_waits *waits; /* or NULL */
-    struct jl_timer_guard timer_guard;
     struct jl_queue_batch batch;
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
     struct descriptors wakers;   /* the ends of the named processes, then the tracking rings */
     size_t end_count;
     uint64_t start_time, next_tracking_wake;
-    uint64_t code_version, news_time;
+    uint64_t code_version, new_code_time;
     bool has_surveyed, has_finished;
 
-    pthread_t rescuer;
-    struct descriptors rescuer_wakers; /* the order to quit, then the rings of samples */
+    pthread_t drainer;
+    struct descriptors drainer_wakers; /* the order to quit, then the rings of samples */
 
     pthread_mutex_t lock; /* for what follows */
     struct jl_perf_events *events;
@@ -83,11 +82,11 @@ static void drain(struct kernel_sampler *sampler)
         jl_copier_drain(sampler->copier, &sampler->queue);
 }
 
-static void *rescue(void *context)
+static void *drain_while_busy(void *context)
 {
     struct kernel_sampler *sampler = context;
-    struct descriptors *wakers = &sampler->rescuer_wakers;
-    while (poll(wakers->items, wakers->count, RESCUE_PERIOD_MILLISECONDS) <= 0 ||
+    struct descriptors *wakers = &sampler->drainer_wakers;
+    while (poll(wakers->items, wakers->count, DRAIN_PERIOD_MILLISECONDS) <= 0 ||
            !wakers->items[0].revents) {
         pthread_mutex_lock(&sampler->lock);
         drain(sampler);
@@ -96,31 +95,31 @@ static void *rescue(void *context)
     return NULL;
 }
 
-static bool start_rescuer(struct kernel_sampler *sampler, struct jl_error *error)
+static bool start_drainer(struct kernel_sampler *sampler, struct jl_error *error)
 {
     int quit = eventfd(0, EFD_CLOEXEC);
     if (quit < 0)
         return JL_FAIL(error, "eventfd: %s", strerror(errno));
-    add_descriptor(&sampler->rescuer_wakers, quit);
-    add_rings(&sampler->rescuer_wakers, sampler->events, JL_STREAM_SAMPLES);
+    add_descriptor(&sampler->drainer_wakers, quit);
+    add_rings(&sampler->drainer_wakers, sampler->events, JL_STREAM_SAMPLES);
     if (sampler->copier)
-        add_descriptor(&sampler->rescuer_wakers, jl_copier_ring(sampler->copier));
-    if (jl_start_quiet_thread(&sampler->rescuer, rescue, sampler, error))
+        add_descriptor(&sampler->drainer_wakers, jl_copier_ring(sampler->copier));
+    if (jl_start_quiet_thread(&sampler->drainer, drain_while_busy, sampler, error))
         return true;
     close(quit);
-    JL_ARRAY_FREE(&sampler->rescuer_wakers);
+    JL_ARRAY_FREE(&sampler->drainer_wakers);
     return false;
 }
 
-static void end_rescuer(struct kernel_sampler *sampler)
+static void end_drainer(struct kernel_sampler *sampler)
 {
-    if (!sampler->rescuer_wakers.count)
+    if (!sampler->drainer_wakers.count)
         return;
-    int quit = sampler->rescuer_wakers.items[0].fd;
+    int quit = sampler->drainer_wakers.items[0].fd;
     (void)eventfd_write(quit, 1);
-    pthread_join(sampler->rescuer, NULL);
+    pthread_join(sampler->drainer, NULL);
     close(quit);
-    JL_ARRAY_FREE(&sampler->rescuer_wakers);
+    JL_ARRAY_FREE(&sampler->drainer_wakers);
 }
 
 static uint64_t origin_key(uint32_t tid, uint32_t stream)
@@ -145,7 +144,7 @@ static bool is_duplicate(struct kernel_sampler *sampler, const struct jl_queued 
         return false;
     if (event->kind == JL_EVENT_EXIT) {
         forget_origins(sampler, event->tid);
-        return !jl_map_get(&sampler->roster.threads, event->tid);
+        return !jl_live_thread(sampler->threads, event->tid);
     }
     uint32_t actor = event->kind == JL_EVENT_FORK ? event->fork.parent_tid : event->tid;
     uint64_t key = origin_key(actor, queued->origin.stream);
@@ -168,7 +167,7 @@ static void deliver_losses(struct kernel_sampler *sampler, const struct jl_event
 {
     struct jl_event event = {.kind = JL_EVENT_LOST, .lost = {count}};
     if (count)
-        jl_roster_deliver(&sampler->roster, sink, &event);
+        jl_live_threads_deliver(sampler->threads, sink, &event);
 }
 
 static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
@@ -177,14 +176,14 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
     if (is_nobody(&queued->event) || is_duplicate(sampler, queued))
         return;
     struct jl_event *event = &queued->event;
+    const struct jl_live_thread *exiting =
+        event->kind == JL_EVENT_EXIT ? jl_live_thread(sampler->threads, event->tid) : NULL;
     if (sampler->copier)
-        jl_copier_follow(sampler->copier, event,
-                         event->kind == JL_EVENT_EXIT &&
-                             jl_map_get(&sampler->roster.processes, event->pid) == 1);
-    if (!sampler->source.facts.samples_cpus)
-        jl_timer_guard_follow(&sampler->timer_guard, &sampler->roster, event);
+        jl_copier_follow(sampler->copier, event, exiting && exiting->process->thread_count == 1);
+    if (exiting && !sampler->source.facts.samples_cpus)
+        jl_guard_creators_timer(sampler->threads, exiting);
     jl_waits_follow(sampler->waits, sink, event);
-    jl_roster_deliver(&sampler->roster, sink, event);
+    jl_live_threads_deliver(sampler->threads, sink, event);
 }
 
 /*
@@ -204,7 +203,7 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     pthread_mutex_unlock(&sampler->lock);
 
     if (!sampler->has_surveyed)
-        jl_roster_survey(&sampler->roster, sink, sampler->target, sampler->start_time);
+        jl_live_threads_survey(sampler->threads, sink, sampler->target, sampler->start_time);
     sampler->has_surveyed = true;
     jl_refine_tsc_conversion(&sampler->source.facts.tsc);
     if (sink->prepare)
@@ -217,16 +216,16 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
         pthread_mutex_unlock(&sampler->lock);
     }
     deliver_losses(sampler, sink, dropped);
-    sampler->roster.time = JL_MAX(sampler->roster.time, time);
+    sampler->threads->time = JL_MAX(sampler->threads->time, time);
     if (tracking_lost)
-        jl_roster_forget(&sampler->roster);
+        jl_live_threads_note_loss(sampler->threads);
 }
 
 static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
 {
     struct kernel_sampler *sampler = context;
     (void)tid;
-    if (time > sampler->roster.time)
+    if (time > sampler->threads->time)
         deliver_until(sampler, sink, jl_now());
 }
 
@@ -255,10 +254,10 @@ static void wait_for_events(struct kernel_sampler *sampler, uint64_t duration)
 static uint64_t pump_period(struct kernel_sampler *sampler, uint64_t now)
 {
     if (sampler->code_version != sampler->source.code_version)
-        sampler->news_time = now;
+        sampler->new_code_time = now;
     sampler->code_version = sampler->source.code_version;
-    uint64_t period = (now - sampler->news_time) / CALM_PER_PUMP_PERIOD;
-    return JL_MIN(JL_MAX(period, SHORTEST_PUMP_PERIOD), LONGEST_PUMP_PERIOD);
+    uint64_t period = (now - sampler->new_code_time) / CALM_PER_PUMP_PERIOD;
+    return JL_MIN(JL_MAX(period, MIN_PUMP_PERIOD), MAX_PUMP_PERIOD);
 }
 
 /* Marks a process as over by a descriptor that poll passes by, and that is not "none". */
@@ -278,7 +277,7 @@ static bool processes_have_ended(struct kernel_sampler *sampler)
         }
         ended += end->fd == ENDED ||
                  (end->fd == NO_DESCRIPTOR && sampler->has_surveyed &&
-                  !jl_map_get(&sampler->roster.processes, (uint32_t)sampler->target->pids[i]));
+                  !jl_live_process(sampler->threads, (uint32_t)sampler->target->pids[i]));
     }
     return ended == sampler->end_count;
 }
@@ -303,7 +302,7 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
         return;
     sampler->has_finished = true;
     jl_perf_events_disable(sampler->events);
-    end_rescuer(sampler);
+    end_drainer(sampler);
     deliver_until(sampler, sink, UINT64_MAX);
     jl_waits_finish(sampler->waits, sink);
     deliver_losses(sampler, sink, jl_perf_events_untold_losses(sampler->events));
@@ -333,7 +332,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
 static void destroy(struct jl_source *source)
 {
     struct kernel_sampler *sampler = (struct kernel_sampler *)source;
-    end_rescuer(sampler);
+    end_drainer(sampler);
     for (size_t i = 0; i < sampler->end_count; i++)
         if (sampler->wakers.items[i].fd >= 0)
             close(sampler->wakers.items[i].fd);
@@ -341,8 +340,6 @@ static void destroy(struct jl_source *source)
     jl_waits_destroy(sampler->waits);
     jl_copier_destroy(sampler->copier);
     jl_queue_deinit(&sampler->queue);
-    jl_timer_guard_deinit(&sampler->timer_guard);
-    jl_roster_deinit(&sampler->roster);
     jl_map_deinit(&sampler->first_origins);
     JL_ARRAY_FREE(&sampler->batch);
     JL_ARRAY_FREE(&sampler->wakers);
@@ -354,7 +351,7 @@ static void note_missing(struct jl_source *source, const struct jl_event *sample
 {
     struct kernel_sampler *sampler = (struct kernel_sampler *)source;
     if (jl_copier_note_missing(sampler->copier, sample, address))
-        sampler->news_time = jl_now();
+        sampler->new_code_time = jl_now();
 }
 
 static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_plan *plan)
@@ -362,8 +359,8 @@ static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_pla
     jl_copier_set_plan(((struct kernel_sampler *)source)->copier, pid, plan);
 }
 
-static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options *options,
-                    struct jl_error *error)
+static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_options *options,
+                           struct jl_error *error)
 {
     struct jl_perf_options wanted = {
         .frequency = options->frequency,
@@ -374,12 +371,12 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
     if (!sampler->events)
         return false;
     sampler->queue.byte_limit =
-        JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MOST_QUEUE_BYTES);
+        JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MAX_QUEUE_BYTES);
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
     if (sampler->tracker)
         add_descriptor(&sampler->wakers, jl_tracker_ring(sampler->tracker));
-    sampler->news_time = sampler->start_time = jl_now();
-    if (!start_rescuer(sampler, error) ||
+    sampler->new_code_time = sampler->start_time = jl_now();
+    if (!start_drainer(sampler, error) ||
         !jl_perf_events_watch(sampler->events, sampler->target, error))
         return false;
     if (sampler->tracker)
@@ -387,7 +384,7 @@ static bool set_out(struct kernel_sampler *sampler, const struct jl_live_options
     jl_perf_events_describe(sampler->events, &sampler->source.facts);
     if (options->with_waits)
         sampler->waits = jl_waits_create((struct jl_waits_host){
-            &sampler->roster, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
+            sampler->threads, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
     return true;
 }
 
@@ -398,8 +395,9 @@ static void watch_for_end(struct kernel_sampler *sampler, pid_t pid)
 }
 
 /* Takes over the copier. */
-static struct jl_source *start(struct jl_target *target, struct jl_copier *copier,
-                               const struct jl_live_options *options, struct jl_error *error)
+static struct jl_source *start(struct jl_target *target, struct jl_live_threads *threads,
+                               struct jl_copier *copier, const struct jl_live_options *options,
+                               struct jl_error *error)
 {
     static const struct jl_source_operations plain = {pump, stop, destroy};
     static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
@@ -407,6 +405,7 @@ static struct jl_source *start(struct jl_target *target, struct jl_copier *copie
     struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
     sampler->source.operations = copier ? &copying : &plain;
     sampler->target = target;
+    sampler->threads = threads;
     sampler->copier = copier;
     sampler->tracker = copier ? jl_copier_tracker(copier) : NULL;
     pthread_mutex_init(&sampler->lock, NULL);
@@ -414,25 +413,24 @@ static struct jl_source *start(struct jl_target *target, struct jl_copier *copie
         watch_for_end(sampler, target->pid);
     for (size_t i = 0; i < target->pid_count; i++)
         watch_for_end(sampler, target->pids[i]);
-    if (set_out(sampler, options, error))
+    if (start_watching(sampler, options, error))
         return &sampler->source;
     destroy(&sampler->source);
     return NULL;
 }
 
-struct jl_source *jl_perf_sampler_start(struct jl_target *target,
+struct jl_source *jl_perf_sampler_start(struct jl_target *target, struct jl_live_threads *threads,
                                         const struct jl_live_options *options,
                                         struct jl_error *error)
 {
-    return start(target, NULL, options, error);
+    return start(target, threads, NULL, options, error);
 }
 
-struct jl_source *jl_bpf_sampler_start(struct jl_target *target,
+struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_threads *threads,
                                        const struct jl_live_options *options,
                                        struct jl_error *error)
 {
-    /* A command's threads inherit their perf events, but each that runs already would need its own.
-     */
+    /* A command's threads inherit perf events, but each running thread would need its own. */
     struct jl_copier_options wanted = {.with_sleepers = options->with_waits,
                                        .tracking =
                                            target->kind == JL_TARGET_PROCESS   ? JL_TRACKING_CHANGES
@@ -443,5 +441,5 @@ struct jl_source *jl_bpf_sampler_start(struct jl_target *target,
         wanted.tracking = JL_TRACKING_TARGETS;
         copier = jl_copier_create(wanted, error);
     }
-    return copier ? start(target, copier, options, error) : NULL;
+    return copier ? start(target, threads, copier, options, error) : NULL;
 }

@@ -6,7 +6,8 @@
 #ifndef JL_CAPTURE_LAUNCH_H
 #define JL_CAPTURE_LAUNCH_H
 
-#include "capture/live.h"
+#include "capture/request.h"
+#include "support/message.h"
 
 struct jl_launch {
     struct jl_target *target;

@@ -28,13 +28,16 @@ static const struct sampler {
 static struct jl_source *start_one(const struct sampler *sampler, struct jl_target *target,
                                    const struct jl_live_options *options, struct jl_error *error)
 {
-    struct jl_source *source = sampler->start(target, options, error);
-    if (!source)
+    struct jl_live_threads *threads = jl_live_threads_create();
+    struct jl_source *source = sampler->start(target, threads, options, error);
+    if (!source) {
+        jl_live_threads_destroy(threads);
         return NULL;
+    }
     source->facts.sampler = sampler->name;
     source->progress = -1;
     jl_describe_host(&source->facts);
-    return jl_audit_wrap(source, target);
+    return jl_audit_wrap(source, threads, target);
 }
 
 /* Tracing is felt by the target, so a running process is traced only on request. */

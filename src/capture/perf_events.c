@@ -16,13 +16,13 @@
 
 enum {
     KIB = 1024,
-    LARGEST_RING = 8 * KIB * KIB,
+    MAX_RING = 8 * KIB * KIB,
     ALL_RINGS = 256 * KIB * KIB,
-    LARGEST_TRACKING_RING = 512 * KIB,
-    LARGEST_STACK_COPY = 65528,
-    SMALLEST_STACK_COPY = 2 * KIB,
+    MAX_TRACKING_RING = 512 * KIB,
+    MAX_STACK_COPY = 65528,
+    MIN_STACK_COPY = 2 * KIB,
     SAMPLES_PER_RING = 16,
-    MOST_ATTACH_PASSES = 64,
+    MAX_ATTACH_PASSES = 64,
 };
 
 static long paranoia(void)
@@ -116,7 +116,7 @@ static void close_rings(struct jl_perf_events *events)
 
 static bool open_rings(struct jl_perf_events *events, size_t size)
 {
-    size_t tracking_size = JL_MIN(size / 8, (size_t)LARGEST_TRACKING_RING);
+    size_t tracking_size = JL_MIN(size / 8, (size_t)MAX_TRACKING_RING);
     tracking_size = JL_MAX(tracking_size, (size_t)getpagesize());
     for (size_t i = 0; i < events->cpus.count; i++) {
         int cpu = (int)events->cpus.items[i];
@@ -133,7 +133,7 @@ static bool open_rings(struct jl_perf_events *events, size_t size)
 /* What may be locked is shared with the user's other recordings, so only trying tells. */
 static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *error)
 {
-    size_t size = LARGEST_RING;
+    size_t size = MAX_RING;
     while (size * events->cpus.count > ALL_RINGS)
         size /= 2;
     for (; !open_rings(events, size); size /= 2) {
@@ -141,14 +141,14 @@ static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *e
         close_rings(events);
         if (cause != EPERM && cause != ENOMEM)
             return JL_FAIL(error, "cannot make a perf ring: %s", strerror(cause));
-        if (size / SAMPLES_PER_RING <= SMALLEST_STACK_COPY || size <= (size_t)getpagesize())
+        if (size / SAMPLES_PER_RING <= MIN_STACK_COPY || size <= (size_t)getpagesize())
             return JL_FAIL(error, "no memory can be locked for a perf ring: raise `ulimit -l`, or "
                                   "end this user's other recordings");
     }
     /* A record takes its full size in the ring however little of the stack there is. */
     if (events->options.program < 0)
         events->streams[JL_STREAM_SAMPLES].attr.sample_stack_user =
-            (uint32_t)JL_MIN(size / SAMPLES_PER_RING, (size_t)LARGEST_STACK_COPY);
+            (uint32_t)JL_MIN(size / SAMPLES_PER_RING, (size_t)MAX_STACK_COPY);
     return true;
 }
 
@@ -285,7 +285,7 @@ static bool watch_processes(struct jl_perf_events *events, const struct jl_targe
     struct jl_map seen = {0};
     bool is_watched = watch_trees(events, target, &seen, error);
     size_t first_listed = seen.count;
-    for (size_t pass = 1, known = 0; is_watched && known < seen.count && pass < MOST_ATTACH_PASSES;
+    for (size_t pass = 1, known = 0; is_watched && known < seen.count && pass < MAX_ATTACH_PASSES;
          pass++) {
         known = seen.count;
         is_watched = watch_trees(events, target, &seen, error);

@@ -6,11 +6,12 @@
 #ifndef JL_CAPTURE_PERF_EVENTS_H
 #define JL_CAPTURE_PERF_EVENTS_H
 
-#include "capture/live.h"
 #include "capture/perf_record.h"
 #include "capture/perf_ring.h"
 #include "capture/procfs.h"
 #include "capture/queue.h"
+#include "capture/request.h"
+#include "capture/source.h"
 
 enum jl_stream_kind {
     JL_STREAM_SAMPLES,
@@ -39,7 +40,7 @@ struct jl_perf_events {
         struct jl_perf_ring *rings; /* one for each of cpus */
         JL_ARRAY(int) descriptors;
     } streams[JL_STREAM_KIND_COUNT];
-    bool samples_cpus; /* not threads */
+    bool samples_cpus;  /* not threads */
     bool may_overlap;   /* a thread may have inherited events and been given its own too */
     bool was_throttled; /* the kernel held the rate down */
     uint64_t lost;      /* as far as the rings have told */

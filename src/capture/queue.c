@@ -5,7 +5,7 @@
 /* Blocks are used again, as fresh pages from malloc would cost more than the copying does. */
 enum {
     BLOCK_SIZE = 1 << 20,
-    MOST_SPARES = 4
+    MAX_SPARES = 4
 };
 
 struct jl_queue_block {
@@ -22,7 +22,7 @@ static size_t padded(size_t size)
 static void retire(struct jl_queue *queue, struct jl_queue_block *block)
 {
     queue->bytes -= block->size;
-    if (queue->spare_count == MOST_SPARES || block->size != BLOCK_SIZE) {
+    if (queue->spare_count == MAX_SPARES || block->size != BLOCK_SIZE) {
         free(block);
         return;
     }

@@ -1,5 +1,5 @@
 /*
- * Holds events between the kernel's rings and the pipeline, which may stall for a while, and puts
+ * Holds events between the kernel's rings and the sink, which may stall for a while, and puts
  * them in time order. Its memory is bounded: what does not fit is counted as lost. It has no lock
  * of its own.
  */

@@ -2,13 +2,16 @@
 #ifndef JL_CAPTURE_SAMPLERS_H
 #define JL_CAPTURE_SAMPLERS_H
 
-#include "capture/live.h"
+#include "capture/live_threads.h"
+#include "capture/source.h"
 
 /*
  * Each sets out to watch a target, or returns NULL and leaves it as it was. A command is being held
- * before its exec. They fill in those facts that differ between samplers.
+ * before its exec. Each borrows the empty table of threads, and fills in the facts that differ
+ * between samplers.
  */
 typedef struct jl_source *jl_sampler_start(struct jl_target *target,
+                                           struct jl_live_threads *threads,
                                            const struct jl_live_options *options,
                                            struct jl_error *error);
 

@@ -1,6 +1,5 @@
 #include "capture/shortfall.h"
 
-#include "capture/thread_probe.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -13,18 +12,15 @@ enum {
 static const char in_kernel[] = "in the kernel", short_threads[] = "short threads",
                   lost[] = "lost or held back";
 
-struct thread {
-    uint32_t pid;
+struct jl_thread_coverage {
     uint64_t covered; /* its CPU time from before the recording, in samples, or given to it here */
 };
 
-struct process {
-    uint32_t thread_count;
+struct jl_process_coverage {
     uint32_t ended_count; /* its threads and children that have ended in this stretch */
     uint64_t sampled;     /* in this stretch, with those children's */
-    uint32_t parent;
-    bool has_had_others; /* any thread but its first, or any child */
-    uint64_t explained;  /* while claims are made: by those of its threads */
+    bool has_had_others;  /* any thread but its first, or any child */
+    uint64_t explained;   /* while claims are made: by those of its threads */
     uint64_t put_in_kernel;
 };
 
@@ -35,45 +31,34 @@ struct claim {
     double time;
 };
 
-struct piece {
+/* A part of a claim, placed in time. */
+struct portion {
     uint64_t time;
     uint32_t count;
     const struct claim *claim;
 };
 
 struct jl_shortfall {
+    struct jl_live_threads *threads;
     struct jl_cpu_accounts *accounts;
     const struct jl_source_facts *facts;
-    struct jl_map threads, processes;
+    struct jl_process_coverage command; /* its last reading comes after it has left the table */
     JL_ARRAY(struct claim) claims;
-    JL_ARRAY(struct piece) pieces;
+    JL_ARRAY(struct portion) portions;
 };
 
-static void *value_in(const struct jl_map *map, size_t slot)
-{
-    return (void *)(uintptr_t)map->slots[slot].value;
-}
-
-static void free_values(struct jl_map *map)
-{
-    for (size_t slot = 0; slot < map->capacity; slot++)
-        free(value_in(map, slot));
-    jl_map_deinit(map);
-}
-
-struct jl_shortfall *jl_shortfall_create(struct jl_cpu_accounts *accounts,
+struct jl_shortfall *jl_shortfall_create(struct jl_live_threads *threads,
+                                         struct jl_cpu_accounts *accounts,
                                          const struct jl_source_facts *facts)
 {
-    struct jl_shortfall shortfall = {accounts, facts};
+    struct jl_shortfall shortfall = {threads, accounts, facts};
     return jl_must_copy(&shortfall, sizeof shortfall);
 }
 
 void jl_shortfall_destroy(struct jl_shortfall *shortfall)
 {
-    free_values(&shortfall->threads);
-    free_values(&shortfall->processes);
     JL_ARRAY_FREE(&shortfall->claims);
-    JL_ARRAY_FREE(&shortfall->pieces);
+    JL_ARRAY_FREE(&shortfall->portions);
     free(shortfall);
 }
 
@@ -88,58 +73,63 @@ static bool read_running_time(uint32_t pid, uint32_t tid, uint64_t *running)
     return was_read;
 }
 
-static struct process *add_thread(struct jl_shortfall *shortfall, uint32_t pid, uint32_t tid,
-                                  bool is_newborn)
-{
-    struct process *process = jl_map_get_pointer(&shortfall->processes, pid);
-    if (!process) {
-        process = jl_must_alloc(1, sizeof *process);
-        JL_MUST(jl_map_put(&shortfall->processes, pid, (uintptr_t)process));
-    }
-    if (jl_map_get(&shortfall->threads, tid))
-        return process;
-    struct thread thread = {.pid = pid};
-    if (!is_newborn)
-        (void)read_running_time(pid, tid, &thread.covered);
-    JL_MUST(jl_map_put(&shortfall->threads, tid, (uintptr_t)jl_must_copy(&thread, sizeof thread)));
-    process->thread_count++;
-    process->has_had_others |= tid != pid;
-    return process;
-}
-
 static bool is_command(const struct jl_shortfall *shortfall, uint32_t pid)
 {
     const struct jl_target *target = shortfall->accounts->target;
     return target->kind == JL_TARGET_COMMAND && pid == (uint32_t)target->pid;
 }
 
-static void remove_thread(struct jl_shortfall *shortfall, uint32_t tid)
+/* NULL for a process that is not known. */
+static struct jl_process_coverage *process_coverage(struct jl_shortfall *shortfall, uint32_t pid)
 {
-    struct thread *thread = jl_map_get_pointer(&shortfall->threads, tid);
+    if (is_command(shortfall, pid))
+        return &shortfall->command;
+    struct jl_live_process *process = jl_live_process(shortfall->threads, pid);
+    if (process && !process->coverage)
+        process->coverage = jl_must_alloc(1, sizeof *process->coverage);
+    return process ? process->coverage : NULL;
+}
+
+static struct jl_thread_coverage *thread_coverage(const struct jl_shortfall *shortfall,
+                                                  uint32_t tid)
+{
+    const struct jl_live_thread *thread = jl_live_thread(shortfall->threads, tid);
+    return thread ? thread->coverage : NULL;
+}
+
+static void add_thread(struct jl_shortfall *shortfall, const struct jl_event *event)
+{
+    struct jl_live_thread *thread = jl_live_thread(shortfall->threads, event->tid);
+    if (!thread || thread->coverage)
+        return;
+    uint32_t pid = thread->process->pid;
+    thread->coverage = jl_must_alloc(1, sizeof *thread->coverage);
+    if (!thread->start_time)
+        (void)read_running_time(pid, thread->tid, &thread->coverage->covered);
+    process_coverage(shortfall, pid)->has_had_others |= thread->tid != pid;
+}
+
+/* The time of a process that ends goes to its parent. */
+static void end_thread(struct jl_shortfall *shortfall, uint32_t tid)
+{
+    const struct jl_live_thread *thread = jl_live_thread(shortfall->threads, tid);
     if (!thread)
         return;
-    uint32_t pid = thread->pid;
-    struct process *process = jl_map_get_pointer(&shortfall->processes, pid);
-    jl_map_remove(&shortfall->threads, tid);
-    free(thread);
-    process->ended_count++;
-    /* The command's last reading comes after its end. Another's time goes to its parent. */
-    if (--process->thread_count || is_command(shortfall, pid))
+    const struct jl_live_process *process = thread->process;
+    struct jl_process_coverage *own = process_coverage(shortfall, process->pid);
+    struct jl_process_coverage *parent = process_coverage(shortfall, process->parent);
+    own->ended_count++;
+    if (process->thread_count > 1 || !parent)
         return;
-    struct process *parent = jl_map_get_pointer(&shortfall->processes, process->parent);
-    if (parent) {
-        parent->ended_count += process->ended_count;
-        parent->sampled += process->sampled;
-        parent->has_had_others = true;
-    }
-    jl_map_remove(&shortfall->processes, pid);
-    free(process);
+    parent->ended_count += own->ended_count;
+    parent->sampled += own->sampled;
+    parent->has_had_others = true;
 }
 
 static void add_sample(struct jl_shortfall *shortfall, const struct jl_event *event)
 {
-    struct thread *thread = jl_map_get_pointer(&shortfall->threads, event->tid);
-    struct process *process = jl_map_get_pointer(&shortfall->processes, event->pid);
+    struct jl_thread_coverage *thread = thread_coverage(shortfall, event->tid);
+    struct jl_process_coverage *process = process_coverage(shortfall, event->pid);
     if (thread)
         thread->covered += event->sample.weight;
     if (process)
@@ -148,37 +138,33 @@ static void add_sample(struct jl_shortfall *shortfall, const struct jl_event *ev
 
 void jl_shortfall_follow(struct jl_shortfall *shortfall, const struct jl_event *event)
 {
-    if (event->kind == JL_EVENT_SAMPLE && !event->sample.is_waiting) {
+    if (event->kind == JL_EVENT_SAMPLE && !event->sample.is_waiting)
         add_sample(shortfall, event);
-    } else if (event->kind == JL_EVENT_FORK) {
-        struct process *process = add_thread(shortfall, event->pid, event->tid, !event->is_existing);
-        if (event->pid != event->fork.parent_pid)
-            process->parent = event->fork.parent_pid;
-    } else if (event->kind == JL_EVENT_NAME) {
-        add_thread(shortfall, event->pid, event->tid, !event->is_existing);
-    } else if (event->kind == JL_EVENT_EXIT) {
-        remove_thread(shortfall, event->tid);
-    }
+    else if (event->kind == JL_EVENT_FORK || event->kind == JL_EVENT_NAME)
+        add_thread(shortfall, event);
+    else if (event->kind == JL_EVENT_EXIT)
+        end_thread(shortfall, event->tid);
 }
 
 static double claim_for_threads(struct jl_shortfall *shortfall, const char *reason)
 {
     double total = 0;
-    for (size_t slot = 0; slot < shortfall->threads.capacity; slot++) {
-        const struct thread *thread = value_in(&shortfall->threads, slot);
-        uint32_t tid = (uint32_t)shortfall->threads.slots[slot].key;
+    size_t at = 0;
+    for (const struct jl_live_thread *thread;
+         (thread = jl_live_threads_next(shortfall->threads, &at));) {
+        uint32_t pid = thread->process->pid;
         const struct jl_cpu_account *account =
-            thread ? jl_map_get_pointer(&shortfall->accounts->by_pid, thread->pid) : NULL;
+            jl_map_get_pointer(&shortfall->accounts->by_pid, pid);
         uint64_t running;
         /* Less than an interval is only the way to the thread's next sample. */
-        if (!account || !account->used || !read_running_time(thread->pid, tid, &running) ||
-            running < thread->covered + shortfall->facts->interval)
+        if (!thread->coverage || !account || !account->used ||
+            !read_running_time(pid, thread->tid, &running) ||
+            running < thread->coverage->covered + shortfall->facts->interval)
             continue;
-        struct process *process = jl_map_get_pointer(&shortfall->processes, thread->pid);
-        process->explained += running - thread->covered;
-        total += (double)(running - thread->covered);
-        JL_PUSH(&shortfall->claims,
-                (struct claim){thread->pid, tid, reason, (double)(running - thread->covered)});
+        uint64_t uncovered = running - thread->coverage->covered;
+        process_coverage(shortfall, pid)->explained += uncovered;
+        total += (double)uncovered;
+        JL_PUSH(&shortfall->claims, (struct claim){pid, thread->tid, reason, (double)uncovered});
     }
     return total;
 }
@@ -187,12 +173,12 @@ static double claim_for_threads(struct jl_shortfall *shortfall, const char *reas
 static double claim_for_processes(struct jl_shortfall *shortfall, const char *reason)
 {
     double total = 0;
-    for (size_t slot = 0; slot < shortfall->processes.capacity; slot++) {
-        const struct process *process = value_in(&shortfall->processes, slot);
-        uint32_t pid = (uint32_t)shortfall->processes.slots[slot].key;
-        const struct jl_cpu_account *account =
-            process ? jl_map_get_pointer(&shortfall->accounts->by_pid, pid) : NULL;
-        if (!account || account->used <= process->sampled + process->explained)
+    size_t at = 0;
+    for (const struct jl_cpu_account *account;
+         (account = jl_map_next_pointer(&shortfall->accounts->by_pid, &at));) {
+        uint32_t pid = account->pid;
+        const struct jl_process_coverage *process = process_coverage(shortfall, pid);
+        if (!process || account->used <= process->sampled + process->explained)
             continue;
         uint64_t rest = account->used - process->sampled - process->explained;
         uint64_t brief = process->has_had_others && !shortfall->facts->samples_cpus
@@ -230,8 +216,8 @@ static void make_claims(struct jl_shortfall *shortfall, double missing, const ch
 /* The kernel tells system time from user time only by its ticks, so it bounds the claim loosely. */
 static void grant(struct jl_shortfall *shortfall, struct claim *claim, uint64_t time)
 {
-    struct thread *thread = jl_map_get_pointer(&shortfall->threads, claim->tid);
-    struct process *process = jl_map_get_pointer(&shortfall->processes, claim->pid);
+    struct jl_thread_coverage *thread = thread_coverage(shortfall, claim->tid);
+    struct jl_process_coverage *process = process_coverage(shortfall, claim->pid);
     const struct jl_cpu_account *account =
         jl_map_get_pointer(&shortfall->accounts->by_pid, claim->pid);
     if (thread)
@@ -251,13 +237,13 @@ static void spread(struct jl_shortfall *shortfall, const struct claim *claim, ui
     for (uint64_t i = 0; i < count; i++) {
         uint64_t time = stretch.start + (stretch.end - stretch.start) / (2 * count) * (2 * i + 1);
         uint64_t share = intervals * (i + 1) / count - intervals * i / count;
-        JL_PUSH(&shortfall->pieces, (struct piece){time, (uint32_t)share, claim});
+        JL_PUSH(&shortfall->portions, (struct portion){time, (uint32_t)share, claim});
     }
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct piece *a = left, *b = right;
+    const struct portion *a = left, *b = right;
     return (a->time > b->time) - (a->time < b->time);
 }
 
@@ -268,7 +254,7 @@ uint64_t jl_shortfall_deliver(struct jl_shortfall *shortfall, struct jl_unsample
     double claimed = 0;
     make_claims(shortfall, (double)stretch.missing,
                 shortfall->facts->lacks_kernel && !stretch.has_losses ? in_kernel : lost);
-    shortfall->pieces.count = 0;
+    shortfall->portions.count = 0;
     for (size_t i = 0; i < shortfall->claims.count; i++) {
         struct claim *claim = &shortfall->claims.items[i];
         claimed += claim->time;
@@ -277,29 +263,35 @@ uint64_t jl_shortfall_deliver(struct jl_shortfall *shortfall, struct jl_unsample
         grant(shortfall, claim, intervals * interval);
         spread(shortfall, claim, intervals, stretch);
     }
-    if (shortfall->pieces.count)
-        qsort(shortfall->pieces.items, shortfall->pieces.count, sizeof(struct piece), compare_times);
-    for (size_t i = 0; i < shortfall->pieces.count; i++) {
-        const struct piece *piece = &shortfall->pieces.items[i];
-        struct jl_event event = {JL_EVENT_UNSAMPLED, piece->claim->pid, piece->claim->tid,
-                                 piece->time, .unsampled = {piece->count, piece->claim->reason}};
+    if (shortfall->portions.count)
+        qsort(shortfall->portions.items, shortfall->portions.count, sizeof(struct portion),
+              compare_times);
+    for (size_t i = 0; i < shortfall->portions.count; i++) {
+        const struct portion *portion = &shortfall->portions.items[i];
+        struct jl_event event = {JL_EVENT_UNSAMPLED, portion->claim->pid, portion->claim->tid,
+                                 portion->time,
+                                 .unsampled = {portion->count, portion->claim->reason}};
         sink->deliver(sink->context, &event);
     }
     jl_shortfall_end_stretch(shortfall);
     return granted * interval;
 }
 
+static void clear_stretch(struct jl_process_coverage *process)
+{
+    if (process)
+        process->sampled = process->explained = process->ended_count = 0;
+}
+
 void jl_shortfall_end_stretch(struct jl_shortfall *shortfall)
 {
-    for (size_t slot = 0; slot < shortfall->processes.capacity; slot++) {
-        struct process *process = value_in(&shortfall->processes, slot);
-        if (process)
-            process->sampled = process->explained = process->ended_count = 0;
-    }
-    const struct jl_map *accounts = &shortfall->accounts->by_pid;
-    for (size_t slot = 0; slot < accounts->capacity; slot++) {
-        struct jl_cpu_account *account = value_in(accounts, slot);
-        if (account)
-            account->used = 0;
-    }
+    clear_stretch(&shortfall->command);
+    size_t at = 0;
+    for (const struct jl_live_process *process;
+         (process = jl_map_next_pointer(&shortfall->threads->processes, &at));)
+        clear_stretch(process->coverage);
+    at = 0;
+    for (struct jl_cpu_account *account;
+         (account = jl_map_next_pointer(&shortfall->accounts->by_pid, &at));)
+        account->used = 0;
 }

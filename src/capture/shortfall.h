@@ -3,6 +3,8 @@
 #define JL_CAPTURE_SHORTFALL_H
 
 #include "capture/cpu_accounts.h"
+#include "capture/live_threads.h"
+#include "capture/source.h"
 
 struct jl_shortfall;
 
@@ -12,8 +14,9 @@ struct jl_unsampled_stretch {
     bool has_losses;  /* samples were taken and never seen */
 };
 
-/* Borrows both. */
-struct jl_shortfall *jl_shortfall_create(struct jl_cpu_accounts *accounts,
+/* Borrows all three. */
+struct jl_shortfall *jl_shortfall_create(struct jl_live_threads *threads,
+                                         struct jl_cpu_accounts *accounts,
                                          const struct jl_source_facts *facts);
 void jl_shortfall_destroy(struct jl_shortfall *shortfall);
 

@@ -5,8 +5,8 @@
 #include "support/remote_memory.h"
 
 enum {
-    LEAST_AT_ONCE = 8 << 10,
-    LEAST_AT_ONCE_ASLEEP = 32 << 10 /* there may be no second chance */
+    MIN_STACK_READ = 8 << 10,
+    MIN_STACK_READ_ASLEEP = 32 << 10 /* there may be no second chance */
 };
 
 static bool has_stood_still(const struct jl_thread_memory *memory)
@@ -54,7 +54,8 @@ bool jl_thread_memory_open(struct jl_thread_memory *memory, const struct jl_thre
 {
     const struct jl_capture_cpu *host = jl_capture_host();
     uint64_t start = sample->registers.value[host->cpu->sp] - host->red_zone;
-    size_t size = JL_MAX(stack_needed, (size_t)(asleep_at ? LEAST_AT_ONCE_ASLEEP : LEAST_AT_ONCE));
+    size_t size =
+        JL_MAX(stack_needed, (size_t)(asleep_at ? MIN_STACK_READ_ASLEEP : MIN_STACK_READ));
     size = jl_remote_read(probe->tid, start, memory->stack_bytes,
                           JL_MIN(size, sizeof memory->stack_bytes));
     memory->probe = probe;

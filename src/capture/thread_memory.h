@@ -10,7 +10,7 @@
 enum {
     JL_THREAD_PAGE = 4096,
     JL_THREAD_CACHED_PAGES = 32,
-    JL_THREAD_MOST_AT_ONCE = 128 << 10
+    JL_THREAD_MAX_STACK_READ = 128 << 10
 };
 
 /* Large, so keep one and use it again. */
@@ -21,7 +21,7 @@ struct jl_thread_memory {
     size_t stack_needed; /* how much of the stack the walk has asked for, as far as is known */
     uint64_t page_addresses[JL_THREAD_CACHED_PAGES];
     unsigned char pages[JL_THREAD_CACHED_PAGES][JL_THREAD_PAGE];
-    unsigned char stack_bytes[JL_THREAD_MOST_AT_ONCE];
+    unsigned char stack_bytes[JL_THREAD_MAX_STACK_READ];
 };
 
 /*

@@ -8,16 +8,10 @@
 #ifndef JL_CAPTURE_TIMER_GUARD_H
 #define JL_CAPTURE_TIMER_GUARD_H
 
-#include "capture/roster.h"
+#include "capture/live_threads.h"
 
-/* Empty when zeroed. */
-struct jl_timer_guard {
-    struct jl_map creators;    /* by tid */
-    struct jl_map descriptors; /* plus one, by the tid of a creator */
-};
-
-void jl_timer_guard_follow(struct jl_timer_guard *guard, const struct jl_roster *roster,
-                           const struct jl_event *event);
-void jl_timer_guard_deinit(struct jl_timer_guard *guard);
+/* Call it as a thread exits. */
+void jl_guard_creators_timer(const struct jl_live_threads *threads,
+                             const struct jl_live_thread *child);
 
 #endif

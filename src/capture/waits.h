@@ -8,14 +8,14 @@
 #ifndef JL_CAPTURE_WAITS_H
 #define JL_CAPTURE_WAITS_H
 
-#include "capture/roster.h"
+#include "capture/live_threads.h"
 
 struct jl_copier;
 struct jl_waits;
 
-/* What it needs of its sampler. */
+/* What the watcher of waits needs of its sampler. */
 struct jl_waits_host {
-    struct jl_roster *roster; /* its threads are the ones watched */
+    struct jl_live_threads *threads;
     struct jl_copier *copier; /* adds registers and kernel frames; may be NULL */
     uint64_t interval;
     void *context;
@@ -40,8 +40,5 @@ void jl_waits_follow(struct jl_waits *waits, const struct jl_event_sink *sink,
 void jl_waits_excuse(struct jl_waits *waits, uint32_t tid, uint64_t duration);
 
 void jl_waits_finish(struct jl_waits *waits, const struct jl_event_sink *sink);
-
-/* About the period, but never in step with a program that wakes on a timer. */
-uint64_t jl_jittered(uint64_t period);
 
 #endif

@@ -12,7 +12,7 @@
 #include "support/must.h"
 
 enum {
-    LARGEST_READ = 64 * 1024
+    MAX_READ = 64 * 1024
 };
 
 /* Files are loaded, read and freed by one thread, so a fault never finds this half changed. */
@@ -64,7 +64,7 @@ const char *jl_file_bytes_load(int fd, struct jl_file_bytes *file)
     if (!S_ISREG(status.st_mode))
         return "not a regular file";
     size_t size = (size_t)status.st_size;
-    if (size > LARGEST_READ) {
+    if (size > MAX_READ) {
         void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
         if (bytes == MAP_FAILED)
             return strerror(errno);

@@ -19,9 +19,9 @@ enum {
     WORD = 8,
     PAGE = 4096,
     RANGES = 64,
-    MOST_PAGES = 512,
+    MAX_PAGES = 512,
     HOME_SPAN = JL_BPF_COPY_BYTES, /* a stack pointer this near the base is on that stack */
-    LEAST_HOME_BYTES = 16 << 10,
+    MIN_HOME_BYTES = 16 << 10,
     BELOW_SAVED_POINTER = 256,
     WORDS_PER_SCAN = 16,
     CONTINUE = 0,
@@ -176,7 +176,7 @@ static long copy_page(__u32 turn, struct work *work)
 VERIFIED_ONCE int copy_wanted_ranges(__u32 cpu)
 {
     struct work work = {bpf_map_lookup_elem(&scratches, &cpu)};
-    return work.scratch ? bpf_loop(MOST_PAGES, copy_page, &work, 0) : 0;
+    return work.scratch ? bpf_loop(MAX_PAGES, copy_page, &work, 0) : 0;
 }
 
 static __always_inline void note_home_pointers(struct scratch *scratch, const __u64 *words)
@@ -216,7 +216,7 @@ static __always_inline void want_home_stack(struct work *work)
 {
     struct scratch *scratch = work->scratch;
     __u64 base = scratch->values[JL_PLAN_STACK_BASE];
-    scratch->lowest_home_pointer = base - LEAST_HOME_BYTES;
+    scratch->lowest_home_pointer = base - MIN_HOME_BYTES;
     bpf_loop(2, scan_registers, work, 0);
     bpf_loop(JL_BPF_USUAL_REACH / WORD / WORDS_PER_SCAN, scan_copied_words, work, 0);
     want(scratch, (scratch->lowest_home_pointer - BELOW_SAVED_POINTER) & -WORD, base);

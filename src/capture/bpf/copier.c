@@ -19,8 +19,8 @@
 extern const struct jl_bpf_bytes jl_copier_object;
 
 enum {
-    SMALLEST_RING = 8 << 20,
-    LARGEST_RING = 128 << 20,
+    MIN_RING = 8 << 20,
+    MAX_RING = 128 << 20,
     RING_BYTES_PER_CPU = 2 << 20,
 };
 
@@ -74,8 +74,8 @@ static uint32_t size_maps(struct jl_copier *copier)
 {
     struct jl_ids cpus = {0};
     jl_list_online_cpus(&cpus);
-    uint32_t ring_size = SMALLEST_RING;
-    while (ring_size < LARGEST_RING && ring_size < cpus.count * RING_BYTES_PER_CPU)
+    uint32_t ring_size = MIN_RING;
+    while (ring_size < MAX_RING && ring_size < cpus.count * RING_BYTES_PER_CPU)
         ring_size *= 2;
     bpf_map__set_max_entries(map_named(copier, "samples"), ring_size);
     bpf_map__set_max_entries(map_named(copier, "scratches"), cpus.items[cpus.count - 1] + 1);

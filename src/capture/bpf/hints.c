@@ -7,9 +7,9 @@ enum {
     LOWEST_ADDRESS = 64 << 10,
     WINDOW_BELOW = 2 << 10,
     WINDOW_ABOVE = 8 << 10,
-    LARGEST_WINDOW = 128 << 10,
-    LARGEST_REACH = JL_BPF_COPY_BYTES / 4 * 3,
-    LARGEST_FRAME = 512, /* between a saved stack pointer and the first word that is read there */
+    MAX_WINDOW = 128 << 10,
+    MAX_REACH = JL_BPF_COPY_BYTES / 4 * 3,
+    MAX_FRAME = 512, /* between a saved stack pointer and the first word that is read there */
 };
 
 /* The newest comes first, and the oldest falls off the end. */
@@ -21,9 +21,9 @@ static void put_first(struct jl_bpf_hints *hints, size_t from, struct jl_bpf_win
 
 static bool extend_reach(struct jl_bpf_hints *hints, uint64_t distance)
 {
-    if (distance < hints->reach || hints->reach == LARGEST_REACH)
+    if (distance < hints->reach || hints->reach == MAX_REACH)
         return false;
-    hints->reach = JL_MIN(2 * distance, (uint64_t)LARGEST_REACH) & -(uint64_t)WORD;
+    hints->reach = JL_MIN(2 * distance, (uint64_t)MAX_REACH) & -(uint64_t)WORD;
     return true;
 }
 
@@ -40,7 +40,7 @@ static bool cover(struct jl_bpf_hints *hints, uint64_t missing)
             return false; /* this sample is older than the window, or the page is absent */
         uint64_t low = JL_MIN(start, old->address);
         uint64_t high = missing < old_end ? old_end : end + old->size;
-        if (high - low <= LARGEST_WINDOW) {
+        if (high - low <= MAX_WINDOW) {
             start = low;
             end = high;
             break;
@@ -59,7 +59,7 @@ static uint64_t find_slot(const struct jl_memory *memory, uint64_t missing)
     for (size_t at = stack->size / WORD; at-- > 0;) {
         uint64_t word;
         memcpy(&word, stack->bytes + at * WORD, WORD);
-        if (missing - word < LARGEST_FRAME)
+        if (missing - word < MAX_FRAME)
             return stack->address + at * WORD;
     }
     return 0;

@@ -132,7 +132,7 @@ uint64_t jl_tracker_token(const struct jl_tracker *tracker)
     return tracker->state->token;
 }
 
-/* Returns whether it is new. */
+/* Returns whether the target is new. */
 static bool add_target(struct jl_tracker *tracker, uint32_t pid)
 {
     uint64_t bit = UINT64_C(1) << pid % 64;

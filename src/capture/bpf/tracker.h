@@ -6,8 +6,8 @@
 #define JL_CAPTURE_BPF_TRACKER_H
 
 #include "capture/bpf/protocol.h"
-#include "capture/live.h"
 #include "capture/queue.h"
+#include "capture/request.h"
 #include "support/bpf_object.h"
 
 struct jl_tracker;
@@ -15,8 +15,7 @@ struct jl_tracker;
 enum jl_tracking {
     JL_TRACKING_NONE,
     JL_TRACKING_TARGETS, /* which tasks are targets; perf events report what those do */
-    JL_TRACKING_CHANGES, /* also their forks, names, mappings and exits; not every kernel allows it
-                          */
+    JL_TRACKING_CHANGES, /* also their forks, names, mappings and exits, if the kernel allows */
 };
 
 /* Call it before the object is loaded. */
@@ -27,7 +26,7 @@ struct jl_tracker *jl_tracker_create(struct bpf_object *object, struct jl_bpf_st
                                      enum jl_tracking tracking, struct jl_error *error);
 void jl_tracker_destroy(struct jl_tracker *tracker); /* accepts NULL */
 
-/* 0 unless it reports changes. The sampling events must then have it in config1, and set mmap. */
+/* Not 0 if changes are tracked. The sampling events must then have it in config1, and set mmap. */
 uint64_t jl_tracker_token(const struct jl_tracker *tracker);
 
 /* A command is followed from its exec, running processes and their descendants at once. */

@@ -5,41 +5,22 @@
 #ifndef JL_CAPTURE_PTRACE_MAPPINGS_H
 #define JL_CAPTURE_PTRACE_MAPPINGS_H
 
-#include "capture/roster.h"
+#include "capture/live_threads.h"
 
-struct jl_code_ranges {
-    struct jl_code_range {
-        uint64_t start, end;
-        uint64_t identity; /* a hash of what is mapped there */
-    } * items;
-    size_t count, capacity;
-};
-
-/* Empty when zeroed. */
-struct jl_mapping_watch {
-    struct jl_code_ranges ranges; /* in address order */
-    uint64_t sizes;               /* a hash of the process's totals of mapped memory */
-    uint64_t faults;              /* its page faults so far */
-    uint64_t read_at, cost;
-    uint64_t rest_end; /* until then, signs of a change are not looked for */
-};
-
-struct jl_mapping_look {
-    struct jl_roster *roster;
+/* The thread through which a process's mappings are read, and where their events go. */
+struct jl_mapping_reader {
+    struct jl_live_threads *threads;
     const struct jl_event_sink *sink;
-    uint32_t pid, tid;
+    const struct jl_live_thread *thread;
 };
 
-void jl_mapping_watch_read(struct jl_mapping_watch *watch, const struct jl_mapping_look *look);
+void jl_mapping_watch_read(const struct jl_mapping_reader *reader);
 /* Reads them if the process's totals of memory have changed. */
-void jl_mapping_watch_check_sizes(struct jl_mapping_watch *watch,
-                                  const struct jl_mapping_look *look);
+void jl_mapping_watch_check_sizes(const struct jl_mapping_reader *reader);
 /* Before a sample at that pc. It keeps the cost down for a process that maps all the time. */
-void jl_mapping_watch_check(struct jl_mapping_watch *watch, const struct jl_mapping_look *look,
-                            uint64_t pc);
+void jl_mapping_watch_check(const struct jl_mapping_reader *reader, uint64_t pc);
 
-void jl_mapping_watch_inherit(struct jl_mapping_watch *child,
-                              const struct jl_mapping_watch *parent);
-void jl_mapping_watch_deinit(struct jl_mapping_watch *watch); /* leaves it empty */
+void jl_mapping_watch_inherit(struct jl_live_process *child, struct jl_live_process *parent);
+void jl_mapping_watch_forget(struct jl_live_process *process);
 
 #endif

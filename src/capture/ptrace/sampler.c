@@ -21,7 +21,7 @@
 #include "support/must.h"
 
 #define PUMP_PERIOD (20 * JL_MILLISECOND)
-#define LONGEST_FINISH (2 * JL_SECOND)
+#define MAX_FINISH (2 * JL_SECOND)
 
 struct ptrace_sampler {
     struct jl_source source;
@@ -45,8 +45,7 @@ static bool receive(struct ptrace_sampler *sampler, struct jl_trace_report *repo
     if (ppoll(&(struct pollfd){sampler->tracer.channel, POLLIN}, 1, &timeout, NULL) <= 0)
         return false;
     ssize_t size = recv(sampler->tracer.channel, report, sizeof *report, MSG_DONTWAIT);
-    /* An error tells only that the tracer left orders unread: its last reports are still to come.
-     */
+    /* An error tells only that the tracer left orders unread: its last reports will still come. */
     if (size == 0)
         jl_companion_join(&sampler->tracer);
     return size == sizeof *report;
@@ -64,17 +63,17 @@ static void deliver_loss(struct ptrace_sampler *sampler, uint64_t count)
     jl_tracees_deliver(&sampler->tracees, &(struct jl_event){JL_EVENT_LOST, .lost = {count}});
 }
 
-static void deliver_sample(struct ptrace_sampler *sampler, struct jl_tracee *tracee,
+static void deliver_sample(struct ptrace_sampler *sampler, struct jl_live_thread *tracee,
                            const struct jl_trace_report *report)
 {
     struct jl_event event = {JL_EVENT_SAMPLE, report->pid, report->tid};
     event.sample.weight = sampler->source.facts.interval;
     event.sample.registers = jl_registers_from_kernel(&report->sample.registers);
-    struct jl_mapping_look look = jl_tracees_mapping_look(&sampler->tracees, tracee);
-    jl_mapping_watch_check(&tracee->process->mappings, &look, event.sample.registers.pc.address);
+    struct jl_mapping_reader reader = {sampler->tracees.threads, sampler->tracees.sink, tracee};
+    jl_mapping_watch_check(&reader, event.sample.registers.pc.address);
     /* If we are stopped meanwhile the thread is let go, and its stack is then another. */
-    if (!jl_thread_memory_open(&sampler->memory, &tracee->probe, &report->sample.times,
-                               tracee->stack_needed, &event.sample)) {
+    if (!jl_thread_memory_open(&sampler->memory, jl_live_thread_probe(tracee),
+                               &report->sample.times, tracee->stack_needed, &event.sample)) {
         deliver_loss(sampler, report->sample.count);
         return;
     }
@@ -91,16 +90,16 @@ static bool has_target_ended(struct ptrace_sampler *sampler)
     if (target->kind == JL_TARGET_COMMAND)
         return jl_target_command_has_ended(target);
     for (size_t i = 0; i < target->pid_count; i++)
-        if (jl_map_get(&sampler->tracees.processes, (uint32_t)target->pids[i]))
+        if (jl_tracees_include_process(&sampler->tracees, (uint32_t)target->pids[i]))
             return false;
     return true;
 }
 
-static void handle_death(struct ptrace_sampler *sampler, struct jl_tracee *tracee, pid_t tid)
+static void handle_death(struct ptrace_sampler *sampler, struct jl_live_thread *tracee, pid_t tid)
 {
     const struct jl_target *target = sampler->target;
     if (tracee)
-        jl_tracees_remove(&sampler->tracees, tracee);
+        jl_tracees_note_exit(&sampler->tracees, tracee);
     if (target->kind != JL_TARGET_COMMAND || tid == target->pid)
         sampler->target_has_ended = has_target_ended(sampler);
     else if (sampler->is_subreaper)
@@ -110,7 +109,7 @@ static void handle_death(struct ptrace_sampler *sampler, struct jl_tracee *trace
 static void handle_report(struct ptrace_sampler *sampler, const struct jl_trace_report *report)
 {
     struct jl_tracees *tracees = &sampler->tracees;
-    struct jl_tracee *tracee = jl_map_get_pointer(&tracees->threads, report->tid);
+    struct jl_live_thread *tracee = jl_tracee(tracees, report->tid);
     if (report->kind == JL_REPORT_CREATED && !tracee)
         jl_tracees_adopt(tracees, report->pid, report->tid, report->creator_tid);
     else if (report->kind == JL_REPORT_EXEC)
@@ -134,12 +133,12 @@ static void handle_report(struct ptrace_sampler *sampler, const struct jl_trace_
 static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
 {
     struct ptrace_sampler *sampler = context;
-    const struct jl_tracee *tracee = jl_map_get_pointer(&sampler->tracees.threads, tid);
+    const struct jl_live_thread *tracee = jl_tracee(&sampler->tracees, tid);
     (void)sink;
     if (!tracee)
         return;
-    struct jl_mapping_look look = jl_tracees_mapping_look(&sampler->tracees, tracee);
-    jl_mapping_watch_check_sizes(&tracee->process->mappings, &look);
+    struct jl_mapping_reader reader = {sampler->tracees.threads, sampler->tracees.sink, tracee};
+    jl_mapping_watch_check_sizes(&reader);
     prepare(sampler, time);
 }
 
@@ -152,14 +151,14 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
     sampler->tracees.sink = sink;
     give_order(sampler, (struct jl_trace_order){JL_ORDER_FINISH});
     struct jl_trace_report report;
-    for (uint64_t until = jl_now() + LONGEST_FINISH; sampler->tracer.pid && jl_now() < until;)
+    for (uint64_t until = jl_now() + MAX_FINISH; sampler->tracer.pid && jl_now() < until;)
         if (receive(sampler, &report, until))
             handle_report(sampler, &report);
     /* A transfer that it is repairing may be blocked for long, and it sees that through alone. */
     if (sampler->tracer.pid)
         close(sampler->tracer.channel);
     sampler->tracer.channel = -1;
-    sampler->tracees.roster.time = jl_now();
+    sampler->tracees.threads->time = jl_now();
     jl_waits_finish(sampler->tracees.waits, sink);
 }
 
@@ -168,13 +167,13 @@ static void run_period(struct ptrace_sampler *sampler, const struct jl_event_sin
     struct jl_tracees *tracees = &sampler->tracees;
     tracees->sink = sink;
     if (!sampler->has_surveyed)
-        jl_roster_survey(&tracees->roster, sink, sampler->target, jl_now());
+        jl_live_threads_survey(tracees->threads, sink, sampler->target, jl_now());
     sampler->has_surveyed = true;
     prepare(sampler, jl_now());
     uint64_t until = jl_now() + PUMP_PERIOD;
     give_order(sampler, (struct jl_trace_order){JL_ORDER_SAMPLE, until});
     while (!sampler->target_has_ended && jl_now() < until) {
-        tracees->roster.time = jl_now();
+        tracees->threads->time = jl_now();
         jl_waits_look(tracees->waits, sink);
         struct jl_trace_report report;
         if (receive(sampler, &report, JL_MIN(until, jl_waits_due(tracees->waits))))
@@ -211,7 +210,7 @@ static void destroy(struct jl_source *source)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)source;
     stop(source, &(struct jl_event_sink){.deliver = discard});
-    jl_tracees_deinit(&sampler->tracees);
+    jl_waits_destroy(sampler->tracees.waits);
     free(sampler);
 }
 
@@ -262,7 +261,7 @@ static bool can_trace(const struct jl_target *target, struct jl_error *error)
            JL_FAIL(error, "the ptrace sampler runs on x86-64 only");
 }
 
-struct jl_source *jl_ptrace_sampler_start(struct jl_target *target,
+struct jl_source *jl_ptrace_sampler_start(struct jl_target *target, struct jl_live_threads *threads,
                                           const struct jl_live_options *options,
                                           struct jl_error *error)
 {
@@ -281,9 +280,10 @@ struct jl_source *jl_ptrace_sampler_start(struct jl_target *target,
     struct ptrace_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
     sampler->target = target;
     sampler->tracer = tracer;
+    sampler->tracees.threads = threads;
     if (options->with_waits)
-        sampler->tracees.waits = jl_waits_create(
-            (struct jl_waits_host){&sampler->tracees.roster, NULL, interval, sampler, catch_up});
+        sampler->tracees.waits =
+            jl_waits_create((struct jl_waits_host){threads, NULL, interval, sampler, catch_up});
     sampler->source.operations = &operations;
     sampler->source.facts =
         (struct jl_source_facts){.events = &cpu_clock, .event_count = 1, .interval = interval};

@@ -96,7 +96,7 @@ static struct jl_trace_report seize_trees(struct seizure *seizure, const struct 
     return outcome;
 }
 
-/* Until its exec the command is a copy of the recorder, of which the pipeline need hear nothing. */
+/* Until its exec the command is a copy of the recorder, of which the sink need hear nothing. */
 static struct jl_trace_report seize_command(uint32_t pid)
 {
     int cause = seize(pid, PTRACE_O_TRACEEXEC);

@@ -4,8 +4,8 @@
 
 #include <sys/ptrace.h>
 
-#include "capture/live.h"
 #include "capture/ptrace/reporter.h"
+#include "capture/request.h"
 
 enum {
     JL_TRACE_OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |

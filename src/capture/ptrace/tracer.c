@@ -5,16 +5,17 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/hash.h"
+#include "capture/host.h"
 #include "capture/procfs.h"
 #include "capture/ptrace/seize.h"
 #include "capture/ptrace/stopped_thread.h"
 #include "capture/ptrace/syscall_repair.h"
-#include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
 
-#define LONGEST_REST (8 * JL_MILLISECOND) /* between looks at a thread that is doing nothing */
-#define LONGEST_CATCH_UP (32 * JL_MILLISECOND)
+#define MAX_REST (8 * JL_MILLISECOND) /* between looks at a thread that is doing nothing */
+#define MAX_CATCH_UP (32 * JL_MILLISECOND)
 
 enum {
     SHARE_OF_IDLENESS_BETWEEN_LOOKS = 8,
@@ -47,11 +48,6 @@ struct tracer {
 static long request(int what, uint32_t tid, long data)
 {
     return ptrace(what, (pid_t)tid, NULL, data);
-}
-
-static struct thread *thread_in_slot(const struct tracer *tracer, size_t slot)
-{
-    return (struct thread *)(uintptr_t)tracer->threads.slots[slot].value;
 }
 
 static struct jl_trace_report report_on(const struct thread *thread, enum jl_trace_report_kind kind)
@@ -143,8 +139,7 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
         return;
     uint64_t unchanged_for = now - thread->unchanged_since, interval = tracer->options.interval;
     if (thread->was_resumed || thread->was_seen_asleep) {
-        thread->next_look =
-            now + JL_MIN(unchanged_for / SHARE_OF_IDLENESS_BETWEEN_LOOKS, LONGEST_REST);
+        thread->next_look = now + JL_MIN(unchanged_for / SHARE_OF_IDLENESS_BETWEEN_LOOKS, MAX_REST);
         return;
     }
     if (!jl_thread_probe_stat(&thread->probe, &stat))
@@ -165,9 +160,9 @@ static void tick(struct tracer *tracer)
     const struct jl_reporter *reporter = &tracer->reporter;
     uint64_t now = jl_now();
     bool is_sampling = now < reporter->sample_until && !reporter->is_finishing;
-    for (size_t slot = 0; slot < tracer->threads.capacity; slot++) {
-        struct thread *thread = thread_in_slot(tracer, slot);
-        if (!thread || thread->has_exited || thread->interrupted_at)
+    size_t at = 0;
+    for (struct thread *thread; (thread = jl_map_next_pointer(&tracer->threads, &at));) {
+        if (thread->has_exited || thread->interrupted_at)
             continue;
         if (thread->repair.deadline && now >= thread->repair.deadline)
             interrupt(thread);
@@ -195,7 +190,7 @@ static uint64_t take_due_samples(struct tracer *tracer, struct thread *thread,
 {
     uint64_t interval = tracer->options.interval, running = thread->times.running + interval / 2;
     uint64_t due = running > thread->sampled_time ? (running - thread->sampled_time) / interval : 0;
-    uint64_t most = JL_MAX(LONGEST_CATCH_UP / interval, UINT64_C(2)) + time_in_call / interval;
+    uint64_t most = JL_MAX(MAX_CATCH_UP / interval, UINT64_C(2)) + time_in_call / interval;
     thread->sampled_time += due * interval;
     if (due > most)
         report_loss(tracer, thread, due - most);
@@ -379,9 +374,9 @@ static bool is_needed(const struct tracer *tracer)
     const struct jl_reporter *reporter = &tracer->reporter;
     if (!reporter->is_finishing || reporter->backlog.count)
         return true;
-    for (size_t slot = 0; slot < tracer->threads.capacity; slot++) {
-        const struct thread *thread = thread_in_slot(tracer, slot);
-        if (thread && !thread->has_exited && jl_syscall_repair_is_needed(&thread->repair))
+    size_t at = 0;
+    for (struct thread *thread; (thread = jl_map_next_pointer(&tracer->threads, &at));) {
+        if (!thread->has_exited && jl_syscall_repair_is_needed(&thread->repair))
             return true;
     }
     return false;

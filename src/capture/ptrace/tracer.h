@@ -6,7 +6,7 @@
 #ifndef JL_CAPTURE_PTRACE_TRACER_H
 #define JL_CAPTURE_PTRACE_TRACER_H
 
-#include "capture/live.h"
+#include "capture/request.h"
 
 struct jl_tracer_options {
     const struct jl_target *target;

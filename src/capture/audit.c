@@ -18,7 +18,7 @@ enum {
 };
 
 /* A reading is judged after the next pump, when all samples that are older have been delivered. */
-struct reading {
+struct accounts_reading {
     uint64_t time, used;
     bool is_pending;
 };
@@ -30,7 +30,7 @@ struct audit {
     const struct jl_event_sink *sink; /* during a call */
     struct jl_cpu_accounts accounts;
     struct jl_shortfall *shortfall;
-    struct reading reading;
+    struct accounts_reading reading;
     uint64_t next_reading;
     uint64_t later_samples; /* the weight of those that came after the reading */
     bool has_finished;
@@ -94,10 +94,10 @@ static int64_t tolerance(const struct audit *audit)
 
 static void judge_reading(struct audit *audit)
 {
-    struct reading *reading = &audit->reading;
+    struct accounts_reading *reading = &audit->reading;
     audit->balance += (int64_t)reading->used;
     audit->window_used += reading->used;
-    *reading = (struct reading){.time = reading->time};
+    *reading = (struct accounts_reading){.time = reading->time};
     if (audit->balance > tolerance(audit)) {
         struct jl_unsampled_stretch stretch = {audit->window_start, reading->time,
                                                (uint64_t)audit->balance, audit->has_losses};

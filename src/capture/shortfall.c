@@ -25,7 +25,7 @@ struct jl_process_coverage {
 };
 
 /* Time that is probably a thread's, or with tid 0 some ended thread's. */
-struct claim {
+struct time_claim {
     uint32_t pid, tid;
     const char *reason;
     double time;
@@ -35,7 +35,7 @@ struct claim {
 struct portion {
     uint64_t time;
     uint32_t count;
-    const struct claim *claim;
+    const struct time_claim *claim;
 };
 
 struct jl_shortfall {
@@ -43,7 +43,7 @@ struct jl_shortfall {
     struct jl_cpu_accounts *accounts;
     const struct jl_source_facts *facts;
     struct jl_process_coverage command; /* its last reading comes after it has left the table */
-    JL_ARRAY(struct claim) claims;
+    JL_ARRAY(struct time_claim) claims;
     JL_ARRAY(struct portion) portions;
 };
 
@@ -164,7 +164,8 @@ static double claim_for_threads(struct jl_shortfall *shortfall, const char *reas
         uint64_t uncovered = running - thread->coverage->covered;
         process_coverage(shortfall, pid)->explained += uncovered;
         total += (double)uncovered;
-        JL_PUSH(&shortfall->claims, (struct claim){pid, thread->tid, reason, (double)uncovered});
+        JL_PUSH(&shortfall->claims,
+                (struct time_claim){pid, thread->tid, reason, (double)uncovered});
     }
     return total;
 }
@@ -185,8 +186,8 @@ static double claim_for_processes(struct jl_shortfall *shortfall, const char *re
                              ? JL_MIN(rest, process->ended_count * shortfall->facts->interval)
                              : 0;
         uint32_t tid = process->has_had_others ? 0 : pid;
-        JL_PUSH(&shortfall->claims, (struct claim){pid, tid, short_threads, (double)brief});
-        JL_PUSH(&shortfall->claims, (struct claim){pid, tid, reason, (double)(rest - brief)});
+        JL_PUSH(&shortfall->claims, (struct time_claim){pid, tid, short_threads, (double)brief});
+        JL_PUSH(&shortfall->claims, (struct time_claim){pid, tid, reason, (double)(rest - brief)});
         total += (double)rest;
     }
     return total;
@@ -214,7 +215,7 @@ static void make_claims(struct jl_shortfall *shortfall, double missing, const ch
 }
 
 /* The kernel tells system time from user time only by its ticks, so it bounds the claim loosely. */
-static void grant(struct jl_shortfall *shortfall, struct claim *claim, uint64_t time)
+static void grant(struct jl_shortfall *shortfall, struct time_claim *claim, uint64_t time)
 {
     struct jl_thread_coverage *thread = thread_coverage(shortfall, claim->tid);
     struct jl_process_coverage *process = process_coverage(shortfall, claim->pid);
@@ -230,8 +231,8 @@ static void grant(struct jl_shortfall *shortfall, struct claim *claim, uint64_t 
         process->put_in_kernel += time;
 }
 
-static void spread(struct jl_shortfall *shortfall, const struct claim *claim, uint64_t intervals,
-                   struct jl_unsampled_stretch stretch)
+static void spread(struct jl_shortfall *shortfall, const struct time_claim *claim,
+                   uint64_t intervals, struct jl_unsampled_stretch stretch)
 {
     uint64_t count = JL_MIN(intervals, (uint64_t)MAX_EVENTS_PER_CLAIM);
     for (uint64_t i = 0; i < count; i++) {
@@ -256,7 +257,7 @@ uint64_t jl_shortfall_deliver(struct jl_shortfall *shortfall, struct jl_unsample
                 shortfall->facts->lacks_kernel && !stretch.has_losses ? in_kernel : lost);
     shortfall->portions.count = 0;
     for (size_t i = 0; i < shortfall->claims.count; i++) {
-        struct claim *claim = &shortfall->claims.items[i];
+        struct time_claim *claim = &shortfall->claims.items[i];
         claimed += claim->time;
         uint64_t intervals = (uint64_t)claimed / interval - granted;
         granted += intervals;

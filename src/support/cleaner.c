@@ -16,7 +16,7 @@ enum {
 };
 
 /* The cleaner is a fork of this process, so a function has the same address in both. */
-struct task {
+struct cleanup_task {
     uint64_t owner;
     jl_cleanup_task *run; /* NULL cancels */
     uint64_t data[];
@@ -31,9 +31,9 @@ static struct {
 static void keep_tasks(int channel, const void *context)
 {
     (void)context;
-    JL_ARRAY(struct task *) tasks = {0};
-    const size_t capacity = sizeof(struct task) + MAX_DATA_SIZE;
-    struct task *news = jl_must_alloc(1, capacity);
+    JL_ARRAY(struct cleanup_task *) tasks = {0};
+    const size_t capacity = sizeof(struct cleanup_task) + MAX_DATA_SIZE;
+    struct cleanup_task *news = jl_must_alloc(1, capacity);
     for (ssize_t size; (size = TEMP_FAILURE_RETRY(recv(channel, news, capacity, 0))) > 0;) {
         size_t kept = 0;
         for (size_t i = 0; i < tasks.count; i++) {
@@ -47,7 +47,7 @@ static void keep_tasks(int channel, const void *context)
             JL_PUSH(&tasks, jl_must_copy(news, (size_t)size));
     }
     while (tasks.count) {
-        struct task *task = tasks.items[--tasks.count];
+        struct cleanup_task *task = tasks.items[--tasks.count];
         task->run(task->data);
         free(task);
     }
@@ -72,7 +72,7 @@ void jl_cleanup_set(const void *owner, jl_cleanup_task *task, const void *data, 
 {
     if (!cleaner.process.pid || size > MAX_DATA_SIZE)
         return;
-    struct task head = {(uintptr_t)owner, task};
+    struct cleanup_task head = {(uintptr_t)owner, task};
     uint64_t hash = task ? jl_hash_pair((uintptr_t)task, jl_hash_bytes(data, size)) | 1 : 0;
     pthread_mutex_lock(&cleaner.lock);
     if (jl_map_get(&cleaner.sent, head.owner) != hash) {

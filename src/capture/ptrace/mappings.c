@@ -58,7 +58,7 @@ static const struct code_range *range_at(const struct jl_mapping_watch *watch, u
     return NULL;
 }
 
-struct reading {
+struct maps_reading {
     const struct jl_mapping_reader *reader;
     const struct jl_mapping_watch *before;
     uint64_t time;
@@ -68,7 +68,7 @@ struct reading {
 
 static void take_mapping(void *context, const struct jl_mapping_event *mapping)
 {
-    struct reading *reading = context;
+    struct maps_reading *reading = context;
     const struct jl_mapping_reader *reader = reading->reader;
     uint64_t place = mapping->inode ? mapping->start - mapping->offset : 0;
     uint64_t file =
@@ -112,7 +112,7 @@ void jl_mapping_watch_read(const struct jl_mapping_reader *reader)
      * can tell the versions of a file apart, so it is told of them all again.
      */
     uint64_t faults = read_faults(reader);
-    struct reading reading = {reader, watch, jl_now(), faults != watch->faults};
+    struct maps_reading reading = {reader, watch, jl_now(), faults != watch->faults};
     watch->faults = faults;
     watch->sizes = read_sizes(reader);
     watch->read_at = reading.time;

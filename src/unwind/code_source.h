@@ -1,6 +1,6 @@
-/* What the analysis may ask about one x86-64 address space. It does no I/O of its own. */
-#ifndef JL_ANALYSIS_SOURCE_H
-#define JL_ANALYSIS_SOURCE_H
+/* What code analysis may ask about one address space. The analysis does no I/O of its own. */
+#ifndef JL_UNWIND_CODE_SOURCE_H
+#define JL_UNWIND_CODE_SOURCE_H
 
 #include "unwind/rule.h"
 
@@ -32,12 +32,41 @@ struct jl_code_source {
     void (*describe)(void *context, uint64_t address, struct jl_code_facts *facts); /* zeroed */
     /* The rule that a binary's own tables give, or NULL. */
     const struct jl_rule *(*table_rule)(void *context, uint64_t address);
-    /* Whether code around an address has changed since it was read. It says so only once. */
+    /* Whether code around an address has changed since it was read. A change is told once. */
     bool (*has_changed)(void *context, uint64_t address, struct jl_range *range);
     /* Whether the code that is read there may have been written after the sample in hand. */
     bool (*may_be_newer)(void *context, uint64_t address);
     /* Whether what is read there must be taken for other code than the sample in hand ran. */
     bool (*is_lost)(void *context, uint64_t address);
 };
+
+/* These ask a source, and supply the default where it has no such callback. */
+
+static inline struct jl_code_facts jl_source_facts(const struct jl_code_source *source,
+                                                   uint64_t address)
+{
+    struct jl_code_facts facts = {.is_generated = !source->describe};
+    if (source->describe)
+        source->describe(source->context, address, &facts);
+    if (!jl_range_holds(facts.region, address))
+        facts.region = (struct jl_range){0, UINT64_MAX};
+    return facts;
+}
+
+static inline const struct jl_rule *jl_source_table_rule(const struct jl_code_source *source,
+                                                         uint64_t address)
+{
+    return source->table_rule ? source->table_rule(source->context, address) : NULL;
+}
+
+static inline bool jl_source_may_be_code(const struct jl_code_source *source, uint64_t address)
+{
+    return !source->is_code || source->is_code(source->context, address);
+}
+
+static inline bool jl_source_is_lost(const struct jl_code_source *source, uint64_t address)
+{
+    return source->is_lost && source->is_lost(source->context, address);
+}
 
 #endif

@@ -93,6 +93,12 @@ static inline const struct jl_rule *jl_rule_numbered(const struct jl_rule_set *s
     return number ? set->rules.items[number - 1] : NULL;
 }
 
+/* An interned rule is shorter than its type, so it cannot be assigned. */
+static inline void jl_rule_copy(struct jl_rule *to, const struct jl_rule *from)
+{
+    memcpy(to, from, offsetof(struct jl_rule, saves) + from->save_count * sizeof *from->saves);
+}
+
 void jl_rule_set_deinit(struct jl_rule_set *set);
 
 #endif

@@ -9,8 +9,8 @@
 
 enum {
     STACK_WORDS = 32,
-    MOST_CODE = 2048,
-    MOST_FRAMES = 16,
+    MAX_CODE = 2048,
+    MAX_FRAMES = 16,
     SAMPLES = 6,
     PIECE_SIZE = 96,
     CODE_ADDRESS = 0x401000 - 256, /* so that it spans two pages */
@@ -91,9 +91,9 @@ static void walk_from(struct subject *subject, uint64_t pc)
 {
     struct jl_piece stack = {STACK_ADDRESS, sizeof subject->stack, (void *)subject->stack};
     struct jl_memory memory = {&stack, 1};
-    struct jl_frame frames[MOST_FRAMES];
+    struct jl_frame frames[MAX_FRAMES];
     struct jl_walk walk = {jl_cpu_for(JL_ARCH_X86_64), &memory, .frames = frames,
-                           .capacity = MOST_FRAMES};
+                           .capacity = MAX_FRAMES};
     walk.registers.pc.address = pc;
     for (unsigned number = 0; number < JL_X86_RIP; number++)
         jl_register_set(&walk.registers, number, subject->stack[number]);
@@ -117,7 +117,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < STACK_WORDS; i++)
         if (!jl_take_u16(&input, &words[i]))
             return 0;
-    size_t code_size = JL_MIN(jl_cursor_left(&input), MOST_CODE);
+    size_t code_size = JL_MIN(jl_cursor_left(&input), MAX_CODE);
     if (code_size == 0)
         return 0;
     subject.code = (struct jl_piece){CODE_ADDRESS, code_size, jl_cursor_here(&input)};

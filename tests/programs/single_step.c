@@ -19,7 +19,7 @@ enum {
     STEPS_PER_RUN = 700,
     RUNS_PER_PROGRAM = 3, /* later runs find the stack full of old frames */
     STACK_SIZE = 512 * 1024,
-    MOST_FRAMES = 64
+    MAX_FRAMES = 64
 };
 
 /* Stands for the native program: a root and one more frame, both with tables. */
@@ -47,7 +47,7 @@ static struct program program;
 static struct judge judges[2] = {{.gives_bounds = true}};
 static struct jl_rule root_rule, launcher_rule;
 static unsigned char *stack, *launcher_code;
-static uint64_t shadow[MOST_FRAMES], seed, shown;
+static uint64_t shadow[MAX_FRAMES], seed, shown;
 static size_t depth, steps_left;
 static sigjmp_buf run_over;
 
@@ -117,9 +117,9 @@ static void unwind_and_compare(struct judge *judge, const greg_t *machine)
     uint64_t sp = (uint64_t)machine[REG_RSP];
     struct jl_piece live = {sp, (uintptr_t)stack + STACK_SIZE - sp, (unsigned char *)(uintptr_t)sp};
     struct jl_memory memory = {&live, 1};
-    struct jl_frame frames[MOST_FRAMES];
+    struct jl_frame frames[MAX_FRAMES];
     struct jl_walk walk = {jl_cpu_for(JL_ARCH_X86_64), &memory, .frames = frames,
-                           .capacity = MOST_FRAMES};
+                           .capacity = MAX_FRAMES};
     walk.registers.pc.address = (uint64_t)machine[REG_RIP];
     for (unsigned i = 0; i < JL_COUNT_OF(order); i++)
         jl_register_set(&walk.registers, i, (uint64_t)machine[order[i]]);

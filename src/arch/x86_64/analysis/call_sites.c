@@ -1,15 +1,14 @@
-#include "arch/x86_64/analysis/parts.h"
+#include "arch/x86_64/analysis/call_sites.h"
+
+#include "arch/x86_64/analysis/state.h"
 #include "arch/x86_64/analysis/switches.h"
-#include "arch/x86_64/registers.h"
 
 enum {
     LOOK_BACK = 64, /* bytes before a return address */
-    LONGEST_CALL = 9,
-    REACH_BUDGET = 3000,
-    LARGEST_FUNCTION = 64 * 1024
+    LONGEST_CALL = 9
 };
 
-/* The bytes before an address, at the end of a buffer; those that cannot be read are zeros. */
+/* The bytes before an address, at the end of a buffer; unreadable ones are zeros. */
 static bool read_before(const struct jl_code_source *source, uint64_t address,
                         unsigned char bytes[LOOK_BACK])
 {
@@ -36,11 +35,6 @@ static uint64_t constant_before(const unsigned char *call_bytes,
     return is_loaded ? (uint64_t)load.source.number : 0;
 }
 
-static bool is_code(const struct jl_code_source *source, uint64_t address)
-{
-    return !source->is_code || source->is_code(source->context, address);
-}
-
 static void find_call(const struct jl_code_source *source, const unsigned char *end,
                       uint64_t address, struct jl_call_site *site)
 {
@@ -48,9 +42,9 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
         int32_t distance;
         memcpy(&distance, end - 4, sizeof distance);
         uint64_t target = address + (uint64_t)(int64_t)distance;
-        if (distance == 0) /* it only reads the pc */
+        if (distance == 0) /* such a call only reads the pc */
             return;
-        if (is_code(source, target)) {
+        if (jl_source_may_be_code(source, target)) {
             *site = (struct jl_call_site){JL_SITE_CALL, .target = target};
             return;
         }
@@ -64,7 +58,7 @@ static void find_call(const struct jl_code_source *source, const unsigned char *
             call.operation != JL_OP_CALL)
             continue;
         site->kind = JL_SITE_CALL;
-        if (!site->target && is_code(source, constant_before(start, &call)))
+        if (!site->target && jl_source_may_be_code(source, constant_before(start, &call)))
             site->target = constant_before(start, &call);
     }
 }
@@ -86,7 +80,7 @@ static bool begins_thread(const unsigned char *end, size_t length, uint64_t addr
             jl_value_equal(state.registers[JL_X86_RBP], jl_value_of(JL_VALUE_CONSTANT, 0)));
 }
 
-bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address)
+bool jl_ends_thread(struct jl_decoder *decoder, uint64_t return_address)
 {
     enum {
         EXIT = 60,
@@ -94,12 +88,12 @@ bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address)
     };
     uint64_t address = return_address;
     unsigned char first = 0;
-    if (analyser->source.read(analyser->source.context, address, &first, 1) && first == 0xf4)
+    if (decoder->source->read(decoder->source->context, address, &first, 1) && first == 0xf4)
         return true;
     struct jl_x86_instruction instruction;
     struct jl_state state;
     jl_state_begin(&state, false);
-    for (unsigned count = 0; count < 6 && jl_decode(&analyser->decoder, address, &instruction) &&
+    for (unsigned count = 0; count < 6 && jl_decode(decoder, address, &instruction) &&
                              instruction.operation < JL_OP_CALL;
          count++, address += instruction.length) {
         struct jl_value number = state.registers[JL_X86_RAX]; /* not known where musl loads al */
@@ -112,9 +106,9 @@ bool jl_ends_thread(struct jl_analyser *analyser, uint64_t return_address)
 }
 
 /* The ABI asks the outermost frame to zero rbp, which is how it is known where there is no CFI. */
-static bool is_first_call(struct jl_analyser *analyser, const unsigned char *end, uint64_t address)
+static bool is_first_call(struct jl_decoder *decoder, const unsigned char *end, uint64_t address)
 {
-    uint64_t since_entry = address - jl_facts_at(analyser, address - 1).program_entry;
+    uint64_t since_entry = address - jl_source_facts(decoder->source, address - 1).program_entry;
     if (since_entry <= LOOK_BACK && begins_thread(end, since_entry, address, true))
         return true;
     for (size_t length = 4; length <= LOOK_BACK; length++) {
@@ -122,12 +116,12 @@ static bool is_first_call(struct jl_analyser *analyser, const unsigned char *end
         if ((start[0] | 2) == 0x33 && start[1] == 0xed &&
             (length == LOOK_BACK || start[-1] != 0x45) &&
             begins_thread(end, length, address, false))
-            return jl_ends_thread(analyser, address);
+            return jl_ends_thread(decoder, address);
     }
     return false;
 }
 
-static void find_planted(struct jl_analyser *analyser, const unsigned char *end, uint64_t address,
+static void find_planted(struct jl_decoder *decoder, const unsigned char *end, uint64_t address,
                          struct jl_call_site *site)
 {
     enum {
@@ -136,7 +130,7 @@ static void find_planted(struct jl_analyser *analyser, const unsigned char *end,
     };
     unsigned char bytes[BEFORE + AFTER] = {end[-2], end[-1]}, *code = bytes + BEFORE;
     struct jl_rule rule;
-    const struct jl_code_source *source = &analyser->source;
+    const struct jl_code_source *source = decoder->source;
     size_t size = source->read(source->context, address, code, AFTER);
     site->is_root =
         jl_is_coroutine_exit(&(struct jl_piece){address - BEFORE, BEFORE + size, bytes}, address);
@@ -144,141 +138,27 @@ static void find_planted(struct jl_analyser *analyser, const unsigned char *end,
         site->kind = JL_SITE_PLANTED;
 }
 
-const struct jl_call_site *jl_call_site_at(struct jl_analyser *analyser, uint64_t return_address)
+const struct jl_call_site *jl_call_site_at(struct jl_decoder *decoder,
+                                           struct jl_analysis_cache *cache, uint64_t return_address)
 {
     static const struct jl_call_site no_call, unreadable = {JL_SITE_CALL};
-    struct jl_call_site *site = jl_memo_find(analyser, JL_MEMO_CALL_SITE, return_address - 1);
-    if (!site && (return_address < JL_CODE_PAGE || !is_code(&analyser->source, return_address - 1)))
+    struct jl_pc pc = {return_address, true};
+    struct jl_call_site *site = jl_cache_find(cache, JL_CACHED_CALL_SITE, pc);
+    if (!site && (return_address < JL_CACHE_PAGE ||
+                  !jl_source_may_be_code(decoder->source, return_address - 1)))
         return &no_call;
-    if (jl_is_lost(analyser, return_address - 1))
+    if (jl_source_is_lost(decoder->source, return_address - 1))
         return &unreadable;
-    size_t forgotten = analyser->forgotten.count;
-    jl_refresh(analyser, return_address - 1);
-    if (site && analyser->forgotten.count == forgotten)
+    if (!jl_cache_refresh(cache, return_address - 1) && site)
         return site;
     unsigned char bytes[LOOK_BACK];
-    if (!read_before(&analyser->source, return_address, bytes))
+    if (!read_before(decoder->source, return_address, bytes))
         return &unreadable;
-    site = jl_memo_get(analyser, JL_MEMO_CALL_SITE, return_address - 1, sizeof *site);
-    find_call(&analyser->source, bytes + LOOK_BACK, return_address, site);
+    site = jl_cache_get(cache, JL_CACHED_CALL_SITE, pc, sizeof *site);
+    find_call(decoder->source, bytes + LOOK_BACK, return_address, site);
     if (site->kind == JL_SITE_CALL)
-        site->is_root = is_first_call(analyser, bytes + LOOK_BACK, return_address);
+        site->is_root = is_first_call(decoder, bytes + LOOK_BACK, return_address);
     else
-        find_planted(analyser, bytes + LOOK_BACK, return_address, site);
+        find_planted(decoder, bytes + LOOK_BACK, return_address, site);
     return site;
-}
-
-/* Where control can get from the target of a call without making another call. */
-struct reach {
-    struct jl_range ranges[6];
-    uint32_t range_count;
-    bool is_open;
-    const struct jl_rule *host;
-};
-
-static void add_to_reach(void *context, struct jl_range range, uint32_t rule_number)
-{
-    (void)rule_number;
-    struct reach *reach = context;
-    for (size_t i = 0; i < reach->range_count; i++) {
-        struct jl_range *known = &reach->ranges[i];
-        if (range.start <= known->end && known->start <= range.end) {
-            *known =
-                (struct jl_range){JL_MIN(known->start, range.start), JL_MAX(known->end, range.end)};
-            return;
-        }
-    }
-    if (reach->range_count < JL_COUNT_OF(reach->ranges))
-        reach->ranges[reach->range_count++] = range;
-    else
-        reach->is_open = true;
-}
-
-/* Steps through PLT slots and other stubs that only jump, so that the real bounds are used. */
-static uint64_t past_stubs(struct jl_analyser *analyser, uint64_t address, struct reach *reach)
-{
-    struct jl_state state;
-    struct jl_x86_instruction instruction;
-    jl_state_begin(&state, false);
-    for (uint64_t at = address, count = 0;
-         count < 8 && jl_decode(&analyser->decoder, at, &instruction); count++) {
-        at += instruction.length;
-        if (instruction.operation == JL_OP_OTHER && !instruction.writes)
-            continue;
-        uint64_t next = instruction.operation != JL_OP_JUMP
-                            ? 0
-                            : jl_value_destination(jl_state_read(&state, &instruction.source),
-                                                   &analyser->source);
-        if (!next)
-            break;
-        add_to_reach(reach, (struct jl_range){address, at}, 0);
-        address = at = next;
-    }
-    return address;
-}
-
-static struct jl_flow_plan flow_from_target(struct jl_analyser *analyser, uint64_t target,
-                                            struct reach *reach, struct jl_flow *flow)
-{
-    uint64_t entry = past_stubs(analyser, target, reach);
-    struct jl_code_facts facts = jl_facts_at(analyser, entry);
-    bool has_bounds = jl_range_holds(facts.function, entry);
-    struct jl_flow_plan plan = {
-        entry,
-        .bounds = has_bounds ? facts.function : (struct jl_range){entry, entry + LARGEST_FUNCTION},
-        .is_end_known = has_bounds,
-        .follows_exits = true,
-        .is_generated = facts.is_generated,
-        .budget = REACH_BUDGET};
-    jl_flow_run(analyser, &plan, flow);
-    return plan;
-}
-
-const struct jl_rule *jl_rule_by_target(struct jl_analyser *analyser, uint64_t target,
-                                        struct jl_pc pc)
-{
-    struct jl_flow flow;
-    if (!jl_has_credit(analyser))
-        return NULL;
-    flow_from_target(analyser, target, &(struct reach){0}, &flow);
-    return flow.is_broken ? NULL : jl_flow_rule_at(analyser, pc);
-}
-
-static const struct reach *reach_from(struct jl_analyser *analyser, uint64_t target)
-{
-    static const struct reach anywhere = {.is_open = true};
-    jl_refresh(analyser, target);
-    struct reach *known = jl_memo_find(analyser, JL_MEMO_REACH, target);
-    if (known || !jl_has_credit(analyser))
-        return known ? known : &anywhere;
-    struct reach reach = {0};
-    struct jl_flow flow;
-    struct jl_flow_plan plan = flow_from_target(analyser, target, &reach, &flow);
-    add_to_reach(&reach, plan.is_end_known ? plan.bounds : flow.extent, 0);
-    jl_flow_rows(analyser, add_to_reach, &reach);
-    reach.is_open |= flow.has_open_jump || flow.is_cut || flow.is_broken || flow.has_loose_switch;
-    reach.host = flow.open_rule;
-    known = jl_memo_get(analyser, JL_MEMO_REACH, target, sizeof *known);
-    *known = reach;
-    return known;
-}
-
-enum jl_link jl_link_between(struct jl_analyser *analyser, const struct jl_call_site *site,
-                             struct jl_pc callee, const struct jl_rule **host)
-{
-    *host = NULL;
-    if (site->kind == JL_SITE_NO_CALL)
-        return JL_LINK_REFUTED;
-    if (!site->target || jl_is_lost(analyser, site->target))
-        return JL_LINK_POSSIBLE;
-    struct jl_range function = jl_facts_at(analyser, jl_pc_for_lookup(callee)).function;
-    if (jl_range_holds(function, site->target))
-        return JL_LINK_REACHES;
-    const struct reach *reach = reach_from(analyser, site->target);
-    *host = reach->host;
-    for (size_t i = 0; i < reach->range_count; i++)
-        if (jl_range_holds(reach->ranges[i], jl_pc_for_lookup(callee)) ||
-            jl_range_holds(reach->ranges[i], function.start))
-            return JL_LINK_REACHES;
-    return reach->is_open ? JL_LINK_POSSIBLE : JL_LINK_REFUTED;
 }

@@ -1,6 +1,6 @@
 #include "arch/x86_64/analysis/derive.h"
 
-#include "arch/x86_64/registers.h"
+#include "support/must.h"
 
 static const uint8_t callee_saved[] = {JL_X86_RBX, JL_X86_RBP, JL_X86_R12,
                                        JL_X86_R13, JL_X86_R14, JL_X86_R15};
@@ -24,12 +24,7 @@ static void allow_switch(struct jl_rule *rule)
         rule->flags |= JL_RULE_SWITCHES;
 }
 
-static bool is_entry_stack(struct jl_value value)
-{
-    return value.base == JL_X86_RSP && value.loads == 0;
-}
-
-/* Where registers are looked for a value: those that a call leaves alone come first. */
+/* The order in which registers are searched for a value: callee-saved ones come first. */
 static const uint8_t search_order[JL_X86_GENERAL_COUNT] = {
     JL_X86_RSP, JL_X86_RBP, JL_X86_RBX, JL_X86_R12, JL_X86_R13, JL_X86_R14, JL_X86_R15, JL_X86_RAX,
     JL_X86_RDX, JL_X86_RCX, JL_X86_RSI, JL_X86_RDI, JL_X86_R8,  JL_X86_R9,  JL_X86_R10, JL_X86_R11};
@@ -61,7 +56,7 @@ static bool find_in_slot(const struct jl_state *state, struct jl_value wanted, b
         if (!jl_value_same_base(slot->value, wanted) ||
             (!may_be_below_stack && is_below_stack(state, slot->address)))
             continue;
-        if (has_cfa && is_entry_stack(slot->address))
+        if (has_cfa && jl_is_entry_stack(slot->address))
             *formula = jl_formula_sum(JL_BASE_CFA, (int32_t)slot->address.offset - 8);
         else if (!find_in_register(state, slot->address, formula))
             continue;
@@ -76,7 +71,7 @@ static bool find_in_slot(const struct jl_state *state, struct jl_value wanted, b
 static bool has_frame_pointer(const struct jl_state *state)
 {
     struct jl_value rbp = state->registers[JL_X86_RBP];
-    return is_entry_stack(rbp) && !is_below_stack(state, rbp) &&
+    return jl_is_entry_stack(rbp) && !is_below_stack(state, rbp) &&
            jl_value_equal(jl_state_load(state, rbp), jl_value_of(JL_X86_RBP, 0)) &&
            rbp.offset == -8;
 }
@@ -123,7 +118,7 @@ bool jl_rule_from_entry(const struct jl_state *state, bool prefers_rsp, struct j
         struct jl_formula place;
         bool is_kept = jl_value_equal(state->registers[number], wanted);
         /* While rsp is on a moved stack, nothing tells whether a slot was popped. */
-        if (is_kept && !is_entry_stack(state->registers[JL_X86_RSP]))
+        if (is_kept && !jl_is_entry_stack(state->registers[JL_X86_RSP]))
             continue;
         if (find_in_slot(state, wanted, true, !is_kept, &place) ||
             (!is_kept && find_in_register(state, wanted, &place)))
@@ -253,7 +248,7 @@ bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *lat
     } else if (cfa.base >= JL_X86_GENERAL_COUNT) {
         cfa = return_address.loads ? above_return : jl_value_of(JL_X86_RSP, 0);
     }
-    if (cfa.base >= JL_X86_GENERAL_COUNT || (is_entry_stack(cfa) && cfa.offset < 0))
+    if (cfa.base >= JL_X86_GENERAL_COUNT || (jl_is_entry_stack(cfa) && cfa.offset < 0))
         return false;
     begin_rule(rule);
     rule->cfa = formula_for(cfa, unknown);
@@ -289,4 +284,11 @@ uint32_t jl_rule_frame_size(const struct jl_rule *rule)
 {
     bool is_plain = rule->cfa.base == JL_X86_RSP && !rule->cfa.loads && has_usual_return(rule);
     return is_plain && rule->cfa.offset[0] > 0 ? (uint32_t)rule->cfa.offset[0] : 0;
+}
+
+const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule)
+{
+    uint32_t number = jl_rule_intern(rules, rule);
+    JL_MUST(number);
+    return jl_rule_numbered(rules, number);
 }

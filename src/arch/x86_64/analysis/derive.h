@@ -28,10 +28,7 @@ uint32_t jl_rule_inputs(const struct jl_rule *rule);
 /* The frame's size with its return address, if the rule is a plain offset from rsp; else 0. */
 uint32_t jl_rule_frame_size(const struct jl_rule *rule);
 
-/* An interned rule is shorter than its type, so it cannot be assigned. */
-static inline void jl_rule_copy(struct jl_rule *to, const struct jl_rule *from)
-{
-    memcpy(to, from, offsetof(struct jl_rule, saves) + from->save_count * sizeof *from->saves);
-}
+/* Interns a rule. The result lasts as long as the set. */
+const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule);
 
 #endif

@@ -55,7 +55,7 @@ static bool writes(const struct i386_instruction *instruction, ZydisRegister wan
     return false;
 }
 
-/* 0 unless it is a direct call or jump. */
+/* The destination of a direct call or jump; 0 for any other instruction. */
 static uint64_t target_of(const struct i386_instruction *instruction, uint64_t next)
 {
     const ZydisDecodedOperand *operand = instruction->operands;

@@ -1,6 +1,6 @@
 /* As much analysis of 32-bit x86 code as it takes to know when ebp can be trusted. */
-#ifndef JL_ANALYSIS_I386_H
-#define JL_ANALYSIS_I386_H
+#ifndef JL_ARCH_X86_64_ANALYSIS_I386_H
+#define JL_ARCH_X86_64_ANALYSIS_I386_H
 
 #include "arch/cpu.h"
 

@@ -2,8 +2,6 @@
 
 #include <Zydis/Zydis.h>
 
-#include "arch/x86_64/registers.h"
-
 /* The DWARF number of the general register that a Zydis register is a part of. */
 static uint8_t enclosing_register(ZydisRegister part)
 {

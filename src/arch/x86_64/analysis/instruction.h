@@ -2,6 +2,7 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_INSTRUCTION_H
 #define JL_ARCH_X86_64_ANALYSIS_INSTRUCTION_H
 
+#include "arch/x86_64/registers.h"
 #include "unwind/code_source.h"
 
 enum {
@@ -74,13 +75,19 @@ bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
 /* Reads ahead of the instructions that it is asked for. Zero all but the source. */
 struct jl_decoder {
     const struct jl_code_source *source;
-    uint64_t decoded; /* instructions so far: the measure of work */
+    uint64_t decoded;    /* instructions so far: the measure of work */
+    uint64_t work_limit; /* no new analysis starts once `decoded` has reached this */
     uint64_t window_start;
     size_t window_size;
     unsigned char window[256];
 };
 
-/* False for unreadable bytes and for those that are no instruction. */
+static inline bool jl_decoder_has_budget(const struct jl_decoder *decoder)
+{
+    return decoder->decoded < decoder->work_limit;
+}
+
+/* False for bytes that are unreadable or no instruction. */
 bool jl_decode(struct jl_decoder *decoder, uint64_t address,
                struct jl_x86_instruction *instruction);
 

@@ -1,19 +1,13 @@
-/*
- * Traces and threaded code run in the frame of whatever entered them, and never return by
- * themselves. Their caller is sought on the stack: the lowest return address whose call can have
- * led here and whose chain of callers holds. Old return addresses linger in unused slots, so rivals
- * are weighed, and a size counts only once other samples have found it too.
- */
-#include "arch/x86_64/analysis/trial.h"
-#include "arch/x86_64/registers.h"
+#include "arch/x86_64/analysis/learning.h"
+
+#include "arch/x86_64/analysis/derive.h"
 
 enum {
     LARGEST_FRAME = 256 * 1024,
     FURTHEST_RIVAL = 8 * 1024,
     SAVED_REGISTER_SLOTS = 6,
     SAMPLES_FOR_HOSTED = 2,
-    SAMPLES_FOR_BARE = 4,
-    FAILURES_BEFORE_PAUSE = 16 /* from then on, only every such sample is searched */
+    SAMPLES_FOR_BARE = 4
 };
 
 enum evidence {
@@ -23,8 +17,9 @@ enum evidence {
     EVIDENCE_EXACT,   /* the code from its target to the pc builds just this frame */
 };
 
-struct claim {
-    struct jl_trial trial;
+/* A word of the stack, taken for the return address. */
+struct return_candidate {
+    struct jl_lookahead step;
     enum evidence evidence;
     uint32_t size;      /* of the frame, with the return address */
     uint32_t host_size; /* or 0 */
@@ -38,10 +33,11 @@ struct sizes {
     } counts[8];
 };
 
-static uint32_t count_sample(const struct jl_question *question, uint64_t key, uint32_t size)
+static uint32_t count_sample(const struct jl_step_request *request, uint64_t key, uint32_t size)
 {
-    uint64_t sample = question->analyser->trials->sample;
-    struct sizes *sizes = jl_memo_get(question->analyser, JL_MEMO_SIZES, key, sizeof *sizes);
+    uint64_t sample = jl_lookahead_sample(request->pool);
+    struct sizes *sizes = jl_cache_get(request->calls->cache, JL_CACHED_FRAME_SIZES,
+                                       (struct jl_pc){key}, sizeof *sizes);
     struct size_count *count = sizes->counts;
     for (size_t i = 1; i < JL_COUNT_OF(sizes->counts) && count->size != size; i++)
         if (sizes->counts[i].size == size || sizes->counts[i].last_sample < count->last_sample)
@@ -53,8 +49,8 @@ static uint32_t count_sample(const struct jl_question *question, uint64_t key, u
     return count->samples;
 }
 
-/* The caller's registers are where the host saved them. Nothing is known of the others. */
-static const struct jl_rule *rule_for_size(struct jl_analyser *analyser, uint32_t size,
+/* The caller's registers are where the host saved them. Its other registers are unknown. */
+static const struct jl_rule *rule_for_size(const struct jl_step_request *request, uint32_t size,
                                            const struct jl_rule *host, const struct jl_formula *rbp)
 {
     const struct jl_cpu *cpu = jl_cpu_for(JL_ARCH_X86_64);
@@ -74,33 +70,33 @@ static const struct jl_rule *rule_for_size(struct jl_analyser *analyser, uint32_
         save.target = (uint8_t)number;
         rule.saves[rule.save_count++] = save;
     }
-    return jl_keep_rule(analyser, &rule);
+    return jl_rule_keep(jl_cache_rules(request->calls->cache), &rule);
 }
 
-static void try_rule(const struct jl_question *question, const struct jl_rule *rule,
-                     struct jl_trial *trial)
+static void try_rule(const struct jl_step_request *request, const struct jl_rule *rule,
+                     struct jl_lookahead *step)
 {
-    if (jl_trial_begin(question, rule, trial))
-        jl_trial_look_ahead(question, trial, true);
+    if (jl_lookahead_begin(request, rule, step))
+        jl_lookahead_run(request, step, true);
 }
 
 /* A caller that is found by rbp needs it back: from the top of the frame, or else untouched. */
-static void try_places_of_rbp(const struct jl_question *question, const struct jl_rule *host,
-                              struct claim *claim)
+static void try_places_of_rbp(const struct jl_step_request *request, const struct jl_rule *host,
+                              struct return_candidate *candidate)
 {
     for (int32_t slot = 0; slot <= SAVED_REGISTER_SLOTS; slot++) {
         struct jl_formula rbp = slot < SAVED_REGISTER_SLOTS
                                     ? jl_formula_slot(0, JL_BASE_CFA, -16 - 8 * slot)
                                     : jl_formula_sum(JL_X86_RBP, 0);
-        struct jl_trial trial;
-        if (!jl_trial_begin(question, rule_for_size(question->analyser, claim->size, host, &rbp),
-                            &trial) ||
-            !jl_register_known(&trial.caller.registers, JL_X86_RBP) ||
-            trial.caller.registers.value[JL_X86_RBP] - jl_walk_sp(&trial.caller) > 1u << 23)
+        struct jl_lookahead step;
+        if (!jl_lookahead_begin(request, rule_for_size(request, candidate->size, host, &rbp),
+                                &step) ||
+            !jl_register_known(&step.caller.registers, JL_X86_RBP) ||
+            step.caller.registers.value[JL_X86_RBP] - jl_walk_sp(&step.caller) > 1u << 23)
             continue;
-        jl_trial_look_ahead(question, &trial, true);
-        if (trial.verdict >= JL_VERDICT_PLAUSIBLE && trial.verdict > claim->trial.verdict) {
-            claim->trial = trial;
+        jl_lookahead_run(request, &step, true);
+        if (step.verdict >= JL_VERDICT_PLAUSIBLE && step.verdict > candidate->step.verdict) {
+            candidate->step = step;
             return;
         }
     }
@@ -115,57 +111,59 @@ static const struct jl_rule *guess_of_size(const struct jl_answer *answer, uint3
 }
 
 /* Weighs the word that would be the return address of a frame of this size. */
-static bool weigh(const struct jl_question *question, const struct jl_answer *answer, uint64_t word,
-                  uint32_t size, struct claim *claim)
+static bool weigh(const struct jl_step_request *request, const struct jl_answer *answer,
+                  uint64_t word, uint32_t size, struct return_candidate *candidate)
 {
-    struct jl_analyser *analyser = question->analyser;
-    struct jl_pc pc = question->walk->registers.pc;
-    const struct jl_call_site *site = jl_call_site_at(analyser, word);
+    struct jl_pc pc = request->walk->registers.pc;
+    const struct jl_call_site *site =
+        jl_call_site_at(request->calls->decoder, request->calls->cache, word);
     const struct jl_rule *host, *rule = NULL;
-    enum jl_link link = jl_link_between(analyser, site, pc, &host);
+    enum jl_link link = jl_link_between(request->calls, site, pc, &host);
     if (link == JL_LINK_REFUTED)
         return false;
-    *claim = (struct claim){.size = size, .host_size = host ? jl_rule_frame_size(host) : 0};
-    if (link == JL_LINK_REACHES && (rule = jl_rule_by_target(analyser, site->target, pc))) {
-        if (!jl_trial_begin(question, rule, &claim->trial) ||
-            jl_walk_sp(&claim->trial.caller) != jl_walk_sp(question->walk) + size)
+    *candidate =
+        (struct return_candidate){.size = size, .host_size = host ? jl_rule_frame_size(host) : 0};
+    if (link == JL_LINK_REACHES && (rule = jl_rule_by_target(request->calls, site->target, pc))) {
+        if (!jl_lookahead_begin(request, rule, &candidate->step) ||
+            jl_walk_sp(&candidate->step.caller) != jl_walk_sp(request->walk) + size)
             return false;
-        claim->evidence = EVIDENCE_EXACT;
-    } else if (host && claim->host_size <= size) {
-        claim->evidence = EVIDENCE_HOSTED;
+        candidate->evidence = EVIDENCE_EXACT;
+    } else if (host && candidate->host_size <= size) {
+        candidate->evidence = EVIDENCE_HOSTED;
     } else {
         rule = guess_of_size(answer, size);
         if (size <= answer->used_stack && (size > 8 || !rule))
             return false;
-        claim->evidence = rule ? EVIDENCE_GUESSED : EVIDENCE_BARE;
+        candidate->evidence = rule ? EVIDENCE_GUESSED : EVIDENCE_BARE;
     }
-    if (claim->evidence != EVIDENCE_HOSTED) {
+    if (candidate->evidence != EVIDENCE_HOSTED) {
         host = NULL;
-        claim->host_size = 0;
+        candidate->host_size = 0;
     }
-    try_rule(question, rule ? rule : rule_for_size(analyser, size, host, NULL), &claim->trial);
-    if (claim->trial.verdict != JL_VERDICT_ROOTED && claim->evidence != EVIDENCE_EXACT)
-        try_places_of_rbp(question, host, claim);
-    return claim->trial.verdict != JL_VERDICT_REFUTED;
+    try_rule(request, rule ? rule : rule_for_size(request, size, host, NULL), &candidate->step);
+    if (candidate->step.verdict != JL_VERDICT_ROOTED && candidate->evidence != EVIDENCE_EXACT)
+        try_places_of_rbp(request, host, candidate);
+    return candidate->step.verdict != JL_VERDICT_REFUTED;
 }
 
-static bool is_ancestor(const struct claim *lowest, const struct claim *other)
+static bool is_ancestor(const struct return_candidate *lowest, const struct return_candidate *other)
 {
-    for (size_t i = 0; i < JL_COUNT_OF(lowest->trial.chain); i++)
-        if (lowest->trial.chain[i] == jl_walk_sp(&other->trial.caller))
+    for (size_t i = 0; i < JL_COUNT_OF(lowest->step.chain); i++)
+        if (lowest->step.chain[i] == jl_walk_sp(&other->step.caller))
             return true;
     return false;
 }
 
-enum contest {
+enum ranking {
     LOWEST_STANDS,
     RIVAL_WINS,
     TIED
 };
 
-static enum contest compare_claims(const struct claim *lowest, const struct claim *rival)
+static enum ranking compare_candidates(const struct return_candidate *lowest,
+                                       const struct return_candidate *rival)
 {
-    if (rival->trial.verdict < lowest->trial.verdict)
+    if (rival->step.verdict < lowest->step.verdict)
         return LOWEST_STANDS;
     /* What lies within a frame that the rival's callee is known to build is an old value. */
     bool is_inside_host = rival->host_size && rival->size - rival->host_size < lowest->size;
@@ -181,14 +179,14 @@ static enum contest compare_claims(const struct claim *lowest, const struct clai
 }
 
 /* The size that the frame has if rbp points at its record, or 0 if no record is there. */
-static uint32_t size_by_record(const struct jl_question *question)
+static uint32_t size_by_record(const struct jl_step_request *request)
 {
-    const struct jl_walk *walk = question->walk;
+    const struct jl_walk *walk = request->walk;
     uint64_t rbp = walk->registers.value[JL_X86_RBP], word;
     bool is_record = jl_register_known(&walk->registers, JL_X86_RBP) &&
                      rbp - jl_walk_sp(walk) < LARGEST_FRAME &&
                      jl_memory_word(walk->memory, rbp + 8, &word) &&
-                     jl_stepper_may_return_to(question->analyser, walk->registers.pc, word);
+                     jl_may_return_to(request->calls, walk->registers.pc, word);
     return is_record ? (uint32_t)(rbp + 16 - jl_walk_sp(walk)) : 0;
 }
 
@@ -196,95 +194,91 @@ static uint32_t size_by_record(const struct jl_question *question)
  * An interpreter's handlers work in a frame that a distant prologue set up. A stub on the way to
  * such a prologue may read its caller's frame, but then its return address is on top of the stack.
  */
-static bool try_frame_record(const struct jl_question *question, const struct jl_answer *answer,
-                             struct jl_trial *trial)
+static bool try_frame_record(const struct jl_step_request *request, const struct jl_answer *answer,
+                             struct jl_lookahead *step)
 {
-    const struct jl_walk *walk = question->walk;
+    const struct jl_walk *walk = request->walk;
     uint64_t top;
-    if (!answer->uses_rbp || !size_by_record(question) ||
+    if (!answer->uses_rbp || !size_by_record(request) ||
         (!walk->registers.pc.is_return &&
          (!jl_memory_word(walk->memory, jl_walk_sp(walk), &top) ||
-          jl_stepper_may_return_to(question->analyser, walk->registers.pc, top))))
+          jl_may_return_to(request->calls, walk->registers.pc, top))))
         return false;
     struct jl_formula rbp = jl_formula_slot(0, JL_BASE_CFA, -16);
     struct jl_rule rule;
-    jl_rule_copy(&rule, rule_for_size(question->analyser, 16, NULL, &rbp));
+    jl_rule_copy(&rule, rule_for_size(request, 16, NULL, &rbp));
     rule.cfa.base = JL_X86_RBP;
     rule.flags = 0;
     rule.method = JL_BY_FRAME_POINTER;
-    if (!jl_trial_begin(question, jl_keep_rule(question->analyser, &rule), trial))
+    if (!jl_lookahead_begin(request, jl_rule_keep(jl_cache_rules(request->calls->cache), &rule),
+                            step))
         return false;
-    if (jl_stepper_is_looking_ahead(question->analyser))
+    if (jl_lookahead_is_running(request->pool))
         return true; /* the outer look-ahead is its test */
-    jl_trial_look_ahead(question, trial, true);
-    return trial->verdict >= JL_VERDICT_PLAUSIBLE;
+    jl_lookahead_run(request, step, true);
+    return step->verdict >= JL_VERDICT_PLAUSIBLE;
 }
 
-static enum jl_ending find_claim(const struct jl_question *question, const struct jl_answer *answer,
-                                 struct claim *best)
+static bool scan_stack(const struct jl_step_request *request, const struct jl_answer *answer,
+                       struct return_candidate *best)
 {
-    struct jl_walk *walk = question->walk;
+    struct jl_walk *walk = request->walk;
     uint64_t sp = jl_walk_sp(walk), word;
     /* A frame record that rbp points at is live, so the caller is there at the latest. */
-    uint32_t limit = LARGEST_FRAME, by_record = size_by_record(question);
+    uint32_t limit = LARGEST_FRAME, by_record = size_by_record(request);
     bool is_found = false, is_tied = false;
     for (uint32_t size = 8; size <= limit && (!by_record || size <= by_record); size += 8) {
-        struct claim claim;
+        struct return_candidate candidate;
         if (!jl_memory_word(walk->memory, sp + size - 8, &word))
             break;
-        if (!weigh(question, answer, word, size, &claim))
+        if (!weigh(request, answer, word, size, &candidate))
             continue;
-        enum contest contest = is_found ? compare_claims(best, &claim) : RIVAL_WINS;
-        is_tied = contest == TIED || (is_tied && contest == LOWEST_STANDS);
-        if (contest != RIVAL_WINS)
+        enum ranking ranking = is_found ? compare_candidates(best, &candidate) : RIVAL_WINS;
+        is_tied = ranking == TIED || (is_tied && ranking == LOWEST_STANDS);
+        if (ranking != RIVAL_WINS)
             continue;
-        *best = claim;
+        *best = candidate;
         is_found = true;
-        uint64_t end = JL_MAX(claim.trial.chain[0], claim.trial.chain[1]);
+        uint64_t end = JL_MAX(candidate.step.chain[0], candidate.step.chain[1]);
         limit = size + (uint32_t)JL_MIN(end - (sp + size), FURTHEST_RIVAL);
-        if (claim.evidence == EVIDENCE_EXACT)
+        if (candidate.evidence == EVIDENCE_EXACT)
             break;
     }
-    return is_found && !is_tied ? JL_STEPPED : JL_END_NO_RULE;
+    return is_found && !is_tied;
 }
 
-static bool is_convincing(const struct jl_question *question, const struct jl_answer *answer,
-                          const struct claim *claim)
+static bool is_convincing(const struct jl_step_request *request, const struct jl_answer *answer,
+                          const struct return_candidate *candidate)
 {
-    if (claim->evidence == EVIDENCE_EXACT)
+    if (candidate->evidence == EVIDENCE_EXACT)
         return true;
     /* Any old return address into such code would find a chain, by learning a size of its own. */
-    if (claim->trial.verdict < JL_VERDICT_PLAUSIBLE ||
-        (claim->trial.rests_on_learning && claim->evidence == EVIDENCE_BARE))
+    if (candidate->step.verdict < JL_VERDICT_PLAUSIBLE ||
+        (candidate->step.rests_on_learning && candidate->evidence == EVIDENCE_BARE))
         return false;
-    if (claim->evidence == EVIDENCE_GUESSED)
+    if (candidate->evidence == EVIDENCE_GUESSED)
         return true;
-    if (claim->evidence == EVIDENCE_BARE && jl_answer_trust(answer) >= JL_TRUST_LIKELY)
+    if (candidate->evidence == EVIDENCE_BARE && jl_answer_trust(answer) >= JL_TRUST_LIKELY)
         return false; /* the code has a frame of its own, and it is not this one */
-    uint32_t needed = claim->evidence == EVIDENCE_HOSTED ? SAMPLES_FOR_HOSTED : SAMPLES_FOR_BARE;
-    if (jl_stepper_is_looking_ahead(question->analyser))
+    uint32_t needed =
+        candidate->evidence == EVIDENCE_HOSTED ? SAMPLES_FOR_HOSTED : SAMPLES_FOR_BARE;
+    if (jl_lookahead_is_running(request->pool))
         return true;
-    uint64_t pc = question->walk->registers.pc.address;
-    uint32_t in_page = count_sample(question, pc - pc % JL_CODE_PAGE, claim->size);
+    uint64_t pc = request->walk->registers.pc.address;
+    uint32_t in_page = count_sample(request, pc - pc % JL_CACHE_PAGE, candidate->size);
     uint32_t under_call =
-        count_sample(question, claim->trial.caller.registers.pc.address, claim->size);
+        count_sample(request, candidate->step.caller.registers.pc.address, candidate->size);
     return in_page >= needed || under_call >= needed;
 }
 
-enum jl_ending jl_step_by_learning(const struct jl_question *question,
-                                   const struct jl_answer *answer, struct jl_history *history,
-                                   bool may_search)
+bool jl_learn_caller(const struct jl_step_request *request, const struct jl_answer *answer,
+                     bool may_scan, struct jl_lookahead *found)
 {
-    bool is_real_walk = !jl_stepper_is_looking_ahead(question->analyser);
-    if (is_real_walk && ++history->failures > FAILURES_BEFORE_PAUSE &&
-        history->failures % FAILURES_BEFORE_PAUSE != 0)
-        return JL_END_NO_RULE;
-    struct claim claim;
-    if (!try_frame_record(question, answer, &claim.trial) &&
-        (!may_search || find_claim(question, answer, &claim) != JL_STEPPED ||
-         !is_convincing(question, answer, &claim)))
-        return JL_END_NO_RULE;
-    if (is_real_walk)
-        jl_history_confirm(history, claim.trial.rule);
-    return jl_trial_accept(question, &claim.trial);
+    if (try_frame_record(request, answer, found))
+        return true;
+    struct return_candidate best = {0};
+    if (!may_scan || !scan_stack(request, answer, &best) || !is_convincing(request, answer, &best))
+        return false;
+    *found = best.step;
+    return true;
 }

@@ -1,7 +1,5 @@
 #include "arch/x86_64/analysis/state.h"
 
-#include "arch/x86_64/registers.h"
-
 #define UNKNOWN jl_value_of(JL_VALUE_UNKNOWN, 0)
 
 enum {
@@ -106,7 +104,7 @@ static bool is_worth_noting(const struct jl_state *state, struct jl_value addres
            jl_value_same_base(value, state->registers[JL_X86_RSP]);
 }
 
-/* Forgets the oldest slot among those that matter least. */
+/* Forgets the oldest of the slots that matter least. */
 static void make_room(struct jl_state *state)
 {
     unsigned chosen = state->slot_count - 1u;
@@ -348,6 +346,18 @@ void jl_state_branch(struct jl_state *state, const struct jl_x86_instruction *br
     state->compared_with = JL_NO_REGISTER;
 }
 
+bool jl_state_has_restored(const struct jl_state *state)
+{
+    for (unsigned number = 0; number < JL_X86_GENERAL_COUNT; number++) {
+        struct jl_value value = state->registers[number];
+        struct jl_value sp = state->registers[JL_X86_RSP];
+        if (jl_is_callee_saved(number) && value.loads == sp.loads + 1 && value.base == sp.base &&
+            value.offset == 0 && (value.loads == 1 ? value.first : value.second) < sp.offset)
+            return true;
+    }
+    return false;
+}
+
 static const struct jl_stack_slot *slot_at(const struct jl_state *state, struct jl_value address)
 {
     for (unsigned i = 0; i < state->slot_count; i++)
@@ -362,8 +372,8 @@ bool jl_state_meet(struct jl_state *state, const struct jl_state *other, uint64_
     for (unsigned number = 0; number < JL_X86_GENERAL_COUNT; number++) {
         struct jl_value *own = &state->registers[number];
         struct jl_value neither = number == JL_X86_RSP ? moved_stack(~address) : UNKNOWN;
-        if (own->base == JL_VALUE_UNKNOWN || jl_value_equal(*own, other->registers[number]) ||
-            jl_value_equal(*own, neither))
+        if (memcmp(own, &other->registers[number], sizeof *own) == 0 ||
+            own->base == JL_VALUE_UNKNOWN || jl_value_equal(*own, neither))
             continue;
         *own = neither;
         has_changed = true;
@@ -402,7 +412,7 @@ size_t jl_state_cases(const struct jl_state *state, struct jl_value destination,
         if (source->read(source->context, table + count * size, &entry, size) != size)
             break;
         cases[count] = is_relative ? table + (uint64_t)(int64_t)(int32_t)entry : entry;
-        if (source->is_code && !source->is_code(source->context, cases[count]))
+        if (!jl_source_may_be_code(source, cases[count]))
             break;
     }
     return count;

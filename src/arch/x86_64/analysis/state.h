@@ -1,12 +1,11 @@
 /*
  * What registers and stack slots hold, in terms of what the registers held where an analysis began.
- * Both analyses run code through this one model.
+ * The forward search and the flow both run code through this one model.
  */
 #ifndef JL_ARCH_X86_64_ANALYSIS_STATE_H
 #define JL_ARCH_X86_64_ANALYSIS_STATE_H
 
 #include "arch/x86_64/analysis/instruction.h"
-#include "arch/x86_64/registers.h"
 
 /* Bases of a value, besides the first values of the general registers. */
 enum {
@@ -41,7 +40,7 @@ struct jl_state {
     struct jl_value registers[JL_X86_GENERAL_COUNT];
     uint32_t case_count;   /* by the last comparison with a constant: the size of a jump table */
     uint8_t compared_with; /* the register that rsp was just compared with, if any */
-    bool notes_all_writes; /* otherwise only those that matter when the start is an entry */
+    bool notes_all_writes; /* otherwise only the writes that matter to a flow from an entry */
     uint8_t slot_count;
     struct jl_stack_slot slots[JL_STATE_SLOTS];
 };
@@ -60,6 +59,12 @@ static inline bool jl_value_same_base(struct jl_value a, struct jl_value b)
 static inline bool jl_value_equal(struct jl_value a, struct jl_value b)
 {
     return jl_value_same_base(a, b) && a.offset == b.offset;
+}
+
+/* Whether a value is at a fixed distance from rsp as it was where the analysis began. */
+static inline bool jl_is_entry_stack(struct jl_value value)
+{
+    return value.base == JL_X86_RSP && value.loads == 0;
 }
 
 static inline bool jl_is_callee_saved(unsigned number)
@@ -88,7 +93,10 @@ void jl_state_run(struct jl_state *state, const struct jl_x86_instruction *instr
 void jl_state_branch(struct jl_state *state, const struct jl_x86_instruction *branch,
                      bool is_taken);
 
-/* Keeps what both agree on, where paths join at an address. Returns whether state changed. */
+/* Whether a callee-saved register was loaded from a slot that has since been popped. */
+bool jl_state_has_restored(const struct jl_state *state);
+
+/* Keeps what two states agree on, where paths join. Returns whether `state` changed. */
 bool jl_state_meet(struct jl_state *state, const struct jl_state *other, uint64_t address);
 
 /* Where an indirect jump through a table can go. Returns 0 if it is no table, or cannot be read. */

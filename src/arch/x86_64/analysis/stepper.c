@@ -1,55 +1,57 @@
-#include "arch/x86_64/analysis/switches.h"
-#include "arch/x86_64/analysis/trial.h"
-#include "arch/x86_64/registers.h"
+#include "arch/x86_64/analysis/stepper.h"
+
+#include "arch/x86_64/analysis/derive.h"
+#include "arch/x86_64/analysis/learning.h"
 
 enum {
     WORK_PER_SAMPLE = 600, /* instructions: a ceiling, far above what a warm cache needs */
-    TRIALS_PER_SAMPLE = 96,
     ENOUGH_CONFIRMATIONS = 3,
-    RECHECK_PERIOD = 64
+    RECHECK_PERIOD = 64,
+    FAILURES_BEFORE_PAUSE = 16 /* from then on, learning is tried only on every such sample */
 };
+
+/* What happened at one pc in earlier samples. */
+struct step_history {
+    const struct jl_rule *rule; /* the rule that was last found right */
+    uint32_t confirmations;     /* samples in a row in which a look-ahead bore that rule out */
+    uint32_t uses, failures;
+    bool has_varied; /* so every sample is checked afresh */
+};
+
+static void confirm(struct step_history *history, const struct jl_rule *rule)
+{
+    if (history->rule && !jl_rules_agree(history->rule, rule))
+        history->has_varied = true;
+    history->confirmations = history->rule == rule ? history->confirmations + 1 : 1;
+    history->rule = rule;
+    history->failures = 0;
+}
 
 void jl_stepper_begin_sample(struct jl_analyser *analyser)
 {
-    if (!analyser->trials)
-        analyser->trials = jl_must_alloc(1, sizeof *analyser->trials);
-    analyser->trials->sample++;
-    analyser->trials->left = TRIALS_PER_SAMPLE;
+    jl_lookahead_begin_sample(jl_analyser_lookaheads(analyser));
     jl_analyser_grant(analyser, WORK_PER_SAMPLE);
-}
-
-bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser)
-{
-    return analyser->trials && analyser->trials->depth > 0;
 }
 
 const struct jl_rule *jl_stepper_settled_rule(const struct jl_analyser *analyser)
 {
-    return analyser->trials->settled_rule;
+    return jl_lookahead_settled_rule(jl_analyser_lookaheads(analyser));
 }
 
 bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc)
 {
-    uint64_t address = jl_pc_for_lookup(pc);
-    const struct jl_answer *known =
-        jl_memo_find(analyser, pc.is_return ? JL_MEMO_RETURN_ANSWER : JL_MEMO_ANSWER, address);
-    if (known && known->count)
-        return true;
-    unsigned char byte;
-    jl_refresh(analyser, address);
-    return analyser->source.read(analyser->source.context, address, &byte, 1) == 1;
+    return jl_analyser_has_code(analyser, pc);
 }
 
 bool jl_stepper_may_return_to(struct jl_analyser *analyser, struct jl_pc pc, uint64_t word)
 {
-    const struct jl_rule *host;
-    return jl_link_between(analyser, jl_call_site_at(analyser, word), pc, &host) != JL_LINK_REFUTED;
+    return jl_may_return_to(jl_analyser_calls(analyser), pc, word);
 }
 
-static enum jl_link link_of(const struct jl_question *question, const struct jl_trial *trial)
+static enum jl_link link_of(const struct jl_step_request *request, const struct jl_lookahead *step)
 {
     const struct jl_rule *host;
-    return jl_link_between(question->analyser, trial->site, question->walk->registers.pc, &host);
+    return jl_link_between(request->calls, step->site, request->walk->registers.pc, &host);
 }
 
 static bool lacks_memory(enum jl_ending ending)
@@ -58,175 +60,168 @@ static bool lacks_memory(enum jl_ending ending)
            ending == JL_END_NO_STACK;
 }
 
-static enum jl_ending give_up(const struct jl_question *question, const struct jl_trial *trial)
+static enum jl_ending give_up(const struct jl_step_request *request,
+                              const struct jl_lookahead *step)
 {
-    question->walk->missing_address = trial->caller.missing_address;
-    return trial->ending == JL_STEPPED ? JL_END_CHECK_FAILED : trial->ending;
+    request->walk->missing_address = step->caller.missing_address;
+    return step->ending == JL_STEPPED ? JL_END_CHECK_FAILED : step->ending;
 }
 
-/* Accepts a step that rests on the code alone, and not on what else this stack holds. */
-static enum jl_ending settle(const struct jl_question *question, const struct jl_trial *trial)
+/* Begins a look-ahead, by way of rsp if the rule needs a register that is lost. */
+static bool begin_either_way(struct jl_analyser *analyser, const struct jl_step_request *request,
+                             const struct jl_rule *rule, struct jl_lookahead *step)
 {
-    jl_trial_accept(question, trial);
-    if (trial->rule->method != JL_BY_LEARNED_SIZE)
-        question->analyser->trials->settled_rule = trial->rule;
-    return JL_STEPPED;
-}
-
-/* Begins a trial, by way of rsp if the rule needs a register that is lost. */
-static bool begin_either_way(const struct jl_question *question, const struct jl_rule *rule,
-                             struct jl_trial *trial)
-{
-    if (jl_trial_begin(question, rule, trial))
+    if (jl_lookahead_begin(request, rule, step))
         return true;
-    if (trial->ending != JL_END_NO_RULE)
+    if (step->ending != JL_END_NO_RULE)
         return false;
-    rule = jl_analyser_rule_by_rsp(question->analyser, question->walk->registers.pc);
-    return rule && jl_trial_begin(question, rule, trial);
+    rule = jl_analyser_rule_by_rsp(analyser, request->walk->registers.pc);
+    return rule && jl_lookahead_begin(request, rule, step);
 }
 
-static bool may_be_newer_than_sample(const struct jl_question *question)
+static bool may_be_newer_than_sample(const struct jl_step_request *request)
 {
-    const struct jl_code_source *source = &question->analyser->source;
+    const struct jl_code_source *source = request->calls->decoder->source;
     return source->may_be_newer &&
-           source->may_be_newer(source->context, jl_pc_for_lookup(question->walk->registers.pc));
+           source->may_be_newer(source->context, jl_pc_for_lookup(request->walk->registers.pc));
 }
 
 /* A rule is only as certain as the bytes that it came from. */
-static enum jl_ending step_if_stack_agrees(const struct jl_question *question,
-                                           struct jl_trial *trial)
+static enum jl_ending step_if_stack_agrees(const struct jl_step_request *request,
+                                           struct jl_lookahead *step)
 {
-    if (link_of(question, trial) == JL_LINK_REFUTED)
+    if (link_of(request, step) == JL_LINK_REFUTED)
         return JL_END_CHECK_FAILED;
-    if (jl_stepper_is_looking_ahead(question->analyser))
-        return jl_trial_accept(question, trial); /* the outer look-ahead is its test */
-    jl_trial_look_ahead(question, trial, true);
-    return trial->verdict == JL_VERDICT_REFUTED ? JL_END_CHECK_FAILED
-                                                : jl_trial_accept(question, trial);
+    if (jl_lookahead_is_running(request->pool))
+        return jl_lookahead_accept(request, step); /* the outer look-ahead is its test */
+    jl_lookahead_run(request, step, true);
+    return step->verdict == JL_VERDICT_REFUTED ? JL_END_CHECK_FAILED
+                                               : jl_lookahead_accept(request, step);
 }
 
-/* Runtimes replace return addresses, so one with no call before it stands if it leads to the root.
- */
-static enum jl_ending step_by_certain_rule(const struct jl_question *question,
+/* Runtimes replace return addresses, so one that follows no call stands if it leads to a root. */
+static enum jl_ending step_by_certain_rule(struct jl_analyser *analyser,
+                                           const struct jl_step_request *request,
                                            const struct jl_rule *rule)
 {
-    struct jl_trial trial;
-    if (!begin_either_way(question, rule, &trial))
-        return give_up(question, &trial);
-    if (trial.site->kind != JL_SITE_NO_CALL)
-        return may_be_newer_than_sample(question) ? step_if_stack_agrees(question, &trial)
-                                                  : settle(question, &trial);
-    jl_trial_look_ahead(question, &trial, false);
-    return trial.verdict == JL_VERDICT_ROOTED ? jl_trial_accept(question, &trial)
-                                              : JL_END_CHECK_FAILED;
+    struct jl_lookahead step;
+    if (!begin_either_way(analyser, request, rule, &step))
+        return give_up(request, &step);
+    if (step.site->kind != JL_SITE_NO_CALL)
+        return may_be_newer_than_sample(request) ? step_if_stack_agrees(request, &step)
+                                                 : jl_lookahead_settle(request, &step);
+    jl_lookahead_run(request, &step, false);
+    return step.verdict == JL_VERDICT_ROOTED ? jl_lookahead_accept(request, &step)
+                                             : JL_END_CHECK_FAILED;
 }
 
-static bool step_as_before(const struct jl_question *question, struct jl_history *history)
+static bool step_as_before(const struct jl_step_request *request, struct step_history *history)
 {
-    struct jl_trial trial;
+    struct jl_lookahead step;
     if (history->confirmations < ENOUGH_CONFIRMATIONS || history->has_varied ||
-        ++history->uses % RECHECK_PERIOD == 0 || !jl_trial_begin(question, history->rule, &trial) ||
-        link_of(question, &trial) == JL_LINK_REFUTED)
+        ++history->uses % RECHECK_PERIOD == 0 ||
+        !jl_lookahead_begin(request, history->rule, &step) ||
+        link_of(request, &step) == JL_LINK_REFUTED)
         return false;
-    settle(question, &trial);
+    jl_lookahead_settle(request, &step);
     return true;
 }
 
 /* The candidates that pass the checks which need no look-ahead, each leading somewhere else. */
-struct field {
-    struct jl_trial trials[JL_MAX_CANDIDATES];
+struct shortlist {
+    struct jl_lookahead steps[JL_MAX_CANDIDATES];
     enum jl_link links[JL_MAX_CANDIDATES];
     size_t count;
     enum jl_trust trust;
-    enum jl_ending ending; /* why the most trusted one failed, if it did */
+    enum jl_ending ending; /* why the most trusted candidate failed, if it did */
 };
 
-/* Where a trial read its return address, or 0 if that was not one plain load. */
-static uint64_t return_slot(const struct jl_question *question, const struct jl_trial *trial)
+/* Where a step read its return address, or 0 if that was not one plain load. */
+static uint64_t return_slot(const struct jl_step_request *request, const struct jl_lookahead *step)
 {
-    const struct jl_formula *formula = &trial->rule->return_address;
+    const struct jl_formula *formula = &step->rule->return_address;
     if (formula->loads != 1 || formula->base > JL_BASE_CFA)
         return 0;
-    uint64_t base = formula->base == JL_BASE_CFA ? jl_walk_sp(&trial->caller)
-                                                 : question->walk->registers.value[formula->base];
+    uint64_t base = formula->base == JL_BASE_CFA ? jl_walk_sp(&step->caller)
+                                                 : request->walk->registers.value[formula->base];
     return base + (uint64_t)(int64_t)formula->offset[0];
 }
 
 /*
- * Of two trials that find the same caller, the one that knows more of its registers is kept. If
+ * Of two steps that find the same caller, the one that knows more of its registers is kept. If
  * they differ in rsp alone, one has already dropped the arguments, which the caller has yet to see.
  */
-static void enter_field(const struct jl_question *question, struct field *field,
-                        const struct jl_trial *trial)
+static void add_to_shortlist(const struct jl_step_request *request, struct shortlist *list,
+                             const struct jl_lookahead *step)
 {
-    const struct jl_registers *found = &trial->caller.registers;
-    uint64_t sp = jl_walk_sp(&trial->caller), slot = return_slot(question, trial);
-    for (size_t i = 0; i < field->count; i++) {
-        const struct jl_walk *known = &field->trials[i].caller;
+    const struct jl_registers *found = &step->caller.registers;
+    uint64_t sp = jl_walk_sp(&step->caller), slot = return_slot(request, step);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct jl_walk *known = &list->steps[i].caller;
         bool is_same_sp = jl_walk_sp(known) == sp;
         if (known->registers.pc.address != found->pc.address ||
-            (!is_same_sp && (!slot || slot != return_slot(question, &field->trials[i]))))
+            (!is_same_sp && (!slot || slot != return_slot(request, &list->steps[i]))))
             continue;
         if (is_same_sp ? found->known & ~known->registers.known : sp == slot + sizeof slot)
-            field->trials[i] = *trial;
+            list->steps[i] = *step;
         return;
     }
-    field->count++;
+    list->count++;
 }
 
 /* A guessed frame size has to hold its own against the rest of the stack, so learning judges it. */
-static void gather(const struct jl_question *question, const struct jl_answer *answer,
-                   enum jl_trust trust, struct field *field)
+static void gather(struct jl_analyser *analyser, const struct jl_step_request *request,
+                   const struct jl_answer *answer, enum jl_trust trust, struct shortlist *list)
 {
-    field->count = 0;
-    field->trust = trust;
+    list->count = 0;
+    list->trust = trust;
     for (size_t i = 0; i < answer->count; i++) {
         const struct jl_candidate *candidate = &answer->candidates[i];
-        struct jl_trial *trial = &field->trials[field->count];
+        struct jl_lookahead *step = &list->steps[list->count];
         if (candidate->trust != trust ||
             (trust == JL_TRUST_GUESS && jl_rule_frame_size(candidate->rule)))
             continue;
-        if (!begin_either_way(question, candidate->rule, trial)) {
+        if (!begin_either_way(analyser, request, candidate->rule, step)) {
             if (i == 0 && trust == JL_TRUST_LIKELY)
-                field->ending = give_up(question, trial);
+                list->ending = give_up(request, step);
             continue;
         }
-        field->links[field->count] = link_of(question, trial);
-        if (field->links[field->count] != JL_LINK_REFUTED)
-            enter_field(question, field, trial);
+        list->links[list->count] = link_of(request, step);
+        if (list->links[list->count] != JL_LINK_REFUTED)
+            add_to_shortlist(request, list, step);
         else if (i == 0 && trust == JL_TRUST_LIKELY)
-            field->ending = JL_END_CHECK_FAILED;
+            list->ending = JL_END_CHECK_FAILED;
     }
 }
 
 /* Code that handles an error may return from its caller too. That path shows an ancestor. */
-static bool is_ancestor_of_rival(const struct field *field, const struct jl_trial *trial)
+static bool is_ancestor_of_rival(const struct shortlist *list, const struct jl_lookahead *step)
 {
-    for (size_t i = 0; i < field->count; i++)
-        if (field->trials[i].verdict >= JL_VERDICT_PLAUSIBLE &&
-            field->trials[i].chain[0] == jl_walk_sp(&trial->caller))
+    for (size_t i = 0; i < list->count; i++)
+        if (list->steps[i].verdict >= JL_VERDICT_PLAUSIBLE &&
+            list->steps[i].chain[0] == jl_walk_sp(&step->caller))
             return true;
     return false;
 }
 
-/* The one best trial. NULL if none survives, or if two do equally well, which `is_tie` tells. */
-static const struct jl_trial *choose(const struct jl_question *question, struct field *field,
-                                     bool *is_tie)
+/* The best step. NULL if none survives, or if two do equally well, which `is_tie` tells. */
+static const struct jl_lookahead *choose(const struct jl_step_request *request,
+                                         struct shortlist *list, bool *is_tie)
 {
-    const struct jl_trial *best = NULL;
+    const struct jl_lookahead *best = NULL;
     unsigned best_grade = 0;
-    for (size_t i = 0; i < field->count; i++)
-        jl_trial_look_ahead(question, &field->trials[i], field->count > 1);
-    for (size_t i = 0; i < field->count; i++) {
-        const struct jl_trial *trial = &field->trials[i];
-        bool is_reached = field->links[i] == JL_LINK_REACHES;
-        if (field->trust == JL_TRUST_LIKELY && !is_reached && is_ancestor_of_rival(field, trial))
+    for (size_t i = 0; i < list->count; i++)
+        jl_lookahead_run(request, &list->steps[i], list->count > 1);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct jl_lookahead *step = &list->steps[i];
+        bool is_reached = list->links[i] == JL_LINK_REACHES;
+        if (list->trust == JL_TRUST_LIKELY && !is_reached && is_ancestor_of_rival(list, step))
             continue;
-        unsigned grade = trial->verdict == JL_VERDICT_REFUTED && !is_reached
+        unsigned grade = step->verdict == JL_VERDICT_REFUTED && !is_reached
                              ? 0
-                             : 1 + trial->verdict + (is_reached ? JL_VERDICT_ROOTED : 0);
+                             : 1 + step->verdict + (is_reached ? JL_VERDICT_ROOTED : 0);
         if (grade > best_grade)
-            best = trial;
+            best = step;
         if (grade > 0 && grade >= best_grade)
             *is_tie = grade == best_grade;
         best_grade = JL_MAX(best_grade, grade);
@@ -234,54 +229,73 @@ static const struct jl_trial *choose(const struct jl_question *question, struct 
     return *is_tie ? NULL : best;
 }
 
-static enum jl_ending step_by_candidates(const struct jl_question *question,
-                                         const struct jl_answer *answer, struct jl_history *history,
-                                         bool *is_tie)
+static enum jl_ending step_by_candidates(struct jl_analyser *analyser,
+                                         const struct jl_step_request *request,
+                                         const struct jl_answer *answer,
+                                         struct step_history *history, bool *is_tie)
 {
-    struct field field;
-    field.ending = JL_END_NO_RULE;
+    struct shortlist list;
+    list.ending = JL_END_NO_RULE;
     for (enum jl_trust trust = JL_TRUST_LIKELY; trust >= JL_TRUST_GUESS; trust--) {
-        gather(question, answer, trust, &field);
-        if (field.count == 1 && jl_stepper_is_looking_ahead(question->analyser))
-            return jl_trial_accept(question, field.trials); /* the outer look-ahead is its test */
-        const struct jl_trial *best = choose(question, &field, is_tie);
+        gather(analyser, request, answer, trust, &list);
+        if (list.count == 1 && jl_lookahead_is_running(request->pool))
+            return jl_lookahead_accept(request, list.steps); /* the outer look-ahead tests it */
+        const struct jl_lookahead *best = choose(request, &list, is_tie);
         if (*is_tie)
             return JL_END_NO_RULE;
         if (best && best->verdict >= JL_VERDICT_PLAUSIBLE)
-            jl_history_confirm(history, best->rule);
+            confirm(history, best->rule);
         if (best)
-            return jl_trial_accept(question, best);
-        if (lacks_memory(field.ending))
-            return field.ending;
+            return jl_lookahead_accept(request, best);
+        if (lacks_memory(list.ending))
+            return list.ending;
     }
-    return field.ending;
+    return list.ending;
 }
 
-static bool step_as_offered(const struct jl_question *question, const struct jl_rule *offered)
+static bool step_as_offered(const struct jl_step_request *request, const struct jl_rule *offered)
 {
-    struct jl_trial trial;
-    if (!offered || !jl_trial_begin(question, offered, &trial) ||
-        (trial.site->kind == JL_SITE_NO_CALL && !(offered->flags & JL_RULE_SIGNAL)))
+    struct jl_lookahead step;
+    if (!offered || !jl_lookahead_begin(request, offered, &step) ||
+        (step.site->kind == JL_SITE_NO_CALL && !(offered->flags & JL_RULE_SIGNAL)))
         return false;
-    if (question->walk->registers.pc.is_return)
-        settle(question, &trial);
+    if (request->walk->registers.pc.is_return)
+        jl_lookahead_settle(request, &step);
     else
-        jl_trial_accept(question, &trial);
+        jl_lookahead_accept(request, &step);
     return true;
 }
 
-/* A record that is built for a callee holds an old return address until the callee completes it. */
-static bool may_be_building_record(const struct jl_question *question)
+static bool step_by_learning(const struct jl_step_request *request, const struct jl_answer *answer,
+                             struct step_history *history, bool may_scan)
 {
-    const struct jl_registers *registers = &question->walk->registers;
-    return question->analyser->has_adopting_callees && !registers->pc.is_return &&
+    bool is_real_walk = !jl_lookahead_is_running(request->pool);
+    if (is_real_walk && ++history->failures > FAILURES_BEFORE_PAUSE &&
+        history->failures % FAILURES_BEFORE_PAUSE != 0)
+        return false;
+    struct jl_lookahead step;
+    if (!jl_learn_caller(request, answer, may_scan, &step))
+        return false;
+    if (is_real_walk)
+        confirm(history, step.rule);
+    jl_lookahead_accept(request, &step);
+    return true;
+}
+
+/* A frame record that is built for a callee holds an old return address until completed. */
+static bool may_be_building_record(struct jl_analyser *analyser,
+                                   const struct jl_step_request *request)
+{
+    const struct jl_registers *registers = &request->walk->registers;
+    return jl_analyser_saw_adoption(analyser) && !registers->pc.is_return &&
            registers->value[JL_X86_RBP] == registers->value[JL_X86_RSP];
 }
 
-static const struct jl_answer *answer_to(const struct jl_question *question)
+static const struct jl_answer *answer_to(struct jl_analyser *analyser,
+                                         const struct jl_step_request *request)
 {
-    const struct jl_walk *walk = question->walk;
-    return jl_analyser_answer(question->analyser, walk->registers.pc,
+    const struct jl_walk *walk = request->walk;
+    return jl_analyser_answer(analyser, walk->registers.pc,
                               walk->count > 1 ? &walk->frames[walk->count - 2].pc : NULL);
 }
 
@@ -299,43 +313,43 @@ static struct jl_answer without_frame_sizes(const struct jl_answer *answer)
     return rest;
 }
 
-static enum jl_ending step_by_inference(const struct jl_question *question,
+static enum jl_ending step_by_inference(struct jl_analyser *analyser,
+                                        const struct jl_step_request *request,
                                         const struct jl_rule *offered)
 {
-    struct jl_analyser *analyser = question->analyser;
-    struct jl_pc pc = question->walk->registers.pc;
-    const struct jl_answer *answer = answer_to(question);
+    struct jl_decoder *decoder = request->calls->decoder;
+    struct jl_pc pc = request->walk->registers.pc;
+    const struct jl_answer *answer = answer_to(analyser, request);
     /* The second half of a context switch does return through the stack that it moved to. */
     bool is_returning = !pc.is_return && jl_answer_trust(answer) == JL_TRUST_CERTAIN;
-    bool has_moved = !is_returning && (answer->count || jl_has_credit(analyser)) &&
+    bool has_moved = !is_returning && (answer->count || jl_decoder_has_budget(decoder)) &&
                      jl_is_on_moved_stack(analyser, pc);
     struct jl_answer filtered;
     if (has_moved) {
-        if (pc.is_return && jl_ends_thread(analyser, pc.address))
+        if (pc.is_return && jl_ends_thread(decoder, pc.address))
             return JL_END_ROOT;
         filtered = without_frame_sizes(answer);
         answer = &filtered;
     }
     if (jl_answer_trust(answer) == JL_TRUST_CERTAIN) {
-        enum jl_ending ending = step_by_certain_rule(question, answer->candidates[0].rule);
-        return ending != JL_STEPPED && step_as_offered(question, offered) ? JL_STEPPED : ending;
+        enum jl_ending ending = step_by_certain_rule(analyser, request, answer->candidates[0].rule);
+        return ending != JL_STEPPED && step_as_offered(request, offered) ? JL_STEPPED : ending;
     }
-    if (may_be_building_record(question))
+    if (may_be_building_record(analyser, request))
         return JL_END_NO_RULE;
-    /* What a sample of the code that was there before shows must not be kept for this code. */
-    struct jl_history passing = {0}, *history = &passing;
-    if (!may_be_newer_than_sample(question))
-        history = jl_memo_get(analyser, pc.is_return ? JL_MEMO_RETURN_HISTORY : JL_MEMO_HISTORY,
-                              jl_pc_for_lookup(pc), sizeof *history);
-    if (step_as_before(question, history))
+    /* A sample of older code at this address must not shape the history of the new code. */
+    struct step_history unsaved = {0}, *history = &unsaved;
+    if (!may_be_newer_than_sample(request))
+        history = jl_cache_get(request->calls->cache, JL_CACHED_HISTORY, pc, sizeof *history);
+    if (step_as_before(request, history))
         return JL_STEPPED;
     bool is_tie = false;
-    enum jl_ending ending = step_by_candidates(question, answer, history, &is_tie);
-    if (ending == JL_STEPPED || step_as_offered(question, offered))
+    enum jl_ending ending = step_by_candidates(analyser, request, answer, history, &is_tie);
+    if (ending == JL_STEPPED || step_as_offered(request, offered))
         return JL_STEPPED;
-    if (is_tie || lacks_memory(ending) || (!has_moved && !jl_has_credit(analyser)))
+    if (is_tie || lacks_memory(ending) || (!has_moved && !jl_decoder_has_budget(decoder)))
         return ending;
-    if (jl_step_by_learning(question, answer, history, !has_moved) == JL_STEPPED)
+    if (step_by_learning(request, answer, history, !has_moved))
         return JL_STEPPED;
     return has_moved ? JL_END_STACK_SWITCH : ending;
 }
@@ -343,38 +357,42 @@ static enum jl_ending step_by_inference(const struct jl_question *question,
 enum jl_ending jl_stepper_step_past_root(struct jl_analyser *analyser, struct jl_walk *walk,
                                          const struct jl_walk_callbacks *callbacks)
 {
-    struct jl_question question = {analyser, walk, callbacks};
+    struct jl_step_request request = {walk, callbacks, jl_analyser_calls(analyser),
+                                      jl_analyser_lookaheads(analyser)};
     if (jl_is_on_moved_stack(analyser, walk->registers.pc))
-        return step_by_inference(&question, NULL);
-    const struct jl_rule *rule = jl_answer_rule(answer_to(&question));
-    struct jl_trial trial;
-    if (!rule || !begin_either_way(&question, rule, &trial) ||
-        link_of(&question, &trial) == JL_LINK_REFUTED)
+        return step_by_inference(analyser, &request, NULL);
+    const struct jl_rule *rule = jl_answer_rule(answer_to(analyser, &request));
+    struct jl_lookahead step;
+    if (!rule || !begin_either_way(analyser, &request, rule, &step) ||
+        link_of(&request, &step) == JL_LINK_REFUTED)
         return JL_END_ROOT;
-    return jl_trial_accept(&question, &trial);
+    return jl_lookahead_accept(&request, &step);
 }
 
 bool jl_stepper_follows_call(struct jl_analyser *analyser, uint64_t address)
 {
-    return jl_call_site_at(analyser, address)->kind == JL_SITE_CALL;
+    const struct jl_call_checker *calls = jl_analyser_calls(analyser);
+    return jl_call_site_at(calls->decoder, calls->cache, address)->kind == JL_SITE_CALL;
 }
 
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
                                const struct jl_walk_callbacks *callbacks,
                                const struct jl_rule *offered)
 {
-    struct jl_question question = {analyser, walk, callbacks};
+    struct jl_step_request request = {walk, callbacks, jl_analyser_calls(analyser),
+                                      jl_analyser_lookaheads(analyser)};
     struct jl_pc pc = walk->registers.pc;
-    if (pc.is_return && jl_call_site_at(analyser, pc.address)->is_root)
+    if (pc.is_return &&
+        jl_call_site_at(request.calls->decoder, request.calls->cache, pc.address)->is_root)
         return JL_END_ROOT;
     if (!offered)
-        return step_by_inference(&question, NULL);
-    if ((pc.is_return || (offered->flags & JL_RULE_SIGNAL)) && step_as_offered(&question, offered))
+        return step_by_inference(analyser, &request, NULL);
+    if ((pc.is_return || (offered->flags & JL_RULE_SIGNAL)) && step_as_offered(&request, offered))
         return JL_STEPPED;
 
-    /* Where both find the same caller, the generator gets the credit. */
+    /* Where the offered rule finds the same caller, the frame counts under that rule's method. */
     struct jl_walk by_table = *walk;
-    enum jl_ending ending = step_by_inference(&question, offered);
+    enum jl_ending ending = step_by_inference(analyser, &request, offered);
     if (ending == JL_STEPPED && jl_walk_step(&by_table, offered) == JL_STEPPED &&
         jl_walk_sp(&by_table) == jl_walk_sp(walk) &&
         by_table.registers.pc.address == walk->registers.pc.address)

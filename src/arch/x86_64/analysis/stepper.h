@@ -12,8 +12,8 @@
 void jl_stepper_begin_sample(struct jl_analyser *analyser);
 
 /*
- * For the callbacks' step. They are also used to look ahead, on walks of the stepper's own, so this
- * may be entered again. `offered` is the rule that the code's generator gave, or NULL. Many
+ * For the callbacks' step. Look-aheads use the same callbacks on walks of their own, so this may be
+ * entered again. `offered` is the rule that the code's generator gave, or NULL. Many such rules
  * describe only the body of a function, so for an interrupted frame the analysis comes first.
  */
 enum jl_ending jl_stepper_step(struct jl_analyser *analyser, struct jl_walk *walk,
@@ -32,8 +32,6 @@ enum jl_ending jl_stepper_step_past_root(struct jl_analyser *analyser, struct jl
  * to the same caller and the code is unchanged. Otherwise NULL.
  */
 const struct jl_rule *jl_stepper_settled_rule(const struct jl_analyser *analyser);
-
-bool jl_stepper_is_looking_ahead(const struct jl_analyser *analyser);
 
 /* Whether the bytes of a frame's code can be had. */
 bool jl_stepper_has_code(struct jl_analyser *analyser, struct jl_pc pc);

@@ -1,11 +1,9 @@
 #include "arch/x86_64/analysis/switches.h"
 
-#include "arch/x86_64/analysis/parts.h"
-#include "arch/x86_64/registers.h"
+#include "arch/x86_64/analysis/instruction.h"
 
 enum {
     SEARCH_RADIUS = 512, /* bytes around a pc; a switch lies close to the call that it serves */
-    FLOW_BUDGET = 4000,  /* instructions */
     MAX_EXPLORED = 256,
     SYSCALL_SETUP = 64, /* bytes between the load of a system call's number and the call */
 };
@@ -46,54 +44,14 @@ bool jl_may_load_rsp(const struct jl_piece *function, uint64_t address)
     return false;
 }
 
-static bool has_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
-                                uint64_t address)
+bool jl_has_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
+                            uint64_t address)
 {
     unsigned char bytes[2 * SEARCH_RADIUS];
     struct jl_piece near = {address - JL_MIN(address - bounds.start, SEARCH_RADIUS), 0, bytes};
     near.size = source->read(source->context, near.address, bytes,
                              JL_MIN(bounds.end - near.address, sizeof bytes));
     return jl_may_load_rsp(&near, address);
-}
-
-static bool flow_shows_moved_stack(struct jl_analyser *analyser, struct jl_pc pc)
-{
-    const struct jl_code_source *source = &analyser->source;
-    uint64_t address = jl_pc_for_lookup(pc);
-    struct jl_code_facts facts = jl_facts_at(analyser, address);
-    bool has_bounds = jl_range_holds(facts.function, address);
-    if (!has_rsp_load_nearby(source, has_bounds ? facts.function : facts.region, address))
-        return false;
-    struct jl_flow flow;
-    if (!has_bounds && !jl_find_entry(analyser, pc, &facts, &flow))
-        return false;
-    struct jl_flow_plan plan = {.bounds = has_bounds ? facts.function : flow.extent,
-                                .is_end_known = true,
-                                .prefers_rsp = true,
-                                .is_generated = facts.is_generated,
-                                .budget = FLOW_BUDGET};
-    plan.start = plan.bounds.start;
-    /* A cold part begins inside its parent's frame. */
-    const struct jl_rule *first =
-        source->table_rule ? source->table_rule(source->context, plan.start) : NULL;
-    if (first && !(first->flags & JL_RULE_ROOT) && jl_rule_frame_size(first) != sizeof(uint64_t))
-        plan.start_rule = first;
-    jl_flow_run(analyser, &plan, &flow);
-    if (flow.is_broken || !jl_flow_reached(analyser, pc))
-        return false;
-    const struct jl_rule *rule = jl_flow_rule_at(analyser, pc);
-    return !rule || rule->cfa.base != JL_X86_RSP || rule->cfa.loads;
-}
-
-bool jl_is_on_moved_stack(struct jl_analyser *analyser, struct jl_pc pc)
-{
-    enum jl_memo_kind kind = pc.is_return ? JL_MEMO_RETURN_MOVED_STACK : JL_MEMO_MOVED_STACK;
-    bool *known = jl_memo_find(analyser, kind, jl_pc_for_lookup(pc));
-    if (known)
-        return *known;
-    bool is_moved = flow_shows_moved_stack(analyser, pc);
-    known = jl_memo_get(analyser, kind, jl_pc_for_lookup(pc), sizeof *known);
-    return *known = is_moved;
 }
 
 static bool decode_in(const struct jl_piece *code, uint64_t address,

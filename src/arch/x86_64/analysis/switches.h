@@ -1,17 +1,18 @@
 /*
  * Where x86-64 code changes stacks, and where a stack begins. Unwind tables often say nothing of
- * either. The functions that take bytes are cheap enough to ask about every frame once.
+ * either. These functions are cheap enough to ask about every frame once.
  */
 #ifndef JL_ARCH_X86_64_ANALYSIS_SWITCHES_H
 #define JL_ARCH_X86_64_ANALYSIS_SWITCHES_H
 
-#include "arch/x86_64/analysis/analyser.h"
+#include "unwind/code_source.h"
 
 /* Whether bytes near an address look like a load of rsp. They are not decoded, so may be none. */
 bool jl_may_load_rsp(const struct jl_piece *function, uint64_t address);
 
-/* Whether rsp at a pc no longer follows from rsp at its function's entry, since it was loaded. */
-bool jl_is_on_moved_stack(struct jl_analyser *analyser, struct jl_pc pc);
+/* The same for code that must be read from a source, within bounds. */
+bool jl_has_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
+                            uint64_t address);
 
 enum jl_way_out {
     JL_LEAVES_BY_RETURN = 1,

@@ -29,7 +29,6 @@ enum jl_elf_section_type {
     JL_ELF_BYTES = 1,
     JL_ELF_SYMBOLS = 2,
     JL_ELF_STRINGS = 3,
-    JL_ELF_RELOCATIONS = 4,
     JL_ELF_NO_BYTES = 8,
     JL_ELF_DYNAMIC_SYMBOLS = 11
 };

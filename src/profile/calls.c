@@ -54,7 +54,8 @@ static uint64_t grouped_call_key(const struct jl_call_tree *calls, struct jl_cal
     return jl_call_key_pack(key);
 }
 
-uint32_t jl_call_tree_place(struct jl_call_tree *calls, uint32_t top, uint32_t stack)
+/* The node of a stack's innermost frame, when its outermost is a child of top. */
+static uint32_t place_in_call_tree(struct jl_call_tree *calls, uint32_t top, uint32_t stack)
 {
     const struct jl_profile *profile = calls->profile;
     calls->unplaced.count = 0;
@@ -105,7 +106,7 @@ void jl_call_tree_add(struct jl_call_tree *calls, uint32_t top, const struct jl_
     for (size_t i = 0; i < track->length && !calls->tree.failed; i++) {
         const struct jl_sample *sample = track->samples[i];
         uint64_t weight = jl_sample_weight(track, sample);
-        uint32_t node = jl_call_tree_place(calls, top, sample->stack);
+        uint32_t node = place_in_call_tree(calls, top, sample->stack);
         calls->tree.nodes.items[node].self += weight;
         if (calls->places[sample->stack].approximate_node)
             add_approximate(calls, calls->places[sample->stack], weight);

@@ -119,9 +119,6 @@ bool jl_call_tree_init(struct jl_call_tree *calls, const struct jl_profile *prof
                        unsigned grouping);
 void jl_call_tree_deinit(struct jl_call_tree *calls);
 
-/* The node of a stack's innermost frame, when its outermost is a child of top. */
-uint32_t jl_call_tree_place(struct jl_call_tree *calls, uint32_t top, uint32_t stack);
-
 /* Adds what jl_sample_weight gives for each sample, below top. */
 void jl_call_tree_add(struct jl_call_tree *calls, uint32_t top, const struct jl_track *track);
 

@@ -167,7 +167,8 @@ bool jl_cfi_read_entry(const struct jl_cfi *cfi, size_t offset, struct jl_cfi_en
     return entry->end > entry->start;
 }
 
-bool jl_cfi_fde_at(const struct jl_cfi *cfi, size_t offset, struct jl_fde *fde)
+/* Reads the FDE at an offset. False if what lies there is something else, or is damaged. */
+static bool read_fde_at(const struct jl_cfi *cfi, size_t offset, struct jl_fde *fde)
 {
     struct jl_cfi_entry entry;
     if (!jl_cfi_read_entry(cfi, offset, &entry))
@@ -182,7 +183,7 @@ bool jl_cfi_next_fde(const struct jl_cfi *cfi, size_t *position, struct jl_fde *
         size_t offset = *position;
         *position = record.body.size;
         /* A linker leaves the FDEs of discarded functions in .debug_frame, at address 0. */
-        if (jl_cfi_fde_at(cfi, offset, fde) && (fde->start != 0 || !cfi->is_debug_frame))
+        if (read_fde_at(cfi, offset, fde) && (fde->start != 0 || !cfi->is_debug_frame))
             return true;
     }
     return false;
@@ -253,5 +254,5 @@ bool jl_cfi_header_fde(const struct jl_cfi *cfi, size_t entry, struct jl_fde *fd
     if (entry >= table.count)
         return false;
     uint64_t offset = header_address(cfi, table.entries + 8 * entry + 4) - cfi->frames.address;
-    return offset < cfi->frames.size && jl_cfi_fde_at(cfi, (size_t)offset, fde);
+    return offset < cfi->frames.size && read_fde_at(cfi, (size_t)offset, fde);
 }

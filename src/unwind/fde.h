@@ -19,9 +19,6 @@ struct jl_fde {
     size_t offset;       /* in frames */
 };
 
-/* Reads the FDE at an offset. False if what lies there is something else, or is damaged. */
-bool jl_cfi_fde_at(const struct jl_cfi *cfi, size_t offset, struct jl_fde *fde);
-
 /* Goes through the FDEs in file order, passing over damaged ones. Start with *position = 0. */
 bool jl_cfi_next_fde(const struct jl_cfi *cfi, size_t *position, struct jl_fde *fde);
 

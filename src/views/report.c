@@ -71,8 +71,9 @@ static void print_threads(const struct jl_terminal *out, const struct jl_hot *ho
     free(tracks);
 }
 
-void jl_print_quality(const struct jl_terminal *out, const struct jl_quality *quality,
-                      double least_share)
+/* The shares, and those problems that touch at least least_share of the samples. */
+static void print_quality(const struct jl_terminal *out, const struct jl_quality *quality,
+                          double least_share)
 {
     char text[JL_QUALITY_TEXT_BYTES];
     if (quality->samples)
@@ -145,7 +146,7 @@ void jl_print_report(FILE *file, const struct jl_profile *profile,
     jl_hot_list_deinit(&list);
     struct jl_quality quality;
     jl_quality_measure(&quality, profile);
-    jl_print_quality(&out, &quality, 0);
+    print_quality(&out, &quality, 0);
     print_methods(&out, profile);
     print_notes(&out, profile);
 }
@@ -164,5 +165,5 @@ void jl_print_summary(FILE *file, const struct jl_profile *profile)
     jl_hot_list_deinit(&list);
     struct jl_quality quality;
     jl_quality_measure(&quality, profile);
-    jl_print_quality(&out, &quality, worth_a_mention);
+    print_quality(&out, &quality, worth_a_mention);
 }

@@ -19,8 +19,4 @@ void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *ho
 void jl_print_call_tree(const struct jl_terminal *out, const struct jl_hot *hot,
                         const struct jl_report_options *options);
 
-/* The shares, and those problems that touch at least least_share of the samples. */
-void jl_print_quality(const struct jl_terminal *out, const struct jl_quality *quality,
-                      double least_share);
-
 #endif

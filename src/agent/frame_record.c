@@ -51,44 +51,34 @@ static struct jitlens_unwind_row stream_prologue(struct row_stream *stream)
     return body;
 }
 
-static void stream_found_epilogues(struct row_stream *stream, const struct jitlens_unwind_row *body)
+/* Each of these two returns the offset after the epilogue. */
+static uint32_t stream_bare_return(struct row_stream *stream, uint32_t at,
+                                   const struct jitlens_unwind_row *body)
 {
-    uint32_t at = body->offset, size = stream->code_size;
-    while ((at = stream->cpu->find_epilogue_end(stream->code, at + 1, size)) < size) {
-        stream_row(stream, at, jl_eh_row_at_entry(stream->cpu));
-        stream_row(stream, at + 1, *body);
-    }
+    stream_row(stream, at, jl_eh_row_at_entry(stream->cpu));
+    stream_row(stream, at + 1, *body);
+    return at + 1;
 }
 
-static bool leaves_for_good(enum jl_effect_kind kind)
-{
-    return kind == JL_EFFECT_RETURNS || kind == JL_EFFECT_JUMPS || kind == JL_EFFECT_JUMPS_AWAY ||
-           kind == JL_EFFECT_CALLS;
-}
-
-/* An epilogue runs from the load of the frame record to the next jump. */
-static void stream_decoded_epilogues(struct row_stream *stream,
-                                     const struct jitlens_unwind_row *body)
+static uint32_t stream_linked_epilogue(struct row_stream *stream, uint32_t at,
+                                       const struct jitlens_unwind_row *body)
 {
     const struct jl_cpu *cpu = stream->cpu;
     uint32_t length = cpu->instruction_alignment;
-    struct jitlens_unwind_row row = {0};
-    bool is_leaving = false;
-    for (uint32_t at = body->offset; at + length <= stream->code_size; at += length) {
+    struct jitlens_unwind_row row = {.flags = body->flags & JITLENS_ROW_RETURN_IS_SIGNED};
+    for (bool is_leaving = true; is_leaving && at + length <= stream->code_size; at += length) {
         struct jl_effect effect = cpu->effect_of(stream->code + at, length);
-        if (effect.moves_fp && effect.moves_link && !effect.is_store) {
-            is_leaving = true;
-            row.flags = body->flags & JITLENS_ROW_RETURN_IS_SIGNED;
+        if (effect.moves_fp && effect.moves_link && !effect.is_store)
             row.frame_size = body->saved[cpu->fp] + (uint32_t)effect.slot;
-        }
-        if (!is_leaving)
-            continue;
         row.frame_size -= (uint32_t)effect.sp_change;
         if (effect.authenticates_return)
             row.flags = 0;
-        is_leaving = !leaves_for_good(effect.kind) && (int32_t)row.frame_size >= 0;
+        is_leaving = effect.kind != JL_EFFECT_RETURNS && effect.kind != JL_EFFECT_JUMPS &&
+                     effect.kind != JL_EFFECT_JUMPS_AWAY && effect.kind != JL_EFFECT_CALLS &&
+                     (int32_t)row.frame_size >= 0;
         stream_row(stream, at + length, is_leaving ? row : *body);
     }
+    return at;
 }
 
 void jl_put_frame_record_rows(struct jl_buffer *out, const struct jl_cpu *cpu,
@@ -96,8 +86,7 @@ void jl_put_frame_record_rows(struct jl_buffer *out, const struct jl_cpu *cpu,
 {
     struct row_stream stream = {out, cpu, code, size, jl_eh_row_at_entry(cpu)};
     struct jitlens_unwind_row body = stream_prologue(&stream);
-    if (cpu->find_epilogue_end)
-        stream_found_epilogues(&stream, &body);
-    else
-        stream_decoded_epilogues(&stream, &body);
+    for (uint32_t at = body.offset; (at = cpu->find_epilogue(code, at, size)) < size;)
+        at = cpu->has_link_register ? stream_linked_epilogue(&stream, at, &body)
+                                    : stream_bare_return(&stream, at, &body);
 }

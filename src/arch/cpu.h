@@ -46,10 +46,10 @@ struct jl_cpu {
     struct jl_effect (*effect_of)(const unsigned char *code,
                                   size_t size); /* size: what is readable */
     /*
-     * The offset of the next return, at or after `from`, that follows the taking down of a frame
-     * record; size if there is none. NULL where instructions have one length and so can be decoded.
+     * The offset of the next epilogue at or after `from`, or size if there is none. With a link
+     * register that is where the frame record is loaded; without, it is the return just after.
      */
-    uint32_t (*find_epilogue_end)(const unsigned char *code, uint32_t from, uint32_t size);
+    uint32_t (*find_epilogue)(const unsigned char *code, uint32_t from, uint32_t size);
     struct jl_stub_jump stub_jump;
     struct jl_signal_return signal_return;
 };

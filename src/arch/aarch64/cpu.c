@@ -20,6 +20,7 @@ const struct jl_cpu jl_cpu_aarch64 = {
     .instruction_alignment = 4,
     .max_call_size = 4,
     .effect_of = jl_arm_effect_of,
+    .find_epilogue = jl_arm_find_epilogue,
     .stub_jump = {{0x20, 0x02, 0x1f, 0xd6}, 4, .max_instructions = 5}, /* br x17 */
     .signal_return = {.code = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4},
                       .code_size = 8,

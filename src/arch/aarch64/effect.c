@@ -99,12 +99,26 @@ static struct jl_effect arm_effect_of_word(uint32_t word)
                                                                   : JL_EFFECT_GOES_ON};
 }
 
+static uint32_t arm_word_at(const unsigned char *code)
+{
+    return (uint32_t)code[0] | (uint32_t)code[1] << 8 | (uint32_t)code[2] << 16 |
+           (uint32_t)code[3] << 24;
+}
+
 struct jl_effect jl_arm_effect_of(const unsigned char *code, size_t size)
 {
     if (size < 4)
         return (struct jl_effect){JL_EFFECT_STOPS};
-    struct jl_effect effect = arm_effect_of_word((uint32_t)code[0] | (uint32_t)code[1] << 8 |
-                                                 (uint32_t)code[2] << 16 | (uint32_t)code[3] << 24);
+    struct jl_effect effect = arm_effect_of_word(arm_word_at(code));
     effect.length = 4;
     return effect;
+}
+
+uint32_t jl_arm_find_epilogue(const unsigned char *code, uint32_t from, uint32_t size)
+{
+    for (uint32_t at = from; at + 4 <= size; at += 4) {
+        if ((arm_word_at(code + at) & 0xfe407fff) == 0xa8407bfd) /* ldp x29, x30, [sp...] */
+            return at;
+    }
+    return size;
 }

@@ -18,7 +18,7 @@ const struct jl_cpu jl_cpu_x86_64 = {
     .instruction_alignment = 1,
     .max_call_size = 8,
     .effect_of = jl_x86_effect_of,
-    .find_epilogue_end = jl_x86_find_epilogue_end,
+    .find_epilogue = jl_x86_find_epilogue,
     .stub_jump = {{0xff, 0x25}, 2, .max_instructions = 1}, /* jmp *offset(%rip) */
     .signal_return = {.code = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05},
                       .code_size = 9,

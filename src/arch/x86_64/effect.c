@@ -251,7 +251,7 @@ struct jl_effect jl_x86_effect_of(const unsigned char *code, size_t size)
  * Nothing is decoded, so data among the code does no harm. A byte that only looks like a ret is
  * inside an instruction, where it is never looked up, unless it is the last byte of a call.
  */
-uint32_t jl_x86_find_epilogue_end(const unsigned char *code, uint32_t from, uint32_t size)
+uint32_t jl_x86_find_epilogue(const unsigned char *code, uint32_t from, uint32_t size)
 {
     enum {
         RET = 0xc3,
@@ -260,10 +260,12 @@ uint32_t jl_x86_find_epilogue_end(const unsigned char *code, uint32_t from, uint
         CALL = 0xe8
     };
     for (uint32_t at = JL_MAX(from, 1); at < size; at++) {
-        if (code[at] != RET || (code[at - 1] != POP_RBP && code[at - 1] != LEAVE))
-            continue;
+        const unsigned char *found = memchr(code + at, RET, size - at);
+        if (!found)
+            break;
+        at = (uint32_t)(found - code);
         bool may_end_call = at >= 4 && code[at - 4] == CALL && at + 1 < size;
-        if (!may_end_call)
+        if ((code[at - 1] == POP_RBP || code[at - 1] == LEAVE) && !may_end_call)
             return at;
     }
     return size;

@@ -5,6 +5,6 @@
 #include "arch/effect.h"
 
 struct jl_effect jl_x86_effect_of(const unsigned char *code, size_t size);
-uint32_t jl_x86_find_epilogue_end(const unsigned char *code, uint32_t from, uint32_t size);
+uint32_t jl_x86_find_epilogue(const unsigned char *code, uint32_t from, uint32_t size);
 
 #endif

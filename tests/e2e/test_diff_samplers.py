@@ -25,7 +25,7 @@ def recorded(folder, how, compute=400, kernel=500):
     """One program as each sampler sees it: `read` takes 100 ms itself, and more in the kernel."""
     sampler = {"root": "bpf", "ptrace": "ptrace", "hidden": "perf.data",
                "import": "perf.data"}.get(how.removeprefix("old "), "perf")
-    made = Profile(sampler=sampler, lacks_kernel=how == "user")
+    made = Profile(sampler=sampler, lacks_kernel=how in ("user", "import"))
     made.add(["main", "compute"], compute).add(["main", "read"], 100)
     if how in ("root", "old root"):
         made.add(["main", "read", READ], kernel)

@@ -65,8 +65,7 @@ def test_threads_are_found_without_proc(tmp_path):
     assert int(result.stdout) <= total(stacks) / 20
     for name in ("first", "second"):
         assert_share(stacks, lambda stack: stack.is_whole and stack.holds("work"), 0.99,
-                     among=lambda stack: stack.thread == name and not stack.holds("not sampled"),
-                     fewest=10)
+                     among=lambda stack: stack.thread == name, fewest=10)
 
 
 def test_a_signal_during_exec_does_no_harm(tmp_path):

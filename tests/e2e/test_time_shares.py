@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import assert_share, compile_program, folded, jitlens, report, run, total
+from harness import compile_program, folded, jitlens, report, run, total
 from harness.live import (SAMPLERS, cpu_milliseconds, let_run, needs_root, ordinary_user,
                           own_cgroup, recording, started)
 
@@ -20,12 +20,14 @@ def not_sampled(reason=""):
     return lambda stack: stack.frames[0].startswith(f"[not sampled: {reason}")
 
 
-def assert_true_shares(result, profile):
+def assert_true_shares(result, profile, sampler):
     """Returns the stacks, and the milliseconds that were not in plain view."""
     plain, used = map(int, result.stdout.split())
     stacks = folded(profile)
-    assert total(stacks) == pytest.approx(used, rel=0.08)
-    assert total(stacks, lambda s: s.holds("in_plain_view")) == pytest.approx(plain, rel=0.2)
+    # A CPU's timer hits short turns by chance, and a tracer's late stop can count for the next one.
+    of_all, of_plain = {"bpf": (0.18, 0.25), "perf": (0.03, 0.2), "ptrace": (0.03, 0.35)}[sampler]
+    assert total(stacks) == pytest.approx(used, rel=of_all)
+    assert total(stacks, lambda s: s.holds("in_plain_view")) == pytest.approx(plain, rel=of_plain)
     return stacks, used - plain
 
 
@@ -33,7 +35,7 @@ def assert_true_shares(result, profile):
 @pytest.mark.parametrize("kind", ["threads", "processes"])
 def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, kind):
     result = jitlens("record", "--sampler", sampler, "--", program, kind, 400, cwd=tmp_path)
-    stacks, _ = assert_true_shares(result, tmp_path / "profile.jitlens")
+    stacks, _ = assert_true_shares(result, tmp_path / "profile.jitlens", sampler)
     brief = total(stacks, lambda stack: stack.holds("brief"))
     if sampler == "bpf":
         assert brief > 300
@@ -46,19 +48,20 @@ def test_an_ordinary_users_time_in_the_kernel(program):
         shutil.copy(program, folder)
         result = run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "./time_shares",
                      "kernel", 400, cwd=folder)
-        stacks, hidden = assert_true_shares(result, folder / "profile.jitlens")
+        stacks, hidden = assert_true_shares(result, folder / "profile.jitlens", "perf")
     in_kernel = total(stacks, lambda s: s.thread == "time_shares" and (
         not_sampled("in the kernel")(s) or s.holds("in_kernel")))
-    assert in_kernel == pytest.approx(hidden, rel=0.2)
+    assert in_kernel == pytest.approx(hidden, rel=0.15)
 
 
 def test_a_command_that_ends_before_the_first_check():
     with ordinary_user() as (folder, as_user):
         run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "dd", "if=/dev/urandom",
             "of=/dev/null", "bs=1M", "count=10", cwd=folder)
-        assert_share(folded(folder / "profile.jitlens"),
-                     lambda s: s.thread == "dd" and (not_sampled("in the kernel")(s) or
-                                                     s.holds("read")), 0.7, fewest=5)
+        stacks = folded(folder / "profile.jitlens")
+    in_kernel = total(stacks, lambda s: s.thread == "dd" and (
+        not_sampled("in the kernel")(s) or s.holds("read")))
+    assert in_kernel >= max(4, 0.7 * total(stacks))
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -72,7 +75,9 @@ def test_attaching_counts_only_the_time_from_then_on(program, tmp_path, sampler)
             let_run(target.pid, 800)
             target.send_signal(signal.SIGSTOP)
         stopped = cpu_milliseconds(target.pid)
-    assert (stopped - ready) * 0.9 < report(profile)["samples"] < (stopped - launched) * 1.1
+    slack = 0.18 if sampler == "bpf" else 0.03
+    samples = report(profile)["samples"]
+    assert (stopped - ready) * (1 - slack) < samples < (stopped - launched) * (1 + slack)
 
 
 @needs_root
@@ -109,4 +114,4 @@ def test_a_set_uid_program_is_marked_and_not_given_its_parents_names(program):
                          "./time_shares kernel 200; :", cwd=folder)
         stacks = folded(folder / "profile.jitlens")
     assert total(stacks) == pytest.approx(int(result.stdout.split()[1]), rel=0.15)
-    assert_share(stacks, not_sampled(), 0.9)
+    assert total(stacks, not_sampled()) > 0.9 * total(stacks)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (JITLENS, PROGRAMS, assert_share, folded, jitlens, record, run, tool, total,
-                     workload)
+from harness import (JITLENS, PROGRAMS, assert_share, folded, has_user_stack, jitlens, record, run,
+                     tool, total, workload)
 from harness.live import SAMPLERS, let_run, recording, started, status_of, wait_until
 from harness.runtimes import build_dotnet_shapes
 
@@ -26,7 +26,7 @@ def methods(stack):
 
 def test_workload(tmp_path):
     stacks = folded(record(tmp_path, *workload("dotnet", tmp_path)))
-    assert_share(stacks, lambda s: s.is_whole, 0.99, fewest=500)
+    assert_share(stacks, lambda s: s.is_whole, 0.99, has_user_stack, fewest=500)
     assert_share(stacks, lambda s: s.is_whole and methods(s) == ["Main", "outer", "middle", "leaf"],
                  0.99,
                  among=lambda s: s.holds("leaf"), fewest=500)
@@ -44,7 +44,7 @@ def test_on_stack_replacement_neither_doubles_nor_loses_a_frame(tmp_path, shapes
 
 def test_precompiled_code_and_exceptions(tmp_path, shapes):
     stacks = folded(record(tmp_path, *shapes, "library", 600))
-    assert_share(stacks, lambda s: s.is_whole, 0.99, fewest=300)
+    assert_share(stacks, lambda s: s.is_whole, 0.99, has_user_stack, fewest=300)
     assert_share(stacks, lambda s: s.holds("Main", "outer", "middle", "library"), 0.99,
                  among=lambda s: s.holds("System.Number"))
 
@@ -67,23 +67,31 @@ def service(shapes, tmp_path, request):
             os.unlink(name)
 
 
-def named_samples(folder, service, *options):
+def attached_stacks(folder, service, *options):
     with recording(folder / "profile.jitlens", *options, "-p", service.pid):
         let_run(service.pid, 300)
-    return total(folded(folder / "profile.jitlens"),
-                 lambda s: s.is_whole and s.holds("outer", "middle", "leaf"))
+    return folded(folder / "profile.jitlens")
+
+
+def is_named(stack):
+    return stack.is_whole and stack.holds("outer", "middle", "leaf")
+
+
+def assert_named(stacks):
+    assert_share(stacks, is_named, 0.95, among=lambda s: s.holds("coreclr_execute_assembly") or
+                 not s.is_whole, fewest=100)
 
 
 def test_attaching_turns_names_on_and_off_again(tmp_path, service):
     for sampler in ("auto", "ptrace"):
-        assert named_samples(tmp_path, service, "--sampler", sampler) > 50
+        assert_named(attached_stacks(tmp_path, service, "--sampler", sampler))
         assert jit_files(service.pid) == ([], [])
-    assert named_samples(tmp_path, service, "--no-runtime-setup") == 0
+    assert not total(attached_stacks(tmp_path, service, "--no-runtime-setup"), is_named)
 
 
 @pytest.mark.parametrize("service", [{"DOTNET_PerfMapEnabled": "3"}], indirect=True)
 def test_a_map_that_it_already_writes_is_used_and_left_on(tmp_path, service):
-    assert named_samples(tmp_path, service) > 50
+    assert_named(attached_stacks(tmp_path, service))
     assert jit_files(service.pid) == ([f"/tmp/perf-{service.pid}.map"],) * 2
 
 
@@ -93,7 +101,7 @@ def test_it_is_switched_off_when_the_recorder_is_killed(tmp_path, service):
         assert len(jit_files(service.pid)[0]) == 2
         recorder.send_signal(signal.SIGKILL)
     wait_until(lambda: jit_files(service.pid) == ([], []))
-    assert named_samples(tmp_path, service) > 50
+    assert_named(attached_stacks(tmp_path, service))
 
 
 def test_a_child_of_the_named_process_is_switched_on_too(tmp_path, shapes):
@@ -106,7 +114,7 @@ def test_a_child_of_the_named_process_is_switched_on_too(tmp_path, shapes):
             assert jit_files(child) == ([], [])
         finally:
             os.kill(child, signal.SIGTERM)
-    assert total(folded(tmp_path / "p"), lambda s: s.holds("outer", "middle", "leaf")) > 50
+    assert_named(folded(tmp_path / "p"))
 
 
 def on_release(name, shapes, folder):

@@ -5,8 +5,8 @@ import sqlite3
 
 import pytest
 
-from harness import (PROGRAMS, assert_share, compile_program, folded, record, report, run, tool,
-                     workload)
+from harness import (PROGRAMS, assert_share, compile_program, folded, has_user_stack, record,
+                     report, run, tool, workload)
 from harness.live import SAMPLERS, WHOLE_STACK_SAMPLERS, needs_root
 
 
@@ -18,7 +18,8 @@ def ocaml(tmp_path_factory):
     environment = {**os.environ, "OCAMLLIB": str(prefix / "lib/ocaml"),
                    "PATH": f"{folder / 'bin'}:{prefix / 'bin'}:{os.environ['PATH']}"}
     (folder / "stacks.ml").write_text((PROGRAMS / "ocaml_stacks.ml").read_text())
-    run(prefix / "bin/ocamlopt", "-g", "stacks.ml", "-o", "stacks", cwd=folder, env=environment)
+    run(prefix / "bin/ocamlopt", "-g", "stacks.ml", PROGRAMS / "ocaml_leave.c", "-o", "stacks",
+        cwd=folder, env=environment)
     return folder
 
 
@@ -55,15 +56,22 @@ def test_ocaml(ocaml, sampler, mode):
 @pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
 def test_ocaml_collector_under_nested_fibers_in_two_domains(ocaml, sampler):
     stacks = folded(record(ocaml, "./stacks", options=["--sampler", sampler]))
-    assert_share(stacks, lambda stack: stack.is_whole, 0.99, fewest=500)
+    assert_share(stacks, lambda stack: stack.is_whole, 0.99, has_user_stack, fewest=500)
     assert_share(stacks, reaches_root_through_outer_and_middle, 0.99,
                  among=lambda stack: stack.holds("caml_call_gc"), fewest=200)
 
 
 @needs_root
+def test_ocaml_fibers_are_still_copied_after_the_main_thread_has_exited(ocaml):
+    stacks = folded(record(ocaml, "./stacks", "leave", options=["--sampler", "bpf"]))
+    assert_share(stacks, reaches_root_through_outer_and_middle, 0.97,
+                 among=lambda stack: stack.holds("leaf"), fewest=150)
+
+
+@needs_root
 def test_clang_with_bpf(tmp_path):
     stacks = folded(record(tmp_path, *workload("clang", tmp_path), options=["--sampler", "bpf"]))
-    assert_share(stacks, lambda stack: stack.is_whole, 0.995, fewest=1000)
+    assert_share(stacks, lambda stack: stack.is_whole, 0.995, has_user_stack, fewest=1000)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -72,7 +80,6 @@ def test_every_one_of_1000_short_processes_appears(tmp_path, sampler):
     profile = record(tmp_path, behaviours, "processes", 1000, 3, options=["--sampler", sampler])
     with sqlite3.connect(profile) as database:
         assert database.execute("SELECT count(DISTINCT pid) FROM processes").fetchone()[0] == 1001
-    counts = report(profile)
-    assert counts["samples"] + counts["lost"] > 2400
+    assert report(profile)["samples"] > 1000 * 3
     assert_share(folded(profile), lambda stack: stack.is_whole, 0.99,
                  among=lambda stack: stack.holds("burn"), fewest=1500)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, assert_share, folded, jitlens, record, report, run, total, workload
+from harness import (PROGRAMS, assert_share, folded, has_user_stack, jitlens, record, report, run,
+                     total, workload)
 from harness.live import SAMPLERS, let_run, recording, started
 from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, jdk
 
@@ -29,11 +30,6 @@ def is_named(frame):
 
 def is_java(frame):
     return frame.startswith(("com.", "java.", "jdk.", "sun."))
-
-
-def has_user_stack(stack):
-    """A thread that is exiting has none left, and unsampled time never had one."""
-    return not stack.holds("do_exit") and not stack.frames[0].startswith("[not sampled:")
 
 
 def assert_path(stacks, *path, least=0.99, fewest=100):

@@ -63,13 +63,23 @@ class Stack:
     count: int
 
     @property
+    def is_sampled(self):
+        return not (self.frames and self.frames[0].startswith("[not sampled:"))
+
+    @property
     def is_whole(self):
-        return not any(frame.startswith(("[incomplete:", "[gap:")) for frame in self.frames)
+        return self.is_sampled and not any(frame.startswith(("[incomplete:", "[gap:"))
+                                           for frame in self.frames)
 
     def holds(self, *names):
         """Whether frames with these words in their names come in this order."""
         rest = iter(self.frames)
         return all(any(_is_named(frame, name) for frame in rest) for name in names)
+
+
+def has_user_stack(stack):
+    """A thread that is exiting has none left."""
+    return not stack.holds("do_exit")
 
 
 def parse_folded(text):
@@ -101,8 +111,11 @@ def total(stacks, test=lambda stack: True):
 
 
 def share(stacks, test, among=lambda stack: True, fewest=50):
-    """The share of the samples in `among` that pass the test. Too few of them is a failure."""
-    chosen = [stack for stack in stacks if among(stack)]
+    """
+    The share of the samples in `among` that pass the test. Too few of them is a failure. Time that
+    was not sampled is left out: it has no stack to judge, and it grows with the machine's load.
+    """
+    chosen = [stack for stack in stacks if stack.is_sampled and among(stack)]
     assert total(chosen) >= fewest, f"only {total(chosen)} samples to judge by"
     return total(chosen, test) / total(chosen)
 
@@ -110,6 +123,7 @@ def share(stacks, test, among=lambda stack: True, fewest=50):
 def assert_share(stacks, test, least, among=lambda stack: True, fewest=50):
     """Checks a share, and shows the commonest stacks that failed."""
     found = share(stacks, test, among, fewest)
-    failed = sorted((s for s in stacks if among(s) and not test(s)), key=lambda s: -s.count)
+    failed = sorted((s for s in stacks if s.is_sampled and among(s) and not test(s)),
+                    key=lambda s: -s.count)
     examples = "\n".join(f"{s.count} {';'.join(s.frames)}" for s in failed[:5])
     assert found >= least, f"{found:.2%} is under {least:.2%}:\n{examples}"

@@ -24,11 +24,23 @@ let[@inline never] in_fiber work =
 let[@inline never] middle round =
   1 + in_fiber (fun () -> descend 300 (fun () -> 1 + in_fiber (fun () -> 1 + leaf round)))
 
-let[@inline never] outer () =
-  let round = ref 0 in
-  while Sys.time () < 1.5 do round := !round + 1; ignore (middle !round) done;
+let[@inline never] outer seconds =
+  let round = ref 0 and finish = Sys.time () +. seconds in
+  while Sys.time () < finish do round := !round + 1; ignore (middle !round) done;
   !round
 
+external end_thread : unit -> unit = "end_thread"
+
+(* Each thread ends before a sampler can have learned from its walks where its fibers are. *)
+let in_brief_threads () =
+  for _ = 1 to 100 do ignore (Domain.join (Domain.spawn (fun () -> 1 + outer 0.015))) done;
+  exit 0
+
+(* With an argument, the main thread exits at once and leaves the work to others. *)
 let () =
-  let other = Domain.spawn (fun () -> 1 + outer ()) in
-  ignore (outer () + Domain.join other)
+  if Array.length Sys.argv > 1 then begin
+    ignore (Domain.spawn in_brief_threads);
+    end_thread ()
+  end else
+    let other = Domain.spawn (fun () -> 1 + outer 1.5) in
+    ignore (outer 1.5 + Domain.join other)

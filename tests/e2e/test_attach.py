@@ -44,9 +44,13 @@ def test_attaching_names_what_was_there_and_leaves_it_as_it_was(service, profile
 def test_threads_that_come_and_go_are_each_sampled_once(service, profile, sampler):
     before = cpu_milliseconds(service.pid)
     with recording(profile, "--sampler", sampler, "-p", service.pid):
+        ready = cpu_milliseconds(service.pid)
         let_run(service.pid, 400)
-    most = cpu_milliseconds(service.pid) - before
-    assert 400 * 0.4 < total(folded(profile), lambda stack: stack.holds("brief")) < most * 1.2
+        service.send_signal(signal.SIGSTOP)
+    stopped, stacks = cpu_milliseconds(service.pid), folded(profile)
+    assert (stopped - ready) * 0.85 < total(stacks) < (stopped - before) * 1.15
+    # A thread's own timer misses its last part of an interval, which is then a marked row.
+    assert total(stacks, lambda stack: stack.holds("brief")) > (stopped - ready) * 0.55
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -68,7 +72,7 @@ def test_a_paused_recorder_counts_what_it_loses(tmp_path, profile, sampler):
             recorder.send_signal(signal.SIGCONT)
     counts = report(profile)
     assert counts["lost"] > 100
-    assert counts["lost"] + counts["samples"] > 300 * 4 * 0.85
+    assert counts["samples"] > 300 * 4 * 0.9, "the lost ones are in a marked row"
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -163,12 +167,14 @@ def test_a_cgroup_holds_those_that_were_there_came_or_moved_in(behaviours, profi
             started(behaviours, "service", 1) as mover, started(behaviours, "shares", 1e6, 0):
         assert resident.stdout.readline() == mover.stdout.readline() == "ready\n"
         with recording(profile, "--sampler", sampler, "--cgroup", cgroup):
+            ready = cpu_milliseconds(resident.pid)
             run(*inside, behaviours, "processes", 30, 6)
             (cgroup / "cgroup.procs").write_text(str(mover.pid))
             let_run(mover.pid, 100)
+            served = cpu_milliseconds(resident.pid) - ready
     stacks = [stack for stack in folded(profile) if stack.is_whole]
-    assert total(stacks, lambda stack: stack.holds("serve", "burn")) > 30
-    assert total(stacks, lambda stack: stack.holds("brief", "burn")) > 30
+    assert total(stacks, lambda stack: stack.holds("serve", "burn")) > served * 0.7
+    assert total(stacks, lambda stack: stack.holds("brief", "burn")) > 60
     assert len({stack.thread for stack in stacks if stack.thread.startswith("child-")}) == 30
     assert not total(stacks, lambda stack: stack.holds("steady"))
 
@@ -181,5 +187,5 @@ def test_threads_asleep_since_before_the_attach_have_their_wait(service, profile
     longest = (time.monotonic() - began) * 1000
     waits = [stack for stack in folded(profile) if stack.thread.endswith("[waiting]")]
     in_epoll = total(waits, lambda stack: stack.is_whole and stack.holds("idle", "epoll_wait"))
-    assert 450 < in_epoll < longest
+    assert 600 < in_epoll < longest
     assert total(waits, lambda stack: stack.holds("serve")) < 50, "being preempted is not waiting"

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs 
 
 SHAPES = re.findall(r"^shape (\w+)", (PROGRAMS / "frame_shapes.S").read_text(), re.MULTILINE)
 NESTED = ("throws_past", "built_by_caller", "drops_counted")  # these call a part of themselves
-OFTEN_MARKED = ("threaded", "interpreter", "built_by_caller")  # at first, or at a few instructions
+MARKED_AT_FIRST = ("threaded", "interpreter")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,14 @@ def is_exact(stack):
             and all(map(is_shape, own)) and 1 <= len(own) <= 1 + stack.thread.startswith(NESTED))
 
 
+def least_exact_share(shape, sampler):
+    if shape == "built_by_caller":  # a fifth of its time is at instructions that are marked
+        return 0.5
+    if shape in MARKED_AT_FIRST:  # one late stop of a tracer can count for many samples
+        return 0.85 if sampler == "bpf" else 0.5
+    return 0.9
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shape(recorded, shape):
     _, sampler, stacks = recorded
@@ -59,7 +67,7 @@ def test_shape(recorded, shape):
     assert_share(stacks, lambda stack: is_exact(stack) or not stack.is_whole, 1, fewest=20)
     # The bpf sampler copies a context only after a walk has missed it.
     if shape != "rsp_in_vector" and (shape, sampler) != ("rsp_in_context", "bpf"):
-        assert_share(stacks, is_exact, 0.5 if shape in OFTEN_MARKED else 0.9, fewest=20)
+        assert_share(stacks, is_exact, least_exact_share(shape, sampler), fewest=20)
 
 
 def test_nameless_code_is_grouped_by_function(recorded):

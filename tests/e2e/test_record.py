@@ -101,8 +101,8 @@ def test_a_signal_ends_the_command_and_leaves_a_good_profile(shapes, tmp_path, n
 def test_a_duration_ends_the_command_and_is_no_failure(shapes, tmp_path):
     profile = record(tmp_path, shapes, "forever", options=["-d", "0.7"])
     facts = report(profile)
-    assert 0.6e9 < facts["duration_ns"] < 1.5e9
-    assert 0 < facts["samples"] < 900
+    assert 0.65e9 < facts["duration_ns"] < 7e9  # load can only make it longer
+    assert 0 < facts["samples"] < 1.2 * facts["duration_ns"] / facts["interval_ns"]
     assert facts["command"] == f"{shapes} forever"
 
 

@@ -33,8 +33,11 @@ def whole_with(*names):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_samples_follow_cpu_time(programs, tmp_path, sampler):
     stacks = stacks_of(tmp_path, sampler, programs / "behaviours", "shares", 300, 150)
-    assert total(stacks, holding("steady")) == pytest.approx(300, rel=0.2)
-    assert total(stacks, holding("bursty")) == pytest.approx(150, rel=0.3)
+    missed = total(stacks, lambda stack: not stack.is_sampled)  # on a loaded machine
+    assert missed < 100
+    assert total(stacks, holding("steady")) == pytest.approx(300, abs=30 + missed)
+    by_chance = 45 if sampler == "bpf" else 15  # a CPU's timer may hit a burst or not
+    assert total(stacks, holding("bursty")) == pytest.approx(150, abs=by_chance + missed)
     assert_share(stacks, holding("burn"), 0.8, among=holding("bursty"))
 
 
@@ -82,7 +85,9 @@ def test_deep_and_switched_stacks_are_whole_from_the_first_sample(programs, tmp_
 @pytest.mark.parametrize("shape", ["nested", "roomy"])
 def test_what_a_walk_lacked_is_copied_from_then_on(programs, tmp_path, sampler, shape):
     stacks = stacks_of(tmp_path, sampler, programs / "hard_stacks", 250, shape)
-    assert_share(stacks, whole_with("outer", shape), 0.5, among=holding("leaf"))
+    # A tracer reads what it lacks at once. For bpf, how soon that is learned depends on the load.
+    assert_share(stacks, whole_with("outer", shape), 0.5 if sampler == "bpf" else 1,
+                 among=holding("leaf"))
 
 
 def test_perf_marks_the_stacks_that_leave_its_copy(programs, tmp_path):

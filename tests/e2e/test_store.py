@@ -1,5 +1,6 @@
 """The profile file: its documented schema, and files that are foreign, damaged or hostile."""
 
+import json
 import random
 import re
 import shutil
@@ -145,7 +146,9 @@ def test_a_column_that_computes_huge_text_is_not_run(copy):
     change(copy, "DROP TABLE notes; CREATE TABLE notes (id INTEGER PRIMARY KEY);"
                  "INSERT INTO notes SELECT id FROM samples;"
                  "ALTER TABLE notes ADD text AS (hex(zeroblob(20000)))")
-    assert len(jitlens("report", copy, "--json", status=None, timeout=30).stdout) < 200_000
+    result = jitlens("report", copy, "--json")
+    assert_one_line(result, copy, "warning", "table notes")
+    assert "0" * 100 not in result.stdout and json.loads(result.stdout)["samples"] > 0
 
 
 def test_a_users_own_edits_leave_a_good_profile(copy):

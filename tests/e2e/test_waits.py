@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import compile_program, folded, record, run, total
+from harness import compile_program, folded, record, report, run, total
 from harness.live import SAMPLERS, needs_root, ordinary_user
 
 
@@ -21,16 +21,19 @@ def stacks_of(folder, sampler, *command):
     return folded(record(folder, *command, options=["--wall", "--sampler", sampler]))
 
 
-def assert_sleeps_70_and_spins_30(stacks):
+def assert_sleeps_70_and_spins_30(stacks, sampler):
     asleep = total(stacks, lambda s: is_waiting(s) and s.is_whole and s.holds("main", "doze"))
     spinning = total(stacks, lambda s: not is_waiting(s) and s.holds("main", "burn"))
-    assert asleep / total(stacks) == pytest.approx(0.7, abs=0.03)
-    assert spinning / total(stacks) == pytest.approx(0.3, abs=0.03)
+    assert asleep + spinning > 0.93 * total(stacks)
+    assert spinning == pytest.approx(0.3 * 1200, rel=0.15)
+    # A thread that is stopped for a tracer waits too, and for longer on a loaded machine.
+    assert 0.9 < asleep / (0.7 * 1200) < (1.5 if sampler == "ptrace" else 1.15)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_70_percent_asleep_and_30_spinning(behaviours, tmp_path, sampler):
-    assert_sleeps_70_and_spins_30(stacks_of(tmp_path, sampler, behaviours, "sleeps", 12, 100))
+    stacks = stacks_of(tmp_path, sampler, behaviours, "sleeps", 12, 100)
+    assert_sleeps_70_and_spins_30(stacks, sampler)
 
 
 def test_an_ordinary_user_gets_the_same(behaviours):
@@ -38,7 +41,8 @@ def test_an_ordinary_user_gets_the_same(behaviours):
         shutil.copy(behaviours, folder)
         run(*as_user, "./jitlens", "record", "--wall", "--", "./behaviours", "sleeps", 12, 100,
             cwd=folder)
-        assert_sleeps_70_and_spins_30(folded(folder / "profile.jitlens"))
+        profile = folder / "profile.jitlens"
+        assert_sleeps_70_and_spins_30(folded(profile), report(profile)["sampler"])
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -51,14 +55,14 @@ def test_node_waits_with_its_javascript_callers(tmp_path, sampler):
     """
     stacks = stacks_of(tmp_path, sampler, "node", "-e", script)
     waits = [stack for stack in stacks if is_waiting(stack) and stack.is_whole]
-    assert total(waits, lambda stack: stack.holds("outer", "inner")) > 100
-    assert total(waits, lambda stack: stack.holds("node::Start", "uv_run")) > 100
+    assert 350 < total(waits, lambda stack: stack.holds("outer", "inner")) < 750
+    assert total(waits, lambda stack: stack.holds("node::Start", "uv_run")) > 280
 
 
 @needs_root
 def test_bpf_shows_where_in_the_kernel_a_thread_waits(tmp_path):
     stacks = stacks_of(tmp_path, "bpf", "sleep", "0.4")
-    assert total(stacks, lambda s: is_waiting(s) and s.frames[-1].endswith("_[k]")) > 200
+    assert total(stacks, lambda s: is_waiting(s) and s.frames[-1].endswith("_[k]")) > 280
 
 
 def test_without_the_switch_there_are_no_waits(behaviours, tmp_path):

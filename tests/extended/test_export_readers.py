@@ -7,11 +7,11 @@ import shlex
 import shutil
 import signal
 import subprocess
-import time
 
 import pytest
 
 from harness import JITLENS, PROGRAMS, ROOT, firefox, jitlens, record, report, run, tool
+from harness.live import started, wait_until
 from harness.profiles import hostile_profile, random_profile
 from harness.pyroscope import ENVIRONMENT, server
 
@@ -133,11 +133,12 @@ def test_the_systemd_units_command_records_and_stops_cleanly(tmp_path):
             line = re.sub(r"\$\{?(\w+)\}?", lambda match: values[match[1]],
                           re.search("^ExecStart=jitlens (.*)", unit, re.M)[1])
             assert "--all" not in line.split() and "-a" not in line.split()
-            with subprocess.Popen([JITLENS, *line.split()]) as service:
-                while service.poll() is None and not list(tmp_path.glob("*.jitlens")):
-                    time.sleep(0.1)
+            with started(JITLENS, *line.split()) as service:
+                wait_until(lambda: service.poll() is not None or any(tmp_path.glob("*.jitlens")))
                 service.send_signal(signal.SIGTERM)
+                messages = service.communicate(timeout=60)[1]
         finally:
             target.kill()
+    assert service.returncode == 0, messages
     (period,) = tmp_path.glob("*.jitlens")
-    assert service.returncode == 0 and report(period)["finished"]
+    assert report(period)["finished"]

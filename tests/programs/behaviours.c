@@ -179,11 +179,9 @@ static void polls(void)
 /* MILLISECONDS: a signal that it ignores comes all through one wait. Prints result and length. */
 static void ignores(void)
 {
-    pid_t child = fork();
-    for (int i = 0; !child && i < 100; i++) {
+    pid_t parent = getpid(), child = fork();
+    while (!child && getppid() == parent && kill(parent, SIGWINCH) == 0)
         doze(first / 10);
-        kill(getppid(), SIGWINCH);
-    }
     if (!child)
         _exit(0);
     double start = now();

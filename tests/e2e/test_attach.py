@@ -66,13 +66,14 @@ def test_the_recording_ends_with_the_process(service, profile, sampler):
 def test_a_paused_recorder_counts_what_it_loses(tmp_path, profile, sampler):
     with started(compile_program("hard_stacks.c", tmp_path), 1e6, "deep") as target:
         with recording(profile, "--sampler", sampler, "-F", 4000, "-p", target.pid) as recorder:
+            wait_until(lambda: profile.exists() and report(profile)["samples"])
             recorder.send_signal(signal.SIGSTOP)
             let_run(target.pid, 300)
             target.send_signal(signal.SIGSTOP)
             recorder.send_signal(signal.SIGCONT)
     counts = report(profile)
     assert counts["lost"] > 100
-    assert counts["samples"] > 300 * 4 * 0.9, "the lost ones are in a marked row"
+    assert counts["not_sampled"] > counts["lost"] * 0.85 and counts["samples"] > 300 * 4
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

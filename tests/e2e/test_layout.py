@@ -66,7 +66,7 @@ def built_objects():
     objects = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         output = re.search(r" -o (CMakeFiles/jitlens(?:_objects|_internals)?\.dir/src/(\S+)\.o) ",
-                           entry["command"])  # fmt: skip
+                           entry["command"])
         if output:
             objects[output[1]] = output[2]
     return objects

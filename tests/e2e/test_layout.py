@@ -11,7 +11,7 @@ from harness import BUILD, ROOT
 
 SRC = ROOT / "src"
 ROW = re.compile(r"^\| `([\w/*]+)` \|[^|]+\|([^|]*)\|$", re.MULTILINE)
-COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL)
+COMMENT_OR_TEXT = re.compile(r"""/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL)
 
 # What gives away each CPU: compilers' macros, ELF's constants, decoders and our own prefixes.
 CPU_NAMES = {
@@ -23,7 +23,7 @@ CPU_LISTS = {"arch/cpu_table.h", "base/terms.h", "base/terms.c"}
 
 # The text of each file without its comments, by its path in src.
 SOURCES = {
-    str(path.relative_to(SRC)): COMMENT_OR_STRING.sub(lambda m: m[1] or " ", path.read_text())
+    str(path.relative_to(SRC)): COMMENT_OR_TEXT.sub(lambda m: m[1] or " ", path.read_text())
     for path in sorted(SRC.rglob("*.[ch]"))
 }
 

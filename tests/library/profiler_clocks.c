@@ -382,9 +382,11 @@ CASE(a_thread_that_swallowed_the_signal_is_sampled_again)
     while (!has_swallowed)
         burn(1);
     CHECK(sigaction(SIGURG, &ours, NULL) == 0);
-    UNTIL_SAMPLED(session, 60)
+    /* Walks are counted, since one of them stands for all the time that went unanswered. */
+    struct jitlens_profiler_counts counts = {0};
+    for (; counts.samples - counts.merged < 60; counts = counts_of(session.profiler))
         burn(30);
-    CHECK_SHARE(end_session(session), "*;burn*", "t;*main;*", 0.8);
+    CHECK(count_matching(end_session(session), "t;*main;*;burn*") >= 48);
 }
 
 FRAME void hosts_handler(int number)

@@ -42,7 +42,7 @@ struct path_list {
     size_t count, capacity;
 };
 
-struct search {
+struct path_search {
     struct jl_searcher *searcher;
     struct jl_decoder *decoder;
     struct jl_code_facts facts;
@@ -63,7 +63,7 @@ struct jl_searcher {
     struct jl_decoder *decoder;
     struct jl_analysis_cache *cache;
     struct jl_rule_set *rules;
-    struct search searches[MAX_DEPTH];
+    struct path_search searches[MAX_DEPTH];
     unsigned depth;
     bool saw_adoption;
 };
@@ -73,7 +73,7 @@ struct jl_searcher *jl_searcher_create(struct jl_decoder *decoder, struct jl_ana
     struct jl_searcher *searcher = jl_must_alloc(1, sizeof *searcher);
     *searcher = (struct jl_searcher){decoder, cache, jl_cache_rules(cache)};
     for (size_t i = 0; i < MAX_DEPTH; i++)
-        searcher->searches[i] = (struct search){searcher, decoder};
+        searcher->searches[i] = (struct path_search){searcher, decoder};
     return searcher;
 }
 
@@ -98,7 +98,7 @@ static void copy_path(struct path *to, const struct path *from)
     jl_state_copy(&to->state, &from->state);
 }
 
-static struct path *queue_path(struct search *search, struct path_list *list,
+static struct path *queue_path(struct path_search *search, struct path_list *list,
                                const struct path *path, uint64_t address)
 {
     if (list->count == MAX_WAITING_PATHS) {
@@ -113,7 +113,7 @@ static struct path *queue_path(struct search *search, struct path_list *list,
 }
 
 /* Falling from a call into the next function shows as a return with rsp as it was at the call. */
-static enum jl_trust trust_in_calls(const struct search *search, const struct path *path,
+static enum jl_trust trust_in_calls(const struct path_search *search, const struct path *path,
                                     const struct jl_rule *rule)
 {
     if (!path->has_unproven_call)
@@ -131,8 +131,9 @@ static enum jl_trust trust_in_calls(const struct search *search, const struct pa
 }
 
 /* Ends a path at a point where `later` holds. */
-static void conclude(struct search *search, const struct path *path, const struct jl_state *state,
-                     const struct jl_rule *later, uint32_t dropped, enum jl_trust trust)
+static void conclude(struct path_search *search, const struct path *path,
+                     const struct jl_state *state, const struct jl_rule *later, uint32_t dropped,
+                     enum jl_trust trust)
 {
     struct jl_rule rule;
     struct jl_path_notes notes;
@@ -156,7 +157,7 @@ static void conclude(struct search *search, const struct path *path, const struc
     jl_answer_add(search->answer, jl_rule_keep(search->searcher->rules, &rule), trust);
 }
 
-static void conclude_at_return(struct search *search, const struct path *path,
+static void conclude_at_return(struct path_search *search, const struct path *path,
                                const struct jl_state *state, uint32_t dropped, enum jl_trust trust)
 {
     struct jl_rule at_return;
@@ -165,7 +166,7 @@ static void conclude_at_return(struct search *search, const struct path *path,
 }
 
 /* A jump to nowhere known is a return, a tail call, or a dispatch within a frame. */
-static void conclude_at_open_jump(struct search *search, const struct path *path,
+static void conclude_at_open_jump(struct path_search *search, const struct path *path,
                                   struct jl_value destination)
 {
     search->has_loose_end = true;
@@ -196,7 +197,7 @@ static void conclude_at_open_jump(struct search *search, const struct path *path
                        is_tail_call ? JL_TRUST_LIKELY : JL_TRUST_GUESS);
 }
 
-static void jump_to(struct search *search, struct path *path, uint64_t address)
+static void jump_to(struct path_search *search, struct path *path, uint64_t address)
 {
     if (!jl_range_holds(search->facts.function, address))
         path->function_end = jl_source_facts(search->decoder->source, address).function.end;
@@ -206,7 +207,7 @@ static void jump_to(struct search *search, struct path *path, uint64_t address)
 }
 
 /* The pointer that native code jumps through may lead to the lazy binder, so it is not followed. */
-static uint64_t jump_destination(const struct search *search, const struct path *path,
+static uint64_t jump_destination(const struct path_search *search, const struct path *path,
                                  struct jl_value value)
 {
     if (value.base == JL_VALUE_GLOBAL && !search->wants_popped &&
@@ -216,7 +217,7 @@ static uint64_t jump_destination(const struct search *search, const struct path 
 }
 
 /* Whether the instruction before the last one restored a register that a function must preserve. */
-static bool ends_epilogue(const struct search *search, const struct path *path)
+static bool ends_epilogue(const struct path_search *search, const struct path *path)
 {
     const struct step *steps = search->steps.items, *jump = &steps[path->last_step];
     if (jump->previous == NO_STEP)
@@ -227,7 +228,7 @@ static bool ends_epilogue(const struct search *search, const struct path *path)
 }
 
 /* Each take_ function returns whether the path goes on. */
-static bool take_jump(struct search *search, struct path *path,
+static bool take_jump(struct path_search *search, struct path *path,
                       const struct jl_x86_instruction *jump)
 {
     struct jl_value value = jl_state_read(&path->state, &jump->source);
@@ -257,7 +258,7 @@ static bool take_jump(struct search *search, struct path *path,
 }
 
 /* A loop is run first, to see whether it moves rsp. */
-static bool take_branch(struct search *search, struct path *path,
+static bool take_branch(struct path_search *search, struct path *path,
                         const struct jl_x86_instruction *branch)
 {
     uint64_t destination = (uint64_t)branch->source.number, next = jl_instruction_end(branch);
@@ -275,7 +276,7 @@ static bool take_branch(struct search *search, struct path *path,
     return true;
 }
 
-static bool take_return(struct search *search, struct path *path,
+static bool take_return(struct path_search *search, struct path *path,
                         const struct jl_x86_instruction *instruction)
 {
     struct jl_value *sp = &path->state.registers[JL_X86_RSP];
@@ -292,7 +293,7 @@ static bool take_return(struct search *search, struct path *path,
     return true;
 }
 
-static bool take_instruction(struct search *search, struct path *path,
+static bool take_instruction(struct path_search *search, struct path *path,
                              const struct jl_x86_instruction *instruction)
 {
     if (instruction->operation == JL_OP_CALL)
@@ -317,7 +318,7 @@ static bool take_instruction(struct search *search, struct path *path,
     }
 }
 
-static void note_used_stack(struct search *search, const struct path *path,
+static void note_used_stack(struct path_search *search, const struct path *path,
                             const struct jl_x86_instruction *instruction)
 {
     struct jl_value sp = path->state.registers[JL_X86_RSP];
@@ -342,7 +343,7 @@ static bool is_through_rbp(const struct jl_operand *operand)
     return operand->kind == JL_OPERAND_MEMORY && operand->base == JL_X86_RBP;
 }
 
-static void note_use_of_rbp(struct search *search, const struct path *path,
+static void note_use_of_rbp(struct path_search *search, const struct path *path,
                             const struct jl_x86_instruction *instruction)
 {
     const struct jl_operand *target = &instruction->target;
@@ -354,7 +355,7 @@ static void note_use_of_rbp(struct search *search, const struct path *path,
         search->adopts_frame = search->searcher->saw_adoption = true;
 }
 
-static void add_step(struct search *search, struct path *path,
+static void add_step(struct path_search *search, struct path *path,
                      const struct jl_x86_instruction *instruction)
 {
     uint16_t writes = instruction->writes;
@@ -370,7 +371,7 @@ static void add_step(struct search *search, struct path *path,
     JL_MUST(jl_map_put(&search->visited, path->address, search->steps.count));
 }
 
-static bool was_visited(struct search *search, const struct path *path)
+static bool was_visited(struct path_search *search, const struct path *path)
 {
     uint64_t number = jl_map_get(&search->visited, path->address);
     if (!number)
@@ -383,7 +384,7 @@ static bool was_visited(struct search *search, const struct path *path)
     return true;
 }
 
-static void follow(struct search *search, struct path *path)
+static void follow(struct path_search *search, struct path *path)
 {
     struct jl_analysis_cache *cache = search->searcher->cache;
     struct jl_x86_instruction instruction;
@@ -411,7 +412,7 @@ static void follow(struct search *search, struct path *path)
     } while (take_instruction(search, path, &instruction));
 }
 
-static bool cross_call(struct search *search, struct path *path)
+static bool cross_call(struct path_search *search, struct path *path)
 {
     uint64_t work = search->decoder->decoded;
     struct jl_callee callee = jl_search_callee(search->searcher, path->callee);
@@ -437,7 +438,7 @@ static bool cross_call(struct search *search, struct path *path)
             (path->function_end || !jl_is_function_next(search->decoder->source, path->address)));
 }
 
-static bool is_over(struct search *search)
+static bool is_over(struct path_search *search)
 {
     if (search->decoder->decoded >= search->work_limit)
         search->has_loose_end = true;
@@ -445,7 +446,7 @@ static bool is_over(struct search *search)
            search->decoder->decoded >= search->work_limit;
 }
 
-static void run_search(struct search *search, struct path *path)
+static void run_search(struct path_search *search, struct path *path)
 {
     follow(search, path);
     for (size_t crossed = 0; !is_over(search);) {
@@ -471,10 +472,10 @@ struct search_plan {
     bool wants_popped;
 };
 
-static struct search *search_from(struct jl_searcher *searcher, struct search_plan plan,
-                                  struct jl_answer *answer)
+static struct path_search *search_from(struct jl_searcher *searcher, struct search_plan plan,
+                                       struct jl_answer *answer)
 {
-    struct search *search = &searcher->searches[searcher->depth];
+    struct path_search *search = &searcher->searches[searcher->depth];
     search->facts = jl_source_facts(searcher->decoder->source, jl_pc_for_lookup(plan.pc));
     search->ready.count = search->behind_calls.count = search->steps.count = 0;
     search->work_limit = searcher->decoder->decoded + plan.budget;
@@ -504,7 +505,7 @@ static struct search *search_from(struct jl_searcher *searcher, struct search_pl
 }
 
 /* The rule holds along the path up to the first instruction that changes one of its inputs. */
-static void keep_rows(struct search *search, const struct jl_rule *rule)
+static void keep_rows(struct path_search *search, const struct jl_rule *rule)
 {
     struct step *steps = search->steps.items;
     int32_t first = NO_STEP;
@@ -530,7 +531,7 @@ static void keep_rows(struct search *search, const struct jl_rule *rule)
 void jl_search_forward(struct jl_searcher *searcher, struct jl_pc pc, uint32_t popped,
                        struct jl_answer *answer)
 {
-    struct search *search =
+    struct path_search *search =
         search_from(searcher, (struct search_plan){pc, popped, SEARCH_BUDGET, false}, answer);
     /* Any other base is a passing copy, which other paths to the same code need not have. */
     const struct jl_rule *rule = answer->candidates[0].rule;
@@ -558,7 +559,7 @@ static struct jl_callee analyse_callee(struct jl_searcher *searcher, uint64_t en
     if (searcher->depth == MAX_DEPTH)
         return (struct jl_callee){JL_CALLEE_UNKNOWN};
     struct jl_answer answer = {0};
-    const struct search *search =
+    const struct path_search *search =
         search_from(searcher, (struct search_plan){{entry}, 0, CALLEE_BUDGET, true}, &answer);
     const struct jl_candidate *best = answer.candidates;
     if (search->adopts_frame)

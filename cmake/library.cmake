@@ -5,6 +5,7 @@ jitlens_sources(jitlens_library_sources ${jitlens_library_folders})
 # The folders inside a CPU's folder belong to the command.
 file(GLOB jitlens_cpu_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/arch/*.c
      ${PROJECT_SOURCE_DIR}/src/arch/*/*.c)
+list(FILTER jitlens_cpu_sources EXCLUDE REGEX /src/arch/steps/)
 list(APPEND jitlens_library_sources ${jitlens_cpu_sources})
 
 add_library(jitlens_objects OBJECT ${jitlens_library_sources})

@@ -16,7 +16,7 @@ enum jl_tier {
     JL_TIER_OPTIMISED,
     JL_TIER_STUB,
     JL_TIER_GENERATED, /* generated code whose tier is not known */
-    JL_TIER_MARK,      /* not code: "[incomplete: ...]", "[gap: ...]" or "[not sampled: ...]" */
+    JL_TIER_MARK,      /* not code, but a row such as "[incomplete: ...]" or "[gap: ...]" */
     JL_TIER_COUNT
 };
 

@@ -184,8 +184,9 @@ static bool is_unmarked_root(struct jl_walker *walker)
            is_at_start_of_program(walker);
 }
 
-static enum jl_ending step_without_table(void *context, struct jl_walk *walk)
+static enum jl_ending step_without_table(void *context, struct jl_walk *walk, struct jl_site site)
 {
+    (void)site;
     struct jl_walker *walker = context;
     if (is_unmarked_root(walker))
         return JL_END_ROOT;

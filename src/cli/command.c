@@ -9,14 +9,14 @@
 #include "support/must.h"
 
 enum {
-    MOST_OPTIONS = 40,
+    MAX_OPTIONS = 40,
     FIRST_WITHOUT_LETTER = 256
 };
 
 static const struct jl_option help_option = {"help", 'h', NULL, "show this help"};
 
 struct option_list {
-    const struct jl_option *items[MOST_OPTIONS];
+    const struct jl_option *items[MAX_OPTIONS];
     size_t count;
 };
 
@@ -25,7 +25,7 @@ static struct option_list options_of(const struct jl_command *command)
     struct option_list list = {.count = 0};
     for (size_t i = 0; i < JL_COUNT_OF(command->options); i++) {
         const struct jl_option *option = command->options[i];
-        for (; option && option->name && list.count < MOST_OPTIONS - 1; option++)
+        for (; option && option->name && list.count < MAX_OPTIONS - 1; option++)
             list.items[list.count++] = option;
     }
     list.items[list.count++] = &help_option;
@@ -66,8 +66,8 @@ int jl_report_failure(const struct jl_error *error)
 static int parse_options(struct jl_arguments *arguments, int argc, char **argv)
 {
     struct option_list list = options_of(arguments->command);
-    struct option long_options[MOST_OPTIONS + 1] = {{0}};
-    char letters[2 * MOST_OPTIONS + 3] = "+:", *next_letter = letters + 2;
+    struct option long_options[MAX_OPTIONS + 1] = {{0}};
+    char letters[2 * MAX_OPTIONS + 3] = "+:", *next_letter = letters + 2;
     for (size_t i = 0; i < list.count; i++) {
         const struct jl_option *option = list.items[i];
         int key = option->letter ? option->letter : FIRST_WITHOUT_LETTER + (int)i;

@@ -14,7 +14,7 @@
 
 enum {
     DEFAULT_KEEP = 60,
-    MOST_NOTES_TOLD = 100,
+    MAX_NOTES_TOLD = 100,
     DEFAULT_PUSH_SECONDS = 10,
     LONGEST_PUSH_SECONDS = 1800, /* the server refuses what began more than an hour ago */
     LONGEST_SECONDS = 7 * 24 * 3600,
@@ -176,7 +176,7 @@ static bool save(struct jl_continuous *continuous, struct jl_profile *profile)
 /* Each once, and not so many that they fill a service's log. The profiles hold them all. */
 static void tell_new_notes(struct jl_continuous *continuous, const struct jl_profile *profile)
 {
-    for (size_t i = 1; i < profile->notes.count && continuous->told_notes.count < MOST_NOTES_TOLD;
+    for (size_t i = 1; i < profile->notes.count && continuous->told_notes.count < MAX_NOTES_TOLD;
          i++) {
         const char *note = jl_profile_text(profile, profile->notes.items[i]);
         uint64_t hash = jl_hash_bytes(note, strlen(note));
@@ -220,16 +220,16 @@ static void give_back_memory(void)
 #endif
 }
 
-uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_pipeline *pipeline)
+uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_session *session)
 {
     uint64_t now = jl_now();
     if (!continuous->path) {
         open_period(continuous, now);
     } else if (now < continuous->end) {
-        jl_pipeline_catch_up(pipeline);
-        save(continuous, jl_pipeline_profile(pipeline));
+        jl_session_catch_up(session);
+        save(continuous, jl_session_profile(session));
     } else {
-        struct jl_profile *profile = jl_pipeline_end_period(pipeline);
+        struct jl_profile *profile = jl_session_end_period(session);
         close_period(continuous, profile);
         jl_profile_destroy(profile);
         give_back_memory();

@@ -5,7 +5,7 @@
 
 #include "capture/live.h"
 #include "cli/command.h"
-#include "pipeline/pipeline.h"
+#include "session/session.h"
 
 extern const struct jl_option jl_continuous_options[];
 
@@ -19,14 +19,14 @@ int jl_continuous_create(const struct jl_arguments *arguments, const char *outpu
 /* Says what was written, and finishes pushing. Accepts NULL. */
 void jl_continuous_destroy(struct jl_continuous *continuous);
 
-/* For jl_pipeline_options.revise, with the jl_continuous as its context. */
+/* For jl_session_options.revise, with the jl_continuous as its context. */
 void jl_continuous_revise(void *continuous, uint64_t sample_number, uint32_t stack, uint8_t flags);
 
 /*
  * Call it when sampling starts, and then at the time that it returns. It saves, and closes a period
  * that is over. A service must outlive a full disk, so a failure is a warning and costs one period.
  */
-uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_pipeline *pipeline);
+uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_session *session);
 
 /* Saves the last period. Returns false if that failed. */
 bool jl_continuous_finish(struct jl_continuous *continuous, struct jl_profile *profile);

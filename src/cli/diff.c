@@ -21,7 +21,7 @@ static const struct jl_option diff_options[] = {
     {0},
 };
 
-struct request {
+struct diff_request {
     const char *format;
     uint64_t limit;
     double fail_over; /* negative if not asked for */
@@ -72,7 +72,7 @@ static int explain_mismatch(const struct jl_arguments *arguments,
     return JL_EXIT_FAILURE;
 }
 
-static int show(const struct jl_arguments *arguments, const struct request *request,
+static int show(const struct jl_arguments *arguments, const struct diff_request *request,
                 struct jl_comparison *comparison)
 {
     if (!comparison->series.count)
@@ -93,7 +93,7 @@ static int show(const struct jl_arguments *arguments, const struct request *requ
     return status;
 }
 
-static int compare(const struct jl_arguments *arguments, const struct request *request,
+static int compare(const struct jl_arguments *arguments, const struct diff_request *request,
                    struct jl_profile *const profiles[JL_SIDE_COUNT])
 {
     char names[JL_SIDE_COUNT][PATH_MAX];
@@ -124,7 +124,7 @@ static int compare(const struct jl_arguments *arguments, const struct request *r
 
 static int run_diff(const struct jl_arguments *arguments)
 {
-    struct request request = {format_of(arguments), .fail_over = -1};
+    struct diff_request request = {format_of(arguments), .fail_over = -1};
     bool is_json = strcmp(request.format, "json") == 0;
     if (!is_json && strcmp(request.format, "table") != 0 && strcmp(request.format, "svg") != 0)
         return jl_usage_error(arguments, "--format takes table, json or svg, not '%s'",

@@ -1,4 +1,4 @@
-#include "pipeline/import.h"
+#include "session/import.h"
 
 #include <errno.h>
 
@@ -38,7 +38,7 @@ static bool is_same_file(const char *first, const char *second)
 }
 
 static bool import_to(const char *output, const char *input,
-                      const struct jl_pipeline_options *search, struct jl_error *error)
+                      const struct jl_session_options *search, struct jl_error *error)
 {
     if (is_same_file(input, output))
         return JL_FAIL(error, "%s is the file to import; give -o another name", output);
@@ -68,7 +68,7 @@ static int run(const struct jl_arguments *arguments)
     if (!output)
         return JL_EXIT_USAGE;
     const char **jit_directories = NULL, **symbol_directories = NULL;
-    struct jl_pipeline_options search = {0};
+    struct jl_session_options search = {0};
     struct jl_error error;
     bool is_done = list_directories(arguments, "jit-dir", &jit_directories,
                                     &search.jit_directory_count, &error) &&

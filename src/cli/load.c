@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "pipeline/import.h"
+#include "session/import.h"
 #include "store/store.h"
 #include "support/clock.h"
 #include "support/must.h"

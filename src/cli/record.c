@@ -30,6 +30,7 @@ static const struct jl_option options[] = {
     {"pid", 'p', "PID[,PID...]", "attach to running processes and their children; may be repeated"},
     {"cgroup", 0, "DIR", "record every process in a cgroup"},
     {"all", 'a', NULL, "record every process on the machine"},
+    {"save-replay", 0, "FILE", "also save the raw samples, with stack memory, for a bug report"},
     {NULL},
 };
 
@@ -158,13 +159,14 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
     return read_target(arguments, &request->target);
 }
 
-struct session {
+struct recorder {
     struct request *request;
     struct jl_recording recording;
     struct jl_continuous *continuous; /* with --every, it takes the place of the recording */
     struct jl_attachment *attachment;
+    struct jl_replay_writer *replay_writer; /* or NULL */
     struct jl_source *source;
-    struct jl_pipeline *pipeline;
+    struct jl_session *session;
     struct jl_stopping stopping;
     struct jl_error error;
     bool has_failed;
@@ -172,81 +174,82 @@ struct session {
 };
 
 /* A recorder that cannot save still sees its command to the end, which must not suffer for it. */
-static void fail(struct session *session)
+static void fail(struct recorder *recorder)
 {
-    session->has_failed = session->is_cut_short = true;
-    jl_say("%s", session->error.text);
-    jl_pipeline_stop_sampling(session->pipeline, jl_now());
+    recorder->has_failed = recorder->is_cut_short = true;
+    jl_say("%s", recorder->error.text);
+    jl_session_stop_sampling(recorder->session, jl_now());
 }
 
-static void save(struct session *session, struct jl_profile *profile)
+static void save(struct recorder *recorder, struct jl_profile *profile)
 {
-    if (!session->has_failed && !jl_recording_save(&session->recording, profile, &session->error))
-        fail(session);
+    if (!recorder->has_failed &&
+        !jl_recording_save(&recorder->recording, profile, &recorder->error))
+        fail(recorder);
 }
 
 /* Returns the time for the next call. */
-static uint64_t save_progress(struct session *session)
+static uint64_t save_progress(struct recorder *recorder)
 {
-    if (session->continuous)
-        return jl_continuous_step(session->continuous, session->pipeline);
-    jl_pipeline_catch_up(session->pipeline);
-    save(session, jl_pipeline_profile(session->pipeline));
+    if (recorder->continuous)
+        return jl_continuous_step(recorder->continuous, recorder->session);
+    jl_session_catch_up(recorder->session);
+    save(recorder, jl_session_profile(recorder->session));
     return jl_now() + JL_SECOND;
 }
 
 /* A command that we ended, or passed a signal to, has not failed, whatever its status. */
-static bool command_has_failed(const struct session *session)
+static bool command_has_failed(const struct recorder *recorder)
 {
-    const struct jl_target *target = &session->request->target;
-    return target->has_ended && target->exit_status && !session->stopping.ended_by_deadline &&
+    const struct jl_target *target = &recorder->request->target;
+    return target->has_ended && target->exit_status && !recorder->stopping.ended_by_deadline &&
            !jl_stopping_was_signalled();
 }
 
-static void note_outcome(const struct session *session, struct jl_profile *profile,
+static void note_outcome(const struct recorder *recorder, struct jl_profile *profile,
                          enum jl_pump state)
 {
     char reason[64];
     snprintf(reason, sizeof reason, "the command ended with status %d",
-             session->request->target.exit_status);
+             recorder->request->target.exit_status);
     if (state == JL_PUMP_FAILED)
         jl_outcome_note_failure(profile, "sampling broke off");
-    else if (command_has_failed(session))
+    else if (command_has_failed(recorder))
         jl_outcome_note_failure(profile, reason);
 }
 
-static void pump_until_due(struct session *session)
+static void pump_until_due(struct recorder *recorder)
 {
-    struct jl_source *source = session->source;
-    struct jl_event_sink sink = jl_pipeline_sink(session->pipeline);
-    bool is_command = session->request->target.kind == JL_TARGET_COMMAND;
+    struct jl_source *source = recorder->source;
+    struct jl_event_sink sink = jl_session_sink(recorder->session);
+    bool is_command = recorder->request->target.kind == JL_TARGET_COMMAND;
     uint64_t start = jl_now();
-    uint64_t next_save = session->continuous ? save_progress(session) : start + JL_SECOND / 2;
+    uint64_t next_save = recorder->continuous ? save_progress(recorder) : start + JL_SECOND / 2;
     enum jl_pump state = JL_PUMP_MORE;
-    while (state == JL_PUMP_MORE && !jl_stopping_is_due(&session->stopping) &&
-           (is_command || !session->has_failed)) {
-        state = source->operations->pump(source, &sink, &session->error);
+    while (state == JL_PUMP_MORE && !jl_stopping_is_due(&recorder->stopping) &&
+           (is_command || !recorder->has_failed)) {
+        state = source->operations->pump(source, &sink, &recorder->error);
         if (state == JL_PUMP_MORE && jl_now() >= next_save)
-            next_save = save_progress(session);
+            next_save = save_progress(recorder);
         if (!is_command) /* a command's own output has the terminal */
             jl_progress("recording: %" PRIu64 " s, %" PRIu64 " samples (Ctrl-C stops)",
-                        (jl_now() - start) / JL_SECOND,
-                        jl_pipeline_sample_count(session->pipeline));
+                        (jl_now() - start) / JL_SECOND, jl_session_sample_count(recorder->session));
     }
     if (source->operations->stop)
         source->operations->stop(source, &sink);
     jl_progress_clear();
     if (state == JL_PUMP_FAILED)
-        jl_say("%s", session->error.text);
-    struct jl_profile *profile = jl_pipeline_finish(session->pipeline);
-    if (session->continuous) {
-        session->has_failed = !jl_continuous_finish(session->continuous, profile);
+        jl_say("%s", recorder->error.text);
+    struct jl_profile *profile = jl_session_finish(recorder->session);
+    if (recorder->continuous) {
+        recorder->has_failed = !jl_continuous_finish(recorder->continuous, profile);
     } else {
-        note_outcome(session, profile, state);
-        save(session, profile);
+        note_outcome(recorder, profile, state);
+        save(recorder, profile);
     }
-    jl_recording_finish(&session->recording, profile, !session->continuous && !session->has_failed);
-    session->has_failed |= state == JL_PUMP_FAILED;
+    jl_recording_finish(&recorder->recording, profile,
+                        !recorder->continuous && !recorder->has_failed);
+    recorder->has_failed |= state == JL_PUMP_FAILED;
 }
 
 static void summarise(const struct request *request, struct jl_recording *recording)
@@ -267,54 +270,62 @@ static void summarise(const struct request *request, struct jl_recording *record
     jl_profile_destroy(profile);
 }
 
-static int status_of(const struct session *session)
+static int status_of(const struct recorder *recorder)
 {
-    const struct jl_target *target = &session->request->target;
+    const struct jl_target *target = &recorder->request->target;
     if (target->kind == JL_TARGET_COMMAND && !target->has_ended)
         jl_warn("the command has not ended, and is left running as process %d", (int)target->pid);
-    if (target->has_ended && target->exit_status && !session->stopping.ended_by_deadline)
+    if (target->has_ended && target->exit_status && !recorder->stopping.ended_by_deadline)
         return target->exit_status;
-    return session->has_failed ? JL_EXIT_FAILURE : JL_EXIT_OK;
+    return recorder->has_failed ? JL_EXIT_FAILURE : JL_EXIT_OK;
 }
 
-static int record(struct session *session, const struct jl_setup *setup)
+static int record(struct recorder *recorder, const struct jl_setup *setup)
 {
-    struct request *request = session->request;
-    session->source = jl_live_start(&request->target, &request->sampling, &session->error);
-    if (!session->source) {
-        jl_say("%s", session->error.text);
+    struct request *request = recorder->request;
+    recorder->source = jl_live_start(&request->target, &request->sampling, &recorder->error);
+    if (!recorder->source) {
+        jl_say("%s", recorder->error.text);
         return request->target.has_ended ? request->target.exit_status : JL_EXIT_FAILURE;
     }
-    session->source->facts.command = request->description;
-    jl_stopping_begin(&session->stopping, &request->target, request->duration);
-    struct jl_pipeline_options joining = {.setup = setup,
-                                          .attachment = session->attachment,
-                                          .revise = jl_recording_revise,
-                                          .revise_context = &session->recording};
-    if (session->continuous) {
+    recorder->source->facts.command = request->description;
+    jl_stopping_begin(&recorder->stopping, &request->target, request->duration);
+    struct jl_session_options joining = {.setup = setup,
+                                         .attachment = recorder->attachment,
+                                         .replay_writer = recorder->replay_writer,
+                                         .revise = jl_recording_revise,
+                                         .revise_context = &recorder->recording};
+    if (recorder->continuous) {
         joining.revise = jl_continuous_revise;
-        joining.revise_context = session->continuous;
+        joining.revise_context = recorder->continuous;
     }
-    session->pipeline = jl_pipeline_create(session->source, &joining);
-    jl_pipeline_stop_sampling(session->pipeline, session->stopping.deadline);
-    pump_until_due(session);
-    jl_pipeline_destroy(session->pipeline);
-    session->source->operations->destroy(session->source);
-    return status_of(session);
+    recorder->session = jl_session_create(recorder->source, &joining);
+    jl_session_stop_sampling(recorder->session, recorder->stopping.deadline);
+    pump_until_due(recorder);
+    jl_session_destroy(recorder->session);
+    recorder->source->operations->destroy(recorder->source);
+    return status_of(recorder);
 }
 
 static int carry_out(const struct jl_arguments *arguments, struct request *request)
 {
     jl_survive_failed_writes();
     jl_cleaner_start();
-    struct session session = {.request = request};
+    struct recorder recorder = {.request = request};
     int status =
-        jl_continuous_create(arguments, request->path, &request->target, &session.continuous);
+        jl_continuous_create(arguments, request->path, &request->target, &recorder.continuous);
     if (status != JL_EXIT_OK)
         return status;
-    if (!session.continuous &&
-        !jl_recording_open(&session.recording, request->path, &session.error))
-        return jl_report_failure(&session.error);
+    if (!recorder.continuous &&
+        !jl_recording_open(&recorder.recording, request->path, &recorder.error))
+        return jl_report_failure(&recorder.error);
+    const char *replay_path = jl_option_text(arguments, "save-replay");
+    if (replay_path &&
+        !(recorder.replay_writer = jl_replay_writer_create(replay_path, &recorder.error))) {
+        jl_continuous_destroy(recorder.continuous);
+        jl_recording_close(&recorder.recording, true);
+        return jl_report_failure(&recorder.error);
+    }
 
     request->description = describe(&request->target);
     struct jl_setup *setup = NULL;
@@ -326,18 +337,22 @@ static int carry_out(const struct jl_arguments *arguments, struct request *reque
         jl_setup_announce(setup);
     }
     if (request->target.kind == JL_TARGET_PROCESS && request->sets_up_runtimes)
-        session.attachment = jl_attachment_create(request->target.pids, request->target.pid_count);
-    status = record(&session, setup);
-    jl_attachment_destroy(session.attachment);
+        recorder.attachment = jl_attachment_create(request->target.pids, request->target.pid_count);
+    status = record(&recorder, setup);
+    if (!jl_replay_writer_close(recorder.replay_writer, &recorder.error)) {
+        jl_say("%s", recorder.error.text);
+        status = status ? status : JL_EXIT_FAILURE;
+    }
+    jl_attachment_destroy(recorder.attachment);
     jl_setup_destroy(setup);
     free(request->description);
-    jl_continuous_destroy(session.continuous);
-    jl_recording_close(&session.recording, session.has_failed || command_has_failed(&session));
-    if (jl_recording_is_in_place(&session.recording) && session.is_cut_short)
+    jl_continuous_destroy(recorder.continuous);
+    jl_recording_close(&recorder.recording, recorder.has_failed || command_has_failed(&recorder));
+    if (jl_recording_is_in_place(&recorder.recording) && recorder.is_cut_short)
         jl_say("%s is incomplete: it holds only what was saved before that", request->path);
-    else if (jl_recording_is_in_place(&session.recording))
-        summarise(request, &session.recording);
-    jl_profile_destroy(session.recording.finished);
+    else if (jl_recording_is_in_place(&recorder.recording))
+        summarise(request, &recorder.recording);
+    jl_profile_destroy(recorder.recording.finished);
     return status;
 }
 

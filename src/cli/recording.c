@@ -7,7 +7,7 @@
 
 /* Up to here, the closing report need not read the file back. */
 enum {
-    MOST_SAMPLES_KEPT = 1 << 18
+    MAX_SAMPLES_KEPT = 1 << 18
 };
 
 const char *jl_recording_path(const struct jl_arguments *arguments)
@@ -38,7 +38,7 @@ void jl_recording_revise(void *context, uint64_t sample_number, uint32_t stack, 
 static void keep_samples(struct jl_recording *recording, const struct jl_profile *profile)
 {
     recording->lacks_samples |=
-        recording->samples.count + profile->samples.count > MOST_SAMPLES_KEPT;
+        recording->samples.count + profile->samples.count > MAX_SAMPLES_KEPT;
     if (recording->lacks_samples)
         JL_ARRAY_FREE(&recording->samples);
     for (size_t i = 0; !recording->lacks_samples && i < profile->samples.count; i++)

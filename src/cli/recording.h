@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/earlier.h"
-#include "pipeline/pipeline.h"
+#include "session/session.h"
 
 struct jl_recording {
     const char *path;
@@ -25,7 +25,7 @@ const char *jl_recording_path(const struct jl_arguments *arguments);
 /* Checks that the file can be written. Whatever is at path stays until the first save. */
 bool jl_recording_open(struct jl_recording *recording, const char *path, struct jl_error *error);
 
-/* For jl_pipeline_options.revise, with the recording as its context. */
+/* For jl_session_options.revise, with the recording as its context. */
 void jl_recording_revise(void *context, uint64_t sample_number, uint32_t stack, uint8_t flags);
 
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,

@@ -44,7 +44,7 @@ static uint32_t suspects_for(const struct jl_jit_file *map, uint32_t present)
         return present;
     *strchrnul(line, '\n') = '\0';
     const char *size = strchr(line, ' '), *name = size ? strchr(size + 1, ' ') : NULL;
-    return name ? jl_runtime_of_spelling(name + 1) : 0;
+    return name ? jl_runtime_of_raw_name(name + 1) : 0;
 }
 
 static void remove_map(const struct jl_jit_writer *writer, struct jl_host *host)

@@ -6,7 +6,6 @@
 #include "target/jit_file.h"
 
 struct jl_image;
-struct jl_plan_builder;
 struct jl_setup;
 
 /* Part of a longer string. */
@@ -47,16 +46,15 @@ struct jl_runtime {
     /* Called for a dump that is ours, when it is first seen and at the end. */
     void (*tidy_up)(struct jl_jit_file *dump, const struct jl_identity *identity);
 
-    /* Recognises its spelling of the names in maps and dumps. */
-    bool (*parse_name)(const char *spelling, struct jl_code_name *name);
+    /* Recognises the raw names that it writes into maps and dumps. */
+    bool (*parse_name)(const char *raw_name, struct jl_code_name *name);
     const char *map_prefix; /* of every name in its map, where its dump's names lack it */
     /* Recognises generated code that was built into its binary. Gives JL_TIER_NATIVE otherwise. */
     enum jl_tier (*tier_of_symbol)(const char *symbol);
 
-    const struct jl_frame_reader *frames; /* if they follow conventions of its own */
-
-    /* If the program is this runtime, adds and ends a part that copies the stacks that it makes. */
-    bool (*find_stacks)(struct jl_image *program, struct jl_plan_builder *plan);
+    /* For a runtime with ops that is linked into programs of any name. */
+    bool (*is_program)(const struct jl_image *program);
+    const struct jl_runtime_ops *ops; /* if it has frames or stacks of its own */
 };
 
 #endif

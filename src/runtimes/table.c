@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "runtimes/name_parser.h"
 
-/* The folder NAME defines jl_NAME_runtime. Where two parse the same spelling, the earlier wins. */
+/* The folder NAME defines jl_NAME_runtime. Where two parse the same name, the earlier wins. */
 #define RUNTIMES(X) \
     X(libjitlens)   \
     X(node)         \
@@ -36,6 +36,14 @@ uint32_t jl_runtimes_of_binary(const char *path)
     return set;
 }
 
+bool jl_runtimes_keep_frame_pointers(uint32_t set)
+{
+    for (size_t i = 0; jl_runtimes[i]; i++)
+        if ((set >> i & 1) && jl_runtimes[i]->keeps_frame_pointers)
+            return true;
+    return false;
+}
+
 const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump)
 {
     for (size_t i = 0; jl_runtimes[i]; i++) {
@@ -45,31 +53,31 @@ const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump)
     return NULL;
 }
 
-static uint32_t parse_by_any_runtime(const char *spelling, struct jl_code_name *name)
+static uint32_t parse_by_any_runtime(const char *raw_name, struct jl_code_name *name)
 {
-    const struct jl_code_name unparsed = {.function = jl_span_of(spelling),
+    const struct jl_code_name unparsed = {.function = jl_span_of(raw_name),
                                           .tier = JL_TIER_GENERATED};
     for (size_t i = 0; jl_runtimes[i]; i++) {
         *name = unparsed;
-        if (jl_runtimes[i]->parse_name && jl_runtimes[i]->parse_name(spelling, name))
+        if (jl_runtimes[i]->parse_name && jl_runtimes[i]->parse_name(raw_name, name))
             return UINT32_C(1) << i;
     }
     *name = unparsed;
     return 0;
 }
 
-uint32_t jl_runtime_of_spelling(const char *spelling)
+uint32_t jl_runtime_of_raw_name(const char *raw_name)
 {
     struct jl_code_name name;
-    uint32_t set = parse_by_any_runtime(spelling, &name);
+    uint32_t set = parse_by_any_runtime(raw_name, &name);
     const char *prefix = set ? jl_runtimes[__builtin_ctz(set)]->map_prefix : NULL;
-    return !prefix || jl_starts_with(spelling, prefix) ? set : 0;
+    return !prefix || jl_starts_with(raw_name, prefix) ? set : 0;
 }
 
-struct jl_code_name jl_parse_code_name(const char *spelling)
+struct jl_code_name jl_parse_code_name(const char *raw_name)
 {
     struct jl_code_name name;
-    parse_by_any_runtime(spelling, &name);
+    parse_by_any_runtime(raw_name, &name);
     return name;
 }
 

@@ -3,9 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "formats/jitdump_reader.h"
 #include "support/must.h"
-#include "target/jitdump_file.h"
 
 enum record_role {
     LOAD_RECORD,
@@ -60,16 +58,16 @@ static struct jl_cursor body_of(const struct jl_generated_code *code, enum recor
     return (struct jl_cursor){start, code->details->sizes[role], 0, code->dump->swap};
 }
 
-static uint32_t size_of_body(const struct jl_jitdump_file *dump, uint64_t offset, uint32_t id)
+static uint32_t size_of_body(const struct jl_dump_origin *dump, uint64_t offset, uint32_t id)
 {
     uint32_t id_and_size[2];
     if (!offset ||
-        pread(dump->file.fd, id_and_size, sizeof id_and_size, (off_t)offset) != sizeof id_and_size)
+        pread(dump->file->fd, id_and_size, sizeof id_and_size, (off_t)offset) != sizeof id_and_size)
         return 0;
     uint32_t found_id = dump->swap ? jl_swap_u32(id_and_size[0]) : id_and_size[0];
     uint32_t size = dump->swap ? jl_swap_u32(id_and_size[1]) : id_and_size[1];
     bool fits = size >= sizeof(struct jl_jitdump_prefix) &&
-                offset + size <= (uint64_t)dump->file.status.st_size;
+                offset + size <= (uint64_t)dump->file->status.st_size;
     return found_id == id && fits ? size - (uint32_t)sizeof(struct jl_jitdump_prefix) : 0;
 }
 
@@ -103,7 +101,7 @@ void jl_code_fetch_details(struct jl_generated_code *code)
     for (size_t role = 0; role < ROLE_COUNT; body += sizes[role++]) {
         off_t offset = (off_t)(offsets[role] + sizeof(struct jl_jitdump_prefix));
         is_whole &= !sizes[role] ||
-                    pread(code->dump->file.fd, body, sizes[role], offset) == (ssize_t)sizes[role];
+                    pread(code->dump->file->fd, body, sizes[role], offset) == (ssize_t)sizes[role];
     }
     if (!is_whole || !find_name_in_load(code)) {
         free(code->details);
@@ -184,7 +182,7 @@ static uint64_t line_bias(const struct jl_generated_code *code, struct line_read
         highest = JL_MAX(highest, line.address - reader.address);
     }
     bool writer_adds_bias = code->dump->header.padding == V8_HEADER_PADDING ||
-                            strstr(code->dump->file.path, "llvm-IR-jit");
+                            strstr(code->dump->file->path, "llvm-IR-jit");
     return lowest >= OLD_PERF_LINE_BIAS && (writer_adds_bias || highest > code->size)
                ? OLD_PERF_LINE_BIAS
                : 0;

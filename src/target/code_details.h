@@ -2,8 +2,16 @@
 #ifndef JL_TARGET_CODE_DETAILS_H
 #define JL_TARGET_CODE_DETAILS_H
 
-#include "base/cursor.h"
+#include "formats/jitdump_reader.h"
 #include "target/code_map.h"
+#include "target/jit_file.h"
+
+/* The jitdump in which a piece of code has its records. */
+struct jl_dump_origin {
+    const struct jl_jit_file *file;
+    struct jl_jitdump_header header;
+    bool swap;
+};
 
 /* Each is one allocation, which the code that holds it frees. */
 struct jl_code_details *jl_code_details_of_name(const char *name, size_t length);

@@ -16,7 +16,7 @@ enum {
 /* How far to look past shorter code at the same address for longer code that it left partly whole.
  */
 enum {
-    MOST_SHORTER_VERSIONS = 16
+    MAX_SHORTER_VERSIONS = 16
 };
 
 struct jl_code_slot {
@@ -138,7 +138,7 @@ void jl_code_map_add(struct jl_code_map *map, const struct jl_generated_code *co
         add_version(map, slot, code);
         return;
     }
-    if (map->slots.count == JL_MOST_CODE_ADDRESSES) {
+    if (map->slots.count == JL_MAX_CODE_ADDRESSES) {
         map->has_overflowed = true;
         free(code->details);
         return;
@@ -185,7 +185,7 @@ static void search_slot(struct code_search *search, struct jl_code_slot *slot)
         else
             high = middle;
     }
-    for (uint32_t at = made, found = 0; at > 0 && made - at < MOST_SHORTER_VERSIONS && found < 2;
+    for (uint32_t at = made, found = 0; at > 0 && made - at < MAX_SHORTER_VERSIONS && found < 2;
          at--) {
         if (offset < version(slot, at - 1)->size) {
             consider_made(search, version(slot, at - 1));

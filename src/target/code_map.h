@@ -15,16 +15,16 @@ struct jl_generated_code {
     uint64_t earliest, latest; /* it was made at some time between these */
     uint64_t serial;           /* unique in a recording; later arrivals have higher ones */
     uint32_t name_hash;
-    bool is_vacated;              /* no code: what was here has moved away */
-    bool replaced_unseen;         /* other code was here between the same two times */
-    struct jl_jitdump_file *dump; /* NULL if it is from a perf map */
+    bool is_vacated;                   /* no code: what was here has moved away */
+    bool replaced_unseen;              /* other code was here between the same two times */
+    const struct jl_dump_origin *dump; /* NULL if it is from a perf map */
     uint64_t load_offset, lines_offset, unwinding_offset; /* of its records in the dump, or 0 */
     uint32_t load_size;              /* of that record, which follows the other two */
     struct jl_code_details *details; /* owned; NULL until read from the dump */
 };
 
 enum {
-    JL_MOST_CODE_ADDRESSES = 4 << 20
+    JL_MAX_CODE_ADDRESSES = 4 << 20
 };
 
 /* Empty when zeroed. */

@@ -65,7 +65,7 @@ static bool is_unneeded_in_map(const struct jl_generated_code *code, void *conte
 }
 
 struct kept_parts {
-    const struct jl_jitdump_file *dump;
+    const struct jl_dump_origin *dump;
     JL_ARRAY(struct jl_file_part) parts;
 };
 
@@ -92,7 +92,7 @@ static int by_start(const void *left, const void *right)
 
 static void evict_from_dump(struct jl_jitdump_file *dump)
 {
-    struct kept_parts kept = {.dump = dump};
+    struct kept_parts kept = {.dump = &dump->origin};
     uint64_t end = dump->file.offset;
     JL_PUSH(&kept.parts, (struct jl_file_part){end - JL_MIN(end, TAIL_KEPT), end});
     jl_code_map_visit(dump->codes, leave_in_dump, &kept);

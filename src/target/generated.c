@@ -110,20 +110,20 @@ static void read_files(struct jl_generated *generated, bool is_finished)
         jl_host_warn(host,
                      "process %u has generated code at more than %d addresses; the rest is not "
                      "named, and its names are doubtful",
-                     generated->identity.pid, JL_MOST_CODE_ADDRESSES);
+                     generated->identity.pid, JL_MAX_CODE_ADDRESSES);
 }
 
 void jl_generated_update(struct jl_generated *generated)
 {
     for (; generated; generated = generated->parent) {
         if (generated->batch_read != generated->host->batch && !generated->is_finished)
-            read_files(generated, !generated->host->is_live);
+            read_files(generated, !generated->host->is_changing);
     }
 }
 
 void jl_generated_finish(struct jl_generated *generated, bool is_cut_short)
 {
-    if (!generated->is_finished && generated->host->is_live)
+    if (!generated->is_finished && generated->host->is_changing)
         read_files(generated, !is_cut_short);
     generated->is_finished = true;
 }
@@ -209,7 +209,7 @@ struct jl_code_match jl_generated_find(const struct jl_generated *generated, uin
 uint64_t jl_generated_settled_until(const struct jl_generated *generated)
 {
     uint64_t time = UINT64_MAX;
-    for (uint64_t needed = UINT64_MAX; generated && generated->host->is_live;
+    for (uint64_t needed = UINT64_MAX; generated && generated->host->is_changing;
          needed = generated->fork_time, generated = generated->parent) {
         for (size_t i = 0; i < generated->dumps.count && !generated->is_finished; i++) {
             const struct jl_jitdump_file *dump = generated->dumps.items[i];

@@ -4,16 +4,22 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "support/clock.h"
 #include "support/must.h"
 
 enum {
-    MOST_WARNINGS = 24
+    MAX_WARNINGS = 24
 };
+
+uint64_t jl_host_now(const struct jl_host *host)
+{
+    return host->playback ? jl_playback_now(host->playback) : jl_now();
+}
 
 void jl_host_warn(struct jl_host *host, const char *format, ...)
 {
     char text[1024] = "there were more warnings than are shown";
-    if (host->warnings.count < MOST_WARNINGS) {
+    if (host->warnings.count < MAX_WARNINGS) {
         va_list arguments;
         va_start(arguments, format);
         vsnprintf(text, sizeof text, format, arguments);

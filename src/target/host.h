@@ -5,10 +5,15 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "replay/playback.h"
+#include "replay/writer.h"
 #include "support/message.h"
 
 struct jl_host {
-    bool is_live;      /* the processes run on this machine now */
+    bool is_live;     /* the processes run on this machine now */
+    bool is_changing; /* their memory and JIT files change from batch to batch: live, or replayed */
+    struct jl_replay_writer *replay_writer; /* notes all that is read from them; or NULL */
+    const struct jl_playback *playback;     /* stands in for them; or NULL */
     bool is_monotonic; /* event times are on CLOCK_MONOTONIC, as those of jitdumps should be */
     /* Gives the event time for a reading of the time stamp counter, or 0. */
     uint64_t (*time_of_ticks)(const void *context, uint64_t ticks);
@@ -18,6 +23,8 @@ struct jl_host {
     const char *const *jit_directories;
     size_t jit_directory_count;
 
+    int trap_byte; /* with which runtimes fill dead code on this CPU, or -1 */
+
     uint64_t batch;      /* goes up whenever live files and memory may have changed */
     uint64_t batch_time; /* the batch's events reach up to it */
     uint64_t last_serial;
@@ -25,6 +32,9 @@ struct jl_host {
     JL_ARRAY(struct jl_root *) roots;
     JL_ARRAY(char *) warnings;
 };
+
+/* On the clock of events. In a replay it is the recording's. */
+uint64_t jl_host_now(const struct jl_host *host);
 
 /* Keeps a warning for the user. Repeats are dropped, and so is all after the first few dozen. */
 void jl_host_warn(struct jl_host *host, const char *format, ...) JL_PRINTF(2);

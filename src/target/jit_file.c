@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -14,14 +15,50 @@ enum {
 /* File times come from a clock that lags by up to a scheduler tick. */
 #define FILE_TIME_LAG (10 * JL_MILLISECOND)
 
+/* Tells the replay file of bytes that were read, or with none that the file is there. */
+static void note_for_replay(const struct jl_jit_file *file, const unsigned char *bytes, size_t size)
+{
+    for (size_t done = 0; file->host->replay_writer && (done < size || !done);
+         done += USUAL_READ_SIZE) {
+        struct jl_piece piece = {file->offset - file->skipped + done,
+                                 JL_MIN(size - done, (size_t)USUAL_READ_SIZE),
+                                 bytes ? bytes + done : NULL};
+        jl_replay_write(
+            file->host->replay_writer,
+            (struct jl_replay_record){JL_REPLAY_JIT_FILE,
+                                      .jit_file = {file->pid, file->replay_name, piece,
+                                                   jl_nanoseconds(file->status.st_mtim)}});
+    }
+}
+
+static int open_in_playback(struct jl_jit_file *file, const char *path)
+{
+    int fd = jl_playback_open_jit_file(file->host->playback, file->pid, file->replay_name);
+    if (fd >= 0) {
+        (void)fstat(fd, &file->status);
+        file->path = jl_must_strdup(path);
+    }
+    return fd;
+}
+
 bool jl_jit_file_open(struct jl_jit_file *file, const struct jl_identity *identity,
                       struct jl_host *host, const char *path)
 {
-    *file = (struct jl_jit_file){.host = host};
-    file->fd = jl_identity_open_jit_file(identity, host, path, &file->path, &file->status);
-    if (file->fd < 0)
+    /* A map's name holds the pid of its own namespace, which a replay does not know. */
+    *file =
+        (struct jl_jit_file){.host = host,
+                             .pid = identity->pid,
+                             .replay_name = jl_must_strdup(
+                                 jl_ends_with(path, ".map") ? JL_REPLAY_MAP : jl_base_name(path))};
+    file->fd = host->playback
+                   ? open_in_playback(file, path)
+                   : jl_identity_open_jit_file(identity, host, path, &file->path, &file->status);
+    if (file->fd < 0) {
+        free(file->replay_name);
         return false;
+    }
     file->root = jl_root_retain(identity->root);
+    note_for_replay(file, NULL, 0);
     return true;
 }
 
@@ -29,6 +66,7 @@ void jl_jit_file_close(struct jl_jit_file *file)
 {
     close(file->fd);
     free(file->path);
+    free(file->replay_name);
     jl_root_release(file->root);
 }
 
@@ -51,11 +89,11 @@ static void note_time_of_writing(struct jl_jit_file *file)
 {
     file->earliest = file->last_look;
     file->latest = UINT64_MAX;
-    if (!file->host->is_live)
+    if (!file->host->is_changing)
         return;
     uint64_t written =
         jl_nanoseconds(file->status.st_mtim) - file->host->unix_time_offset + FILE_TIME_LAG;
-    file->latest = jl_now();
+    file->latest = jl_host_now(file->host);
     if (written > file->earliest && written < file->latest)
         file->latest = written;
 }
@@ -71,6 +109,7 @@ static bool read_new_bytes(struct jl_jit_file *file, size_t largest_record,
         ssize_t got = pread(file->fd, buffer.items, size, (off_t)file->offset);
         if (got <= 0)
             break;
+        note_for_replay(file, buffer.items, (size_t)got);
         bool is_end = file->offset + (uint64_t)got == end || (size_t)got < size;
         struct jl_cursor bytes = jl_cursor_over(buffer.items, (size_t)got);
         reader(context, &bytes, is_end);
@@ -90,7 +129,7 @@ static bool read_new_bytes(struct jl_jit_file *file, size_t largest_record,
 bool jl_jit_file_follow(struct jl_jit_file *file, size_t largest_record, jl_jit_file_reader *reader,
                         void *context)
 {
-    uint64_t look = file->host->is_live ? jl_now() : 0;
+    uint64_t look = file->host->is_changing ? jl_host_now(file->host) : 0;
     struct timespec modified = file->status.st_mtim;
     if (fstat(file->fd, &file->status) != 0)
         return true;
@@ -99,7 +138,7 @@ bool jl_jit_file_follow(struct jl_jit_file *file, size_t largest_record, jl_jit_
     bool fits = true;
     if (has_changed) {
         if (was_written_anew(file)) {
-            file->offset = 0;
+            file->offset = file->skipped = 0;
             file->is_damaged = false;
         }
         note_time_of_writing(file);
@@ -113,7 +152,7 @@ bool jl_jit_file_follow(struct jl_jit_file *file, size_t largest_record, jl_jit_
 
 void jl_jit_file_skip_to_end(struct jl_jit_file *file)
 {
-    file->offset = (uint64_t)file->status.st_size;
+    file->offset = file->skipped = (uint64_t)file->status.st_size;
     remember_seam(file);
 }
 

@@ -9,11 +9,14 @@ struct jl_jit_file {
     struct jl_host *host;
     struct jl_root *root;
     char *path;
+    uint32_t pid; /* these two tell it apart in a replay file */
+    char *replay_name;
     int fd;
     struct stat status;
-    uint64_t offset; /* of the first byte that is not yet used */
-    bool is_damaged; /* nothing more is read, unless it is written anew */
-    bool is_ours;    /* it only exists because the recorder switched it on */
+    uint64_t offset;  /* of the first byte that is not yet used */
+    uint64_t skipped; /* bytes at its start that are another process's */
+    bool is_damaged;  /* nothing more is read, unless it is written anew */
+    bool is_ours;     /* it only exists because the recorder switched it on */
 
     /* What has just been read was written between these times. */
     uint64_t earliest, latest;

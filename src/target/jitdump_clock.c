@@ -10,7 +10,8 @@ static bool is_plausible(const struct jl_jitdump_clock *clock, const struct jl_h
                          uint64_t time)
 {
     uint64_t lowest = clock->process_start ? clock->process_start : clock->mapped_at;
-    uint64_t highest = host->is_live ? jl_now() : clock->seen_at + LONGEST_WAIT_FOR_FIRST_CODE;
+    uint64_t highest =
+        host->is_changing ? jl_host_now(host) : clock->seen_at + LONGEST_WAIT_FOR_FIRST_CODE;
     return time != 0 && time + JL_SECOND >= lowest && time <= highest;
 }
 

@@ -4,7 +4,6 @@
 
 #include "formats/jitdump_reader.h"
 #include "support/must.h"
-#include "target/code_details.h"
 
 struct jl_jitdump_file *jl_jitdump_file_open(const struct jl_identity *identity,
                                              struct jl_host *host, const char *path,
@@ -28,7 +27,7 @@ static void add_code(struct jl_jitdump_file *dump, struct jl_generated_code *cod
     jl_jitdump_clock_window(&dump->clock, &dump->file, time, &code->earliest, &code->latest);
     dump->known_until = JL_MAX(dump->known_until, code->earliest);
     code->serial = ++dump->file.host->last_serial;
-    code->dump = dump;
+    code->dump = &dump->origin;
     jl_code_map_add(dump->codes, code);
 }
 
@@ -66,7 +65,8 @@ static bool read_move(struct jl_jitdump_file *dump, struct jl_cursor body, uint6
     if (!jl_jitdump_take_move(&body, &move))
         return false;
     const struct jl_generated_code *old = jl_code_map_newest_at(dump->codes, move.old_address);
-    if (!old || old->is_vacated || old->dump != dump || old->size > UINT64_MAX - move.new_address)
+    if (!old || old->is_vacated || old->dump != &dump->origin ||
+        old->size > UINT64_MAX - move.new_address)
         return false;
     struct jl_generated_code vacated = {
         .address = old->address, .size = old->size, .is_vacated = true};
@@ -88,7 +88,7 @@ static bool read_record(struct jl_jitdump_file *dump, const struct jl_jitdump_pr
     switch (prefix->id) {
     case JL_JITDUMP_LOAD:
         if (dump->clock.kind == JL_DUMP_CLOCK_UNDECIDED)
-            jl_jitdump_clock_decide(&dump->clock, &dump->file, &dump->header, prefix->time);
+            jl_jitdump_clock_decide(&dump->clock, &dump->file, &dump->origin.header, prefix->time);
         return read_load(dump, body, offset, prefix->time);
     case JL_JITDUMP_MOVE:
         return read_move(dump, body, prefix->time);
@@ -107,12 +107,13 @@ static bool read_record(struct jl_jitdump_file *dump, const struct jl_jitdump_pr
 
 static bool read_header(struct jl_jitdump_file *dump, struct jl_cursor *bytes)
 {
-    enum jl_jitdump_status status = jl_jitdump_take_header(bytes, &dump->header);
+    enum jl_jitdump_status status = jl_jitdump_take_header(bytes, &dump->origin.header);
     if (status == JL_JITDUMP_DAMAGED) {
         dump->file.is_damaged = true;
         jl_host_warn(dump->file.host, "%s is not a jitdump: its header is wrong", dump->file.path);
     }
-    dump->swap = bytes->swap;
+    dump->origin.file = &dump->file;
+    dump->origin.swap = bytes->swap;
     dump->waiting_unwinding = 0;
     jl_map_deinit(&dump->waiting_lines);
     return status == JL_JITDUMP_READ;
@@ -125,7 +126,7 @@ static void read_records(void *context, struct jl_cursor *bytes, bool is_end_of_
     struct jl_jit_file *file = &dump->file;
     if (file->offset == 0 && !read_header(dump, bytes))
         return;
-    bytes->swap = dump->swap;
+    bytes->swap = dump->origin.swap;
     for (;;) {
         uint64_t offset = file->offset + bytes->position;
         struct jl_jitdump_prefix prefix;

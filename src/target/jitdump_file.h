@@ -5,15 +5,14 @@
 #ifndef JL_TARGET_JITDUMP_FILE_H
 #define JL_TARGET_JITDUMP_FILE_H
 
-#include "target/code_map.h"
+#include "target/code_details.h"
 #include "target/jitdump_clock.h"
 
 struct jl_jitdump_file {
     struct jl_jit_file file;
     struct jl_code_map *codes; /* borrowed; a process's dumps share one */
     struct jl_jitdump_clock clock;
-    struct jl_jitdump_header header;
-    bool swap;
+    struct jl_dump_origin origin;
     uint64_t known_until;        /* it holds all the code that was made before this time */
     struct jl_map waiting_lines; /* address of code to the offset of its line record */
     uint64_t waiting_unwinding;

@@ -21,8 +21,8 @@
 #define MAX_READ_GAP (75 * JL_MILLISECOND)
 
 enum {
-    MOST_CODE_PAGES = 4096,
-    MOST_CODE_PAGES_BETWEEN_PERIODS = 512
+    MAX_CODE_PAGES = 4096,
+    MAX_CODE_PAGES_BETWEEN_PERIODS = 512
 };
 
 void jl_live_memory_init(struct jl_live_memory *memory, struct jl_host *host, uint32_t pid)
@@ -30,8 +30,8 @@ void jl_live_memory_init(struct jl_live_memory *memory, struct jl_host *host, ui
     *memory = (struct jl_live_memory){.host = host,
                                       .pid = pid,
                                       .fd = -1,
-                                      .is_gone = !host->is_live,
-                                      .is_out_of_reach = !host->is_live};
+                                      .is_gone = !host->is_changing,
+                                      .is_out_of_reach = !host->is_changing};
 }
 
 static void forget_pages(struct jl_live_memory *memory)
@@ -50,13 +50,13 @@ void jl_live_memory_deinit(struct jl_live_memory *memory)
 
 void jl_live_memory_trim(struct jl_live_memory *memory)
 {
-    if (memory->pages.count > MOST_CODE_PAGES)
+    if (memory->pages.count > MAX_CODE_PAGES)
         forget_pages(memory);
 }
 
 void jl_live_memory_evict(struct jl_live_memory *memory)
 {
-    if (memory->pages.count > MOST_CODE_PAGES_BETWEEN_PERIODS && !memory->is_gone)
+    if (memory->pages.count > MAX_CODE_PAGES_BETWEEN_PERIODS && !memory->is_gone)
         forget_pages(memory);
 }
 
@@ -87,10 +87,8 @@ static void check_claim(struct jl_live_memory *memory)
     memory->fd = -1;
 }
 
-bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *out, size_t size)
+static bool read_process(struct jl_live_memory *memory, uint64_t address, void *out, size_t size)
 {
-    if (memory->is_gone)
-        return false;
     if (!memory->is_tried)
         open_memory(memory);
     if (memory->fd >= 0 && !memory->is_checked && memory->claim.is_same_program)
@@ -100,10 +98,36 @@ bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *
     return got == (ssize_t)size;
 }
 
+static bool read_playback(struct jl_live_memory *memory, uint64_t address, void *out, size_t size)
+{
+    enum jl_playback_read result =
+        jl_playback_read(memory->host->playback, memory->pid, address, out, size);
+    memory->is_gone = result >= JL_PLAYBACK_GONE;
+    memory->is_out_of_reach = result == JL_PLAYBACK_FORBIDDEN;
+    return result == JL_PLAYBACK_READ;
+}
+
+bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *out, size_t size)
+{
+    if (memory->is_gone)
+        return false;
+    if (memory->host->playback)
+        return read_playback(memory, address, out, size);
+    bool was_read = read_process(memory, address, out, size);
+    if (memory->host->replay_writer)
+        jl_replay_write(
+            memory->host->replay_writer,
+            (struct jl_replay_record){memory->is_gone ? JL_REPLAY_MEMORY_GONE : JL_REPLAY_MEMORY,
+                                      .memory = {memory->pid,
+                                                 {address, size, was_read ? out : NULL},
+                                                 memory->is_out_of_reach}});
+    return was_read;
+}
+
 static void note_replaced_lines(struct jl_live_memory *memory, struct jl_code_page *page,
                                 const unsigned char *bytes)
 {
-    uint64_t now = jl_now();
+    uint64_t now = jl_host_now(memory->host);
     uint64_t gap = JL_MIN(JL_MAX(now - page->read_time, USUAL_READ_GAP), MAX_READ_GAP);
     uint64_t quick = QUICK_REPLACEMENT / USUAL_READ_GAP * gap;
     uint64_t settling = SETTLING_TIME / USUAL_READ_GAP * gap;
@@ -138,7 +162,7 @@ const struct jl_code_page *jl_live_code_page(struct jl_live_memory *memory, uint
             memcpy(page->bytes, bytes, sizeof bytes);
             page->version = ++memory->host->last_serial;
         }
-        page->read_time = jl_now();
+        page->read_time = jl_host_now(memory->host);
         if (page->read_time < page->any_replaced_until)
             memory->host->last_serial++; /* which keeps the reads frequent */
     }

@@ -19,7 +19,8 @@ struct jl_perf_map_file *jl_perf_map_file_open(const struct jl_identity *identit
     snprintf(path, sizeof path, "/tmp/perf-%u.map", identity->own_pid);
     if (!jl_jit_file_open(&map.file, identity, host, path))
         return NULL;
-    map.was_stale = map.is_stale = jl_is_older_than_process(host, identity, &map.file.status);
+    map.was_stale = map.is_stale =
+        !host->playback && jl_is_older_than_process(host, identity, &map.file.status);
     if (map.is_stale)
         jl_jit_file_skip_to_end(&map.file);
     return jl_must_copy(&map, sizeof map);

@@ -250,11 +250,12 @@ static inline enum jl_ending add_frames(struct jl_walk *walk,
         pc.is_return &= !site.is_planted;
         walk->frames[walk->count++] =
             (struct jl_frame){pc, sp, 0, site.label, (uint8_t)walk->method};
-        if (site.rule)
+        if (site.rule && !site.is_owned)
             ending = step_by_plain_rule(walk, site.rule) ? JL_STEPPED
                                                          : step_by_any_rule(walk, site.rule);
         else
-            ending = callbacks->step ? callbacks->step(callbacks->context, walk) : JL_END_NO_RULE;
+            ending =
+                callbacks->step ? callbacks->step(callbacks->context, walk, site) : JL_END_NO_RULE;
     }
     return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
 }

@@ -16,6 +16,7 @@ struct jl_frame {
 struct jl_site {
     const struct jl_rule *rule; /* NULL: the callbacks' step decides */
     uint32_t label;             /* the callbacks' own; it is copied to the frame */
+    bool is_owned;              /* the callbacks' step decides although there is a rule */
     bool is_not_code;           /* a caller cannot be here */
     bool is_planted; /* no call pushed this return address, so its frame is at it, not before it */
 };
@@ -47,8 +48,9 @@ struct jl_walk_callbacks {
     void *context;
     /* Fills a zeroed site. Returns whether it holds for as long as the generation stays. */
     bool (*describe)(void *context, struct jl_pc pc, struct jl_site *site);
-    /* Steps over the newest frame when its site has no rule, or gives the ending. May be NULL. */
-    enum jl_ending (*step)(void *context, struct jl_walk *walk);
+    /* Steps over the newest frame when its site leaves that open, or gives the ending. May be NULL.
+     */
+    enum jl_ending (*step)(void *context, struct jl_walk *walk, struct jl_site site);
     struct jl_site_cache *cache; /* zeroed at first; may be NULL */
     uint64_t generation;         /* not 0; names one state of one address space */
 };
@@ -70,6 +72,16 @@ struct jl_walk {
 static inline uint64_t jl_walk_sp(const struct jl_walk *walk)
 {
     return walk->registers.value[walk->cpu->sp];
+}
+
+#define JL_LABEL_GAP UINT32_MAX
+
+/* Marks the place of frames that a frame pointer may have passed over. There must be room. */
+static inline void jl_walk_add_gap(struct jl_walk *walk)
+{
+    walk->frames[walk->count++] =
+        (struct jl_frame){.label = JL_LABEL_GAP, .method = JL_METHOD_COUNT};
+    walk->has_gap = true;
 }
 
 /* Adds frames until the walk ends. Fill in cpu, memory, registers, frames and capacity first. */

@@ -18,8 +18,8 @@ CPU_NAMES = {
     "x86_64": r"\w*(?:x86|X86)\w*|__i386__|__builtin_ia32\w+|EM_386|jl_i386\w*|Zydis\w*",
     "aarch64": r"\w*(?:aarch64|AARCH64|_ARM_|__arm64)\w*|jl_arm_\w+",
 }
-# The table of CPUs, and the numbers and names that saved profiles have for them.
-CPU_LISTS = {"arch/cpu_table.h", "base/terms.h", "base/terms.c"}
+# The tables of CPUs, and the numbers and names that saved profiles have for them.
+CPU_LISTS = re.compile(r"arch/cpu_table\.h|runtimes/\w+/cpu\.h|base/terms\.[ch]")
 
 # The text of each file without its comments, by its path in src.
 SOURCES = {
@@ -135,7 +135,7 @@ def test_only_files_with_a_cpu_in_their_path_name_it():
         f"{name}: {' '.join(sorted(found))}"
         for name, text in SOURCES.items()
         for cpu, pattern in CPU_NAMES.items()
-        if cpu not in name and name not in CPU_LISTS
+        if cpu not in name and not CPU_LISTS.fullmatch(name)
         if (found := set(re.findall(rf"\b(?:{pattern})", text)))
     ]
     assert not faults, "\n".join(faults)

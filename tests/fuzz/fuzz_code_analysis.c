@@ -80,8 +80,9 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
     return false;
 }
 
-static enum jl_ending infer(void *context, struct jl_walk *walk)
+static enum jl_ending infer(void *context, struct jl_walk *walk, struct jl_site site)
 {
+    (void)site;
     struct subject *subject = context;
     return jl_stepper_step(subject->analyser, walk, &subject->callbacks,
                            subject->choices & IS_OFFERED_A_RULE ? &subject->offered : NULL);

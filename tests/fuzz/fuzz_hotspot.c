@@ -5,7 +5,7 @@
  */
 #include "arch/x86_64/registers.h"
 #include "fuzz.h"
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -82,17 +82,19 @@ static void warn(void *context, const char *text)
     fuzz_read_text(text);
 }
 
-static void read_description(void *reader, uint64_t tag)
+static void read_description(void *reader, const struct jl_raw_frame *frame)
 {
     static struct jl_frame_description description;
-    FUZZ_CHECK(jl_hotspot_runtime.frames->describe(reader, tag & ~JL_TAG_DOUBTFUL, &description));
+    description = (struct jl_frame_description){0};
+    FUZZ_CHECK(
+        jl_hotspot_runtime.ops->symbolize(reader, frame->object, frame->position, &description));
     if (description.gap)
         return;
     FUZZ_CHECK(description.offset < description.size && description.place_count >= 1 &&
-               description.place_count <= JL_MOST_PLACES);
+               description.place_count <= JL_MAX_PLACES);
     if (description.bytes)
         fuzz_read_bytes(description.bytes, description.size);
-    fuzz_read_text(description.spelling);
+    fuzz_read_text(description.raw_name);
     for (size_t i = 0; i < description.place_count; i++) {
         FUZZ_CHECK(description.places[i].function);
         fuzz_read_text(description.places[i].function);
@@ -114,16 +116,16 @@ static void walk_sample(void *reader, const struct process *process, const struc
     jl_register_set(&walk.registers, JL_X86_RAX, sample->rax);
     jl_register_set(&walk.registers, JL_X86_RBX, sample->rbx);
     jl_register_set(&walk.registers, JL_X86_R13, sample->r13);
+    struct jl_runtime_output output = {0};
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED && walk.count < MAX_DEPTH) {
         frames[walk.count++] = (struct jl_frame){walk.registers.pc, jl_walk_sp(&walk)};
-        if (!jl_hotspot_runtime.frames->step(reader, &walk, &ending))
+        if (!jl_hotspot_runtime.ops->unwind(reader, &walk, &output, &ending))
             break;
     }
-    for (size_t i = 0; i < walk.count; i++) {
-        if (frames[i].tag)
-            read_description(reader, frames[i].tag);
-    }
+    for (size_t i = 0; i < output.frames.count; i++)
+        read_description(reader, &output.frames.items[i]);
+    free(output.frames.items);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -135,12 +137,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unsigned char *bytes = jl_must_copy(data, size);
     struct process process = {{BASE, size, bytes}};
     struct jl_runtime_host host = {.context = &process,
+                                   .cpu = jl_cpu_for(JL_ARCH_X86_64),
                                    .read = read_memory,
                                    .find_symbol = find_symbol,
                                    .is_code = is_code,
                                    .warn = warn,
                                    .look_time = JL_SECOND};
-    void *reader = jl_hotspot_runtime.frames->create(&host);
+    void *reader = jl_hotspot_runtime.ops->attach(&host);
     for (const struct sample *sample = samples; sample < samples + SAMPLE_COUNT; sample++) {
         if (jl_piece_holds(&process.memory, sample->changed_address, sizeof sample->changed_value))
             memcpy(bytes + (sample->changed_address - BASE), &sample->changed_value,
@@ -149,10 +152,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         host.look_time += sample->actions & LOOK_AGAIN ? 150 * JL_MILLISECOND : 0;
         host.sample_time = host.look_time - JL_MILLISECOND;
         if (sample->actions & SWEEP)
-            jl_hotspot_runtime.frames->sweep(reader);
+            jl_hotspot_runtime.ops->sweep(reader);
         walk_sample(reader, &process, sample);
     }
-    jl_hotspot_runtime.frames->destroy(reader);
+    jl_hotspot_runtime.ops->detach(reader);
     free(bytes);
     return 0;
 }

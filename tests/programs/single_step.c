@@ -90,8 +90,9 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
     return false;
 }
 
-static enum jl_ending infer(void *context, struct jl_walk *walk)
+static enum jl_ending infer(void *context, struct jl_walk *walk, struct jl_site site)
 {
+    (void)site;
     struct judge *judge = context;
     return jl_stepper_step(judge->analyser, walk, &judge->callbacks, NULL);
 }

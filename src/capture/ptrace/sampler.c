@@ -258,7 +258,7 @@ static bool can_trace(const struct jl_target *target, struct jl_error *error)
         return JL_FAIL(error,
                        "the ptrace sampler takes a command or -p, not a cgroup or a machine");
     return jl_syscall_repair_is_possible() ||
-           JL_FAIL(error, "the ptrace sampler runs on x86-64 only");
+           JL_FAIL(error, "the ptrace sampler does not run on this kind of CPU");
 }
 
 struct jl_source *jl_ptrace_sampler_start(struct jl_target *target, struct jl_live_threads *threads,

@@ -1,7 +1,7 @@
 /* SpiderMonkey and JavaScriptCore, of which only the spellings are known. */
 #include "runtimes/name_parser.h"
 
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark tiers[] = {
         {"Interpreter: ", JL_TIER_INTERPRETED}, {"Baseline: ", JL_TIER_BASELINE},
@@ -11,7 +11,7 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
         {"JSC-Baseline: ", JL_TIER_BASELINE},   {"JSC-DFG: ", JL_TIER_OPTIMISED},
         {"JSC-FTL: ", JL_TIER_OPTIMISED},       {"JSC-Thunk: ", JL_TIER_STUB},
         {"JSC-InlineCache: ", JL_TIER_STUB},    {NULL}};
-    (void)spelling;
+    (void)raw_name;
     return jl_take_tier_prefix(name, tiers);
 }
 

@@ -2,7 +2,7 @@
 #ifndef JL_RUNTIMES_DOTNET_CPU_H
 #define JL_RUNTIMES_DOTNET_CPU_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
 struct jl_dotnet_cpu {
     /* Whether the code from a pc on can be followed to a return. */
@@ -18,6 +18,12 @@ extern const struct jl_dotnet_cpu jl_dotnet_x86_64;
 static inline const struct jl_dotnet_cpu *jl_dotnet_cpu_for(enum jl_arch arch)
 {
     return arch == JL_ARCH_X86_64 ? &jl_dotnet_x86_64 : NULL;
+}
+
+/* The variable that says where .NET is installed for one CPU. */
+static inline const char *jl_dotnet_root_variable(enum jl_arch arch)
+{
+    return arch == JL_ARCH_X86_64 ? "DOTNET_ROOT_X64" : "DOTNET_ROOT_ARM64";
 }
 
 #endif

@@ -40,7 +40,7 @@ static void tidy_up(struct jl_jit_file *dump, const struct jl_identity *identity
 }
 
 /* "RESULT [ASSEMBLY] TYPE::METHOD(PARAMETERS)[TIER]" */
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark tiers[] = {{"[MinOptJitted]", JL_TIER_BASELINE},
                                                 {"[QuickJitted]", JL_TIER_BASELINE},
@@ -53,17 +53,17 @@ static bool parse_name(const char *spelling, struct jl_code_name *name)
                                                 {JL_DOTNET_OSR_TIER, JL_TIER_OPTIMISED},
                                                 {"[InstrumentedTierOptimized]", JL_TIER_OPTIMISED},
                                                 {NULL}};
-    if (jl_starts_with(spelling, "stub<") || jl_starts_with(spelling, "stub ")) {
+    if (jl_starts_with(raw_name, "stub<") || jl_starts_with(raw_name, "stub ")) {
         name->tier = JL_TIER_STUB;
         return true;
     }
-    const char *method = strstr(spelling, "::");
+    const char *method = strstr(raw_name, "::");
     if (!method || !jl_take_tier_suffix(name, tiers))
         return false;
-    for (const char *at = method; at > spelling; at--) {
+    for (const char *at = method; at > raw_name; at--) {
         if (at[-1] == ']' && at[0] == ' ') {
             name->function =
-                (struct jl_span){at + 1, name->function.length - (size_t)(at + 1 - spelling)};
+                (struct jl_span){at + 1, name->function.length - (size_t)(at + 1 - raw_name)};
             break;
         }
     }
@@ -82,5 +82,5 @@ const struct jl_runtime jl_dotnet_runtime = {
     .writes_dump = true,
     .tidy_up = tidy_up,
     .parse_name = parse_name,
-    .frames = &jl_dotnet_frames,
+    .ops = &jl_dotnet_ops,
 };

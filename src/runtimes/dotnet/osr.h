@@ -2,10 +2,10 @@
 #ifndef JL_RUNTIMES_DOTNET_OSR_H
 #define JL_RUNTIMES_DOTNET_OSR_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
 #define JL_DOTNET_OSR_TIER "[OptimizedTier1OSR]"
 
-extern const struct jl_frame_reader jl_dotnet_frames;
+extern const struct jl_runtime_ops jl_dotnet_ops;
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "capture/procfs.h"
+#include "runtimes/dotnet/cpu.h"
 #include "runtimes/setup.h"
 #include "support/file_bytes.h"
 #include "support/must.h"
@@ -206,14 +207,12 @@ static struct jl_dotnet_version version_found(const struct jl_setup *setup, unsi
     if (own.major && (is_the_command || jl_dotnet_can_deadlock(own)))
         return own;
     (void)jl_read_text("/etc/dotnet/install_location", registered, sizeof registered);
-    enum jl_arch host = JL_ARCH_HOST;
-    const char *const roots[] = {
-        jl_setup_get(setup, host == JL_ARCH_X86_64 ? "DOTNET_ROOT_X64" : "DOTNET_ROOT_ARM64"),
-        jl_setup_get(setup, "DOTNET_ROOT"),
-        registered,
-        "/usr/share/dotnet",
-        "/usr/lib/dotnet",
-        "/usr/lib64/dotnet"};
+    const char *const roots[] = {jl_setup_get(setup, jl_dotnet_root_variable(JL_ARCH_HOST)),
+                                 jl_setup_get(setup, "DOTNET_ROOT"),
+                                 registered,
+                                 "/usr/share/dotnet",
+                                 "/usr/lib/dotnet",
+                                 "/usr/lib64/dotnet"};
     for (size_t i = 0; i < JL_COUNT_OF(roots); i++) {
         struct jl_dotnet_version version = version_installed(roots[i] ? roots[i] : "", major);
         if (version.major)

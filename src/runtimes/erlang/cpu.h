@@ -2,7 +2,7 @@
 #ifndef JL_RUNTIMES_ERLANG_CPU_H
 #define JL_RUNTIMES_ERLANG_CPU_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
 struct jl_erlang_cpu {
     /* Whether the function at an address begins by setting up a frame pointer. */

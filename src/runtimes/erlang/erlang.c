@@ -63,12 +63,12 @@ static void switch_on(struct jl_setup *setup)
 }
 
 /* "MODULE:FUNCTION/ARITY", "global::STUB" or "MODULE::codeHeader". In the map a "$" comes first. */
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark in_map[] = {{"$", JL_TIER_STUB}, {NULL}},
                                      entry[] = {{"-CodeInfoPrologue", JL_TIER_BASELINE}, {NULL}};
     bool is_in_map = jl_take_tier_prefix(name, in_map);
-    const char *colon = strchr(spelling, ':');
+    const char *colon = strchr(raw_name, ':');
     if (!colon)
         return false;
     if (colon[1] == ':') {
@@ -94,5 +94,5 @@ const struct jl_runtime jl_erlang_runtime = {
     .writes_dump = true,
     .parse_name = parse_name,
     .map_prefix = "$",
-    .frames = &jl_erlang_frames,
+    .ops = &jl_erlang_ops,
 };

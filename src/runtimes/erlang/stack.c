@@ -17,9 +17,10 @@ struct beam {
     bool has_frame_pointers;
 };
 
-static void *create(const struct jl_runtime_host *host)
+static void *attach(const struct jl_runtime_host *host)
 {
-    return jl_must_copy(&(struct beam){.host = host}, sizeof(struct beam));
+    struct beam beam = {.host = host};
+    return jl_erlang_cpu_for(host->cpu->arch) ? jl_must_copy(&beam, sizeof beam) : NULL;
 }
 
 static bool read_variable(const struct jl_runtime_host *host, const char *name, void *out,
@@ -60,7 +61,7 @@ static enum jl_ending return_through(const struct beam *beam, struct jl_walk *wa
         return jl_walk_missed(walk, slot);
     struct jl_range code;
     if (beam->exit_address ? address == beam->exit_address
-                           : is_exit(beam->host->spelling_at(beam->host->context, address, &code)))
+                           : is_exit(beam->host->raw_name_at(beam->host->context, address, &code)))
         return JL_END_ROOT;
     if (!is_return_address(beam, address))
         return JL_END_CHECK_FAILED;
@@ -100,15 +101,21 @@ static bool was_called_by_erlang(const struct beam *beam, const struct jl_walk *
     return walk->count > 1 && is_return_address(beam, walk->frames[walk->count - 2].pc.address);
 }
 
-static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
+static bool owns(void *reader, struct jl_pc pc)
+{
+    const struct beam *beam = reader;
+    return beam->host->is_generated(beam->host->context, pc.address);
+}
+
+static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output *output,
+                   enum jl_ending *ending)
 {
     struct beam *beam = reader;
     const struct jl_erlang_cpu *cpu = jl_erlang_cpu_for(walk->cpu->arch);
-    if (!cpu)
-        return false;
+    (void)output;
     struct jl_range code = {0};
     const char *name =
-        beam->host->spelling_at(beam->host->context, jl_pc_for_lookup(walk->registers.pc), &code);
+        beam->host->raw_name_at(beam->host->context, jl_pc_for_lookup(walk->registers.pc), &code);
     if (!is_ready(beam) && !beam->has_frame_pointers) {
         /* In an import there is no process to ask, but the dump has the code. */
         beam->has_frame_pointers =
@@ -128,4 +135,4 @@ static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
     return true;
 }
 
-const struct jl_frame_reader jl_erlang_frames = {create, free, step};
+const struct jl_runtime_ops jl_erlang_ops = {attach, free, .owns = owns, .unwind = unwind};

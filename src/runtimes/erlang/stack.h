@@ -5,8 +5,8 @@
 #ifndef JL_RUNTIMES_ERLANG_STACK_H
 #define JL_RUNTIMES_ERLANG_STACK_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
-extern const struct jl_frame_reader jl_erlang_frames;
+extern const struct jl_runtime_ops jl_erlang_ops;
 
 #endif

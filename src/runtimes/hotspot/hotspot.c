@@ -9,45 +9,42 @@
 #define RETURN_BIT (UINT32_C(1) << 31)
 
 struct reader {
+    const struct jl_runtime_host *host;
     struct jl_jvm *jvm;
     struct jl_java_methods *methods;
     struct jl_java_interpreter *interpreter;
-    const struct jl_jvm_cpu *cpu; /* NULL until a walk has shown it, and so is the code cache */
+    const struct jl_jvm_cpu *cpu;
     struct jl_code_cache *code;
-    char *spelling; /* of the last description */
+    char *raw_name; /* of the last description */
 };
 
-static void *create(const struct jl_runtime_host *host)
+static void *attach(const struct jl_runtime_host *host)
 {
+    const struct jl_jvm_cpu *cpu = jl_jvm_cpu_for(host->cpu->arch);
+    if (!cpu)
+        return NULL;
     struct jl_jvm *jvm = jl_jvm_create(host);
-    struct reader reader = {jvm, jl_java_methods_create(jvm), jl_java_interpreter_create()};
+    struct reader reader = {host, jvm, jl_java_methods_create(jvm), jl_java_interpreter_create(),
+                            cpu};
+    reader.code = jl_code_cache_create(jvm, reader.methods, cpu);
     return jl_must_copy(&reader, sizeof reader);
-}
-
-static bool learn_cpu(struct reader *reader, enum jl_arch arch)
-{
-    if (!reader->cpu && (reader->cpu = jl_jvm_cpu_for(arch)))
-        reader->code = jl_code_cache_create(reader->jvm, reader->methods, reader->cpu);
-    return reader->cpu != NULL;
 }
 
 static void sweep(void *context)
 {
     struct reader *reader = context;
-    if (reader->code)
-        jl_code_cache_sweep(reader->code);
+    jl_code_cache_sweep(reader->code);
     jl_java_methods_sweep(reader->methods);
 }
 
-static void destroy(void *context)
+static void detach(void *context)
 {
     struct reader *reader = context;
-    if (reader->code)
-        jl_code_cache_destroy(reader->code);
+    jl_code_cache_destroy(reader->code);
     jl_java_interpreter_destroy(reader->interpreter);
     jl_java_methods_destroy(reader->methods);
     jl_jvm_destroy(reader->jvm);
-    free(reader->spelling);
+    free(reader->raw_name);
     free(reader);
 }
 
@@ -79,30 +76,40 @@ static bool step_from(const struct reader *reader, struct jl_java_stack *stack,
     return jl_step_to_carrier(stack, site);
 }
 
-static bool step(void *context, struct jl_walk *walk, enum jl_ending *ending)
+/* The JVM is read only once it has generated code, which it does after it has set itself up. */
+static bool owns(void *context, struct jl_pc pc)
+{
+    struct reader *reader = context;
+    return reader->host->is_generated(reader->host->context, pc.address) &&
+           jl_jvm_refresh(reader->jvm) && jl_jvm_is_in_code_cache(reader->jvm, pc.address);
+}
+
+static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output *output,
+                   enum jl_ending *ending)
 {
     struct reader *reader = context;
     struct jl_pc pc = walk->registers.pc;
-    if (!learn_cpu(reader, walk->cpu->arch) || !jl_jvm_refresh(reader->jvm) ||
-        !jl_jvm_is_in_code_cache(reader->jvm, pc.address))
-        return false;
     jl_code_cache_tidy(reader->code);
     struct jl_java_stack stack = {reader->jvm, reader->methods, reader->code, reader->cpu, walk};
     struct jl_jvm_site *site = pc.is_return
                                    ? jl_java_site_of_caller(&stack, pc.address, jl_walk_sp(walk))
                                    : jl_code_cache_site(stack.code, pc);
-    uint64_t unused_tag;
-    uint64_t *tag = walk->count ? &walk->frames[walk->count - 1].tag : &unused_tag;
+    uint64_t tag = 0;
     if (!site && (jl_jvm_is_gone(stack.jvm) || !pc.is_return)) {
         *ending = JL_END_NO_RULE;
     } else if (!site || (pc.is_return && !jl_java_can_be_returned_to(site))) {
-        walk->count -= walk->count > 1;
+        output->hides_native = walk->count > 1; /* it cannot be real */
         *ending = JL_END_CHECK_FAILED;
-    } else if (step_from(reader, &stack, site, tag)) {
+    } else if (step_from(reader, &stack, site, &tag)) {
         *ending = JL_STEPPED;
     } else {
         *ending = stack.missing_address ? jl_walk_missed(walk, stack.missing_address)
                                         : JL_END_CHECK_FAILED;
+    }
+    if (tag) {
+        jl_give_frame(output, (uint32_t)((tag & ~JL_JVM_DOUBTFUL) >> 32), (uint32_t)tag,
+                      tag & JL_JVM_DOUBTFUL ? JL_FRAME_DOUBTFUL : 0);
+        output->hides_native = true;
     }
     return true;
 }
@@ -110,8 +117,8 @@ static bool step(void *context, struct jl_walk *walk, enum jl_ending *ending)
 static const char *spell(struct reader *reader, const struct jl_java_method *method,
                          const char *tier, bool is_osr)
 {
-    free(reader->spelling);
-    return reader->spelling = jl_must_format("%s%s [%s%s]", method->name, method->signature, tier,
+    free(reader->raw_name);
+    return reader->raw_name = jl_must_format("%s%s [%s%s]", method->name, method->signature, tier,
                                              is_osr ? ", OSR" : "");
 }
 
@@ -122,7 +129,7 @@ static void describe_interpreted(struct reader *reader, struct jl_java_method *m
     description->address = method->bytecodes;
     description->size = JL_MAX(method->bytecode_size, 1);
     description->offset = bytecode_index;
-    description->spelling = spell(reader, method, "interpreted", false);
+    description->raw_name = spell(reader, method, "interpreted", false);
     description->tier = JL_TIER_INTERPRETED;
     description->places[0] = jl_java_method_place(reader->methods, method, bytecode_index);
 }
@@ -146,22 +153,21 @@ static void describe_blob(struct reader *reader, struct jl_blob *blob, uint32_t 
     uint32_t top_level = JL_COUNT_OF(levels) - 1, level = JL_MIN(blob->level, top_level);
     if (blob->kind == JL_BLOB_COMPILED)
         description->tier = level == top_level ? JL_TIER_OPTIMISED : JL_TIER_BASELINE;
-    description->spelling = spell(reader, blob->method, levels[level], blob->is_osr);
+    description->raw_name = spell(reader, blob->method, levels[level], blob->is_osr);
     jl_nmethod_describe_pc(reader->jvm, reader->methods, reader->cpu, blob, pc, description);
 }
 
-static bool describe(void *context, uint64_t tag, struct jl_frame_description *description)
+static bool symbolize(void *context, uint32_t code, uint64_t position,
+                      struct jl_frame_description *description)
 {
     struct reader *reader = context;
-    uint32_t code = (uint32_t)(tag >> 32);
     struct jl_java_method *method = jl_java_method_by_serial(reader->methods, code);
-    struct jl_blob *blob = reader->code ? jl_code_cache_blob_by_serial(reader->code, code) : NULL;
-    memset(description, 0, offsetof(struct jl_frame_description, places));
+    struct jl_blob *blob = jl_code_cache_blob_by_serial(reader->code, code);
     description->place_count = 1;
     if (method) {
-        describe_interpreted(reader, method, (uint32_t)tag, description);
+        describe_interpreted(reader, method, (uint32_t)position, description);
     } else if (blob) {
-        describe_blob(reader, blob, (uint32_t)tag, description);
+        describe_blob(reader, blob, (uint32_t)position, description);
     } else if (code == JL_JVM_HEAP_GAP) {
         description->gap = "frames in the Java heap";
     } else if (code == JL_JVM_UNKNOWN_METHOD) {
@@ -181,5 +187,5 @@ const struct jl_runtime jl_hotspot_runtime = {
     .switch_advice =
         "names are read from the running JVM, so record it with jitlens itself, as its "
         "own user or as root",
-    .frames = &(const struct jl_frame_reader){create, destroy, step, describe, sweep},
+    .ops = &(const struct jl_runtime_ops){attach, detach, NULL, owns, unwind, symbolize, sweep},
 };

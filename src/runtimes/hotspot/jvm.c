@@ -264,7 +264,7 @@ uint64_t jl_jvm_tag(const struct jl_jvm *jvm, uint32_t serial, uint32_t place,
                     uint64_t doubtful_until)
 {
     return jl_frame_tag(serial, place) |
-           (jvm->host->sample_time < doubtful_until ? JL_TAG_DOUBTFUL : 0);
+           (jvm->host->sample_time < doubtful_until ? JL_JVM_DOUBTFUL : 0);
 }
 
 uint32_t jl_jvm_next_serial(struct jl_jvm *jvm)

@@ -44,6 +44,15 @@ bool jl_jvm_may_have_unloaded_since(const struct jl_jvm *jvm, struct jl_jvm_chec
 /* For a new copy: an earlier sample may have been in a class that has since made room for it. */
 uint64_t jl_jvm_doubtful_until(const struct jl_jvm *jvm);
 
+/* A tag is a raw frame in one word: the serial of its code, its position, and perhaps this doubt.
+ */
+#define JL_JVM_DOUBTFUL (UINT64_C(1) << 63)
+
+static inline uint64_t jl_frame_tag(uint32_t code, uint32_t position)
+{
+    return (uint64_t)code << 32 | position;
+}
+
 /* Codes that stand in tags, before the first serial. */
 enum {
     JL_JVM_HEAP_GAP = 1,

@@ -210,7 +210,8 @@ static uint64_t find_symbol_behind_cache(void *context, const char *name)
 static void read_tables(const struct jl_runtime_host *host, struct jl_jvm_layout *layout)
 {
     struct page_cache cache = {.host = host};
-    struct jl_runtime_host cached = {&cache, read_cached, find_symbol_behind_cache};
+    struct jl_runtime_host cached = {
+        .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
     read_table(&cached, layout, "Struct", "EntryOffsetOffset");
     read_table(&cached, layout, "Type", "EntrySizeOffset");
 }
@@ -241,7 +242,8 @@ bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_j
         !jl_jvm_has(layout->flag_value) || !jl_jvm_has(layout->flag_origin))
         return false;
     struct page_cache cache = {.host = host};
-    struct jl_runtime_host cached = {&cache, read_cached, find_symbol_behind_cache};
+    struct jl_runtime_host cached = {
+        .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
     uint64_t flag = jl_jvm_number(host, layout->flag_list, 8);
     uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MAX_ENTRIES);
     for (; count--; flag += layout->flag_size) {

@@ -2,7 +2,7 @@
 #ifndef JL_RUNTIMES_HOTSPOT_LAYOUT_H
 #define JL_RUNTIMES_HOTSPOT_LAYOUT_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 #include "support/message.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define JL_RUNTIMES_HOTSPOT_MEMORY_H
 
 #include "base/cursor.h"
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
 enum {
     JL_JVM_PAGE_SIZE = 4096 /* or a multiple of it */

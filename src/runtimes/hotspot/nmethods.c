@@ -140,7 +140,7 @@ static size_t read_scopes(struct jl_java_methods *methods, uint32_t version,
     struct jl_java_method *method = NULL;
     size_t count = 0;
     for (uint32_t outer, index, place_plus_one; scope; scope = outer) {
-        if (count == JL_MOST_PLACES || !jl_cursor_seek(&cursor, scope) ||
+        if (count == JL_MAX_PLACES || !jl_cursor_seek(&cursor, scope) ||
             !jl_jvm_take_packed(version, &cursor, &outer) ||
             !jl_jvm_take_packed(version, &cursor, &index) ||
             !jl_jvm_take_packed(version, &cursor, &place_plus_one) || index == 0)

@@ -13,14 +13,14 @@ static void switch_on(struct jl_setup *setup)
         jl_setup_default(setup, "JITLENS_DIR", NULL, jl_setup_folder(setup));
 }
 
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark tiers[] = {{" [interpreted]", JL_TIER_INTERPRETED},
                                                 {" [baseline]", JL_TIER_BASELINE},
                                                 {" [optimised]", JL_TIER_OPTIMISED},
                                                 {" [stub]", JL_TIER_STUB},
                                                 {NULL}};
-    (void)spelling;
+    (void)raw_name;
     return jl_take_tier_suffix(name, tiers);
 }
 

@@ -2,13 +2,13 @@
 #include "runtimes/name_parser.h"
 
 /* "TRACE_NUMBER::FILE:LINE" */
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     if (!jl_take_tier_prefix(name,
                              (const struct jl_tier_mark[]){{"TRACE_", JL_TIER_OPTIMISED}, {NULL}}))
         return false;
-    name->function = jl_span_of(spelling);
-    return strstr(spelling, "::") != NULL;
+    name->function = jl_span_of(raw_name);
+    return strstr(raw_name, "::") != NULL;
 }
 
 const struct jl_runtime jl_luajit_runtime = {

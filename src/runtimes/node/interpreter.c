@@ -2,26 +2,16 @@
 
 #include "runtimes/name_parser.h"
 #include "runtimes/node/names.h"
-#include "support/must.h"
 
 enum {
     OBJECT_TAG = 1,
     MAX_HEADER_SIZE = 128, /* of a bytecode array */
 };
 
-struct v8 {
-    const struct jl_runtime_host *host;
-};
-
-static void *create(const struct jl_runtime_host *host)
+static bool names_bytecode(const char *raw_name)
 {
-    return jl_must_copy(&(struct v8){host}, sizeof(struct v8));
-}
-
-static bool names_bytecode(const char *spelling)
-{
-    struct jl_code_name name = {.function = jl_span_of(spelling), .tier = JL_TIER_GENERATED};
-    return jl_v8_parse_name(spelling, &name) && name.tier == JL_TIER_INTERPRETED;
+    struct jl_code_name name = {.function = jl_span_of(raw_name), .tier = JL_TIER_GENERATED};
+    return jl_v8_parse_name(raw_name, &name) && name.tier == JL_TIER_INTERPRETED;
 }
 
 /* The bytecode that a frame is at, if its array is in this slot and the map names it. Else 0. */
@@ -34,35 +24,40 @@ static uint64_t bytecode_in(const struct jl_runtime_host *host, const struct jl_
         return 0;
     uint64_t address = array + (offset >> 32);
     struct jl_range code;
-    const char *name = host->spelling_at(host->context, address, &code);
+    const char *name = host->raw_name_at(host->context, address, &code);
     /* The collector moves arrays without telling the map, so this one must begin where it says. */
     return name && code.start - array < MAX_HEADER_SIZE && names_bytecode(name) ? address : 0;
 }
 
-/* This reader only names frames. The general unwinder steps over them. */
-static bool step(void *reader, struct jl_walk *walk, enum jl_ending *ending)
+static bool owns(void *context, struct jl_pc pc)
+{
+    const struct jl_runtime_host *host = context;
+    struct jl_range code;
+    const char *name =
+        pc.is_return ? host->raw_name_at(host->context, jl_pc_for_lookup(pc), &code) : NULL;
+    return name && (strcmp(name, "Builtin:InterpreterEntryTrampoline") == 0 ||
+                    strcmp(name, "Builtins_InterpreterEntryTrampoline") == 0);
+}
+
+/* This only names frames. The general unwinder steps over them. */
+static bool unwind(void *host, struct jl_walk *walk, struct jl_runtime_output *output,
+                   enum jl_ending *ending)
 {
     /* Bytes below the frame pointer, with and without the argument count of newer versions. */
     static const uint8_t array_slots[] = {32, 24};
-    const struct jl_runtime_host *host = ((struct v8 *)reader)->host;
-    struct jl_pc pc = walk->registers.pc;
-    struct jl_range code;
     (void)ending;
-    if (!pc.is_return || !walk->count || !jl_register_known(&walk->registers, walk->cpu->fp))
-        return false;
-    const char *name = host->spelling_at(host->context, jl_pc_for_lookup(pc), &code);
-    if (!name || (strcmp(name, "Builtin:InterpreterEntryTrampoline") != 0 &&
-                  strcmp(name, "Builtins_InterpreterEntryTrampoline") != 0))
+    if (!jl_register_known(&walk->registers, walk->cpu->fp))
         return false;
     for (size_t i = 0; i < JL_COUNT_OF(array_slots); i++) {
         uint64_t bytecode =
             bytecode_in(host, walk, walk->registers.value[walk->cpu->fp] - array_slots[i]);
         if (bytecode) {
-            jl_name_frame_after(&walk->frames[walk->count - 1], bytecode);
+            jl_give_generated_frame(output, bytecode);
+            output->hides_native = true;
             break;
         }
     }
     return false;
 }
 
-const struct jl_frame_reader jl_v8_frames = {create, free, step, .has_frames_in_binaries = true};
+const struct jl_runtime_ops jl_v8_ops = {.owns = owns, .unwind = unwind};

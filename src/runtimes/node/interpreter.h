@@ -5,8 +5,8 @@
 #ifndef JL_RUNTIMES_NODE_INTERPRETER_H
 #define JL_RUNTIMES_NODE_INTERPRETER_H
 
-#include "runtimes/frames.h"
+#include "runtimes/ops.h"
 
-extern const struct jl_frame_reader jl_v8_frames;
+extern const struct jl_runtime_ops jl_v8_ops;
 
 #endif

@@ -39,7 +39,7 @@ static void split_off_place(struct jl_code_name *name)
         name->file = (struct jl_span){space + 1, whole.length - name->function.length - 1};
 }
 
-bool jl_v8_parse_name(const char *spelling, struct jl_code_name *name)
+bool jl_v8_parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark function_kinds[] = {
         {"JS:", JL_TIER_GENERATED},
@@ -67,7 +67,7 @@ bool jl_v8_parse_name(const char *spelling, struct jl_code_name *name)
                                                       {NULL}};
 
     if (jl_take_tier_prefix(name, other_kinds)) {
-        name->function = jl_span_of(spelling);
+        name->function = jl_span_of(raw_name);
         return true;
     }
     if (!jl_take_tier_prefix(name, function_kinds))

@@ -4,7 +4,7 @@
 
 #include "runtimes/runtime.h"
 
-bool jl_v8_parse_name(const char *spelling, struct jl_code_name *name);
+bool jl_v8_parse_name(const char *raw_name, struct jl_code_name *name);
 enum jl_tier jl_v8_tier_of_symbol(const char *symbol);
 
 #endif

@@ -187,5 +187,5 @@ const struct jl_runtime jl_node_runtime = {
     .tidy_up = tidy_up,
     .parse_name = jl_v8_parse_name,
     .tier_of_symbol = jl_v8_tier_of_symbol,
-    .frames = &jl_v8_frames,
+    .ops = &jl_v8_ops,
 };

@@ -2,8 +2,8 @@
  * OCaml 5 runs its code on fibers and C on the thread's stack. Its CFI describes every crossing, so
  * all that a sampler needs to be told is where the fibers are.
  */
-#include "arch/cpu.h"
 #include "capture/plan_builder.h"
+#include "runtimes/ops.h"
 #include "runtimes/runtime.h"
 #include "symbols/image.h"
 
@@ -24,12 +24,21 @@ enum {
     DEEPER_THAN_SAVED = 16 << 10,
 };
 
-static bool find_stacks(struct jl_image *program, struct jl_plan_builder *plan)
+#define STATE_VARIABLE "caml_state"
+
+static bool is_program(const struct jl_image *program)
 {
-    const struct jl_cpu *cpu = jl_cpu_for(jl_image_arch(program));
+    int32_t offset;
+    return jl_image_thread_local(program, STATE_VARIABLE, &offset);
+}
+
+static void plan_capture(void *context, struct jl_plan_builder *plan)
+{
+    const struct jl_runtime_host *host = context;
+    const struct jl_cpu *cpu = host->cpu;
     int32_t state_offset;
-    if (!cpu || !jl_image_thread_local(program, "caml_state", &state_offset))
-        return false;
+    if (!host->find_thread_local(host->context, STATE_VARIABLE, &state_offset))
+        return;
     uint8_t state = jl_plan_new_variable(plan), fiber = jl_plan_new_variable(plan);
     uint8_t handler = jl_plan_new_variable(plan), from = jl_plan_new_variable(plan);
     struct jl_plan_label try_5_0 = jl_plan_new_label(plan), has_fiber = jl_plan_new_label(plan);
@@ -69,10 +78,10 @@ static bool find_stacks(struct jl_image *program, struct jl_plan_builder *plan)
     jl_plan_jump(plan, copy_fiber);
 
     jl_plan_bind(plan, done);
-    return jl_plan_end_part(plan);
 }
 
 const struct jl_runtime jl_ocaml_runtime = {
     .name = "OCaml",
-    .find_stacks = find_stacks,
+    .is_program = is_program,
+    .ops = &(const struct jl_runtime_ops){.plan_capture = plan_capture},
 };

@@ -20,17 +20,17 @@ static void switch_on(struct jl_setup *setup)
 }
 
 /* "JIT$FUNCTION", "JIT$$STUB" or "TRACE-NUMBER$FUNCTION$LINE" */
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
     static const struct jl_tier_mark kinds[] = {{"JIT$$", JL_TIER_STUB},
                                                 {"JIT$", JL_TIER_OPTIMISED},
                                                 {"TRACE-", JL_TIER_OPTIMISED},
                                                 {NULL}};
-    const char *dollar = strchr(spelling, '$');
+    const char *dollar = strchr(raw_name, '$');
     if (!dollar || !jl_take_tier_prefix(name, kinds))
         return false;
     uint32_t line;
-    if (spelling[0] == 'T') {
+    if (raw_name[0] == 'T') {
         name->function = jl_span_of(dollar + 1);
         jl_take_trailing_number(&name->function, '$', &line);
     }

@@ -11,9 +11,9 @@ static void switch_on(struct jl_setup *setup)
 }
 
 /* "py::QUALIFIED_NAME:FILE" */
-static bool parse_name(const char *spelling, struct jl_code_name *name)
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
-    (void)spelling;
+    (void)raw_name;
     if (!jl_take_tier_prefix(name,
                              (const struct jl_tier_mark[]){{"py::", JL_TIER_INTERPRETED}, {NULL}}))
         return false;

@@ -1,0 +1,282 @@
+#include "runtimes/runtime_set.h"
+
+#include "capture/plan_builder.h"
+#include "support/must.h"
+#include "target/code_details.h"
+
+/* One runtime in one process. */
+struct instance {
+    struct jl_runtime_set *set;
+    const struct jl_runtime_ops *ops;
+    uint8_t runtime;
+    struct jl_runtime_host host;
+    void *state;
+    uint64_t batch; /* of the host's look_time */
+};
+
+struct jl_runtime_set {
+    struct jl_space_view view;  /* of the call in hand */
+    uint32_t members, attached; /* the second holds those that have been asked to attach */
+    JL_ARRAY(struct instance *) instances;
+};
+
+static const struct jl_space_view *view_of(void *context)
+{
+    return &((const struct instance *)context)->set->view;
+}
+
+static bool read_memory(void *context, uint64_t address, void *out, size_t size)
+{
+    return jl_live_memory_read(&view_of(context)->space->memory, address, out, size);
+}
+
+/* Goes through the runtime's own binaries that can be read, from the mapping at *next on. */
+static struct jl_image *next_own_image(const struct instance *instance, size_t *next,
+                                       uint64_t *bias)
+{
+    struct jl_address_space *space = instance->set->view.space;
+    while (*next < space->mappings.sorted.count) {
+        const struct jl_mapping *mapping = &space->mappings.sorted.items[(*next)++];
+        if (!mapping->binary || !(mapping->binary->runtimes >> instance->runtime & 1))
+            continue;
+        struct jl_place place = jl_space_locate(space, mapping->start);
+        *bias = mapping->start - place.linked;
+        if (place.kind == JL_PLACE_BINARY)
+            return place.binary->image;
+    }
+    return NULL;
+}
+
+static uint64_t find_symbol(void *context, const char *name)
+{
+    struct jl_symbol symbol;
+    uint64_t bias;
+    size_t next = 0;
+    for (struct jl_image *image; (image = next_own_image(context, &next, &bias));)
+        if (jl_image_find_symbol(image, name, &symbol))
+            return symbol.start + bias;
+    return 0;
+}
+
+static bool find_thread_local(void *context, const char *name, int32_t *offset)
+{
+    uint64_t bias;
+    size_t next = 0;
+    const struct jl_image *image = next_own_image(context, &next, &bias);
+    return image && jl_image_thread_local(image, name, offset);
+}
+
+static bool is_code(void *context, uint64_t address)
+{
+    return jl_view_has_code(view_of(context), address);
+}
+
+static bool is_generated(void *context, uint64_t address)
+{
+    return jl_space_locate(view_of(context)->space, address).kind == JL_PLACE_GENERATED;
+}
+
+static const char *raw_name_at(void *context, uint64_t address, struct jl_range *range)
+{
+    const struct jl_space_view *view = view_of(context);
+    struct jl_generated_code *code = jl_view_generated(view, address).code;
+    if (code) {
+        *range = (struct jl_range){code->address, code->address + code->size};
+        return jl_code_name(code);
+    }
+    struct jl_place place = jl_space_locate(view->space, address);
+    struct jl_symbol symbol;
+    if (place.kind != JL_PLACE_BINARY ||
+        !jl_image_symbol_at(place.binary->image, place.linked, &symbol))
+        return NULL;
+    uint64_t start = symbol.start + (address - place.linked);
+    *range = (struct jl_range){start, start + symbol.size};
+    return symbol.name;
+}
+
+static size_t read_code(void *context, uint64_t address, void *out, size_t size)
+{
+    return jl_view_read_code(view_of(context), address, out, size);
+}
+
+static void warn(void *context, const char *text)
+{
+    const struct jl_address_space *space = view_of(context)->space;
+    jl_host_warn(space->host, "%s: %s", space->name, text);
+}
+
+struct jl_runtime_set *jl_runtime_set_create(struct jl_address_space *space)
+{
+    return jl_must_copy(&(struct jl_runtime_set){{space}}, sizeof(struct jl_runtime_set));
+}
+
+void jl_runtime_set_destroy(struct jl_runtime_set *set)
+{
+    for (size_t i = 0; i < set->instances.count; i++) {
+        if (set->instances.items[i]->ops->detach)
+            set->instances.items[i]->ops->detach(set->instances.items[i]->state);
+        free(set->instances.items[i]);
+    }
+    JL_ARRAY_FREE(&set->instances);
+    free(set);
+}
+
+uint32_t jl_runtime_set_members(const struct jl_runtime_set *set)
+{
+    return set->members;
+}
+
+void jl_runtime_set_add(struct jl_runtime_set *set, uint32_t members)
+{
+    set->members |= members;
+}
+
+/* A binary is asked about once, however many processes map it. */
+static void recognise_program(struct jl_address_space *space, struct jl_binary *program,
+                              uint64_t address, bool takes_plans)
+{
+    for (unsigned i = 0; jl_runtimes[i]; i++) {
+        const struct jl_runtime *runtime = jl_runtimes[i];
+        if (!runtime->is_program || (program->runtimes_asked >> i & 1) ||
+            !(takes_plans || runtime->ops->unwind) ||
+            jl_space_locate(space, address).kind != JL_PLACE_BINARY)
+            continue;
+        program->runtimes_asked |= UINT32_C(1) << i;
+        program->runtimes |= (uint32_t)runtime->is_program(program->image) << i;
+    }
+}
+
+bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary *binary,
+                                   uint64_t address, bool takes_plans)
+{
+    binary->runtimes |= jl_runtimes_of_binary(binary->path);
+    if (binary == set->view.space->mappings.program)
+        recognise_program(set->view.space, binary, address, takes_plans);
+    bool has_new = binary->runtimes & ~set->members;
+    set->members |= binary->runtimes;
+    return has_new;
+}
+
+static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_cpu *cpu)
+{
+    struct instance *instance = jl_must_alloc(1, sizeof *instance);
+    *instance = (struct instance){set,
+                                  jl_runtimes[runtime]->ops,
+                                  runtime,
+                                  {instance, cpu, read_memory, find_symbol, find_thread_local,
+                                   is_code, is_generated, raw_name_at, read_code, warn}};
+    instance->state =
+        instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;
+    if (instance->state)
+        JL_PUSH(&set->instances, instance);
+    else
+        free(instance);
+}
+
+/* A forked child inherits only the members, and most never need more. */
+static void attach_new_members(struct jl_runtime_set *set)
+{
+    const struct jl_cpu *cpu = jl_cpu_for(set->view.space->binaries->options.facts->arch);
+    for (uint8_t i = 0; cpu && jl_runtimes[i]; i++)
+        if (((set->members & ~set->attached) >> i & 1) && jl_runtimes[i]->ops)
+            attach(set, i, cpu);
+    set->attached = set->members;
+}
+
+static void enter(struct jl_runtime_set *set, const struct jl_space_view *view)
+{
+    set->view = *view;
+    if (set->attached != set->members)
+        attach_new_members(set);
+    for (size_t i = 0; i < set->instances.count; i++) {
+        struct instance *instance = set->instances.items[i];
+        instance->host.sample_time = view->time;
+        if (instance->batch != view->space->host->batch)
+            instance->host.look_time = jl_host_now(view->space->host);
+        instance->batch = view->space->host->batch;
+    }
+}
+
+bool jl_runtime_set_plan(struct jl_runtime_set *set, struct jl_plan *plan)
+{
+    struct jl_plan_builder builder = {0};
+    attach_new_members(set);
+    for (size_t i = 0; i < set->instances.count; i++) {
+        struct instance *instance = set->instances.items[i];
+        if (!instance->ops->plan_capture)
+            continue;
+        instance->ops->plan_capture(instance->state, &builder);
+        if (!jl_plan_end_part(&builder))
+            warn(instance,
+                 "its runtimes ask for more than a sampler can copy, so stacks may be cut");
+    }
+    *plan = builder.plan;
+    return builder.step_count > 0;
+}
+
+static bool owns(const struct instance *instance, struct jl_pc pc)
+{
+    return instance->ops->unwind && instance->ops->owns(instance->state, pc);
+}
+
+bool jl_runtime_set_owns(struct jl_runtime_set *set, const struct jl_space_view *view,
+                         struct jl_pc pc)
+{
+    enter(set, view);
+    for (size_t i = 0; i < set->instances.count; i++)
+        if (owns(set->instances.items[i], pc))
+            return true;
+    return false;
+}
+
+/* A tag is the number of frames in the output after them, their count, and whether they hide. */
+struct jl_given_frames jl_runtime_output_frames(const struct jl_runtime_output *output,
+                                                uint64_t tag)
+{
+    size_t count = (uint32_t)tag >> 1;
+    return (struct jl_given_frames){count ? output->frames.items + (tag >> 32) - count : NULL,
+                                    count, tag & 1};
+}
+
+bool jl_runtime_set_unwind(struct jl_runtime_set *set, const struct jl_space_view *view,
+                           struct jl_walk *walk, struct jl_runtime_output *output,
+                           enum jl_ending *ending)
+{
+    size_t first = output->frames.count, depth = walk->count;
+    bool is_done = false;
+    enter(set, view);
+    output->hides_native = false;
+    for (size_t i = 0; i < set->instances.count && !is_done; i++) {
+        const struct instance *instance = set->instances.items[i];
+        output->runtime = instance->runtime;
+        is_done = owns(instance, walk->registers.pc) &&
+                  instance->ops->unwind(instance->state, walk, output, ending);
+    }
+    size_t count = output->frames.count - first;
+    if (depth && (count || output->hides_native))
+        walk->frames[depth - 1].tag =
+            (uint64_t)output->frames.count << 32 | count << 1 | output->hides_native;
+    return is_done;
+}
+
+bool jl_runtime_set_symbolize(struct jl_runtime_set *set, const struct jl_space_view *view,
+                              const struct jl_raw_frame *frame,
+                              struct jl_frame_description *description)
+{
+    enter(set, view);
+    memset(description, 0, offsetof(struct jl_frame_description, places));
+    for (size_t i = 0; i < set->instances.count; i++) {
+        const struct instance *instance = set->instances.items[i];
+        if (instance->runtime == frame->runtime)
+            return instance->ops->symbolize(instance->state, frame->object, frame->position,
+                                            description);
+    }
+    return false;
+}
+
+void jl_runtime_set_sweep(struct jl_runtime_set *set)
+{
+    for (size_t i = 0; i < set->instances.count; i++)
+        if (set->instances.items[i]->ops->sweep)
+            set->instances.items[i]->ops->sweep(set->instances.items[i]->state);
+}

@@ -1,0 +1,324 @@
+#include "session/router.h"
+
+#include "capture/plan.h"
+#include "session/advice.h"
+#include "session/jit_file_cleanup.h"
+#include "session/sleeper.h"
+#include "support/clock.h"
+#include "support/must.h"
+#include "target/eviction.h"
+#include "target/memory_claim.h"
+#include "unwinder/unwinder.h"
+
+/* Events come nearly, but not quite, in time order. */
+#define HISTORY_KEPT (2 * JL_SECOND)
+
+/* What hangs on an address space. A thread has its jl_sleeper, or NULL. */
+struct process {
+    struct jl_runtime_set *runtimes;
+    struct jl_jit_file_cleanup cleanup;
+    uint64_t restless_count; /* its live memory's, when callers were last retracted */
+};
+
+struct jl_router {
+    struct jl_router_options options;
+    struct jl_tasks tasks;
+    struct jl_unwinder *unwinder; /* NULL until the first sample, when the CPU is known */
+    struct jl_symbolizer *symbolizer;
+    struct jl_task_rows *task_rows; /* both the symbolizer's */
+    struct jl_late_names *late_names;
+};
+
+static struct process *process_of(const struct jl_router *router, struct jl_address_space *space)
+{
+    if (!space->user) {
+        struct process process = {jl_runtime_set_create(space)};
+        process.cleanup = (struct jl_jit_file_cleanup){
+            router->options.setup, router->options.attachment, space, process.runtimes};
+        space->user = jl_must_copy(&process, sizeof process);
+    }
+    return space->user;
+}
+
+static void close_names(const struct jl_router *router, struct jl_address_space *space)
+{
+    jl_advise_on_names(space, jl_runtime_set_members(process_of(router, space)->runtimes),
+                       jl_late_names_close(router->late_names, space));
+}
+
+static void drop_thread(void *context, struct jl_thread *thread)
+{
+    const struct jl_router *router = context;
+    jl_task_rows_drop_thread(router->task_rows, thread);
+    jl_sleeper_destroy(thread->user);
+}
+
+static void drop_space(void *context, struct jl_address_space *space)
+{
+    struct jl_router *router = context;
+    struct process *process = process_of(router, space);
+    struct jl_address_space *successor =
+        space->is_replaced ? jl_tasks_find_space(&router->tasks, jl_space_identity(space)->pid)
+                           : NULL;
+    close_names(router, space);
+    jl_jit_files_remove(&process->cleanup,
+                        successor && successor != space &&
+                            jl_runtime_set_members(process_of(router, successor)->runtimes));
+    jl_task_rows_drop_space(router->task_rows, space);
+    if (router->unwinder)
+        jl_unwinder_drop_space(router->unwinder, space);
+    jl_runtime_set_destroy(process->runtimes);
+    free(process);
+}
+
+struct jl_router *jl_router_create(const struct jl_router_options *options)
+{
+    struct jl_router *router = jl_must_alloc(1, sizeof *router);
+    router->options = *options;
+    router->tasks = (struct jl_tasks){options->binaries, {router, drop_thread, drop_space}};
+    router->symbolizer = jl_symbolizer_create(options->period, &router->tasks, options->reviser);
+    router->task_rows = jl_symbolizer_task_rows(router->symbolizer);
+    router->late_names = jl_symbolizer_late_names(router->symbolizer);
+    return router;
+}
+
+void jl_router_destroy(struct jl_router *router)
+{
+    jl_tasks_deinit(&router->tasks);
+    jl_symbolizer_destroy(router->symbolizer);
+    jl_unwinder_destroy(router->unwinder);
+    free(router);
+}
+
+static bool is_code_lost(void *unwinder, const struct jl_address_space *space, uint64_t address)
+{
+    return jl_unwinder_is_code_lost(unwinder, space, address);
+}
+
+/* The unwinder's one way back to the sampler: what to copy next time, and how soon to deliver. */
+static void feed_back(struct jl_source *source, const struct jl_host *host,
+                      const struct jl_event *sample, uint64_t missing_address)
+{
+    source->code_version = host->last_serial;
+    if (missing_address && source->operations->note_missing)
+        source->operations->note_missing(source, sample, missing_address);
+}
+
+static struct jl_trace unwind(struct jl_router *router, const struct jl_thread *thread,
+                              const struct jl_event *event)
+{
+    struct jl_address_space *space = thread->space;
+    struct process *process = process_of(router, space);
+    struct jl_source *source = router->options.source;
+    if (!router->unwinder) /* one frame is kept for a mark */
+        router->unwinder =
+            jl_unwinder_create(source->facts.arch, JL_MAX_STACK_DEPTH - 1, space->host);
+    jl_claim_live_memory(space, thread->tid, event->time);
+    struct jl_space_view view = {space, event->time,
+                                 .is_stopped = event->sample.memory.read != NULL};
+    struct jl_unwound unwound =
+        jl_unwind(router->unwinder, &view, process->runtimes, &event->sample);
+    feed_back(source, space->host, event, unwound.missing_address);
+    if (process->restless_count != space->memory.restless_count) {
+        process->restless_count = space->memory.restless_count;
+        jl_retract_callers(router->late_names, space, event->time,
+                           (struct jl_lost_code){is_code_lost, router->unwinder});
+    }
+    return unwound.trace;
+}
+
+static struct jl_sleeper *sleeper_of(struct jl_thread *thread)
+{
+    if (!thread->user)
+        thread->user = jl_sleeper_create();
+    return thread->user;
+}
+
+static void add_sample(struct jl_router *router, const struct jl_event *event)
+{
+    struct jl_thread *thread = jl_tasks_thread(&router->tasks, event);
+    struct jl_trace trace = unwind(router, thread, event);
+    if (event->sample.is_waiting) {
+        jl_sleeper_set_trace(sleeper_of(thread), &trace);
+        return;
+    }
+    struct jl_sample sample = {.time = jl_period_time(router->options.period, event->time),
+                               .weight = event->sample.weight,
+                               .count = 1,
+                               .event = (uint16_t)(event->sample.event + 1)};
+    jl_symbolize(router->symbolizer, thread, process_of(router, thread->space)->runtimes,
+                 event->time, &trace, sample);
+}
+
+static void add_wait(struct jl_router *router, const struct jl_event *event)
+{
+    struct jl_thread *thread = jl_tasks_thread(&router->tasks, event);
+    struct jl_sleeper *sleeper = sleeper_of(thread);
+    uint64_t interval = router->options.source->facts.interval;
+    interval = interval ? interval : JL_MILLISECOND;
+    uint32_t count = jl_sleeper_add_wait(sleeper, event->wait.duration, interval);
+    uint64_t start = event->time - JL_MIN(event->time, event->wait.duration);
+    struct jl_sample sample = {.time = jl_period_time(router->options.period, start),
+                               .weight = count * interval,
+                               .count = count,
+                               .event = 1,
+                               .flags = JL_SAMPLE_WAITING};
+    if (count)
+        jl_symbolize(router->symbolizer, thread, process_of(router, thread->space)->runtimes,
+                     event->time, &sleeper->trace, sample);
+}
+
+static void add_unsampled(struct jl_router *router, const struct jl_event *event)
+{
+    struct jl_period *period = router->options.period;
+    uint32_t mark = jl_profile_mark(period->profile, jl_ending_name(JL_END_NOT_SAMPLED),
+                                    event->unsampled.reason);
+    struct jl_sample sample = {
+        .time = jl_period_time(period, event->time),
+        .weight = event->unsampled.count * router->options.source->facts.interval,
+        .count = event->unsampled.count,
+        .thread =
+            event->tid
+                ? jl_sampled_thread_row(router->task_rows, jl_tasks_thread(&router->tasks, event))
+                : jl_ended_threads_row(router->task_rows, jl_tasks_space(&router->tasks, event)),
+        .stack = jl_profile_stack(period->profile, 0, mark),
+        .event = 1,
+        .ending = JL_END_NOT_SAMPLED};
+    jl_period_add_sample(period, sample);
+}
+
+static void follow_mapping(struct jl_router *router, const struct jl_event *event)
+{
+    struct jl_source *source = router->options.source;
+    struct jl_address_space *space = jl_tasks_space(&router->tasks, event);
+    struct process *process = process_of(router, space);
+    jl_jit_files_read_switches(&process->cleanup);
+    if (jl_is_jitdump_path(event->mapping.path)) {
+        if (jl_generated_add_dump(space->generated, event->mapping.path, event->time,
+                                  event->is_existing))
+            jl_jit_files_claim(&process->cleanup);
+        return;
+    }
+    struct jl_binary *binary = event->mapping.is_executable ? jl_space_map(space, event) : NULL;
+    bool can_plan = source->operations->set_plan != NULL;
+    struct jl_plan plan;
+    if (binary &&
+        jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan) &&
+        can_plan && jl_runtime_set_plan(process->runtimes, &plan))
+        source->operations->set_plan(source, event->pid, &plan);
+}
+
+static void follow_fork(struct jl_router *router, const struct jl_event *event)
+{
+    if (event->is_existing) {
+        jl_tasks_thread(&router->tasks, event);
+        return;
+    }
+    struct jl_address_space *parent = jl_tasks_find_space(&router->tasks, event->fork.parent_pid);
+    const struct jl_thread *thread = jl_tasks_fork(&router->tasks, event);
+    if (parent && parent != thread->space) {
+        const struct process *from = process_of(router, parent);
+        struct process *child = process_of(router, thread->space);
+        jl_runtime_set_add(child->runtimes, jl_runtime_set_members(from->runtimes));
+        child->cleanup.switched_on = from->cleanup.switched_on;
+    }
+    jl_thread_row(router->task_rows, thread);
+}
+
+static struct jl_thread *follow_exec(struct jl_router *router, const struct jl_event *event)
+{
+    const struct jl_thread *caller = jl_tasks_find_thread(&router->tasks, event->tid);
+    struct jl_passed_rows passed = {0};
+    if (caller && caller->space == jl_tasks_find_space(&router->tasks, event->pid))
+        passed = jl_task_rows_before_exec(router->task_rows, caller);
+    struct jl_thread *thread = jl_tasks_exec(&router->tasks, event);
+    jl_task_rows_after_exec(router->task_rows, thread, passed);
+    jl_jit_files_note_exec(&process_of(router, thread->space)->cleanup);
+    return thread;
+}
+
+static void follow_name(struct jl_router *router, const struct jl_event *event)
+{
+    bool is_exec = event->name.is_exec && !event->is_existing;
+    struct jl_thread *thread =
+        is_exec ? follow_exec(router, event) : jl_tasks_thread(&router->tasks, event);
+    bool had_name = thread->name[0];
+    jl_thread_rename(thread, event->name.text);
+    jl_task_rows_rename(router->task_rows, thread, had_name, event->time);
+    if (is_exec)
+        jl_thread_row(router->task_rows, thread);
+}
+
+void jl_router_deliver(struct jl_router *router, const struct jl_event *event)
+{
+    switch (event->kind) {
+    case JL_EVENT_SAMPLE:
+        add_sample(router, event);
+        break;
+    case JL_EVENT_WAIT:
+        add_wait(router, event);
+        break;
+    case JL_EVENT_UNSAMPLED:
+        add_unsampled(router, event);
+        break;
+    case JL_EVENT_MAPPING:
+        if (event->pid == JL_KERNEL_PID)
+            jl_symbolizer_follow_kernel(router->symbolizer, event);
+        else
+            follow_mapping(router, event);
+        break;
+    case JL_EVENT_KERNEL_SYMBOL:
+        jl_symbolizer_follow_kernel(router->symbolizer, event);
+        break;
+    case JL_EVENT_NAME:
+        follow_name(router, event);
+        break;
+    case JL_EVENT_FORK:
+        follow_fork(router, event);
+        break;
+    case JL_EVENT_EXIT:
+        jl_tasks_exit(&router->tasks, event);
+        break;
+    case JL_EVENT_LOST:
+        router->options.period->profile->facts.lost += event->lost.count;
+        break;
+    }
+}
+
+void jl_router_retire(struct jl_router *router, uint64_t time)
+{
+    jl_tasks_retire(&router->tasks, time);
+}
+
+void jl_router_catch_up(struct jl_router *router, uint64_t now)
+{
+    for (size_t i = 0; i < router->tasks.spaces.count; i++) {
+        struct jl_address_space *space = router->tasks.spaces.items[i];
+        uint64_t needed = jl_late_names_catch_up(router->late_names, space, now);
+        jl_generated_prune(space->generated, needed - JL_MIN(needed, HISTORY_KEPT));
+        jl_live_memory_trim(&space->memory);
+        jl_binaries_mark_mapped(&space->mappings);
+    }
+    jl_symbolizer_flush(router->symbolizer);
+    jl_binaries_release_files(router->options.binaries);
+}
+
+void jl_router_end_period(struct jl_router *router, uint64_t now)
+{
+    for (size_t i = 0; i < router->tasks.spaces.count; i++) {
+        struct jl_address_space *space = router->tasks.spaces.items[i];
+        struct process *process = process_of(router, space);
+        if (space->generated->map || space->generated->dumps.count)
+            jl_generated_update(space->generated);
+        close_names(router, space);
+        jl_jit_files_claim(&process->cleanup);
+        jl_runtime_set_sweep(process->runtimes);
+        jl_generated_evict(space->generated, &space->mappings, now - JL_MIN(now, JL_SECOND));
+        jl_live_memory_evict(&space->memory);
+        jl_binaries_mark_mapped(&space->mappings);
+    }
+    jl_symbolizer_end_period(router->symbolizer);
+    if (router->unwinder)
+        jl_unwinder_trim(router->unwinder);
+    jl_binaries_sweep(router->options.binaries);
+}

@@ -1,0 +1,27 @@
+/* Locations in binaries. */
+#ifndef JL_SYMBOLIZE_NATIVE_H
+#define JL_SYMBOLIZE_NATIVE_H
+
+#include "symbolize/period.h"
+#include "target/binaries.h"
+#include "trace/trace.h"
+
+/* Empty when zeroed, but for the first two. */
+struct jl_native_names {
+    const struct jl_period *period;
+    struct jl_binaries *binaries;
+    JL_ARRAY(struct jl_binary_rows *) all;
+    struct jl_map by_binary; /* by id */
+};
+
+void jl_native_names_clear(struct jl_native_names *names);
+
+/*
+ * For a native or missing frame; the extent may be NULL. A new location has no function or lines
+ * while debug data is read, so call the second before the profile is looked at.
+ */
+uint32_t jl_native_location(struct jl_native_names *names, const struct jl_raw_frame *frame,
+                            const struct jl_extent *extent);
+void jl_native_names_describe(struct jl_native_names *names);
+
+#endif

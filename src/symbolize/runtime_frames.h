@@ -1,0 +1,19 @@
+/* Locations of the frames that a runtime gave, which it also describes. */
+#ifndef JL_SYMBOLIZE_RUNTIME_FRAMES_H
+#define JL_SYMBOLIZE_RUNTIME_FRAMES_H
+
+#include "runtimes/runtime_set.h"
+#include "symbolize/period.h"
+
+/* Empty when zeroed, but for the period. */
+struct jl_runtime_names {
+    const struct jl_period *period;
+    struct jl_map codes, locations;
+};
+
+void jl_runtime_names_clear(struct jl_runtime_names *names);
+
+uint32_t jl_runtime_location(struct jl_runtime_names *names, struct jl_runtime_set *runtimes,
+                             const struct jl_space_view *view, const struct jl_raw_frame *frame);
+
+#endif

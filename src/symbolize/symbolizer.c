@@ -1,0 +1,177 @@
+#include "symbolize/symbolizer.h"
+
+#include <inttypes.h>
+
+#include "support/must.h"
+#include "symbolize/kernel.h"
+#include "symbolize/native.h"
+#include "symbolize/runtime_frames.h"
+
+/* One level of the last stack, from its root. */
+struct level {
+    struct jl_raw_frame frame;
+    uint32_t location, stack;
+};
+
+struct jl_symbolizer {
+    struct jl_period *period;
+    struct jl_host *host;
+    struct jl_task_rows task_rows;
+    struct jl_kernel *kernel;
+    struct jl_native_names native;
+    struct jl_generated_names generated;
+    struct jl_runtime_names runtime;
+    struct jl_late_names late;
+    JL_ARRAY(struct level) levels;
+    uint32_t last_base; /* the stack under the first level */
+};
+
+struct jl_symbolizer *jl_symbolizer_create(struct jl_period *period, struct jl_tasks *tasks,
+                                           struct jl_reviser reviser)
+{
+    struct jl_symbolizer *symbolizer = jl_must_alloc(1, sizeof *symbolizer);
+    *symbolizer = (struct jl_symbolizer){
+        .period = period,
+        .host = tasks->binaries->options.host,
+        .task_rows = {period},
+        .kernel = jl_kernel_create(period, &tasks->binaries->options),
+        .native = {period, tasks->binaries},
+        .generated = {period, tasks, &symbolizer->task_rows},
+        .runtime = {period},
+        .late = {&symbolizer->generated, reviser},
+    };
+    return symbolizer;
+}
+
+void jl_symbolizer_destroy(struct jl_symbolizer *symbolizer)
+{
+    jl_kernel_destroy(symbolizer->kernel);
+    jl_late_names_deinit(&symbolizer->late);
+    JL_ARRAY_FREE(&symbolizer->levels);
+    free(symbolizer);
+}
+
+struct jl_task_rows *jl_symbolizer_task_rows(struct jl_symbolizer *symbolizer)
+{
+    return &symbolizer->task_rows;
+}
+
+struct jl_late_names *jl_symbolizer_late_names(struct jl_symbolizer *symbolizer)
+{
+    return &symbolizer->late;
+}
+
+void jl_symbolizer_follow_kernel(struct jl_symbolizer *symbolizer, const struct jl_event *event)
+{
+    if (event->kind == JL_EVENT_MAPPING)
+        jl_kernel_map(symbolizer->kernel, &event->mapping);
+    else
+        jl_kernel_add_symbol(symbolizer->kernel, event);
+}
+
+/* The trace that is being named. */
+struct trace_naming {
+    struct jl_runtime_set *runtimes;
+    struct jl_naming naming;
+    struct jl_fixed_findings fixed;
+};
+
+static uint32_t location_of(struct jl_symbolizer *symbolizer, struct trace_naming *work,
+                            const struct jl_raw_frame *frame, const struct jl_extent *extent)
+{
+    work->fixed.is_doubtful |= frame->flags & JL_FRAME_DOUBTFUL;
+    if (!(frame->flags & JL_FRAME_HAS_EXTENT))
+        extent = NULL;
+    switch (frame->kind) {
+    case JL_FRAME_NATIVE:
+    case JL_FRAME_MISSING:
+        return jl_native_location(&symbolizer->native, frame, extent);
+    case JL_FRAME_KERNEL:
+        return jl_kernel_location(symbolizer->kernel, frame->position);
+    case JL_FRAME_GENERATED:
+    case JL_FRAME_UNMAPPED:
+        return jl_generated_location(&symbolizer->generated, &work->naming, frame, extent);
+    case JL_FRAME_RUNTIME:
+        work->fixed.has_runtime_frames = true;
+        return jl_runtime_location(&symbolizer->runtime, work->runtimes, &work->naming.view, frame);
+    case JL_FRAME_EXITING:
+        return jl_profile_mark(symbolizer->period->profile, "thread", "exiting");
+    default:
+        return jl_profile_mark(symbolizer->period->profile, "gap", "no frame pointer");
+    }
+}
+
+/* A frame in a binary means the same in every process and at all times. */
+static inline bool is_same_native_frame(const struct jl_raw_frame *a, const struct jl_raw_frame *b)
+{
+    return memcmp(a, b, sizeof *a) == 0 && a->kind == JL_FRAME_NATIVE && !a->flags;
+}
+
+/* Neighbouring samples share most of their callers, which saves naming and hashing those again. */
+static uint32_t stack_of(struct jl_symbolizer *symbolizer, struct trace_naming *work,
+                         const struct jl_trace *trace)
+{
+    struct jl_profile *profile = symbolizer->period->profile;
+    uint32_t stack = jl_profile_stack_base(profile, trace->ending);
+    size_t known = symbolizer->levels.count;
+    bool is_same_stack = stack == symbolizer->last_base;
+    symbolizer->last_base = stack;
+    symbolizer->levels.count = 0;
+    JL_MUST(JL_ARRAY_RESERVE(&symbolizer->levels, trace->count));
+    symbolizer->levels.count = trace->count;
+    for (size_t depth = 0; depth < trace->count; depth++) {
+        size_t at = trace->count - 1 - depth;
+        const struct jl_raw_frame *frame = &trace->frames[at];
+        struct level *level = &symbolizer->levels.items[depth];
+        if (frame->method < JL_METHOD_COUNT)
+            profile->facts.frames_by_method[frame->method]++;
+        is_same_stack &= depth < known;
+        if (depth >= known || !is_same_native_frame(frame, &level->frame)) {
+            uint32_t location = location_of(symbolizer, work, frame, &trace->extents[at]);
+            is_same_stack = is_same_stack && location == level->location;
+            level->frame = *frame;
+            level->location = location;
+        }
+        if (!is_same_stack)
+            level->stack = jl_profile_stack(profile, stack, level->location);
+        stack = level->stack;
+    }
+    return stack;
+}
+
+void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thread,
+                  struct jl_runtime_set *runtimes, uint64_t time, const struct jl_trace *trace,
+                  struct jl_sample sample)
+{
+    struct trace_naming work = {runtimes, {{thread->space, time}, thread}};
+    sample.thread = jl_sampled_thread_row(&symbolizer->task_rows, thread);
+    sample.stack = stack_of(symbolizer, &work, trace);
+    sample.ending = (uint8_t)trace->ending;
+    if (work.naming.is_doubtful || work.fixed.is_doubtful)
+        sample.flags |= JL_SAMPLE_DOUBTFUL;
+    jl_late_names_note(&symbolizer->late, &work.naming, work.fixed, &sample);
+    jl_period_add_sample(symbolizer->period, sample);
+}
+
+void jl_symbolizer_flush(struct jl_symbolizer *symbolizer)
+{
+    jl_kernel_name_locations(symbolizer->kernel);
+    jl_native_names_describe(&symbolizer->native);
+}
+
+void jl_symbolizer_end_period(struct jl_symbolizer *symbolizer)
+{
+    if (symbolizer->late.early_count)
+        jl_host_warn(symbolizer->host,
+                     "%" PRIu64 " samples are earlier than the time that a jitdump gives for their "
+                     "code; they are named after the only function that can be meant",
+                     symbolizer->late.early_count);
+    symbolizer->late.early_count = 0;
+    jl_symbolizer_flush(symbolizer);
+    jl_task_rows_clear(&symbolizer->task_rows);
+    jl_kernel_forget_rows(symbolizer->kernel);
+    jl_native_names_clear(&symbolizer->native);
+    jl_generated_names_clear(&symbolizer->generated);
+    jl_runtime_names_clear(&symbolizer->runtime);
+    symbolizer->levels.count = 0;
+}

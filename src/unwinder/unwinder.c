@@ -1,0 +1,202 @@
+#include "unwinder/unwinder.h"
+
+#include "support/huge_pages.h"
+#include "support/must.h"
+#include "unwinder/chains.h"
+#include "unwinder/raw_frames.h"
+
+struct space_state {
+    struct jl_sites sites;
+    uint64_t generation; /* the address space's, and its runtimes, when the sites were reset */
+    uint32_t runtimes;
+};
+
+struct jl_unwinder {
+    struct jl_tables tables;
+    struct jl_site_cache *cache;
+    uint64_t last_generation;
+    struct jl_map spaces; /* by id */
+    struct jl_frame *frames;
+    size_t max_frames;
+    struct jl_runtime_output output;
+    struct jl_trace_builder builder;
+};
+
+static const struct jl_cpu_steps *steps_for(const struct jl_cpu *cpu)
+{
+    static const struct jl_cpu_steps none = {.trap_byte = -1};
+#define STEPS_OF(name) cpu == &jl_cpu_##name ? &jl_steps_##name:
+    return JL_EACH_CPU(STEPS_OF) & none;
+}
+
+struct jl_unwinder *jl_unwinder_create(enum jl_arch arch, size_t max_frames, struct jl_host *host)
+{
+    struct jl_unwinder *unwinder = jl_must_alloc(1, sizeof *unwinder);
+    unwinder->tables.cpu = jl_cpu_for(arch);
+    unwinder->tables.steps = steps_for(unwinder->tables.cpu);
+    host->trap_byte = unwinder->tables.steps->trap_byte;
+    unwinder->cache = jl_allocate_in_huge_pages(sizeof *unwinder->cache);
+    JL_MUST(unwinder->cache);
+    memset(unwinder->cache, 0, sizeof *unwinder->cache);
+    unwinder->frames = jl_must_alloc(max_frames, sizeof *unwinder->frames);
+    unwinder->max_frames = max_frames;
+    jl_trace_builder_init(&unwinder->builder, max_frames);
+    return unwinder;
+}
+
+static struct space_state *state_in_slot(const struct jl_unwinder *unwinder, size_t slot)
+{
+    return (struct space_state *)(uintptr_t)unwinder->spaces.slots[slot].value;
+}
+
+static void destroy_state(struct space_state *state)
+{
+    if (!state)
+        return;
+    jl_inference_destroy(state->sites.inference);
+    jl_sites_deinit(&state->sites);
+    free(state);
+}
+
+void jl_unwinder_destroy(struct jl_unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    for (size_t slot = 0; slot < unwinder->spaces.capacity; slot++)
+        destroy_state(state_in_slot(unwinder, slot));
+    jl_map_deinit(&unwinder->spaces);
+    jl_tables_deinit(&unwinder->tables);
+    jl_trace_builder_deinit(&unwinder->builder);
+    JL_ARRAY_FREE(&unwinder->output.frames);
+    free(unwinder->cache);
+    free(unwinder->frames);
+    free(unwinder);
+}
+
+void jl_unwinder_drop_space(struct jl_unwinder *unwinder, const struct jl_address_space *space)
+{
+    destroy_state(jl_map_get_pointer(&unwinder->spaces, space->id));
+    jl_map_remove(&unwinder->spaces, space->id);
+}
+
+void jl_unwinder_trim(struct jl_unwinder *unwinder)
+{
+    for (size_t slot = 0; slot < unwinder->spaces.capacity; slot++)
+        if (state_in_slot(unwinder, slot))
+            jl_inference_trim(state_in_slot(unwinder, slot)->sites.inference);
+}
+
+bool jl_unwinder_is_code_lost(struct jl_unwinder *unwinder, const struct jl_address_space *space,
+                              uint64_t address)
+{
+    struct space_state *state = jl_map_get_pointer(&unwinder->spaces, space->id);
+    return state && jl_inference_is_code_lost(state->sites.inference, address);
+}
+
+static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, const struct jl_space_view *view,
+                                     struct jl_runtime_set *runtimes)
+{
+    struct space_state *state = jl_map_get_pointer(&unwinder->spaces, view->space->id);
+    if (!state) {
+        state = jl_must_alloc(1, sizeof *state);
+        state->sites = (struct jl_sites){&unwinder->tables, jl_inference_create(&unwinder->tables),
+                                         .output = &unwinder->output};
+        JL_MUST(jl_map_put(&unwinder->spaces, view->space->id, (uintptr_t)state));
+    }
+    struct jl_sites *sites = &state->sites;
+    sites->runtimes = runtimes;
+    sites->stepping = jl_inference_begin(sites->inference, view);
+    uint32_t members = jl_runtime_set_members(runtimes);
+    if (state->generation != view->space->generation || state->runtimes != members) {
+        state->generation = view->space->generation;
+        state->runtimes = members;
+        sites->stepping->keeps_frame_pointers = jl_runtimes_keep_frame_pointers(members);
+        jl_sites_reset(sites, unwinder->cache, ++unwinder->last_generation);
+    }
+    unwinder->output.frames.count = 0;
+    return sites;
+}
+
+/* The registers can be many instructions late, and then belong to a callee or to a caller. */
+static bool has_fitting_caller(struct jl_sites *sites, const struct jl_walk *walk)
+{
+    const struct jl_analysis_steps *analysis = sites->tables->steps->analysis;
+    const struct jl_frame *frames = walk->frames;
+    return walk->count < 2 || !frames[1].pc.is_return || frames[1].method == JL_BY_RUNTIME ||
+           !analysis ||
+           analysis->may_return_to(sites->stepping, frames[0].pc, frames[1].pc.address);
+}
+
+/* For a hardware event that notes its pc at once, and the registers only later. */
+static enum jl_ending walk_precise(struct jl_sites *sites, struct jl_walk *walk,
+                                   enum jl_pc_timing timing)
+{
+    struct jl_frame sampled = {walk->registers.pc, jl_walk_sp(walk), .method = JL_BY_REGISTERS};
+    if (timing == JL_PC_EARLIER || sites->tables->steps->reconcile(sites->stepping, walk)) {
+        enum jl_ending ending = jl_infer_walk(sites->inference, walk, &sites->callbacks);
+        if (has_fitting_caller(sites, walk)) {
+            if (walk->frames[0].pc.address != sampled.pc.address && !walk->frames[0].tag)
+                walk->frames[0] = sampled;
+            return ending;
+        }
+    }
+    walk->frames[0] = sampled;
+    walk->count = 1;
+    return JL_END_CHECK_FAILED;
+}
+
+static enum jl_ending walk_from_registers(struct jl_sites *sites,
+                                          const struct jl_sample_event *sample,
+                                          struct jl_walk *walk)
+{
+    const struct jl_cpu_steps *steps = sites->tables->steps;
+    walk->registers = sample->registers;
+    if (sample->registers.is_i386)
+        return steps->walk_compat(sites->stepping, walk, &sites->callbacks);
+    if (steps->is_new_thread && steps->is_new_thread(sites->stepping, &sample->registers)) {
+        walk->frames[walk->count++] = (struct jl_frame){sample->registers.pc};
+        return JL_END_ROOT;
+    }
+    if (sample->pc_timing != JL_PC_WITH_REGISTERS && steps->reconcile)
+        return walk_precise(sites, walk, sample->pc_timing);
+    return jl_infer_walk(sites->inference, walk, &sites->callbacks);
+}
+
+static enum jl_ending walk_user_side(struct jl_sites *sites, const struct jl_sample_event *sample,
+                                     struct jl_walk *walk)
+{
+    const struct jl_space_view *view = &sites->stepping->view;
+    const struct jl_registers *registers = &sample->registers;
+    bool has_registers = walk->cpu && (jl_register_known(registers, walk->cpu->sp) ||
+                                       (registers->is_i386 && sites->tables->steps->walk_compat));
+    if (sample->is_exiting) {
+        walk->frames[walk->count++] =
+            (struct jl_frame){.label = JL_LABEL_EXITING, .method = JL_METHOD_COUNT};
+        return JL_END_ROOT;
+    }
+    if (has_registers && sample->kernel_chain.count &&
+        !jl_view_has_code(view, registers->pc.address))
+        return JL_END_NO_STACK; /* inside exec, where the registers are still the old program's */
+    if (has_registers)
+        return walk_from_registers(sites, sample, walk);
+    if (sample->user_chain.count)
+        return jl_follow_chain(sites->tables, sites->stepping, &sites->callbacks,
+                               &sample->user_chain, walk);
+    bool is_kernel_thread = sample->kernel_chain.count > 1 && !view->space->mappings.sorted.count;
+    return is_kernel_thread ? JL_END_ROOT : JL_END_NO_STACK;
+}
+
+struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_view *view,
+                            struct jl_runtime_set *runtimes, const struct jl_sample_event *sample)
+{
+    struct jl_sites *sites = begin_sample(unwinder, view, runtimes);
+    struct jl_chain kernel = sample->kernel_chain;
+    kernel.count = JL_MIN(kernel.count, unwinder->max_frames / 4);
+    struct jl_walk walk = {.cpu = unwinder->tables.cpu,
+                           .memory = &sample->memory,
+                           .frames = unwinder->frames,
+                           .capacity = unwinder->max_frames - kernel.count};
+    enum jl_ending ending = walk_user_side(sites, sample, &walk);
+    return (struct jl_unwound){jl_trace_build(&unwinder->builder, sites, &kernel, &walk, ending),
+                               ending == JL_END_ROOT ? 0 : walk.missing_address};
+}

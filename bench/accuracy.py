@@ -48,6 +48,8 @@ CASES = [
 def share_of_right(case: Case, stacks: list[Stack]) -> str:
     def is_in_leaf(stack: Stack) -> bool:
         user_frames = [frame for frame in stack.frames if not frame.endswith("_[k]")]
+        if stack.frames[0].startswith(("[thread: exiting]", "[not sampled:")):
+            return False  # CPU time that has no user stack to get right
         if case.leaf:
             return bool(user_frames and re.match(case.leaf, user_frames[-1]))
         return stack.holds("leaf")

@@ -241,6 +241,8 @@ function explainMark(name) {
   if (name.startsWith("[incomplete"))
     return "These stacks did not reach their root: their outer callers are not known.";
   if (name.startsWith("[gap")) return "Frames are missing here. Those on either side are right.";
+  if (name.startsWith("[thread: exiting"))
+    return "The kernel was taking these threads down. They had left their programs for good.";
   if (name.startsWith("[not sampled"))
     return "CPU time that no sample covers. It is counted so that the other shares are right.";
   return "Samples all of whose frames are hidden.";

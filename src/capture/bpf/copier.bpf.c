@@ -289,7 +289,9 @@ int take_sample(struct sample_context *context)
     sample->kernel_frame_count = scratch->used / WORD;
 
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    if (mm && !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING))) {
+    unsigned flags = BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_EXITING);
+    sample->is_exiting = flags == PF_EXITING;
+    if (mm && !flags) {
         bpf_probe_read_kernel(sample->registers, JL_PT_REGS_WORDS * WORD,
                               (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
         note_thread(scratch, task, mm);

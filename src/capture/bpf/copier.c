@@ -49,6 +49,7 @@ static int take_sample(void *context, void *record, size_t size)
     struct jl_event event = {JL_EVENT_SAMPLE, head->pid, head->tid, head->time};
     struct jl_sample_event *sample = &event.sample;
     sample->weight = head->weight;
+    sample->is_exiting = head->is_exiting;
     sample->kernel_chain = (struct jl_chain){(const void *)part.data, head->kernel_frame_count};
     sample->registers = jl_registers_from_kernel(head->registers);
     if (sample->registers.pc.address)

@@ -56,7 +56,8 @@ struct jl_bpf_hints {
 /* After it come the kernel's frames, and then the bytes of the pieces. */
 struct jl_bpf_sample {
     __u64 time, weight;
-    __u32 pid, tid, cpu;
+    __u32 pid, tid;
+    __u16 cpu, is_exiting;
     __u16 kernel_frame_count, piece_count;
     __u64 registers[JL_BPF_REGISTER_WORDS]; /* all 0 for a thread with no user side */
     struct jl_bpf_piece {

@@ -44,7 +44,7 @@ static uint64_t emit(struct jit *jit, uint64_t address, uint32_t size)
     struct jl_generated_code code = list_in_map(jit, address, size);
     char record[RECORD_SIZE];
     memset(record, 1, sizeof record);
-    code.dump = &jit->dump;
+    code.dump = &jit->dump.origin;
     code.load_offset = jit->dump.file.offset;
     code.load_size = sizeof record;
     assert_int_equal(pwrite(jit->dump.file.fd, record, sizeof record, (off_t)code.load_offset),

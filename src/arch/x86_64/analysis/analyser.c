@@ -307,8 +307,8 @@ static bool flow_shows_moved_stack(struct jl_analyser *analyser, struct jl_pc pc
     struct jl_range bounds =
         jl_range_holds(facts.function, address) ? facts.function : facts.region;
     struct jl_flow_plan plan;
-    if (!jl_has_rsp_load_nearby(&analyser->source, bounds, address) ||
-        !plan_by_rsp(analyser, pc, &facts, MOVED_STACK_BUDGET, &plan))
+    uint64_t load = jl_next_rsp_load_nearby(&analyser->source, bounds, address, 0);
+    if (!load || !plan_by_rsp(analyser, pc, &facts, MOVED_STACK_BUDGET, &plan))
         return false;
     /* A cold part begins inside its parent's frame. */
     const struct jl_rule *first = jl_source_table_rule(&analyser->source, plan.start);
@@ -316,8 +316,11 @@ static bool flow_shows_moved_stack(struct jl_analyser *analyser, struct jl_pc pc
         plan.start_rule = first;
     if (jl_flow_run(analyser->flow, &plan).is_broken || !jl_flow_reached(analyser->flow, pc))
         return false;
+    /* Bytes that look like a load may be part of another instruction, or of a neighbour. */
+    while (load && !jl_flow_reached(analyser->flow, (struct jl_pc){load}))
+        load = jl_next_rsp_load_nearby(&analyser->source, bounds, address, load + 1);
     const struct jl_rule *rule = jl_flow_rule_at(analyser->flow, pc);
-    return !rule || rule->cfa.base != JL_X86_RSP || rule->cfa.loads;
+    return load && (!rule || rule->cfa.base != JL_X86_RSP || rule->cfa.loads);
 }
 
 bool jl_is_on_moved_stack(struct jl_analyser *analyser, struct jl_pc pc)

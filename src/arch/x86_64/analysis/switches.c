@@ -34,24 +34,32 @@ static bool is_rsp_load(const unsigned char *bytes)
     }
 }
 
-bool jl_may_load_rsp(const struct jl_piece *function, uint64_t address)
+/* The address of the first such bytes near an address and at or after `from`, or 0. */
+static uint64_t find_rsp_load(const struct jl_piece *code, uint64_t address, uint64_t from)
 {
-    uint64_t offset = address - function->address;
-    uint64_t end = JL_MIN(offset + SEARCH_RADIUS, function->size);
-    for (uint64_t at = offset - JL_MIN(offset, SEARCH_RADIUS); at + 3 <= end; at++)
-        if (is_rsp_load(function->bytes + at))
-            return true;
-    return false;
+    uint64_t offset = address - code->address;
+    uint64_t end = JL_MIN(offset + SEARCH_RADIUS, code->size);
+    uint64_t at =
+        JL_MAX(offset - JL_MIN(offset, SEARCH_RADIUS), from - JL_MIN(from, code->address));
+    for (; at + 3 <= end; at++)
+        if (is_rsp_load(code->bytes + at))
+            return code->address + at;
+    return 0;
 }
 
-bool jl_has_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
-                            uint64_t address)
+bool jl_may_load_rsp(const struct jl_piece *function, uint64_t address)
+{
+    return find_rsp_load(function, address, 0) != 0;
+}
+
+uint64_t jl_next_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
+                                 uint64_t address, uint64_t from)
 {
     unsigned char bytes[2 * SEARCH_RADIUS];
     struct jl_piece near = {address - JL_MIN(address - bounds.start, SEARCH_RADIUS), 0, bytes};
     near.size = source->read(source->context, near.address, bytes,
                              JL_MIN(bounds.end - near.address, sizeof bytes));
-    return jl_may_load_rsp(&near, address);
+    return find_rsp_load(&near, address, from);
 }
 
 static bool decode_in(const struct jl_piece *code, uint64_t address,

@@ -10,9 +10,9 @@
 /* Whether bytes near an address look like a load of rsp. They are not decoded, so may be none. */
 bool jl_may_load_rsp(const struct jl_piece *function, uint64_t address);
 
-/* The same for code that must be read from a source, within bounds. */
-bool jl_has_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
-                            uint64_t address);
+/* Where the first such bytes lie, within bounds and at or after `from`; or 0. */
+uint64_t jl_next_rsp_load_nearby(const struct jl_code_source *source, struct jl_range bounds,
+                                 uint64_t address, uint64_t from);
 
 enum jl_way_out {
     JL_LEAVES_BY_RETURN = 1,

@@ -239,8 +239,11 @@ struct jl_jvm_site *jl_code_cache_site(struct jl_code_cache *cache, struct jl_pc
                            : site && is_still_there(cache, site->blob, pc.address)
                                ? site->blob
                                : look_up_blob(cache, pc.address);
-    if (!blob) /* what was here has been freed since the sample, and nothing has taken its place */
+    if (!blob) { /* what was here has been freed since the sample, and so has any successor */
+        if (site && site->blob->method)
+            site->blob->doubtful_until = jl_jvm_doubtful_until(cache->jvm);
         return site;
+    }
     blob->check = jl_jvm_check_now(cache->jvm);
     if (site && site->blob == blob)
         return site;

@@ -257,7 +257,12 @@ struct jl_jvm_check jl_jvm_check_now(const struct jl_jvm *jvm)
 
 uint64_t jl_jvm_doubtful_until(const struct jl_jvm *jvm)
 {
-    return jvm->unloading_counter ? jvm->unloading_time : 0;
+    uint64_t count = jvm->unloaded_count;
+    if (!jvm->unloading_counter)
+        return 0;
+    /* Classes may have been unloaded since this look began, and the next look has not yet come. */
+    (void)jvm->host->read(jvm->host->context, jvm->unloading_counter, &count, sizeof count);
+    return count == jvm->unloaded_count ? jvm->unloading_time : jvm->look_time + JL_SECOND;
 }
 
 uint64_t jl_jvm_tag(const struct jl_jvm *jvm, uint32_t serial, uint32_t place,

@@ -208,6 +208,9 @@ struct jl_java_method *jl_java_method_at(struct jl_java_methods *methods, uint64
         return known;
 
     struct jl_java_method *method = read_method(methods, address);
+    /* Another method may have come and gone between the last check and now. */
+    if (known && (!method || known->is_at_reused_address))
+        known->doubtful_until = jl_jvm_doubtful_until(methods->jvm);
     if (!method) /* it may have been unloaded since the sample */
         return known;
     if (known && is_same_method(known, method)) {
@@ -215,6 +218,7 @@ struct jl_java_method *jl_java_method_at(struct jl_java_methods *methods, uint64
         method = known;
     } else {
         method->serial = jl_jvm_next_serial(methods->jvm);
+        method->is_at_reused_address = known != NULL;
         method->doubtful_until = jl_jvm_doubtful_until(methods->jvm);
         JL_MUST(jl_map_put(&methods->by_address, address, (uintptr_t)method) &&
                 jl_map_put(&methods->by_serial, method->serial, (uintptr_t)method));

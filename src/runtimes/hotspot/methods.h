@@ -16,6 +16,7 @@ struct jl_java_method {
     struct jl_piece lines;         /* as the JVM packs them */
     struct jl_jvm_check check;
     uint64_t doubtful_until;
+    bool is_at_reused_address;
     bool is_in_use;
 };
 

@@ -6,6 +6,7 @@
 #include "cli/recording.h"
 #include "support/cleaner.h"
 #include "support/must.h"
+#include "support/replace.h"
 
 static const struct jl_option options[] = {
     {"output", 'o', "FILE", "where to write the profile (default " JL_DEFAULT_PROFILE ")"},
@@ -30,17 +31,10 @@ static bool list_directories(const struct jl_arguments *arguments, const char *o
     return true;
 }
 
-static bool is_same_file(const char *first, const char *second)
-{
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 static bool import_to(const char *output, const char *input,
                       const struct jl_session_options *search, struct jl_error *error)
 {
-    if (is_same_file(input, output))
+    if (jl_is_same_file(input, output))
         return JL_FAIL(error, "%s is the file to import; give -o another name", output);
     jl_cleaner_start();
     /* Only a trial, so that a bad path is found before the long part. */

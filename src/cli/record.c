@@ -12,6 +12,7 @@
 #include "support/cleaner.h"
 #include "support/clock.h"
 #include "support/must.h"
+#include "support/replace.h"
 #include "views/summary.h"
 
 enum {
@@ -307,6 +308,19 @@ static int record(struct recorder *recorder, const struct jl_setup *setup)
     return status_of(recorder);
 }
 
+static bool open_replay(struct recorder *recorder, const char *path)
+{
+    if (!path)
+        return true;
+    recorder->replay_writer = jl_replay_writer_create(path, &recorder->error);
+    if (!recorder->replay_writer)
+        return false;
+    if (recorder->continuous || !jl_is_same_file(path, recorder->request->path))
+        return true;
+    (void)jl_replay_writer_close(recorder->replay_writer, &recorder->error);
+    return JL_FAIL(&recorder->error, "%s is the profile; give --save-replay another name", path);
+}
+
 static int carry_out(const struct jl_arguments *arguments, struct request *request)
 {
     jl_survive_failed_writes();
@@ -319,9 +333,7 @@ static int carry_out(const struct jl_arguments *arguments, struct request *reque
     if (!recorder.continuous &&
         !jl_recording_open(&recorder.recording, request->path, &recorder.error))
         return jl_report_failure(&recorder.error);
-    const char *replay_path = jl_option_text(arguments, "save-replay");
-    if (replay_path &&
-        !(recorder.replay_writer = jl_replay_writer_create(replay_path, &recorder.error))) {
+    if (!open_replay(&recorder, jl_option_text(arguments, "save-replay"))) {
         jl_continuous_destroy(recorder.continuous);
         jl_recording_close(&recorder.recording, true);
         return jl_report_failure(&recorder.error);

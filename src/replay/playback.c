@@ -21,14 +21,24 @@ struct memory_line {
 
 struct memory {
     struct jl_map lines; /* by address / LINE */
+    /* By address and size. Part of such a range may be readable, so its lines are left alone. */
+    struct jl_map failed_reads;
     enum jl_playback_read failure;
+};
+
+struct jit_file {
+    int fd;
+    bool is_made;
+    uint64_t open_count;
 };
 
 struct jl_playback {
     uint64_t now;
-    struct jl_map memories;  /* by pid */
-    struct jl_map jit_files; /* descriptors plus one, by pid and name */
-    struct jl_map build_ids; /* by inode and path */
+    struct jl_map memories;            /* by pid */
+    struct jl_map jit_files;           /* by id */
+    struct jl_map jit_ids;             /* by pid and name */
+    JL_ARRAY(uint64_t) closed_jit_ids; /* the event to come may still open and read them */
+    struct jl_map build_ids;           /* by inode and path */
 };
 
 static uint64_t key_of(uint64_t number, const char *text)
@@ -38,8 +48,9 @@ static uint64_t key_of(uint64_t number, const char *text)
 
 static void free_values(struct jl_map *map)
 {
-    for (size_t slot = 0; slot < map->capacity; slot++)
-        free((void *)(uintptr_t)map->slots[slot].value);
+    size_t position = 0;
+    for (void *value; (value = jl_map_next_pointer(map, &position));)
+        free(value);
     jl_map_deinit(map);
 }
 
@@ -58,17 +69,25 @@ struct jl_playback *jl_playback_create(void)
     return jl_must_alloc(1, sizeof(struct jl_playback));
 }
 
+static void forget_contents(struct memory *memory)
+{
+    free_values(&memory->lines);
+    jl_map_deinit(&memory->failed_reads);
+}
+
 void jl_playback_destroy(struct jl_playback *playback)
 {
-    for (size_t slot = 0; slot < playback->memories.capacity; slot++)
-        if (playback->memories.slots[slot].value)
-            free_values(&((struct memory *)(uintptr_t)playback->memories.slots[slot].value)->lines);
-    for (size_t slot = 0; slot < playback->jit_files.capacity; slot++)
-        if (playback->jit_files.slots[slot].value)
-            close((int)playback->jit_files.slots[slot].value - 1);
+    size_t position = 0;
+    for (struct memory *memory; (memory = jl_map_next_pointer(&playback->memories, &position));)
+        forget_contents(memory);
+    position = 0;
+    for (struct jit_file *file; (file = jl_map_next_pointer(&playback->jit_files, &position));)
+        close(file->fd);
     free_values(&playback->memories);
     free_values(&playback->build_ids);
-    jl_map_deinit(&playback->jit_files);
+    free_values(&playback->jit_files);
+    jl_map_deinit(&playback->jit_ids);
+    JL_ARRAY_FREE(&playback->closed_jit_ids);
     free(playback);
 }
 
@@ -79,18 +98,20 @@ static uint64_t bits_for(size_t offset, size_t size)
 
 static void store(struct memory *memory, const struct jl_piece *piece)
 {
+    uint64_t range = jl_hash_pair(piece->address, piece->size);
+    if (!piece->bytes) {
+        JL_MUST(jl_map_put(&memory->failed_reads, range, true));
+        return;
+    }
+    jl_map_remove(&memory->failed_reads, range);
+    memory->failure = JL_PLAYBACK_READ; /* what was gone was the program before an exec */
     for (size_t done = 0, size; done < piece->size; done += size) {
-        uint64_t number = (piece->address + done) / LINE;
         size_t offset = (piece->address + done) % LINE;
         size = JL_MIN(piece->size - done, LINE - offset);
-        struct memory_line *line = piece->bytes ? find_or_add(&memory->lines, number, sizeof *line)
-                                                : jl_map_get_pointer(&memory->lines, number);
-        if (piece->bytes) {
-            memcpy(line->bytes + offset, piece->bytes + done, size);
-            line->known |= bits_for(offset, size);
-        } else if (line) {
-            line->known &= ~bits_for(offset, size);
-        }
+        struct memory_line *line =
+            find_or_add(&memory->lines, (piece->address + done) / LINE, sizeof *line);
+        memcpy(line->bytes + offset, piece->bytes + done, size);
+        line->known |= bits_for(offset, size);
     }
 }
 
@@ -98,7 +119,7 @@ enum jl_playback_read jl_playback_read(const struct jl_playback *playback, uint3
                                        uint64_t address, void *out, size_t size)
 {
     const struct memory *memory = jl_map_get_pointer(&playback->memories, pid);
-    if (!memory)
+    if (!memory || jl_map_get(&memory->failed_reads, jl_hash_pair(address, size)))
         return JL_PLAYBACK_UNREADABLE;
     for (size_t done = 0, part; done < size; done += part) {
         const struct memory_line *line =
@@ -112,32 +133,68 @@ enum jl_playback_read jl_playback_read(const struct jl_playback *playback, uint3
     return JL_PLAYBACK_READ;
 }
 
+static bool add_jit_file(struct jl_playback *playback, const struct jl_replay_record *record,
+                         struct jl_error *error)
+{
+    uint64_t id = record->jit_file.id;
+    struct jit_file *file = find_or_add(&playback->jit_files, id, sizeof *file);
+    /* One that all have closed is not the file that now has its id. */
+    if (!file->open_count++) {
+        if (file->is_made)
+            close(file->fd);
+        file->is_made = true;
+        file->fd = memfd_create("replay", MFD_CLOEXEC);
+    }
+    if (file->fd < 0)
+        return JL_FAIL(error, "cannot hold a JIT file: %s", strerror(errno));
+    JL_MUST(
+        jl_map_put(&playback->jit_ids, key_of(record->jit_file.pid, record->jit_file.name), id));
+    return true;
+}
+
 static bool write_jit_file(struct jl_playback *playback, const struct jl_replay_record *record,
                            struct jl_error *error)
 {
     const struct jl_piece *piece = &record->jit_file.piece;
-    uint64_t key = key_of(record->jit_file.pid, record->jit_file.name);
-    int fd = (int)jl_map_get(&playback->jit_files, key) - 1;
-    if (fd < 0 && (fd = memfd_create("replay", MFD_CLOEXEC)) >= 0)
-        JL_MUST(jl_map_put(&playback->jit_files, key, (uint64_t)fd + 1));
-    if (fd >= 0 && !piece->size)
-        return true;
+    const struct jit_file *file = jl_map_get_pointer(&playback->jit_files, record->jit_file.id);
     struct timespec time = {(time_t)(record->jit_file.modified / JL_SECOND),
                             (long)(record->jit_file.modified % JL_SECOND)};
     struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0 && piece->address > (uint64_t)status.st_size)
-        return JL_FAIL(error, "%s has a hole", record->jit_file.name);
-    if (fd < 0 || ftruncate(fd, (off_t)(piece->address + piece->size)) != 0 ||
-        pwrite(fd, piece->bytes, piece->size, (off_t)piece->address) != (ssize_t)piece->size ||
-        futimens(fd, (struct timespec[]){time, time}) != 0)
-        return JL_FAIL(error, "cannot hold %s: %s", record->jit_file.name, strerror(errno));
+    if (!file || fstat(file->fd, &status) != 0 || piece->address > (uint64_t)status.st_size)
+        return JL_FAIL(error, "it is damaged: part of a JIT file is missing");
+    if (ftruncate(file->fd, (off_t)(piece->address + piece->size)) != 0 ||
+        pwrite(file->fd, piece->bytes, piece->size, (off_t)piece->address) !=
+            (ssize_t)piece->size ||
+        futimens(file->fd, (struct timespec[]){time, time}) != 0)
+        return JL_FAIL(error, "cannot hold a JIT file: %s", strerror(errno));
     return true;
+}
+
+static void close_jit_file(struct jl_playback *playback, uint64_t id)
+{
+    struct jit_file *file = jl_map_get_pointer(&playback->jit_files, id);
+    if (file && file->open_count && !--file->open_count)
+        JL_PUSH(&playback->closed_jit_ids, id);
+}
+
+static void release_closed_jit_files(struct jl_playback *playback)
+{
+    while (playback->closed_jit_ids.count) {
+        uint64_t id = playback->closed_jit_ids.items[--playback->closed_jit_ids.count];
+        struct jit_file *file = jl_map_get_pointer(&playback->jit_files, id);
+        if (!file || file->open_count)
+            continue;
+        close(file->fd);
+        free(file);
+        jl_map_remove(&playback->jit_files, id);
+    }
 }
 
 int jl_playback_open_jit_file(const struct jl_playback *playback, uint32_t pid, const char *name)
 {
-    uint64_t held = jl_map_get(&playback->jit_files, key_of(pid, name));
-    return held ? fcntl((int)held - 1, F_DUPFD_CLOEXEC, 0) : -1;
+    const struct jit_file *file =
+        jl_map_get_pointer(&playback->jit_files, jl_map_get(&playback->jit_ids, key_of(pid, name)));
+    return file ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
 }
 
 void jl_playback_build_id(const struct jl_playback *playback, const char *path, uint64_t inode,
@@ -165,8 +222,13 @@ bool jl_playback_follow(struct jl_playback *playback, const struct jl_replay_rec
         memory_of(playback, record->memory.pid)->failure =
             record->memory.is_forbidden ? JL_PLAYBACK_FORBIDDEN : JL_PLAYBACK_GONE;
         return true;
-    case JL_REPLAY_JIT_FILE:
+    case JL_REPLAY_JIT_OPEN:
+        return add_jit_file(playback, record, error);
+    case JL_REPLAY_JIT_BYTES:
         return write_jit_file(playback, record, error);
+    case JL_REPLAY_JIT_CLOSE:
+        close_jit_file(playback, record->jit_file.id);
+        return true;
     case JL_REPLAY_BUILD_ID:
         *(struct jl_build_id *)find_or_add(&playback->build_ids,
                                            key_of(record->build_id.inode, record->build_id.path),
@@ -179,6 +241,7 @@ bool jl_playback_follow(struct jl_playback *playback, const struct jl_replay_rec
 
 void jl_playback_finish_event(struct jl_playback *playback, const struct jl_event *event)
 {
+    release_closed_jit_files(playback);
     struct memory *memory = jl_map_get_pointer(&playback->memories, event->pid);
     if (!memory)
         return;
@@ -187,7 +250,7 @@ void jl_playback_finish_event(struct jl_playback *playback, const struct jl_even
                    (event->kind == JL_EVENT_FORK && event->pid != event->fork.parent_pid));
     /* The event in which a process went may have read some of it first. */
     if (is_new || memory->failure)
-        free_values(&memory->lines);
+        forget_contents(memory);
     if (is_new)
         memory->failure = JL_PLAYBACK_READ;
 }

@@ -208,11 +208,19 @@ static void code_record(struct codec *codec, struct jl_replay_record *record)
         NUMBER(record->memory.pid);
         FLAG(record->memory.is_forbidden);
         break;
-    case JL_REPLAY_JIT_FILE:
+    case JL_REPLAY_JIT_OPEN:
+        NUMBER(record->jit_file.id);
+        codec->has_failed |= !record->jit_file.id;
         NUMBER(record->jit_file.pid);
         code_text(codec, &record->jit_file.name);
+        break;
+    case JL_REPLAY_JIT_BYTES:
+        NUMBER(record->jit_file.id);
         code_piece(codec, &record->jit_file.piece, false);
         NUMBER(record->jit_file.modified);
+        break;
+    case JL_REPLAY_JIT_CLOSE:
+        NUMBER(record->jit_file.id);
         break;
     case JL_REPLAY_BUILD_ID:
         code_text(codec, &record->build_id.path);

@@ -13,7 +13,8 @@
 #include "base/cursor.h"
 #include "capture/source.h"
 
-#define JL_REPLAY_MAGIC "jitlens replay 1\n"
+#define JL_REPLAY_FAMILY "jitlens replay "
+#define JL_REPLAY_MAGIC JL_REPLAY_FAMILY "1\n"
 #define JL_REPLAY_MAP "map" /* the name of any perf map */
 #define JL_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
@@ -30,8 +31,10 @@ enum jl_replay_kind {
     JL_REPLAY_EVENT,
     JL_REPLAY_MEMORY,      /* bytes of a process; with none, the range could not be read */
     JL_REPLAY_MEMORY_GONE, /* none of its memory can be read from now on */
-    JL_REPLAY_JIT_FILE,    /* bytes of its perf map or a jitdump, which ends with them so far */
-    JL_REPLAY_BUILD_ID,    /* of a binary, which is not in the file */
+    JL_REPLAY_JIT_OPEN,    /* its perf map or a jitdump was opened */
+    JL_REPLAY_JIT_BYTES,   /* of that file, which ends with them so far */
+    JL_REPLAY_JIT_CLOSE,
+    JL_REPLAY_BUILD_ID, /* of a binary, which is not in the file */
     JL_REPLAY_KIND_COUNT
 };
 
@@ -49,17 +52,18 @@ struct jl_replay_record {
             uint64_t until; /* its events reach up to this time */
             struct jl_tsc_conversion tsc;
         } batch;
-        struct jl_event
-            event; /* a sample whose memory has a reader was of a thread that stood still */
+        /* A sample whose memory has a reader was of a thread that stood still. */
+        struct jl_event event;
         struct {
             uint32_t pid;
             struct jl_piece piece;
             bool is_forbidden; /* it is gone for lack of privilege */
         } memory;
         struct {
+            uint64_t id; /* of the file as one program sees it: after an exec it has another */
             uint32_t pid;
-            const char *name;      /* with no folder */
-            struct jl_piece piece; /* its address is the offset; an empty one only makes the file */
+            const char *name;      /* with no folder; only an opening has this and the pid */
+            struct jl_piece piece; /* its address is the offset */
             uint64_t modified;     /* Unix time */
         } jit_file;
         struct {

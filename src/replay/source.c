@@ -19,49 +19,60 @@ struct replay {
     struct jl_replay_scratch scratch;
 };
 
-static gzFile open_past_magic(const char *path)
+static bool read_text(gzFile file, const char *expected)
 {
-    char magic[sizeof JL_REPLAY_MAGIC] = "";
-    gzFile file = gzopen(path, "rbe");
-    if (file && gzread(file, magic, sizeof magic - 1) > 0 && !strcmp(magic, JL_REPLAY_MAGIC))
-        return file;
-    gzclose(file);
-    return NULL;
+    char text[sizeof JL_REPLAY_MAGIC] = "";
+    return gzread(file, text, (unsigned)strlen(expected)) > 0 && !strcmp(text, expected);
 }
 
 bool jl_is_replay_file(const char *path)
 {
     struct stat status; /* looking into a pipe would use up its start */
-    gzFile file =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open_past_magic(path) : NULL;
+    gzFile file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? gzopen(path, "rbe") : NULL;
+    /* With its usual buffer, zlib would read ahead and fail on damage further on. */
+    bool is_replay = file && gzbuffer(file, 8) == 0 && read_text(file, JL_REPLAY_FAMILY);
     gzclose(file);
-    return file != NULL;
+    return is_replay;
 }
 
-static bool read_record(struct replay *replay, struct jl_replay_record *record)
+/* Only a file's end has a checksum, so damage casts doubt on all of it. A cut does not. */
+static enum jl_pump read_record(struct replay *replay, struct jl_replay_record *record,
+                                struct jl_error *error)
 {
     int64_t offset = gztell(replay->file);
     uint32_t size;
     int got = gzread(replay->file, &size, sizeof size), failure;
-    if (got == sizeof size && size <= JL_REPLAY_MAX_RECORD) {
+    bool is_invalid = got == sizeof size && size > JL_REPLAY_MAX_RECORD;
+    if (got == sizeof size && !is_invalid) {
         JL_MUST(JL_ARRAY_RESERVE(&replay->bytes, size + 1));
-        if (gzread(replay->file, replay->bytes.items, size) == (int)size &&
+        is_invalid = gzread(replay->file, replay->bytes.items, size) == (int)size;
+        if (is_invalid &&
             jl_replay_decode(jl_cursor_over(replay->bytes.items, size), &replay->scratch, record))
-            return true;
+            return JL_PUMP_MORE;
     }
     gzerror(replay->file, &failure);
-    if (got || failure)
-        jl_warn("%s is cut or damaged at offset %" PRId64
-                " of its contents; what comes before is used",
+    if (failure == Z_ERRNO) {
+        jl_error_set(error, "cannot read %s: %s", replay->path, strerror(errno));
+        return JL_PUMP_FAILED;
+    }
+    if (is_invalid || (failure != Z_OK && failure != Z_BUF_ERROR)) {
+        jl_error_set(error, "%s is damaged, as seen at offset %" PRId64 " of its contents",
+                     replay->path, offset);
+        return JL_PUMP_FAILED;
+    }
+    if ((got || failure) && replay->sampler)
+        jl_warn("%s is cut at offset %" PRId64 " of its contents; what comes before is used",
                 replay->path, offset);
-    return false;
+    return JL_PUMP_DONE;
 }
 
 static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,
                          struct jl_error *error)
 {
     struct replay *replay = (struct replay *)source;
-    for (struct jl_replay_record record; read_record(replay, &record);) {
+    struct jl_replay_record record;
+    enum jl_pump state;
+    while ((state = read_record(replay, &record, error)) == JL_PUMP_MORE) {
         struct jl_error cause;
         if (!jl_playback_follow(replay->playback, &record, &cause)) {
             jl_error_set(error, "%s: %s", replay->path, cause.text);
@@ -77,7 +88,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
             jl_playback_finish_event(replay->playback, &record.event);
         }
     }
-    return JL_PUMP_DONE;
+    return state;
 }
 
 static void destroy(struct jl_source *source)
@@ -114,6 +125,27 @@ static void take_facts(struct replay *replay, const struct jl_replay_record *rec
                                  .kernel_release = is_same_boot ? replay->system.release : NULL};
 }
 
+static bool read_start(struct replay *replay, struct jl_error *error)
+{
+    if (!replay->file)
+        return JL_FAIL(error, "cannot read %s: %s", replay->path, strerror(errno));
+    int failure;
+    bool has_magic = read_text(replay->file, JL_REPLAY_MAGIC);
+    gzerror(replay->file, &failure);
+    if (!has_magic)
+        return JL_FAIL(error, "%s is %s", replay->path,
+                       failure ? "cut or damaged at its start"
+                               : "a replay file of another version of jitlens");
+    struct jl_replay_record record;
+    enum jl_pump state = read_record(replay, &record, error);
+    if (state == JL_PUMP_FAILED)
+        return false;
+    if (state == JL_PUMP_DONE || record.kind != JL_REPLAY_FACTS)
+        return JL_FAIL(error, "%s is cut or damaged at its start", replay->path);
+    take_facts(replay, &record);
+    return true;
+}
+
 struct jl_source *jl_replay_open(const char *path, struct jl_playback **playback,
                                  struct jl_error *error)
 {
@@ -121,14 +153,10 @@ struct jl_source *jl_replay_open(const char *path, struct jl_playback **playback
     struct replay *replay = jl_must_alloc(1, sizeof *replay);
     replay->source = (struct jl_source){&operations, .progress = -1};
     replay->path = jl_must_strdup(path);
-    replay->file = open_past_magic(path);
+    replay->file = gzopen(path, "rbe");
     *playback = replay->playback = jl_playback_create();
-    struct jl_replay_record record;
-    if (replay->file && read_record(replay, &record) && record.kind == JL_REPLAY_FACTS) {
-        take_facts(replay, &record);
+    if (read_start(replay, error))
         return &replay->source;
-    }
-    jl_error_set(error, "%s does not begin as a replay file does", path);
     destroy(&replay->source);
     return NULL;
 }

@@ -14,6 +14,7 @@ struct jl_replay_writer {
     char *path;
     gzFile file;
     int failure; /* errno of the first write that failed */
+    bool has_records;
     struct jl_buffer buffer;
 
     /* The event in hand, and what has been read of a thread that stands still. */
@@ -51,6 +52,8 @@ bool jl_replay_writer_close(struct jl_replay_writer *writer, struct jl_error *er
         return true;
     if (gzclose(writer->file) != Z_OK && !writer->failure)
         writer->failure = errno ? errno : EIO;
+    if (!writer->has_records)
+        unlink(writer->path);
     bool is_whole = !writer->failure ||
                     JL_FAIL(error, "cannot write %s: %s", writer->path, strerror(writer->failure));
     jl_buffer_deinit(&writer->buffer);
@@ -73,6 +76,11 @@ void jl_replay_write(struct jl_replay_writer *writer, struct jl_replay_record re
     JL_MUST(!buffer->has_failed);
     jl_patch_u32(buffer, 0, (uint32_t)(buffer->size - sizeof(uint32_t)));
     put(writer, buffer->bytes, buffer->size);
+    writer->has_records = true;
+    /* A recorder that is killed then leaves as much here as in its profile. */
+    if (record.kind == JL_REPLAY_CATCH_UP && !writer->failure &&
+        gzflush(writer->file, Z_SYNC_FLUSH) != Z_OK)
+        writer->failure = errno ? errno : EIO;
 }
 
 void jl_replay_write_facts(struct jl_replay_writer *writer, const struct jl_source_facts *facts)

@@ -83,3 +83,10 @@ void jl_replacement_end(struct jl_replacement *replacement)
     free(replacement->path);
     *replacement = (struct jl_replacement){.fd = -1};
 }
+
+bool jl_is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

@@ -18,4 +18,7 @@ bool jl_replacement_commit(struct jl_replacement *replacement, struct jl_error *
 /* Closes the file, and removes it if it is still a draft. */
 void jl_replacement_end(struct jl_replacement *replacement);
 
+/* Whether both paths lead to one file, so that writing one would destroy the other. */
+bool jl_is_same_file(const char *first, const char *second);
+
 #endif

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -15,20 +16,23 @@ enum {
 /* File times come from a clock that lags by up to a scheduler tick. */
 #define FILE_TIME_LAG (10 * JL_MILLISECOND)
 
-/* Tells the replay file of bytes that were read, or with none that the file is there. */
-static void note_for_replay(const struct jl_jit_file *file, const unsigned char *bytes, size_t size)
+static void note_for_replay(const struct jl_jit_file *file, enum jl_replay_kind kind,
+                            struct jl_piece piece)
 {
-    for (size_t done = 0; file->host->replay_writer && (done < size || !done);
-         done += USUAL_READ_SIZE) {
-        struct jl_piece piece = {file->offset - file->skipped + done,
-                                 JL_MIN(size - done, (size_t)USUAL_READ_SIZE),
-                                 bytes ? bytes + done : NULL};
-        jl_replay_write(
-            file->host->replay_writer,
-            (struct jl_replay_record){JL_REPLAY_JIT_FILE,
-                                      .jit_file = {file->pid, file->replay_name, piece,
-                                                   jl_nanoseconds(file->status.st_mtim)}});
-    }
+    jl_replay_write(
+        file->host->replay_writer,
+        (struct jl_replay_record){kind, .jit_file = {file->replay_id, file->pid, file->replay_name,
+                                                     piece, jl_nanoseconds(file->status.st_mtim)}});
+}
+
+static void note_bytes_for_replay(const struct jl_jit_file *file, const unsigned char *bytes,
+                                  size_t size)
+{
+    for (size_t done = 0; done < size; done += USUAL_READ_SIZE)
+        note_for_replay(file, JL_REPLAY_JIT_BYTES,
+                        (struct jl_piece){file->offset - file->skipped + done,
+                                          JL_MIN(size - done, (size_t)USUAL_READ_SIZE),
+                                          bytes + done});
 }
 
 static int open_in_playback(struct jl_jit_file *file, const char *path)
@@ -58,12 +62,17 @@ bool jl_jit_file_open(struct jl_jit_file *file, const struct jl_identity *identi
         return false;
     }
     file->root = jl_root_retain(identity->root);
-    note_for_replay(file, NULL, 0);
+    /* Each program of a process has an identity of its own, and reads the file for itself. */
+    file->replay_id =
+        jl_hash_pair(jl_hash_pair(file->status.st_dev, file->status.st_ino), (uintptr_t)identity) |
+        1;
+    note_for_replay(file, JL_REPLAY_JIT_OPEN, (struct jl_piece){0});
     return true;
 }
 
 void jl_jit_file_close(struct jl_jit_file *file)
 {
+    note_for_replay(file, JL_REPLAY_JIT_CLOSE, (struct jl_piece){0});
     close(file->fd);
     free(file->path);
     free(file->replay_name);
@@ -109,7 +118,7 @@ static bool read_new_bytes(struct jl_jit_file *file, size_t largest_record,
         ssize_t got = pread(file->fd, buffer.items, size, (off_t)file->offset);
         if (got <= 0)
             break;
-        note_for_replay(file, buffer.items, (size_t)got);
+        note_bytes_for_replay(file, buffer.items, (size_t)got);
         bool is_end = file->offset + (uint64_t)got == end || (size_t)got < size;
         struct jl_cursor bytes = jl_cursor_over(buffer.items, (size_t)got);
         reader(context, &bytes, is_end);

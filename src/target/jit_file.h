@@ -11,6 +11,7 @@ struct jl_jit_file {
     char *path;
     uint32_t pid; /* these two tell it apart in a replay file */
     char *replay_name;
+    uint64_t replay_id;
     int fd;
     struct stat status;
     uint64_t offset;  /* of the first byte that is not yet used */

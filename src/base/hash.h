@@ -43,6 +43,12 @@ static inline uint64_t jl_map_get(const struct jl_map *map, uint64_t key)
     }
 }
 
+/* Where the search for a key begins, for a prefetch; or NULL. */
+static inline const struct jl_map_slot *jl_map_first_slot(const struct jl_map *map, uint64_t key)
+{
+    return map->slots ? &map->slots[jl_hash_word(key) & (map->capacity - 1)] : NULL;
+}
+
 static inline void *jl_map_get_pointer(const struct jl_map *map, uint64_t key)
 {
     return (void *)(uintptr_t)jl_map_get(map, key);

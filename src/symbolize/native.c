@@ -132,10 +132,22 @@ static uint32_t add_location(struct jl_native_names *names, struct jl_binary_row
     return row;
 }
 
+static uint64_t binary_key(const struct jl_raw_frame *frame)
+{
+    return (uint64_t)frame->object << 8 | frame->kind;
+}
+
+void jl_native_prefetch(const struct jl_native_names *names, const struct jl_raw_frame *frame)
+{
+    const struct jl_binary_rows *rows = jl_map_get_pointer(&names->by_binary, binary_key(frame));
+    if (rows)
+        __builtin_prefetch(jl_map_first_slot(&rows->locations, frame->position));
+}
+
 uint32_t jl_native_location(struct jl_native_names *names, const struct jl_raw_frame *frame,
                             const struct jl_extent *extent)
 {
-    uint64_t key = (uint64_t)frame->object << 8 | frame->kind;
+    uint64_t key = binary_key(frame);
     struct jl_binary_rows *rows = jl_map_get_pointer(&names->by_binary, key);
     uint32_t row = rows ? (uint32_t)jl_map_get(&rows->locations, frame->position) : 0;
     if (row)

@@ -24,4 +24,7 @@ uint32_t jl_native_location(struct jl_native_names *names, const struct jl_raw_f
                             const struct jl_extent *extent);
 void jl_native_names_describe(struct jl_native_names *names);
 
+/* Starts to bring the frame's location into the CPU's cache. */
+void jl_native_prefetch(const struct jl_native_names *names, const struct jl_raw_frame *frame);
+
 #endif

@@ -120,6 +120,12 @@ static uint32_t stack_of(struct jl_symbolizer *symbolizer, struct trace_naming *
     JL_MUST(JL_ARRAY_RESERVE(&symbolizer->levels, trace->count));
     symbolizer->levels.count = trace->count;
     for (size_t depth = 0; depth < trace->count; depth++) {
+        const struct jl_raw_frame *frame = &trace->frames[trace->count - 1 - depth];
+        if (frame->kind == JL_FRAME_NATIVE &&
+            (depth >= known || frame->position != symbolizer->levels.items[depth].frame.position))
+            jl_native_prefetch(&symbolizer->native, frame);
+    }
+    for (size_t depth = 0; depth < trace->count; depth++) {
         size_t at = trace->count - 1 - depth;
         const struct jl_raw_frame *frame = &trace->frames[at];
         struct level *level = &symbolizer->levels.items[depth];

@@ -19,7 +19,9 @@ struct jl_image {
     bool has_debug_symbols; /* from a separate file, whose DWARF then names nothing more */
     struct jl_go_table *go;
     struct jl_symbol_table sized, unsized, stubs;
-    uint64_t after_last_miss; /* a nameless address is asked about several times in a row */
+    uint64_t after_last_search; /* an address is asked about several times in a row */
+    struct jl_symbol found;
+    bool was_found;
     struct jl_dwarf_index *dwarf;
     pthread_t indexer;
     bool is_indexing; /* the indexer has the separate debug files to itself */
@@ -292,10 +294,13 @@ static bool search_symbols(struct jl_image *image, uint64_t address, struct jl_s
 
 bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)
 {
-    if (address + 1 != image->after_last_miss && search_symbols(image, address, symbol))
-        return true;
-    image->after_last_miss = address + 1;
-    return false;
+    if (address + 1 != image->after_last_search) {
+        image->after_last_search = address + 1;
+        image->was_found = search_symbols(image, address, &image->found);
+    }
+    if (image->was_found)
+        *symbol = image->found;
+    return image->was_found;
 }
 
 bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol)

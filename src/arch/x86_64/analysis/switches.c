@@ -1,9 +1,12 @@
 #include "arch/x86_64/analysis/switches.h"
 
+#include <string.h>
+
 #include "arch/x86_64/analysis/instruction.h"
 
 enum {
     SEARCH_RADIUS = 512, /* bytes around a pc; a switch lies close to the call that it serves */
+    LANES = 16,
     MAX_EXPLORED = 256,
     SYSCALL_SETUP = 64, /* bytes between the load of a system call's number and the call */
 };
@@ -34,6 +37,24 @@ static bool is_rsp_load(const unsigned char *bytes)
     }
 }
 
+/* A quick test of the LANES places from here on. It takes LANES + 2 bytes. */
+static bool may_hold_rsp_load(const unsigned char *bytes)
+{
+    typedef unsigned char lanes __attribute__((vector_size(LANES)));
+    lanes rex, opcode, modrm;
+    memcpy(&rex, bytes, LANES);
+    memcpy(&opcode, bytes + 1, LANES);
+    memcpy(&modrm, bytes + 2, LANES);
+    lanes in_rm = (lanes)(((rex & 0xf9) == 0x48) & ((modrm & 0xc7) == 0xc4) &
+                          ((opcode == 0x89) | (opcode == 0x87)));
+    lanes in_reg = (lanes)(((rex & 0xfc) == 0x48) & ((modrm & 0x38) == 0x20) &
+                           ((opcode == 0x8b) | (opcode == 0x8d) | (opcode == 0x87)));
+    lanes found = in_rm | in_reg | (lanes)((rex == 0x48) & (opcode == 0x94));
+    uint64_t halves[2];
+    memcpy(halves, &found, LANES);
+    return halves[0] | halves[1];
+}
+
 /* The address of the first such bytes near an address and at or after `from`, or 0. */
 static uint64_t find_rsp_load(const struct jl_piece *code, uint64_t address, uint64_t from)
 {
@@ -41,6 +62,8 @@ static uint64_t find_rsp_load(const struct jl_piece *code, uint64_t address, uin
     uint64_t end = JL_MIN(offset + SEARCH_RADIUS, code->size);
     uint64_t at =
         JL_MAX(offset - JL_MIN(offset, SEARCH_RADIUS), from - JL_MIN(from, code->address));
+    while (at + LANES + 2 <= end && !may_hold_rsp_load(code->bytes + at))
+        at += LANES;
     for (; at + 3 <= end; at++)
         if (is_rsp_load(code->bytes + at))
             return code->address + at;

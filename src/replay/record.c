@@ -104,7 +104,7 @@ static void code_sample(struct codec *codec, struct jl_sample_event *sample)
     struct jl_registers *registers = &sample->registers;
     NUMBER(registers->pc.address);
     NUMBER(registers->known);
-    FLAG(registers->is_i386);
+    UP_TO(registers->is_i386, !registers->known);
     for (size_t i = 0; i < JL_REGISTER_COUNT; i++)
         NUMBER(registers->value[i]);
     code_memory(codec, &sample->memory);

@@ -1,9 +1,10 @@
 """Valid inputs for the fuzzers to start from: a function for each target of tests/fuzz."""
 
+import gzip
 import random
 import struct
 
-from harness import PROGRAMS, compile_program, profiles, run
+from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
 from harness.made_go import made_go
 from harness.made_jvm import made_jvm
@@ -121,3 +122,47 @@ def profile(folder):
     made = [profiles.random_profile(1, samples=20), profiles.hostile_profile()]
     for number, each in enumerate(made):
         yield each.save(folder / f"{number}.jitlens").read_bytes()
+
+
+def _replay_field(value):
+    if isinstance(value, str):
+        return value.encode() + b"\0"
+    if isinstance(value, bytes):
+        return _replay_field(len(value)) + value
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _replay_field(value >> 7)
+
+
+def _small_replay(arch):
+    """Most kinds of record, as src/replay/record.c has them, with few bytes that mean nothing."""
+    def event(kind, *fields, pid=7):
+        return (3, kind, pid, pid, len(records) << 26, 0, *fields)
+
+    def sample(known, is_waiting=0, pid=7):
+        stack = struct.pack("<4Q", 0x9010, 0x1006, 0, 0x1012)
+        return event(0, 0x1004, known, 0, *[0x9000] * 32, 0, 1, 0x9000, stack, 0, 1, 2**63,
+                     0, 2, 0x1004, 0x1012, 1000, is_waiting, 0, 0, pid=pid)
+
+    records = [(0, "perf", "app", "boot", arch, 1000, 1 << 60, 0),
+               (6, 1, 7, "map"), (7, 1, 0, b"1000 10 first\n", 1 << 60), (6, 2, 7, "jit-7.dump"),
+               (7, 2, 0, pd.jitdump([("second", 0x1010, 16)]), 1 << 60), (9, "/not/app", 5, b"id")]
+    records.append(event(2, "app", 1))
+    for start, path in ((0x1000, "//anon"), (0x2000, "/not/app"), (0x3000, "/not/jit-7.dump")):
+        records.append(event(1, start, 0x1000, 0, path, 5, b"", 1))
+    records += [(1, 1 << 30, 0, 0, 0), event(6, 2**63, 16, "bpf_prog", 0), sample(2**32 - 1), (2,)]
+    records += [event(3, 7, 7, pid=8), sample(0, pid=8), sample(2**32 - 1, is_waiting=1)]
+    records += [event(7, 5000), event(8, 2, "why"), event(5, 3), event(4), (5, 7, 0), (8, 1)]
+    bodies = [b"".join(map(_replay_field, (kind, number << 26, *fields)))
+              for number, (kind, *fields) in enumerate(records)]
+    return b"jitlens replay 1\n" + b"".join(struct.pack("<I", len(body)) + body for body in bodies)
+
+
+def replay(folder):
+    for arch in ("x86_64", "aarch64"):
+        (folder / "small.replay").write_bytes(_small_replay(arch))
+        jitlens("import", "small.replay", cwd=folder)  # fails if the format has moved on
+        yield _small_replay(arch)
+    jit = compile_program("plain_jit.c", folder, "-g0")
+    jitlens("record", "-F", 50, "--sampler", "ptrace", "--save-replay", "run.replay", "--", jit,
+            "fork", "dump", cwd=folder)
+    # Reading the C library's symbols would take most of each run.
+    yield gzip.decompress((folder / "run.replay").read_bytes()).replace(b"/usr/lib/", b"/not/lib/")

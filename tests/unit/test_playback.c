@@ -106,6 +106,20 @@ static void a_closed_file_lasts_for_one_more_event(void **state)
     assert_int_equal(jl_playback_open_jit_file(playback, PID, JL_REPLAY_MAP), -1);
 }
 
+/* The unwinder of another CPU would take it for a sample that it can walk. */
+static void an_i386_sample_with_known_registers_is_invalid(void **state)
+{
+    (void)state;
+    static struct jl_replay_scratch scratch;
+    struct jl_replay_record record = {JL_REPLAY_EVENT, .event.sample.registers.is_i386 = true};
+    struct jl_buffer bytes = {0};
+    jl_replay_encode(&record, &bytes);
+    assert_true(jl_replay_decode(jl_cursor_over(bytes.bytes, bytes.size), &scratch, &record));
+    bytes.bytes[8] = 1; /* after two fields of the record, five of the event, and the pc */
+    assert_false(jl_replay_decode(jl_cursor_over(bytes.bytes, bytes.size), &scratch, &record));
+    jl_buffer_deinit(&bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +128,7 @@ int main(void)
                                         destroy),
         cmocka_unit_test_setup_teardown(two_programs_of_a_process_have_a_map_each, create, destroy),
         cmocka_unit_test_setup_teardown(a_closed_file_lasts_for_one_more_event, create, destroy),
+        cmocka_unit_test(an_i386_sample_with_known_registers_is_invalid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -194,6 +194,8 @@ static uint64_t save_progress(struct recorder *recorder)
 {
     if (recorder->continuous)
         return jl_continuous_step(recorder->continuous, recorder->session);
+    if (jl_session_is_loading(recorder->session))
+        return jl_now();
     jl_session_catch_up(recorder->session);
     save(recorder, jl_session_profile(recorder->session));
     return jl_now() + JL_SECOND;

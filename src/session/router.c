@@ -290,6 +290,11 @@ void jl_router_retire(struct jl_router *router, uint64_t time)
     jl_tasks_retire(&router->tasks, time);
 }
 
+bool jl_router_is_loading(const struct jl_router *router)
+{
+    return jl_symbolizer_is_loading(router->symbolizer);
+}
+
 void jl_router_catch_up(struct jl_router *router, uint64_t now)
 {
     for (size_t i = 0; i < router->tasks.spaces.count; i++) {

@@ -30,6 +30,7 @@ void jl_router_retire(struct jl_router *router, uint64_t time);
 /* Applies late names, makes the profile fit to be saved, and frees what no later sample can need.
  */
 void jl_router_catch_up(struct jl_router *router, uint64_t now);
+bool jl_router_is_loading(const struct jl_router *router); /* catching up would wait */
 
 /* Finishes the period's profile. What was learned about code that is still alive is kept. */
 void jl_router_end_period(struct jl_router *router, uint64_t now);

@@ -212,6 +212,11 @@ static void follow_live_clock(struct jl_session *session)
         follow_time(session, session->clock_time);
 }
 
+bool jl_session_is_loading(const struct jl_session *session)
+{
+    return jl_router_is_loading(session->router);
+}
+
 void jl_session_catch_up(struct jl_session *session)
 {
     follow_live_clock(session);

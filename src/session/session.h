@@ -40,6 +40,11 @@ uint64_t jl_session_sample_count(const struct jl_session *session);
 
 /* Call it about once a second in a live recording: applies late names, and updates the facts. */
 void jl_session_catch_up(struct jl_session *session);
+/*
+ * Whether catching up would wait for the kernel's symbols. A live recording should put it off, for
+ * meanwhile nobody would look at waiting threads or open the files of new processes.
+ */
+bool jl_session_is_loading(const struct jl_session *session);
 
 /* Samples after this time are dropped. Other events are still followed. */
 void jl_session_stop_sampling(struct jl_session *session, uint64_t time);

@@ -197,6 +197,11 @@ uint32_t jl_kernel_location(struct jl_kernel *kernel, uint64_t address)
     return row;
 }
 
+bool jl_kernel_is_loading(const struct jl_kernel *kernel)
+{
+    return jl_kernel_symbols_are_loading(kernel->symbols);
+}
+
 void jl_kernel_name_locations(struct jl_kernel *kernel)
 {
     for (size_t i = 0; i < kernel->waiting.count; i++) {

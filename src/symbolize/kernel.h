@@ -15,6 +15,7 @@ void jl_kernel_add_symbol(struct jl_kernel *kernel, const struct jl_event *event
 /* A new location stays empty while kallsyms is read. Name them before the profile is looked at. */
 uint32_t jl_kernel_location(struct jl_kernel *kernel, uint64_t address);
 void jl_kernel_name_locations(struct jl_kernel *kernel);
+bool jl_kernel_is_loading(const struct jl_kernel *kernel); /* naming would wait */
 void jl_kernel_forget_rows(struct jl_kernel *kernel);
 
 #endif

@@ -159,6 +159,11 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
     jl_period_add_sample(symbolizer->period, sample);
 }
 
+bool jl_symbolizer_is_loading(const struct jl_symbolizer *symbolizer)
+{
+    return jl_kernel_is_loading(symbolizer->kernel);
+}
+
 void jl_symbolizer_flush(struct jl_symbolizer *symbolizer)
 {
     jl_kernel_name_locations(symbolizer->kernel);

@@ -25,6 +25,7 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
 
 /* Gives new locations their functions and lines. Call it before the profile is looked at. */
 void jl_symbolizer_flush(struct jl_symbolizer *symbolizer);
+bool jl_symbolizer_is_loading(const struct jl_symbolizer *symbolizer); /* a flush would wait */
 
 /* Flushes and forgets all rows, for a new profile. Close each space's late names first. */
 void jl_symbolizer_end_period(struct jl_symbolizer *symbolizer);

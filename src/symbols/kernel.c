@@ -25,7 +25,7 @@ struct jl_kernel_symbols {
     int fd;
     pthread_t reader;
     bool is_reading;
-    atomic_bool is_cancelled;
+    atomic_bool is_cancelled, is_read;
     JL_ARRAY(char) text; /* the names point into it */
     struct jl_symbol_table table;
 };
@@ -96,6 +96,7 @@ static void *read_symbols(void *context)
         end_at_next_symbol(&symbols->table.ranges);
         symbols->shift = find_shift(&symbols->table, &symbols->placement);
     }
+    symbols->is_read = true;
     return NULL;
 }
 
@@ -131,6 +132,11 @@ struct jl_kernel_symbols *jl_kernel_symbols_open(const char *kallsyms_path,
     if (!symbols->is_reading)
         read_symbols(symbols);
     return symbols;
+}
+
+bool jl_kernel_symbols_are_loading(const struct jl_kernel_symbols *symbols)
+{
+    return symbols && symbols->is_reading && !symbols->is_read;
 }
 
 static void wait_for_reader(struct jl_kernel_symbols *symbols)

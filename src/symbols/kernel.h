@@ -25,6 +25,9 @@ struct jl_kernel_symbols *jl_kernel_symbols_open(const char *kallsyms_path,
 /* Accepts NULL, and never waits long. */
 void jl_kernel_symbols_destroy(struct jl_kernel_symbols *symbols);
 
+/* Whether a look-up would wait. Accepts NULL. */
+bool jl_kernel_symbols_are_loading(const struct jl_kernel_symbols *symbols);
+
 /* Both addresses are those of the recorded boot. The name is good until the next call. */
 bool jl_kernel_symbol_at(struct jl_kernel_symbols *symbols, uint64_t address,
                          struct jl_symbol *symbol);

@@ -145,7 +145,8 @@ def test_a_wait_has_its_stack(guests, kernel):
     waits = [s for s in folded(guests(kernel).profile("wall")) if s.thread == "sleep [waiting]"]
     assert total(waits) == pytest.approx(199, rel=0.2)
     if kernel in WITH_BPF:
-        assert_share(waits, lambda stack: stack.holds("do_nanosleep"), 0.9)
+        # The kernel leaves the scheduler's functions out, and do_nanosleep is one.
+        assert_share(waits, lambda stack: stack.holds("hrtimer_nanosleep"), 0.9)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

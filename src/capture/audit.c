@@ -8,13 +8,15 @@
 #include "support/must.h"
 
 #define MIN_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
-#define WINDOW (10 * JL_SECOND)          /* a difference within the tolerance lapses after it */
+#define WINDOW (10 * JL_SECOND)          /* a shortfall within the tolerance lapses after it */
 
 enum {
     REST_PER_READING_TIME = 1000,
     TOLERATED_PARTS = 100, /* one in so many */
     TOLERATED_INTERVALS = 3,
     TOLERATED_DEVIATIONS = 2,
+    /* A mark cannot be taken back, so within a window chance gets time to even out. */
+    INTERIM_DEVIATIONS = 4,
 };
 
 /* A reading is judged after the next pump, when all samples that are older have been delivered. */
@@ -80,14 +82,13 @@ static void take_reading(struct audit *audit)
 }
 
 /* How far samples may stray from the accounts when nothing is amiss. */
-static int64_t tolerance(const struct audit *audit)
+static int64_t tolerance(const struct audit *audit, int deviations)
 {
     const struct jl_source_facts *facts = &audit->source.facts;
     double intervals = TOLERATED_INTERVALS;
     /* A CPU's timer hits a thread's short turns by chance, where a thread's own timer adds them. */
     if (facts->samples_cpus && !audit->has_losses)
-        intervals +=
-            TOLERATED_DEVIATIONS * sqrt((double)audit->window_used / (double)facts->interval);
+        intervals += deviations * sqrt((double)audit->window_used / (double)facts->interval);
     return (int64_t)(audit->window_used / TOLERATED_PARTS) +
            (int64_t)(intervals * (double)facts->interval);
 }
@@ -98,12 +99,17 @@ static void judge_reading(struct audit *audit)
     audit->balance += (int64_t)reading->used;
     audit->window_used += reading->used;
     *reading = (struct accounts_reading){.time = reading->time};
-    if (audit->balance > tolerance(audit)) {
+    bool is_window_over = audit->has_finished || reading->time - audit->window_start >= WINDOW;
+    int64_t tolerated =
+        tolerance(audit, is_window_over ? TOLERATED_DEVIATIONS : INTERIM_DEVIATIONS);
+    if (audit->balance > tolerated) {
         struct jl_unsampled_stretch stretch = {audit->window_start, reading->time,
                                                (uint64_t)audit->balance, audit->has_losses};
         audit->balance -= (int64_t)jl_shortfall_deliver(audit->shortfall, stretch, audit->sink);
-    } else if (reading->time - audit->window_start >= WINDOW) {
-        audit->balance = 0;
+    } else if (is_window_over) {
+        /* A surplus that chance can explain is kept, to offset a shortfall in the next window. */
+        int64_t most_kept = audit->source.facts.samples_cpus ? tolerated : 0;
+        audit->balance = JL_MAX(JL_MIN(audit->balance, 0), -most_kept);
         jl_shortfall_end_stretch(audit->shortfall);
     } else {
         return;

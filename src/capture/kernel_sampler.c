@@ -1,13 +1,15 @@
 /*
  * The samplers that the kernel drives, perf and bpf. Pumping moves records from the kernel's rings
  * to a queue and delivers them. A second thread, the drainer, only does the moving, when a ring
- * fills while the sink is busy.
+ * fills while the sink is busy. It also varies the CPUs' timers: that holds back their next tick, so
+ * it must not be done at a pump, whose time follows what the target does.
  */
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "capture/bpf/copier.h"
@@ -17,6 +19,7 @@
 #include "capture/perf_events.h"
 #include "capture/samplers.h"
 #include "capture/timer_guard.h"
+#include "capture/timer_jitter.h"
 #include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -51,13 +54,15 @@ struct kernel_sampler {
     bool has_surveyed, has_finished;
 
     pthread_t drainer;
-    struct descriptors drainer_wakers; /* the order to quit, then the rings of samples */
+    struct descriptors drainer_wakers; /* the order to quit, jitter_alarm, the rings of samples */
+    int jitter_alarm;                  /* a timerfd, open while the drainer runs */
 
     pthread_mutex_t lock; /* for what follows */
     struct jl_perf_events *events;
     struct jl_copier *copier;   /* NULL for the perf sampler */
     struct jl_tracker *tracker; /* the copier's, or NULL */
     struct jl_queue queue;
+    struct jl_timer_jitter jitter;
 };
 
 static void add_descriptor(struct descriptors *list, int descriptor)
@@ -82,6 +87,14 @@ static void drain(struct kernel_sampler *sampler)
         jl_copier_drain(sampler->copier, &sampler->queue);
 }
 
+static void vary_timers(struct kernel_sampler *sampler)
+{
+    jl_perf_events_set_period(sampler->events, jl_timer_jitter_choose(&sampler->jitter, jl_now()));
+    uint64_t dwell = jl_timer_jitter_dwell(&sampler->jitter);
+    struct itimerspec next = {.it_value = {(time_t)(dwell / JL_SECOND), (long)(dwell % JL_SECOND)}};
+    (void)timerfd_settime(sampler->jitter_alarm, 0, &next, NULL);
+}
+
 static void *drain_while_busy(void *context)
 {
     struct kernel_sampler *sampler = context;
@@ -89,6 +102,8 @@ static void *drain_while_busy(void *context)
     while (poll(wakers->items, wakers->count, DRAIN_PERIOD_MILLISECONDS) <= 0 ||
            !wakers->items[0].revents) {
         pthread_mutex_lock(&sampler->lock);
+        if (wakers->items[1].revents)
+            vary_timers(sampler);
         drain(sampler);
         pthread_mutex_unlock(&sampler->lock);
     }
@@ -100,13 +115,21 @@ static bool start_drainer(struct kernel_sampler *sampler, struct jl_error *error
     int quit = eventfd(0, EFD_CLOEXEC);
     if (quit < 0)
         return JL_FAIL(error, "eventfd: %s", strerror(errno));
+    sampler->jitter_alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (sampler->jitter_alarm < 0) {
+        jl_error_set(error, "timerfd_create: %s", strerror(errno));
+        close(quit);
+        return false;
+    }
     add_descriptor(&sampler->drainer_wakers, quit);
+    add_descriptor(&sampler->drainer_wakers, sampler->jitter_alarm);
     add_rings(&sampler->drainer_wakers, sampler->events, JL_STREAM_SAMPLES);
     if (sampler->copier)
         add_descriptor(&sampler->drainer_wakers, jl_copier_ring(sampler->copier));
     if (jl_start_quiet_thread(&sampler->drainer, drain_while_busy, sampler, error))
         return true;
     close(quit);
+    close(sampler->jitter_alarm);
     JL_ARRAY_FREE(&sampler->drainer_wakers);
     return false;
 }
@@ -119,6 +142,7 @@ static void end_drainer(struct kernel_sampler *sampler)
     (void)eventfd_write(quit, 1);
     pthread_join(sampler->drainer, NULL);
     close(quit);
+    close(sampler->jitter_alarm);
     JL_ARRAY_FREE(&sampler->drainer_wakers);
 }
 
@@ -176,6 +200,9 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
     if (is_nobody(&queued->event) || is_duplicate(sampler, queued))
         return;
     struct jl_event *event = &queued->event;
+    /* Whichever period the kernel tells, the varied ones average out to the interval. */
+    if (event->kind == JL_EVENT_SAMPLE && sampler->events->has_free_timers)
+        event->sample.weight = sampler->source.facts.interval;
     const struct jl_live_thread *exiting =
         event->kind == JL_EVENT_EXIT ? jl_live_thread(sampler->threads, event->tid) : NULL;
     if (sampler->copier)
@@ -382,6 +409,12 @@ static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_
     if (sampler->tracker)
         jl_tracker_follow(sampler->tracker, sampler->target);
     jl_perf_events_describe(sampler->events, &sampler->source.facts);
+    if (sampler->events->has_free_timers) {
+        pthread_mutex_lock(&sampler->lock);
+        sampler->jitter.interval = sampler->source.facts.interval;
+        vary_timers(sampler);
+        pthread_mutex_unlock(&sampler->lock);
+    }
     if (options->with_waits)
         sampler->waits = jl_waits_create((struct jl_waits_host){
             sampler->threads, sampler->copier, sampler->source.facts.interval, sampler, catch_up});

@@ -194,6 +194,7 @@ static bool open_stream(struct jl_perf_events *events, enum jl_stream_kind kind,
     struct perf_event_attr attr = set->attr;
     attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
     events->samples_cpus |= kind == JL_STREAM_SAMPLES && !attr.inherit;
+    events->has_free_timers |= kind == JL_STREAM_SAMPLES && target == JL_TARGET_MACHINE;
     attr.enable_on_exec = target == JL_TARGET_COMMAND;
     /* A copy inherited while its parent is being enabled could stay disabled. */
     attr.disabled = target == JL_TARGET_COMMAND;
@@ -346,6 +347,14 @@ void jl_perf_events_disable(struct jl_perf_events *events)
     for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
         for (size_t i = 0; i < events->streams[kind].descriptors.count; i++)
             (void)ioctl(events->streams[kind].descriptors.items[i], PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* The kernel has turned the frequency of a cpu-clock event into a period, so it takes one here. */
+void jl_perf_events_set_period(struct jl_perf_events *events, uint64_t period)
+{
+    const struct jl_perf_stream_set *set = &events->streams[JL_STREAM_SAMPLES];
+    for (size_t i = 0; i < set->descriptors.count; i++)
+        (void)ioctl(set->descriptors.items[i], PERF_EVENT_IOC_PERIOD, &period);
 }
 
 struct drain {

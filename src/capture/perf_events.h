@@ -41,6 +41,7 @@ struct jl_perf_events {
         JL_ARRAY(int) descriptors;
     } streams[JL_STREAM_KIND_COUNT];
     bool samples_cpus;  /* not threads */
+    bool has_free_timers; /* they run whatever a CPU does, so a cgroup's are not such */
     bool may_overlap;   /* a thread may have inherited events and been given its own too */
     bool was_throttled; /* the kernel held the rate down */
     uint64_t lost;      /* as far as the rings have told */
@@ -58,6 +59,8 @@ void jl_perf_events_destroy(struct jl_perf_events *events); /* accepts NULL */
 bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target *target,
                           struct jl_error *error);
 void jl_perf_events_disable(struct jl_perf_events *events);
+/* Starts the timers afresh. Those that threads have inherited are not reached. */
+void jl_perf_events_set_period(struct jl_perf_events *events, uint64_t period);
 
 void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue);
 /* A ring tells of losses only with its next record. This gives those that it has not told. */

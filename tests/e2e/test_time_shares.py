@@ -43,6 +43,16 @@ def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, ki
         assert brief + total(stacks, not_sampled("short threads")) > 300
 
 
+@needs_root
+def test_a_program_that_wakes_at_the_sampling_rate(tmp_path):
+    ticking = compile_program("ticking.c", tmp_path)
+    result = jitlens("record", "--sampler", "bpf", "-F", 1000, "--", ticking, 1000000, 2000,
+                     cwd=tmp_path)
+    stacks = folded(tmp_path / "profile.jitlens")
+    for name, used in zip(["early", "late"], map(int, result.stdout.split()), strict=True):
+        assert total(stacks, lambda s, name=name: s.holds(name)) == pytest.approx(used, rel=0.3)
+
+
 def test_an_ordinary_users_time_in_the_kernel(program):
     with ordinary_user() as (folder, as_user):
         shutil.copy(program, folder)

@@ -7,8 +7,9 @@
 #include "support/clock.h"
 #include "support/must.h"
 
-#define MIN_PERIOD (90 * JL_MILLISECOND) /* just under a calm sampler's own */
-#define WINDOW (10 * JL_SECOND)          /* a shortfall within the tolerance lapses after it */
+#define MIN_PERIOD (90 * JL_MILLISECOND)   /* just under a calm sampler's own */
+#define WINDOW (10 * JL_SECOND)            /* a shortfall within the tolerance lapses after it */
+#define ACCOUNTS_LAG (20 * JL_MILLISECOND) /* /proc gives the time of children in two ticks */
 
 enum {
     REST_PER_READING_TIME = 1000,
@@ -21,7 +22,8 @@ enum {
 
 /* A reading is judged after the next pump, when all samples that are older have been delivered. */
 struct accounts_reading {
-    uint64_t time, used;
+    uint64_t start, time, used;
+    uint64_t counted; /* by the sampler's timers over the same time, or 0 */
     bool is_pending;
 };
 
@@ -37,6 +39,11 @@ struct audit {
     uint64_t later_samples; /* the weight of those that came after the reading */
     bool has_finished;
 
+    /* To find the time of processes that nobody of the target's waits for. */
+    bool has_children;
+    uint64_t count, last_process_end;
+    int64_t count_lead; /* over the accounts and what has been found */
+
     /* Since the last difference was settled. */
     uint64_t window_start, window_used;
     int64_t balance; /* accounted less sampled */
@@ -51,6 +58,14 @@ static void prepare(void *context, uint64_t time)
         audit->sink->prepare(audit->sink->context, time);
 }
 
+/* A count can take a system call for each thread and CPU, so it begins with the first child. */
+static void note_child(struct audit *audit)
+{
+    if (!audit->has_children)
+        audit->next_reading = 0;
+    audit->has_children = true;
+}
+
 static void deliver(void *context, const struct jl_event *event)
 {
     struct audit *audit = context;
@@ -61,6 +76,9 @@ static void deliver(void *context, const struct jl_event *event)
             audit->balance -= (int64_t)event->sample.weight;
     } else if (event->kind == JL_EVENT_FORK && event->pid != event->fork.parent_pid) {
         jl_cpu_accounts_open(&audit->accounts, event->pid, !event->is_existing);
+        note_child(audit);
+    } else if (event->kind == JL_EVENT_EXIT && event->pid == event->tid) {
+        audit->last_process_end = event->time;
     } else if (event->kind == JL_EVENT_NAME) {
         jl_cpu_accounts_open(&audit->accounts, event->pid, false);
     }
@@ -69,10 +87,21 @@ static void deliver(void *context, const struct jl_event *event)
     audit->sink->deliver(audit->sink->context, event);
 }
 
+static uint64_t read_count(struct audit *audit)
+{
+    struct jl_source *sampler = audit->sampler;
+    if (!audit->has_children || !sampler->operations->count_cpu_time)
+        return 0;
+    uint64_t before = audit->count;
+    audit->count = sampler->operations->count_cpu_time(sampler);
+    return before ? audit->count - JL_MIN(before, audit->count) : 0;
+}
+
 static void take_reading(struct audit *audit)
 {
     uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     audit->reading.used += jl_cpu_accounts_read(&audit->accounts);
+    audit->reading.counted += read_count(audit);
     audit->reading.time = jl_now();
     audit->reading.is_pending = true;
     audit->balance -= (int64_t)audit->later_samples;
@@ -93,12 +122,33 @@ static int64_t tolerance(const struct audit *audit, int deviations)
            (int64_t)(intervals * (double)facts->interval);
 }
 
+/*
+ * A process whose parent ignores SIGCHLD, or has gone before it, takes its time to no account of
+ * ours. Inherited timers have counted it. But they miss the last of each exit, and run on while a
+ * virtual CPU is paused, so they are believed only where they lead and a process has ended.
+ */
+static uint64_t find_unreaped_time(struct audit *audit)
+{
+    const struct accounts_reading *reading = &audit->reading;
+    if (!reading->counted)
+        return 0;
+    int64_t gain = (int64_t)reading->counted - (int64_t)reading->used;
+    if (audit->last_process_end < reading->start)
+        gain = JL_MIN(gain, 0);
+    int64_t lead = JL_MAX(audit->count_lead + gain, -(int64_t)ACCOUNTS_LAG);
+    audit->count_lead = JL_MIN(lead, 0);
+    return (uint64_t)JL_MAX(lead, 0);
+}
+
 static void judge_reading(struct audit *audit)
 {
     struct accounts_reading *reading = &audit->reading;
-    audit->balance += (int64_t)reading->used;
-    audit->window_used += reading->used;
-    *reading = (struct accounts_reading){.time = reading->time};
+    uint64_t unreaped = find_unreaped_time(audit);
+    if (unreaped)
+        jl_shortfall_add_unreaped(audit->shortfall, unreaped);
+    audit->balance += (int64_t)(reading->used + unreaped);
+    audit->window_used += reading->used + unreaped;
+    *reading = (struct accounts_reading){reading->time, reading->time};
     bool is_window_over = audit->has_finished || reading->time - audit->window_start >= WINDOW;
     int64_t tolerated =
         tolerance(audit, is_window_over ? TOLERATED_DEVIATIONS : INTERIM_DEVIATIONS);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "capture/procfs.h"
+#include "capture/process_tree.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -35,6 +35,11 @@ void jl_cpu_accounts_init(struct jl_cpu_accounts *accounts, const struct jl_targ
         accounts->cgroup_usage = read_cgroup_usage(target->cgroup);
     if (target->kind == JL_TARGET_COMMAND)
         jl_cpu_accounts_open(accounts, (uint32_t)target->pid, false);
+    struct jl_ids pids = {0};
+    jl_list_target_processes(target, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        jl_cpu_accounts_open(accounts, pids.items[i], false);
+    JL_ARRAY_FREE(&pids);
 }
 
 void jl_cpu_accounts_deinit(struct jl_cpu_accounts *accounts)

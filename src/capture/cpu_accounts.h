@@ -24,6 +24,7 @@ struct jl_cpu_accounts {
     uint64_t cgroup_usage;    /* as last read, or 0 */
 };
 
+/* The processes that are running count from now, however late their first event is delivered. */
 void jl_cpu_accounts_init(struct jl_cpu_accounts *accounts, const struct jl_target *target);
 void jl_cpu_accounts_deinit(struct jl_cpu_accounts *accounts);
 

@@ -1,8 +1,8 @@
 /*
  * The samplers that the kernel drives, perf and bpf. Pumping moves records from the kernel's rings
  * to a queue and delivers them. A second thread, the drainer, only does the moving, when a ring
- * fills while the sink is busy. It also varies the CPUs' timers: that holds back their next tick, so
- * it must not be done at a pump, whose time follows what the target does.
+ * fills while the sink is busy. It also varies the CPUs' timers: that holds back their next tick,
+ * so it must not be done at a pump, whose time follows what the target does.
  */
 #include <errno.h>
 #include <poll.h>
@@ -386,6 +386,11 @@ static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_pla
     jl_copier_set_plan(((struct kernel_sampler *)source)->copier, pid, plan);
 }
 
+static uint64_t count_cpu_time(struct jl_source *source)
+{
+    return jl_perf_events_cpu_time(((struct kernel_sampler *)source)->events);
+}
+
 static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_options *options,
                            struct jl_error *error)
 {
@@ -416,8 +421,10 @@ static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_
         pthread_mutex_unlock(&sampler->lock);
     }
     if (options->with_waits)
-        sampler->waits = jl_waits_create((struct jl_waits_host){
-            sampler->threads, sampler->copier, sampler->source.facts.interval, sampler, catch_up});
+        sampler->waits = jl_waits_create((struct jl_waits_host){sampler->threads, sampler->copier,
+                                                                sampler->source.facts.interval,
+                                                                sampler, catch_up},
+                                         sampler->target);
     return true;
 }
 
@@ -432,7 +439,8 @@ static struct jl_source *start(struct jl_target *target, struct jl_live_threads 
                                struct jl_copier *copier, const struct jl_live_options *options,
                                struct jl_error *error)
 {
-    static const struct jl_source_operations plain = {pump, stop, destroy};
+    static const struct jl_source_operations plain = {pump, stop, destroy,
+                                                      .count_cpu_time = count_cpu_time};
     static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
                                                         set_plan};
     struct kernel_sampler *sampler = jl_must_alloc(1, sizeof *sampler);

@@ -209,12 +209,7 @@ void jl_live_threads_survey(struct jl_live_threads *threads, const struct jl_eve
                             const struct jl_target *target, uint64_t time)
 {
     struct jl_ids pids = {0};
-    if (target->kind == JL_TARGET_PROCESS)
-        jl_list_process_trees(target->pids, target->pid_count, &pids);
-    else if (target->kind == JL_TARGET_CGROUP)
-        jl_list_cgroup_processes(target->cgroup, &pids);
-    else if (target->kind == JL_TARGET_MACHINE)
-        jl_list_processes(&pids);
+    jl_list_target_processes(target, &pids);
     threads->time = JL_MAX(time, threads->time);
     for (size_t i = 0; i < pids.count; i++)
         describe_threads(threads, sink, pids.items[i]);

@@ -395,18 +395,34 @@ void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue)
     }
 }
 
+struct counter {
+    uint64_t value;
+    uint64_t lost; /* 0 without FORMAT_LOST */
+};
+
+static struct counter add_up_counters(const struct jl_perf_stream_set *set)
+{
+    struct counter total = {0};
+    for (size_t i = 0; i < set->descriptors.count; i++) {
+        struct counter counter = {0};
+        if (read(set->descriptors.items[i], &counter, sizeof counter) > 0)
+            total = (struct counter){total.value + counter.value, total.lost + counter.lost};
+    }
+    return total;
+}
+
+uint64_t jl_perf_events_cpu_time(const struct jl_perf_events *events)
+{
+    if (events->samples_cpus || events->may_overlap)
+        return 0;
+    return add_up_counters(&events->streams[JL_STREAM_SAMPLES]).value;
+}
+
 uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events)
 {
     uint64_t total = 0;
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
-        const struct jl_perf_stream_set *set = &events->streams[kind];
-        struct {
-            uint64_t value, lost;
-        } counter;
-        for (size_t i = 0; i < set->descriptors.count; i++)
-            if (read(set->descriptors.items[i], &counter, sizeof counter) == sizeof counter)
-                total += counter.lost;
-    }
+    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        total += add_up_counters(&events->streams[kind]).lost;
     uint64_t untold = total > events->lost ? total - events->lost : 0;
     events->lost += untold;
     return untold;

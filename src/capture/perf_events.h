@@ -40,11 +40,11 @@ struct jl_perf_events {
         struct jl_perf_ring *rings; /* one for each of cpus */
         JL_ARRAY(int) descriptors;
     } streams[JL_STREAM_KIND_COUNT];
-    bool samples_cpus;  /* not threads */
+    bool samples_cpus;    /* not threads */
     bool has_free_timers; /* they run whatever a CPU does, so a cgroup's are not such */
-    bool may_overlap;   /* a thread may have inherited events and been given its own too */
-    bool was_throttled; /* the kernel held the rate down */
-    uint64_t lost;      /* as far as the rings have told */
+    bool may_overlap;     /* a thread may have inherited events and been given its own too */
+    bool was_throttled;   /* the kernel held the rate down */
+    uint64_t lost;        /* as far as the rings have told */
     uint64_t tracking_lost;
     struct jl_perf_decoded decoded;
     unsigned char scratch[JL_PERF_MAX_RECORD];
@@ -65,6 +65,9 @@ void jl_perf_events_set_period(struct jl_perf_events *events, uint64_t period);
 void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue);
 /* A ring tells of losses only with its next record. This gives those that it has not told. */
 uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events);
+
+/* What the threads' timers and all their inherited copies have counted; 0 if that is no total. */
+uint64_t jl_perf_events_cpu_time(const struct jl_perf_events *events);
 
 /* Fills in what is sampled and how often. Call it once the events are watching. */
 void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts);

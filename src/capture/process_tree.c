@@ -51,3 +51,13 @@ void jl_list_process_trees(const pid_t *roots, size_t root_count, struct jl_ids 
     jl_map_deinit(&family.first_child);
     jl_map_deinit(&family.next_sibling);
 }
+
+void jl_list_target_processes(const struct jl_target *target, struct jl_ids *pids)
+{
+    if (target->kind == JL_TARGET_PROCESS)
+        jl_list_process_trees(target->pids, target->pid_count, pids);
+    else if (target->kind == JL_TARGET_CGROUP)
+        jl_list_cgroup_processes(target->cgroup, pids);
+    else if (target->kind == JL_TARGET_MACHINE)
+        jl_list_processes(pids);
+}

@@ -1,5 +1,6 @@
 #include "capture/shortfall.h"
 
+#include "capture/procfs.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -9,7 +10,7 @@ enum {
     MAX_EVENTS_PER_CLAIM = 1000
 };
 
-static const char in_kernel[] = "in the kernel", short_threads[] = "short threads",
+static const char in_kernel[] = "in the kernel", ended_threads[] = "ended threads",
                   lost[] = "lost or held back";
 
 struct jl_thread_coverage {
@@ -43,34 +44,50 @@ struct jl_shortfall {
     struct jl_cpu_accounts *accounts;
     const struct jl_source_facts *facts;
     struct jl_process_coverage command; /* its last reading comes after it has left the table */
+    struct jl_map earlier_times; /* by tid: what a thread had used when the recording began */
     JL_ARRAY(struct time_claim) claims;
     JL_ARRAY(struct portion) portions;
 };
+
+static bool read_running_time(uint32_t pid, uint32_t tid, uint64_t *running)
+{
+    struct jl_thread_times times = {0};
+    bool was_read = jl_read_thread_times(pid, tid, &times);
+    *running = times.running;
+    return was_read;
+}
+
+static void note_earlier_times(struct jl_shortfall *shortfall, uint32_t pid)
+{
+    struct jl_ids tids = {0};
+    jl_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        uint64_t running;
+        if (read_running_time(pid, tids.items[i], &running))
+            JL_MUST(jl_map_put(&shortfall->earlier_times, tids.items[i], JL_MAX(running, 1)));
+    }
+    JL_ARRAY_FREE(&tids);
+}
 
 struct jl_shortfall *jl_shortfall_create(struct jl_live_threads *threads,
                                          struct jl_cpu_accounts *accounts,
                                          const struct jl_source_facts *facts)
 {
-    struct jl_shortfall shortfall = {threads, accounts, facts};
-    return jl_must_copy(&shortfall, sizeof shortfall);
+    struct jl_shortfall *shortfall =
+        jl_must_copy(&(struct jl_shortfall){threads, accounts, facts}, sizeof *shortfall);
+    size_t at = 0;
+    for (const struct jl_cpu_account *account;
+         (account = jl_map_next_pointer(&accounts->by_pid, &at));)
+        note_earlier_times(shortfall, account->pid);
+    return shortfall;
 }
 
 void jl_shortfall_destroy(struct jl_shortfall *shortfall)
 {
+    jl_map_deinit(&shortfall->earlier_times);
     JL_ARRAY_FREE(&shortfall->claims);
     JL_ARRAY_FREE(&shortfall->portions);
     free(shortfall);
-}
-
-static bool read_running_time(uint32_t pid, uint32_t tid, uint64_t *running)
-{
-    struct jl_thread_probe probe;
-    struct jl_thread_times times = {0};
-    jl_thread_probe_init(&probe, pid, tid);
-    bool was_read = jl_thread_probe_times(&probe, &times);
-    jl_thread_probe_deinit(&probe);
-    *running = times.running;
-    return was_read;
 }
 
 static bool is_command(const struct jl_shortfall *shortfall, uint32_t pid)
@@ -104,8 +121,11 @@ static void add_thread(struct jl_shortfall *shortfall, const struct jl_event *ev
         return;
     uint32_t pid = thread->process->pid;
     thread->coverage = jl_must_alloc(1, sizeof *thread->coverage);
-    if (!thread->start_time)
-        (void)read_running_time(pid, thread->tid, &thread->coverage->covered);
+    uint64_t earlier = jl_map_get(&shortfall->earlier_times, thread->tid);
+    jl_map_remove(&shortfall->earlier_times, thread->tid);
+    if (!thread->start_time && !earlier)
+        (void)read_running_time(pid, thread->tid, &earlier);
+    thread->coverage->covered = thread->start_time ? 0 : earlier;
     process_coverage(shortfall, pid)->has_had_others |= thread->tid != pid;
 }
 
@@ -144,6 +164,25 @@ void jl_shortfall_follow(struct jl_shortfall *shortfall, const struct jl_event *
         add_thread(shortfall, event);
     else if (event->kind == JL_EVENT_EXIT)
         end_thread(shortfall, event->tid);
+}
+
+static uint32_t ended_count_of(struct jl_shortfall *shortfall, const struct jl_cpu_account *account)
+{
+    const struct jl_process_coverage *process = process_coverage(shortfall, account->pid);
+    return process && process->has_had_others ? process->ended_count : 0;
+}
+
+void jl_shortfall_add_unreaped(struct jl_shortfall *shortfall, uint64_t time)
+{
+    const struct jl_map *accounts = &shortfall->accounts->by_pid;
+    double ended = 0;
+    size_t at = 0;
+    for (const struct jl_cpu_account *account; (account = jl_map_next_pointer(accounts, &at));)
+        ended += ended_count_of(shortfall, account);
+    at = 0;
+    for (struct jl_cpu_account *account;
+         ended > 0 && (account = jl_map_next_pointer(accounts, &at));)
+        account->used += (uint64_t)((double)time * ended_count_of(shortfall, account) / ended);
 }
 
 static double claim_for_threads(struct jl_shortfall *shortfall, const char *reason)
@@ -186,7 +225,7 @@ static double claim_for_processes(struct jl_shortfall *shortfall, const char *re
                              ? JL_MIN(rest, process->ended_count * shortfall->facts->interval)
                              : 0;
         uint32_t tid = process->has_had_others ? 0 : pid;
-        JL_PUSH(&shortfall->claims, (struct time_claim){pid, tid, short_threads, (double)brief});
+        JL_PUSH(&shortfall->claims, (struct time_claim){pid, tid, ended_threads, (double)brief});
         JL_PUSH(&shortfall->claims, (struct time_claim){pid, tid, reason, (double)(rest - brief)});
         total += (double)rest;
     }

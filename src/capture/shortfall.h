@@ -14,7 +14,7 @@ struct jl_unsampled_stretch {
     bool has_losses;  /* samples were taken and never seen */
 };
 
-/* Borrows all three. */
+/* Borrows all three. The threads of the processes that have accounts count from now. */
 struct jl_shortfall *jl_shortfall_create(struct jl_live_threads *threads,
                                          struct jl_cpu_accounts *accounts,
                                          const struct jl_source_facts *facts);
@@ -22,6 +22,9 @@ void jl_shortfall_destroy(struct jl_shortfall *shortfall);
 
 /* Give it every event. */
 void jl_shortfall_follow(struct jl_shortfall *shortfall, const struct jl_event *event);
+
+/* Puts time that is in no account on the processes whose children have ended. */
+void jl_shortfall_add_unreaped(struct jl_shortfall *shortfall, uint64_t time);
 
 /* Shares the time out as events that are spread over the stretch. Returns their sum. */
 uint64_t jl_shortfall_deliver(struct jl_shortfall *shortfall, struct jl_unsampled_stretch stretch,

@@ -66,6 +66,12 @@ struct jl_source_operations {
     void (*note_missing)(struct jl_source *source, const struct jl_event *sample, uint64_t address);
     /* It holds for the process and for those that it forks, until they exec. */
     void (*set_plan)(struct jl_source *source, uint32_t pid, const struct jl_plan *plan);
+
+    /*
+     * The CPU time that the target's own timers have counted, with that of threads and processes
+     * that have ended. May be NULL, and gives 0 if there is no such count.
+     */
+    uint64_t (*count_cpu_time)(struct jl_source *source);
 };
 
 /* Opens a perf.data file or directory, or "-" for standard input. Returns NULL on failure. */

@@ -41,6 +41,15 @@ bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread
     return true;
 }
 
+bool jl_read_thread_times(uint32_t pid, uint32_t tid, struct jl_thread_times *times)
+{
+    struct jl_thread_probe probe;
+    jl_thread_probe_init(&probe, pid, tid);
+    bool was_read = jl_thread_probe_times(&probe, times);
+    jl_thread_probe_deinit(&probe);
+    return was_read;
+}
+
 bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_stat *stat)
 {
     return jl_reread_stat(probe->stat_file, stat);

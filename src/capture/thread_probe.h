@@ -24,6 +24,9 @@ void jl_thread_probe_deinit(struct jl_thread_probe *probe);
 bool jl_thread_probe_times(const struct jl_thread_probe *probe, struct jl_thread_times *times);
 bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_stat *stat);
 
+/* For a single look, with no probe kept. */
+bool jl_read_thread_times(uint32_t pid, uint32_t tid, struct jl_thread_times *times);
+
 static inline bool jl_thread_has_run(struct jl_thread_times before, struct jl_thread_times after)
 {
     return before.running != after.running || before.turns != after.turns;

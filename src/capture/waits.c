@@ -4,7 +4,7 @@
 
 #include "capture/bpf/copier.h"
 #include "capture/host.h"
-#include "capture/procfs.h"
+#include "capture/process_tree.h"
 #include "capture/thread_memory.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -30,17 +30,37 @@ struct jl_waiter {
 
 struct jl_waits {
     struct jl_waits_host host;
+    struct jl_map unmet; /* by tid: waiters from the start, until their threads' first look */
     struct jl_ids fallen_asleep; /* found in this look, and still without a stack */
     uint64_t period, due;
     bool has_warned;
     struct jl_thread_memory memory;
 };
 
-struct jl_waits *jl_waits_create(struct jl_waits_host host)
+static void note_first_times(struct jl_waits *waits, uint32_t pid)
+{
+    struct jl_ids tids = {0};
+    jl_list_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct jl_waiter waiter = {.looked_at = jl_now()};
+        if (!jl_map_get(&waits->unmet, tids.items[i]) &&
+            jl_read_thread_times(pid, tids.items[i], &waiter.times))
+            JL_MUST(jl_map_put(&waits->unmet, tids.items[i],
+                               (uintptr_t)jl_must_copy(&waiter, sizeof waiter)));
+    }
+    JL_ARRAY_FREE(&tids);
+}
+
+struct jl_waits *jl_waits_create(struct jl_waits_host host, const struct jl_target *target)
 {
     struct jl_waits *waits = jl_must_alloc(1, sizeof *waits);
     waits->host = host;
     waits->period = JL_MAX(host.interval, MIN_PERIOD);
+    struct jl_ids pids = {0};
+    jl_list_target_processes(target, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        note_first_times(waits, pids.items[i]);
+    JL_ARRAY_FREE(&pids);
     return waits;
 }
 
@@ -54,6 +74,10 @@ void jl_waits_destroy(struct jl_waits *waits)
 {
     if (!waits)
         return;
+    size_t at = 0;
+    for (struct jl_waiter *waiter; (waiter = jl_map_next_pointer(&waits->unmet, &at));)
+        free(waiter);
+    jl_map_deinit(&waits->unmet);
     JL_ARRAY_FREE(&waits->fallen_asleep);
     free(waits);
 }
@@ -175,12 +199,18 @@ static void look_at(struct jl_waits *waits, const struct jl_event_sink *sink,
         JL_PUSH(&waits->fallen_asleep, waiter->thread->tid);
 }
 
-/* A new thread's waiting counts from its start, however late the first look at it comes. */
-static struct jl_waiter *waiter_for(struct jl_live_thread *thread)
+/* Waiting counts from the thread's start or the recording's, however late the first look comes. */
+static struct jl_waiter *waiter_for(struct jl_waits *waits, struct jl_live_thread *thread)
 {
-    if (!thread->waiter)
-        thread->waiter = jl_must_copy(&(struct jl_waiter){thread, .looked_at = thread->start_time},
-                                      sizeof *thread->waiter);
+    if (thread->waiter)
+        return thread->waiter;
+    struct jl_waiter *unmet = jl_map_get_pointer(&waits->unmet, thread->tid);
+    struct jl_waiter waiter =
+        unmet && !thread->start_time ? *unmet : (struct jl_waiter){.looked_at = thread->start_time};
+    jl_map_remove(&waits->unmet, thread->tid);
+    free(unmet);
+    waiter.thread = thread;
+    thread->waiter = jl_must_copy(&waiter, sizeof waiter);
     return thread->waiter;
 }
 
@@ -193,7 +223,7 @@ void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink)
     uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
     size_t at = 0;
     for (struct jl_live_thread *thread; (thread = jl_live_threads_next(waits->host.threads, &at));)
-        if (waiter_for(thread)->next_look <= now)
+        if (waiter_for(waits, thread)->next_look <= now)
             look_at(waits, sink, thread->waiter);
     for (size_t i = 0; i < waits->fallen_asleep.count; i++)
         begin_wait(waits, sink, waits->fallen_asleep.items[i]);

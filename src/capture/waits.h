@@ -23,7 +23,8 @@ struct jl_waits_host {
     void (*catch_up)(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time);
 };
 
-struct jl_waits *jl_waits_create(struct jl_waits_host host);
+/* The waiting of the threads that the target has counts from now. */
+struct jl_waits *jl_waits_create(struct jl_waits_host host, const struct jl_target *target);
 
 /* All that follow accept NULL, for a recording without waits. */
 void jl_waits_destroy(struct jl_waits *waits);

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from harness import compile_program, folded, jitlens, report, run, total
+from harness import JITLENS, compile_program, folded, jitlens, report, run, total
 from harness.live import (SAMPLERS, cpu_milliseconds, let_run, needs_root, ordinary_user,
-                          own_cgroup, recording, started)
+                          own_cgroup, recording, started, status_of, wait_until)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,19 @@ def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, ki
     if sampler == "bpf":
         assert brief > 300
     else:
-        assert brief + total(stacks, not_sampled("short threads")) > 300
+        assert brief + total(stacks, not_sampled("ended threads")) > 300
+
+
+@pytest.mark.parametrize("kind", ["unreaped", "orphans"])
+def test_short_processes_that_nobody_waits_for(program, kind):
+    with ordinary_user() as (folder, as_user):
+        shutil.copy(program, folder)
+        result = run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "./time_shares",
+                     kind, 400, cwd=folder)
+        stacks = folded(folder / "profile.jitlens")
+    plain, used = map(int, result.stdout.split())
+    assert total(stacks) == pytest.approx(used, rel=0.15)
+    assert total(stacks, lambda s: s.holds("brief") or not_sampled("ended threads")(s)) > 0.7 * plain
 
 
 @needs_root
@@ -88,6 +100,31 @@ def test_attaching_counts_only_the_time_from_then_on(program, tmp_path, sampler)
     slack = 0.18 if sampler == "bpf" else 0.03
     samples = report(profile)["samples"]
     assert (stopped - ready) * (1 - slack) < samples < (stopped - launched) * (1 + slack)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_pause_before_the_first_event_is_marked(program, tmp_path, sampler):
+    profile = tmp_path / "profile.jitlens"
+    pause = compile_program("pause_when_attached.c", tmp_path, "-shared", "-fPIC")
+    with started(program, "kernel", 1e9) as busy, started("sleep", 1000) as idle:
+        let_run(busy.pid, 100)
+        launched = cpu_milliseconds(busy.pid)
+        with started(JITLENS, "record", "-o", profile, "--sampler", sampler, "--wall", "-p",
+                     f"{busy.pid},{idle.pid}", env={**os.environ, "LD_PRELOAD": pause}) as recorder:
+            wait_until(lambda: status_of(recorder.pid, "State") == "T")
+            paused = cpu_milliseconds(busy.pid)
+            let_run(busy.pid, 500)
+            recorder.send_signal(signal.SIGCONT)
+            wait_until(profile.exists)
+            resumed = cpu_milliseconds(busy.pid)
+            recorder.terminate()
+            assert recorder.wait(120) == 0
+        ended = cpu_milliseconds(busy.pid)
+    stacks = folded(profile)
+    own = total(stacks, lambda stack: stack.thread == "time_shares")
+    assert 0.85 * (resumed - paused) < own < 1.15 * (ended - launched)
+    # One thread cannot use more CPU time than has passed.
+    assert total(stacks, lambda stack: stack.thread == "sleep [waiting]") > 0.9 * (resumed - paused)
 
 
 @needs_root

@@ -1,9 +1,12 @@
 /*
- * time_shares threads|processes|kernel MILLISECONDS: spends that long in in_plain_view, and about as
- * long where a sampler may miss it. At the end it prints the
+ * time_shares threads|processes|unreaped|orphans|kernel MILLISECONDS: spends that long in
+ * in_plain_view, and about as long where a sampler may miss it. At the end it prints the
  * milliseconds that the kernel accounts to in_plain_view, and to itself and its children in all.
+ * Those that it cannot wait for tell their own time, which lacks their exit.
  */
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +17,7 @@
 
 #include "burn.h"
 
-static double plain_milliseconds;
+static double plain_milliseconds, told_milliseconds;
 
 /* In user code alone, for a fraction of the interval between samples. */
 static FRAME void spin(void)
@@ -51,6 +54,38 @@ static void in_process(void)
     wait(NULL);
 }
 
+static void in_unreaped_process(bool is_orphan)
+{
+    int ends[2];
+    double used;
+    if (pipe(ends) != 0)
+        abort();
+    if (fork() == 0) {
+        if (is_orphan && fork() != 0)
+            _exit(0);
+        brief(NULL);
+        used = milliseconds_on(CLOCK_PROCESS_CPUTIME_ID);
+        _exit(write(ends[1], &used, sizeof used) < 0);
+    }
+    close(ends[1]);
+    if (read(ends[0], &used, sizeof used) != sizeof used)
+        abort();
+    close(ends[0]);
+    told_milliseconds += used;
+    wait(NULL);
+}
+
+static void in_ignored_child(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    in_unreaped_process(false);
+}
+
+static void in_orphan(void)
+{
+    in_unreaped_process(true);
+}
+
 static FRAME void in_kernel(void)
 {
     static char bytes[256];
@@ -70,6 +105,8 @@ int main(int argc, char **argv)
         return 2;
     void (*elsewhere)(void) = !strcmp(argv[1], "threads")     ? in_thread
                               : !strcmp(argv[1], "processes") ? in_process
+                              : !strcmp(argv[1], "unreaped")  ? in_ignored_child
+                              : !strcmp(argv[1], "orphans")   ? in_orphan
                                                               : in_kernel;
     while (plain_milliseconds < strtod(argv[2], NULL)) {
         in_plain_view();
@@ -79,6 +116,6 @@ int main(int argc, char **argv)
     getrusage(RUSAGE_CHILDREN, &children);
     printf("%.0f %.0f\n", plain_milliseconds,
            milliseconds_on(CLOCK_PROCESS_CPUTIME_ID) + milliseconds_of(children.ru_utime) +
-               milliseconds_of(children.ru_stime));
+               milliseconds_of(children.ru_stime) + told_milliseconds);
     return 0;
 }

@@ -37,7 +37,8 @@ static void code_text(struct codec *codec, const char **text)
 static void code_bytes(struct codec *codec, const unsigned char **bytes, size_t size)
 {
     if (codec->out) {
-        jl_put_bytes(codec->out, *bytes, size);
+        if (*bytes) /* an empty piece may have none */
+            jl_put_bytes(codec->out, *bytes, size);
         return;
     }
     *bytes = jl_cursor_here(&codec->in);

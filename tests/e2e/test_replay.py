@@ -118,8 +118,8 @@ def test_a_failed_write_is_reported_and_spares_the_profile(tmp_path):
                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     assert "cannot write run.replay: File too large" in result.stderr
     recorded = total(folded(tmp_path / "p.jitlens"))
-    assert "is cut at" in jitlens("import", "run.replay", "-o", "q.jitlens",
-                                          cwd=tmp_path).stderr
+    result = jitlens("import", "run.replay", "-o", "q.jitlens", cwd=tmp_path)
+    assert "is cut at" in result.stderr
     assert 0 < total(folded(tmp_path / "q.jitlens")) < recorded
 
 

@@ -26,7 +26,7 @@ struct memory {
     enum jl_playback_read failure;
 };
 
-struct jit_file {
+struct held_file {
     int fd;
     bool is_made;
     uint64_t open_count;
@@ -81,7 +81,7 @@ void jl_playback_destroy(struct jl_playback *playback)
     for (struct memory *memory; (memory = jl_map_next_pointer(&playback->memories, &position));)
         forget_contents(memory);
     position = 0;
-    for (struct jit_file *file; (file = jl_map_next_pointer(&playback->jit_files, &position));)
+    for (struct held_file *file; (file = jl_map_next_pointer(&playback->jit_files, &position));)
         close(file->fd);
     free_values(&playback->memories);
     free_values(&playback->build_ids);
@@ -137,7 +137,7 @@ static bool add_jit_file(struct jl_playback *playback, const struct jl_replay_re
                          struct jl_error *error)
 {
     uint64_t id = record->jit_file.id;
-    struct jit_file *file = find_or_add(&playback->jit_files, id, sizeof *file);
+    struct held_file *file = find_or_add(&playback->jit_files, id, sizeof *file);
     /* One that all have closed is not the file that now has its id. */
     if (!file->open_count++) {
         if (file->is_made)
@@ -156,7 +156,7 @@ static bool write_jit_file(struct jl_playback *playback, const struct jl_replay_
                            struct jl_error *error)
 {
     const struct jl_piece *piece = &record->jit_file.piece;
-    const struct jit_file *file = jl_map_get_pointer(&playback->jit_files, record->jit_file.id);
+    const struct held_file *file = jl_map_get_pointer(&playback->jit_files, record->jit_file.id);
     struct timespec time = {(time_t)(record->jit_file.modified / JL_SECOND),
                             (long)(record->jit_file.modified % JL_SECOND)};
     struct stat status;
@@ -172,7 +172,7 @@ static bool write_jit_file(struct jl_playback *playback, const struct jl_replay_
 
 static void close_jit_file(struct jl_playback *playback, uint64_t id)
 {
-    struct jit_file *file = jl_map_get_pointer(&playback->jit_files, id);
+    struct held_file *file = jl_map_get_pointer(&playback->jit_files, id);
     if (file && file->open_count && !--file->open_count)
         JL_PUSH(&playback->closed_jit_ids, id);
 }
@@ -181,7 +181,7 @@ static void release_closed_jit_files(struct jl_playback *playback)
 {
     while (playback->closed_jit_ids.count) {
         uint64_t id = playback->closed_jit_ids.items[--playback->closed_jit_ids.count];
-        struct jit_file *file = jl_map_get_pointer(&playback->jit_files, id);
+        struct held_file *file = jl_map_get_pointer(&playback->jit_files, id);
         if (!file || file->open_count)
             continue;
         close(file->fd);
@@ -192,7 +192,7 @@ static void release_closed_jit_files(struct jl_playback *playback)
 
 int jl_playback_open_jit_file(const struct jl_playback *playback, uint32_t pid, const char *name)
 {
-    const struct jit_file *file =
+    const struct held_file *file =
         jl_map_get_pointer(&playback->jit_files, jl_map_get(&playback->jit_ids, key_of(pid, name)));
     return file ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
 }

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, compile_program, folded, jitlens, record, total
-from harness.live import SAMPLERS
+from harness import JITLENS, PROGRAMS, compile_program, folded, jitlens, record, total
+from harness.live import SAMPLERS, started, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +38,23 @@ def counted(stacks):
     return counts
 
 
+def assert_same_stacks(folder, path):
+    """Some whole stacks must hold the frames of path."""
+    jitlens("import", "run.replay", "-o", "played.jitlens", cwd=folder)
+    live, played = (folded(folder / f"{name}.jitlens") for name in ("live", "played"))
+    assert total(live, lambda stack: stack.is_whole and stack.holds(*path)) >= 10
+    assert counted(played) == counted(live)
+
+
 def assert_replays(folder, *command, options=(), path):
-    """The JIT files are gone by the import. Some whole stack must hold the frames of path."""
+    """The JIT files are gone by the import."""
     output = jitlens("record", "--save-replay", "run.replay", "-o", "live.jitlens", *options, "--",
                      *command, cwd=folder).stdout
     for pid in re.findall(r"^\d+$", output, re.MULTILINE):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
     for dump in folder.glob("jit-*.dump"):
         dump.unlink()
-    jitlens("import", "run.replay", "-o", "played.jitlens", cwd=folder)
-    live, played = (folded(folder / f"{name}.jitlens") for name in ("live", "played"))
-    assert total(live, lambda stack: stack.is_whole and stack.holds(*path)) >= 10
-    assert counted(played) == counted(live)
+    assert_same_stacks(folder, path)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -78,10 +83,17 @@ def test_fork_and_exec(native, jit, tmp_path):
     assert_replays(tmp_path, "sh", "-c", f"{native}; exec {jit} once late", path=["run", "first"])
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-def test_waits(tmp_path, sampler):
-    assert_replays(tmp_path, "sleep", 0.05, options=["--wall", "--sampler", sampler],
-                   path=["clock_nanosleep"])
+def test_waits(tmp_path):
+    def has_saved_a_wait():
+        result = jitlens("export", "live.jitlens", "--format", "folded", cwd=tmp_path, status=None)
+        return "cat [waiting]" in result.stdout
+
+    with started(JITLENS, "record", "--wall", "--save-replay", "run.replay", "-o", "live.jitlens",
+                 "--", "cat", cwd=tmp_path) as recorder:
+        wait_until(has_saved_a_wait)
+        messages = recorder.communicate(timeout=60)[1]
+        assert recorder.returncode == 0, messages
+    assert_same_stacks(tmp_path, ["read"])
 
 
 def test_only_its_owner_may_read_it(tmp_path):

@@ -225,7 +225,7 @@ enum jl_ending jl_infer_walk(struct jl_inference *inference, struct jl_walk *wal
     struct jl_walk from = *walk;
     enum jl_ending ending = jl_walk_run(walk, callbacks);
     for (unsigned tries = 0; tries < MAX_SECOND_TRIES; tries++) {
-        if ((ending != JL_END_NO_RULE && ending != JL_END_CHECK_FAILED) ||
+        if ((ending != JL_END_NO_RULE && ending != JL_END_CHECK_FAILED) || walk->is_ending_final ||
             walk->count <= from.count || !inference->tables->steps->analysis ||
             !was_stepped_by_table(inference, &walk->frames[walk->count - 1]))
             break;
@@ -235,6 +235,7 @@ enum jl_ending jl_infer_walk(struct jl_inference *inference, struct jl_walk *wal
             break;
         from.count = walk->count;
         from.capacity = walk->capacity;
+        from.has_gap = walk->has_gap;
         enum jl_ending inferred = jl_infer_step(inference, &from, callbacks);
         if (inferred == JL_END_ROOT)
             return walk->has_gap ? JL_END_ROOT_AFTER_GAP : JL_END_ROOT;

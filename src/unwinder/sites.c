@@ -71,8 +71,10 @@ static enum jl_ending step(void *context, struct jl_walk *walk, struct jl_site s
     struct jl_sites *sites = context;
     enum jl_ending ending;
     if (jl_runtime_set_unwind(sites->runtimes, &sites->stepping->view, walk, sites->output,
-                              &ending))
+                              &ending)) {
+        walk->is_ending_final = ending != JL_STEPPED;
         return ending;
+    }
     if (site.rule)
         return jl_walk_step(walk, site.rule);
     return site.is_planted ? JL_END_STACK_SWITCH

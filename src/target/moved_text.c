@@ -162,6 +162,9 @@ bool jl_map_keeping_text(struct jl_address_space *space, struct jl_mapping mappi
     /* A plug-in in a memfd, or one that is deleted once loaded, is a binary of its own. */
     const struct jl_mapping *replaced = jl_mappings_find(mappings, mapping.start);
     bool is_over_program = replaced && replaced->binary && replaced->binary == mappings->program;
+    /* A file that is announced again can be a new binary, if its build id was learned between. */
+    if (is_over_program && binary && strcmp(binary->path, replaced->binary->path) == 0)
+        mappings->program = binary;
     if (!is_nameless ||
         (binary && binary->finding == JL_FILE_FOUND && !is_over_program && !event->is_existing))
         return jl_mappings_add(mappings, mapping);

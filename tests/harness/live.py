@@ -86,9 +86,9 @@ def catches(pid, signal_number):
 
 
 @contextlib.contextmanager
-def recording(profile, *options):
+def recording(profile, *options, command=JITLENS):
     """Records from before the block begins until it ends. Gives the recorder."""
-    with started(JITLENS, "record", "-o", profile, *options) as recorder:
+    with started(command, "record", "-o", profile, *options) as recorder:
         wait_until(lambda: recorder.poll() is not None or catches(recorder.pid, signal.SIGTERM))
         yield recorder
         recorder.terminate()

@@ -70,10 +70,14 @@ static uint64_t find_symbol(void *context, const char *name)
     return 0;
 }
 
+static bool is_generated(void *context, uint64_t address)
+{
+    return jl_piece_holds(&((struct process *)context)->memory, address, 1);
+}
+
 static bool is_code(void *context, uint64_t address)
 {
-    return address == NATIVE_CODE ||
-           jl_piece_holds(&((struct process *)context)->memory, address, 1);
+    return address == NATIVE_CODE || is_generated(context, address);
 }
 
 static void warn(void *context, const char *text)
@@ -120,7 +124,8 @@ static void walk_sample(void *reader, const struct process *process, const struc
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED && walk.count < MAX_DEPTH) {
         frames[walk.count++] = (struct jl_frame){walk.registers.pc, jl_walk_sp(&walk)};
-        if (!jl_hotspot_runtime.ops->unwind(reader, &walk, &output, &ending))
+        if (!jl_hotspot_runtime.ops->owns(reader, walk.registers.pc) ||
+            !jl_hotspot_runtime.ops->unwind(reader, &walk, &output, &ending))
             break;
     }
     for (size_t i = 0; i < output.frames.count; i++)
@@ -141,6 +146,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    .read = read_memory,
                                    .find_symbol = find_symbol,
                                    .is_code = is_code,
+                                   .is_generated = is_generated,
                                    .warn = warn,
                                    .look_time = JL_SECOND};
     void *reader = jl_hotspot_runtime.ops->attach(&host);

@@ -128,7 +128,7 @@ def made_jvm(version):
     codelet = words(48, jvm.text("method entry point"))
     interpreter = jvm.blob("Interpreter", codelet + bytes.fromhex(
         "584c8d74ccf8 5055488bec 90909090909090 415d488be341ffe5").ljust(40, b"\x90"))
-    stubs = jvm.blob("StubRoutines", body + bytes.fromhex("90909090 498ba7 90"))
+    stubs = 8 + jvm.blob("StubRoutines", b"\x90" * 8 + body + bytes.fromhex("90909090 498ba7 90"))
     adapter = jvm.blob("I2C/C2I adapters", body)
     unwinder = jvm.blob("unwind_exception", bytes.fromhex("4883ec08 e800000000 4883c408 5a ffe3"))
     counters = jvm.add(words(0, 0, 0, 32) + struct.pack("<5I4x", 64, 24, 0, 0, 56) +

@@ -70,9 +70,9 @@ def write_script(folder, text=MIXED, crossing="native"):
     return script
 
 
-def record_script(program, script, sampler, *arguments, options=(), recorder=WITH_TOY):
+def record_script(program, script, sampler, *arguments, rate=1999, options=(), recorder=WITH_TOY):
     profile = script.with_suffix(".jitlens")
-    result = run(recorder, "record", "-o", profile, "--sampler", sampler, "-F", 1999, *options,
+    result = run(recorder, "record", "-o", profile, "--sampler", sampler, "-F", rate, *options,
                  "--", program, script, 250, *arguments)
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink(missing_ok=True)
     return profile
@@ -182,7 +182,7 @@ def test_a_plan_copies_frames_that_fill_several_pages(tmp_path, interpreter):
 
 def test_more_script_frames_than_a_trace_holds(tmp_path, interpreter):
     script = write_script(tmp_path, "def start\n recurse 60000\nend\n")
-    stacks = folded(record_script(interpreter, script, "ptrace", options=["-F", 99]))
+    stacks = folded(record_script(interpreter, script, "ptrace", rate=99))
     cut = [stack.frames for stack in stacks if "start" in stack.frames and not stack.is_whole]
     assert {frames[0] for frames in cut} == {"[incomplete: too deep]"}
     assert max(frames.count("start") for frames in cut) > 16000

@@ -52,7 +52,8 @@ def test_short_processes_that_nobody_waits_for(program, kind):
         stacks = folded(folder / "profile.jitlens")
     plain, used = map(int, result.stdout.split())
     assert total(stacks) == pytest.approx(used, rel=0.15)
-    assert total(stacks, lambda s: s.holds("brief") or not_sampled("ended threads")(s)) > 0.7 * plain
+    brief = total(stacks, lambda s: s.holds("brief") or not_sampled("ended threads")(s))
+    assert brief > 0.7 * plain
 
 
 @needs_root

@@ -78,7 +78,7 @@ static int run(const struct jl_arguments *arguments)
 
 const struct jl_command jl_import_command = {
     .name = "import",
-    .synopsis = "PERF_DATA [-o FILE] [--jit-dir DIR] [--symbol-dir DIR]",
+    .synopsis = "PERF_DATA|REPLAY [-o FILE] [--jit-dir DIR] [--symbol-dir DIR]",
     .summary = "Turn a recording made by perf, or a replay file, into a profile",
     .options = {options},
     .fewest_operands = 1,

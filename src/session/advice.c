@@ -2,8 +2,6 @@
 
 #include "runtimes/table.h"
 
-#include "runtimes/table.h"
-
 /* A few samples always fall in trampolines that no runtime lists. */
 enum {
     UNNAMED_SHARE_WORTH_ADVICE = 50,

@@ -145,6 +145,20 @@ static uint32_t stack_of(struct jl_symbolizer *symbolizer, struct trace_naming *
     return stack;
 }
 
+/* A wait can outlast the code that it began in, whose frames are then marks. */
+static bool last_stack_has_gap(const struct jl_symbolizer *symbolizer)
+{
+    const struct jl_profile *profile = symbolizer->period->profile;
+    for (size_t i = 0; i < symbolizer->levels.count; i++) {
+        const struct level *level = &symbolizer->levels.items[i];
+        uint32_t code = profile->locations.items[level->location].code;
+        if (level->frame.kind != JL_FRAME_EXITING &&
+            profile->codes.items[code].tier == JL_TIER_MARK)
+            return true;
+    }
+    return false;
+}
+
 void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thread,
                   struct jl_runtime_set *runtimes, uint64_t time, const struct jl_trace *trace,
                   struct jl_sample sample)
@@ -153,6 +167,9 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
     sample.thread = jl_sampled_thread_row(&symbolizer->task_rows, thread);
     sample.stack = stack_of(symbolizer, &work, trace);
     sample.ending = (uint8_t)trace->ending;
+    if ((sample.flags & JL_SAMPLE_WAITING) && trace->ending == JL_END_ROOT &&
+        last_stack_has_gap(symbolizer))
+        sample.ending = JL_END_ROOT_AFTER_GAP;
     if (work.naming.is_doubtful || work.fixed.is_doubtful)
         sample.flags |= JL_SAMPLE_DOUBTFUL;
     jl_late_names_note(&symbolizer->late, &work.naming, work.fixed, &sample);

@@ -25,8 +25,11 @@ struct jl_unwinder {
 static const struct jl_cpu_steps *steps_for(const struct jl_cpu *cpu)
 {
     static const struct jl_cpu_steps none = {.trap_byte = -1};
-#define STEPS_OF(name) cpu == &jl_cpu_##name ? &jl_steps_##name:
-    return JL_EACH_CPU(STEPS_OF) & none;
+#define RETURN_ITS_STEPS(name) \
+    if (cpu == &jl_cpu_##name) \
+        return &jl_steps_##name;
+    JL_EACH_CPU(RETURN_ITS_STEPS)
+    return &none;
 }
 
 struct jl_unwinder *jl_unwinder_create(enum jl_arch arch, size_t max_frames, struct jl_host *host)

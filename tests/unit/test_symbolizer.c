@@ -209,7 +209,7 @@ static void a_wait_that_outlasts_its_binary_gets_no_others_names(void **state)
     made_catch_up(&made);
     wait_3_ms();
     made_assert_periods(&made, "app;start;leaf (root) waiting 3\n--\n--\n"
-                               "app;[gap: code that is gone]*2 (root) waiting 3\n");
+                               "app;[gap: code that is gone]*2 (gap) waiting 3\n");
 }
 
 static void a_wait_in_generated_code_is_named_in_each_period(void **state)

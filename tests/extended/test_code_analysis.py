@@ -53,7 +53,8 @@ def interpreter():
 
 def compiler():
     return (run("gcc", "-print-prog-name=cc1").stdout.strip(), "-quiet", "-O2", "-o", "/dev/null",
-            "-imultiarch", "x86_64-linux-gnu", f"-I{ROOT}/src", ROOT / "src/arch/x86_64/analysis/flow.c")
+            "-imultiarch", "x86_64-linux-gnu", f"-I{ROOT}/src",
+            ROOT / "src/arch/x86_64/analysis/flow.c")
 
 
 @pytest.mark.parametrize("command", [interpreter, compiler])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import JITLENS, assert_share, compile_program, folded, jitlens, run, total
-from harness.live import let_run, recording, started, status_of, wait_until
+from harness.live import let_run, ordinary_user, recording, started, status_of, wait_until
 
 RECORD = ["record", "--sampler", "ptrace"]
 
@@ -73,6 +74,33 @@ def transfers(tmp_path_factory):
 def test_every_transfer_moves_as_much_as_it_does_alone(transfers, tmp_path, mode):
     assert run(transfers, *mode).stdout == ""
     assert output_of(transfers, tmp_path, *mode) == []
+
+
+@pytest.fixture(scope="module")
+def woken_calls(tmp_path_factory):
+    return compile_program("woken_calls.c", tmp_path_factory.mktemp("woken"))
+
+
+def test_a_socket_keeps_its_timeouts_through_ignored_signals(woken_calls, tmp_path):
+    assert output_of(woken_calls, tmp_path, "timeouts") == []
+
+
+def test_a_process_is_left_alone_while_it_is_not_dumpable(woken_calls):
+    with ordinary_user() as (folder, as_user):
+        program = shutil.copy(woken_calls, folder)
+        assert run(*as_user, "./jitlens", *RECORD, program, "hidden", cwd=folder).stdout == ""
+        stacks = folded(folder / "profile.jitlens")
+    assert total(stacks, lambda s: not s.is_sampled) >= 90
+    assert 50 <= total(stacks, lambda s: s.holds("main", "burn")) <= 120
+
+
+def test_a_program_that_may_not_be_read_copies_all_its_data():
+    with ordinary_user() as (folder, as_user):
+        Path(shutil.copy(shutil.which("dd"), folder)).chmod(0o111)
+        run(*as_user, "./jitlens", *RECORD, "./dd", "if=/dev/urandom", "of=copy", "bs=1M",
+            "count=20", cwd=folder)
+        assert (folder / "copy").stat().st_size == 20 << 20
+        assert total(folded(folder / "profile.jitlens"), lambda s: not s.is_sampled)
 
 
 def test_the_time_in_a_long_call_is_all_sampled(tmp_path):

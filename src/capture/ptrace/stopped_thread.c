@@ -1,6 +1,8 @@
 #include "capture/ptrace/stopped_thread.h"
 
 #include <elf.h>
+#include <errno.h>
+#include <linux/audit.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -52,6 +54,17 @@ void jl_set_syscall_result(struct jl_kernel_registers *registers, int64_t result
     registers->words[jl_capture_host()->syscalls->result_word] = (uint64_t)result;
 }
 
+/* This needs no access to the thread's memory, but Linux 5.3. */
+static bool is_64_bit_syscall(uint32_t tid)
+{
+    const int get_syscall_info = 0x420e; /* newer than some C libraries */
+    struct {
+        uint32_t operation, audit_arch;
+    } head = {0};
+    return ptrace(get_syscall_info, tid, sizeof head, &head) > 0 &&
+           (head.audit_arch & __AUDIT_ARCH_64BIT);
+}
+
 bool jl_is_native_syscall(uint32_t tid, const struct jl_kernel_registers *registers)
 {
     const struct jl_capture_cpu *host = jl_capture_host();
@@ -59,7 +72,10 @@ bool jl_is_native_syscall(uint32_t tid, const struct jl_kernel_registers *regist
     uint64_t start = registers->words[host->pc_word] - size;
     /* The word that is read must not reach into a page that the instruction is not in. */
     uint64_t address = start % WORD + size <= WORD ? start - start % WORD : start;
+    errno = 0;
     uint64_t word = (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, address, 0) >> (start - address) * 8;
+    if (errno)
+        return is_64_bit_syscall(tid);
     return (word & ((UINT64_C(1) << size * 8) - 1)) == host->syscalls->instruction;
 }
 

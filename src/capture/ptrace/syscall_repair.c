@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 
 #include "base/array.h"
+#include "capture/ptrace/timeouts.h"
 #include "capture/ptrace/transfers.h"
 #include "capture/registers.h"
 #include "support/clock.h"
 #include "support/proc_files.h"
-#include "support/remote_memory.h"
 
 bool jl_syscall_repair_is_possible(void)
 {
@@ -35,46 +35,6 @@ enum {
     RESTART_UNLESS_HANDLED = 514,
     LAST_RESTART_RESULT = 516
 };
-
-enum {
-    EPOLL_PWAIT2 = 441 /* newer than some C libraries */
-};
-
-static const struct timed_call {
-    uint64_t number;
-    unsigned timeout_argument; /* counted from 0 */
-    bool is_milliseconds;      /* otherwise the argument points to a timespec */
-    int timeout_result;
-} timed_calls[] = {
-#ifdef SYS_epoll_wait
-    {SYS_epoll_wait, 3, true, 0},
-#endif
-    {SYS_epoll_pwait, 3, true, 0},       {EPOLL_PWAIT2, 3, false, 0},
-    {SYS_semtimedop, 3, false, -EAGAIN}, {SYS_rt_sigtimedwait, 2, false, -EAGAIN},
-};
-
-static const struct timed_call *find_timed_call(uint64_t number)
-{
-    for (size_t i = 0; i < JL_COUNT_OF(timed_calls); i++)
-        if (timed_calls[i].number == number)
-            return &timed_calls[i];
-    return NULL;
-}
-
-/* Returns 0 if there is none. */
-static uint64_t timeout_of(uint32_t tid, const struct jl_kernel_registers *registers)
-{
-    const struct timed_call *call = find_timed_call(jl_syscall_in(registers).number);
-    if (!call)
-        return 0;
-    uint64_t argument = jl_syscall_in(registers).arguments[call->timeout_argument];
-    if (call->is_milliseconds)
-        return (int)argument > 0 ? (uint32_t)argument * JL_MILLISECOND : 0;
-    struct timespec timeout;
-    if (jl_remote_read(tid, argument, &timeout, sizeof timeout) != sizeof timeout)
-        return 0;
-    return timeout.tv_sec > INT32_MAX ? 0 : jl_nanoseconds(timeout);
-}
 
 static void set_result(uint32_t tid, struct jl_kernel_registers *registers, int64_t result)
 {
@@ -133,11 +93,26 @@ static void end_part(struct jl_syscall_repair *repair, uint32_t tid,
 static void set_deadline(struct jl_syscall_repair *repair, uint32_t tid,
                          const struct jl_kernel_registers *registers, uint64_t began_at)
 {
-    uint64_t timeout = began_at && !repair->deadline ? timeout_of(tid, registers) : 0;
-    if (!timeout)
+    if (!began_at || repair->deadline)
         return;
-    repair->deadline = began_at + timeout;
-    repair->timed_number = jl_syscall_in(registers).number;
+    struct jl_syscall call = jl_syscall_in(registers);
+    struct jl_call_timeout timeout = jl_timeout_of(tid, &call);
+    if (!timeout.length)
+        return;
+    repair->deadline = began_at + timeout.length;
+    repair->timed_number = call.number;
+    repair->timeout_result = timeout.result;
+}
+
+/* At the exit of a watched call that gave EINTR. */
+static bool has_timed_out(struct jl_syscall_repair *repair, uint32_t tid,
+                          const struct jl_kernel_registers *registers)
+{
+    set_deadline(repair, tid, registers, repair->entered_at);
+    if (!repair->deadline || jl_now() < repair->deadline)
+        return false;
+    repair->deadline = 0;
+    return true;
 }
 
 static bool exists_to_wait(uint64_t number)
@@ -152,7 +127,7 @@ static bool exists_to_wait(uint64_t number)
     for (size_t i = 0; i < JL_COUNT_OF(waiting_calls); i++)
         if (number == waiting_calls[i])
             return true;
-    return find_timed_call(number) != NULL;
+    return jl_has_timeout_argument(number);
 }
 
 void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
@@ -168,13 +143,19 @@ void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
         return;
     if (jl_syscall_result(registers) > 0) {
         begin_next_part(repair, tid, registers, signal);
+        if (repair->part_size)
+            set_deadline(repair, tid, registers, asleep_since);
+        else
+            repair->deadline = 0;
         return;
     }
     /* Only close has done its work by the time that it gives EINTR. */
     if (has_failed_with(registers, EINTR) && jl_syscall_in(registers).number != SYS_close &&
         jl_is_native_syscall(tid, registers)) {
         set_result(tid, registers, -RESTART_UNLESS_HANDLED);
-        set_deadline(repair, tid, registers, asleep_since);
+        /* A connect is always watched, as its result may need mending. */
+        bool is_connect = jl_syscall_in(registers).number == SYS_connect;
+        set_deadline(repair, tid, registers, !asleep_since && is_connect ? jl_now() : asleep_since);
     }
     if (repair->deadline && !is_our_doing(tid, signal))
         repair->deadline = 0;
@@ -189,9 +170,12 @@ static bool leave_part(struct jl_syscall_repair *repair, uint32_t tid,
                        struct jl_kernel_registers *registers)
 {
     int64_t moved = jl_syscall_result(registers);
-    bool is_cut = will_restart(registers) || moved == -EINTR || (moved > 0 && repair->is_disturbed);
+    bool is_cut = will_restart(registers) || (moved > 0 && repair->is_disturbed);
     bool is_whole = (uint64_t)moved == repair->part_size;
     end_part(repair, tid, registers, JL_MAX(moved, 0));
+    if (moved == -EINTR)
+        return !has_timed_out(repair, tid, registers);
+    repair->deadline = 0;
     return is_cut || is_whole;
 }
 
@@ -204,15 +188,16 @@ static bool leave_own_call(struct jl_syscall_repair *repair, uint32_t tid,
         repair->calls_to_watch = CALLS_WATCHED_AFTER_TRANSFER;
     else if (repair->calls_to_watch && !will_restart(registers))
         repair->calls_to_watch--;
+    /* To the kernel, a connect that was restarted is a second one. */
+    if (repair->deadline && repair->timed_number == SYS_connect && result == -EALREADY)
+        set_result(tid, registers, repair->timeout_result);
     if (!has_failed_with(registers, EINTR)) {
         repair->deadline = 0;
         return is_transfer && repair->is_disturbed;
     }
-    set_deadline(repair, tid, registers, repair->entered_at);
-    if (!repair->deadline || jl_now() < repair->deadline)
+    if (!has_timed_out(repair, tid, registers))
         return true;
-    set_result(tid, registers, find_timed_call(repair->timed_number)->timeout_result);
-    repair->deadline = 0;
+    set_result(tid, registers, repair->timeout_result);
     return false;
 }
 
@@ -221,10 +206,10 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
 {
     if (!repair->entered_at && has_failed_with(registers, ENOSYS)) {
         repair->entered_at = jl_now();
-        if (jl_syscall_in(registers).number != repair->timed_number)
-            repair->deadline = 0;
         if (repair->part_size)
             *registers = repair->own_registers;
+        if (jl_syscall_in(registers).number != repair->timed_number)
+            repair->deadline = 0;
         return;
     }
     bool needs_more = repair->part_size ? leave_part(repair, tid, registers)

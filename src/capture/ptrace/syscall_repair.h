@@ -3,8 +3,9 @@
  * call as we stop it, and when it gets a signal that it ignores, which wakes only a traced thread.
  * The kernel restarts most calls by itself, and the rest are of two kinds.
  *
- * epoll_wait and a few others fail with EINTR, and are restarted. As that would start a timeout
- * afresh, the call is then watched, and ended when the first timeout would have run out.
+ * epoll_wait, calls on a socket with a timeout and a few others fail with EINTR, and are restarted.
+ * As that would start a timeout afresh, the call is then watched, and ended when the first timeout
+ * would have run out.
  *
  * A transfer returns a short count. The thread is then made to run further calls for the rest, and
  * gets its own registers back with the sum. Since its next transfers are likely to be long too,
@@ -19,6 +20,7 @@
 struct jl_syscall_repair {
     uint64_t deadline; /* not 0: interrupt the thread at this time */
     uint64_t timed_number;
+    int timeout_result;
 
     unsigned calls_to_watch;
     uint64_t entered_at; /* not 0: it is in a watched call */

@@ -11,6 +11,7 @@
 #include "capture/ptrace/seize.h"
 #include "capture/ptrace/stopped_thread.h"
 #include "capture/ptrace/syscall_repair.h"
+#include "capture/ptrace/transfers.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -27,7 +28,8 @@ struct thread {
     struct jl_syscall_repair repair;
     uint64_t name_hash;
     bool has_exited;
-    bool is_32_bit; /* its calls could not be repaired, so it is never stopped */
+    bool is_32_bit;
+    bool is_left_alone; /* its calls could not be repaired, so it is not stopped */
 
     struct jl_thread_times times; /* when last read */
     uint64_t unchanged_since;     /* when they were first seen as they are */
@@ -65,7 +67,7 @@ static void add_thread(void *context, uint32_t pid, uint32_t tid)
     thread->unchanged_since = jl_now();
     char header[EI_NIDENT] = "";
     (void)jl_thread_file_read(pid, tid, "exe", header, sizeof header);
-    thread->is_32_bit = header[EI_CLASS] == ELFCLASS32;
+    thread->is_left_alone = thread->is_32_bit = header[EI_CLASS] == ELFCLASS32;
     JL_MUST(jl_map_put(&tracer->threads, tid, (uintptr_t)thread));
 }
 
@@ -115,9 +117,13 @@ static void interrupt(struct thread *thread)
 
 static void ask_for_sample(struct thread *thread)
 {
-    if (thread->repair.entered_at || thread->repair.part_size)
+    /* A process can stop being dumpable at any time, and become so again. */
+    thread->is_left_alone = thread->is_32_bit || !jl_transfers_are_visible(thread->probe.tid);
+    if (thread->is_left_alone)
+        thread->sampled_time = thread->times.running; /* the audit gives that time its row */
+    else if (thread->repair.entered_at || thread->repair.part_size)
         thread->owes_sample = true;
-    else if (!thread->is_32_bit)
+    else
         interrupt(thread);
 }
 
@@ -231,7 +237,7 @@ static void handle_creation(struct tracer *tracer, struct thread *creator,
 static void handle_exit(struct tracer *tracer, struct thread *thread)
 {
     /* A little always runs after the last sample. More means that we fell behind. */
-    uint64_t due = thread->is_32_bit ? 0 : take_due_samples(tracer, thread, 0);
+    uint64_t due = thread->is_left_alone ? 0 : take_due_samples(tracer, thread, 0);
     if (due > 2)
         report_loss(tracer, thread, due);
     thread->has_exited = true;

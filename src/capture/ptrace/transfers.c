@@ -1,5 +1,6 @@
 #include "capture/ptrace/transfers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
@@ -30,6 +31,7 @@ enum {
 
 enum file_kind {
     OTHER,
+    HIDDEN, /* the process is not dumpable */
     STORED, /* a regular file or a disk: only a fatal signal cuts its reads and writes */
     PIPE,
     STREAM,
@@ -73,7 +75,7 @@ static enum file_kind kind_of(uint32_t tid, uint64_t fd)
     struct stat status;
     snprintf(link, sizeof link, "/proc/%u/fd/%u", tid, (unsigned)fd);
     if (stat(link, &status) != 0)
-        return OTHER;
+        return errno == EACCES ? HIDDEN : OTHER;
     switch (status.st_mode & S_IFMT) {
     case S_IFREG:
     case S_IFBLK:
@@ -87,6 +89,14 @@ static enum file_kind kind_of(uint32_t tid, uint64_t fd)
     default:
         return OTHER;
     }
+}
+
+bool jl_transfers_are_visible(uint32_t tid)
+{
+    /* One look-up meets both checks: the mode of the folder, and the right to follow its links. */
+    char path[48], first;
+    snprintf(path, sizeof path, "/proc/%u/fd/../exe", tid);
+    return readlink(path, &first, 1) > 0 || errno != EACCES;
 }
 
 static bool is_blocking(uint32_t tid, uint64_t fd)
@@ -138,6 +148,9 @@ static bool would_go_on(const struct cut_call *cut)
     enum file_kind kind = kind_of(cut->tid, fd);
     if (plain == SYS_read || kind == ENDLESS)
         return kind == ENDLESS;
+    /* If the write was short of its own accord, the next one only fails or adds to it. */
+    if (kind == HIDDEN)
+        return true;
     /* No datagram is ever sent in part, so any socket will do. */
     return kind != OTHER && kind != STORED && is_blocking(cut->tid, fd);
 }
@@ -253,7 +266,8 @@ static uint64_t plan_copy(const struct cut_call *cut, struct jl_syscall *next)
 static uint64_t plan_splice(const struct cut_call *cut, struct jl_syscall *next)
 {
     next->arguments[5] |= SPLICE_F_NONBLOCK;
-    return kind_of(cut->tid, cut->arguments[2]) == PIPE ? 0 : plan_copy(cut, next);
+    enum file_kind sink = kind_of(cut->tid, cut->arguments[2]);
+    return sink == PIPE || sink == HIDDEN ? 0 : plan_copy(cut, next);
 }
 
 /* io_getevents(context, fewest, most, events, timeout) */

@@ -9,6 +9,9 @@
 
 bool jl_is_transfer(uint64_t number);
 
+/* False if the thread's files and memory are closed to us, as when it is not dumpable. */
+bool jl_transfers_are_visible(uint32_t tid);
+
 /*
  * For a call that has moved done units and, left alone, would have gone on: gives a call that moves
  * the next part, and returns that part's size. Otherwise returns 0. The new call needs no change to

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "support/message.h"
 #include "support/must.h"
+#include "views/drift.h"
 #include "views/quality.h"
 
 static const double deviations_of_noise = 3;
@@ -42,12 +43,20 @@ static void merge_functions_by_name(struct jl_profile *profile)
     JL_MUST(!profile->failed);
 }
 
-/*
- * A count of samples has about its own size as its variance. A positive bias is weight that only
- * before may be missing, so growth up to it shows nothing; a negative one does the same for a fall.
- */
+/* The weight by which a function can seem to change through the samplers' faults alone. */
+struct margin {
+    double growth, fall;
+};
+
+/* A positive bias is weight that only before may be missing; a negative one, only after. */
+static struct margin margin_for(double bias, double drift_up, double drift_down)
+{
+    return (struct margin){fmax(bias, 0) + drift_up, fmax(-bias, 0) + drift_down};
+}
+
+/* A count of samples has about its own size as its variance. */
 static struct jl_change change_of(const struct jl_series_change *series,
-                                  const uint64_t amounts[JL_SIDE_COUNT], double bias)
+                                  const uint64_t amounts[JL_SIDE_COUNT], struct margin margin)
 {
     struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}};
     double variance = 0;
@@ -60,7 +69,7 @@ static struct jl_change change_of(const struct jl_series_change *series,
     double noise = deviations_of_noise * sqrt(variance);
     change.percent = 100 * growth / all_before;
     change.is_noise = fabs(growth) <= noise;
-    change.is_unclear = !change.is_noise && growth * bias > 0 && fabs(growth) <= noise + fabs(bias);
+    change.is_unclear = !change.is_noise && fabs(growth) <= noise + (growth > 0 ? margin.growth : margin.fall);
     return change;
 }
 
@@ -73,19 +82,26 @@ static bool is_unplaced(const char *name)
 }
 
 static void judge(const struct jl_series_change *series, const char *name, struct jl_change *change,
-                  double bias)
+                  struct margin margin)
 {
     bool is_approximate = change->is_approximate;
-    *change = change_of(series, change->amounts, bias);
+    *change = change_of(series, change->amounts, margin);
     change->is_approximate = is_approximate;
     change->is_unclear |= !change->is_noise && is_unplaced(name);
+}
+
+/* Time can drift into a function's callees as well as out of them. */
+static struct margin margin_of_totals(const struct jl_series_change *series)
+{
+    double drift = fmax(series->drift[JL_BEFORE], series->drift[JL_AFTER]);
+    return margin_for(series->total_bias, drift, drift);
 }
 
 struct jl_change jl_total_change_of(const struct jl_series_change *series, const char *name,
                                     const uint64_t amounts[JL_SIDE_COUNT])
 {
     struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}};
-    judge(series, name, &change, series->total_bias);
+    judge(series, name, &change, margin_of_totals(series));
     return change;
 }
 
@@ -112,11 +128,46 @@ static void match_functions(struct jl_series_change *series)
         }
     }
     jl_profile_destroy(names);
+}
+
+/* Drift can account for as much as the functions that make system calls have gained on a side. */
+static double measure_drift(const struct jl_series_change *series, enum jl_side side,
+                            const struct jl_map *callers)
+{
+    double gained = 0, lost = 0;
+    for (size_t i = 0; i < series->functions.count; i++) {
+        const struct jl_function_change *function = &series->functions.items[i];
+        double excess = (double)function->self.amounts[side] * series->scales[side] -
+                        (double)function->self.amounts[!side] * series->scales[!side];
+        if (jl_is_system_caller(callers, function->name))
+            gained += fmax(excess, 0);
+        else
+            lost += fmax(-excess, 0);
+    }
+    /* If both drift, only their load differs, and what one function gains another must lose. */
+    return jl_can_drift(series->sides[!side]->profile) ? fmin(gained, lost) : gained;
+}
+
+static void judge_functions(struct jl_series_change *series, bool is_cpu)
+{
+    struct jl_map callers = {0};
+    const struct jl_profile *before = series->sides[JL_BEFORE]->profile,
+                            *after = series->sides[JL_AFTER]->profile;
+    if (is_cpu && (jl_can_drift(before) || jl_can_drift(after))) {
+        jl_find_system_callers(before, &callers);
+        jl_find_system_callers(after, &callers);
+    }
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++)
+        if (jl_can_drift(series->sides[side]->profile))
+            series->drift[side] = measure_drift(series, side, &callers);
     for (size_t i = 0; i < series->functions.count; i++) {
         struct jl_function_change *function = &series->functions.items[i];
-        judge(series, function->name, &function->self, series->self_bias);
-        judge(series, function->name, &function->total, series->total_bias);
+        enum jl_side rises = jl_is_system_caller(&callers, function->name) ? JL_AFTER : JL_BEFORE;
+        judge(series, function->name, &function->self,
+              margin_for(series->self_bias, series->drift[rises], series->drift[!rises]));
+        judge(series, function->name, &function->total, margin_of_totals(series));
     }
+    jl_map_deinit(&callers);
 }
 
 static bool is_cpu_time(const struct jl_hot *hot)
@@ -174,8 +225,9 @@ static void compare_series(struct jl_comparison *comparison, const struct jl_hot
         whole_bias +=
             signed_scale * (comparison->has_only_some_stacks ? missing : (double)unplaced.lost);
     }
-    series.whole = change_of(&series, (uint64_t[]){before->whole, after->whole}, whole_bias);
+    series.whole = change_of(&series, (uint64_t[]){before->whole, after->whole}, margin_for(whole_bias, 0, 0));
     match_functions(&series);
+    judge_functions(&series, is_cpu_time(after));
     JL_PUSH(&comparison->series, series);
 }
 

@@ -14,7 +14,7 @@ struct jl_change {
     double weights[JL_SIDE_COUNT];   /* the same on one scale */
     double percent;                  /* after minus before, as a share of all the weight before */
     bool is_noise;                   /* it is within three standard deviations of sampling error */
-    bool is_unclear; /* it is not, but time that one side could not place may account for it */
+    bool is_unclear; /* it is not, but time that one side lost or misplaced may account for it */
     bool is_approximate;
 };
 
@@ -37,6 +37,7 @@ struct jl_series_change {
                                       in */
     /* How much more weight before than after is missing from any self, and from any total. */
     double self_bias, total_bias;
+    double drift[JL_SIDE_COUNT]; /* how much more weight may have drifted to system calls there */
     struct jl_change whole;
     JL_ARRAY(struct jl_function_change) functions;
 };

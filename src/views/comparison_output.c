@@ -117,8 +117,12 @@ static void print_series(const struct jl_terminal *out, struct jl_series_change 
                       is_all_noise(&series->functions.items[shown]) ? ", all within noise" : "");
     if (has_unclear)
         jl_print_paragraph(out, 0,
-                           "unclear: one profile has more time that was not sampled, or more "
-                           "incomplete stacks, and that could account for the change.");
+                           "unclear: time that one profile did not sample, or its incomplete "
+                           "stacks, could account for the change.");
+    if (has_unclear && series->drift[JL_BEFORE] + series->drift[JL_AFTER] > 0)
+        jl_print_paragraph(out, 0,
+                           "So could ptrace, whose samples drift to functions that make system "
+                           "calls. The bpf and perf samplers have no such drift.");
     if (has_approximate)
         jl_print_paragraph(out, 0,
                            "~: approximate, since time can move between a compiled method and the "

@@ -98,6 +98,35 @@ def test_time_that_one_side_could_not_place_is_no_change(tmp_path):
     assert "job" in changes(short, slower.save(tmp_path / "slower"))[1]
 
 
+CLOCKS = {"library": [Code("clock_gettime", module="/lib/libc.so.6")],
+          "static": [Code("clock_gettime"), Code("entry_SYSCALL_64", "kernel")]}
+
+
+def polling(folder, sampler, clock, burn, in_clock, other=200):
+    made = Profile(sampler=sampler).add(["main", "burn"], burn).add(["main", "other"], other)
+    made.add(["main", "now", *CLOCKS[clock][:1 if sampler == "ptrace" else 2]], in_clock)
+    return made.save(folder / f"{sampler}-{burn}-{in_clock}")
+
+
+@pytest.mark.parametrize("sampler, clock", [("bpf", "library"), ("bpf", "static"),
+                                            ("ptrace", "library")])
+def test_time_that_drifts_to_a_system_call_is_no_change(tmp_path, sampler, clock):
+    true = polling(tmp_path, sampler, clock, 990, 10)
+    drifted = polling(tmp_path, "ptrace", clock, 700, 300)
+    assert changes(true, drifted) == changes(drifted, true) == (0, {})
+    assert "drift" in jitlens("diff", true, drifted, "--fail-over", 0).stdout
+    assert "other" in changes(true, polling(tmp_path, "ptrace", clock, 701, 300, other=900))[1]
+
+
+def test_what_cannot_be_drift_is_still_a_change(tmp_path):
+    def changed(first, second, burn, in_clock):
+        return set(changes(polling(tmp_path, first, "library", 990, 10),
+                           polling(tmp_path, second, "library", burn, in_clock))[1])
+    assert changed("bpf", "bpf", 700, 300) == {"burn", "now", "clock_gettime"}
+    assert changed("ptrace", "bpf", 700, 300) == {"burn", "now", "clock_gettime"}
+    assert "clock_gettime" in changed("ptrace", "ptrace", 990, 300)
+
+
 def test_waits_are_compared_without_kernel_frames_if_one_side_has_none(tmp_path):
     paths = [Profile(sampler=sampler).add(["main", "read", *more], 500, event="waiting")
              .save(tmp_path / sampler) for sampler, more in (("bpf", [READ]), ("perf", []))]

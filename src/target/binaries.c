@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "support/clock.h"
 #include "support/must.h"
+#include "target/loaded_file.h"
 
 void jl_binaries_deinit(struct jl_binaries *binaries)
 {
@@ -38,7 +39,8 @@ static bool is_same_file(const struct jl_binary *binary, const struct jl_root *r
                          const struct jl_mapping_event *mapping)
 {
     const struct jl_build_id *known = &binary->build_id, *given = &mapping->build_id;
-    if (strcmp(binary->path, mapping->path) != 0 || binary->finding == JL_FILE_FOUND)
+    if (strcmp(binary->path, mapping->path) != 0 || binary->finding == JL_FILE_FOUND ||
+        binary->file.fingerprint)
         return false;
     /* Containers that run the same build share its tables and names. */
     if (known->size && given->size)
@@ -177,8 +179,32 @@ struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl
     return find_by_event(binaries, mapper, &mapping);
 }
 
+struct jl_binary *jl_binaries_recover(struct jl_binaries *binaries,
+                                      const struct jl_identity *mapper,
+                                      const struct jl_event *event)
+{
+    const char *path = event->mapping.path;
+    struct jl_loaded_file loaded;
+    if (!binaries->options.host->is_live || !event->mapping.inode ||
+        jl_may_hold_generated_code(path) || !jl_loaded_file_find(event, &loaded))
+        return NULL;
+    struct jl_index_search search = jl_index_search_for(hash_of_path(path));
+    for (struct jl_binary *known; (known = next_at_path(binaries, &search, path));) {
+        if (known->file.fingerprint == loaded.fingerprint && known->inode == event->mapping.inode)
+            return known;
+    }
+    struct jl_mapped_file file;
+    if (!jl_loaded_file_copy(event, &loaded, &file, &binaries->budget))
+        return NULL;
+    struct jl_binary *binary = add_binary(binaries, mapper, &event->mapping);
+    binary->file = file;
+    return binary;
+}
+
 void jl_binaries_mark_mapped(const struct jl_mappings *mappings)
 {
+    for (size_t i = 0; i < mappings->pending.count; i++)
+        mappings->pending.items[i].mapping.binary->is_mapped = true;
     for (size_t i = 0; i < mappings->sorted.count; i++)
         if (mappings->sorted.items[i].binary)
             mappings->sorted.items[i].binary->is_mapped = true;

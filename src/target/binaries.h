@@ -25,6 +25,14 @@ void jl_binaries_deinit(struct jl_binaries *binaries);
 struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl_identity *mapper,
                                    const struct jl_event *event);
 
+/*
+ * For a mapping whose file could not be opened: a binary made from what is at that place in the
+ * process's memory now, or NULL.
+ */
+struct jl_binary *jl_binaries_recover(struct jl_binaries *binaries,
+                                      const struct jl_identity *mapper,
+                                      const struct jl_event *event);
+
 /* NULL once it has been freed. */
 static inline struct jl_binary *jl_binaries_get(const struct jl_binaries *binaries, uint32_t id)
 {

@@ -195,6 +195,11 @@ static void try_live_file(struct file_search *search, const struct jl_identity *
         struct jl_error error;
         consider_image(search, jl_image_adopt(file->copy, binary->path, &debug, &error));
         file->copy = (struct jl_file_bytes){0};
+        if (file->fingerprint)
+            jl_host_warn(search->options->host,
+                         "%.*s was deleted and is read from memory, which has only the names that "
+                         "it exports",
+                         (int)jl_mapped_path_length(binary->path), binary->path);
     } else if (binary->finding == JL_FILE_FORBIDDEN) {
         turn_down(search, "may not be read");
     } else if (binary->finding == JL_FILE_CHANGED ||
@@ -277,8 +282,9 @@ void jl_binary_open_file(const struct jl_binary_options *options, struct jl_addr
         return;
     }
     binary->state = JL_BINARY_MISSING;
-    jl_host_warn(options->host, "%s %s, so its frames have no names%s", binary->path,
+    jl_host_warn(options->host, "%s %s, so %s frames have no names%s", binary->path,
                  search.why.text[0] ? search.why.text : "is missing",
+                 space->mappings.pending.count ? "some of its" : "its",
                  options->host->is_live
                      ? (geteuid() ? "; root can read it while the process runs" : "")
                      : "; name a folder that holds the recorded one with --symbol-dir");

@@ -19,8 +19,7 @@
 #define FILE_CLOCK_TICK (10 * JL_MILLISECOND)
 
 enum {
-    MAX_HELD_DESCRIPTORS = 2048,
-    MAX_COPIED_BYTES = 128 << 20,
+    MAX_HELD_DESCRIPTORS = 2048
 };
 
 size_t jl_mapped_path_length(const char *path)
@@ -132,7 +131,7 @@ enum jl_file_finding jl_mapped_file_open(const struct jl_file_request *request,
 
 bool jl_mapped_file_copy(struct jl_mapped_file *file, struct jl_file_budget *budget)
 {
-    if (file->version.size > MAX_COPIED_BYTES - budget->copied_bytes ||
+    if (file->version.size > JL_MAX_COPIED_BYTES - budget->copied_bytes ||
         !jl_copy_recent_file(file->fd, &file->copy))
         return true;
     struct stat status;

@@ -14,6 +14,10 @@ struct jl_file_version {
     uint64_t modified, changed; /* mtime and ctime, in Unix nanoseconds */
 };
 
+enum {
+    JL_MAX_COPIED_BYTES = 128 << 20
+};
+
 /* What all held files use between them. Empty when zeroed. */
 struct jl_file_budget {
     size_t descriptors, copied_bytes;
@@ -25,6 +29,7 @@ struct jl_mapped_file {
     int fd;                    /* -1 if none is held */
     struct jl_file_bytes copy; /* of a recent file, until someone takes it over */
     size_t copied_bytes;       /* counted in the budget */
+    uint64_t fingerprint;      /* not 0: the copy was made from a process's memory */
 };
 
 struct jl_file_request {

@@ -37,8 +37,20 @@ static bool repeats(const struct jl_mapping *known, const struct jl_mapping *map
            (!known->binary || known->start - known->offset == mapping->start - mapping->offset);
 }
 
+static void drop_pending_under(struct jl_mappings *mappings, const struct jl_mapping *mapping)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < mappings->pending.count; i++) {
+        struct jl_pending_mapping pending = mappings->pending.items[i];
+        if (pending.mapping.end <= mapping->start || pending.mapping.start >= mapping->end)
+            mappings->pending.items[kept++] = pending;
+    }
+    mappings->pending.count = kept;
+}
+
 bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping)
 {
+    drop_pending_under(mappings, &mapping);
     /* A JIT that flips its pages between writable and executable reports them again and again. */
     if (mapping.end <= mapping.start ||
         repeats(jl_mappings_find(mappings, mapping.start), &mapping))
@@ -63,6 +75,15 @@ bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping)
     return replaces_file;
 }
 
+bool jl_mappings_confirm(struct jl_mappings *mappings, uint64_t time)
+{
+    bool has_replaced = false;
+    /* They are in order of time, and adding one takes it off the list. */
+    while (mappings->pending.count && mappings->pending.items[0].copied_at <= time)
+        has_replaced |= jl_mappings_add(mappings, mappings->pending.items[0].mapping);
+    return has_replaced;
+}
+
 void jl_mappings_copy(struct jl_mappings *copy, const struct jl_mappings *original)
 {
     size_t count = original->sorted.count;
@@ -74,4 +95,5 @@ void jl_mappings_copy(struct jl_mappings *copy, const struct jl_mappings *origin
 void jl_mappings_deinit(struct jl_mappings *mappings)
 {
     JL_ARRAY_FREE(&mappings->sorted);
+    JL_ARRAY_FREE(&mappings->pending);
 }

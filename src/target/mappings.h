@@ -12,13 +12,25 @@ struct jl_mapping {
     bool is_unproven_copy;    /* other memory lies there now, which may hold the same code */
 };
 
+/*
+ * A binary that was copied from memory some time after its mapping was made. It is the right one
+ * only if the events up to that time show nothing else mapped there.
+ */
+struct jl_pending_mapping {
+    struct jl_mapping mapping;
+    uint64_t copied_at;
+};
+
 struct jl_mappings {
     JL_ARRAY(struct jl_mapping) sorted;
+    JL_ARRAY(struct jl_pending_mapping) pending; /* a forked child does not get these */
     const struct jl_binary *program; /* the one that was executed, and so is never unloaded */
 };
 
 /* Replaces whatever it overlaps. Returns whether any of that belonged to a file. */
 bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping);
+/* Call it once the events up to that time are in. Returns whether a mapping was replaced. */
+bool jl_mappings_confirm(struct jl_mappings *mappings, uint64_t time);
 const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, uint64_t address);
 /* The one that holds the address, else the first above it; or NULL. */
 const struct jl_mapping *jl_mappings_next(const struct jl_mappings *mappings, uint64_t address);

@@ -144,9 +144,7 @@ static bool may_be_copied(const struct jl_address_space *space, const struct jl_
             (space->host->is_live && known->binary->finding == JL_FILE_FOUND));
 }
 
-/* ptrace, like an attach, sees only lists of mappings. The events from one list share a time. */
-static bool may_follow_unseen_mapping(const struct jl_address_space *space,
-                                      const struct jl_event *event)
+bool jl_is_from_listing(const struct jl_address_space *space, const struct jl_event *event)
 {
     return event->is_existing || strcmp(space->binaries->options.facts->sampler, "ptrace") == 0;
 }
@@ -171,7 +169,7 @@ bool jl_map_keeping_text(struct jl_address_space *space, struct jl_mapping mappi
 
     if (!space->host->is_live) {
         restore_after_program_text(space, &mapping);
-    } else if (!replaced && may_follow_unseen_mapping(space, event) &&
+    } else if (!replaced && jl_is_from_listing(space, event) &&
                space->moved_text_sought_at != event->time) {
         space->moved_text_sought_at = event->time;
         restore_text_moved_earlier(space, event->tid);

@@ -12,4 +12,7 @@
 bool jl_map_keeping_text(struct jl_address_space *space, struct jl_mapping mapping,
                          const struct jl_event *event);
 
+/* ptrace, like an attach, sees only lists of mappings. The events from one list share a time. */
+bool jl_is_from_listing(const struct jl_address_space *space, const struct jl_event *event);
+
 #endif

@@ -170,13 +170,31 @@ struct jl_binary *jl_space_map(struct jl_address_space *space, const struct jl_e
     struct jl_mapping mapping = {
         given->start, given->start + given->size, given->offset,
         jl_binaries_find(space->binaries, jl_space_identity(space), event)};
+    struct jl_binary *recovered =
+        mapping.binary && mapping.binary->finding < JL_FILE_NOT_ELF
+            ? jl_binaries_recover(space->binaries, jl_space_identity(space), event)
+            : NULL;
+    bool is_current = recovered && jl_is_from_listing(space, event);
+    if (is_current)
+        mapping.binary = recovered;
     /* By now it has the user and the root that it will write its files with, and is still there. */
     if (!mapping.binary && !space->has_anonymous_code)
         jl_identity_refresh(jl_space_identity(space), space->host);
     space->has_anonymous_code |= !mapping.binary;
     if (jl_map_keeping_text(space, mapping, event))
         space->generation = ++space->host->last_serial;
+    if (recovered && !is_current && mapping.start < mapping.end) {
+        struct jl_pending_mapping pending = {mapping, jl_host_now(space->host)};
+        pending.mapping.binary = recovered;
+        JL_PUSH(&space->mappings.pending, pending);
+    }
     return mapping.binary;
+}
+
+void jl_space_confirm_mappings(struct jl_address_space *space, uint64_t time)
+{
+    if (space->mappings.pending.count && jl_mappings_confirm(&space->mappings, time))
+        space->generation = ++space->host->last_serial;
 }
 
 static bool is_due(const struct jl_address_space *space, uint64_t time)

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from harness import JITLENS, assert_share, compile_program, folded, record, run, total
-from harness.live import SAMPLERS, let_run, needs_root, recording, started, wait_until
+from harness import JITLENS, assert_share, compile_program, folded, jitlens, record, run, total
+from harness.live import (SAMPLERS, let_run, needs_root, ordinary_user, recording, started,
+                          status_of, wait_until)
 from harness.perf_data import (BASE, IN_KERNEL, KERNEL_MARK, Recording, import_bytes, symbols)
 
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="x86-64 code and pages")
@@ -59,6 +62,46 @@ def test_plugins_that_take_turns_at_one_path_and_address(tmp_path, sampler, way)
         assert total(stacks, lambda s: s.holds(caller, other)) <= 3
 
 
+def child_named(pid, name):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return next(int(child) for child in children if status_of(child, "Name") == name)
+
+
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+def test_an_ordinary_user_gets_the_names_of_deleted_plugins(sampler):
+    """The file system may give each the inode of the last, so only their bytes tell them apart."""
+    with ordinary_user() as (folder, as_user):
+        build_twins(folder, "-shared", "-fPIC", "-Wl,--build-id=none")
+        host = compile_program("plugin_host.c", folder)
+        profile = folder / "profile.jitlens"
+        with started(*as_user, "./jitlens", "record", "--sampler", sampler, host, "unlisted", 2,
+                     cwd=folder) as recorder:
+            def is_saved(name):
+                exported = jitlens("export", "--format", "folded", profile, status=None)
+                return f"entry;{name};burn" in exported.stdout
+
+            def load_next():
+                print(file=recorder.stdin, flush=True)
+                assert recorder.stdout.readline() == "\n"
+
+            assert recorder.stdout.readline() == "\n"
+            wait_until(lambda: is_saved("alpha"))
+            # The recorder hears of bravo only when alpha is in its place again.
+            recorder.send_signal(signal.SIGSTOP)
+            load_next()
+            let_run(child_named(recorder.pid, host.name), 30)
+            load_next()
+            recorder.send_signal(signal.SIGCONT)
+            let_run(child_named(recorder.pid, host.name), 100)
+            load_next()
+            wait_until(lambda: is_saved("bravo"))
+            recorder.communicate("\n")
+        stacks = folded(profile)
+    for caller, own, other in ("use_first", "alpha", "bravo"), ("use_second", "bravo", "alpha"):
+        assert total(stacks, lambda s: s.is_whole and s.holds("main", caller, own))
+        assert total(stacks, lambda s: s.holds(caller, other)) <= 3
+
+
 def files_held_by(pid, folder):
     listing = run("ls", "-l", f"/proc/{pid}/fd", status=None).stdout
     return [line for line in listing.splitlines() if f"{folder}/" in line and ".so" in line]
@@ -101,7 +144,9 @@ def programs_that_move_text(tmp_path_factory):
 
 
 def assert_moved_text_is_named(profile):
-    assert_share(folded(profile), lambda s: s.is_whole and s.holds("main", "middle", "leaf"), 0.9)
+    """The program's timing loop is left out: ptrace's stops drift to its system call."""
+    assert_share(folded(profile), lambda s: s.is_whole and s.holds("main", "middle", "leaf"), 0.95,
+                 among=lambda s: not s.holds("clock_gettime"))
 
 
 @needs_x86
@@ -133,7 +178,8 @@ def test_text_that_is_moved_while_recording(tmp_path, movers, sampler, binary, h
 @pytest.mark.parametrize("binary", ["program", "library"])
 def test_generated_code_in_the_place_of_text_does_not_get_its_names(tmp_path, movers, binary):
     stacks = folded(record(tmp_path, movers[binary], "foreign", "part", 400))
-    assert total(stacks, lambda s: s.frames[-1].startswith("[jit ")) >= 300
+    assert_share(stacks, lambda s: s.frames[-1].startswith("[jit "), 0.9,
+                 among=lambda s: not s.holds("clock_gettime"))
     assert not total(stacks, lambda s: s.holds("leaf"))
 
 

@@ -69,7 +69,8 @@ static struct jl_change change_of(const struct jl_series_change *series,
     double noise = deviations_of_noise * sqrt(variance);
     change.percent = 100 * growth / all_before;
     change.is_noise = fabs(growth) <= noise;
-    change.is_unclear = !change.is_noise && fabs(growth) <= noise + (growth > 0 ? margin.growth : margin.fall);
+    change.is_unclear =
+        !change.is_noise && fabs(growth) <= noise + (growth > 0 ? margin.growth : margin.fall);
     return change;
 }
 
@@ -225,7 +226,8 @@ static void compare_series(struct jl_comparison *comparison, const struct jl_hot
         whole_bias +=
             signed_scale * (comparison->has_only_some_stacks ? missing : (double)unplaced.lost);
     }
-    series.whole = change_of(&series, (uint64_t[]){before->whole, after->whole}, margin_for(whole_bias, 0, 0));
+    series.whole =
+        change_of(&series, (uint64_t[]){before->whole, after->whole}, margin_for(whole_bias, 0, 0));
     match_functions(&series);
     judge_functions(&series, is_cpu_time(after));
     JL_PUSH(&comparison->series, series);

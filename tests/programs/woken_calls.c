@@ -26,11 +26,11 @@ enum {
 static char buffer[4 << 20];
 
 #define EXPECT(condition) ((condition) ? 0 : printf("%s: %m\n", #condition))
-#define EXPECT_TIMEOUT(condition)                                                             \
-    do {                                                                                      \
-        double start = milliseconds_on(CLOCK_MONOTONIC);                                      \
-        EXPECT((condition) && milliseconds_on(CLOCK_MONOTONIC) - start >=                     \
-                                  TIMEOUT_MILLISECONDS - CLOCK_TICK_MILLISECONDS);            \
+#define EXPECT_TIMEOUT(condition)                                                  \
+    do {                                                                           \
+        double start = milliseconds_on(CLOCK_MONOTONIC);                           \
+        EXPECT((condition) && milliseconds_on(CLOCK_MONOTONIC) - start >=          \
+                                  TIMEOUT_MILLISECONDS - CLOCK_TICK_MILLISECONDS); \
     } while (0)
 
 /* If a timeout began again at each of these, its call would never end. */

@@ -116,10 +116,10 @@ struct jl_call_timeout jl_timeout_of(uint32_t tid, const struct jl_syscall *call
 {
     const struct timed_call *timed = find_timed_call(call->number);
     if (timed)
-        return (struct jl_call_timeout){
-            length_in_argument(tid, call->arguments[timed->timeout_argument],
-                               timed->is_milliseconds),
-            timed->timeout_result};
+        return (struct jl_call_timeout){length_in_argument(tid,
+                                                           call->arguments[timed->timeout_argument],
+                                                           timed->is_milliseconds),
+                                        timed->timeout_result};
     struct jl_call_timeout timeout = {0};
     for (size_t i = 0; i < JL_COUNT_OF(socket_calls) && !timeout.length; i++) {
         const struct socket_call *known = &socket_calls[i];

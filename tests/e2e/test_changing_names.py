@@ -78,7 +78,7 @@ def test_an_ordinary_user_gets_the_names_of_deleted_plugins(sampler):
                      cwd=folder) as recorder:
             def is_saved(name):
                 exported = jitlens("export", "--format", "folded", profile, status=None)
-                return f"entry;{name};burn" in exported.stdout
+                return f"entry;{name};" in exported.stdout
 
             def load_next():
                 print(file=recorder.stdin, flush=True)

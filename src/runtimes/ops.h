@@ -69,10 +69,18 @@ static inline void jl_runtime_set_caller(struct jl_walk *walk, uint64_t return_a
     walk->method = JL_BY_RUNTIME;
 }
 
-/* A function, and the line in it that is being run. The file may be NULL, and lines 0. */
+/*
+ * A function, and the line in it that is being run. The file may be NULL, and lines 0. A function
+ * whose name is empty is named after its place.
+ */
 struct jl_source_place {
     const char *function, *file;
     uint32_t function_line, line;
+
+    /* The rest is for a script with a source map, by which the symbolizer finds the original. */
+    const char *map_url;              /* its sourceMappingURL, whole even if "data:"; or NULL */
+    uint64_t map_url_hash;            /* any hash of that text, which can be megabytes long */
+    uint32_t function_column, column; /* in UTF-16 units, from 0 */
 };
 
 enum {

@@ -15,8 +15,7 @@ uint32_t jl_generated_module(struct jl_profile *profile, uint32_t pid)
                                                          .kind = JL_MODULE_GENERATED});
 }
 
-/* Anonymous functions are told apart by their place. */
-static uint32_t anonymous_name(struct jl_profile *profile, struct jl_function function)
+uint32_t jl_anonymous_name(struct jl_profile *profile, struct jl_function function)
 {
     char *text = jl_must_format(
         "(anonymous) %s:%u", jl_base_name(jl_profile_text(profile, function.file)), function.line);
@@ -36,7 +35,7 @@ void jl_name_generated_code(struct jl_profile *profile, const char *raw_name, st
         .line = name.line};
     function.file = jl_profile_substring(profile, name.file.text, name.file.length);
     if (!function.name)
-        function.name = anonymous_name(profile, function);
+        function.name = jl_anonymous_name(profile, function);
     code->function = jl_profile_function(profile, function);
     code->spelling = jl_profile_string(profile, raw_name);
     if (code->spelling == function.name)

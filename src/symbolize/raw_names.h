@@ -9,5 +9,7 @@ void jl_name_generated_code(struct jl_profile *profile, const char *raw_name, st
 
 /* The module that stands for a process's generated code. */
 uint32_t jl_generated_module(struct jl_profile *profile, uint32_t pid);
+/* Anonymous functions are told apart by their place. */
+uint32_t jl_anonymous_name(struct jl_profile *profile, struct jl_function function);
 
 #endif

@@ -14,6 +14,8 @@ static uint32_t function_row(struct jl_profile *profile, const struct jl_source_
     struct jl_function function = {.name = jl_profile_string(profile, place->function),
                                    .line = place->function_line};
     function.file = jl_profile_string(profile, place->file);
+    if (!function.name)
+        function.name = jl_anonymous_name(profile, function);
     return jl_profile_function(profile, function);
 }
 

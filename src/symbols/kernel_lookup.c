@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "support/bpf_object.h"
 #include "support/must.h"
+#include "symbols/demangle.h"
 
 extern const struct jl_bpf_bytes jl_kernel_lookup_object;
 
 struct jl_kernel_lookup {
     struct bpf_object *object;
     int program, answer;
+    struct jl_arena last_name;
     char text[];
 };
 
@@ -33,8 +35,10 @@ struct jl_kernel_lookup *jl_kernel_lookup_create(void)
 
 void jl_kernel_lookup_destroy(struct jl_kernel_lookup *lookup)
 {
-    if (lookup)
-        bpf_object__close(lookup->object);
+    if (!lookup)
+        return;
+    bpf_object__close(lookup->object);
+    jl_arena_deinit(&lookup->last_name);
     free(lookup);
 }
 
@@ -55,6 +59,9 @@ bool jl_kernel_lookup_find(struct jl_kernel_lookup *lookup, uint64_t address,
     uint32_t size = *rest == '/' ? (uint32_t)strtoul(rest + 1, NULL, 16) : 0;
     /* Start-up code has such an alias for what it calls, and the kernel may prefer it. */
     const char *name = lookup->text + (jl_starts_with(lookup->text, "__pi_") ? strlen("__pi_") : 0);
+    jl_arena_deinit(&lookup->last_name);
+    name = jl_readable_name(&lookup->last_name, name,
+                            strstr(name, JL_COLD_SUFFIX) ? JL_COLD_SUFFIX : "");
     *symbol = (struct jl_symbol){address - offset, size, name};
     return size > 0;
 }

@@ -106,8 +106,9 @@ def test_node_before_and_after_perf_inject(tmp_path):
 @needs_root
 def test_kernel_names_agree_by_look_up_by_list_and_after_a_reboot(tmp_path):
     data = tmp_path / "perf.data"
-    run(*RECORD, "-e", "cpu-clock:k", "-g", "-o", data, "dd", "if=/dev/urandom", "of=/dev/null",
-        "bs=64k", "count=500")
+    # Forks and execs pass through functions that the compiler cloned, such as NAME.isra.0.
+    run(*RECORD, "-e", "cpu-clock:k", "-g", "-o", data, "sh", "-c",
+        "for i in $(seq 50); do dd if=/dev/urandom of=/dev/null bs=64k count=10; done")
 
     def names(*options):
         stacks = import_file(tmp_path, data, *options).stacks

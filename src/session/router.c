@@ -113,7 +113,7 @@ static struct jl_trace unwind(struct jl_router *router, const struct jl_thread *
     if (!router->unwinder) /* one frame is kept for a mark */
         router->unwinder =
             jl_unwinder_create(source->facts.arch, JL_MAX_STACK_DEPTH - 1, space->host);
-    jl_space_confirm_mappings(space, event->time);
+    jl_space_confirm_mappings(space, event);
     jl_claim_live_memory(space, thread->tid, event->time);
     struct jl_space_view view = {space, event->time,
                                  .is_stopped = event->sample.memory.read != NULL};

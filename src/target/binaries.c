@@ -185,8 +185,7 @@ struct jl_binary *jl_binaries_recover(struct jl_binaries *binaries,
 {
     const char *path = event->mapping.path;
     struct jl_loaded_file loaded;
-    if (!binaries->options.host->is_live || !event->mapping.inode ||
-        jl_may_hold_generated_code(path) || !jl_loaded_file_find(event, &loaded))
+    if (jl_may_hold_generated_code(path) || !jl_loaded_file_find(event, &loaded))
         return NULL;
     struct jl_index_search search = jl_index_search_for(hash_of_path(path));
     for (struct jl_binary *known; (known = next_at_path(binaries, &search, path));) {

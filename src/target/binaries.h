@@ -26,8 +26,8 @@ struct jl_binary *jl_binaries_find(struct jl_binaries *binaries, const struct jl
                                    const struct jl_event *event);
 
 /*
- * For a mapping whose file could not be opened: a binary made from what is at that place in the
- * process's memory now, or NULL.
+ * For a live mapping whose file could not be opened: a binary made from what is at that place in
+ * the process's memory now, or NULL.
  */
 struct jl_binary *jl_binaries_recover(struct jl_binaries *binaries,
                                       const struct jl_identity *mapper,

@@ -78,9 +78,13 @@ bool jl_mappings_add(struct jl_mappings *mappings, struct jl_mapping mapping)
 bool jl_mappings_confirm(struct jl_mappings *mappings, uint64_t time)
 {
     bool has_replaced = false;
-    /* They are in order of time, and adding one takes it off the list. */
-    while (mappings->pending.count && mappings->pending.items[0].copied_at <= time)
-        has_replaced |= jl_mappings_add(mappings, mappings->pending.items[0].mapping);
+    for (size_t i = 0; i < mappings->pending.count;) {
+        struct jl_pending_mapping pending = mappings->pending.items[i];
+        if (pending.copied_at && pending.copied_at <= time) /* adding takes it off the list */
+            has_replaced |= jl_mappings_add(mappings, pending.mapping);
+        else
+            i++;
+    }
     return has_replaced;
 }
 

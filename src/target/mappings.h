@@ -18,7 +18,8 @@ struct jl_mapping {
  */
 struct jl_pending_mapping {
     struct jl_mapping mapping;
-    uint64_t copied_at;
+    uint64_t copied_at; /* 0: not copied yet, and the binary is the one that could not be opened */
+    uint64_t mapped_at, next_try;
 };
 
 struct jl_mappings {

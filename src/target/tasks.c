@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "support/clock.h"
 #include "support/must.h"
 #include "target/moved_text.h"
+
+#define MAX_LOADING_TIME (5 * JL_SECOND)
 
 static void set_name(char name[JL_TASK_NAME_SIZE], const char *text)
 {
@@ -164,16 +167,23 @@ void jl_tasks_exit(struct jl_tasks *tasks, const struct jl_event *event)
         end_space(tasks, thread->space, event->time);
 }
 
+static void set_copy(const struct jl_address_space *space, struct jl_pending_mapping *pending,
+                     struct jl_binary *copy)
+{
+    pending->mapping.binary = copy;
+    pending->copied_at = jl_host_now(space->host);
+}
+
 struct jl_binary *jl_space_map(struct jl_address_space *space, const struct jl_event *event)
 {
     const struct jl_mapping_event *given = &event->mapping;
     struct jl_mapping mapping = {
         given->start, given->start + given->size, given->offset,
         jl_binaries_find(space->binaries, jl_space_identity(space), event)};
+    bool is_unopened = space->host->is_live && mapping.binary && given->inode &&
+                       mapping.binary->finding < JL_FILE_NOT_ELF;
     struct jl_binary *recovered =
-        mapping.binary && mapping.binary->finding < JL_FILE_NOT_ELF
-            ? jl_binaries_recover(space->binaries, jl_space_identity(space), event)
-            : NULL;
+        is_unopened ? jl_binaries_recover(space->binaries, jl_space_identity(space), event) : NULL;
     bool is_current = recovered && jl_is_from_listing(space, event);
     if (is_current)
         mapping.binary = recovered;
@@ -183,17 +193,39 @@ struct jl_binary *jl_space_map(struct jl_address_space *space, const struct jl_e
     space->has_anonymous_code |= !mapping.binary;
     if (jl_map_keeping_text(space, mapping, event))
         space->generation = ++space->host->last_serial;
-    if (recovered && !is_current && mapping.start < mapping.end) {
-        struct jl_pending_mapping pending = {mapping, jl_host_now(space->host)};
-        pending.mapping.binary = recovered;
+    if (is_unopened && !is_current && mapping.start < mapping.end) {
+        struct jl_pending_mapping pending = {mapping, .mapped_at = event->time};
+        if (recovered)
+            set_copy(space, &pending, recovered);
         JL_PUSH(&space->mappings.pending, pending);
     }
     return mapping.binary;
 }
 
-void jl_space_confirm_mappings(struct jl_address_space *space, uint64_t time)
+/* A library's text is mapped before its data, so the first look can find it half loaded. */
+static void retry_copy(struct jl_address_space *space, struct jl_pending_mapping *pending,
+                       const struct jl_event *sample)
 {
-    if (space->mappings.pending.count && jl_mappings_confirm(&space->mappings, time))
+    const struct jl_mapping *mapping = &pending->mapping;
+    struct jl_event event = {JL_EVENT_MAPPING, sample->pid, sample->tid, sample->time,
+                             .mapping = {mapping->start, mapping->end - mapping->start,
+                                         mapping->offset, mapping->binary->path,
+                                         mapping->binary->inode, .is_executable = true}};
+    struct jl_binary *copy = jl_binaries_recover(space->binaries, jl_space_identity(space), &event);
+    if (copy)
+        set_copy(space, pending, copy);
+    uint64_t now = jl_now(), age = now - JL_MIN(now, pending->mapped_at);
+    pending->next_try = age < MAX_LOADING_TIME ? now + age : UINT64_MAX;
+}
+
+void jl_space_confirm_mappings(struct jl_address_space *space, const struct jl_event *sample)
+{
+    for (size_t i = 0; i < space->mappings.pending.count; i++) {
+        struct jl_pending_mapping *pending = &space->mappings.pending.items[i];
+        if (!pending->copied_at && sample->time >= pending->next_try)
+            retry_copy(space, pending, sample);
+    }
+    if (space->mappings.pending.count && jl_mappings_confirm(&space->mappings, sample->time))
         space->generation = ++space->host->last_serial;
 }
 

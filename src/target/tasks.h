@@ -48,8 +48,8 @@ void jl_tasks_exit(struct jl_tasks *tasks, const struct jl_event *event);
 
 /* Adds an executable mapping, and returns its binary or NULL. */
 struct jl_binary *jl_space_map(struct jl_address_space *space, const struct jl_event *event);
-/* Before a sample at that time. */
-void jl_space_confirm_mappings(struct jl_address_space *space, uint64_t time);
+/* Call it before a sample is walked. */
+void jl_space_confirm_mappings(struct jl_address_space *space, const struct jl_event *sample);
 
 /* Frees the tasks that ended before a time; UINT64_MAX takes the living too. */
 void jl_tasks_retire(struct jl_tasks *tasks, uint64_t time);

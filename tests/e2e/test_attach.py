@@ -149,11 +149,10 @@ def test_an_ordinary_user_attaches_after_an_upgrade(deleted):
                 recorder.terminate()
                 messages = recorder.communicate(timeout=60)[1]
         assert "generated code" not in messages
-        if deleted == "app":
-            assert_share(folded(folder / "profile.jitlens"),
-                         lambda stack: stack.is_whole and stack.holds("main", "outer", "leaf"), 0.9)
-        else:
-            assert "libshapes.so (deleted) is missing" in messages
+        callers = ("main", "outer", "leaf") if deleted == "app" else ("main",)
+        assert_share(folded(folder / "profile.jitlens"),
+                     lambda stack: stack.is_whole and stack.holds(*callers), 0.9)
+        assert ("is read from memory" in messages) == (deleted != "app")
 
 
 @needs_root

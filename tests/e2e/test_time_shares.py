@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -43,15 +44,22 @@ def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, ki
         assert brief + total(stacks, not_sampled("ended threads")) > 300
 
 
+def stolen_milliseconds():
+    """For how long the hypervisor has paused this machine's CPUs."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.parametrize("kind", ["unreaped", "orphans"])
 def test_short_processes_that_nobody_waits_for(program, kind):
+    """The timers that find this time run on while a virtual CPU is paused; accounts do not."""
+    stolen = stolen_milliseconds()
     with ordinary_user() as (folder, as_user):
         shutil.copy(program, folder)
         result = run(*as_user, "./jitlens", "record", "--sampler", "perf", "--", "./time_shares",
                      kind, 400, cwd=folder)
         stacks = folded(folder / "profile.jitlens")
     plain, used = map(int, result.stdout.split())
-    assert total(stacks) == pytest.approx(used, rel=0.15)
+    assert 0.85 * used < total(stacks) < 1.15 * used + stolen_milliseconds() - stolen
     brief = total(stacks, lambda s: s.holds("brief") or not_sampled("ended threads")(s))
     assert brief > 0.7 * plain
 

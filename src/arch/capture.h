@@ -47,6 +47,7 @@ struct jl_capture_cpu {
     unsigned register_count;
     unsigned pc_word;
     unsigned ptrace_word_count;
+    unsigned thread_pointer_word; /* among ptrace's; 0 if it is not */
     bool (*is_32_bit)(const uint64_t *words);
 
     uint8_t syscall_arguments[JL_SYSCALL_ARGUMENTS]; /* DWARF numbers */

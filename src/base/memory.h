@@ -19,7 +19,14 @@ struct jl_memory {
     size_t piece_count;
     bool (*read)(void *context, uint64_t address, void *out, size_t size); /* all or nothing */
     void *context;
+    const struct jl_piece *notes; /* small pieces of the heap, in the order of their copying */
+    size_t note_count;
 };
+
+/* For many reads in the order of the notes: it looks first at the note `*next`, and updates that.
+ */
+bool jl_memory_read_noted(const struct jl_memory *memory, size_t *next, uint64_t address, void *out,
+                          size_t size);
 
 bool jl_memory_read(const struct jl_memory *memory, uint64_t address, void *out, size_t size);
 

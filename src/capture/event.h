@@ -45,8 +45,9 @@ struct jl_sample_event {
     struct jl_registers registers;
     struct jl_memory memory;
     struct jl_chain kernel_chain, user_chain;
-    uint64_t weight;   /* in the event's unit */
-    uint32_t event;    /* position in the source's events */
+    uint64_t thread_pointer; /* 0: not known */
+    uint64_t weight;         /* in the event's unit */
+    uint32_t event;          /* position in the source's events */
     bool is_waiting;   /* counts for nothing itself: it is the stack for the thread's next waits */
     bool is_exiting;   /* the thread has left its program for good, and has no user stack */
     uint8_t pc_timing; /* enum jl_pc_timing */

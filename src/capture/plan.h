@@ -1,7 +1,8 @@
 /*
- * A plan tells a sampler that copies memory where a runtime keeps stacks that the stack pointer
- * does not lead to. It is a tiny program, run at each sample. It only chooses bytes to copy, so a
- * wrong plan can make a stack incomplete but never wrong. The BPF program includes this too.
+ * A plan tells a sampler that copies memory where a runtime keeps stacks and frames that the stack
+ * pointer does not lead to. It is a tiny program, run at each sample. It only chooses bytes to
+ * copy, so a wrong plan can make a stack incomplete but never wrong. A sample has room for a few
+ * large copies, and for many small notes. The BPF program includes this too.
  */
 #ifndef JL_CAPTURE_PLAN_H
 #define JL_CAPTURE_PLAN_H
@@ -20,20 +21,32 @@ enum jl_plan_value {
 /* Here "the sum" is the value `base` plus `offset`. */
 enum jl_plan_operation {
     JL_PLAN_END,
-    JL_PLAN_SET,           /* value = the sum */
-    JL_PLAN_LOAD,          /* value = the word at the sum, or 0 if it cannot be read */
-    JL_PLAN_COPY,          /* copies from value up to the sum, unless value is 0 */
+    JL_PLAN_SET,  /* value = the sum */
+    JL_PLAN_ADD,  /* value += the sum */
+    JL_PLAN_AND,  /* value = the value `base` & offset */
+    JL_PLAN_LOAD, /* value = the word at the sum, or 0 if it cannot be read */
+    JL_PLAN_PICK, /* value = the word at offset in the last note, or 0 if that failed */
+    JL_PLAN_MIX,  /* value = a hash of itself and the last note's address and first words */
+    JL_PLAN_COPY, /* copies from value up to the sum, unless value is 0 */
+    JL_PLAN_NOTE, /* copies value + size bytes from the sum on, all or none */
     JL_PLAN_JUMP_IF_BELOW, /* goes to the step `next` if value < the sum */
+    JL_PLAN_JUMP_IF_EQUAL,
+    JL_PLAN_JUMP_IF_SEEN, /* if this process has lately come to such a step with the same value */
 };
 
 struct jl_plan_step {
     __u8 operation, value, base, next;
-    __s32 offset;
+    __u32 size;
+    __s64 offset;
 };
 
 enum {
-    JL_PLAN_MAX_STEPS = 64,
-    JL_PLAN_MAX_STEPS_RUN = 512
+    JL_PLAN_MAX_STEPS = 192,
+    JL_PLAN_MAX_STEPS_RUN = 1 << 15,
+    JL_PLAN_MAX_NOTE = 16 << 10,
+    JL_PLAN_MAX_NOTES = 8192,
+    JL_PLAN_MAX_NOTED_BYTES = 256 << 10, /* in one sample */
+    JL_PLAN_MAX_MIXED_WORDS = 16
 };
 
 struct jl_plan {

@@ -38,34 +38,86 @@ static void add_step(struct jl_plan_builder *builder, struct jl_plan_step step)
 {
     struct jl_plan_part *part = &builder->part;
     unsigned value_count = JL_PLAN_VARIABLE + part->variable_count;
-    bool writes = step.operation == JL_PLAN_SET || step.operation == JL_PLAN_LOAD;
+    bool writes = step.operation < JL_PLAN_COPY;
     if (require(part, builder->step_count + part->step_count < JL_PLAN_MAX_STEPS) &&
         require(part, step.value < value_count && step.base < value_count) &&
+        require(part, step.size <= JL_PLAN_MAX_NOTE) &&
         require(part, !writes || step.value >= JL_PLAN_VARIABLE))
         part->steps[part->step_count++] = step;
 }
 
-void jl_plan_set(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int32_t offset)
+void jl_plan_set(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset)
 {
-    add_step(builder, (struct jl_plan_step){JL_PLAN_SET, variable, base, 0, offset});
+    add_step(builder, (struct jl_plan_step){JL_PLAN_SET, variable, base, .offset = offset});
 }
 
-void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int32_t offset)
+void jl_plan_add(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset)
 {
-    add_step(builder, (struct jl_plan_step){JL_PLAN_LOAD, variable, base, 0, offset});
+    add_step(builder, (struct jl_plan_step){JL_PLAN_ADD, variable, base, .offset = offset});
 }
 
-void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, int32_t offset)
+void jl_plan_and(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, uint64_t mask)
 {
-    add_step(builder, (struct jl_plan_step){JL_PLAN_COPY, from, base, 0, offset});
+    add_step(builder, (struct jl_plan_step){JL_PLAN_AND, variable, base, .offset = (int64_t)mask});
+}
+
+void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_LOAD, variable, base, .offset = offset});
+}
+
+void jl_plan_pick(struct jl_plan_builder *builder, uint8_t variable, uint32_t at)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_PICK, variable, JL_PLAN_ZERO, .offset = at});
+}
+
+void jl_plan_mix(struct jl_plan_builder *builder, uint8_t variable)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_MIX, variable, JL_PLAN_ZERO});
+}
+
+void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, int64_t offset)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_COPY, from, base, .offset = offset});
+}
+
+void jl_plan_note(struct jl_plan_builder *builder, uint8_t base, int64_t offset, uint32_t size)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_NOTE, JL_PLAN_ZERO, base, 0, size, offset});
+}
+
+void jl_plan_note_with_tail(struct jl_plan_builder *builder, uint8_t base, uint32_t header_size,
+                            uint8_t tail_size)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_NOTE, tail_size, base, .size = header_size});
+}
+
+static void add_jump(struct jl_plan_builder *builder, struct jl_plan_step step,
+                     struct jl_plan_label label)
+{
+    step.next = (uint8_t)label.number;
+    if (require(&builder->part, label.number < builder->part.label_count))
+        add_step(builder, step);
 }
 
 void jl_plan_jump_if_below(struct jl_plan_builder *builder, uint8_t value, uint8_t base,
-                           int32_t offset, struct jl_plan_label label)
+                           int64_t offset, struct jl_plan_label label)
 {
-    if (require(&builder->part, label.number < builder->part.label_count))
-        add_step(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_BELOW, value, base,
-                                                (uint8_t)label.number, offset});
+    add_jump(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_BELOW, value, base, .offset = offset},
+             label);
+}
+
+void jl_plan_jump_if_equal(struct jl_plan_builder *builder, uint8_t value, uint8_t base,
+                           int64_t offset, struct jl_plan_label label)
+{
+    add_jump(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_EQUAL, value, base, .offset = offset},
+             label);
+}
+
+void jl_plan_jump_if_seen(struct jl_plan_builder *builder, uint8_t value,
+                          struct jl_plan_label label)
+{
+    add_jump(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_SEEN, value, JL_PLAN_ZERO}, label);
 }
 
 void jl_plan_jump(struct jl_plan_builder *builder, struct jl_plan_label label)
@@ -82,7 +134,7 @@ bool jl_plan_end_part(struct jl_plan_builder *builder)
     /* The steps after the last part stay zero, which is JL_PLAN_END. */
     for (unsigned i = 0; is_kept && i < part->step_count; i++) {
         struct jl_plan_step step = part->steps[i];
-        if (step.operation == JL_PLAN_JUMP_IF_BELOW)
+        if (step.operation >= JL_PLAN_JUMP_IF_BELOW)
             step.next = part->labels[step.next].position;
         builder->plan.steps[builder->step_count++] = step;
     }

@@ -44,11 +44,23 @@ uint8_t jl_plan_new_variable(struct jl_plan_builder *builder);
 void jl_plan_bind(struct jl_plan_builder *builder, struct jl_plan_label label);
 
 /* The steps of enum jl_plan_operation. Only the part's own variables may be written. */
-void jl_plan_set(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int32_t offset);
-void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int32_t offset);
-void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, int32_t offset);
+void jl_plan_set(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
+void jl_plan_add(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
+void jl_plan_and(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, uint64_t mask);
+void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
+void jl_plan_pick(struct jl_plan_builder *builder, uint8_t variable, uint32_t at);
+void jl_plan_mix(struct jl_plan_builder *builder, uint8_t variable);
+void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, int64_t offset);
+void jl_plan_note(struct jl_plan_builder *builder, uint8_t base, int64_t offset, uint32_t size);
+/* A note of a header and what follows it, whose size is in a value. */
+void jl_plan_note_with_tail(struct jl_plan_builder *builder, uint8_t base, uint32_t header_size,
+                            uint8_t tail_size);
 void jl_plan_jump_if_below(struct jl_plan_builder *builder, uint8_t value, uint8_t base,
-                           int32_t offset, struct jl_plan_label label);
+                           int64_t offset, struct jl_plan_label label);
+void jl_plan_jump_if_equal(struct jl_plan_builder *builder, uint8_t value, uint8_t base,
+                           int64_t offset, struct jl_plan_label label);
+void jl_plan_jump_if_seen(struct jl_plan_builder *builder, uint8_t value,
+                          struct jl_plan_label label);
 void jl_plan_jump(struct jl_plan_builder *builder, struct jl_plan_label label);
 
 /*

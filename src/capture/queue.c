@@ -74,12 +74,28 @@ static const char **text_of(struct jl_event *event)
     }
 }
 
+static size_t size_of_pieces(const struct jl_piece *pieces, size_t count)
+{
+    size_t size = count * sizeof *pieces;
+    for (size_t i = 0; i < count; i++)
+        size += padded(pieces[i].size);
+    return size;
+}
+
 static size_t size_of_sample_parts(const struct jl_sample_event *sample)
 {
-    size_t size = (sample->kernel_chain.count + sample->user_chain.count) * sizeof(uint64_t);
-    for (size_t i = 0; i < sample->memory.piece_count; i++)
-        size += sizeof(struct jl_piece) + padded(sample->memory.pieces[i].size);
-    return size;
+    return (sample->kernel_chain.count + sample->user_chain.count) * sizeof(uint64_t) +
+           size_of_pieces(sample->memory.pieces, sample->memory.piece_count) +
+           size_of_pieces(sample->memory.notes, sample->memory.note_count);
+}
+
+static const struct jl_piece *copy_pieces(struct jl_queue_block *block, const struct jl_piece *from,
+                                          size_t count)
+{
+    struct jl_piece *pieces = append(block, from, count * sizeof *pieces);
+    for (size_t i = 0; i < count; i++)
+        pieces[i].bytes = append(block, pieces[i].bytes, pieces[i].size);
+    return pieces;
 }
 
 static void copy_chain(struct jl_queue_block *block, struct jl_chain *chain)
@@ -90,10 +106,8 @@ static void copy_chain(struct jl_queue_block *block, struct jl_chain *chain)
 static void copy_sample_parts(struct jl_queue_block *block, struct jl_sample_event *sample)
 {
     struct jl_memory *memory = &sample->memory;
-    struct jl_piece *pieces = append(block, memory->pieces, memory->piece_count * sizeof *pieces);
-    for (size_t i = 0; i < memory->piece_count; i++)
-        pieces[i].bytes = append(block, pieces[i].bytes, pieces[i].size);
-    memory->pieces = pieces;
+    memory->pieces = copy_pieces(block, memory->pieces, memory->piece_count);
+    memory->notes = copy_pieces(block, memory->notes, memory->note_count);
     copy_chain(block, &sample->kernel_chain);
     copy_chain(block, &sample->user_chain);
 }

@@ -84,20 +84,29 @@ static bool read_nothing_more(void *context, uint64_t address, void *out, size_t
     return false;
 }
 
+static void code_pieces(struct codec *codec, const struct jl_piece **pieces, size_t *count,
+                        struct jl_piece *room)
+{
+    UP_TO(*count, JL_REPLAY_MAX_PIECES);
+    if (room)
+        *pieces = room;
+    for (size_t i = 0; i < *count; i++) {
+        struct jl_piece piece = (*pieces)[i];
+        code_piece(codec, &piece, false);
+        if (room)
+            room[i] = piece;
+    }
+}
+
 static void code_memory(struct codec *codec, struct jl_memory *memory)
 {
     bool has_reader = memory->read;
     FLAG(has_reader);
     memory->read = has_reader ? read_nothing_more : NULL;
-    UP_TO(memory->piece_count, JL_REPLAY_MAX_PIECES);
-    if (!codec->out)
-        memory->pieces = codec->scratch->pieces;
-    for (size_t i = 0; i < memory->piece_count; i++) {
-        struct jl_piece piece = memory->pieces[i];
-        code_piece(codec, &piece, false);
-        if (!codec->out)
-            codec->scratch->pieces[i] = piece;
-    }
+    code_pieces(codec, &memory->pieces, &memory->piece_count,
+                codec->out ? NULL : codec->scratch->pieces);
+    code_pieces(codec, &memory->notes, &memory->note_count,
+                codec->out ? NULL : codec->scratch->notes);
 }
 
 static void code_sample(struct codec *codec, struct jl_sample_event *sample)
@@ -111,6 +120,7 @@ static void code_sample(struct codec *codec, struct jl_sample_event *sample)
     code_memory(codec, &sample->memory);
     code_chain(codec, &sample->kernel_chain, 0);
     code_chain(codec, &sample->user_chain, 1);
+    NUMBER(sample->thread_pointer);
     NUMBER(sample->weight);
     FLAG(sample->is_waiting);
     FLAG(sample->is_exiting);

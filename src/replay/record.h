@@ -20,7 +20,7 @@
 
 enum {
     JL_REPLAY_MAX_RECORD = 64 << 20,
-    JL_REPLAY_MAX_PIECES = 4096,
+    JL_REPLAY_MAX_PIECES = 8192,
     JL_REPLAY_MAX_CHAIN = 4096,
 };
 
@@ -79,7 +79,7 @@ void jl_replay_encode(const struct jl_replay_record *record, struct jl_buffer *o
 
 /* What a decoded sample points to, beside the record's own bytes. */
 struct jl_replay_scratch {
-    struct jl_piece pieces[JL_REPLAY_MAX_PIECES];
+    struct jl_piece pieces[JL_REPLAY_MAX_PIECES], notes[JL_REPLAY_MAX_PIECES];
     uint64_t chains[2][JL_REPLAY_MAX_CHAIN];
 };
 

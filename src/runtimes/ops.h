@@ -29,6 +29,10 @@ struct jl_runtime_host {
     /* Copies up to size bytes of code as they were at the sample, and returns how many. */
     size_t (*read_code)(void *context, uint64_t address, void *out, size_t size);
     void (*warn)(void *context, const char *text);
+    /* A variable of the runtime's own binary as its file has it, even before it is loaded. */
+    bool (*read_initial)(void *context, const char *name, void *out, size_t size);
+    /* The path of the binary that is mapped at an address, or NULL. */
+    const char *(*binary_at)(void *context, uint64_t address);
 
     /* The host keeps these current. Both are nanoseconds on one clock. */
     uint64_t sample_time;
@@ -56,6 +60,14 @@ static inline void jl_give_generated_frame(struct jl_runtime_output *output, uin
 {
     JL_PUSH(&output->frames,
             (struct jl_raw_frame){address, 0, JL_FRAME_GENERATED, 0, JL_BY_RUNTIME});
+}
+
+/* Hangs the frames given since the output held `first` on a native frame. */
+static inline void jl_runtime_hang_frames(const struct jl_runtime_output *output, size_t first,
+                                          bool hides_native, struct jl_frame *native)
+{
+    native->tag =
+        (uint64_t)output->frames.count << 32 | (output->frames.count - first) << 1 | hides_native;
 }
 
 /* Steps to a caller of which no other register is known. */
@@ -127,6 +139,13 @@ struct jl_runtime_ops {
                       struct jl_frame_description *description);
     /* May forget the objects that were not symbolized since the last call. */
     void (*sweep)(void *state);
+
+    /*
+     * For frames that are not on the native stack. It is called when the walk has ended, and hangs
+     * them on the walk's frames. It may cut the walk short, or add a gap, and returns the ending.
+     */
+    enum jl_ending (*interleave)(void *state, struct jl_walk *walk, uint64_t thread_pointer,
+                                 struct jl_runtime_output *output, enum jl_ending ending);
 };
 
 #endif

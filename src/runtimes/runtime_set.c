@@ -58,6 +58,26 @@ static uint64_t find_symbol(void *context, const char *name)
     return 0;
 }
 
+static bool read_initial(void *context, const char *name, void *out, size_t size)
+{
+    struct jl_symbol symbol;
+    struct jl_piece segment;
+    uint64_t bias;
+    size_t next = 0;
+    for (struct jl_image *image; (image = next_own_image(context, &next, &bias));)
+        if (jl_image_find_symbol(image, name, &symbol) &&
+            jl_image_segment_at(image, symbol.start, &segment))
+            return jl_memory_read(&(struct jl_memory){&segment, 1}, symbol.start, out, size);
+    return false;
+}
+
+static const char *binary_at(void *context, uint64_t address)
+{
+    const struct jl_mapping *mapping =
+        jl_mappings_find(&view_of(context)->space->mappings, address);
+    return mapping && mapping->binary ? mapping->binary->path : NULL;
+}
+
 static bool find_thread_local(void *context, const char *name, int32_t *offset)
 {
     uint64_t bias;
@@ -138,7 +158,7 @@ static void recognise_program(struct jl_address_space *space, struct jl_binary *
     for (unsigned i = 0; jl_runtimes[i]; i++) {
         const struct jl_runtime *runtime = jl_runtimes[i];
         if (!runtime->is_program || (program->runtimes_asked >> i & 1) ||
-            !(takes_plans || runtime->ops->unwind) ||
+            !(takes_plans || runtime->ops->unwind || runtime->ops->interleave) ||
             jl_space_locate(space, address).kind != JL_PLACE_BINARY)
             continue;
         program->runtimes_asked |= UINT32_C(1) << i;
@@ -152,7 +172,12 @@ bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary 
     binary->runtimes |= jl_runtimes_of_binary(binary->path);
     if (binary == set->view.space->mappings.program)
         recognise_program(set->view.space, binary, address, takes_plans);
-    bool has_new = binary->runtimes & ~set->members;
+    /* A runtime that could not attach by its program may do so by its library. */
+    uint32_t working = 0;
+    for (size_t i = 0; i < set->instances.count; i++)
+        working |= UINT32_C(1) << set->instances.items[i]->runtime;
+    set->attached &= working | ~binary->runtimes;
+    bool has_new = binary->runtimes & ~working;
     set->members |= binary->runtimes;
     return has_new;
 }
@@ -160,11 +185,12 @@ bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary 
 static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_cpu *cpu)
 {
     struct instance *instance = jl_must_alloc(1, sizeof *instance);
-    *instance = (struct instance){set,
-                                  jl_runtimes[runtime]->ops,
-                                  runtime,
-                                  {instance, cpu, read_memory, find_symbol, find_thread_local,
-                                   is_code, is_generated, raw_name_at, read_code, warn}};
+    *instance =
+        (struct instance){set,
+                          jl_runtimes[runtime]->ops,
+                          runtime,
+                          {instance, cpu, read_memory, find_symbol, find_thread_local, is_code,
+                           is_generated, raw_name_at, read_code, warn, read_initial, binary_at}};
     instance->state =
         instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;
     if (instance->state)
@@ -254,9 +280,24 @@ bool jl_runtime_set_unwind(struct jl_runtime_set *set, const struct jl_space_vie
     }
     size_t count = output->frames.count - first;
     if (depth && (count || output->hides_native))
-        walk->frames[depth - 1].tag =
-            (uint64_t)output->frames.count << 32 | count << 1 | output->hides_native;
+        jl_runtime_hang_frames(output, first, output->hides_native, &walk->frames[depth - 1]);
     return is_done;
+}
+
+enum jl_ending jl_runtime_set_interleave(struct jl_runtime_set *set,
+                                         const struct jl_space_view *view, struct jl_walk *walk,
+                                         uint64_t thread_pointer, struct jl_runtime_output *output,
+                                         enum jl_ending ending)
+{
+    enter(set, view);
+    for (size_t i = 0; i < set->instances.count; i++) {
+        const struct instance *instance = set->instances.items[i];
+        output->runtime = instance->runtime;
+        if (instance->ops->interleave)
+            ending =
+                instance->ops->interleave(instance->state, walk, thread_pointer, output, ending);
+    }
+    return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
 }
 
 bool jl_runtime_set_symbolize(struct jl_runtime_set *set, const struct jl_space_view *view,

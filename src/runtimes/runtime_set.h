@@ -17,8 +17,9 @@ uint32_t jl_runtime_set_members(const struct jl_runtime_set *set);
 void jl_runtime_set_add(struct jl_runtime_set *set, uint32_t members);
 
 /*
- * Adds the runtimes that a newly mapped binary belongs to, and returns whether any is new. Unless
- * the sampler takes plans, it does not look for those that have nothing else to give.
+ * Adds the runtimes that a newly mapped binary belongs to, and returns whether any has yet to
+ * attach. Unless the sampler takes plans, it does not look for those that have nothing else to
+ * give.
  */
 bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary *binary,
                                    uint64_t address, bool takes_plans);
@@ -36,6 +37,12 @@ bool jl_runtime_set_owns(struct jl_runtime_set *set, const struct jl_space_view 
 bool jl_runtime_set_unwind(struct jl_runtime_set *set, const struct jl_space_view *view,
                            struct jl_walk *walk, struct jl_runtime_output *output,
                            enum jl_ending *ending);
+
+/* Adds the frames that are not on the native stack to a walk that has ended. Gives its ending. */
+enum jl_ending jl_runtime_set_interleave(struct jl_runtime_set *set,
+                                         const struct jl_space_view *view, struct jl_walk *walk,
+                                         uint64_t thread_pointer, struct jl_runtime_output *output,
+                                         enum jl_ending ending);
 
 struct jl_given_frames {
     const struct jl_raw_frame *frames;

@@ -200,6 +200,9 @@ struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_
                            .frames = unwinder->frames,
                            .capacity = unwinder->max_frames - kernel.count};
     enum jl_ending ending = walk_user_side(sites, sample, &walk);
+    if (ending != JL_END_NO_STACK && !sample->is_exiting && sample->registers.known)
+        ending = jl_runtime_set_interleave(runtimes, view, &walk, sample->thread_pointer,
+                                           &unwinder->output, ending);
     return (struct jl_unwound){jl_trace_build(&unwinder->builder, sites, &kernel, &walk, ending),
                                ending == JL_END_ROOT ? 0 : walk.missing_address};
 }

@@ -2,6 +2,7 @@
  * Runs in the kernel at each sample, and copies the memory that the walk will need. It unwinds
  * nothing. First it lists ranges: the live stack, what the process's plan finds, and windows that
  * earlier walks lacked. Then it copies them a page at a time, leaving out pages that are absent.
+ * The plan's notes are copied as it runs.
  */
 #include "capture/bpf/tracker.bpf.h"
 
@@ -36,12 +37,14 @@ struct scratch {
     } ranges[RANGES];
     __u64 range_count, next_range, used, step;
     __u64 scan_start, lowest_home_pointer;
+    __u64 notes_start, note_address, note_start, note_size; /* the last three of the last note */
     struct jl_bpf_sample sample;
-    unsigned char bytes[JL_BPF_COPY_BYTES + PAGE];
+    unsigned char bytes[JL_BPF_COPY_BYTES + JL_PLAN_MAX_NOTE + PAGE];
 };
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
 MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, 0);
+MAP(seen, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 1 << 15, 0);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -78,6 +81,66 @@ static __always_inline void want(struct scratch *scratch, __u64 start, __u64 end
     scratch->range_count = count + 1;
 }
 
+static __always_inline void take_note(struct scratch *scratch, __u64 address, __u64 size)
+{
+    __u64 used = opaque(scratch->used);
+    scratch->note_size = 0;
+    if (used > JL_BPF_COPY_BYTES || used - scratch->notes_start > JL_PLAN_MAX_NOTED_BYTES ||
+        scratch->sample.note_count >= JL_PLAN_MAX_NOTES || address < PAGE ||
+        size - 1 >= JL_PLAN_MAX_NOTE)
+        return;
+    size = (opaque(size - 1) & (JL_PLAN_MAX_NOTE - 1)) + 1;
+    struct jl_bpf_note *note = (void *)(scratch->bytes + used);
+    if (bpf_probe_read_user(note + 1, size, (void *)address))
+        return;
+    *note = (struct jl_bpf_note){address, size};
+    scratch->note_address = address;
+    scratch->note_start = used + sizeof *note;
+    scratch->note_size = size;
+    scratch->used = scratch->note_start + ((size + WORD - 1) & -WORD);
+    scratch->sample.note_count++;
+}
+
+static __always_inline __u64 pick_word(const struct scratch *scratch, __u64 offset)
+{
+    __u64 at = opaque(scratch->note_start + offset);
+    if (offset + WORD > scratch->note_size || at > JL_BPF_COPY_BYTES + JL_PLAN_MAX_NOTE)
+        return 0;
+    return *(const __u64 *)(scratch->bytes + at);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+VERIFIED_ONCE int mix_last_note(__u32 cpu, __u32 variable)
+{
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+    if (!scratch)
+        return 0;
+    __u64 *value = &scratch->values[variable % JL_PLAN_VALUE_COUNT];
+    __u64 at = opaque(scratch->note_start), hash = mix(*value, scratch->note_address);
+    if (at > JL_BPF_COPY_BYTES + sizeof(struct jl_bpf_note))
+        return 0;
+    const __u64 *words = (const __u64 *)(scratch->bytes + at);
+    for (__u64 i = 0; i < JL_PLAN_MAX_MIXED_WORDS && i < scratch->note_size / WORD; i++)
+        hash = mix(hash, words[i]);
+    *value = hash;
+    return 0;
+}
+
+static __always_inline bool was_seen(const struct scratch *scratch, __u64 value)
+{
+    __u64 key = mix(value, scratch->sample.pid);
+    __u8 nothing = 0;
+    if (bpf_map_lookup_elem(&seen, &key))
+        return true;
+    bpf_map_update_elem(&seen, &key, &nothing, BPF_ANY);
+    return false;
+}
+
 static long run_plan_step(__u32 turn, struct work *work)
 {
     struct scratch *scratch = work->scratch;
@@ -86,11 +149,26 @@ static long run_plan_step(__u32 turn, struct work *work)
         return BREAK;
     struct jl_plan_step step = work->plan->steps[position];
     __u64 *value = &scratch->values[step.value % JL_PLAN_VALUE_COUNT];
-    __u64 sum = scratch->values[step.base % JL_PLAN_VALUE_COUNT] + step.offset;
+    __u64 base = scratch->values[step.base % JL_PLAN_VALUE_COUNT], sum = base + step.offset;
     scratch->step = position + 1;
     switch (step.operation) {
     case JL_PLAN_SET:
         *value = sum;
+        return CONTINUE;
+    case JL_PLAN_ADD:
+        *value += sum;
+        return CONTINUE;
+    case JL_PLAN_AND:
+        *value = base & step.offset;
+        return CONTINUE;
+    case JL_PLAN_PICK:
+        *value = pick_word(scratch, step.offset);
+        return CONTINUE;
+    case JL_PLAN_MIX:
+        mix_last_note(scratch->sample.cpu, step.value);
+        return CONTINUE;
+    case JL_PLAN_NOTE:
+        take_note(scratch, sum, *value + step.size);
         return CONTINUE;
     case JL_PLAN_LOAD:
         *value = sum < PAGE ? 0 : load_word(sum);
@@ -102,9 +180,41 @@ static long run_plan_step(__u32 turn, struct work *work)
         if (*value < sum)
             scratch->step = step.next;
         return CONTINUE;
+    case JL_PLAN_JUMP_IF_EQUAL:
+        if (*value == sum)
+            scratch->step = step.next;
+        return CONTINUE;
+    case JL_PLAN_JUMP_IF_SEEN:
+        if (was_seen(scratch, *value))
+            scratch->step = step.next;
+        return CONTINUE;
     default:
         return BREAK;
     }
+}
+
+/* A child runs its parent's program until it calls exec, and may be sampled before it has a plan.
+ */
+static __always_inline const struct jl_plan *find_plan(__u32 pid)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+    const struct jl_plan *plan = bpf_map_lookup_elem(&plans, &pid);
+    if (plan || BPF_CORE_READ(task, self_exec_id) != BPF_CORE_READ(task, parent_exec_id))
+        return plan;
+    pid = target_pid_of((__u64)BPF_CORE_READ(task, real_parent));
+    return bpf_map_lookup_elem(&plans, &pid);
+}
+
+VERIFIED_ONCE int run_plan(__u32 cpu)
+{
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+    if (!scratch)
+        return 0;
+    struct work work = {scratch, find_plan(scratch->sample.pid)};
+    scratch->step = scratch->note_size = 0;
+    scratch->notes_start = scratch->used;
+    scratch->sample.pieces_before_notes = scratch->sample.piece_count;
+    return bpf_loop(JL_PLAN_MAX_STEPS_RUN, run_plan_step, &work, 0);
 }
 
 static long want_window(__u32 turn, struct work *work)
@@ -133,7 +243,8 @@ static __always_inline bool add_to_pieces(struct jl_bpf_sample *sample, __u64 ad
 {
     __u64 count = opaque(sample->piece_count);
     struct jl_bpf_piece *last = &sample->pieces[opaque(count - 1) % JL_BPF_PIECES];
-    if (count && last->address + last->size == address) {
+    bool follows_notes = sample->note_count && count == sample->pieces_before_notes;
+    if (count && !follows_notes && last->address + last->size == address) {
         last->size += size;
         return true;
     }
@@ -232,23 +343,22 @@ static __always_inline void note_thread(struct scratch *scratch, struct task_str
                      : thread_pointer;
     bpf_probe_read_kernel(scratch->values, sizeof scratch->sample.registers,
                           scratch->sample.registers);
-    scratch->values[JL_PLAN_THREAD_POINTER] = thread_pointer;
+    scratch->values[JL_PLAN_THREAD_POINTER] = scratch->sample.thread_pointer = thread_pointer;
     scratch->values[JL_PLAN_STACK_BASE] = base;
 }
 
 static __always_inline void copy_user_memory(struct scratch *scratch)
 {
-    struct work work = {scratch, bpf_map_lookup_elem(&plans, &scratch->sample.pid),
-                        bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
+    struct work work = {scratch, NULL, bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
     __u64 sp = scratch->values[JL_PT_REGS_SP], base = scratch->values[JL_PLAN_STACK_BASE];
     __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
-    scratch->range_count = scratch->next_range = scratch->step = 0;
+    scratch->range_count = scratch->next_range = 0;
     scratch->scan_start = scratch->used;
     want(scratch, (sp - JL_RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
     copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
-    bpf_loop(JL_PLAN_MAX_STEPS_RUN, run_plan_step, &work, 0);
+    run_plan(scratch->sample.cpu);
     bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
     copy_wanted_ranges(scratch->sample.cpu);
 }
@@ -283,7 +393,7 @@ int take_sample(struct sample_context *context)
         return 0;
     sample->weight = context->period;
     sample->cpu = cpu;
-    sample->piece_count = 0;
+    sample->thread_pointer = sample->piece_count = sample->note_count = 0;
     long size = bpf_get_stack(context, scratch->bytes, JL_BPF_KERNEL_FRAMES * WORD, 0);
     scratch->used = size > 0 ? size : 0;
     sample->kernel_frame_count = scratch->used / WORD;
@@ -313,6 +423,7 @@ int describe_sleeper(struct bpf_iter__task *context)
         return 0;
     bpf_probe_read_kernel(sleeper.registers, JL_PT_REGS_WORDS * WORD,
                           (void *)bpf_task_pt_regs(task));
+    sleeper.thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
     long size = bpf_get_task_stack(task, sleeper.kernel_frames, sizeof sleeper.kernel_frames, 0);
     sleeper.kernel_frame_count = size > 0 ? (__u64)size / WORD : 0;
     bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);

@@ -36,7 +36,28 @@ struct jl_copier {
     struct ring_buffer *ring;
     struct jl_queue *queue; /* while draining */
     uint64_t lost;
+    struct jl_piece notes[JL_PLAN_MAX_NOTES];
 };
+
+static size_t take_pieces(const struct jl_bpf_sample *head, size_t count, size_t end,
+                          struct jl_cursor *rest, struct jl_piece *pieces)
+{
+    struct jl_cursor part;
+    for (; count < end && jl_take_part(rest, head->pieces[count].size, &part); count++)
+        pieces[count] = (struct jl_piece){head->pieces[count].address, part.size, part.data};
+    return count;
+}
+
+static size_t take_notes(size_t end, struct jl_cursor *rest, struct jl_piece *notes)
+{
+    struct jl_bpf_note note;
+    struct jl_cursor part;
+    size_t count = 0;
+    while (count < end && jl_take_bytes(rest, &note, sizeof note) &&
+           jl_take_part(rest, (note.size + 7) / 8 * 8, &part))
+        notes[count++] = (struct jl_piece){note.address, note.size, part.data};
+    return count;
+}
 
 static int take_sample(void *context, void *record, size_t size)
 {
@@ -56,11 +77,12 @@ static int take_sample(void *context, void *record, size_t size)
         sample->user_chain = (struct jl_chain){&sample->registers.pc.address, 1};
 
     struct jl_piece pieces[JL_BPF_PIECES];
-    size_t count = 0;
-    for (; count < head->piece_count && jl_take_part(&rest, head->pieces[count].size, &part);
-         count++)
-        pieces[count] = (struct jl_piece){head->pieces[count].address, part.size, part.data};
-    sample->memory = (struct jl_memory){pieces, count};
+    size_t count =
+        take_pieces(head, 0, head->note_count ? head->pieces_before_notes : 0, &rest, pieces);
+    sample->memory = (struct jl_memory){.pieces = pieces, .notes = copier->notes};
+    sample->memory.note_count = take_notes(head->note_count, &rest, copier->notes);
+    sample->memory.piece_count = take_pieces(head, count, head->piece_count, &rest, pieces);
+    sample->thread_pointer = head->thread_pointer;
     jl_queue_add(copier->queue, &event, (struct jl_origin){0});
     return 0;
 }
@@ -270,6 +292,7 @@ bool jl_copier_describe_sleeper(struct jl_copier *copier, uint32_t tid,
     if (!was_read || copier->sleeper_program < 0)
         return false;
     sample->registers = jl_registers_from_kernel(sleeper->registers);
+    sample->thread_pointer = sleeper->thread_pointer;
     sample->kernel_chain =
         (struct jl_chain){(const void *)sleeper->kernel_frames, sleeper->kernel_frame_count};
     return true;

@@ -39,7 +39,8 @@ struct task_struct {
     unsigned flags;
     unsigned in_execve : 1;
     struct mm_struct *mm;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
+    __u64 parent_exec_id, self_exec_id;
     struct pid *thread_pid;
     struct thread_struct thread;
     struct perf_event_context *perf_event_ctxp;

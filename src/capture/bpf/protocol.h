@@ -53,12 +53,19 @@ struct jl_bpf_hints {
     } windows[JL_BPF_WINDOWS];
 };
 
-/* After it come the kernel's frames, and then the bytes of the pieces. */
+/* Its bytes follow, filled up to a whole number of words. */
+struct jl_bpf_note {
+    __u64 address, size;
+};
+
+/* After it come the kernel's frames, then the bytes of the pieces with the notes among them. */
 struct jl_bpf_sample {
     __u64 time, weight;
     __u32 pid, tid;
     __u16 cpu, is_exiting;
     __u16 kernel_frame_count, piece_count;
+    __u16 note_count, pieces_before_notes;
+    __u64 thread_pointer;
     __u64 registers[JL_BPF_REGISTER_WORDS]; /* all 0 for a thread with no user side */
     struct jl_bpf_piece {
         __u64 address, size;
@@ -68,7 +75,7 @@ struct jl_bpf_sample {
 struct jl_bpf_sleeper {
     __u64 registers[JL_BPF_REGISTER_WORDS];
     __u64 kernel_frames[JL_BPF_KERNEL_FRAMES];
-    __u64 kernel_frame_count;
+    __u64 kernel_frame_count, thread_pointer;
 };
 
 #endif

@@ -69,6 +69,8 @@ static void deliver_sample(struct ptrace_sampler *sampler, struct jl_live_thread
     struct jl_event event = {JL_EVENT_SAMPLE, report->pid, report->tid};
     event.sample.weight = sampler->source.facts.interval;
     event.sample.registers = jl_registers_from_kernel(&report->sample.registers);
+    unsigned word = jl_capture_host()->thread_pointer_word;
+    event.sample.thread_pointer = word ? report->sample.registers.words[word] : 0;
     struct jl_mapping_reader reader = {sampler->tracees.threads, sampler->tracees.sink, tracee};
     jl_mapping_watch_check(&reader, event.sample.registers.pc.address);
     /* If we are stopped meanwhile the thread is let go, and its stack is then another. */

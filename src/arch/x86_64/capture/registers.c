@@ -9,6 +9,7 @@ enum {
     ORIG_RAX_WORD = 15,
     RIP_WORD,
     CS_WORD,
+    FS_BASE_WORD = 21,
     PTRACE_WORDS = 27
 };
 
@@ -78,6 +79,7 @@ const struct jl_capture_cpu jl_capture_x86_64 = {
     .register_count = JL_COUNT_OF(register_words),
     .pc_word = RIP_WORD,
     .ptrace_word_count = PTRACE_WORDS,
+    .thread_pointer_word = FS_BASE_WORD,
     .is_32_bit = is_32_bit,
     .syscall_arguments = {JL_X86_RDI, JL_X86_RSI, JL_X86_RDX, JL_X86_R10, JL_X86_R8, JL_X86_R9},
     .syscalls = &syscalls,

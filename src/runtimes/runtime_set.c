@@ -30,6 +30,19 @@ static bool read_memory(void *context, uint64_t address, void *out, size_t size)
     return jl_live_memory_read(&view_of(context)->space->memory, address, out, size);
 }
 
+/* V8 maps a part of its binary a second time, from which nothing else is at the usual distance. */
+static bool is_largest_of_its_binary(const struct jl_mappings *mappings,
+                                     const struct jl_mapping *mapping)
+{
+    for (size_t i = 0; i < mappings->sorted.count; i++) {
+        const struct jl_mapping *other = &mappings->sorted.items[i];
+        if (other->binary == mapping->binary &&
+            other->end - other->start > mapping->end - mapping->start)
+            return false;
+    }
+    return true;
+}
+
 /* Goes through the runtime's own binaries that can be read, from the mapping at *next on. */
 static struct jl_image *next_own_image(const struct instance *instance, size_t *next,
                                        uint64_t *bias)
@@ -37,7 +50,8 @@ static struct jl_image *next_own_image(const struct instance *instance, size_t *
     struct jl_address_space *space = instance->set->view.space;
     while (*next < space->mappings.sorted.count) {
         const struct jl_mapping *mapping = &space->mappings.sorted.items[(*next)++];
-        if (!mapping->binary || !(mapping->binary->runtimes >> instance->runtime & 1))
+        if (!mapping->binary || !(mapping->binary->runtimes >> instance->runtime & 1) ||
+            !is_largest_of_its_binary(&space->mappings, mapping))
             continue;
         struct jl_place place = jl_space_locate(space, mapping->start);
         *bias = mapping->start - place.linked;
@@ -84,6 +98,30 @@ static bool find_thread_local(void *context, const char *name, int32_t *offset)
     size_t next = 0;
     const struct jl_image *image = next_own_image(context, &next, &bias);
     return image && jl_image_thread_local(image, name, offset);
+}
+
+static bool own_segment(void *context, size_t index, struct jl_piece *segment)
+{
+    struct jl_load_segment load;
+    uint64_t bias;
+    size_t next = 0;
+    for (struct jl_image *image; (image = next_own_image(context, &next, &bias));) {
+        for (size_t i = 0; jl_image_load_segment(image, i, &load); i++) {
+            if (jl_image_segment_at(image, load.address, segment) && !index--) {
+                segment->address += bias;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool is_bare_code(void *context, uint64_t address)
+{
+    struct jl_place place = jl_space_locate(view_of(context)->space, address);
+    uint64_t start, end;
+    return place.kind == JL_PLACE_BINARY &&
+           !jl_binary_function_bounds(place.binary, place.linked, &start, &end);
 }
 
 static bool is_code(void *context, uint64_t address)
@@ -191,6 +229,8 @@ static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_
                           runtime,
                           {instance, cpu, read_memory, find_symbol, find_thread_local, is_code,
                            is_generated, raw_name_at, read_code, warn, read_initial, binary_at}};
+    instance->host.own_segment = own_segment;
+    instance->host.is_bare_code = is_bare_code;
     instance->state =
         instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;
     if (instance->state)

@@ -1,0 +1,154 @@
+/* The prologues of V8's WebAssembly code on x86-64. */
+#include "arch/x86_64/registers.h"
+#include "runtimes/node/wasm_cpu.h"
+
+enum {
+    CALL = 0xe8,
+    JUMP = 0xe9,
+    BRANCH_SIZE = 5,
+    MAX_SET_UP_SIZE = 768,
+    MAX_FAST_PATH_SIZE = 48,
+    MAX_FUNCTION_INDEX = 1 << 21,
+    MAX_FRAME_MARKER = 256,
+};
+
+/* pop rdi; push rbp; mov rbp, rsp; and the push of a marker, which is the next byte. */
+static const unsigned char set_up_start[] = {0x5f, 0x55, 0x48, 0x89, 0xe5, 0x6a};
+
+static bool read_code(const struct jl_runtime_host *host, uint64_t address, void *out, size_t size)
+{
+    return host->read_code(host->context, address, out, size) == size;
+}
+
+/* For an instruction that ends in a distance, at `end` bytes into the code at an address. */
+static uint64_t target_of(const unsigned char *code, uint64_t address, size_t end)
+{
+    int32_t distance;
+    memcpy(&distance, code + end - sizeof distance, sizeof distance);
+    return address + end + (uint64_t)distance;
+}
+
+/* A stripped V8 still exports its getters, in which this is the first load. */
+static uint64_t global_of_getter(const struct jl_runtime_host *host, uint64_t getter)
+{
+    static const unsigned char load[] = {0x48, 0x8b, 0x05}; /* mov rax, [rip + distance] */
+    unsigned char code[16];                                 /* with endbr64 and a prologue */
+    const unsigned char *found = read_code(host, getter, code, sizeof code)
+                                     ? memmem(code, sizeof code - 4, load, sizeof load)
+                                     : NULL;
+    return found ? target_of(code, getter, (size_t)(found - code) + sizeof load + 4) : 0;
+}
+
+/* A slot of the far jump table is `jmp [rip + distance]`, with its target in the same slot. */
+static uint64_t follow_far_jump(const struct jl_runtime_host *host, uint64_t slot)
+{
+    unsigned char code[16];
+    uint64_t target;
+    if (!read_code(host, slot, code, sizeof code) || code[0] != 0xff || code[1] != 0x25 ||
+        target_of(code, slot, 6) != slot + 8)
+        return 0;
+    memcpy(&target, code + 8, sizeof target);
+    return target;
+}
+
+/* The builtin's slow path comes last, and ends by jumping back into the fast one. */
+static struct jl_range bounds_of_set_up(const struct jl_runtime_host *host, uint64_t start)
+{
+    unsigned char code[MAX_SET_UP_SIZE];
+    if (!read_code(host, start, code, sizeof code) ||
+        memcmp(code, set_up_start, sizeof set_up_start) != 0)
+        return (struct jl_range){0};
+    for (size_t end = MAX_FAST_PATH_SIZE; end <= sizeof code; end++) {
+        if (code[end - BRANCH_SIZE] == JUMP &&
+            target_of(code, start, end) - start < MAX_FAST_PATH_SIZE)
+            return (struct jl_range){start, start + end};
+    }
+    return (struct jl_range){0};
+}
+
+/* The function's index is put in r12 first: by `xor r12d, r12d` or `mov r12d, index`. */
+static uint64_t find_set_up(const struct jl_runtime_host *host, uint64_t address,
+                            struct jl_range *builtin)
+{
+    unsigned char code[6 + BRANCH_SIZE];
+    if (!read_code(host, address, code, sizeof code))
+        return 0;
+    size_t call = code[0] == 0x41 && code[1] == 0xbc ? 6 : code[0] == 0x45 ? 3 : 0;
+    if (code[call] != CALL)
+        return 0;
+    if (!builtin->start)
+        *builtin = bounds_of_set_up(
+            host, follow_far_jump(host, target_of(code, address, call + BRANCH_SIZE)));
+    return address + call + BRANCH_SIZE;
+}
+
+static bool load(struct jl_walk *walk, uint64_t address, uint64_t *word, enum jl_ending *ending)
+{
+    if (jl_memory_word(walk->memory, address, word))
+        return true;
+    *ending = jl_walk_missed(walk, address);
+    return false;
+}
+
+/* It keeps its return address in rdi. The slow path changes the marker, and saves rdi below it. */
+static enum jl_ending step_out_of_set_up(const struct jl_runtime_host *host, struct jl_walk *walk,
+                                         uint64_t builtin)
+{
+    const struct jl_registers *registers = &walk->registers;
+    uint64_t offset = registers->pc.address - builtin, sp = jl_walk_sp(walk);
+    uint64_t fp = registers->value[JL_X86_RBP], back = registers->value[JL_X86_RDI], marker;
+    bool has_back = !registers->pc.is_return && jl_register_known(registers, JL_X86_RDI);
+    unsigned char usual_marker;
+    enum jl_ending ending = JL_END_CHECK_FAILED;
+    if (!jl_register_known(registers, JL_X86_RBP) ||
+        !read_code(host, builtin + sizeof set_up_start, &usual_marker, 1))
+        return ending;
+    if (offset == 0) {
+        has_back = load(walk, sp, &back, &ending);
+        sp += 8;
+    } else if (offset <= 2) {
+        sp += 8 * (offset - 1);
+    } else {
+        if (fp >= sp + 16 && jl_memory_word(walk->memory, fp - 8, &marker) &&
+            marker != usual_marker)
+            has_back = load(walk, fp - 16, &back, &ending);
+        sp = fp + 8;
+        has_back = has_back && load(walk, sp - 8, &fp, &ending);
+    }
+    if (!has_back)
+        return ending;
+    jl_runtime_set_caller(walk, back, sp, fp);
+    return JL_STEPPED;
+}
+
+/* Before V8 11, the table for lazy compilation pushes a function's index before it jumps. */
+static enum jl_ending step_from_entry(struct jl_walk *walk)
+{
+    uint64_t slot = jl_walk_sp(walk), back;
+    enum jl_ending ending = JL_END_CHECK_FAILED;
+    if (!jl_register_known(&walk->registers, JL_X86_RBP) || !load(walk, slot, &back, &ending))
+        return ending;
+    if (back < MAX_FUNCTION_INDEX) {
+        slot += 8;
+        if (!load(walk, slot, &back, &ending))
+            return ending;
+    }
+    jl_runtime_set_caller(walk, back, slot + 8, walk->registers.value[JL_X86_RBP]);
+    return JL_STEPPED;
+}
+
+/* Below the saved frame pointer is a small even number, which marks the kind of frame. */
+static enum jl_ending step_by_frame_pointer(struct jl_walk *walk)
+{
+    uint64_t fp = walk->registers.value[JL_X86_RBP], marker, saved, back;
+    enum jl_ending ending = JL_END_CHECK_FAILED;
+    if (fp < jl_walk_sp(walk) + 8 || !load(walk, fp - 8, &marker, &ending) || marker % 2 ||
+        marker > MAX_FRAME_MARKER || !load(walk, fp, &saved, &ending) ||
+        !load(walk, fp + 8, &back, &ending))
+        return ending;
+    jl_runtime_set_caller(walk, back, fp + 16, saved);
+    return JL_STEPPED;
+}
+
+const struct jl_wasm_cpu jl_wasm_x86_64 = {global_of_getter, find_set_up, step_out_of_set_up,
+                                           step_from_entry, step_by_frame_pointer};

@@ -19,7 +19,7 @@ CPU_NAMES = {
     "aarch64": r"\w*(?:aarch64|AARCH64|_ARM_|__arm64)\w*|jl_arm_\w+",
 }
 # The tables of CPUs, and the numbers and names that saved profiles have for them.
-CPU_LISTS = re.compile(r"arch/cpu_table\.h|runtimes/\w+/cpu\.h|base/terms\.[ch]")
+CPU_LISTS = re.compile(r"arch/cpu_table\.h|runtimes/\w+/\w*cpu\.h|base/terms\.[ch]")
 
 # The text of each file without its comments, by its path in src.
 SOURCES = {

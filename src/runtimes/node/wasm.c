@@ -23,7 +23,7 @@ struct wasm_code {
 
 struct jl_wasm {
     const struct jl_runtime_host *host;
-    const struct jl_wasm_cpu *cpu;
+    const struct jl_wasm_cpu *cpu; /* without one, frames are only named */
     struct jl_wasm_engine *engine;
     struct jl_range set_up; /* the builtin, once a call to it has been seen */
     uint64_t entry_sp;      /* after the last step to a function that has no frame yet */
@@ -158,7 +158,7 @@ static struct wasm_code *read_code(struct jl_wasm *wasm, uint64_t address, struc
         found.raw_name =
             jl_must_format("%s-%u-%s", found.name, found.header.index,
                            found.header.kind == JL_WASM_LIFTOFF ? "liftoff" : "turbofan");
-    if (found.header.kind == JL_WASM_LIFTOFF)
+    if (found.header.kind == JL_WASM_LIFTOFF && wasm->cpu)
         found.set_up_end =
             wasm->cpu->find_set_up(wasm->host, found.header.range.start, &wasm->set_up);
     found.serial = ++wasm->last_serial;
@@ -225,15 +225,14 @@ enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
         wasm->entry_sp = jl_walk_sp(walk);
         return JL_WASM_ENDING;
     }
-    const struct wasm_code *code = wasm->cpu && host->is_generated(host->context, address)
-                                       ? code_at_sample(wasm, address)
-                                       : NULL;
+    const struct wasm_code *code =
+        host->is_generated(host->context, address) ? code_at_sample(wasm, address) : NULL;
     if (!code)
         return JL_WASM_OTHER_CODE;
     jl_give_frame(output, JL_WASM_OBJECT | code->serial, address - code->header.range.start,
                   host->sample_time < code->doubtful_until ? JL_FRAME_DOUBTFUL : 0);
     output->hides_native = true;
-    return step(wasm, code, walk, ending);
+    return wasm->cpu ? step(wasm, code, walk, ending) : JL_WASM_NAMED;
 }
 
 bool jl_wasm_symbolize(struct jl_wasm *wasm, uint32_t object, uint64_t position,

@@ -108,8 +108,9 @@ static bool learn_layout(struct jl_wasm_engine *engine, uint64_t module)
 static uint64_t find_global(const struct jl_runtime_host *host)
 {
     uint64_t global = host->find_symbol(host->context, ENGINE_GLOBAL);
-    uint64_t getter = global ? 0 : host->find_symbol(host->context, MANAGER_GETTER);
-    return getter ? jl_wasm_cpu_for(host->cpu->arch)->global_of_getter(host, getter) : global;
+    const struct jl_wasm_cpu *cpu = jl_wasm_cpu_for(host->cpu->arch);
+    uint64_t getter = global || !cpu ? 0 : host->find_symbol(host->context, MANAGER_GETTER);
+    return getter ? cpu->global_of_getter(host, getter) : global;
 }
 
 /* The trees can be found only once they have entries, which in most programs they never do. */

@@ -1,5 +1,5 @@
 /*
- * A profile in memory. Rows refer to one another by number. Every table but samples and markers
+ * A profile in memory. Rows refer to one another by number. Every table that is referred to
  * starts with a zeroed row 0, which stands for "none"; string 0 is "". Rows never change once
  * added, except those of processes and threads.
  *
@@ -68,6 +68,12 @@ struct jl_location {
     uint32_t file, line;                 /* in the code's own function; 0 if not known */
     uint32_t first_inline, inline_count; /* rows of inlines, outermost first */
     bool is_approximate; /* the runtime gives the line and inlines of a nearby instruction only */
+};
+
+/* Where a function at a location was in the text that ran, before a source map was applied. */
+struct jl_generated_position {
+    uint32_t location, level; /* level 0 is the code's own function */
+    uint32_t file, line, column;
 };
 
 /* A stack is its innermost location and the stack of its caller, which has a lower number. */
@@ -146,6 +152,7 @@ struct jl_profile {
     JL_ARRAY(uint32_t) notes; /* strings: what went wrong while recording, and what to do */
     JL_ARRAY(struct jl_sample) samples;
     JL_ARRAY(struct jl_marker) markers;
+    JL_ARRAY(struct jl_generated_position) generated_positions; /* saved, and never loaded */
     bool is_extract; /* it holds only what passed a filter, and nothing else may be named */
     bool failed;
 

@@ -99,6 +99,7 @@ struct jl_source_place {
     const char *map_url;              /* its sourceMappingURL, whole even if "data:"; or NULL */
     uint64_t map_url_hash;            /* any hash of that text, which can be megabytes long */
     uint32_t function_column, column; /* in UTF-16 units, from 0 */
+    uint32_t script_length;           /* in those too, to tell whether the file still fits; or 0 */
 };
 
 enum {

@@ -325,7 +325,10 @@ static void read_marker(struct profile_reader *reader, uint64_t id)
         jl_profile_add_marker(reader->profile, marker);
 }
 
-/* Each is given the first column, and takes the others in order. */
+/*
+ * Each is given the first column, and takes the others in order. A table without one is for users'
+ * queries, and older files lack it.
+ */
 static void (*const row_readers[JL_TABLE_COUNT])(struct profile_reader *, uint64_t id) = {
     [JL_TABLE_RECORDING] = read_recording,
     [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
@@ -392,8 +395,10 @@ void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
     reader.text_left = reader.highest_stack_id = file_size;
     JL_PUSH(&reader.stack_of_id, 0);
     JL_PUSH(&reader.stack_depths, 0);
-    for (int table = 0; table < JL_TABLE_COUNT; table++)
-        read_table(&reader, database, (enum jl_store_table)table);
+    for (int table = 0; table < JL_TABLE_COUNT; table++) {
+        if (row_readers[table])
+            read_table(&reader, database, (enum jl_store_table)table);
+    }
     if (version < 2)
         complete_version_1(profile);
     for (int table = 0; table < JL_TABLE_COUNT; table++)

@@ -103,6 +103,8 @@ static void insert_files(struct jl_inserter *inserter, const struct jl_profile *
             insert_file(inserter, profile, &inserted,
                         profile->inlines.items[location->first_inline + i].file);
     }
+    for (size_t i = saved->generated_positions; i < profile->generated_positions.count; i++)
+        insert_file(inserter, profile, &inserted, profile->generated_positions.items[i].file);
     jl_map_deinit(&inserted);
 }
 
@@ -207,6 +209,17 @@ static void insert_markers(struct jl_inserter *inserter, const struct jl_profile
     }
 }
 
+static void insert_generated_positions(struct jl_inserter *inserter,
+                                       const struct jl_profile *profile, size_t first)
+{
+    for (size_t i = first; i < profile->generated_positions.count; i++) {
+        const struct jl_generated_position *position = &profile->generated_positions.items[i];
+        JL_INSERT(inserter, JL_TABLE_GENERATED_POSITIONS, number(position->location),
+                  number(position->level), optional(position->file), number(position->line),
+                  number(position->column));
+    }
+}
+
 bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *profile,
                         const struct jl_sample *samples, size_t sample_count,
                         struct jl_saved_rows *saved)
@@ -221,9 +234,12 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
     for (size_t i = 0; i < sample_count; i++)
         insert_sample(inserter, &samples[i]);
     insert_markers(inserter, profile, saved->markers);
-    *saved = (struct jl_saved_rows){
-        profile->notes.count,     profile->events.count,  profile->modules.count,
-        profile->functions.count, profile->codes.count,   profile->locations.count,
-        profile->stacks.count,    profile->markers.count, saved->samples + sample_count};
+    insert_generated_positions(inserter, profile, saved->generated_positions);
+    *saved =
+        (struct jl_saved_rows){profile->notes.count,          profile->events.count,
+                               profile->modules.count,        profile->functions.count,
+                               profile->codes.count,          profile->locations.count,
+                               profile->stacks.count,         profile->markers.count,
+                               saved->samples + sample_count, profile->generated_positions.count};
     return jl_inserter_flush(inserter);
 }

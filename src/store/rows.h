@@ -9,6 +9,7 @@
 struct jl_saved_rows {
     size_t notes, events, modules, functions, codes, locations, stacks, markers;
     uint64_t samples;
+    size_t generated_positions;
 };
 
 /*

@@ -59,6 +59,11 @@ const struct jl_table_layout jl_tables[JL_TABLE_COUNT] = {
                           "(id INTEGER PRIMARY KEY, time_ns INTEGER, duration_ns INTEGER,"
                           " thread_id INTEGER REFERENCES threads, name TEXT,"
                           " code_id INTEGER REFERENCES codes)"},
+    [JL_TABLE_GENERATED_POSITIONS] =
+        {"generated_positions", "location_id, level, file_id, line, column_number",
+         "(location_id INTEGER REFERENCES locations, level INTEGER,"
+         " file_id INTEGER REFERENCES files, line INTEGER, column_number INTEGER,"
+         " PRIMARY KEY (location_id, level)) WITHOUT ROWID"},
 };
 
 /* For users' queries only: jitlens reads the tables. */

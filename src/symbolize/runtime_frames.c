@@ -7,20 +7,39 @@ void jl_runtime_names_clear(struct jl_runtime_names *names)
 {
     jl_map_deinit(&names->codes);
     jl_map_deinit(&names->locations);
+    jl_originals_sweep(&names->originals);
 }
 
-static uint32_t function_row(struct jl_profile *profile, const struct jl_source_place *place)
+void jl_runtime_names_deinit(struct jl_runtime_names *names)
+{
+    jl_runtime_names_clear(names);
+    jl_originals_deinit(&names->originals);
+}
+
+static struct jl_inline call_at(struct jl_profile *profile, const struct jl_original_place *place)
 {
     struct jl_function function = {.name = jl_profile_string(profile, place->function),
                                    .line = place->function_line};
-    function.file = jl_profile_string(profile, place->file);
+    function.file = jl_profile_string(profile, place->function_file);
     if (!function.name)
         function.name = jl_anonymous_name(profile, function);
-    return jl_profile_function(profile, function);
+    uint32_t file = place->file == place->function_file ? function.file
+                                                        : jl_profile_string(profile, place->file);
+    return (struct jl_inline){jl_profile_function(profile, function), file, place->line};
+}
+
+static void keep_generated_position(struct jl_profile *profile, uint32_t location, size_t level,
+                                    const struct jl_source_place *place)
+{
+    struct jl_generated_position position = {location, (uint32_t)level,
+                                             jl_profile_string(profile, place->file), place->line,
+                                             place->column + 1};
+    JL_PUSH(&profile->generated_positions, position);
 }
 
 static uint32_t code_row(struct jl_runtime_names *names, const struct jl_address_space *space,
-                         uint64_t key, const struct jl_frame_description *description)
+                         uint64_t key, const struct jl_frame_description *description,
+                         uint32_t function)
 {
     struct jl_profile *profile = names->period->profile;
     uint32_t row = (uint32_t)jl_map_get(&names->codes, key);
@@ -29,7 +48,7 @@ static uint32_t code_row(struct jl_runtime_names *names, const struct jl_address
     space->host->last_serial++; /* more new code may follow, so the sampler delivers soon */
     struct jl_code code = {.address = description->address,
                            .size = description->size,
-                           .function = function_row(profile, &description->places[0]),
+                           .function = function,
                            .tier = (uint8_t)description->tier,
                            .flags = description->is_unnamed ? JL_CODE_UNNAMED : 0,
                            .bytes = description->bytes};
@@ -50,19 +69,27 @@ static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_s
         return jl_profile_mark(profile, "gap", "code that is gone");
     if (description.gap)
         return jl_profile_mark(profile, "gap", description.gap);
-    struct jl_location location = {.code = code_row(names, view->space, code_key, &description),
-                                   .offset = description.offset,
-                                   .line = description.places[0].line,
-                                   .inline_count = (uint32_t)description.place_count - 1,
-                                   .is_approximate = description.is_approximate};
-    location.file = profile->functions.items[profile->codes.items[location.code].function].file;
-    struct jl_inline inlines[JL_MAX_PLACES];
-    for (size_t i = 1; i < description.place_count; i++) {
-        uint32_t function = function_row(profile, &description.places[i]);
-        inlines[i - 1] = (struct jl_inline){function, profile->functions.items[function].file,
-                                            description.places[i].line};
+    struct jl_inline calls[JL_MAX_PLACES] = {0};
+    bool is_mapped[JL_MAX_PLACES];
+    for (size_t i = 0; i < description.place_count; i++) {
+        struct jl_original_place place =
+            jl_original_place(&names->originals, view->space, &description.places[i]);
+        calls[i] = call_at(profile, &place);
+        is_mapped[i] = place.differs && description.places[i].line;
     }
-    return jl_profile_add_location(profile, location, inlines);
+    struct jl_location location = {
+        .code = code_row(names, view->space, code_key, &description, calls[0].function),
+        .offset = description.offset,
+        .file = calls[0].file,
+        .line = calls[0].line,
+        .inline_count = (uint32_t)description.place_count - 1,
+        .is_approximate = description.is_approximate};
+    uint32_t row = jl_profile_add_location(profile, location, calls + 1);
+    for (size_t i = 0; row && i < description.place_count; i++) {
+        if (is_mapped[i])
+            keep_generated_position(profile, row, i, &description.places[i]);
+    }
+    return row;
 }
 
 uint32_t jl_runtime_location(struct jl_runtime_names *names, struct jl_runtime_set *runtimes,

@@ -47,6 +47,7 @@ void jl_symbolizer_destroy(struct jl_symbolizer *symbolizer)
 {
     jl_kernel_destroy(symbolizer->kernel);
     jl_late_names_deinit(&symbolizer->late);
+    jl_runtime_names_deinit(&symbolizer->runtime);
     JL_ARRAY_FREE(&symbolizer->levels);
     free(symbolizer);
 }

@@ -1,6 +1,8 @@
 """Valid inputs for the fuzzers to start from: a function for each target of tests/fuzz."""
 
+import base64
 import gzip
+import json
 import random
 import struct
 
@@ -75,6 +77,16 @@ def code_analysis(folder):
 
 def hotspot(_):
     return [made_jvm(version) for version in (11, 21, 25)]
+
+
+def source_map(_):
+    mappings = "AAAA,SAASA,EAAE;;gBCgBJC,C,DAAD"
+    plain = {"version": 3, "sourceRoot": "../src", "names": ["first", "second"],
+             "sources": ["a%20b.ts", "file:///c/./d.ts", None], "mappings": mappings}
+    index = {"version": 3, "sections": [{"offset": {"line": line, "column": 3}, "map": plain}
+                                        for line in (4, 0)]}
+    maps = [json.dumps(document).encode() for document in (plain, index)]
+    return [mappings.encode(), *maps, b"data:application/json;base64," + base64.b64encode(maps[0])]
 
 
 def perf_map(_):

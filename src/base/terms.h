@@ -52,6 +52,9 @@ enum jl_method {
     JL_METHOD_COUNT
 };
 
+/* The sampler of a recording by perf in which some processes were sampled by ptrace. */
+#define JL_PERF_WITH_PTRACE "perf+ptrace"
+
 const char *jl_arch_name(enum jl_arch arch);
 enum jl_arch jl_arch_from_name(const char *name);
 const char *jl_tier_name(enum jl_tier tier);

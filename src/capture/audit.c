@@ -29,6 +29,7 @@ struct accounts_reading {
 
 struct audit {
     struct jl_source source;
+    struct jl_source_operations operations;
     struct jl_source *sampler;
     struct jl_live_threads *threads;
     const struct jl_event_sink *sink; /* during a call */
@@ -182,6 +183,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
     struct audit *audit = (struct audit *)source;
     struct jl_event_sink own = relay_to(audit, sink);
     enum jl_pump state = audit->sampler->operations->pump(audit->sampler, &own, error);
+    source->facts.sampler = audit->sampler->facts.sampler;
     if (audit->reading.is_pending)
         judge_reading(audit);
     if (state == JL_PUMP_MORE && jl_now() >= audit->next_reading)
@@ -198,6 +200,7 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
     audit->has_finished = true;
     take_reading(audit);
     audit->sampler->operations->stop(audit->sampler, &own);
+    source->facts.sampler = audit->sampler->facts.sampler;
     judge_reading(audit);
 }
 
@@ -223,15 +226,25 @@ static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_pla
     sampler->operations->set_plan(sampler, pid, plan);
 }
 
+static void need_heap(struct jl_source *source, uint32_t pid)
+{
+    struct jl_source *sampler = ((struct audit *)source)->sampler;
+    sampler->operations->need_heap(sampler, pid);
+}
+
 struct jl_source *jl_audit_wrap(struct jl_source *sampler, struct jl_live_threads *threads,
                                 const struct jl_target *target)
 {
-    static const struct jl_source_operations plain = {pump, stop, destroy};
-    static const struct jl_source_operations copying = {pump, stop, destroy, note_missing,
-                                                        set_plan};
+    const struct jl_source_operations *offered = sampler->operations;
     struct audit *audit = jl_must_alloc(1, sizeof *audit);
     audit->source = *sampler;
-    audit->source.operations = sampler->operations->set_plan ? &copying : &plain;
+    audit->operations = (struct jl_source_operations){pump,
+                                                      stop,
+                                                      destroy,
+                                                      offered->note_missing ? note_missing : NULL,
+                                                      offered->set_plan ? set_plan : NULL,
+                                                      offered->need_heap ? need_heap : NULL};
+    audit->source.operations = &audit->operations;
     audit->sampler = sampler;
     audit->threads = threads;
     jl_cpu_accounts_init(&audit->accounts, target);

@@ -17,6 +17,7 @@
 #include "capture/launch.h"
 #include "capture/live_threads.h"
 #include "capture/perf_events.h"
+#include "capture/ptrace/selective.h"
 #include "capture/samplers.h"
 #include "capture/timer_guard.h"
 #include "capture/timer_jitter.h"
@@ -44,10 +45,11 @@ struct kernel_sampler {
     struct jl_source source;
     struct jl_target *target;
     struct jl_live_threads *threads;
-    struct jl_waits *waits; /* or NULL */
+    struct jl_waits *waits;         /* or NULL */
+    struct jl_selective *selective; /* or NULL */
     struct jl_queue_batch batch;
     struct jl_map first_origins; /* thread and stream to the one event that is listened to */
-    struct descriptors wakers;   /* the ends of the named processes, then the tracking rings */
+    struct descriptors wakers; /* the ends of the named processes, the tracer, the tracking rings */
     size_t end_count;
     uint64_t start_time, next_tracking_wake;
     uint64_t code_version, new_code_time;
@@ -197,7 +199,8 @@ static void deliver_losses(struct kernel_sampler *sampler, const struct jl_event
 static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
                            struct jl_queued *queued)
 {
-    if (is_nobody(&queued->event) || is_duplicate(sampler, queued))
+    if (is_nobody(&queued->event) || is_duplicate(sampler, queued) ||
+        !jl_selective_follow(sampler->selective, &queued->event))
         return;
     struct jl_event *event = &queued->event;
     /* Whichever period the kernel tells, the varied ones average out to the interval. */
@@ -246,6 +249,12 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     sampler->threads->time = JL_MAX(sampler->threads->time, time);
     if (tracking_lost)
         jl_live_threads_note_loss(sampler->threads);
+    jl_selective_seize_wanted(sampler->selective);
+}
+
+static void deliver_all(void *sampler, const struct jl_event_sink *sink)
+{
+    deliver_until(sampler, sink, jl_now());
 }
 
 static void catch_up(void *context, const struct jl_event_sink *sink, uint32_t tid, uint64_t time)
@@ -269,12 +278,28 @@ static void wait_for_events(struct kernel_sampler *sampler, uint64_t duration)
     uint64_t now = jl_now();
     if (now < sampler->next_tracking_wake) {
         uint64_t pause = JL_MIN(duration, sampler->next_tracking_wake - now);
-        if (poll_for(wakers->items, sampler->end_count, pause))
+        if (poll_for(wakers->items, sampler->end_count + 1, pause))
             return;
         duration -= pause;
     }
-    if (poll_for(wakers->items, wakers->count, duration))
+    if (poll_for(wakers->items, wakers->count, duration) &&
+        !wakers->items[sampler->end_count].revents)
         sampler->next_tracking_wake = jl_now() + TRACKING_PAUSE;
+}
+
+/* A traced thread stands still for its sample, so the tracer's reports are served as they come. */
+static void wait_until(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
+                       uint64_t until)
+{
+    struct pollfd *tracer = &sampler->wakers.items[sampler->end_count];
+    until = jl_selective_begin_wait(sampler->selective, until);
+    for (uint64_t now = jl_now(); now < until; now = jl_now()) {
+        *tracer = (struct pollfd){jl_selective_descriptor(sampler->selective), POLLIN};
+        wait_for_events(sampler, until - now);
+        if (!tracer->revents)
+            return;
+        jl_selective_serve(sampler->selective, sink);
+    }
 }
 
 /* Each wake finds the caches cold, and is needed soon only while there is new code to be read. */
@@ -328,6 +353,7 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
     if (sampler->has_finished)
         return;
     sampler->has_finished = true;
+    jl_selective_finish(sampler->selective, sink);
     jl_perf_events_disable(sampler->events);
     end_drainer(sampler);
     deliver_until(sampler, sink, UINT64_MAX);
@@ -346,7 +372,7 @@ static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *s
         return JL_PUMP_DONE;
     uint64_t now = jl_now(), due = jl_waits_due(sampler->waits);
     if (sampler->has_surveyed && due > now)
-        wait_for_events(sampler, JL_MIN(pump_period(sampler, now), due - now));
+        wait_until(sampler, sink, JL_MIN(now + pump_period(sampler, now), due));
     if (target_has_ended(sampler)) {
         stop(source, sink);
         return JL_PUMP_DONE;
@@ -360,6 +386,7 @@ static void destroy(struct jl_source *source)
 {
     struct kernel_sampler *sampler = (struct kernel_sampler *)source;
     end_drainer(sampler);
+    jl_selective_destroy(sampler->selective);
     for (size_t i = 0; i < sampler->end_count; i++)
         if (sampler->wakers.items[i].fd >= 0)
             close(sampler->wakers.items[i].fd);
@@ -386,6 +413,11 @@ static void set_plan(struct jl_source *source, uint32_t pid, const struct jl_pla
     jl_copier_set_plan(((struct kernel_sampler *)source)->copier, pid, plan);
 }
 
+static void need_heap(struct jl_source *source, uint32_t pid)
+{
+    jl_selective_want(((struct kernel_sampler *)source)->selective, pid);
+}
+
 static uint64_t count_cpu_time(struct jl_source *source)
 {
     return jl_perf_events_cpu_time(((struct kernel_sampler *)source)->events);
@@ -404,6 +436,7 @@ static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_
         return false;
     sampler->queue.byte_limit =
         JL_MIN(QUEUE_BYTES_PER_CPU * sampler->events->cpus.count, (size_t)MAX_QUEUE_BYTES);
+    add_descriptor(&sampler->wakers, NO_DESCRIPTOR); /* the tracer's place */
     add_rings(&sampler->wakers, sampler->events, JL_STREAM_TRACKING);
     if (sampler->tracker)
         add_descriptor(&sampler->wakers, jl_tracker_ring(sampler->tracker));
@@ -465,6 +498,23 @@ struct jl_source *jl_perf_sampler_start(struct jl_target *target, struct jl_live
                                         struct jl_error *error)
 {
     return start(target, threads, NULL, options, error);
+}
+
+struct jl_source *jl_tracing_perf_sampler_start(struct jl_target *target,
+                                                struct jl_live_threads *threads,
+                                                const struct jl_live_options *options,
+                                                struct jl_error *error)
+{
+    static const struct jl_source_operations tracing = {pump, stop, destroy, .need_heap = need_heap,
+                                                        .count_cpu_time = count_cpu_time};
+    struct jl_source *source = start(target, threads, NULL, options, error);
+    if (!source)
+        return NULL;
+    struct kernel_sampler *sampler = (struct kernel_sampler *)source;
+    source->operations = &tracing;
+    sampler->selective = jl_selective_create(
+        (struct jl_selective_host){threads, &source->facts, sampler->waits, sampler, deliver_all});
+    return source;
 }
 
 struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_threads *threads,

@@ -26,10 +26,12 @@ static _Noreturn void run_child(const struct jl_target *target, int channel)
 {
     /* Under Yama the tracer, which is our sibling, needs leave to attach. */
     (void)prctl(PR_SET_PTRACER, getppid());
-    char go;
-    if (send(channel, "", 1, MSG_NOSIGNAL) != 1 || read_patiently(channel, &go, 1) != 1)
+    char stays_traceable;
+    if (send(channel, "", 1, MSG_NOSIGNAL) != 1 ||
+        read_patiently(channel, &stays_traceable, 1) != 1)
         _exit(CANNOT_RUN);
-    (void)prctl(PR_SET_PTRACER, 0);
+    if (!stays_traceable)
+        (void)prctl(PR_SET_PTRACER, 0);
     if (target->environment)
         environ = (char **)target->environment;
     execvp(target->arguments[0], target->arguments);
@@ -81,9 +83,9 @@ static bool reap(struct jl_target *target, int options)
     return target->has_ended = true;
 }
 
-void jl_launch_release(struct jl_launch *launch)
+void jl_launch_release(struct jl_launch *launch, bool stays_traceable)
 {
-    (void)send(launch->channel, "", 1, MSG_NOSIGNAL);
+    (void)send(launch->channel, &(char){(char)stays_traceable}, 1, MSG_NOSIGNAL);
 }
 
 void jl_launch_abandon(struct jl_launch *launch)

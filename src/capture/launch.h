@@ -16,8 +16,8 @@ struct jl_launch {
 
 bool jl_launch_hold(struct jl_launch *launch, struct jl_target *target, struct jl_error *error);
 
-/* Exactly one of these two follows. */
-void jl_launch_release(struct jl_launch *launch);
+/* Exactly one of these two follows. Under Yama, only a traceable command can be seized later. */
+void jl_launch_release(struct jl_launch *launch, bool stays_traceable);
 void jl_launch_abandon(struct jl_launch *launch);
 
 /* Waits for the exec. If the command could not be run, the target's exit status says so. */

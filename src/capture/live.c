@@ -6,7 +6,7 @@
 #include "capture/audit.h"
 #include "capture/host.h"
 #include "capture/launch.h"
-#include "capture/procfs.h"
+#include "capture/process_tree.h"
 #include "capture/samplers.h"
 #include "support/capabilities.h"
 
@@ -25,6 +25,8 @@ static const struct sampler {
     [PTRACE] = {"ptrace", jl_ptrace_sampler_start},
 };
 
+static const struct sampler tracing_perf = {"perf", jl_tracing_perf_sampler_start};
+
 static struct jl_source *start_one(const struct sampler *sampler, struct jl_target *target,
                                    const struct jl_live_options *options, struct jl_error *error)
 {
@@ -40,7 +42,34 @@ static struct jl_source *start_one(const struct sampler *sampler, struct jl_targ
     return jl_audit_wrap(source, threads, target);
 }
 
-/* Tracing is felt by the target, so a running process is traced only on request. */
+struct heap_search {
+    const struct jl_live_options *options;
+    bool is_found;
+};
+
+static void check_mapping(void *context, const struct jl_mapping_event *mapping)
+{
+    struct heap_search *search = context;
+    search->is_found |= search->options->needs_heap(mapping->path);
+}
+
+static bool running_target_needs_heap(const struct jl_target *target,
+                                      const struct jl_live_options *options)
+{
+    struct heap_search search = {options};
+    struct jl_ids pids = {0};
+    if (target->kind == JL_TARGET_PROCESS && options->needs_heap)
+        jl_list_target_processes(target, &pids);
+    for (size_t i = 0; i < pids.count && !search.is_found; i++)
+        (void)jl_visit_code_mappings(pids.items[i], pids.items[i], check_mapping, &search);
+    JL_ARRAY_FREE(&pids);
+    return search.is_found;
+}
+
+/*
+ * Tracing is felt by the target. So a running process is traced only if perf would lack its frames,
+ * and the members of a cgroup or a machine never are.
+ */
 static struct jl_source *start_best(struct jl_target *target, const struct jl_live_options *options,
                                     struct jl_error *error)
 {
@@ -48,7 +77,8 @@ static struct jl_source *start_best(struct jl_target *target, const struct jl_li
     struct jl_source *source = start_one(&samplers[BPF], target, options, &bpf_error);
     if (source)
         return source;
-    source = start_one(&samplers[PERF], target, options, error);
+    bool may_trace = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
+    source = start_one(may_trace ? &tracing_perf : &samplers[PERF], target, options, error);
     /* Whoever has the privilege for bpf expects it. */
     if (source && jl_may_load_bpf())
         jl_say("%s; using the perf sampler instead", bpf_error.text);
@@ -58,7 +88,7 @@ static struct jl_source *start_best(struct jl_target *target, const struct jl_li
     struct jl_error ptrace_error;
     if (target->kind == JL_TARGET_PROCESS && jl_may_trace((uint32_t)target->pids[0]))
         jl_error_set(error, "%s; --sampler ptrace can do without", perf_error.text);
-    if (target->kind != JL_TARGET_COMMAND)
+    if (target->kind != JL_TARGET_COMMAND && !running_target_needs_heap(target, options))
         return NULL;
     source = start_one(&samplers[PTRACE], target, options, &ptrace_error);
     if (source)
@@ -131,7 +161,7 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
         jl_launch_abandon(&launch);
         return NULL;
     }
-    jl_launch_release(&launch);
+    jl_launch_release(&launch, source->operations->need_heap != NULL);
     if (!jl_launch_confirm(&launch, error)) {
         source->operations->destroy(source);
         return NULL;

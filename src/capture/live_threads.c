@@ -47,6 +47,7 @@ static void remove_thread(struct jl_live_threads *threads, uint32_t tid)
     jl_map_remove(&threads->processes, process->pid);
     free(process->coverage);
     free(process->mappings);
+    free(process->tracing);
     free(process);
 }
 

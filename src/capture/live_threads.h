@@ -20,6 +20,7 @@ struct jl_live_process {
     bool is_described; /* the sink has been told of its mappings */
     struct jl_process_coverage *coverage;
     struct jl_mapping_watch *mappings;
+    struct jl_process_tracing *tracing;
 };
 
 struct jl_live_thread {
@@ -28,7 +29,7 @@ struct jl_live_thread {
     uint32_t creator;    /* 0 unless its fork was seen */
     uint64_t start_time; /* of its fork or exec; 0 if neither was seen */
     bool is_described;
-    bool is_traced;               /* by our ptrace sampler */
+    bool is_traced;               /* our tracer samples it */
     int timer_guard;              /* a descriptor, or -1 */
     size_t stack_needed;          /* by its last walk from live memory */
     struct jl_thread_probe probe; /* use jl_live_thread_probe */

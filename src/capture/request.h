@@ -33,6 +33,8 @@ struct jl_live_options {
     const char *sampler; /* "auto", "bpf", "perf" or "ptrace" */
     unsigned frequency;
     bool with_waits;
+    /* Whether a binary is of a runtime whose frames the perf sampler cannot supply. May be NULL. */
+    bool (*needs_heap)(const char *path);
     bool is_trial; /* only to see whether it works, so say nothing */
 };
 

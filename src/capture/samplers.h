@@ -16,5 +16,7 @@ typedef struct jl_source *jl_sampler_start(struct jl_target *target,
                                            struct jl_error *error);
 
 jl_sampler_start jl_bpf_sampler_start, jl_perf_sampler_start, jl_ptrace_sampler_start;
+/* The perf sampler, with ptrace for the processes that need their heap. */
+jl_sampler_start jl_tracing_perf_sampler_start;
 
 #endif

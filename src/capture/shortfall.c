@@ -204,7 +204,8 @@ static double claim_for_threads(struct jl_shortfall *shortfall, const char *reas
         process_coverage(shortfall, pid)->explained += uncovered;
         total += (double)uncovered;
         JL_PUSH(&shortfall->claims,
-                (struct time_claim){pid, thread->tid, reason, (double)uncovered});
+                (struct time_claim){pid, thread->tid, thread->is_traced ? lost : reason,
+                                    (double)uncovered});
     }
     return total;
 }

@@ -2,6 +2,7 @@
 #ifndef JL_CAPTURE_SOURCE_H
 #define JL_CAPTURE_SOURCE_H
 
+#include "base/terms.h"
 #include "capture/event.h"
 #include "support/message.h"
 
@@ -18,7 +19,7 @@ struct jl_tsc_conversion {
 
 /* In a perf.data stream these can still change until the first sample. */
 struct jl_source_facts {
-    const char *sampler; /* "bpf", "perf", "ptrace", "perf.data" */
+    const char *sampler; /* "bpf", "perf", "ptrace", JL_PERF_WITH_PTRACE, "perf.data" */
     const char *command; /* what was recorded, or NULL */
     enum jl_arch arch;
     const struct jl_source_event *events;
@@ -66,6 +67,12 @@ struct jl_source_operations {
     void (*note_missing)(struct jl_source *source, const struct jl_event *sample, uint64_t address);
     /* It holds for the process and for those that it forks, until they exec. */
     void (*set_plan)(struct jl_source *source, uint32_t pid, const struct jl_plan *plan);
+
+    /*
+     * Asks that a process's samples come with its heap, as set_plan holds. Only a source that would
+     * otherwise copy the stack alone has this. Call it while delivering.
+     */
+    void (*need_heap)(struct jl_source *source, uint32_t pid);
 
     /*
      * The CPU time that the target's own timers have counted, with that of threads and processes

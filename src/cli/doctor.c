@@ -126,13 +126,17 @@ static void print_abilities(const struct findings *findings)
         findings->trials[PTRACE].works && (!findings->ptrace_scope || !geteuid());
     puts("\nWhat jitlens record can do");
     if (chosen)
-        print_row("a command", "yes, with the %s sampler", chosen->sampler);
+        print_row("a command", "yes, with the %s sampler%s", chosen->sampler,
+                  chosen == &findings->trials[PERF] && findings->trials[PTRACE].works
+                      ? ", and ptrace for CPython"
+                      : "");
     else
         print_row("a command", "no");
     if (has_events)
         print_row("-p PID", "yes%s", findings->may_watch_cpus ? "" : ", for this user's processes");
     else
-        print_row("-p PID", "%s", may_trace_others ? "only with --sampler ptrace" : "no");
+        print_row("-p PID", "%s",
+                  may_trace_others ? "for CPython, or with --sampler ptrace" : "no");
     print_row("--cgroup, -a", "%s", findings->may_watch_cpus ? "yes" : "no");
     if (has_events && !chosen->facts.lacks_kernel)
         print_row("kernel frames", "yes%s", findings->sees_kernel_names ? "" : ", without names");

@@ -135,6 +135,11 @@ static bool is_sampler(const char *name)
     return false;
 }
 
+static bool binary_needs_heap(const char *path)
+{
+    return jl_runtimes_need_heap(jl_runtimes_of_binary(path));
+}
+
 static int read_request(const struct jl_arguments *arguments, struct request *request)
 {
     uint64_t frequency = DEFAULT_FREQUENCY;
@@ -153,7 +158,8 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
         .path = path,
         .sampling = {.sampler = sampler ? sampler : "auto",
                      .frequency = (unsigned)frequency,
-                     .with_waits = jl_option_text(arguments, "wall") != NULL},
+                     .with_waits = jl_option_text(arguments, "wall") != NULL,
+                     .needs_heap = binary_needs_heap},
         .duration = (uint64_t)(seconds * (double)JL_SECOND),
         .sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup"),
     };

@@ -35,6 +35,8 @@ struct jl_runtime {
     const char *name;
     const char *const *binaries; /* how the file names of its program or library begin */
     bool keeps_frame_pointers;   /* in the body of every function that it generates */
+    bool
+        needs_heap; /* its frames are not on the stack, which is all that the perf sampler copies */
 
     /* Adds its switches to the environment of a command that is about to be launched. */
     void (*switch_on)(struct jl_setup *setup);

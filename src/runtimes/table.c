@@ -44,6 +44,14 @@ bool jl_runtimes_keep_frame_pointers(uint32_t set)
     return false;
 }
 
+bool jl_runtimes_need_heap(uint32_t set)
+{
+    for (size_t i = 0; jl_runtimes[i]; i++)
+        if ((set >> i & 1) && jl_runtimes[i]->needs_heap)
+            return true;
+    return false;
+}
+
 const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump)
 {
     for (size_t i = 0; jl_runtimes[i]; i++) {

@@ -11,6 +11,7 @@ uint32_t jl_runtimes_of_binary(const char *path);
 uint32_t jl_runtime_of_raw_name(const char *raw_name); /* in a map */
 
 bool jl_runtimes_keep_frame_pointers(uint32_t set); /* whether any does */
+bool jl_runtimes_need_heap(uint32_t set);
 
 /* The first of a set that writes a dump, or else a map, once it is switched on; or NULL. */
 const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump);

@@ -207,6 +207,8 @@ static void follow_mapping(struct jl_router *router, const struct jl_event *even
         jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan) &&
         can_plan && jl_runtime_set_plan(process->runtimes, &plan))
         source->operations->set_plan(source, event->pid, &plan);
+    if (binary && source->operations->need_heap && jl_runtimes_need_heap(binary->runtimes))
+        source->operations->need_heap(source, event->pid);
 }
 
 static void follow_fork(struct jl_router *router, const struct jl_event *event)

@@ -183,6 +183,8 @@ struct jl_program_layout jl_read_program_layout(uint32_t tid)
             layout.headers = value;
         else if (type == AT_SYSINFO_EHDR)
             layout.vdso = value;
+        else if (type == AT_EXECFN)
+            layout.path = value;
     }
     free(vector);
     return layout;

@@ -54,6 +54,7 @@ struct jl_proc_status jl_read_thread_status(uint32_t tid);
 /* Where the kernel put the program that a thread runs now, from its auxv file. 0 if not known. */
 struct jl_program_layout {
     uint64_t entry, headers, vdso;
+    uint64_t path; /* as it was given to exec */
 };
 
 struct jl_program_layout jl_read_program_layout(uint32_t tid);

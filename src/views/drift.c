@@ -6,7 +6,8 @@
 
 bool jl_can_drift(const struct jl_profile *profile)
 {
-    return strcmp(jl_profile_text(profile, profile->facts.sampler), "ptrace") == 0;
+    const char *sampler = jl_profile_text(profile, profile->facts.sampler);
+    return strcmp(sampler, "ptrace") == 0 || strcmp(sampler, JL_PERF_WITH_PTRACE) == 0;
 }
 
 static uint64_t key_of(const char *name)

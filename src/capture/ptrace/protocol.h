@@ -13,7 +13,9 @@ struct jl_trace_order {
     enum {
         JL_ORDER_SAMPLE,  /* until the time in value */
         JL_ORDER_RELEASE, /* the thread of the report whose ticket is value */
-        JL_ORDER_FINISH   /* the tracer exits once no thread depends on it */
+        JL_ORDER_SEIZE,   /* the process in value; this and the next are for a selective tracer */
+        JL_ORDER_LEAVE,
+        JL_ORDER_FINISH /* the tracer exits once no thread depends on it */
     } kind;
     uint64_t value;
 };
@@ -30,7 +32,10 @@ enum jl_trace_report_kind {
     JL_REPORT_LOST,
     JL_REPORT_PAUSE, /* time for which the tracer kept a thread from running */
     JL_REPORT_EXITING,
-    JL_REPORT_GONE
+    JL_REPORT_GONE,
+    JL_REPORT_DETACHED,   /* after an exec, and with no report of its end to come */
+    JL_REPORT_TAKEN_OVER, /* from here on a selective tracer samples the thread, and not perf */
+    JL_REPORT_HANDED_BACK
 };
 
 struct jl_trace_report {

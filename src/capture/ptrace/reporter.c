@@ -45,8 +45,10 @@ static void take_order(struct jl_reporter *reporter)
         reporter->sample_until = order.value;
     else if (order.kind == JL_ORDER_RELEASE)
         reporter->released_ticket = order.value;
-    else
+    else if (order.kind == JL_ORDER_FINISH)
         reporter->is_finishing = true;
+    else
+        JL_PUSH(&reporter->errands, order);
 }
 
 static void exchange(struct jl_reporter *reporter, uint64_t until, const sigset_t *mask)

@@ -14,6 +14,7 @@ struct jl_reporter {
     bool is_away; /* the recorder was found stopped, and has given no order since */
     uint64_t last_ticket, released_ticket;
     JL_ARRAY(struct jl_trace_report) backlog; /* for which the channel has had no room */
+    JL_ARRAY(struct jl_trace_order) errands;  /* orders to seize and leave, for the owner to take */
 };
 
 void jl_reporter_tell(struct jl_reporter *reporter, struct jl_trace_report report);

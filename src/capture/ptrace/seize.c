@@ -7,10 +7,15 @@
 #include "capture/process_tree.h"
 #include "support/must.h"
 
+enum {
+    OPTIONS_ALONE = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE
+};
+
 struct seizure {
     struct jl_reporter *reporter;
     void (*add)(void *context, uint32_t pid, uint32_t tid);
     void *context;
+    bool is_alone;
     struct jl_map seized, skipped; /* threads, and processes */
 };
 
@@ -35,14 +40,16 @@ static int seize_threads(struct seizure *seizure, uint32_t pid)
         uint32_t tid = tids.items[i];
         if (jl_map_get(&seizure->seized, tid))
             continue;
-        int refusal = seize(tid, JL_TRACE_OPTIONS);
+        int refusal = seize(tid, seizure->is_alone ? OPTIONS_ALONE : JL_TRACE_OPTIONS);
         if (refusal) {
             cause = is_ours_or_gone(pid, tid) ? 0 : refusal;
             continue;
         }
         JL_MUST(jl_map_put(&seizure->seized, tid, true));
         seizure->add(seizure->context, pid, tid);
-        jl_reporter_tell(seizure->reporter, (struct jl_trace_report){JL_REPORT_SEIZED, pid, tid});
+        if (!seizure->is_alone)
+            jl_reporter_tell(seizure->reporter,
+                             (struct jl_trace_report){JL_REPORT_SEIZED, pid, tid});
     }
     JL_ARRAY_FREE(&tids);
     return cause;
@@ -113,4 +120,20 @@ bool jl_seize(const struct jl_target *target, struct jl_reporter *reporter,
                                          : seize_trees(&seizure, target);
     jl_reporter_tell(reporter, outcome);
     return outcome.kind == JL_REPORT_ATTACHED;
+}
+
+void jl_seize_alone(uint32_t pid, struct jl_reporter *reporter,
+                    void (*add)(void *context, uint32_t pid, uint32_t tid), void *context)
+{
+    struct seizure seizure = {reporter, add, context, .is_alone = true};
+    size_t known;
+    int cause;
+    do {
+        known = seizure.seized.count;
+        cause = seize_threads(&seizure, pid);
+    } while (!cause && seizure.seized.count != known);
+    jl_map_deinit(&seizure.seized);
+    if (cause)
+        jl_reporter_tell(reporter,
+                         (struct jl_trace_report){JL_REPORT_REFUSED, pid, .cause = cause});
 }

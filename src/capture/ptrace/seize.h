@@ -19,4 +19,8 @@ enum {
 bool jl_seize(const struct jl_target *target, struct jl_reporter *reporter,
               void (*add)(void *context, uint32_t pid, uint32_t tid), void *context);
 
+/* Seizes one process, with its threads to come but not its children. Reports only a refusal. */
+void jl_seize_alone(uint32_t pid, struct jl_reporter *reporter,
+                    void (*add)(void *context, uint32_t pid, uint32_t tid), void *context);
+
 #endif

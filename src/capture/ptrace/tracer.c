@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "capture/host.h"
 #include "capture/procfs.h"
+#include "capture/ptrace/privilege.h"
 #include "capture/ptrace/seize.h"
 #include "capture/ptrace/stopped_thread.h"
 #include "capture/ptrace/syscall_repair.h"
@@ -30,6 +31,7 @@ struct thread {
     bool has_exited;
     bool is_32_bit;
     bool is_left_alone; /* its calls could not be repaired, so it is not stopped */
+    bool is_perfs;      /* perf samples it, until a selective tracer takes it over */
 
     struct jl_thread_times times; /* when last read */
     uint64_t unchanged_since;     /* when they were first seen as they are */
@@ -44,6 +46,7 @@ struct tracer {
     struct jl_tracer_options options;
     struct jl_reporter reporter;
     struct jl_map threads; /* by tid */
+    struct jl_map chosen; /* the pids that a selective tracer was told to seize, and not to leave */
     uint64_t next_tick;
 };
 
@@ -57,6 +60,17 @@ static struct jl_trace_report report_on(const struct thread *thread, enum jl_tra
     return (struct jl_trace_report){kind, thread->probe.pid, thread->probe.tid};
 }
 
+static bool is_selective(const struct tracer *tracer)
+{
+    return !tracer->options.target;
+}
+
+/* Only a stopped thread can be detached, so a sleeping one stays until it has run. */
+static bool is_leaving(const struct tracer *tracer, const struct thread *thread)
+{
+    return is_selective(tracer) && !jl_map_get(&tracer->chosen, thread->probe.pid);
+}
+
 static void add_thread(void *context, uint32_t pid, uint32_t tid)
 {
     struct tracer *tracer = context;
@@ -65,6 +79,7 @@ static void add_thread(void *context, uint32_t pid, uint32_t tid)
     (void)jl_thread_probe_times(&thread->probe, &thread->times);
     thread->sampled_time = thread->times.running;
     thread->unchanged_since = jl_now();
+    thread->is_perfs = is_selective(tracer);
     char header[EI_NIDENT] = "";
     (void)jl_thread_file_read(pid, tid, "exe", header, sizeof header);
     thread->is_left_alone = thread->is_32_bit = header[EI_CLASS] == ELFCLASS32;
@@ -91,8 +106,9 @@ static struct thread *adopt(struct tracer *tracer, uint32_t tid, uint32_t creato
     if (!creator_tid)
         creator_tid = pid == tid ? status.parent : pid;
     add_thread(tracer, pid, tid);
-    jl_reporter_hold(&tracer->reporter, (struct jl_trace_report){JL_REPORT_CREATED, pid, tid,
-                                                                 .creator_tid = creator_tid});
+    if (!is_selective(tracer))
+        jl_reporter_hold(&tracer->reporter, (struct jl_trace_report){JL_REPORT_CREATED, pid, tid,
+                                                                     .creator_tid = creator_tid});
     return jl_map_get_pointer(&tracer->threads, tid);
 }
 
@@ -115,11 +131,21 @@ static void interrupt(struct thread *thread)
     jl_syscall_repair_interrupt(&thread->repair, thread->probe.tid);
 }
 
-static void ask_for_sample(struct thread *thread)
+/* The thread's times must be exact, as they are while it is off its CPU. */
+static struct jl_trace_report change_sampler(struct thread *thread, bool is_perfs)
+{
+    thread->is_perfs = is_perfs;
+    thread->sampled_time = thread->times.running;
+    return report_on(thread, is_perfs ? JL_REPORT_HANDED_BACK : JL_REPORT_TAKEN_OVER);
+}
+
+static void ask_for_sample(struct tracer *tracer, struct thread *thread)
 {
     /* A process can stop being dumpable at any time, and become so again. */
     thread->is_left_alone = thread->is_32_bit || !jl_transfers_are_visible(thread->probe.tid);
-    if (thread->is_left_alone)
+    if (thread->is_left_alone && is_selective(tracer) && !thread->is_perfs)
+        jl_reporter_tell(&tracer->reporter, change_sampler(thread, true));
+    else if (thread->is_left_alone)
         thread->sampled_time = thread->times.running; /* the audit gives that time its row */
     else if (thread->repair.entered_at || thread->repair.part_size)
         thread->owes_sample = true;
@@ -153,12 +179,15 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
     if (stat.state != 'R') {
         thread->was_seen_asleep = true;
         thread->unchanged_since = jl_now();
+        if (thread->is_perfs && !thread->is_left_alone && !is_leaving(tracer, thread))
+            jl_reporter_tell(&tracer->reporter, change_sampler(thread, false));
     }
     /* A running thread's account is brought up to date only at the kernel's tick. */
     uint64_t unaccounted = thread->times.turns ? unchanged_for + interval : 0;
     if (stat.state == 'R' && thread->times.running + unaccounted >= thread->sampled_time + interval)
-        ask_for_sample(thread);
-    note_name(tracer, thread, stat.name);
+        ask_for_sample(tracer, thread);
+    if (!is_selective(tracer))
+        note_name(tracer, thread, stat.name);
 }
 
 static void tick(struct tracer *tracer)
@@ -172,8 +201,8 @@ static void tick(struct tracer *tracer)
             continue;
         if (thread->repair.deadline && now >= thread->repair.deadline)
             interrupt(thread);
-        else if (is_sampling && !thread->repair.deadline && !thread->owes_sample &&
-                 now >= thread->next_look)
+        else if ((is_sampling || is_leaving(tracer, thread)) && !thread->repair.deadline &&
+                 !thread->owes_sample && now >= thread->next_look)
             look_at(tracer, thread, now);
     }
     tracer->next_tick = now + jl_jittered(tracer->options.interval);
@@ -206,7 +235,7 @@ static uint64_t take_due_samples(struct tracer *tracer, struct thread *thread,
 static void take_sample(struct tracer *tracer, struct thread *thread,
                         const struct jl_kernel_registers *registers, uint64_t time_in_call)
 {
-    if (tracer->reporter.is_away)
+    if (tracer->reporter.is_away || thread->is_perfs)
         return;
     struct jl_trace_report report = report_on(thread, JL_REPORT_SAMPLE);
     report.sample.count = take_due_samples(tracer, thread, time_in_call);
@@ -284,6 +313,27 @@ static void report_pause(struct tracer *tracer, const struct thread *thread,
     jl_reporter_tell(&tracer->reporter, report);
 }
 
+static void detach(struct tracer *tracer, struct thread *thread, int signal)
+{
+    if (!thread->is_perfs)
+        jl_reporter_hold(&tracer->reporter, change_sampler(thread, true));
+    (void)request(PTRACE_DETACH, thread->probe.tid, signal);
+    remove_thread(tracer, thread->probe.tid);
+}
+
+static void resume(struct tracer *tracer, struct thread *thread, bool is_group_stop, int signal)
+{
+    bool is_watching = jl_syscall_repair_is_watching(&thread->repair);
+    thread->interrupted_at = thread->next_look = 0;
+    thread->was_resumed = thread->times.turns != 0; /* it must have a turn before the next stop */
+    if (is_group_stop)
+        (void)request(PTRACE_LISTEN, thread->probe.tid, 0);
+    else if (is_leaving(tracer, thread) && !is_watching && !thread->repair.is_disturbed)
+        detach(tracer, thread, signal);
+    else
+        (void)request(is_watching ? PTRACE_SYSCALL : PTRACE_CONT, thread->probe.tid, signal);
+}
+
 static void handle_stop(struct tracer *tracer, struct thread *thread, int event, int signal)
 {
     const struct run_up before = {thread->times,
@@ -291,6 +341,8 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
     struct jl_kernel_registers registers;
     bool has_registers = jl_ptrace_get_registers(thread->probe.tid, &registers);
     (void)read_times(thread, before.seen_at);
+    if (thread->is_perfs && !thread->is_left_alone && !is_leaving(tracer, thread))
+        jl_reporter_hold(&tracer->reporter, change_sampler(thread, false));
     bool is_interrupt = event == PTRACE_EVENT_STOP && signal == SIGTRAP;
     bool is_group_stop = event == PTRACE_EVENT_STOP && !is_interrupt;
     if (event == PTRACE_EVENT_EXIT)
@@ -304,15 +356,11 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
 
     if (tracer->options.reports_pauses)
         report_pause(tracer, thread, &before);
-    thread->interrupted_at = thread->next_look = 0;
-    thread->was_resumed = thread->times.turns != 0; /* it must have a turn before the next stop */
-    int way = jl_syscall_repair_is_watching(&thread->repair) ? PTRACE_SYSCALL : PTRACE_CONT;
-    (void)request(is_group_stop ? PTRACE_LISTEN : way, thread->probe.tid,
-                  event || signal == SYSCALL_STOP ? 0 : signal);
+    resume(tracer, thread, is_group_stop, event || signal == SYSCALL_STOP ? 0 : signal);
 }
 
 /* Whichever thread called exec now has the process's id. */
-static struct thread *handle_exec(struct tracer *tracer, uint32_t pid)
+static void handle_exec(struct tracer *tracer, uint32_t pid)
 {
     /* Until its exec has been taken notice of, the kernel refuses all requests for it. */
     siginfo_t taken;
@@ -321,16 +369,27 @@ static struct thread *handle_exec(struct tracer *tracer, uint32_t pid)
     uint32_t former_tid = event_message(pid);
     remove_thread(tracer, former_tid);
     remove_thread(tracer, pid);
-    add_thread(tracer, pid, pid);
+    jl_map_remove(&tracer->chosen, pid);
+    bool was_denied = jl_was_denied_privilege(pid), stays = !was_denied && !is_selective(tracer);
+    if (stays)
+        add_thread(tracer, pid, pid);
     jl_reporter_hold(&tracer->reporter,
                      (struct jl_trace_report){JL_REPORT_EXEC, pid, pid, .former_tid = former_tid});
-    return jl_map_get_pointer(&tracer->threads, pid);
+    if (stays) {
+        handle_stop(tracer, jl_map_get_pointer(&tracer->threads, pid), PTRACE_EVENT_EXEC, SIGTRAP);
+        return;
+    }
+    if (was_denied)
+        jl_prepare_second_exec(pid);
+    (void)request(PTRACE_DETACH, pid, 0);
+    jl_reporter_tell(&tracer->reporter, (struct jl_trace_report){JL_REPORT_DETACHED, pid, pid});
 }
 
 /* Only once we have waited for a thread can its parent do so. */
 static void handle_death(struct tracer *tracer, uint32_t tid)
 {
     remove_thread(tracer, tid);
+    jl_map_remove(&tracer->chosen, tid);
     (void)waitpid((pid_t)tid, NULL, __WALL | WNOHANG);
     jl_reporter_tell(&tracer->reporter, (struct jl_trace_report){JL_REPORT_GONE, .tid = tid});
 }
@@ -343,11 +402,13 @@ static void handle_change(struct tracer *tracer, const siginfo_t *change)
         return;
     }
     int event = change->si_status >> 8, signal = change->si_status & 0xff;
+    if (event == PTRACE_EVENT_EXEC) {
+        handle_exec(tracer, tid);
+        return;
+    }
     const struct jl_target *target = tracer->options.target;
     struct thread *thread = jl_map_get_pointer(&tracer->threads, tid);
-    if (event == PTRACE_EVENT_EXEC)
-        thread = handle_exec(tracer, tid);
-    else if (!thread && (target->kind != JL_TARGET_COMMAND || tracer->threads.count))
+    if (!thread && (!target || target->kind != JL_TARGET_COMMAND || tracer->threads.count))
         thread = adopt(tracer, tid, 0);
     if (thread)
         handle_stop(tracer, thread, event, signal);
@@ -375,6 +436,21 @@ static bool handle_changes(struct tracer *tracer)
     return true;
 }
 
+static void run_errands(struct tracer *tracer)
+{
+    struct jl_reporter *reporter = &tracer->reporter;
+    for (size_t i = 0; i < reporter->errands.count && !reporter->is_finishing; i++) {
+        uint32_t pid = (uint32_t)reporter->errands.items[i].value;
+        if (reporter->errands.items[i].kind == JL_ORDER_LEAVE) {
+            jl_map_remove(&tracer->chosen, pid);
+        } else {
+            JL_MUST(jl_map_put(&tracer->chosen, pid, true));
+            jl_seize_alone(pid, reporter, add_thread, tracer);
+        }
+    }
+    reporter->errands.count = 0;
+}
+
 static bool is_needed(const struct tracer *tracer)
 {
     const struct jl_reporter *reporter = &tracer->reporter;
@@ -399,13 +475,16 @@ void jl_tracer_run(int channel, const void *context)
     tracer.reporter = (struct jl_reporter){channel, tracer.options.recorder};
     (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = end_wait}, NULL);
     tracer.reporter.is_finishing =
+        !is_selective(&tracer) &&
         !jl_seize(tracer.options.target, &tracer.reporter, add_thread, &tracer);
     for (;;) {
         if (jl_now() >= tracer.next_tick)
             tick(&tracer);
         bool has_more = handle_changes(&tracer);
+        run_errands(&tracer);
         if (!is_needed(&tracer))
             return;
-        jl_reporter_wait(&tracer.reporter, has_more ? 0 : tracer.next_tick);
+        uint64_t next_tick = tracer.threads.count ? tracer.next_tick : UINT64_MAX;
+        jl_reporter_wait(&tracer.reporter, has_more ? 0 : next_tick);
     }
 }

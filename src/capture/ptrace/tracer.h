@@ -9,7 +9,7 @@
 #include "capture/request.h"
 
 struct jl_tracer_options {
-    const struct jl_target *target;
+    const struct jl_target *target; /* NULL: it is selective, and seizes processes on order */
     uint32_t recorder;
     uint64_t interval;
     bool reports_pauses;

@@ -34,6 +34,7 @@ static enum jl_tier tier_of_symbol(const char *symbol)
 const struct jl_runtime jl_python_runtime = {
     .name = "CPython",
     .binaries = (const char *const[]){"python3", "libpython3", NULL},
+    .needs_heap = true,
     .switch_on = switch_on,
     .switch_advice = "use 3.12 or later, started with PYTHONPERFSUPPORT=1 or -X perf",
     .hides_functions = true,

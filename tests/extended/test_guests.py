@@ -35,7 +35,12 @@ watch() {
 AS_ROOT = """
 step doctor jitlens doctor
 record launch -- toy -s 1 /demo.toy
-record wall --wall -- dash -c 'sleep 1; toy -s 1 /demo.toy'
+# The sleeper outlasts the recording, so that a slow recorder cannot miss it.
+cat /proc/uptime >/out/wall.times
+record wall --wall -- dash -c 'sleep 9999 & echo $! >sleeper
+    until grep -q "(sleep) S" /proc/$!/stat; do :; done
+    cat /proc/uptime >>/out/wall.times; toy -s 1 /demo.toy; cat /proc/uptime >>/out/wall.times'
+cat /proc/uptime >>/out/wall.times; kill $(cat sleeper)
 record short -- dash -c 'for i in $(seq 60); do /usr/bin/true; done; times'
 
 mkdir /sys/fs/cgroup/own
@@ -143,7 +148,9 @@ def test_only_all_takes_in_a_stranger(guests, kernel):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_wait_has_its_stack(guests, kernel):
     waits = [s for s in folded(guests(kernel).profile("wall")) if s.thread == "sleep [waiting]"]
-    assert total(waits) == pytest.approx(199, rel=0.2)
+    times = (guests(kernel).out / "wall.times").read_text().split()[::2]
+    began, asleep, done, ended = map(float, times)
+    assert 0.9 * (done - asleep) < total(waits) / 199 < ended - began
     if kernel in WITH_BPF:
         # The kernel leaves the scheduler's functions out, and do_nanosleep is one.
         assert_share(waits, lambda stack: stack.holds("hrtimer_nanosleep"), 0.9)

@@ -122,16 +122,34 @@ static const char *advice_for_unnamed_generated(const struct jl_profile *profile
            "--jit-dir.";
 }
 
+static void add_bare_interpreters(struct jl_quality *quality, const struct jl_profile *profile,
+                                  const uint64_t counts[JL_INTERPRETER_COUNT])
+{
+    bool is_import = strcmp(jl_profile_text(profile, profile->facts.sampler), "perf.data") == 0;
+    for (size_t i = 0; i < JL_INTERPRETER_COUNT; i++) {
+        const struct jl_interpreter *interpreter = &jl_interpreters[i];
+        char *cause = jl_must_format("%s's interpreter shows in place of the script's functions",
+                                     interpreter->name);
+        add_problem(quality, "unnamed", counts[i], cause,
+                    is_import && interpreter->import_advice ? interpreter->import_advice
+                                                            : interpreter->advice);
+        free(cause);
+    }
+}
+
 static void measure_names(struct jl_quality *quality, const struct jl_profile *profile)
 {
     struct naming *namings = find_unnamed(profile);
     uint64_t *by_module = jl_must_alloc(profile->modules.count, sizeof *by_module);
-    uint64_t generated = 0;
+    uint8_t *interpreters = jl_find_bare_interpreters(profile);
+    uint64_t generated = 0, by_interpreter[JL_INTERPRETER_COUNT] = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
         struct naming naming = namings[sample->stack];
         if (naming.has_unnamed_generated)
             generated += sample->count;
+        else if (interpreters[sample->stack])
+            by_interpreter[interpreters[sample->stack] - 1] += sample->count;
         else if (naming.unnamed_innermost)
             by_module[profile->codes.items[naming.unnamed_innermost].module] += sample->count;
         else
@@ -140,7 +158,9 @@ static void measure_names(struct jl_quality *quality, const struct jl_profile *p
     }
     add_problem(quality, "unnamed", generated, "generated code that was not announced",
                 advice_for_unnamed_generated(profile));
+    add_bare_interpreters(quality, profile, by_interpreter);
     add_unnamed_native(quality, profile, by_module);
+    free(interpreters);
     free(by_module);
     free(namings);
 }

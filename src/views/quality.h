@@ -3,6 +3,7 @@
 #define JL_VIEWS_QUALITY_H
 
 #include "profile/profile.h"
+#include "views/interpreters.h"
 
 /* The one frame of the time that a sampler was not allowed to sample. */
 #define JL_UNSAMPLED_KERNEL_REASON "in the kernel"
@@ -22,11 +23,11 @@ struct jl_quality {
     uint64_t complete, gap, incomplete, not_sampled; /* these add up to samples */
     uint64_t stacks;       /* the samples that were taken and seen: all but not_sampled */
     uint64_t lost_besides; /* lost samples whose time is not a part of not_sampled */
-    uint64_t unnamed;      /* the innermost user frame, or any generated frame, has no name */
+    uint64_t unnamed; /* the innermost user frame, a generated one, or the script has no name */
     uint64_t doubtful;
     uint64_t approximate; /* a frame's line and inlined calls are those of a nearby instruction */
     uint64_t by_ending[JL_END_COUNT];
-    struct jl_problem problems[JL_END_COUNT + 8]; /* the commonest first */
+    struct jl_problem problems[JL_END_COUNT + JL_INTERPRETER_COUNT + 8]; /* the commonest first */
     size_t problem_count;
 };
 

@@ -27,7 +27,7 @@ struct jl_setup {
     const struct jl_runtime *const *runtimes;
     struct word_list arguments, environment;
     JL_ARRAY(struct change) changes;
-    uint32_t current, switched_on, switched_by_arguments, with_kept_files;
+    uint32_t current, switched_on, with_kept_files;
     char omissions[512];
     char *folder;
 };
@@ -183,7 +183,7 @@ bool jl_setup_runtimes_caused_in(const struct jl_setup *setup, uint32_t pid, uin
         return false;
     char *environment = jl_read_proc_file(pid, "environ", &environment_size);
     uint32_t set = jl_setup_runtimes_caused_in_command(setup);
-    set &= ~runtimes_asked_for_in(setup, arguments, arguments_size) | setup->switched_by_arguments;
+    set &= ~runtimes_asked_for_in(setup, arguments, arguments_size);
     for (size_t i = 0; environment && i < setup->changes.count; i++) {
         if (!survives_in(&setup->changes.items[i], environment, environment_size))
             set &= ~setup->changes.items[i].runtime;
@@ -254,23 +254,6 @@ bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *
         return false;
     jl_setup_set(setup, variable, value);
     return true;
-}
-
-void jl_setup_insert_argument(struct jl_setup *setup, const char *argument)
-{
-    insert_word(&setup->arguments, 1, jl_must_strdup(argument));
-    jl_setup_note_switch_arguments(setup);
-}
-
-void jl_setup_note_switch_arguments(struct jl_setup *setup)
-{
-    setup->switched_on |= setup->current;
-    setup->switched_by_arguments |= setup->current;
-}
-
-void jl_setup_leave_files(struct jl_setup *setup)
-{
-    setup->with_kept_files |= setup->current;
 }
 
 void jl_setup_explain_omission(struct jl_setup *setup, const char *reason)

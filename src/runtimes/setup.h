@@ -39,13 +39,6 @@ void jl_setup_append(struct jl_setup *setup, const char *variable, const char *s
 bool jl_setup_default(struct jl_setup *setup, const char *variable, const char *other_name,
                       const char *value);
 
-/* Puts an argument straight after the command's name. */
-void jl_setup_insert_argument(struct jl_setup *setup, const char *argument);
-/* Processes will have this runtime's switches among their arguments because of us. */
-void jl_setup_note_switch_arguments(struct jl_setup *setup);
-
-/* The user asked for this runtime's files too, so they stay. */
-void jl_setup_leave_files(struct jl_setup *setup);
 void jl_setup_explain_omission(struct jl_setup *setup, const char *reason);
 
 /* A folder that lasts as long as the recording, or NULL if none can be made. */

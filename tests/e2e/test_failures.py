@@ -111,7 +111,7 @@ def test_a_killed_recorder_leaves_only_the_files_that_were_asked_for(tmp_path, i
         wait_until(lambda: "[eval]" in jitlens("export", "-f", "folded", cwd=tmp_path,
                                                status=None).stdout)
         perf_map = Path(f"/tmp/perf-{pid}.map")
-        assert perf_map.exists() and Path(folder).exists()
+        assert perf_map.exists() == is_asked_for and Path(folder).exists()
         kill_and_await_cleaner(recorder)
     assert not Path(folder).exists()
     assert perf_map.exists() == is_asked_for

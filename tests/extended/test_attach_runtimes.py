@@ -39,8 +39,6 @@ def runtime(request, tmp_path_factory):
         (folder / "service.js").write_text((PROGRAMS / "service.js").read_text())
         command = ["node", "--no-turbo-inlining", "service.js"]
     launched = share(folded(record(folder, *command, 600)), is_right, is_busy, fewest=200)
-    if request.param == "node":
-        command.insert(1, "--perf-basic-prof")
     return folder, command, launched
 
 

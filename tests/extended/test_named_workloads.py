@@ -29,12 +29,11 @@ def test_code_in_a_memfd_or_in_dev_zero_is_named(tmp_path, name):
     assert total(stacks, lambda s: s.frames[-1].startswith("[jit")) < 0.01 * total(stacks)
 
 
-def test_an_older_node(tmp_path):
+def test_a_node_that_is_too_old_to_read_is_left_alone_and_its_switch_is_named(tmp_path):
     app = shutil.copy(PROGRAMS / "busy.js", tmp_path)
     result = jitlens("record", tool("node10") / "bin" / "node", app, cwd=tmp_path)
     assert result.stdout.strip().isdigit()
-    stacks = folded(tmp_path / "profile.jitlens")
-    assert total(stacks, lambda s: s.holds("leaf") or s.holds("outer")) > 340  # of 400 ms
+    assert "V8 6.8 is too old to be read; for names, start it with --perf-basic" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]
 
 

@@ -1,4 +1,4 @@
-/* V8's interpreted frames, which are named after the bytecode that they hold. */
+/* V8's interpreted frames, named by a perf map where the heap cannot be read. */
 #include "helpers/made_host.h"
 #include "unit.h"
 
@@ -31,8 +31,8 @@ static void test_a_frame_stands_for_its_bytecode(void **state)
         ASSERT_STEP(made, "as 12041; left to others", BUILTIN + 0x100, SP, FP, COMPILED);
         ASSERT_STEP(made, "as 12041; left to others", COPY_OF_BUILTIN + 9, SP, FP, COMPILED);
         ASSERT_STEP(made, "left to others", BUILTIN + 9, SP, MADE_UNKNOWN, COMPILED);
-        ASSERT_STEP(made, "not owned", BUILTIN + 9, SP, FP); /* it may have no frame yet */
-        ASSERT_STEP(made, "not owned", COMPILED + 9, SP, FP, BUILTIN);
+        ASSERT_STEP(made, "left to others", BUILTIN + 9, SP, FP); /* it may have no frame yet */
+        ASSERT_STEP(made, "left to others", COMPILED + 9, SP, FP, BUILTIN);
         made_host_destroy(made);
     }
 }

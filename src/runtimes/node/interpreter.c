@@ -29,23 +29,11 @@ static uint64_t bytecode_in(const struct jl_runtime_host *host, const struct jl_
     return name && code.start - array < MAX_HEADER_SIZE && names_bytecode(name) ? address : 0;
 }
 
-static bool owns(void *context, struct jl_pc pc)
-{
-    const struct jl_runtime_host *host = context;
-    struct jl_range code;
-    const char *name =
-        pc.is_return ? host->raw_name_at(host->context, jl_pc_for_lookup(pc), &code) : NULL;
-    return name && (strcmp(name, "Builtin:InterpreterEntryTrampoline") == 0 ||
-                    strcmp(name, "Builtins_InterpreterEntryTrampoline") == 0);
-}
-
-/* This only names frames. The general unwinder steps over them. */
-static bool unwind(void *host, struct jl_walk *walk, struct jl_runtime_output *output,
-                   enum jl_ending *ending)
+bool jl_v8_give_mapped_bytecode(const struct jl_runtime_host *host, const struct jl_walk *walk,
+                                struct jl_runtime_output *output)
 {
     /* Bytes below the frame pointer, with and without the argument count of newer versions. */
     static const uint8_t array_slots[] = {32, 24};
-    (void)ending;
     if (!jl_register_known(&walk->registers, walk->cpu->fp))
         return false;
     for (size_t i = 0; i < JL_COUNT_OF(array_slots); i++) {
@@ -54,10 +42,8 @@ static bool unwind(void *host, struct jl_walk *walk, struct jl_runtime_output *o
         if (bytecode) {
             jl_give_generated_frame(output, bytecode);
             output->hides_native = true;
-            break;
+            return true;
         }
     }
     return false;
 }
-
-const struct jl_runtime_ops jl_v8_ops = {.owns = owns, .unwind = unwind};

@@ -7,6 +7,8 @@
 
 #include "runtimes/ops.h"
 
-extern const struct jl_runtime_ops jl_v8_ops;
+/* For a frame of that builtin, where the heap cannot be read. False if the map has no name. */
+bool jl_v8_give_mapped_bytecode(const struct jl_runtime_host *host, const struct jl_walk *walk,
+                                struct jl_runtime_output *output);
 
 #endif

@@ -66,7 +66,9 @@ static struct jl_v8_layout layout_of(uint32_t version)
         .version = version,
         .is_newer_than_known = version > NEWEST_VERSION,
         .has_plain_lengths = version >= JL_V8_VERSION(14, 9),
-        .has_position_flags = version >= JL_V8_VERSION(14, 0),
+        .position_flag_bits = version >= JL_V8_VERSION(14, 9)   ? 3
+                              : version >= JL_V8_VERSION(14, 0) ? 2
+                                                                : 1,
         .closure_shared = 24,
         .shared = {.scope = 16, .script = 32, .number = 52},
         .script = {.functions = 88, .url = 104},
@@ -121,6 +123,7 @@ static void take_exported(const struct jl_runtime_host *host, struct jl_v8_layou
     for (size_t i = 0; i < JL_COUNT_OF(exports); i++)
         *exports[i].offset = (uint8_t)number_at_symbol(host, exports[i].symbol, *exports[i].offset);
     layout->code_type = (uint16_t)number_at_symbol(host, "v8dbg_type_Code__CODE_TYPE", 0);
+    layout->has_dense_positions = layout->code_type != 0;
 }
 
 static void warn(const struct jl_runtime_host *host, uint32_t version, const char *problem)

@@ -21,9 +21,10 @@ enum {
 
 struct jl_v8_layout {
     uint32_t version;
-    bool is_newer_than_known; /* so tables that cannot be checked are not decoded */
-    bool has_plain_lengths;   /* an array's length is 32 bits, and not a small integer */
-    bool has_position_flags;  /* two, below each step of a position table, in place of its sign */
+    bool is_newer_than_known;   /* so tables that cannot be checked are not decoded */
+    bool has_plain_lengths;     /* an array's length is 32 bits, and not a small integer */
+    bool has_dense_positions;   /* Node asks for them in optimised code; others have only calls' */
+    uint8_t position_flag_bits; /* below each step of a position table */
 
     uint8_t closure_shared;
     struct {

@@ -17,6 +17,13 @@ enum jl_tier jl_v8_tier_of_symbol(const char *symbol)
     return is_bytecode_handler ? JL_TIER_INTERPRETED : tier_of_builtin(symbol + strlen(prefix));
 }
 
+bool jl_v8_is_interpreter_entry(const char *builtin)
+{
+    return jl_ends_with(builtin, "InterpreterEntryTrampoline") ||
+           jl_ends_with(builtin, "InterpreterEntryTrampolineForProfiling") ||
+           strstr(builtin, "InterpreterEnterAt"); /* for a frame that the deoptimiser has made */
+}
+
 /* "NAME FILE:LINE:COLUMN", where either may hold spaces and the name may be empty. */
 static void split_off_place(struct jl_code_name *name)
 {

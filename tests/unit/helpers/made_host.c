@@ -59,6 +59,20 @@ static const char *raw_name_at(void *context, uint64_t address, struct jl_range 
     return NULL;
 }
 
+static bool own_segment(void *context, size_t index, struct jl_piece *segment)
+{
+    *segment = (struct jl_piece){MADE_NATIVE_CODE, MADE_GENERATED_CODE - MADE_NATIVE_CODE,
+                                 ((struct made_host *)context)->bytes};
+    return index == 0;
+}
+
+static bool is_bare_code(void *context, uint64_t address)
+{
+    struct jl_range code;
+    return is_code(context, address) && !is_generated(context, address) &&
+           !raw_name_at(context, address, &code);
+}
+
 static void warn(void *context, const char *text)
 {
     (void)context;
@@ -78,7 +92,9 @@ struct made_host *made_host_create(const struct jl_runtime *runtime, const struc
                                           raw_name_at,
                                           read_code,
                                           warn,
-                                          .look_time = 1};
+                                          .look_time = 1,
+                                          .own_segment = own_segment,
+                                          .is_bare_code = is_bare_code};
     made->names = names;
     made->ops = runtime->ops;
     made->state = made->ops->attach ? made->ops->attach(&made->host) : &made->host;

@@ -1,0 +1,43 @@
+/* What V8's frame reader needs to know about a CPU. Only the registers are required. */
+#ifndef JL_RUNTIMES_NODE_CPU_H
+#define JL_RUNTIMES_NODE_CPU_H
+
+#include "runtimes/ops.h"
+
+enum jl_v8_frame_state {
+    JL_V8_FRAME_UNKNOWN,
+    JL_V8_FRAME_ABSENT,  /* the return address is on top of the stack */
+    JL_V8_FRAME_BEGUN,   /* the caller's frame pointer is on top of that */
+    JL_V8_FRAME_LINKED,  /* the frame pointer is the frame's own */
+    JL_V8_FRAME_COMPLETE /* and the closure is in its slot */
+};
+
+/* A conditional jump forwards. */
+struct jl_v8_branch {
+    uint32_t from, to;
+    bool is_only_way; /* the instruction before its target does not run on into it */
+};
+
+struct jl_v8_cpu {
+    struct {
+        uint8_t root, closure, bytecode, bytecode_offset;
+    } registers; /* by DWARF number */
+
+    /* Where optimised code saves the frame pointer, or baseline code has had its frame built. */
+    bool (*find_prologue)(const struct jl_piece *code, bool is_baseline, uint32_t *offset);
+    /* For optimised code. A prologue at UINT32_MAX means that it took over a frame. */
+    enum jl_v8_frame_state (*frame_state)(const struct jl_piece *code, uint32_t prologue,
+                                          uint32_t offset, bool is_return);
+    /* Finds the next from an offset on. It goes by bytes, so a constant can pass for one. */
+    bool (*next_branch)(const struct jl_piece *code, uint32_t from, struct jl_v8_branch *branch);
+};
+
+extern const struct jl_v8_cpu jl_v8_x86_64, jl_v8_aarch64;
+
+/* NULL for a CPU whose frames are not known. */
+static inline const struct jl_v8_cpu *jl_v8_cpu_for(enum jl_arch arch)
+{
+    return arch == JL_ARCH_X86_64 ? &jl_v8_x86_64 : arch == JL_ARCH_AARCH64 ? &jl_v8_aarch64 : NULL;
+}
+
+#endif

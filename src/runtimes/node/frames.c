@@ -1,0 +1,363 @@
+#include "runtimes/node/frames.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "runtimes/node/builtins.h"
+#include "runtimes/node/code_cache.h"
+#include "runtimes/node/cpu.h"
+#include "runtimes/node/interpreter.h"
+#include "runtimes/node/names.h"
+
+/* Objects that frames are given with. Builtins follow, and then code by its serial. */
+enum {
+    UNKNOWN_FUNCTION = 1,
+    FIRST_BUILTIN
+};
+_Static_assert(FIRST_BUILTIN + JL_V8_MAX_BUILTINS <= JL_V8_FIRST_SERIAL, "objects must differ");
+
+/* In a position, beside the offset. */
+#define RETURN_BIT (UINT64_C(1) << 32)
+
+enum {
+    WORDS_SEARCHED_FOR_REGEXP = 192,
+    MAX_SEARCHES = 16
+};
+
+struct v8_reader {
+    const struct jl_runtime_host *host;
+    const struct jl_v8_cpu *cpu;
+    bool has_sought_layout, is_readable;
+    unsigned search_count;
+    struct jl_v8_heap heap;
+    struct jl_v8_code_cache code;
+    struct jl_v8_builtins builtins;
+    /* A bytecode's handler keeps the position in registers, and saves it only before a call. */
+    struct {
+        uint64_t sp, bytecode, offset;
+    } handler;
+    char *text; /* of the last description */
+};
+
+static void *attach(const struct jl_runtime_host *host)
+{
+    struct v8_reader *reader = jl_must_alloc(1, sizeof *reader);
+    reader->host = reader->heap.host = host;
+    reader->cpu = jl_v8_cpu_for(host->cpu->arch);
+    reader->code.reader.heap = &reader->heap;
+    reader->code.reader.cpu = reader->cpu;
+    return reader;
+}
+
+static void detach(void *context)
+{
+    struct v8_reader *reader = context;
+    jl_v8_code_cache_deinit(&reader->code);
+    jl_v8_builtins_deinit(&reader->builtins);
+    jl_v8_heap_deinit(&reader->heap);
+    free(reader->text);
+    free(reader);
+}
+
+static void sweep(void *context)
+{
+    jl_v8_code_cache_sweep(&((struct v8_reader *)context)->code);
+}
+
+static const char *builtin_name_at(const struct jl_runtime_host *host, uint64_t address)
+{
+    struct jl_range range;
+    const char *name = host->raw_name_at(host->context, address, &range);
+    return name && (jl_starts_with(name, "Builtins_") || jl_starts_with(name, "Builtin:")) ? name
+                                                                                           : NULL;
+}
+
+static bool owns(void *context, struct jl_pc pc)
+{
+    const struct jl_runtime_host *host = ((struct v8_reader *)context)->host;
+    uint64_t address = jl_pc_for_lookup(pc);
+    return host->is_generated(host->context, address) || builtin_name_at(host, address) ||
+           host->is_bare_code(host->context, address);
+}
+
+static uint64_t register_of(const struct jl_walk *walk, unsigned number)
+{
+    return jl_register_known(&walk->registers, number) ? walk->registers.value[number] : 0;
+}
+
+static uint64_t slot_of(const struct jl_walk *walk, uint64_t slot)
+{
+    uint64_t fp = register_of(walk, walk->cpu->fp), word;
+    return fp && jl_memory_word(walk->memory, fp - slot, &word) ? word : 0;
+}
+
+static bool is_return_address(const struct v8_reader *reader, uint64_t word)
+{
+    return reader->host->is_code(reader->host->context, word - 1);
+}
+
+/* Anything amiss is left for the general unwinder to report. */
+static bool step(const struct v8_reader *reader, struct jl_walk *walk, enum jl_v8_frame_state state,
+                 enum jl_ending *ending)
+{
+    uint64_t sp = jl_walk_sp(walk), fp = register_of(walk, walk->cpu->fp), return_address;
+    uint64_t slot = state >= JL_V8_FRAME_LINKED ? fp + 8 : state == JL_V8_FRAME_BEGUN ? sp + 8 : sp;
+    if (state == JL_V8_FRAME_UNKNOWN || walk->cpu->has_link_register || !fp || slot < sp ||
+        (state == JL_V8_FRAME_COMPLETE && !jl_v8_is_object(slot_of(walk, JL_V8_FRAME_CLOSURE))) ||
+        (state >= JL_V8_FRAME_LINKED && !jl_memory_word(walk->memory, fp, &fp)) ||
+        !jl_memory_word(walk->memory, slot, &return_address) ||
+        !is_return_address(reader, return_address))
+        return false;
+    /* Script code keeps the root register, by which the callers' builtins can be found. */
+    uint64_t root = register_of(walk, reader->cpu->registers.root);
+    jl_runtime_set_caller(walk, return_address, slot + 8, fp);
+    if (root)
+        jl_register_set(&walk->registers, reader->cpu->registers.root, root);
+    *ending = JL_STEPPED;
+    return true;
+}
+
+/* For code that is building a frame, and has pushed nothing before the frame pointer. */
+static enum jl_v8_frame_state state_by_stack(const struct v8_reader *reader,
+                                             const struct jl_walk *walk)
+{
+    uint64_t top;
+    if (!jl_memory_word(walk->memory, jl_walk_sp(walk), &top))
+        return JL_V8_FRAME_UNKNOWN;
+    return is_return_address(reader, top)            ? JL_V8_FRAME_ABSENT
+           : top == register_of(walk, walk->cpu->fp) ? JL_V8_FRAME_BEGUN
+                                                     : JL_V8_FRAME_LINKED;
+}
+
+static void give(struct jl_runtime_output *output, uint32_t object, uint64_t position,
+                 bool is_doubtful)
+{
+    jl_give_frame(output, object, position, is_doubtful ? JL_FRAME_DOUBTFUL : 0);
+    output->hides_native = true;
+}
+
+static bool unwind_interpreted(struct v8_reader *reader, struct jl_walk *walk,
+                               struct jl_runtime_output *output, enum jl_ending *ending)
+{
+    uint64_t bytecode = slot_of(walk, JL_V8_FRAME_BYTECODE);
+    uint64_t offset = slot_of(walk, JL_V8_FRAME_BYTECODE_OFFSET);
+    if (!jl_v8_is_object(slot_of(walk, JL_V8_FRAME_MARKER))) /* it has called out first */
+        return step(reader, walk, JL_V8_FRAME_LINKED, ending);
+    if (!jl_v8_is_object(bytecode) || !jl_v8_is_integer(offset))
+        return false;
+    uint64_t address = bytecode + (uint32_t)jl_v8_integer(offset);
+    struct jl_v8_clues clues = {walk->memory, slot_of(walk, JL_V8_FRAME_CLOSURE), 0, true};
+    struct jl_v8_code *code = jl_v8_bytecode_at(&reader->code, bytecode, &clues);
+    bool is_doubtful;
+    if (code && address == code->range.start - 1) /* the check of the stack at its entry */
+        address++;
+    code = code ? jl_v8_code_at_sample(&reader->code, code, address, &clues, &is_doubtful) : NULL;
+    if (code && jl_range_holds(code->range, address)) {
+        if (walk->count == 2 && walk->frames[0].sp == reader->handler.sp &&
+            reader->handler.bytecode == bytecode &&
+            jl_range_holds(code->range, bytecode + reader->handler.offset))
+            address = bytecode + reader->handler.offset;
+        give(output, code->serial, address - code->range.start, is_doubtful);
+    } else if (!jl_v8_give_mapped_bytecode(reader->host, walk, output)) {
+        give(output, UNKNOWN_FUNCTION, 0, false);
+    }
+    return step(reader, walk, JL_V8_FRAME_COMPLETE, ending);
+}
+
+/* Code does not say which regular expression it is of, but its callers have that at hand. */
+static void find_pattern(struct v8_reader *reader, const struct jl_walk *walk,
+                         struct jl_v8_code *code)
+{
+    uint64_t word, from = JL_MAX(register_of(walk, walk->cpu->fp), jl_walk_sp(walk));
+    for (uint64_t i = 0; !code->pattern && i < WORDS_SEARCHED_FOR_REGEXP &&
+                         jl_memory_word(walk->memory, from + i * 8, &word);
+         i++)
+        code->pattern = jl_v8_pattern_behind(&reader->heap, code, word);
+    if (code->pattern)
+        jl_v8_code_renew(&reader->code, code);
+}
+
+static enum jl_v8_frame_state state_of(const struct v8_reader *reader, const struct jl_walk *walk,
+                                       const struct jl_v8_code *code)
+{
+    struct jl_pc pc = walk->registers.pc;
+    uint32_t offset = (uint32_t)(pc.address - code->range.start);
+    if (code->kind == JL_V8_REGEXP) /* it calls parts of itself, which is for analysis to see */
+        return state_by_stack(reader, walk) == JL_V8_FRAME_LINKED ? JL_V8_FRAME_LINKED
+                                                                  : JL_V8_FRAME_UNKNOWN;
+    if (!code->is_prologue_known)
+        return JL_V8_FRAME_UNKNOWN;
+    if (code->kind != JL_V8_BASELINE)
+        return reader->cpu->frame_state(&code->bytes, code->prologue, offset, pc.is_return);
+    /* A builtin builds its frame, and another takes it down. */
+    if (offset == code->prologue && pc.is_return)
+        return state_by_stack(reader, walk);
+    return offset < code->prologue ? JL_V8_FRAME_ABSENT : JL_V8_FRAME_COMPLETE;
+}
+
+static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
+                                struct jl_v8_code *code, struct jl_v8_clues clues,
+                                struct jl_runtime_output *output, enum jl_ending *ending)
+{
+    struct jl_pc pc = walk->registers.pc;
+    uint64_t address = jl_pc_for_lookup(pc);
+    if (code->kind == JL_V8_BUILTIN_COPY)
+        return pc.is_return && unwind_interpreted(reader, walk, output, ending);
+    if (state_of(reader, walk, code) != JL_V8_FRAME_COMPLETE && reader->cpu->frame_state)
+        clues.closure = 0;
+    bool is_doubtful;
+    code = jl_v8_code_at_sample(&reader->code, code, address, &clues, &is_doubtful);
+    if (!code || code->kind > JL_V8_REGEXP)
+        return false;
+    if (code->kind == JL_V8_REGEXP && !code->pattern)
+        find_pattern(reader, walk, code);
+    give(output, code->serial, (address - code->range.start) | (pc.is_return ? RETURN_BIT : 0),
+         is_doubtful);
+    return step(reader, walk, state_of(reader, walk, code), ending);
+}
+
+static bool unwind_builtin(struct v8_reader *reader, struct jl_walk *walk,
+                           struct jl_runtime_output *output, enum jl_ending *ending)
+{
+    struct jl_pc pc = walk->registers.pc;
+    /* The deoptimiser plants return addresses at the very start of builtins. */
+    const char *name = builtin_name_at(reader->host, pc.address);
+    uint32_t offset = 0;
+    const struct jl_v8_builtin *builtin =
+        name ? NULL
+             : jl_v8_builtin_at(&reader->builtins, &reader->heap, pc.address,
+                                register_of(walk, reader->cpu->registers.root), &offset);
+    name = builtin ? builtin->name : name;
+    if (!name)
+        return false;
+    if (!pc.is_return && jl_ends_with(name, "Handler")) {
+        reader->handler.sp = jl_walk_sp(walk);
+        reader->handler.bytecode = register_of(walk, reader->cpu->registers.bytecode);
+        reader->handler.offset = register_of(walk, reader->cpu->registers.bytecode_offset);
+    }
+    if (pc.is_return && jl_v8_is_interpreter_entry(name) &&
+        unwind_interpreted(reader, walk, output, ending))
+        return true;
+    if (builtin && !output->hides_native)
+        give(output, FIRST_BUILTIN + (uint32_t)(builtin - reader->builtins.sorted.items),
+             offset - (pc.is_return && offset), false);
+    /* This one calls out only from a frame of a stub's, and may have dropped its return address. */
+    return pc.is_return && jl_ends_with(name, "BaselineOutOfLinePrologue") &&
+           step(reader, walk, JL_V8_FRAME_LINKED, ending);
+}
+
+/* V8 may be in a library, which is there by the time that V8's code runs. */
+static bool is_readable(struct v8_reader *reader, struct jl_pc pc)
+{
+    const struct jl_runtime_host *host = reader->host;
+    if (!reader->has_sought_layout && reader->cpu) {
+        enum jl_v8_finding finding = jl_v8_find_layout(host, &reader->heap.layout);
+        reader->is_readable = finding == JL_V8_READABLE;
+        reader->has_sought_layout = finding != JL_V8_ABSENT ||
+                                    ++reader->search_count == MAX_SEARCHES ||
+                                    !host->is_bare_code(host->context, jl_pc_for_lookup(pc));
+    }
+    return reader->is_readable;
+}
+
+static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output *output,
+                   enum jl_ending *ending)
+{
+    struct v8_reader *reader = context;
+    const struct jl_runtime_host *host = reader->host;
+    struct jl_pc pc = walk->registers.pc;
+    uint64_t address = jl_pc_for_lookup(pc);
+    if (walk->count == 1)
+        reader->handler.sp = 0;
+    if (!is_readable(reader, pc)) {
+        const char *name = pc.is_return ? builtin_name_at(host, address) : NULL;
+        if (name && jl_v8_is_interpreter_entry(name))
+            jl_v8_give_mapped_bytecode(host, walk, output);
+        return false;
+    }
+    if (host->is_generated(host->context, address)) {
+        struct jl_v8_clues clues = {walk->memory, slot_of(walk, JL_V8_FRAME_CLOSURE),
+                                    register_of(walk, reader->cpu->registers.closure),
+                                    pc.is_return};
+        struct jl_v8_code *code = jl_v8_machine_code_at(&reader->code, address, &clues);
+        if (code)
+            return unwind_machine_code(reader, walk, code, clues, output, ending);
+    }
+    return unwind_builtin(reader, walk, output, ending);
+}
+
+static const char *keep_text(struct v8_reader *reader, char *text)
+{
+    free(reader->text);
+    return reader->text = text;
+}
+
+static void describe_code(struct v8_reader *reader, struct jl_v8_code *code, uint64_t position,
+                          struct jl_frame_description *description)
+{
+    static const struct {
+        enum jl_tier tier;
+        const char *compiler;
+    } kinds[] = {
+        [JL_V8_BYTECODE] = {JL_TIER_INTERPRETED, "Ignition"},
+        [JL_V8_BASELINE] = {JL_TIER_BASELINE, "Sparkplug"},
+        [JL_V8_MAGLEV] = {JL_TIER_OPTIMISED, "Maglev"},
+        [JL_V8_TURBOFAN] = {JL_TIER_OPTIMISED, "Turbofan"},
+        [JL_V8_REGEXP] = {JL_TIER_GENERATED},
+    };
+    code->is_in_use = true;
+    description->address = code->range.start;
+    description->size = (uint32_t)(code->range.end - code->range.start);
+    description->offset = (uint32_t)position;
+    description->bytes = code->bytes.bytes;
+    description->tier = kinds[code->kind].tier;
+    if (!code->function) {
+        description->places[0].function =
+            code->pattern ? keep_text(reader, jl_must_format("RegExp:%s", code->pattern))
+                          : "RegExp";
+        return;
+    }
+    jl_v8_code_places(code, (uint32_t)position, position & RETURN_BIT, description);
+    description->raw_name = keep_text(
+        reader,
+        jl_must_format("%s [%s%s]", code->function->name ? code->function->name : "(anonymous)",
+                       kinds[code->kind].compiler, code->is_entered_in_a_loop ? ", OSR" : ""));
+}
+
+static bool symbolize(void *context, uint32_t object, uint64_t position,
+                      struct jl_frame_description *description)
+{
+    struct v8_reader *reader = context;
+    struct jl_v8_code *code = jl_v8_code_by_serial(&reader->code, object);
+    description->place_count = 1;
+    description->places[0] = (struct jl_source_place){0};
+    if (code) {
+        describe_code(reader, code, position, description);
+    } else if (object == UNKNOWN_FUNCTION) {
+        description->size = 1;
+        description->tier = JL_TIER_INTERPRETED;
+        description->is_unnamed = true;
+        description->places[0].function = "[interpreted JavaScript function]";
+    } else if (object - FIRST_BUILTIN < reader->builtins.sorted.count) {
+        const struct jl_v8_builtin *builtin =
+            &reader->builtins.sorted.items[object - FIRST_BUILTIN];
+        description->address = builtin->bytes.address;
+        description->size = builtin->size;
+        description->offset = (uint32_t)position;
+        description->bytes = builtin->bytes.bytes;
+        description->tier = jl_v8_tier_of_symbol(builtin->name);
+        description->places[0].function = builtin->name;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+const struct jl_runtime_ops jl_v8_ops = {
+    .attach = attach,
+    .detach = detach,
+    .owns = owns,
+    .unwind = unwind,
+    .symbolize = symbolize,
+    .sweep = sweep,
+};

@@ -55,7 +55,7 @@ bool jl_thread_memory_open(struct jl_thread_memory *memory, const struct jl_thre
     const struct jl_capture_cpu *host = jl_capture_host();
     uint64_t start = sample->registers.value[host->cpu->sp] - host->red_zone;
     size_t size =
-        JL_MAX(stack_needed, (size_t)(asleep_at ? MIN_STACK_READ_ASLEEP : MIN_STACK_READ));
+        JL_MAX(stack_needed, (size_t)(sample->is_waiting ? MIN_STACK_READ_ASLEEP : MIN_STACK_READ));
     size = jl_remote_read(probe->tid, start, memory->stack_bytes,
                           JL_MIN(size, sizeof memory->stack_bytes));
     memory->probe = probe;

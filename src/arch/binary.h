@@ -36,10 +36,13 @@ struct jl_binary_abi {
     /* Of the first instruction. False if there is none. */
     bool (*disassemble)(struct jl_piece code, struct jl_instruction_text *instruction);
 
-    /* These two may be NULL. Whether a function is only a jump, as some are in the vDSO. */
+    /* These three may be NULL. Whether a function is only a jump, as some are in the vDSO. */
     bool (*is_lone_jump)(struct jl_piece function, uint64_t *target);
     /* Where a program's own thread-locals begin, from the thread pointer. */
     int64_t (*tls_offset)(struct jl_tls_segment segment);
+    /* Whether [start, end) of two copies of code differs by more than a runtime's patches. */
+    bool (*is_code_replaced)(const unsigned char *before, const unsigned char *after, size_t size,
+                             size_t start, size_t end);
 };
 
 #define JL_DECLARE_BINARY_ABI(name) extern const struct jl_binary_abi jl_binary_abi_##name;

@@ -38,6 +38,7 @@ struct jl_session *jl_session_create(struct jl_source *source,
 {
     struct jl_session *session = jl_must_alloc(1, sizeof *session);
     session->source = source;
+    const struct jl_cpu *cpu = jl_cpu_for(source->facts.arch);
     session->host = (struct jl_host){.is_live = source->facts.is_live,
                                      .is_changing = source->facts.is_live || options->playback,
                                      .replay_writer = options->replay_writer,
@@ -46,6 +47,7 @@ struct jl_session *jl_session_create(struct jl_source *source,
                                      .ticks_context = &source->facts.tsc,
                                      .jit_directories = options->jit_directories,
                                      .jit_directory_count = options->jit_directory_count,
+                                     .abi = cpu ? jl_binary_abi_for(cpu->elf_machine) : NULL,
                                      .batch = 1};
     session->binaries.options =
         (struct jl_binary_options){&session->host, &source->facts, options->symbol_directories,

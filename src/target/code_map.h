@@ -2,8 +2,8 @@
  * Generated code by address and time. Newer code hides only the bytes that it covers, and the
  * history is kept until it is pruned, so a sample can be named after later code has arrived.
  */
-#ifndef JL_PROCESS_CODE_MAP_H
-#define JL_PROCESS_CODE_MAP_H
+#ifndef JL_TARGET_CODE_MAP_H
+#define JL_TARGET_CODE_MAP_H
 
 #include "base/array.h"
 #include "base/hash.h"

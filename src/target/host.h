@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "arch/binary.h"
 #include "base/array.h"
 #include "replay/playback.h"
 #include "replay/writer.h"
@@ -23,7 +24,8 @@ struct jl_host {
     const char *const *jit_directories;
     size_t jit_directory_count;
 
-    int trap_byte; /* with which runtimes fill dead code on this CPU, or -1 */
+    int trap_byte;                   /* with which runtimes fill dead code on this CPU, or -1 */
+    const struct jl_binary_abi *abi; /* of processes that are changing, or NULL */
 
     uint64_t batch;      /* goes up whenever live files and memory may have changed */
     uint64_t batch_time; /* the batch's events reach up to it */

@@ -8,7 +8,6 @@
 #include "support/must.h"
 #include "support/remote_memory.h"
 #include "target/identity.h"
-#include "target/patches.h"
 
 /*
  * Code that is replaced twice within the first may also be replaced and put back between two reads.
@@ -124,6 +123,16 @@ bool jl_live_memory_read(struct jl_live_memory *memory, uint64_t address, void *
     return was_read;
 }
 
+static bool is_line_replaced(const struct jl_binary_abi *abi, const struct jl_code_page *page,
+                             const unsigned char *bytes, size_t line)
+{
+    size_t start = line * JL_CODE_LINE_SIZE;
+    if (!abi || !abi->is_code_replaced)
+        return memcmp(page->bytes + start, bytes + start, JL_CODE_LINE_SIZE) != 0;
+    return abi->is_code_replaced(page->bytes, bytes, sizeof page->bytes, start,
+                                 start + JL_CODE_LINE_SIZE);
+}
+
 static void note_replaced_lines(struct jl_live_memory *memory, struct jl_code_page *page,
                                 const unsigned char *bytes)
 {
@@ -132,9 +141,7 @@ static void note_replaced_lines(struct jl_live_memory *memory, struct jl_code_pa
     uint64_t quick = QUICK_REPLACEMENT / USUAL_READ_GAP * gap;
     uint64_t settling = SETTLING_TIME / USUAL_READ_GAP * gap;
     for (size_t line = 0; line < JL_COUNT_OF(page->replaced_until); line++) {
-        size_t start = line * JL_CODE_LINE_SIZE;
-        if (!jl_is_code_replaced(page->bytes, bytes, sizeof page->bytes, start,
-                                 start + JL_CODE_LINE_SIZE))
+        if (!is_line_replaced(memory->host->abi, page, bytes, line))
             continue;
         uint64_t *until = &page->replaced_until[line];
         bool is_restless = *until && now < *until + quick;

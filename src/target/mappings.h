@@ -1,6 +1,6 @@
 /* The executable mappings of one address space. Empty when zeroed. */
-#ifndef JL_PROCESS_MAPPINGS_H
-#define JL_PROCESS_MAPPINGS_H
+#ifndef JL_TARGET_MAPPINGS_H
+#define JL_TARGET_MAPPINGS_H
 
 #include <stdint.h>
 

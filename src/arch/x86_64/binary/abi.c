@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/binary.h"
+#include "arch/x86_64/binary/patches.h"
 #include "base/array.h"
 #include "base/cursor.h"
 
@@ -89,4 +90,5 @@ const struct jl_binary_abi jl_binary_abi_x86_64 = {
     .disassemble = disassemble,
     .is_lone_jump = is_lone_jump,
     .tls_offset = tls_offset,
+    .is_code_replaced = jl_x86_is_code_replaced,
 };

@@ -1,4 +1,4 @@
-#include "target/patches.h"
+#include "arch/x86_64/binary/patches.h"
 
 #include <string.h>
 
@@ -38,8 +38,8 @@ static bool is_patch(const unsigned char *before, const unsigned char *after, si
     return false;
 }
 
-bool jl_is_code_replaced(const unsigned char *before, const unsigned char *after, size_t size,
-                         size_t start, size_t end)
+bool jl_x86_is_code_replaced(const unsigned char *before, const unsigned char *after, size_t size,
+                             size_t start, size_t end)
 {
     if (memcmp(before + start, after + start, end - start) == 0)
         return false;

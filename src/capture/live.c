@@ -27,6 +27,19 @@ static const struct sampler {
 
 static const struct sampler tracing_perf = {"perf", jl_tracing_perf_sampler_start};
 
+static const struct sampler *sampler_named(const char *name)
+{
+    for (size_t i = 0; i < JL_COUNT_OF(samplers); i++)
+        if (!strcmp(name, samplers[i].name))
+            return &samplers[i];
+    return NULL;
+}
+
+bool jl_is_sampler_name(const char *name)
+{
+    return !strcmp(name, "auto") || sampler_named(name);
+}
+
 static struct jl_source *start_one(const struct sampler *sampler, struct jl_target *target,
                                    const struct jl_live_options *options, struct jl_error *error)
 {
@@ -114,13 +127,8 @@ static struct jl_source *start_sampler(struct jl_target *target,
 {
     if (!check_proc(error))
         return NULL;
-    if (!strcmp(options->sampler, "auto"))
-        return start_best(target, options, error);
-    for (size_t i = 0; i < JL_COUNT_OF(samplers); i++)
-        if (!strcmp(options->sampler, samplers[i].name))
-            return start_one(&samplers[i], target, options, error);
-    jl_error_set(error, "there is no sampler named %s", options->sampler);
-    return NULL;
+    const struct sampler *named = sampler_named(options->sampler);
+    return named ? start_one(named, target, options, error) : start_best(target, options, error);
 }
 
 /* The id of any of its threads stands for a process. */

@@ -5,6 +5,8 @@
 #include "capture/request.h"
 #include "capture/source.h"
 
+bool jl_is_sampler_name(const char *name); /* or "auto" */
+
 /* Starts a command, or attaches. Borrows target until the source is destroyed. NULL on failure. */
 struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_options *options,
                                 struct jl_error *error);

@@ -125,16 +125,6 @@ static char *describe(const struct jl_target *target)
     return (char *)text.bytes;
 }
 
-static bool is_sampler(const char *name)
-{
-    static const char *const names[] = {"auto", "bpf", "perf", "ptrace"};
-    for (size_t i = 0; i < JL_COUNT_OF(names); i++) {
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool binary_needs_heap(const char *path)
 {
     return jl_runtimes_need_heap(jl_runtimes_of_binary(path));
@@ -151,7 +141,7 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
                *sampler = jl_option_text(arguments, "sampler");
     if (!path)
         return JL_EXIT_USAGE;
-    if (sampler && !is_sampler(sampler))
+    if (sampler && !jl_is_sampler_name(sampler))
         return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'",
                               sampler);
     *request = (struct request){

@@ -45,12 +45,19 @@ struct jl_runtime_host {
     bool (*is_bare_code)(void *context, uint64_t address);
 };
 
+/* A runtime's own object for the sampled thread, which it can name. Object 0 is none. */
+struct jl_runtime_thread {
+    uint64_t object;
+    uint8_t runtime;
+};
+
 /* Takes the frames that a runtime finds for one native frame, innermost first. They go inside it.
  */
 struct jl_runtime_output {
     JL_ARRAY(struct jl_raw_frame) frames;
     uint8_t runtime;
     bool hides_native; /* set it for them to stand in its place */
+    struct jl_runtime_thread thread;
 };
 
 /* An object and a position must always mean the same. flags may be JL_FRAME_DOUBTFUL. */
@@ -153,6 +160,9 @@ struct jl_runtime_ops {
      */
     enum jl_ending (*interleave)(void *state, struct jl_walk *walk, uint64_t thread_pointer,
                                  struct jl_runtime_output *output, enum jl_ending ending);
+
+    /* For a thread that it put in the output: its name now, or NULL. The caller frees it. */
+    char *(*name_thread)(void *state, uint64_t object);
 };
 
 #endif

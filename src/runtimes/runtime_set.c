@@ -355,6 +355,16 @@ bool jl_runtime_set_symbolize(struct jl_runtime_set *set, const struct jl_space_
     return false;
 }
 
+char *jl_runtime_set_name_thread(struct jl_runtime_set *set, struct jl_runtime_thread thread)
+{
+    for (size_t i = 0; i < set->instances.count; i++) {
+        const struct instance *instance = set->instances.items[i];
+        if (instance->runtime == thread.runtime)
+            return instance->ops->name_thread(instance->state, thread.object);
+    }
+    return NULL;
+}
+
 void jl_runtime_set_sweep(struct jl_runtime_set *set)
 {
     for (size_t i = 0; i < set->instances.count; i++)

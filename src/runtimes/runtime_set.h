@@ -59,6 +59,9 @@ bool jl_runtime_set_symbolize(struct jl_runtime_set *set, const struct jl_space_
                               const struct jl_raw_frame *frame,
                               struct jl_frame_description *description);
 
+/* The thread's name as it is now, or NULL. The caller frees it. */
+char *jl_runtime_set_name_thread(struct jl_runtime_set *set, struct jl_runtime_thread thread);
+
 void jl_runtime_set_sweep(struct jl_runtime_set *set);
 
 #endif

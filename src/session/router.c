@@ -4,6 +4,7 @@
 #include "session/advice.h"
 #include "session/jit_file_cleanup.h"
 #include "session/sleeper.h"
+#include "session/thread_naming.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "target/eviction.h"
@@ -13,7 +14,13 @@
 /* Events come nearly, but not quite, in time order. */
 #define HISTORY_KEPT (2 * JL_SECOND)
 
-/* What hangs on an address space. A thread has its jl_sleeper, or NULL. */
+/* What hangs on a thread, once it is needed. */
+struct thread {
+    struct jl_sleeper *sleeper; /* or NULL */
+    struct jl_thread_naming naming;
+};
+
+/* What hangs on an address space. */
 struct process {
     struct jl_runtime_set *runtimes;
     struct jl_jit_file_cleanup cleanup;
@@ -40,6 +47,19 @@ static struct process *process_of(const struct jl_router *router, struct jl_addr
     return space->user;
 }
 
+static struct thread *state_of(struct jl_thread *thread)
+{
+    if (!thread->user)
+        thread->user = jl_must_alloc(1, sizeof(struct thread));
+    return thread->user;
+}
+
+static void confirm_name(const struct jl_router *router, struct jl_thread *thread, uint64_t time)
+{
+    if (thread && thread->user)
+        jl_thread_naming_confirm(&state_of(thread)->naming, thread, router->task_rows, time);
+}
+
 static void close_names(const struct jl_router *router, struct jl_address_space *space)
 {
     jl_advise_on_names(space, jl_runtime_set_members(process_of(router, space)->runtimes),
@@ -50,7 +70,11 @@ static void drop_thread(void *context, struct jl_thread *thread)
 {
     const struct jl_router *router = context;
     jl_task_rows_drop_thread(router->task_rows, thread);
-    jl_sleeper_destroy(thread->user);
+    if (!thread->user)
+        return;
+    jl_sleeper_destroy(state_of(thread)->sleeper);
+    jl_thread_naming_deinit(&state_of(thread)->naming);
+    free(thread->user);
 }
 
 static void drop_space(void *context, struct jl_address_space *space)
@@ -104,7 +128,7 @@ static void feed_back(struct jl_source *source, const struct jl_host *host,
         source->operations->note_missing(source, sample, missing_address);
 }
 
-static struct jl_trace unwind(struct jl_router *router, const struct jl_thread *thread,
+static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread,
                               const struct jl_event *event)
 {
     struct jl_address_space *space = thread->space;
@@ -120,6 +144,10 @@ static struct jl_trace unwind(struct jl_router *router, const struct jl_thread *
     struct jl_unwound unwound =
         jl_unwind(router->unwinder, &view, process->runtimes, &event->sample);
     feed_back(source, space->host, event, unwound.missing_address);
+    confirm_name(router, thread, event->time);
+    if (unwound.thread.object)
+        jl_thread_naming_read(&state_of(thread)->naming, thread, process->runtimes, unwound.thread,
+                              event->time);
     if (process->restless_count != space->memory.restless_count) {
         process->restless_count = space->memory.restless_count;
         jl_retract_callers(router->late_names, space, event->time,
@@ -130,9 +158,10 @@ static struct jl_trace unwind(struct jl_router *router, const struct jl_thread *
 
 static struct jl_sleeper *sleeper_of(struct jl_thread *thread)
 {
-    if (!thread->user)
-        thread->user = jl_sleeper_create();
-    return thread->user;
+    struct thread *state = state_of(thread);
+    if (!state->sleeper)
+        state->sleeper = jl_sleeper_create();
+    return state->sleeper;
 }
 
 static void add_sample(struct jl_router *router, const struct jl_event *event)
@@ -155,6 +184,7 @@ static void add_wait(struct jl_router *router, const struct jl_event *event)
 {
     struct jl_thread *thread = jl_tasks_thread(&router->tasks, event);
     struct jl_sleeper *sleeper = sleeper_of(thread);
+    confirm_name(router, thread, event->time);
     uint64_t interval = router->options.source->facts.interval;
     interval = interval ? interval : JL_MILLISECOND;
     uint32_t count = jl_sleeper_add_wait(sleeper, event->wait.duration, interval);
@@ -245,6 +275,8 @@ static void follow_name(struct jl_router *router, const struct jl_event *event)
     bool is_exec = event->name.is_exec && !event->is_existing;
     struct jl_thread *thread =
         is_exec ? follow_exec(router, event) : jl_tasks_thread(&router->tasks, event);
+    if (thread->user && state_of(thread)->naming.has_name && !is_exec)
+        return;
     bool had_name = thread->name[0];
     jl_thread_rename(thread, event->name.text);
     jl_task_rows_rename(router->task_rows, thread, had_name, event->time);
@@ -280,6 +312,7 @@ void jl_router_deliver(struct jl_router *router, const struct jl_event *event)
         follow_fork(router, event);
         break;
     case JL_EVENT_EXIT:
+        confirm_name(router, jl_tasks_find_thread(&router->tasks, event->tid), event->time);
         jl_tasks_exit(&router->tasks, event);
         break;
     case JL_EVENT_LOST:

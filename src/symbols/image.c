@@ -313,16 +313,28 @@ bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_sy
            jl_elf_symbols_find(&symbols, name, symbol);
 }
 
+static bool find_own_symbol(const struct jl_image *image, const char *name,
+                            struct jl_symbol *symbol)
+{
+    struct jl_elf_symbols symbols;
+    return (jl_elf_symbols_open(image->elf, SHT_SYMTAB, &symbols) ||
+            jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols)) &&
+           jl_elf_symbols_find(&symbols, name, symbol);
+}
+
+bool jl_image_defines(const struct jl_image *image, const char *name)
+{
+    struct jl_symbol symbol;
+    return find_own_symbol(image, name, &symbol);
+}
+
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset)
 {
     const GElf_Phdr *block = jl_elf_find_segment(program->elf, PT_TLS);
-    struct jl_elf_symbols symbols;
     struct jl_symbol symbol;
     const struct jl_binary_abi *abi = jl_binary_abi_for(program->elf->header.e_machine);
     if (!block || jl_image_arch(program) == JL_ARCH_UNKNOWN || !abi->tls_offset ||
-        !(jl_elf_symbols_open(program->elf, SHT_SYMTAB, &symbols) ||
-          jl_elf_symbols_open(program->elf, SHT_DYNSYM, &symbols)) ||
-        !jl_elf_symbols_find(&symbols, name, &symbol))
+        !find_own_symbol(program, name, &symbol))
         return false;
     struct jl_tls_segment segment = {block->p_vaddr, block->p_memsz, block->p_align};
     *offset = (int32_t)(symbol.start + (uint64_t)abi->tls_offset(segment));

@@ -57,6 +57,9 @@ bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symb
 /* A function, variable or thread-local by its linker name. A thread-local gives its offset. */
 bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol);
 
+/* Whether its own tables have such a symbol. Seeks no debug file. */
+bool jl_image_defines(const struct jl_image *image, const char *name);
+
 /* Where a program's own thread-local lies from the thread pointer. Seeks no debug file. */
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset);
 

@@ -7,7 +7,7 @@
 #include "target/mappings.h"
 
 enum {
-    JL_TASK_NAME_SIZE = 32
+    JL_TASK_NAME_SIZE = 96
 };
 
 struct jl_address_space {

@@ -117,6 +117,7 @@ static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, const struct 
         jl_sites_reset(sites, unwinder->cache, ++unwinder->last_generation);
     }
     unwinder->output.frames.count = 0;
+    unwinder->output.thread.object = 0;
     return sites;
 }
 
@@ -204,5 +205,6 @@ struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_
         ending = jl_runtime_set_interleave(runtimes, view, &walk, sample->thread_pointer,
                                            &unwinder->output, ending);
     return (struct jl_unwound){jl_trace_build(&unwinder->builder, sites, &kernel, &walk, ending),
-                               ending == JL_END_ROOT ? 0 : walk.missing_address};
+                               ending == JL_END_ROOT ? 0 : walk.missing_address,
+                               unwinder->output.thread};
 }

@@ -15,6 +15,7 @@ void jl_unwinder_destroy(struct jl_unwinder *unwinder); /* accepts NULL */
 struct jl_unwound {
     struct jl_trace trace;    /* it lasts until the next call */
     uint64_t missing_address; /* memory that the sample lacked, or 0 */
+    struct jl_runtime_thread thread;
 };
 
 struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_view *view,

@@ -1,13 +1,12 @@
-/* CPython from 3.12, which calls each Python function through a named trampoline. */
+/* CPython. Its frames are read from memory; a perf map is for imports, and comes from -X perf. */
 #include "base/text.h"
 #include "runtimes/name_parser.h"
-#include "runtimes/setup.h"
+#include "runtimes/python/reader.h"
+#include "symbols/image.h"
 
-/* Its dump is buffered and shuts out the map, so the map it is. Older versions ignore the variable.
- */
-static void switch_on(struct jl_setup *setup)
+static bool is_program(const struct jl_image *program)
 {
-    jl_setup_default(setup, "PYTHONPERFSUPPORT", "PYTHON_PERF_JIT_SUPPORT", "1");
+    return jl_image_defines(program, "_PyRuntime");
 }
 
 /* "py::QUALIFIED_NAME:FILE" */
@@ -35,11 +34,11 @@ const struct jl_runtime jl_python_runtime = {
     .name = "CPython",
     .binaries = (const char *const[]){"python3", "libpython3", NULL},
     .needs_heap = true,
-    .switch_on = switch_on,
-    .switch_advice = "use 3.12 or later, started with PYTHONPERFSUPPORT=1 or -X perf",
+    .switch_advice =
+        "record 3.9 to 3.15 with the bpf or ptrace sampler, or start 3.12 or later with -X perf",
     .hides_functions = true,
-    .own_switches = (const char *const[]){"-Xperf", "-X perf", NULL},
-    .writes_map = true,
     .parse_name = parse_name,
     .tier_of_symbol = tier_of_symbol,
+    .is_program = is_program,
+    .ops = &jl_python_ops,
 };

@@ -1,0 +1,323 @@
+#include "runtimes/python/code.h"
+
+#include "capture/plan_builder.h"
+
+enum {
+    WORD = 8,
+    UNIT = 2,
+    STRING_STAMP = 16, /* bytes: a name's length and hash, or the end of a path */
+    MAX_CODES = 1 << 15,
+    MAX_COPIES = 1024,
+    MAX_MORTAL_COUNT = 1 << 22,
+    MIN_IMMORTAL_COUNT = 999000000,
+    SHARED_COUNT_SHIFT = 2
+};
+
+/*
+ * From 3.12 the stamp holds co_version, which is new for each code object. Before that, code that
+ * is compiled and dropped in turn has all the same pointers, so its strings must tell.
+ */
+static bool needs_string_stamps(const struct jl_python_layout *layout)
+{
+    return layout->minor < 12;
+}
+
+static uint32_t stamp_start(const struct jl_python_layout *layout)
+{
+    return layout->code.first_line / WORD * WORD;
+}
+
+static uint32_t stamp_size(const struct jl_python_layout *layout)
+{
+    return layout->code.line_table + WORD - stamp_start(layout);
+}
+
+static uint32_t path_stamp_offset(const struct jl_python_layout *layout)
+{
+    return jl_python_string_header(layout, true) - STRING_STAMP;
+}
+
+struct jl_python_code_plan jl_python_begin_code_plan(struct jl_plan_builder *plan)
+{
+    struct jl_python_code_plan state;
+    state.last = jl_plan_new_variable(plan);
+    state.last_file = jl_plan_new_variable(plan);
+    state.last_file_stamp = jl_plan_new_variable(plan);
+    jl_plan_set(plan, state.last, JL_PLAN_ZERO, 0);
+    jl_plan_set(plan, state.last_file, JL_PLAN_ZERO, 0);
+    return state;
+}
+
+static void plan_file_stamp(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
+                            struct jl_python_code_plan state, uint8_t file)
+{
+    struct jl_plan_label done = jl_plan_new_label(plan);
+    jl_plan_jump_if_equal(plan, file, state.last_file, 0, done);
+    jl_plan_set(plan, state.last_file, file, 0);
+    jl_plan_note(plan, file, layout->header, WORD);
+    jl_plan_pick(plan, state.last_file_stamp, 0);
+    jl_plan_add(plan, state.last_file_stamp, file, 0);
+    jl_plan_note(plan, state.last_file_stamp, path_stamp_offset(layout), STRING_STAMP);
+    jl_plan_mix(plan, state.last_file_stamp);
+    jl_plan_bind(plan, done);
+}
+
+void jl_python_plan_code(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
+                         struct jl_python_code_plan state, uint8_t address)
+{
+    uint8_t stamp = jl_plan_new_variable(plan), part = jl_plan_new_variable(plan);
+    uint8_t size = jl_plan_new_variable(plan);
+    struct jl_plan_label done = jl_plan_new_label(plan);
+    uint32_t start = stamp_start(layout);
+    jl_plan_jump_if_equal(plan, address, state.last, 0, done);
+    jl_plan_set(plan, state.last, address, 0);
+    jl_plan_note(plan, address, start, stamp_size(layout));
+    jl_plan_set(plan, stamp, JL_PLAN_ZERO, 0);
+    jl_plan_mix(plan, stamp);
+    if (needs_string_stamps(layout)) {
+        jl_plan_pick(plan, part, layout->code.name - start);
+        jl_plan_pick(plan, size, layout->code.file - start);
+        jl_plan_note(plan, part, layout->header, STRING_STAMP);
+        jl_plan_mix(plan, stamp);
+        plan_file_stamp(layout, plan, state, size);
+        jl_plan_add(plan, stamp, state.last_file_stamp, 0);
+    }
+    jl_plan_jump_if_seen(plan, stamp, done);
+    jl_plan_load(plan, part, address, layout->code.qualified_name);
+    jl_python_plan_string(layout, plan, part, size);
+    jl_plan_load(plan, part, address, layout->code.file);
+    jl_python_plan_string(layout, plan, part, size);
+    jl_plan_load(plan, part, address, layout->code.line_table);
+    jl_python_plan_bytes(layout, plan, part, size);
+    jl_plan_bind(plan, done);
+}
+
+struct stamp {
+    unsigned char code[JL_PYTHON_MAX_CODE_FIELD + WORD]; /* at their own offsets */
+    uint64_t hash;
+};
+
+static bool mix_bytes(struct jl_python_memory *memory, uint64_t address, uint64_t *hash)
+{
+    uint64_t words[STRING_STAMP / WORD];
+    if (!jl_python_read(memory, address, words, sizeof words))
+        return false;
+    *hash = jl_hash_pair(*hash, jl_hash_pair(words[0], words[1]));
+    return true;
+}
+
+static bool read_stamp(struct jl_python_code_finder *finder, uint64_t address, struct stamp *stamp)
+{
+    struct jl_python_memory *memory = finder->sample;
+    const struct jl_python_layout *layout = memory->layout;
+    uint32_t start = stamp_start(layout), size = stamp_size(layout);
+    if (!jl_python_read(memory, address + start, stamp->code + start, size))
+        return false;
+    stamp->hash = jl_hash_pair(address, jl_hash_bytes(stamp->code + start, size));
+    if (!needs_string_stamps(layout))
+        return true;
+    uint64_t name = jl_python_word_in(stamp->code, layout->code.name);
+    uint64_t file = jl_python_word_in(stamp->code, layout->code.file);
+    if (!mix_bytes(memory, name + layout->header, &stamp->hash))
+        return false;
+    if (file != finder->last_file) {
+        uint64_t length = jl_python_word(memory, file + layout->header), hash = length;
+        if (!mix_bytes(memory, file + length + path_stamp_offset(layout), &hash))
+            return false;
+        finder->last_file = file;
+        finder->last_file_stamp = hash;
+    }
+    stamp->hash = jl_hash_pair(stamp->hash, finder->last_file_stamp);
+    return true;
+}
+
+static bool is_still_there(const struct jl_python_code_finder *finder, uint64_t address,
+                           const struct stamp *stamp)
+{
+    struct jl_python_memory now = {finder->sample->layout, .host = finder->host};
+    struct stamp current;
+    return read_stamp(&(struct jl_python_code_finder){.sample = &now}, address, &current) &&
+           current.hash == stamp->hash;
+}
+
+static uint64_t text_key(const struct jl_python_function *function)
+{
+    return jl_hash_pair(jl_hash_pair(jl_hash_bytes(function->name, strlen(function->name)),
+                                     jl_hash_bytes(function->file, strlen(function->file))),
+                        function->line);
+}
+
+static struct jl_python_function *intern_function(struct jl_python_codes *codes,
+                                                  const struct jl_python_function *wanted)
+{
+    uint64_t key = text_key(wanted);
+    struct jl_python_function *function = jl_map_get_pointer(&codes->functions_by_text, key);
+    if (function)
+        return function;
+    function = jl_must_alloc(1, sizeof *function);
+    *function = (struct jl_python_function){
+        ++codes->last_id, wanted->line, jl_must_strdup(wanted->name), jl_must_strdup(wanted->file)};
+    JL_MUST(jl_map_put(&codes->functions_by_text, key, (uintptr_t)function) &&
+            jl_map_put(&codes->functions_by_id, function->id, (uintptr_t)function));
+    return function;
+}
+
+static void destroy_code(struct jl_python_code *code)
+{
+    free(code->lines.ranges.items);
+    free(code->copies.items);
+    free(code);
+}
+
+/*
+ * A freed code object keeps its stamp, while its strings give way to others. Its reference count is
+ * then 0, or the allocator's link to another block.
+ */
+static bool is_alive(const struct jl_python_code_finder *finder, uint64_t address)
+{
+    struct jl_python_memory now = {finder->sample->layout, .host = finder->host};
+    struct {
+        uint32_t count;
+        uint16_t overflow, flags;
+        uint32_t more_flags, own_count; /* free-threaded, as is the next */
+        uint64_t shared_count;
+    } head;
+    if (!jl_python_read(&now, address, &head, sizeof head))
+        return false;
+    if (now.layout->is_free_threaded)
+        return head.own_count || head.shared_count >> SHARED_COUNT_SHIFT;
+    return head.count && !head.overflow &&
+           (head.count < MAX_MORTAL_COUNT || head.count >= MIN_IMMORTAL_COUNT);
+}
+
+static struct jl_python_code *read_code(struct jl_python_code_finder *finder, uint64_t address,
+                                        const struct stamp *stamp)
+{
+    const struct jl_python_layout *layout = finder->sample->layout;
+    struct jl_python_memory memory = {layout, finder->sample->sample, finder->host,
+                                      finder->sample->next_note};
+    uint64_t name = jl_python_word_in(stamp->code, layout->code.qualified_name);
+    uint64_t file = jl_python_word_in(stamp->code, layout->code.file);
+    struct jl_python_function function = {.name = jl_python_string(&memory, name)};
+    function.file = jl_python_string(&memory, file);
+    memcpy(&function.line, stamp->code + layout->code.first_line, sizeof function.line);
+    size_t size = 0;
+    unsigned char *table =
+        jl_python_bytes(&memory, jl_python_word_in(stamp->code, layout->code.line_table), &size);
+    struct jl_python_code *code = jl_must_copy(&(struct jl_python_code){address}, sizeof *code);
+    bool is_confirmed = function.name && function.file && table &&
+                        jl_python_decode_lines(layout->minor, jl_cursor_over(table, size),
+                                               function.line, &code->lines) &&
+                        (!memory.has_read_late ||
+                         (is_alive(finder, address) && is_still_there(finder, address, stamp)));
+    /* From 3.13 a frame of this shape lies under an __init__, to check what it returns. */
+    if (is_confirmed && (name != file || function.line))
+        code->function = intern_function(finder->codes, &function);
+    free(function.name);
+    free(function.file);
+    free(table);
+    if (is_confirmed)
+        return code;
+    destroy_code(code);
+    return NULL;
+}
+
+struct jl_python_code *jl_python_find_code(struct jl_python_code_finder *finder, uint64_t address)
+{
+    struct stamp stamp;
+    if (finder->last && finder->last->address == address)
+        return finder->last;
+    if (!read_stamp(finder, address, &stamp))
+        return NULL;
+    finder->last = jl_map_get_pointer(&finder->codes->by_stamp, stamp.hash);
+    if (!finder->last && (finder->last = read_code(finder, address, &stamp)))
+        JL_MUST(jl_map_put(&finder->codes->by_stamp, stamp.hash, (uintptr_t)finder->last));
+    return finder->last;
+}
+
+/* A thread's copy stays where it is, so it may be looked up late. */
+static uint32_t line_in_copy(struct jl_python_code_finder *finder, struct jl_python_code *code,
+                             uint64_t position, uint32_t copy_index)
+{
+    uint32_t line = 0;
+    for (size_t i = 0; i < code->copies.count; i++)
+        if (jl_python_line_at(&code->lines, position - code->copies.items[i], &line))
+            return line;
+    struct jl_python_memory memory = {finder->sample->layout, finder->sample->sample, finder->host};
+    uint64_t copies = jl_python_word(&memory, code->address + memory.layout->code.copies);
+    uint64_t copy = jl_python_word(&memory, copies + WORD + (uint64_t)copy_index * WORD);
+    if (jl_python_line_at(&code->lines, position - copy, &line) && code->copies.count < MAX_COPIES)
+        JL_PUSH(&code->copies, copy);
+    return line;
+}
+
+bool jl_python_find_line(struct jl_python_code_finder *finder, struct jl_python_code *code,
+                         uint64_t position, uint32_t copy_index, uint32_t *line)
+{
+    const struct jl_python_layout *layout = finder->sample->layout;
+    int64_t offset = layout->minor == 9 ? (int32_t)position
+                     : layout->minor == 10
+                         ? (int64_t)(int32_t)position * UNIT
+                         : (int64_t)(position - code->address - layout->code.bytecode);
+    *line = 0;
+    if (copy_index)
+        *line = line_in_copy(finder, code, position, copy_index);
+    else if (offset < 0 && offset >= -UNIT) /* it has yet to begin */
+        *line = code->function->line;
+    else if (code->lines.ranges.count) /* a program can strip the table */
+        return jl_python_line_at(&code->lines, (uint64_t)offset, line);
+    return true;
+}
+
+static void keep_codes_in_use(struct jl_python_codes *codes, bool keeps_any)
+{
+    struct jl_map kept = {0};
+    for (size_t i = 0; i < codes->by_stamp.capacity; i++) {
+        struct jl_map_slot slot = codes->by_stamp.slots[i];
+        struct jl_python_code *code = (struct jl_python_code *)(uintptr_t)slot.value;
+        if (code && keeps_any && (!code->function || code->function->was_symbolized))
+            JL_MUST(jl_map_put(&kept, slot.key, slot.value));
+        else if (code)
+            destroy_code(code);
+    }
+    jl_map_deinit(&codes->by_stamp);
+    codes->by_stamp = kept;
+}
+
+static void keep_in_use(struct jl_python_codes *codes, bool keeps_any)
+{
+    keep_codes_in_use(codes, keeps_any);
+    struct jl_map kept = {0};
+    size_t position = 0;
+    for (struct jl_python_function *function;
+         (function = jl_map_next_pointer(&codes->functions_by_id, &position));) {
+        if (keeps_any && function->was_symbolized) {
+            function->was_symbolized = false;
+            JL_MUST(jl_map_put(&kept, function->id, (uintptr_t)function));
+            continue;
+        }
+        jl_map_remove(&codes->functions_by_text, text_key(function));
+        free(function->name);
+        free(function->file);
+        free(function);
+    }
+    jl_map_deinit(&codes->functions_by_id);
+    codes->functions_by_id = kept;
+}
+
+void jl_python_codes_sweep(struct jl_python_codes *codes)
+{
+    keep_in_use(codes, true);
+}
+
+void jl_python_codes_trim(struct jl_python_codes *codes)
+{
+    if (codes->by_stamp.count > MAX_CODES)
+        keep_codes_in_use(codes, false);
+}
+
+void jl_python_codes_deinit(struct jl_python_codes *codes)
+{
+    keep_in_use(codes, false);
+    jl_map_deinit(&codes->functions_by_text);
+}

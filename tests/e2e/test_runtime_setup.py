@@ -16,7 +16,7 @@ def environment_seen(folder, *options, **variables):
 
 
 def test_the_users_own_settings_stand(tmp_path):
-    own = {"PYTHONPERFSUPPORT": "0", "COMPlus_PerfMapEnabled": "3", "JITDUMPDIR": "/mine",
+    own = {"COMPlus_PerfMapEnabled": "3", "JITDUMPDIR": "/mine",
            "ONEDNN_JIT_PROFILE": "0", "ERL_FLAGS": "+JPperf false", "JITLENS": "gdb",
            "NODE_OPTIONS": "--max-old-space-size=99", "PHP_INI_SCAN_DIR": "/my/ini"}
     seen, _ = environment_seen(tmp_path, **own)

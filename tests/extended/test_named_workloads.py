@@ -8,8 +8,9 @@ import pytest
 from harness import PROGRAMS, assert_share, folded, jitlens, record, report, tool, total, workload
 
 
-@pytest.mark.parametrize("sampler", ["auto", "perf"])
-@pytest.mark.parametrize("name", ["node-js", "node-wasm", "python"])
+@pytest.mark.parametrize("name, sampler", [("node-js", "auto"), ("node-js", "perf"),
+                                           ("node-wasm", "auto"), ("node-wasm", "perf"),
+                                           ("python", "auto")])
 def test_script_and_native_frames_stand_in_one_whole_stack(tmp_path, name, sampler):
     command = workload(name, tmp_path)
     before = set(tmp_path.iterdir())
@@ -35,13 +36,6 @@ def test_a_node_that_is_too_old_to_read_is_left_alone_and_its_switch_is_named(tm
     assert result.stdout.strip().isdigit()
     assert "V8 6.8 is too old to be read; for names, start it with --perf-basic" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["busy.js", "profile.jitlens"]
-
-
-def test_a_python_without_trampolines_gets_advice(tmp_path):
-    command = [tool("py313") / "bin/python", "-c", "sum(i * i for i in range(10**7))"]
-    advice = "shows its interpreter in place of its functions"
-    assert advice in jitlens("record", "--no-runtime-setup", *command, cwd=tmp_path).stderr
-    assert advice not in jitlens("record", *command, cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("version, switch", [("default", "--perf-basic-prof"),

@@ -25,6 +25,7 @@ void jl_python_plan_chain(const struct jl_python_layout *layout, struct jl_plan_
 {
     uint8_t frame = jl_plan_new_variable(plan), code = jl_plan_new_variable(plan);
     uint8_t outermost = jl_plan_new_variable(plan), next = jl_plan_new_variable(plan);
+    uint8_t copy_index = jl_plan_new_variable(plan);
     struct jl_plan_label each = jl_plan_new_label(plan), done = jl_plan_new_label(plan);
     struct jl_plan_label is_python = jl_plan_new_label(plan);
     uint32_t start = first_field(layout), owner_shift = layout->frame.owner % WORD * 8;
@@ -51,7 +52,11 @@ void jl_python_plan_chain(const struct jl_python_layout *layout, struct jl_plan_
     jl_plan_pick(plan, code, layout->frame.code - start);
     if (layout->minor >= 14)
         jl_plan_and(plan, code, code, ~(uint64_t)JL_PYTHON_STACK_REF_TAGS);
-    jl_python_plan_code(layout, plan, codes, code);
+    if (layout->frame.copy_index) {
+        jl_plan_pick(plan, copy_index, layout->frame.copy_index - start);
+        jl_plan_and(plan, copy_index, copy_index, UINT32_MAX);
+    }
+    jl_python_plan_code(layout, plan, codes, code, copy_index);
     jl_plan_jump(plan, each);
 
     jl_plan_bind(plan, done);
@@ -164,6 +169,10 @@ void jl_python_read_chain(struct jl_python_code_finder *finder, uint64_t thread_
     struct reader reader = {finder, chain, thread_state};
     chain->frames.count = chain->runs.count = 0;
     chain->is_whole = thread_state && read_runs(&reader);
+    /* In 3.15 every chain ends in an empty run, which has no evaluator. */
+    if (finder->sample->layout->minor >= 15 && chain->runs.count &&
+        !chain->runs.items[chain->runs.count - 1].count)
+        chain->runs.count--;
     chain->outermost_self = 0;
     if (chain->is_whole && reader.outermost)
         chain->outermost_self =

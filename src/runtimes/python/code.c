@@ -62,8 +62,20 @@ static void plan_file_stamp(const struct jl_python_layout *layout, struct jl_pla
     jl_plan_bind(plan, done);
 }
 
+static void plan_copy_slot(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
+                           uint8_t address, uint8_t copy_index)
+{
+    uint8_t slot = jl_plan_new_variable(plan);
+    jl_plan_note(plan, address, layout->code.copies, WORD);
+    jl_plan_pick(plan, slot, 0);
+    for (unsigned factor = 1; factor < WORD; factor *= 2)
+        jl_plan_add(plan, copy_index, copy_index, 0);
+    jl_plan_add(plan, slot, copy_index, 0);
+    jl_plan_note(plan, slot, WORD, WORD);
+}
+
 void jl_python_plan_code(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
-                         struct jl_python_code_plan state, uint8_t address)
+                         struct jl_python_code_plan state, uint8_t address, uint8_t copy_index)
 {
     uint8_t stamp = jl_plan_new_variable(plan), part = jl_plan_new_variable(plan);
     uint8_t size = jl_plan_new_variable(plan);
@@ -82,7 +94,11 @@ void jl_python_plan_code(const struct jl_python_layout *layout, struct jl_plan_b
         plan_file_stamp(layout, plan, state, size);
         jl_plan_add(plan, stamp, state.last_file_stamp, 0);
     }
+    if (layout->code.copies)
+        jl_plan_add(plan, stamp, copy_index, 0);
     jl_plan_jump_if_seen(plan, stamp, done);
+    if (layout->code.copies)
+        plan_copy_slot(layout, plan, address, copy_index);
     jl_plan_load(plan, part, address, layout->code.qualified_name);
     jl_python_plan_string(layout, plan, part, size);
     jl_plan_load(plan, part, address, layout->code.file);
@@ -235,7 +251,7 @@ struct jl_python_code *jl_python_find_code(struct jl_python_code_finder *finder,
     return finder->last;
 }
 
-/* A thread's copy stays where it is, so it may be looked up late. */
+/* A thread's copy stays where it is, so it may also be looked up late. */
 static uint32_t line_in_copy(struct jl_python_code_finder *finder, struct jl_python_code *code,
                              uint64_t position, uint32_t copy_index)
 {

@@ -59,6 +59,6 @@ struct jl_python_code_plan {
 
 struct jl_python_code_plan jl_python_begin_code_plan(struct jl_plan_builder *plan);
 void jl_python_plan_code(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
-                         struct jl_python_code_plan state, uint8_t address);
+                         struct jl_python_code_plan state, uint8_t address, uint8_t copy_index);
 
 #endif

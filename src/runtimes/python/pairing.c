@@ -184,15 +184,14 @@ static bool cut_at_greenlet(struct pairing *pairing, size_t from)
 {
     const struct jl_runtime_host *host = pairing->evaluator->host;
     struct jl_walk *walk = pairing->walk;
-    size_t count = 0;
     for (size_t i = from; i < walk->count && !is_evaluator(pairing->evaluator, walk, i); i++) {
         const char *path = host->binary_at(host->context, jl_pc_for_lookup(walk->frames[i].pc));
-        if (path && jl_starts_with(jl_base_name(path), "_greenlet."))
-            count = i + 1;
+        if (path && jl_starts_with(jl_base_name(path), "_greenlet.")) {
+            walk->count = i + 1;
+            return true;
+        }
     }
-    if (count)
-        walk->count = count;
-    return count;
+    return false;
 }
 
 /* Runs that have no native frame still show who called, beyond a mark. */
@@ -201,9 +200,6 @@ static void append_remaining_runs(struct pairing *pairing)
     const struct jl_python_chain *chain = pairing->chain;
     struct jl_walk *walk = pairing->walk;
     size_t first = pairing->output->frames.count;
-    const struct jl_python_run *last = &chain->runs.items[chain->runs.count - 1];
-    if (chain->runs.items[pairing->next_run].first == last->first + last->count)
-        return;
     give_gap(pairing, JL_PYTHON_GAP_NATIVE);
     if (walk->count == walk->capacity)
         return;
@@ -235,21 +231,19 @@ enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator,
     bool is_hopeless = !has_anchors && (are_evaluators_missing(&pairing, ending) || walk->has_gap);
     bool skips_first = !has_anchors && chain->is_whole && is_one_evaluator_early(&pairing);
     bool may_lack_run = chain->is_whole;
-    size_t after_last_run = 0;
     for (size_t i = 0; i < walk->count; i++) {
         bool is_known = is_evaluator(evaluator, walk, i);
         if (!is_hopeless && !(skips_first && may_lack_run) &&
             has_next_run(&pairing, i, has_anchors, is_known)) {
             replace_by_next_run(&pairing, i);
-            after_last_run = i + 1;
+            if (pairing.next_run == chain->runs.count && chain->is_whole &&
+                cut_at_greenlet(&pairing, i + 1))
+                return JL_END_ROOT;
             may_lack_run = false;
         } else if (is_known) {
-            if (after_last_run && chain->is_whole && cut_at_greenlet(&pairing, after_last_run))
-                return JL_END_ROOT;
             if (!may_lack_run || !may_be_in_transit(walk, i))
                 replace_by_gap(&pairing, i);
             may_lack_run = false;
-            after_last_run = 0;
         }
     }
     if (pairing.next_run < chain->runs.count)

@@ -1,0 +1,85 @@
+"""python_cases.py CASE: each spends its time in spin(), by another way."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+
+
+def spin(seconds=0.3):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        total = sum([number * number for number in range(20)])  # light
+        total = 7 ** (3000 + total % 2)  # heavy
+
+
+def tasks():
+    async def inner():
+        await asyncio.sleep(0)
+        spin(0.01)
+
+    async def outer():
+        for _ in range(15):
+            await inner()
+
+    async def both():
+        await asyncio.gather(outer(), outer())
+    asyncio.run(both())
+
+
+def greenlets():
+    from greenlet import greenlet
+
+    def task():
+        while True:
+            spin(0.005)
+            greenlet.getcurrent().parent.switch()
+
+    def nested(depth, other):
+        return list(map(nested, [depth - 1], [other])) if depth else other.switch()
+    others = [greenlet(task) for _ in range(4)]
+    for turn in range(60):
+        nested(turn % 7, others[turn % 4])
+
+
+def workers():
+    for _ in range(30):
+        if os.fork() == 0:
+            spin(0.01)
+            os._exit(0)
+        os.wait()
+
+
+def deep(depth=900):
+    return deep(depth - 1) if depth else spin()
+
+
+def names():
+    def renamed():
+        spin(0.5)
+        threading.current_thread().name = "second name"
+        vars(threading.current_thread())  # which gives the object a dictionary
+        spin(0.5)
+    thread = threading.Thread(target=renamed, name="a name of more than 15 bytes: ñ")
+    thread.start()
+    thread.join()
+
+
+def waits():
+    def blocked():
+        lock.acquire()
+    lock = threading.Lock()
+    lock.acquire()
+    thread = threading.Thread(target=blocked)
+    thread.start()
+    time.sleep(0.5)
+    lock.release()
+
+
+def forever():
+    print("ready", flush=True)
+    spin(600)
+
+
+globals()[sys.argv[1]]()

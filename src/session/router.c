@@ -15,7 +15,7 @@
 #define HISTORY_KEPT (2 * JL_SECOND)
 
 /* What hangs on a thread, once it is needed. */
-struct thread {
+struct thread_session {
     struct jl_sleeper *sleeper; /* or NULL */
     struct jl_thread_naming naming;
 };
@@ -47,10 +47,10 @@ static struct process *process_of(const struct jl_router *router, struct jl_addr
     return space->user;
 }
 
-static struct thread *state_of(struct jl_thread *thread)
+static struct thread_session *state_of(struct jl_thread *thread)
 {
     if (!thread->user)
-        thread->user = jl_must_alloc(1, sizeof(struct thread));
+        thread->user = jl_must_alloc(1, sizeof(struct thread_session));
     return thread->user;
 }
 
@@ -158,7 +158,7 @@ static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread
 
 static struct jl_sleeper *sleeper_of(struct jl_thread *thread)
 {
-    struct thread *state = state_of(thread);
+    struct thread_session *state = state_of(thread);
     if (!state->sleeper)
         state->sleeper = jl_sleeper_create();
     return state->sleeper;

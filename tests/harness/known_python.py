@@ -215,7 +215,7 @@ class Verdict:
 
 
 def record_and_judge(python, seconds, is_attached=False, is_root=True, options=()):
-    """Runs the program for that much CPU time. An ordinary user gets links to the runtime's files."""
+    """Runs it for that much CPU time. An ordinary user gets links to the runtime's files."""
     has_qualified_names = run(python, "-c", "import sys; print(sys.version_info >= (3, 11))"
                               ).stdout == "True\n"
     with ordinary_user() as (folder, drop):

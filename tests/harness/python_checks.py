@@ -34,7 +34,7 @@ def check_lines(folder, python, sampler):
             if frame.function == "spin":
                 assert (Path(frame.file), frame.function_line) == (CASES, line_of("def spin"))
                 lines[frame.line] = lines.get(frame.line, 0) + count
-    assert lines[line_of("# heavy")] > 0.6 * sum(lines.values()) > 100
+    assert lines[line_of("# heavy")] > 0.5 * sum(lines.values()) > 80
     assert lines[line_of("# light")] > 0
 
 

@@ -10,8 +10,11 @@ import time
 def spin(seconds=0.3):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
-        total = sum([number * number for number in range(20)])  # light
-        total = 7 ** (3000 + total % 2)  # heavy
+        # Asking for CPU time lets the kernel preempt, which would draw ptrace's samples to it.
+        pause = time.monotonic() + 0.005
+        while time.monotonic() < pause:
+            total = sum([number * number for number in range(60)])  # light
+            total = 7 ** (3000 + total % 2)  # heavy
 
 
 def tasks():

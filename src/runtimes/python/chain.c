@@ -63,14 +63,14 @@ void jl_python_plan_chain(const struct jl_python_layout *layout, struct jl_plan_
     jl_plan_note(plan, outermost, layout->frame.locals, WORD);
 }
 
-struct reader {
+struct chain_reader {
     struct jl_python_code_finder *finder;
     struct jl_python_chain *chain;
     uint64_t thread_state, next, outermost;
     size_t run_start, steps;
 };
 
-static void end_run(struct reader *reader, uint64_t anchor)
+static void end_run(struct chain_reader *reader, uint64_t anchor)
 {
     struct jl_python_chain *chain = reader->chain;
     JL_PUSH(&chain->runs, (struct jl_python_run){reader->run_start,
@@ -78,7 +78,7 @@ static void end_run(struct reader *reader, uint64_t anchor)
     reader->run_start = chain->frames.count;
 }
 
-static void add_frame(struct reader *reader, const unsigned char *fields)
+static void add_frame(struct chain_reader *reader, const unsigned char *fields)
 {
     const struct jl_python_layout *layout = reader->finder->sample->layout;
     struct jl_python_code *code =
@@ -98,7 +98,7 @@ static void add_frame(struct reader *reader, const unsigned char *fields)
 }
 
 /* Returns false if the frame is not in the sample. */
-static bool take_frame(struct reader *reader)
+static bool take_frame(struct chain_reader *reader)
 {
     struct jl_python_memory *sample = reader->finder->sample;
     const struct jl_python_layout *layout = sample->layout;
@@ -120,7 +120,7 @@ static bool take_frame(struct reader *reader)
     return true;
 }
 
-static bool read_frame_of_cframe(struct reader *reader, uint64_t cframe, uint64_t *frame)
+static bool read_frame_of_cframe(struct chain_reader *reader, uint64_t cframe, uint64_t *frame)
 {
     struct jl_python_memory *sample = reader->finder->sample;
     *frame = 0;
@@ -129,7 +129,7 @@ static bool read_frame_of_cframe(struct reader *reader, uint64_t cframe, uint64_
 }
 
 /* In 3.11 a run reaches from one _PyCFrame's current frame to the next one's. */
-static bool read_runs_by_cframe(struct reader *reader, uint64_t cframe)
+static bool read_runs_by_cframe(struct chain_reader *reader, uint64_t cframe)
 {
     struct jl_python_memory *sample = reader->finder->sample;
     while (reader->next && reader->steps++ < MAX_FRAMES) {
@@ -145,7 +145,7 @@ static bool read_runs_by_cframe(struct reader *reader, uint64_t cframe)
     return !reader->next;
 }
 
-static bool read_runs(struct reader *reader)
+static bool read_runs(struct chain_reader *reader)
 {
     struct jl_python_memory *sample = reader->finder->sample;
     const struct jl_python_layout *layout = sample->layout;
@@ -166,7 +166,7 @@ static bool read_runs(struct reader *reader)
 void jl_python_read_chain(struct jl_python_code_finder *finder, uint64_t thread_state,
                           struct jl_python_chain *chain)
 {
-    struct reader reader = {finder, chain, thread_state};
+    struct chain_reader reader = {finder, chain, thread_state};
     chain->frames.count = chain->runs.count = 0;
     chain->is_whole = thread_state && read_runs(&reader);
     /* In 3.15 every chain ends in an empty run, which has no evaluator. */

@@ -4,7 +4,7 @@
 #include "runtimes/python/thread_name.h"
 #include "runtimes/python/thread_state.h"
 
-struct reader {
+struct python_reader {
     const struct jl_runtime_host *host;
     struct jl_python_layout layout;
     struct jl_python_evaluator evaluator;
@@ -14,7 +14,7 @@ struct reader {
 
 static void *attach(const struct jl_runtime_host *host)
 {
-    struct reader reader = {host};
+    struct python_reader reader = {host};
     if (!jl_python_find_layout(host, &reader.layout))
         return NULL;
     jl_python_evaluator_init(&reader.evaluator, host);
@@ -23,7 +23,7 @@ static void *attach(const struct jl_runtime_host *host)
 
 static void detach(void *state)
 {
-    struct reader *reader = state;
+    struct python_reader *reader = state;
     jl_python_evaluator_deinit(&reader->evaluator);
     jl_python_codes_deinit(&reader->codes);
     free(reader->chain.frames.items);
@@ -33,7 +33,7 @@ static void detach(void *state)
 
 static void plan_capture(void *state, struct jl_plan_builder *plan)
 {
-    const struct reader *reader = state;
+    const struct python_reader *reader = state;
     jl_python_plan_thread_state(&reader->layout, reader->host->cpu, plan);
     jl_python_plan_chain(&reader->layout, plan);
 }
@@ -41,7 +41,7 @@ static void plan_capture(void *state, struct jl_plan_builder *plan)
 static enum jl_ending interleave(void *state, struct jl_walk *walk, uint64_t thread_pointer,
                                  struct jl_runtime_output *output, enum jl_ending ending)
 {
-    struct reader *reader = state;
+    struct python_reader *reader = state;
     /* perf copies only the stack, and a chain that is read later would be another. */
     if (!walk->count || (!thread_pointer && !walk->memory->read))
         return ending;
@@ -70,7 +70,7 @@ static bool symbolize(void *state, uint32_t object, uint64_t position,
         return true;
     }
     struct jl_python_function *function =
-        jl_map_get_pointer(&((struct reader *)state)->codes.functions_by_id, object);
+        jl_map_get_pointer(&((struct python_reader *)state)->codes.functions_by_id, object);
     if (!function)
         return false;
     function->was_symbolized = true;
@@ -82,12 +82,12 @@ static bool symbolize(void *state, uint32_t object, uint64_t position,
 
 static void sweep(void *state)
 {
-    jl_python_codes_sweep(&((struct reader *)state)->codes);
+    jl_python_codes_sweep(&((struct python_reader *)state)->codes);
 }
 
 static char *name_thread(void *state, uint64_t object)
 {
-    const struct reader *reader = state;
+    const struct python_reader *reader = state;
     return jl_python_thread_name(&(struct jl_python_memory){&reader->layout, .host = reader->host},
                                  object);
 }

@@ -275,7 +275,8 @@ static void follow_name(struct jl_router *router, const struct jl_event *event)
     bool is_exec = event->name.is_exec && !event->is_existing;
     struct jl_thread *thread =
         is_exec ? follow_exec(router, event) : jl_tasks_thread(&router->tasks, event);
-    if (thread->user && state_of(thread)->naming.has_name && !is_exec)
+    if (thread->user && !is_exec &&
+        !jl_thread_naming_yield(&state_of(thread)->naming, thread, event->name.text))
         return;
     bool had_name = thread->name[0];
     jl_thread_rename(thread, event->name.text);

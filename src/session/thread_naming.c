@@ -1,5 +1,6 @@
 #include "session/thread_naming.h"
 
+#include "base/text.h"
 #include "support/clock.h"
 
 #define READ_PERIOD (100 * JL_MILLISECOND)
@@ -26,11 +27,21 @@ void jl_thread_naming_confirm(struct jl_thread_naming *naming, struct jl_thread 
 {
     if (!naming->candidate || time < naming->read_time)
         return;
-    if (naming->candidate[0]) {
+    /* A program that gives the kernel another name for a thread means it for tools such as this. */
+    bool is_replaceable = naming->has_name || strcmp(thread->name, thread->space->name) == 0 ||
+                          jl_starts_with(naming->candidate, thread->name);
+    if (naming->candidate[0] && is_replaceable) {
         jl_thread_rename(thread, naming->candidate);
         jl_task_rows_rename(rows, thread, naming->has_name, time);
         naming->has_name = true;
     }
     free(naming->candidate);
     naming->candidate = NULL;
+}
+
+bool jl_thread_naming_yield(struct jl_thread_naming *naming, const struct jl_thread *thread,
+                            const char *kernel_name)
+{
+    naming->has_name &= jl_starts_with(thread->name, kernel_name);
+    return !naming->has_name;
 }

@@ -13,7 +13,7 @@
 struct jl_thread_naming {
     char *candidate;
     uint64_t read_time;
-    bool has_name; /* from its runtime, which then prevails over the kernel's */
+    bool has_name; /* the thread's present one is from its runtime */
 };
 
 void jl_thread_naming_deinit(struct jl_thread_naming *naming);
@@ -26,5 +26,9 @@ void jl_thread_naming_read(struct jl_thread_naming *naming, const struct jl_thre
 /* Call it with a time at which the thread was alive. */
 void jl_thread_naming_confirm(struct jl_thread_naming *naming, struct jl_thread *thread,
                               struct jl_task_rows *rows, uint64_t time);
+
+/* Call it when the kernel has a new name. False if that is only the start of the runtime's. */
+bool jl_thread_naming_yield(struct jl_thread_naming *naming, const struct jl_thread *thread,
+                            const char *kernel_name);
 
 #endif

@@ -42,7 +42,6 @@ struct jl_runtime {
     void (*switch_on)(struct jl_setup *setup);
     const struct jl_live_switch *live_switch;
     const char *switch_advice;       /* what a user does to get names without our help */
-    bool hides_functions;            /* without the switch, its interpreter shows in their place */
     const char *const *own_switches; /* arguments by which a user asks for the files themselves */
     bool writes_map, writes_dump;    /* outside the set-up's folder, once switched on */
     /* Called for a dump that is ours, when it is first seen and at the end. */

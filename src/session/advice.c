@@ -4,30 +4,14 @@
 
 /* A few samples always fall in trampolines that no runtime lists. */
 enum {
-    UNNAMED_SHARE_WORTH_ADVICE = 50,
-    MIN_SAMPLES_WORTH_ADVICE = 100
+    UNNAMED_SHARE_WORTH_ADVICE = 50
 };
-
-static void advise_on_hidden_functions(const struct jl_address_space *space, uint32_t runtimes,
-                                       struct jl_name_counts counts)
-{
-    const struct jl_generated *generated = space->generated;
-    if (counts.samples < MIN_SAMPLES_WORTH_ADVICE || counts.has_generated || generated->map)
-        return;
-    for (size_t i = 0; jl_runtimes[i]; i++) {
-        if ((runtimes >> i & 1) && jl_runtimes[i]->hides_functions)
-            jl_host_warn(space->host,
-                         "%s shows its interpreter in place of its functions; for %s, %s",
-                         space->name, jl_runtimes[i]->name, jl_runtimes[i]->switch_advice);
-    }
-}
 
 void jl_advise_on_names(const struct jl_address_space *space, uint32_t runtimes,
                         struct jl_name_counts counts)
 {
     struct jl_host *host = space->host;
     const struct jl_generated *generated = space->generated;
-    advise_on_hidden_functions(space, runtimes, counts);
     if (counts.unnamed == 0 || counts.unnamed * UNNAMED_SHARE_WORTH_ADVICE < counts.samples)
         return;
     if (generated->map && generated->map->is_stale)

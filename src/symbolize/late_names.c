@@ -52,7 +52,6 @@ void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *nami
         JL_MUST(jl_map_put(&late->spaces, space->id, (uintptr_t)samples));
     }
     samples->counts.samples++;
-    samples->counts.has_generated |= naming->has_renamable || fixed.has_runtime_frames;
     if (!naming->has_renamable)
         return;
     if (!space->host->is_changing ||

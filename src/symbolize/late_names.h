@@ -16,7 +16,6 @@ struct jl_reviser {
 /* How naming went in one address space and period. */
 struct jl_name_counts {
     uint64_t samples, unnamed; /* the second had generated code that got no name */
-    bool has_generated;        /* any frame was generated code, or a runtime's */
 };
 
 /* Empty when zeroed, but for the first two. */
@@ -33,7 +32,7 @@ void jl_late_names_deinit(struct jl_late_names *late);
 
 /* What the symbolizer found in frames that no map or dump can change. */
 struct jl_fixed_findings {
-    bool has_runtime_frames, is_doubtful;
+    bool is_doubtful;
 };
 
 /* For every sample, just before it is added to the profile. */

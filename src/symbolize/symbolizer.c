@@ -93,7 +93,6 @@ static uint32_t location_of(struct jl_symbolizer *symbolizer, struct trace_namin
     case JL_FRAME_UNMAPPED:
         return jl_generated_location(&symbolizer->generated, &work->naming, frame, extent);
     case JL_FRAME_RUNTIME:
-        work->fixed.has_runtime_frames = true;
         return jl_runtime_location(&symbolizer->runtime, work->runtimes, &work->naming.view, frame);
     case JL_FRAME_EXITING:
         return jl_profile_mark(symbolizer->period->profile, "thread", "exiting");

@@ -79,6 +79,39 @@ def hotspot(_):
     return [made_jvm(version) for version in (11, 21, 25)]
 
 
+def python(_):
+    """A thread with two frames, as fuzz_python.c takes it. Each address is 0x10000 + its offset."""
+    # The first interpreter and thread; a thread's id; a frame's caller and code; a code's file.
+    layouts = {9: (32, 8, 176, 24, 32, 104), 10: (32, 8, 176, 24, 32, 104),
+               11: (40, 16, 152, 48, 32, 112), 12: (40, 72, 136, 8, 0, 112)}
+    for minor, (interpreter, thread, thread_id, caller, code, file) in layouts.items():
+        memory = bytearray(4096)
+
+        def put(offset, *targets):
+            struct.pack_into(f"<{len(targets)}Q", memory, offset, *(0x10000 + at for at in targets))
+        memory[0] = minor
+        put(interpreter, 128)
+        put(128 + thread, 256)
+        put(256 + thread_id, 0)
+        put(256 + 24, 1024)
+        put(256 + 56, 3200)
+        put(3200 + (8 if minor == 11 else 0), 1024)
+        put(3200 + 16, 264)
+        for frame, outer in ((1024, 1280), (1280, 3300)):
+            put(frame + code, 1536)
+            put(frame + 56, 1536 + 192)
+            if outer < 3000 or minor == 12:
+                put(frame + caller, outer)
+        memory[3300 + 70] = 3
+        memory[1536] = 1
+        put(1536 + file, 1792, 2048, *([2304] if minor < 11 else [2048, 2304]))
+        for at, text in ((1792, b"threading.py"), (2048, b"_bootstrap")):
+            struct.pack_into("<3Q", memory, at + 16, len(text), 0, 0x64)
+            struct.pack_into("16s", memory, at + (40 if minor == 12 else 48), text)
+        struct.pack_into("<2Q4s", memory, 2304 + 16, 4, 0, b"\x87\x01\xef\x02")
+        yield bytes(memory)
+
+
 def source_map(_):
     mappings = "AAAA,SAASA,EAAE;;gBCgBJC,C,DAAD"
     plain = {"version": 3, "sourceRoot": "../src", "names": ["first", "second"],

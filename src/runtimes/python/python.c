@@ -34,9 +34,6 @@ const struct jl_runtime jl_python_runtime = {
     .name = "CPython",
     .binaries = (const char *const[]){"python3", "libpython3", NULL},
     .needs_heap = true,
-    .switch_advice =
-        "record 3.9 to 3.15 with the bpf or ptrace sampler, or start 3.12 or later with -X perf",
-    .hides_functions = true,
     .parse_name = parse_name,
     .tier_of_symbol = tier_of_symbol,
     .is_program = is_program,

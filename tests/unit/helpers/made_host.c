@@ -73,6 +73,16 @@ static bool is_bare_code(void *context, uint64_t address)
            !raw_name_at(context, address, &code);
 }
 
+static bool read_initial(void *context, const char *name, void *out, size_t size)
+{
+    return read_code(context, find_symbol(context, name), out, size) == size;
+}
+
+static const char *binary_at(void *context, uint64_t address)
+{
+    return is_code(context, address) && !is_generated(context, address) ? "/made" : NULL;
+}
+
 static void warn(void *context, const char *text)
 {
     (void)context;
@@ -92,6 +102,8 @@ struct made_host *made_host_create(const struct jl_runtime *runtime, const struc
                                           raw_name_at,
                                           read_code,
                                           warn,
+                                          read_initial,
+                                          binary_at,
                                           .look_time = 1,
                                           .own_segment = own_segment,
                                           .is_bare_code = is_bare_code};

@@ -206,6 +206,29 @@ static bool is_alive(const struct jl_python_code_finder *finder, uint64_t addres
            (head.count < MAX_MORTAL_COUNT || head.count >= MIN_IMMORTAL_COUNT);
 }
 
+static bool is_confirmed(const struct jl_python_code_finder *finder,
+                         const struct jl_python_memory *memory, uint64_t address,
+                         const struct stamp *stamp)
+{
+    return !memory->has_read_late ||
+           (is_alive(finder, address) && is_still_there(finder, address, stamp));
+}
+
+/* A table that was too long for the sample can be gone by now. The code then has no lines. */
+static void read_lines(const struct jl_python_code_finder *finder, struct jl_python_memory *memory,
+                       const struct stamp *stamp, struct jl_python_code *code)
+{
+    const struct jl_python_layout *layout = memory->layout;
+    size_t size = 0;
+    unsigned char *table =
+        jl_python_bytes(memory, jl_python_word_in(stamp->code, layout->code.line_table), &size);
+    if (!table || !is_confirmed(finder, memory, code->address, stamp) ||
+        !jl_python_decode_lines(layout->minor, jl_cursor_over(table, size), code->function->line,
+                                &code->lines))
+        JL_ARRAY_FREE(&code->lines.ranges);
+    free(table);
+}
+
 static struct jl_python_code *read_code(struct jl_python_code_finder *finder, uint64_t address,
                                         const struct stamp *stamp)
 {
@@ -217,25 +240,18 @@ static struct jl_python_code *read_code(struct jl_python_code_finder *finder, ui
     struct jl_python_function function = {.name = jl_python_string(&memory, name)};
     function.file = jl_python_string(&memory, file);
     memcpy(&function.line, stamp->code + layout->code.first_line, sizeof function.line);
-    size_t size = 0;
-    unsigned char *table =
-        jl_python_bytes(&memory, jl_python_word_in(stamp->code, layout->code.line_table), &size);
-    struct jl_python_code *code = jl_must_copy(&(struct jl_python_code){address}, sizeof *code);
-    bool is_confirmed = function.name && function.file && table &&
-                        jl_python_decode_lines(layout->minor, jl_cursor_over(table, size),
-                                               function.line, &code->lines) &&
-                        (!memory.has_read_late ||
-                         (is_alive(finder, address) && is_still_there(finder, address, stamp)));
-    /* From 3.13 a frame of this shape lies under an __init__, to check what it returns. */
-    if (is_confirmed && (name != file || function.line))
+    struct jl_python_code *code = NULL;
+    if (function.name && function.file && is_confirmed(finder, &memory, address, stamp))
+        code = jl_must_copy(&(struct jl_python_code){address}, sizeof *code);
+    /* From 3.13 a frame with no place lies under an __init__, to check what that returns. */
+    if (code && (name != file || function.line)) {
         code->function = intern_function(finder->codes, &function);
+        memory.has_read_late = false;
+        read_lines(finder, &memory, stamp, code);
+    }
     free(function.name);
     free(function.file);
-    free(table);
-    if (is_confirmed)
-        return code;
-    destroy_code(code);
-    return NULL;
+    return code;
 }
 
 struct jl_python_code *jl_python_find_code(struct jl_python_code_finder *finder, uint64_t address)
@@ -280,7 +296,7 @@ bool jl_python_find_line(struct jl_python_code_finder *finder, struct jl_python_
         *line = line_in_copy(finder, code, position, copy_index);
     else if (offset < 0 && offset >= -UNIT) /* it has yet to begin */
         *line = code->function->line;
-    else if (code->lines.ranges.count) /* a program can strip the table */
+    else if (code->lines.ranges.count)
         return jl_python_line_at(&code->lines, (uint64_t)offset, line);
     return true;
 }

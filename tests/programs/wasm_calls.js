@@ -5,6 +5,10 @@ const fs = require("fs");
 const [milliseconds, rounds] = process.argv.slice(2, 4).map(Number);
 const modules = process.argv.slice(4).map((path) => fs.readFileSync(path));
 
+function cpuTime() {
+  return process.cpuUsage().user / 1000;
+}
+
 function drive(bytes, duration) {
   function callBack(x) {
     return exports.inner(x, rounds) + 1;
@@ -12,7 +16,9 @@ function drive(bytes, duration) {
   const imports = { env: { call_back: callBack } };
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(bytes), imports);
   let x = 1;
-  for (const end = Date.now() + duration; Date.now() < end; ) x = exports.outer(x);
+  for (const end = cpuTime() + duration; cpuTime() < end; ) {
+    for (let i = 0; i < 100; i++) x = exports.outer(x);
+  }
   return x;
 }
 
@@ -29,9 +35,9 @@ console.log(process.pid);
 if (modules.length === 1) {
   drive(modules[0], milliseconds);
 } else {
-  const end = Date.now() + milliseconds;
+  const end = cpuTime() + milliseconds;
   (function next(turn) {
     turns[turn % 2](60);
-    if (Date.now() < end) setImmediate(() => (globalThis.gc(), next(turn + 1)));
+    if (cpuTime() < end) setImmediate(() => (globalThis.gc(), next(turn + 1)));
   })(0);
 }

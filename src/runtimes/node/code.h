@@ -16,6 +16,7 @@ enum jl_v8_code_kind {
     JL_V8_BASELINE,
     JL_V8_MAGLEV,
     JL_V8_TURBOFAN,
+    JL_V8_JS_TO_WASM,
     JL_V8_REGEXP,
     JL_V8_BUILTIN_COPY, /* of the interpreter's entry, for --interpreted-frames-native-stack */
     JL_V8_STUB,

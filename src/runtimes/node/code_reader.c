@@ -5,7 +5,8 @@
 enum {
     STREAM_CODE = 8,
     KIND_MASK = 15,
-    WRAPPED = 8, /* what a wrapper of code or of a shared points to */
+    FROM_REGEXP_TO_JS_TO_WASM = 4, /* among the kinds */
+    WRAPPED = 8,                   /* what a wrapper of code or of a shared points to */
     BYTECODE_LENGTH = 8,
 
     HEADER_ALIGNMENT = 16,
@@ -153,6 +154,8 @@ static enum jl_v8_code_kind kind_of(struct jl_v8_heap *heap, uint64_t object)
     unsigned kind = jl_v8_field32(heap, object, layout->code.flags) & KIND_MASK;
     if (kind >= layout->kinds.baseline)
         return JL_MIN(JL_V8_BASELINE + (kind - layout->kinds.baseline), JL_V8_TURBOFAN);
+    if (kind == layout->kinds.regexp + (unsigned)FROM_REGEXP_TO_JS_TO_WASM)
+        return JL_V8_JS_TO_WASM;
     return kind == layout->kinds.regexp    ? JL_V8_REGEXP
            : kind == layout->kinds.builtin ? JL_V8_BUILTIN_COPY
                                            : JL_V8_STUB;

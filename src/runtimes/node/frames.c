@@ -8,6 +8,7 @@
 #include "runtimes/node/cpu.h"
 #include "runtimes/node/interpreter.h"
 #include "runtimes/node/names.h"
+#include "runtimes/node/wasm.h"
 
 /* Objects that frames are given with. Builtins follow, and then code by its serial. */
 enum {
@@ -32,6 +33,7 @@ struct v8_reader {
     struct jl_v8_heap heap;
     struct jl_v8_code_cache code;
     struct jl_v8_builtins builtins;
+    struct jl_wasm *wasm;
     /* A bytecode's handler keeps the position in registers, and saves it only before a call. */
     struct {
         uint64_t sp, bytecode, offset;
@@ -46,6 +48,7 @@ static void *attach(const struct jl_runtime_host *host)
     reader->cpu = jl_v8_cpu_for(host->cpu->arch);
     reader->code.reader.heap = &reader->heap;
     reader->code.reader.cpu = reader->cpu;
+    reader->wasm = jl_wasm_create(host, &reader->heap.layout);
     return reader;
 }
 
@@ -54,6 +57,7 @@ static void detach(void *context)
     struct v8_reader *reader = context;
     jl_v8_code_cache_deinit(&reader->code);
     jl_v8_builtins_deinit(&reader->builtins);
+    jl_wasm_destroy(reader->wasm);
     jl_v8_heap_deinit(&reader->heap);
     free(reader->text);
     free(reader);
@@ -61,7 +65,9 @@ static void detach(void *context)
 
 static void sweep(void *context)
 {
-    jl_v8_code_cache_sweep(&((struct v8_reader *)context)->code);
+    struct v8_reader *reader = context;
+    jl_v8_code_cache_sweep(&reader->code);
+    jl_wasm_sweep(reader->wasm);
 }
 
 static const char *builtin_name_at(const struct jl_runtime_host *host, uint64_t address)
@@ -213,6 +219,8 @@ static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
         find_pattern(reader, walk, code);
     give(output, code->serial, (address - code->range.start) | (pc.is_return ? RETURN_BIT : 0),
          is_doubtful);
+    if (code->kind == JL_V8_JS_TO_WASM)
+        return pc.is_return && step(reader, walk, JL_V8_FRAME_LINKED, ending);
     return step(reader, walk, state_of(reader, walk, code), ending);
 }
 
@@ -241,8 +249,13 @@ static bool unwind_builtin(struct v8_reader *reader, struct jl_walk *walk,
     if (builtin && !output->hides_native)
         give(output, FIRST_BUILTIN + (uint32_t)(builtin - reader->builtins.sorted.items),
              offset - (pc.is_return && offset), false);
-    /* This one calls out only from a frame of a stub's, and may have dropped its return address. */
-    return pc.is_return && jl_ends_with(name, "BaselineOutOfLinePrologue") &&
+    /*
+     * These call out only from a frame of a stub's. The first may have dropped its return address,
+     * and the second has redirected the call that led to it.
+     */
+    return pc.is_return &&
+           (jl_ends_with(name, "BaselineOutOfLinePrologue") ||
+            jl_ends_with(name, "WasmCompileLazy")) &&
            step(reader, walk, JL_V8_FRAME_LINKED, ending);
 }
 
@@ -275,6 +288,9 @@ static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output
             jl_v8_give_mapped_bytecode(host, walk, output);
         return false;
     }
+    enum jl_wasm_step step = jl_wasm_unwind(reader->wasm, walk, output, ending);
+    if (step != JL_WASM_OTHER_CODE)
+        return step == JL_WASM_ENDING;
     if (host->is_generated(host->context, address)) {
         struct jl_v8_clues clues = {walk->memory, slot_of(walk, JL_V8_FRAME_CLOSURE),
                                     register_of(walk, reader->cpu->registers.closure),
@@ -303,6 +319,7 @@ static void describe_code(struct v8_reader *reader, struct jl_v8_code *code, uin
         [JL_V8_BASELINE] = {JL_TIER_BASELINE, "Sparkplug"},
         [JL_V8_MAGLEV] = {JL_TIER_OPTIMISED, "Maglev"},
         [JL_V8_TURBOFAN] = {JL_TIER_OPTIMISED, "Turbofan"},
+        [JL_V8_JS_TO_WASM] = {JL_TIER_STUB},
         [JL_V8_REGEXP] = {JL_TIER_GENERATED},
     };
     code->is_in_use = true;
@@ -311,6 +328,10 @@ static void describe_code(struct v8_reader *reader, struct jl_v8_code *code, uin
     description->offset = (uint32_t)position;
     description->bytes = code->bytes.bytes;
     description->tier = kinds[code->kind].tier;
+    if (code->kind == JL_V8_JS_TO_WASM) {
+        description->places[0].function = "js-to-wasm";
+        return;
+    }
     if (!code->function) {
         description->places[0].function =
             code->pattern ? keep_text(reader, jl_must_format("RegExp:%s", code->pattern))
@@ -328,6 +349,8 @@ static bool symbolize(void *context, uint32_t object, uint64_t position,
                       struct jl_frame_description *description)
 {
     struct v8_reader *reader = context;
+    if (object & JL_WASM_OBJECT)
+        return jl_wasm_symbolize(reader->wasm, object, position, description);
     struct jl_v8_code *code = jl_v8_code_by_serial(&reader->code, object);
     description->place_count = 1;
     description->places[0] = (struct jl_source_place){0};

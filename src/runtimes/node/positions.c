@@ -32,8 +32,8 @@ struct jl_v8_position jl_v8_unpack_position(uint64_t packed)
                                    packed >> (1 + OFFSET_BITS) & ((1u << INLINING_BITS) - 1)};
 }
 
-static void decode(const struct jl_v8_layout *layout, struct jl_piece table, uint32_t code_size,
-                   struct jl_v8_positions *positions)
+void jl_v8_decode_positions(const struct jl_v8_layout *layout, struct jl_piece table,
+                            uint32_t code_size, struct jl_v8_positions *positions)
 {
     struct jl_cursor cursor = jl_cursor_over(table.bytes, table.size);
     uint64_t after_start = 0, packed = 0; /* the first start is -1: a function's entry */
@@ -56,7 +56,7 @@ void jl_v8_read_positions(struct jl_v8_heap *heap, uint64_t table, uint64_t code
                           struct jl_v8_positions *positions)
 {
     struct jl_piece copy = jl_v8_copy_byte_array(heap, table);
-    decode(&heap->layout, copy, (uint32_t)code_size, positions);
+    jl_v8_decode_positions(&heap->layout, copy, (uint32_t)code_size, positions);
     free((void *)copy.bytes);
 }
 

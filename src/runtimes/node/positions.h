@@ -29,7 +29,9 @@ void jl_v8_find_bytecode_sizes(const struct jl_runtime_host *host,
 
 struct jl_v8_position jl_v8_unpack_position(uint64_t packed);
 
-/* Both leave the positions empty if the table does not fit code of this size. */
+/* These leave the positions empty if the table does not fit code of this size. */
+void jl_v8_decode_positions(const struct jl_v8_layout *layout, struct jl_piece table,
+                            uint32_t code_size, struct jl_v8_positions *positions);
 void jl_v8_read_positions(struct jl_v8_heap *heap, uint64_t table, uint64_t code_size,
                           struct jl_v8_positions *positions);
 /* Turns the positions of bytecode into those of its baseline code, given that code's own table. */

@@ -4,8 +4,15 @@
 #include "runtimes/node/wasm_cpu.h"
 #include "runtimes/node/wasm_engine.h"
 
+/* The builtin that sets up frames, where it has no symbol. Code has serials from 1. */
+#define SET_UP_OBJECT JL_WASM_OBJECT
+
+/* In a position, beside the offset. */
+#define RETURN_BIT (UINT64_C(1) << 32)
+
 enum {
-    MAX_COPIED_BYTES = 256 << 20
+    MAX_COPIED_BYTES = 256 << 20,
+    MAX_FRAME_MARKER = 256
 };
 
 /* One compilation that was sampled. Its times are those of looks at the process. */
@@ -14,6 +21,7 @@ struct wasm_code {
     uint32_t serial;
     char *name, *raw_name;
     unsigned char *bytes;
+    struct jl_wasm_inlining inlining;
     uint64_t set_up_end;     /* the return address of its call that sets up its frame, or 0 */
     uint64_t doubtful_until; /* an earlier sample may have been in other code at this address */
     uint64_t check_time;
@@ -23,6 +31,7 @@ struct wasm_code {
 
 struct jl_wasm {
     const struct jl_runtime_host *host;
+    const struct jl_v8_layout *layout;
     const struct jl_wasm_cpu *cpu; /* without one, frames are only named */
     struct jl_wasm_engine *engine;
     struct jl_range set_up; /* the builtin, once a call to it has been seen */
@@ -34,9 +43,11 @@ struct jl_wasm {
     bool reuses_addresses; /* V8 does only after it has freed a whole module */
 };
 
-struct jl_wasm *jl_wasm_create(const struct jl_runtime_host *host)
+struct jl_wasm *jl_wasm_create(const struct jl_runtime_host *host,
+                               const struct jl_v8_layout *layout)
 {
-    struct jl_wasm wasm = {host, jl_wasm_cpu_for(host->cpu->arch), jl_wasm_engine_create(host)};
+    struct jl_wasm wasm = {host, layout, jl_wasm_cpu_for(host->cpu->arch),
+                           jl_wasm_engine_create(host)};
     return jl_must_copy(&wasm, sizeof wasm);
 }
 
@@ -50,6 +61,14 @@ static void drop_bytes(struct jl_wasm *wasm, struct wasm_code *code)
     wasm->copied_bytes -= code->bytes ? size_of(code) : 0;
     free(code->bytes);
     code->bytes = NULL;
+}
+
+static void deinit_code(struct jl_wasm *wasm, struct wasm_code *code)
+{
+    drop_bytes(wasm, code);
+    jl_wasm_inlining_deinit(&code->inlining);
+    free(code->name);
+    free(code->raw_name);
 }
 
 void jl_wasm_sweep(struct jl_wasm *wasm)
@@ -68,9 +87,7 @@ void jl_wasm_sweep(struct jl_wasm *wasm)
             JL_MUST(jl_map_put(&wasm->by_serial, code->serial, (uintptr_t)code));
             continue;
         }
-        drop_bytes(wasm, code);
-        free(code->name);
-        free(code->raw_name);
+        deinit_code(wasm, code);
         free(code);
     }
     jl_map_deinit(&all);
@@ -149,9 +166,10 @@ static struct wasm_code *read_code(struct jl_wasm *wasm, uint64_t address, struc
         return known;
     }
     copy_bytes(wasm, &found);
+    if (found.header.kind == JL_WASM_TURBOFAN)
+        jl_wasm_engine_read_inlining(wasm->engine, wasm->layout, &found.header, &found.inlining);
     if (!jl_wasm_engine_still_has(wasm->engine, &found.header, found.name)) {
-        drop_bytes(wasm, &found);
-        free(found.name);
+        deinit_code(wasm, &found);
         return NULL;
     }
     if (is_function(&found))
@@ -206,13 +224,27 @@ static enum jl_wasm_step step(struct jl_wasm *wasm, const struct wasm_code *code
         bool is_at_entry =
             !pc.is_return || (walk->method == JL_BY_RUNTIME && wasm->entry_sp == jl_walk_sp(walk));
         *ending = is_at_entry ? wasm->cpu->step_from_entry(walk) : JL_END_CHECK_FAILED;
-    } else if (code->header.kind == JL_WASM_LIFTOFF && pc.is_return &&
-               jl_register_known(&walk->registers, walk->cpu->fp)) {
+    } else if (code->header.kind == JL_WASM_LIFTOFF &&
+               jl_register_known(&walk->registers, walk->cpu->fp) &&
+               (pc.is_return ||
+                (code->bytes &&
+                 wasm->cpu->is_in_body(code->bytes,
+                                       (uint32_t)(pc.address - code->header.range.start))))) {
         *ending = wasm->cpu->step_by_frame_pointer(walk);
     } else {
         return JL_WASM_NAMED;
     }
     return JL_WASM_ENDING;
+}
+
+/* Where a script's frame has its context, WebAssembly's has a small even number. */
+static bool has_frame_marker(const struct jl_walk *walk)
+{
+    uint64_t marker;
+    return jl_register_known(&walk->registers, walk->cpu->fp) &&
+           jl_memory_word(walk->memory, walk->registers.value[walk->cpu->fp] - JL_V8_FRAME_MARKER,
+                          &marker) &&
+           marker && marker % 2 == 0 && marker <= MAX_FRAME_MARKER;
 }
 
 enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
@@ -221,15 +253,24 @@ enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
     const struct jl_runtime_host *host = wasm->host;
     uint64_t address = jl_pc_for_lookup(walk->registers.pc);
     if (jl_range_holds(wasm->set_up, address)) {
+        struct jl_range symbol;
+        output->hides_native = !host->raw_name_at(host->context, address, &symbol);
+        if (output->hides_native)
+            jl_give_frame(output, SET_UP_OBJECT, address - wasm->set_up.start, 0);
         *ending = wasm->cpu->step_out_of_set_up(host, walk, wasm->set_up.start);
         wasm->entry_sp = jl_walk_sp(walk);
         return JL_WASM_ENDING;
     }
-    const struct wasm_code *code =
-        host->is_generated(host->context, address) ? code_at_sample(wasm, address) : NULL;
+    if (!host->is_generated(host->context, address))
+        return JL_WASM_OTHER_CODE;
+    if (has_frame_marker(walk))
+        jl_wasm_engine_expect_code(wasm->engine);
+    const struct wasm_code *code = code_at_sample(wasm, address);
     if (!code)
         return JL_WASM_OTHER_CODE;
-    jl_give_frame(output, JL_WASM_OBJECT | code->serial, address - code->header.range.start,
+    jl_give_frame(output, JL_WASM_OBJECT | code->serial,
+                  (address - code->header.range.start) |
+                      (walk->registers.pc.is_return ? RETURN_BIT : 0),
                   host->sample_time < code->doubtful_until ? JL_FRAME_DOUBTFUL : 0);
     output->hides_native = true;
     return wasm->cpu ? step(wasm, code, walk, ending) : JL_WASM_NAMED;
@@ -239,18 +280,29 @@ bool jl_wasm_symbolize(struct jl_wasm *wasm, uint32_t object, uint64_t position,
                        struct jl_frame_description *description)
 {
     struct wasm_code *code = jl_map_get_pointer(&wasm->by_serial, object & ~JL_WASM_OBJECT);
+    description->offset = (uint32_t)position;
+    description->place_count = 1;
+    if (object == SET_UP_OBJECT) {
+        description->address = wasm->set_up.start;
+        description->size = (uint32_t)(wasm->set_up.end - wasm->set_up.start);
+        description->tier = JL_TIER_STUB;
+        description->places[0] = (struct jl_source_place){"Builtins_WasmLiftoffFrameSetup"};
+        return true;
+    }
     if (!code)
         return false;
     code->is_in_use = true;
     description->address = code->header.range.start;
     description->size = size_of(code);
-    description->offset = (uint32_t)position;
     description->bytes = code->bytes;
     description->raw_name = code->raw_name;
     description->tier = !is_function(code)                     ? JL_TIER_STUB
                         : code->header.kind == JL_WASM_LIFTOFF ? JL_TIER_BASELINE
                                                                : JL_TIER_OPTIMISED;
-    description->place_count = 1;
     description->places[0] = (struct jl_source_place){.function = code->name};
+    if (position & RETURN_BIT)
+        jl_wasm_add_inlined_places(&code->inlining, (uint32_t)position, description);
+    else /* the instruction may be of a function that was inlined */
+        description->is_approximate = code->inlining.calls.count > 0;
     return true;
 }

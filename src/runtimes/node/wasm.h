@@ -2,14 +2,16 @@
 #ifndef JL_RUNTIMES_NODE_WASM_H
 #define JL_RUNTIMES_NODE_WASM_H
 
-#include "runtimes/ops.h"
+#include "runtimes/node/layout.h"
 
 /* Set in the object of every frame that is given here, and to be set in no other. */
 #define JL_WASM_OBJECT (UINT32_C(1) << 31)
 
 struct jl_wasm;
 
-struct jl_wasm *jl_wasm_create(const struct jl_runtime_host *host); /* borrows the host */
+/* Borrows both. The layout need not be filled in until the first frame. */
+struct jl_wasm *jl_wasm_create(const struct jl_runtime_host *host,
+                               const struct jl_v8_layout *layout);
 void jl_wasm_destroy(struct jl_wasm *wasm);
 
 enum jl_wasm_step {

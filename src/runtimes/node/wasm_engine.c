@@ -7,6 +7,9 @@
 #define MANAGER_GETTER "_ZN2v88internal4wasm18GetWasmCodeManagerEv"
 
 enum {
+    MAX_BSS_SIZE = 2 << 20,
+    MAX_CANDIDATES = 1024,
+    COMPARED_WORDS = 16,
     MAX_MODULES = 256,
     MAX_KNOWN_RANGES = 32,
     MAX_UNSORTED_CODES = 1 << 21,
@@ -36,9 +39,17 @@ struct known_range {
     bool is_wrapper;
 };
 
+/* An object that may be the code manager, in a binary that has no symbol for it. */
+struct candidate {
+    uint64_t address;
+    uint64_t hash; /* of its start, when it was last seen to have no code space */
+};
+
 struct jl_wasm_engine {
     const struct jl_runtime_host *host;
     uint64_t global, manager;
+    JL_ARRAY(struct candidate) candidates;
+    uint64_t search_time;
     struct jl_cpp_tree spaces, wrappers;
     struct jl_wasm_layout layout;
     unsigned failures;
@@ -67,6 +78,7 @@ void jl_wasm_engine_destroy(struct jl_wasm_engine *engine)
     for (size_t i = 0; i < engine->modules.count; i++)
         destroy_module(engine->modules.items[i]);
     free(engine->modules.items);
+    free(engine->candidates.items);
     free(engine);
 }
 
@@ -133,6 +145,64 @@ static void begin_look(struct jl_wasm_engine *engine)
         jl_wasm_layout_learn(&engine->layout, host, root.value[1], engine->spaces.is_libcxx);
     if (engine->spaces.root_slot && !engine->wrappers.root_slot)
         jl_wasm_find_wrapper_tree(host, engine->manager, &engine->wrappers);
+}
+
+/* The global is among the zeroed ones, which follow the last of the data that the binary holds. */
+static void find_candidates(struct jl_wasm_engine *engine)
+{
+    const struct jl_runtime_host *host = engine->host;
+    struct jl_piece first = {0}, last = {0}, segment;
+    for (size_t i = 0; host->own_segment(host->context, i, &segment); i++) {
+        first = i ? first : segment;
+        last = segment;
+    }
+    uint64_t words[512], start = (last.address + last.size) / sizeof words * sizeof words;
+    for (uint64_t at = start;
+         at < start + MAX_BSS_SIZE && host->read(host->context, at, words, sizeof words);
+         at += sizeof words) {
+        for (size_t i = 0; i < JL_COUNT_OF(words) && engine->candidates.count < MAX_CANDIDATES;
+             i++) {
+            bool is_in_binary = words[i] >= first.address && words[i] < start;
+            if (!is_in_binary && jl_wasm_may_be_manager(host, words[i]))
+                JL_PUSH(&engine->candidates, (struct candidate){words[i]});
+        }
+    }
+}
+
+static bool try_candidate(struct jl_wasm_engine *engine, struct candidate *candidate)
+{
+    const struct jl_runtime_host *host = engine->host;
+    uint64_t words[COMPARED_WORDS];
+    struct jl_cpp_tree tree;
+    struct jl_cpp_entry root;
+    if (!host->read(host->context, candidate->address, words, sizeof words) ||
+        candidate->hash == jl_hash_bytes(words, sizeof words))
+        return false;
+    if (!jl_wasm_find_space_tree(host, candidate->address, &tree, &root)) {
+        candidate->hash = jl_hash_bytes(words, sizeof words);
+        return false;
+    }
+    if (!jl_wasm_layout_learn(&engine->layout, host, root.value[1], tree.is_libcxx))
+        return false;
+    engine->manager = candidate->address;
+    engine->spaces = tree;
+    jl_wasm_find_wrapper_tree(host, engine->manager, &engine->wrappers);
+    return true;
+}
+
+void jl_wasm_engine_expect_code(struct jl_wasm_engine *engine)
+{
+    const struct jl_runtime_host *host = engine->host;
+    begin_look(engine);
+    if (engine->global || engine->manager || engine->search_time == host->look_time)
+        return;
+    if (!engine->search_time)
+        find_candidates(engine);
+    engine->search_time = host->look_time;
+    for (size_t i = 0; i < engine->candidates.count; i++) {
+        if (try_candidate(engine, &engine->candidates.items[i]))
+            return;
+    }
 }
 
 static bool read_header(const struct jl_wasm_engine *engine, uint64_t address, uint64_t module,
@@ -295,6 +365,30 @@ char *jl_wasm_engine_name(struct jl_wasm_engine *engine, const struct jl_wasm_he
     struct module *module = module_at(engine, code->module);
     return refresh_names(engine, module) ? jl_wasm_function_name(&module->names, code->index)
                                          : NULL;
+}
+
+void jl_wasm_engine_read_inlining(struct jl_wasm_engine *engine, const struct jl_v8_layout *layout,
+                                  const struct jl_wasm_header *code,
+                                  struct jl_wasm_inlining *inlining)
+{
+    const struct jl_runtime_host *host = engine->host;
+    struct jl_range positions, calls;
+    struct module *module = module_at(engine, code->module);
+    if (!jl_wasm_find_inlining(&engine->layout, host, code->address, &positions, &calls) ||
+        !refresh_names(engine, module))
+        return;
+    size_t size = (size_t)(calls.end - positions.start),
+           middle = (size_t)(calls.start - positions.start);
+    unsigned char *bytes = jl_must_alloc(size, 1);
+    if (host->read(host->context, positions.start, bytes, size))
+        jl_wasm_inlining_decode(inlining, layout, (struct jl_piece){positions.start, middle, bytes},
+                                (struct jl_piece){calls.start, size - middle, bytes + middle},
+                                (uint32_t)(code->range.end - code->range.start));
+    free(bytes);
+    for (size_t i = 0; i < inlining->calls.count; i++) {
+        struct jl_wasm_inlined_call *call = &inlining->calls.items[i];
+        call->name = jl_wasm_function_name(&module->names, call->index);
+    }
 }
 
 bool jl_wasm_engine_still_has(struct jl_wasm_engine *engine, const struct jl_wasm_header *code,

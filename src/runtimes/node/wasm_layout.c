@@ -8,9 +8,11 @@ enum {
     PAGE_ALIGNMENT = 4096,
     CODE_ALIGNMENT = 64,
     MAX_CODE_SIZE = 1 << 30,
+    MAX_TABLES_SIZE = 16 << 20,
     MAX_MODULE_SIZE = 1 << 30,
     MAX_FUNCTION_INDEX = 2000000, /* V8 allows a million imports and a million functions */
-    OLD_FLAGS_OFFSET = 16,
+    MAX_DISTANCE_TO_FLAGS = 32,   /* from the trap handler's index */
+    OLD_FLAGS_OFFSET = 16,        /* before V8 11 */
 };
 
 #define NONE UINT32_MAX
@@ -53,6 +55,21 @@ bool jl_wasm_find_space_tree(const struct jl_runtime_host *host, uint64_t manage
         }
     }
     return false;
+}
+
+bool jl_wasm_may_be_manager(const struct jl_runtime_host *host, uint64_t address)
+{
+    uint64_t words[MAX_SPACE_TREE_WORD];
+    struct jl_cpp_tree tree;
+    struct jl_cpp_entry root;
+    if (address % 8 || !read_at(host, address, words, sizeof words))
+        return false;
+    for (size_t i = 1; i + 1 < JL_COUNT_OF(words); i++) {
+        uint64_t slot = address + 8 * i;
+        if (!words[i] && (words[i - 1] == slot || words[i + 1] == slot - 8))
+            return true;
+    }
+    return jl_wasm_find_space_tree(host, address, &tree, &root);
 }
 
 static bool is_code_of(const struct jl_runtime_host *host, const struct jl_cpp_entry *entry,
@@ -120,9 +137,11 @@ static bool learn_code(struct jl_wasm_layout *layout, const struct jl_runtime_ho
         return false;
     layout->code_size = (uint16_t)size;
     layout->code_index = (uint16_t)index;
-    return try_flags(layout, object, trap + 4, trap + 8) ||
-           try_flags(layout, object, trap + 24, trap + 28) || /* from V8 14, after a vector */
-           try_flags(layout, object, OLD_FLAGS_OFFSET, trap + 4);
+    for (size_t flags = trap + 4; flags <= trap + MAX_DISTANCE_TO_FLAGS; flags += 4) {
+        if (try_flags(layout, object, flags, flags + 4))
+            return true;
+    }
+    return try_flags(layout, object, OLD_FLAGS_OFFSET, trap + 4);
 }
 
 /* The first code in the tree, or else in the vector after it, if both could be the module's. */
@@ -224,6 +243,26 @@ bool jl_wasm_read_header(const struct jl_wasm_layout *layout, const struct jl_ru
                                       int_at(object, layout->code_index)};
     return size <= MAX_CODE_SIZE && header->range.start < header->range.end &&
            decode_kind(layout, header, object[layout->code_flags]);
+}
+
+/*
+ * The code's size follows the pointer to its tables. Then come their sizes: relocations, positions,
+ * from V8 11 inlined calls, perhaps more, and last that of the trapping instructions, which lie
+ * first.
+ */
+bool jl_wasm_find_inlining(const struct jl_wasm_layout *layout, const struct jl_runtime_host *host,
+                           uint64_t address, struct jl_range *positions, struct jl_range *calls)
+{
+    unsigned char object[MAX_CODE_OBJECT_SIZE];
+    size_t size = layout->code_size;
+    uint64_t tables;
+    if (layout->code_index - size < 20 || !read_at(host, address, object, layout->code_index))
+        return false;
+    memcpy(&tables, object + size - sizeof tables, sizeof tables);
+    positions->start = tables + int_at(object, layout->code_index - 4u) + int_at(object, size + 4);
+    calls->start = positions->end = positions->start + int_at(object, size + 8);
+    calls->end = calls->start + int_at(object, size + 12);
+    return calls->start < calls->end && calls->end - positions->start <= MAX_TABLES_SIZE;
 }
 
 bool jl_wasm_find_bytes(const struct jl_wasm_layout *layout, const struct jl_runtime_host *host,

@@ -40,6 +40,9 @@ struct jl_wasm_layout {
 bool jl_wasm_layout_learn(struct jl_wasm_layout *layout, const struct jl_runtime_host *host,
                           uint64_t module, bool is_libcxx);
 
+/* Whether an object has a tree, full or empty, where the code manager has its tree of spaces. */
+bool jl_wasm_may_be_manager(const struct jl_runtime_host *host, uint64_t address);
+
 /* These two search the code manager, and succeed only while the tree has an entry. */
 bool jl_wasm_find_space_tree(const struct jl_runtime_host *host, uint64_t manager,
                              struct jl_cpp_tree *tree, struct jl_cpp_entry *root);
@@ -54,6 +57,11 @@ static inline struct jl_cpp_tree jl_wasm_code_tree(const struct jl_wasm_layout *
 
 bool jl_wasm_read_header(const struct jl_wasm_layout *layout, const struct jl_runtime_host *host,
                          uint64_t address, struct jl_wasm_header *header);
+
+/* Where a WasmCode's tables of positions and of inlined calls lie. False if it has no such calls.
+ */
+bool jl_wasm_find_inlining(const struct jl_wasm_layout *layout, const struct jl_runtime_host *host,
+                           uint64_t address, struct jl_range *positions, struct jl_range *calls);
 
 /* Where the module's bytes lie. */
 bool jl_wasm_find_bytes(const struct jl_wasm_layout *layout, const struct jl_runtime_host *host,

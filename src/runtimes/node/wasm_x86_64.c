@@ -3,9 +3,13 @@
 #include "runtimes/node/wasm_cpu.h"
 
 enum {
+    RETURN_AND_POP = 0xc2,
+    RETURN = 0xc3,
     CALL = 0xe8,
     JUMP = 0xe9,
     BRANCH_SIZE = 5,
+    PROLOGUE_SIZE = 6, /* push rbp; mov rbp, rsp; push marker */
+    MAX_TAIL_CALL_SIZE = 1024,
     MAX_SET_UP_SIZE = 768,
     MAX_FAST_PATH_SIZE = 48,
     MAX_FUNCTION_INDEX = 1 << 21,
@@ -82,6 +86,24 @@ static uint64_t find_set_up(const struct jl_runtime_host *host, uint64_t address
     return address + call + BRANCH_SIZE;
 }
 
+/* A tail call moves the frame, and begins with `push [rbp + 8]; push [rbp]`. */
+static bool is_in_body(const unsigned char *code, uint32_t offset)
+{
+    static const unsigned char tail_call[] = {0xff, 0x75, 0x08, 0xff, 0x75, 0x00};
+    uint32_t reach = JL_MIN(offset, MAX_TAIL_CALL_SIZE);
+    return offset >= PROLOGUE_SIZE && code[offset] != RETURN && code[offset] != RETURN_AND_POP &&
+           !memmem(code + offset - reach, reach, tail_call, sizeof tail_call);
+}
+
+/* All of V8's code keeps the root register, by which a stripped binary's builtins are found. */
+static void set_caller(struct jl_walk *walk, uint64_t back, uint64_t sp, uint64_t fp)
+{
+    bool has_root = jl_register_known(&walk->registers, JL_X86_R13);
+    jl_runtime_set_caller(walk, back, sp, fp);
+    if (has_root)
+        jl_register_set(&walk->registers, JL_X86_R13, walk->registers.value[JL_X86_R13]);
+}
+
 static bool load(struct jl_walk *walk, uint64_t address, uint64_t *word, enum jl_ending *ending)
 {
     if (jl_memory_word(walk->memory, address, word))
@@ -117,7 +139,7 @@ static enum jl_ending step_out_of_set_up(const struct jl_runtime_host *host, str
     }
     if (!has_back)
         return ending;
-    jl_runtime_set_caller(walk, back, sp, fp);
+    set_caller(walk, back, sp, fp);
     return JL_STEPPED;
 }
 
@@ -133,7 +155,7 @@ static enum jl_ending step_from_entry(struct jl_walk *walk)
         if (!load(walk, slot, &back, &ending))
             return ending;
     }
-    jl_runtime_set_caller(walk, back, slot + 8, walk->registers.value[JL_X86_RBP]);
+    set_caller(walk, back, slot + 8, walk->registers.value[JL_X86_RBP]);
     return JL_STEPPED;
 }
 
@@ -142,13 +164,17 @@ static enum jl_ending step_by_frame_pointer(struct jl_walk *walk)
 {
     uint64_t fp = walk->registers.value[JL_X86_RBP], marker, saved, back;
     enum jl_ending ending = JL_END_CHECK_FAILED;
-    if (fp < jl_walk_sp(walk) + 8 || !load(walk, fp - 8, &marker, &ending) || marker % 2 ||
-        marker > MAX_FRAME_MARKER || !load(walk, fp, &saved, &ending) ||
-        !load(walk, fp + 8, &back, &ending))
+    /* In the epilogue, the marker is below the stack pointer. */
+    bool has_marker = fp != jl_walk_sp(walk) || walk->registers.pc.is_return;
+    if (fp < jl_walk_sp(walk) ||
+        (has_marker &&
+         (!load(walk, fp - 8, &marker, &ending) || marker % 2 || marker > MAX_FRAME_MARKER)) ||
+        !load(walk, fp, &saved, &ending) || !load(walk, fp + 8, &back, &ending))
         return ending;
-    jl_runtime_set_caller(walk, back, fp + 16, saved);
+    set_caller(walk, back, fp + 16, saved);
     return JL_STEPPED;
 }
 
-const struct jl_wasm_cpu jl_wasm_x86_64 = {global_of_getter, find_set_up, step_out_of_set_up,
-                                           step_from_entry, step_by_frame_pointer};
+const struct jl_wasm_cpu jl_wasm_x86_64 = {global_of_getter, find_set_up,
+                                           is_in_body,       step_out_of_set_up,
+                                           step_from_entry,  step_by_frame_pointer};

@@ -177,7 +177,8 @@ struct jl_source_place jl_v8_place(const struct jl_v8_function *function, uint32
     struct jl_source_place place = {.function = function->name ? function->name : "",
                                     .file = script->name,
                                     .map_url = script->map_url,
-                                    .map_url_hash = script->map_url_hash};
+                                    .map_url_hash = script->map_url_hash,
+                                    .script_length = script->length};
     place.function_line = jl_v8_script_line(script, function->start, &place.function_column);
     place.line = jl_v8_script_line(script, offset, &place.column);
     return place;

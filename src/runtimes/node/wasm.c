@@ -34,7 +34,7 @@ struct jl_wasm {
     const struct jl_v8_layout *layout;
     const struct jl_wasm_cpu *cpu; /* without one, frames are only named */
     struct jl_wasm_engine *engine;
-    struct jl_range set_up; /* the builtin, once a call to it has been seen */
+    struct jl_range set_up; /* the builtin, once it or a call to it has been seen */
     uint64_t entry_sp;      /* after the last step to a function that has no frame yet */
     JL_ARRAY(struct wasm_code *) sorted; /* the latest at each address */
     struct jl_map by_serial;
@@ -252,6 +252,9 @@ enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
 {
     const struct jl_runtime_host *host = wasm->host;
     uint64_t address = jl_pc_for_lookup(walk->registers.pc);
+    bool is_generated = host->is_generated(host->context, address);
+    if (wasm->cpu && !is_generated && !walk->registers.pc.is_return && !wasm->set_up.start)
+        wasm->cpu->recognise_set_up(host, address, &wasm->set_up);
     if (jl_range_holds(wasm->set_up, address)) {
         struct jl_range symbol;
         output->hides_native = !host->raw_name_at(host->context, address, &symbol);
@@ -261,7 +264,7 @@ enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
         wasm->entry_sp = jl_walk_sp(walk);
         return JL_WASM_ENDING;
     }
-    if (!host->is_generated(host->context, address))
+    if (!is_generated)
         return JL_WASM_OTHER_CODE;
     if (has_frame_marker(walk))
         jl_wasm_engine_expect_code(wasm->engine);

@@ -15,10 +15,16 @@ struct jl_wasm_cpu {
     uint64_t (*find_set_up)(const struct jl_runtime_host *host, uint64_t code,
                             struct jl_range *builtin);
 
+    /* Sets the builtin if an instruction is in its usual path, as the first sample may be. */
+    void (*recognise_set_up)(const struct jl_runtime_host *host, uint64_t address,
+                             struct jl_range *builtin);
     /* Whether Liftoff's code, of which these are the bytes, surely has its frame at an offset. */
     bool (*is_in_body)(const unsigned char *code, uint32_t offset);
 
-    /* Leaves the function as it was on entry, whatever the builtin has done of its frame. */
+    /*
+     * Leaves the function as it was on entry, whatever the builtin has done of its frame. It fails
+     * if the builtin is not as expected.
+     */
     enum jl_ending (*step_out_of_set_up)(const struct jl_runtime_host *host, struct jl_walk *walk,
                                          uint64_t builtin);
     enum jl_ending (*step_from_entry)(struct jl_walk *walk); /* and from a jump table */

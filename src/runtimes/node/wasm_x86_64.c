@@ -10,14 +10,12 @@ enum {
     BRANCH_SIZE = 5,
     PROLOGUE_SIZE = 6, /* push rbp; mov rbp, rsp; push marker */
     MAX_TAIL_CALL_SIZE = 1024,
+    BUILTIN_ALIGNMENT = 32,
     MAX_SET_UP_SIZE = 768,
     MAX_FAST_PATH_SIZE = 48,
     MAX_FUNCTION_INDEX = 1 << 21,
     MAX_FRAME_MARKER = 256,
 };
-
-/* pop rdi; push rbp; mov rbp, rsp; and the push of a marker, which is the next byte. */
-static const unsigned char set_up_start[] = {0x5f, 0x55, 0x48, 0x89, 0xe5, 0x6a};
 
 static bool read_code(const struct jl_runtime_host *host, uint64_t address, void *out, size_t size)
 {
@@ -55,19 +53,39 @@ static uint64_t follow_far_jump(const struct jl_runtime_host *host, uint64_t slo
     return target;
 }
 
+/* It begins `pop rdi; push rbp; mov rbp, rsp; push marker`. The move has two encodings. */
+static bool read_usual_marker(const struct jl_runtime_host *host, uint64_t builtin, uint8_t *marker)
+{
+    unsigned char code[7];
+    if (!read_code(host, builtin, code, sizeof code))
+        return false;
+    *marker = code[6];
+    return memcmp(code, "\x5f\x55\x48\x89\xe5\x6a", 6) == 0 ||
+           memcmp(code, "\x5f\x55\x48\x8b\xec\x6a", 6) == 0;
+}
+
 /* The builtin's slow path comes last, and ends by jumping back into the fast one. */
 static struct jl_range bounds_of_set_up(const struct jl_runtime_host *host, uint64_t start)
 {
     unsigned char code[MAX_SET_UP_SIZE];
-    if (!read_code(host, start, code, sizeof code) ||
-        memcmp(code, set_up_start, sizeof set_up_start) != 0)
-        return (struct jl_range){0};
-    for (size_t end = MAX_FAST_PATH_SIZE; end <= sizeof code; end++) {
+    size_t size = host->read_code(host->context, start, code, sizeof code);
+    for (size_t end = MAX_FAST_PATH_SIZE; end <= size; end++) {
         if (code[end - BRANCH_SIZE] == JUMP &&
             target_of(code, start, end) - start < MAX_FAST_PATH_SIZE)
             return (struct jl_range){start, start + end};
     }
-    return (struct jl_range){0};
+    return (struct jl_range){start, size ? start + MAX_FAST_PATH_SIZE : start};
+}
+
+static void recognise_set_up(const struct jl_runtime_host *host, uint64_t address,
+                             struct jl_range *builtin)
+{
+    uint8_t marker;
+    for (uint64_t start = address / BUILTIN_ALIGNMENT * BUILTIN_ALIGNMENT;
+         address - start < MAX_FAST_PATH_SIZE; start -= BUILTIN_ALIGNMENT) {
+        if (read_usual_marker(host, start, &marker))
+            *builtin = bounds_of_set_up(host, start);
+    }
 }
 
 /* The function's index is put in r12 first: by `xor r12d, r12d` or `mov r12d, index`. */
@@ -120,10 +138,10 @@ static enum jl_ending step_out_of_set_up(const struct jl_runtime_host *host, str
     uint64_t offset = registers->pc.address - builtin, sp = jl_walk_sp(walk);
     uint64_t fp = registers->value[JL_X86_RBP], back = registers->value[JL_X86_RDI], marker;
     bool has_back = !registers->pc.is_return && jl_register_known(registers, JL_X86_RDI);
-    unsigned char usual_marker;
+    uint8_t usual_marker;
     enum jl_ending ending = JL_END_CHECK_FAILED;
     if (!jl_register_known(registers, JL_X86_RBP) ||
-        !read_code(host, builtin + sizeof set_up_start, &usual_marker, 1))
+        !read_usual_marker(host, builtin, &usual_marker))
         return ending;
     if (offset == 0) {
         has_back = load(walk, sp, &back, &ending);
@@ -175,6 +193,6 @@ static enum jl_ending step_by_frame_pointer(struct jl_walk *walk)
     return JL_STEPPED;
 }
 
-const struct jl_wasm_cpu jl_wasm_x86_64 = {global_of_getter, find_set_up,
-                                           is_in_body,       step_out_of_set_up,
-                                           step_from_entry,  step_by_frame_pointer};
+const struct jl_wasm_cpu jl_wasm_x86_64 = {
+    global_of_getter,   find_set_up,     recognise_set_up,     is_in_body,
+    step_out_of_set_up, step_from_entry, step_by_frame_pointer};

@@ -10,6 +10,7 @@ from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
 from harness.made_go import made_go
 from harness.made_jvm import made_jvm
+from harness.wasm import build_module
 
 
 def _binaries(folder):
@@ -120,6 +121,12 @@ def source_map(_):
                                         for line in (4, 0)]}
     maps = [json.dumps(document).encode() for document in (plain, index)]
     return [mappings.encode(), *maps, b"data:application/json;base64," + base64.b64encode(maps[0])]
+
+
+def wasm_module(folder):
+    calls = struct.pack("<IBQIBQ", 4, 0, 20, 5, 1, 1 << 31 | 20)
+    in_the_second_call = b"\x10\x80\x80\x80\x80\x20"
+    return [build_module(folder).read_bytes(), bytes([len(calls)]) + calls + in_the_second_call]
 
 
 def perf_map(_):

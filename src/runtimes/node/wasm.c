@@ -255,7 +255,7 @@ enum jl_wasm_step jl_wasm_unwind(struct jl_wasm *wasm, struct jl_walk *walk,
     bool is_generated = host->is_generated(host->context, address);
     if (wasm->cpu && !is_generated && !walk->registers.pc.is_return && !wasm->set_up.start)
         wasm->cpu->recognise_set_up(host, address, &wasm->set_up);
-    if (jl_range_holds(wasm->set_up, address)) {
+    if (wasm->cpu && jl_range_holds(wasm->set_up, address)) {
         struct jl_range symbol;
         output->hides_native = !host->raw_name_at(host->context, address, &symbol);
         if (output->hides_native)

@@ -52,23 +52,20 @@ struct map_parser {
     const char *path;
 };
 
-struct json_text {
-    const char *text;
-    size_t size;
-};
-
-static struct json_text column_of(sqlite3_stmt *row, int column)
+static const char *column_of(sqlite3_stmt *row, int column)
 {
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return (struct json_text){text, (size_t)sqlite3_column_bytes(row, column)};
+    return (const char *)sqlite3_column_text(row, column);
 }
 
-/* Gives NULL, on which a step fails, if this SQLite has no JSON. */
-static sqlite3_stmt *query(const struct map_parser *parser, const char *sql, struct json_text json)
+/*
+ * Gives NULL, on which a step fails, if this SQLite has no JSON. A text that is bound with its
+ * length would be copied for each use, to end it with a NUL.
+ */
+static sqlite3_stmt *query(const struct map_parser *parser, const char *sql, const char *json)
 {
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v2(parser->database, sql, -1, &statement, NULL) == SQLITE_OK)
-        sqlite3_bind_text64(statement, 1, json.text, json.size, SQLITE_STATIC, SQLITE_UTF8);
+        sqlite3_bind_text(statement, 1, json, -1, SQLITE_STATIC);
     return statement;
 }
 
@@ -82,7 +79,7 @@ static char *resolve_source(const struct map_parser *parser, const char *root, c
 }
 
 /* With a root, the elements are sources. */
-static const char *add_texts(struct map_parser *parser, struct json_text list, const char *root,
+static const char *add_texts(struct map_parser *parser, const char *list, const char *root,
                              struct texts *texts)
 {
     struct jl_arena *arena = &parser->map->arena;
@@ -90,7 +87,7 @@ static const char *add_texts(struct map_parser *parser, struct json_text list, c
     int status;
     while ((status = sqlite3_step(row)) == SQLITE_ROW && arena->total <= MAX_TEXT_BYTES &&
            texts->list.count < JL_MAX_SEGMENTS) {
-        const char *text = column_of(row, 0).text;
+        const char *text = column_of(row, 0);
         char *path = text && root ? resolve_source(parser, root, text) : NULL;
         if (text) {
             text = path ? path : text;
@@ -112,17 +109,16 @@ static const char *add_plain_map(struct map_parser *parser, sqlite3_stmt *member
     struct jl_source_map *map = parser->map;
     struct jl_map_section section = {offset, .first_source = (uint32_t)map->sources.list.count,
                                      .first_name = (uint32_t)map->names.list.count};
-    const char *root = column_of(members, SOURCE_ROOT).text;
-    struct json_text mappings = column_of(members, MAPPINGS);
-    if (!mappings.text)
+    const char *root = column_of(members, SOURCE_ROOT);
+    const char *mappings = column_of(members, MAPPINGS);
+    if (!mappings)
         return "it has no mappings";
     const char *fault =
         add_texts(parser, column_of(members, SOURCES), root ? root : "", &map->sources);
     fault = fault ? fault : add_texts(parser, column_of(members, NAMES), NULL, &map->names);
     section.source_count = (uint32_t)map->sources.list.count - section.first_source;
     section.name_count = (uint32_t)map->names.list.count - section.first_name;
-    return fault ? fault
-                 : jl_segments_decode(&map->segments, mappings.text, mappings.size, &section);
+    return fault ? fault : jl_segments_decode(&map->segments, mappings, strlen(mappings), &section);
 }
 
 static bool add_offset(sqlite3_stmt *section, struct jl_text_position *offset)
@@ -140,10 +136,10 @@ static bool add_offset(sqlite3_stmt *section, struct jl_text_position *offset)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): the nesting of sections is limited */
-static const char *add_map(struct map_parser *parser, struct json_text json,
+static const char *add_map(struct map_parser *parser, const char *json,
                            struct jl_text_position offset, unsigned depth);
 
-static const char *add_sections(struct map_parser *parser, struct json_text sections,
+static const char *add_sections(struct map_parser *parser, const char *sections,
                                 struct jl_text_position offset, unsigned depth)
 {
     sqlite3_stmt *row = query(parser, sections_query, sections);
@@ -151,7 +147,7 @@ static const char *add_sections(struct map_parser *parser, struct json_text sect
     int status = SQLITE_DONE;
     while (!fault && (status = sqlite3_step(row)) == SQLITE_ROW) {
         struct jl_text_position start = offset;
-        if (!add_offset(row, &start) || !column_of(row, 2).text) {
+        if (!add_offset(row, &start) || !column_of(row, 2)) {
             fault = "a section of it lacks an offset or a map";
             break;
         }
@@ -164,7 +160,7 @@ static const char *add_sections(struct map_parser *parser, struct json_text sect
     return fault || status == SQLITE_DONE ? fault : NOT_JSON;
 }
 
-static const char *add_map(struct map_parser *parser, struct json_text json,
+static const char *add_map(struct map_parser *parser, const char *json,
                            struct jl_text_position offset, unsigned depth)
 {
     sqlite3_stmt *members = query(parser, members_query, json);
@@ -173,7 +169,7 @@ static const char *add_map(struct map_parser *parser, struct json_text json,
         fault = NOT_JSON;
     else if (sqlite3_column_int64(members, VERSION) != 3)
         fault = "it is not of version 3";
-    else if (column_of(members, SECTIONS).text)
+    else if (column_of(members, SECTIONS))
         fault = add_sections(parser, column_of(members, SECTIONS), offset, depth);
     else
         fault = add_plain_map(parser, members, offset);
@@ -183,24 +179,19 @@ static const char *add_map(struct map_parser *parser, struct json_text json,
 /* NOLINTEND(misc-no-recursion) */
 
 /* A byte order mark may come first, or a line that keeps a browser from running the map. */
-static struct json_text without_prefix(struct json_text json)
+static const char *without_prefix(const char *json)
 {
-    size_t skipped = json.size >= 3 && memcmp(json.text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (json.size >= 3 && memcmp(json.text, ")]}", 3) == 0) {
-        const char *end = memchr(json.text, '\n', json.size);
-        skipped = end ? (size_t)(end - json.text) : 0;
-    }
-    return (struct json_text){json.text + skipped, json.size - skipped};
+    if (jl_starts_with(json, ")]}"))
+        return json + strcspn(json, "\n");
+    return jl_starts_with(json, "\xef\xbb\xbf") ? json + 3 : json;
 }
 
-struct jl_source_map *jl_source_map_parse(const char *json, size_t size, const char *path,
-                                          const char **fault)
+struct jl_source_map *jl_source_map_parse(const char *json, const char *path, const char **fault)
 {
     struct map_parser parser = {jl_must_alloc(1, sizeof *parser.map), .path = path};
     JL_MUST(sqlite3_open_v2(":memory:", &parser.database,
                             SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK);
-    *fault = add_map(&parser, without_prefix((struct json_text){json, size}),
-                     (struct jl_text_position){0}, 0);
+    *fault = add_map(&parser, without_prefix(json), (struct jl_text_position){0}, 0);
     sqlite3_close(parser.database);
     if (*fault) {
         jl_source_map_destroy(parser.map);

@@ -10,8 +10,7 @@ struct jl_source_map;
  * Its sources are resolved against `path`: the map's own, or for an inline one the script's.
  * Returns NULL and sets the fault if any part of it cannot be used.
  */
-struct jl_source_map *jl_source_map_parse(const char *json, size_t size, const char *path,
-                                          const char **fault);
+struct jl_source_map *jl_source_map_parse(const char *json, const char *path, const char **fault);
 void jl_source_map_destroy(struct jl_source_map *map); /* accepts NULL */
 
 size_t jl_source_map_memory(const struct jl_source_map *map); /* in bytes */

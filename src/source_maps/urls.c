@@ -18,7 +18,7 @@ bool jl_is_absolute_path(const char *text)
 }
 
 /* Many tools write paths unescaped, so a percent sign that escapes nothing stays. */
-static size_t unescape(char *text)
+static void unescape(char *text)
 {
     char *out = text;
     for (const char *at = text; *at; at++) {
@@ -30,10 +30,9 @@ static size_t unescape(char *text)
         at += byte ? 2 : 0;
     }
     *out = '\0';
-    return (size_t)(out - text);
 }
 
-static bool decode_base64(char *text, size_t *size)
+static bool decode_base64(char *text)
 {
     char *out = text;
     unsigned bits = 0, count = 0;
@@ -49,11 +48,10 @@ static bool decode_base64(char *text, size_t *size)
         }
     }
     *out = '\0';
-    *size = (size_t)(out - text);
     return true;
 }
 
-char *jl_url_data(const char *url, size_t *size)
+char *jl_url_data(const char *url)
 {
     static const char mark[] = ";base64";
     const char *comma = strchr(url, ',');
@@ -63,8 +61,9 @@ char *jl_url_data(const char *url, size_t *size)
     bool is_base64 = (size_t)(comma - url) >= mark_length &&
                      strncasecmp(comma - mark_length, mark, mark_length) == 0;
     char *data = jl_must_strdup(comma + 1);
-    *size = strchr(data, '%') ? unescape(data) : strlen(data);
-    if (!is_base64 || decode_base64(data, size))
+    if (strchr(data, '%'))
+        unescape(data);
+    if (!is_base64 || decode_base64(data))
         return data;
     free(data);
     return NULL;

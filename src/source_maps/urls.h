@@ -3,12 +3,11 @@
 #define JL_SOURCE_MAPS_URLS_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
 bool jl_url_is_data(const char *url);
 
-/* What a "data:" URL holds, with a NUL after it; or NULL if it is malformed. */
-char *jl_url_data(const char *url, size_t *size);
+/* What a "data:" URL holds, up to any NUL in it; or NULL if it is malformed. */
+char *jl_url_data(const char *url);
 
 /*
  * The path that a URL means in a file at the path `base`. One with a host, or with another scheme

@@ -134,9 +134,8 @@ static struct shared_map *inline_map(struct jl_originals *originals,
     if (known)
         return known;
     const char *fault = "its data: URL is malformed";
-    size_t size;
-    char *json = jl_url_data(place->map_url, &size);
-    struct jl_source_map *map = json ? jl_source_map_parse(json, size, script, &fault) : NULL;
+    char *json = jl_url_data(place->map_url);
+    struct jl_source_map *map = json ? jl_source_map_parse(json, script, &fault) : NULL;
     free(json);
     if (!map)
         warn(space, script, fault);
@@ -150,13 +149,11 @@ static struct jl_source_map *parse_file(int fd, const struct stat *status, const
     *fault = status->st_size > MAX_FILE_SIZE ? "it is over 256 MiB" : jl_file_bytes_load(fd, &file);
     if (*fault)
         return NULL;
-    /* SQLite may look at the byte after a text. */
     char *json = jl_must_alloc(file.size + 1, 1);
-    size_t size = file.size;
-    if (size)
-        memcpy(json, file.bytes, size);
+    if (file.size)
+        memcpy(json, file.bytes, file.size);
     jl_file_bytes_deinit(&file);
-    struct jl_source_map *map = jl_source_map_parse(json, size, path, fault);
+    struct jl_source_map *map = jl_source_map_parse(json, path, fault);
     free(json);
     return map;
 }

@@ -28,10 +28,10 @@ static void fuzz_mappings(const char *text, size_t size)
     free(segments.list.items);
 }
 
-static void fuzz_map(const char *json, size_t size)
+static void fuzz_map(const char *json)
 {
     const char *fault;
-    struct jl_source_map *map = jl_source_map_parse(json, size, "/app/dist/main.js.map", &fault);
+    struct jl_source_map *map = jl_source_map_parse(json, "/app/dist/main.js.map", &fault);
     FUZZ_CHECK(!map != !fault);
     for (uint32_t i = 0, line; map && i < 256; i++) {
         struct jl_text_position position = {i / 32, i % 32};
@@ -46,12 +46,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = jl_must_alloc(size + 1, 1);
     memcpy(text, data, size);
     if (jl_url_is_data(text)) {
-        char *json = jl_url_data(text, &size);
+        char *json = jl_url_data(text);
         if (json)
-            fuzz_map(json, size);
+            fuzz_map(json);
         free(json);
     } else if (text[0] == '{') {
-        fuzz_map(text, size);
+        fuzz_map(text);
     } else {
         fuzz_mappings((const char *)data, size);
         free(jl_url_resolve(text + size / 2, text));

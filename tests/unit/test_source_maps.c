@@ -16,7 +16,7 @@
 static struct jl_source_map *parse(const char *json)
 {
     const char *fault;
-    struct jl_source_map *map = jl_source_map_parse(json, strlen(json), "/app/out/x.map", &fault);
+    struct jl_source_map *map = jl_source_map_parse(json, "/app/out/x.map", &fault);
     assert_null(fault);
     return map;
 }
@@ -103,7 +103,7 @@ static void a_faulty_map_is_refused_whole(void **state)
     (void)state;
     for (size_t i = 0; i < JL_COUNT_OF(cases); i++) {
         const char *fault;
-        assert_null(jl_source_map_parse(cases[i][0], strlen(cases[i][0]), "", &fault));
+        assert_null(jl_source_map_parse(cases[i][0], "", &fault));
         if (!strstr(fault, cases[i][1]))
             fail_msg("%s: %s", cases[i][0], fault);
     }
@@ -136,16 +136,14 @@ static void data_urls_are_decoded(void **state)
         {"data:application/json;charset=utf-8;base64,e30=", "{}"},
         {"data:;base64,Pz4+/w%3D%3D", "?>>\xff"},
         {"data:application/json,%7B%22a", "{\"a"}};
-    size_t size;
     (void)state;
     for (size_t i = 0; i < JL_COUNT_OF(cases); i++) {
-        char *data = jl_url_data(cases[i][0], &size);
+        char *data = jl_url_data(cases[i][0]);
         assert_string_equal(data, cases[i][1]);
-        assert_int_equal(size, strlen(data));
         free(data);
     }
-    assert_null(jl_url_data("data:;base64,e3!0", &size));
-    assert_null(jl_url_data("data:text", &size));
+    assert_null(jl_url_data("data:;base64,e3!0"));
+    assert_null(jl_url_data("data:text"));
 }
 
 /* A process whose root is ours, and a folder that holds its script and a map. */

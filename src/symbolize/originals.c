@@ -8,6 +8,7 @@
 #include "source_maps/urls.h"
 #include "support/clock.h"
 #include "support/file_bytes.h"
+#include "symbolize/deno_cache.h"
 
 enum {
     MAX_FILE_SIZE = 256 << 20,
@@ -31,6 +32,16 @@ struct mapped_script {
 static uint64_t hash_of(const char *text)
 {
     return jl_hash_bytes(text, strlen(text));
+}
+
+static bool has_url(const struct jl_source_place *place)
+{
+    return place->map_url && *place->map_url;
+}
+
+static const struct jl_source_map *map_of(const struct mapped_script *script)
+{
+    return script->shared ? script->shared->map : NULL;
 }
 
 static size_t memory_of(const struct shared_map *shared)
@@ -195,6 +206,56 @@ static struct shared_map *map_in_file(struct jl_originals *originals,
     return shared;
 }
 
+/* The cached text must be as long as the script up to its comment. */
+static struct shared_map *map_in_deno_cache(struct jl_originals *originals,
+                                            const struct jl_address_space *space,
+                                            const char *script, struct jl_source_place place)
+{
+    static const char comment[] = "//# sourceMappingURL=";
+    struct stat status;
+    struct jl_file_bytes file;
+    char *path = jl_deno_cached_path(space, script);
+    int fd = path ? open_in(space, path, &status) : -1;
+    free(path);
+    if (fd < 0)
+        return NULL;
+    bool is_read = status.st_size <= MAX_FILE_SIZE && !jl_file_bytes_load(fd, &file);
+    close(fd);
+    if (!is_read)
+        return NULL;
+    char *text = jl_must_format("%.*s", (int)file.size, file.size ? (const char *)file.bytes : "");
+    jl_file_bytes_deinit(&file);
+    char *last = NULL;
+    for (char *at = text; (at = strstr(at, comment)); at++)
+        last = at;
+    struct shared_map *shared = NULL;
+    if (last && utf16_length((unsigned char *)text, (size_t)(last - text)) == place.script_length) {
+        last[strcspn(last, "\n")] = '\0';
+        place.map_url = last + strlen(comment);
+        place.map_url_hash = hash_of(place.map_url);
+        shared = inline_map(originals, space, script, &place);
+    }
+    free(text);
+    return shared;
+}
+
+static struct mapped_script find_map(struct jl_originals *originals,
+                                     const struct jl_address_space *space, const char *path,
+                                     const struct jl_source_place *place)
+{
+    if (!has_url(place))
+        return (struct mapped_script){.shared = map_in_deno_cache(originals, space, path, *place),
+                                      .has_false_lines = true};
+    bool is_inline = jl_url_is_data(place->map_url);
+    struct mapped_script script = {.shared = is_inline
+                                                 ? inline_map(originals, space, path, place)
+                                                 : map_in_file(originals, space, path, place)};
+    script.has_false_lines =
+        map_of(&script) ? jl_source_map_has_source(map_of(&script), path)
+                        : is_inline && differs_from_file(space, path, place->script_length);
+    return script;
+}
+
 static struct mapped_script *script_of(struct jl_originals *originals,
                                        const struct jl_address_space *space,
                                        const struct jl_source_place *place)
@@ -208,17 +269,11 @@ static struct mapped_script *script_of(struct jl_originals *originals,
     if (originals->memory > MAX_MEMORY)
         jl_originals_deinit(originals);
     char *path = jl_starts_with(name, "file:") ? jl_url_resolve("", name) : jl_must_strdup(name);
-    bool is_inline = jl_url_is_data(place->map_url);
     script = jl_must_alloc(1, sizeof *script);
+    *script = find_map(originals, space, path, place);
     script->key = key;
-    script->shared = is_inline ? inline_map(originals, space, path, place)
-                               : map_in_file(originals, space, path, place);
-    if (script->shared) {
+    if (script->shared)
         script->shared->users++;
-        script->has_false_lines =
-            script->shared->map ? jl_source_map_has_source(script->shared->map, path)
-                                : is_inline && differs_from_file(space, path, place->script_length);
-    }
     free(path);
     JL_MUST(jl_map_put(&originals->scripts, key, (uintptr_t)script));
     return script;
@@ -239,7 +294,7 @@ static const char *original_name(const struct jl_source_map *map,
 static void map_position(const struct mapped_script *script, uint32_t column, const char **file,
                          uint32_t *line)
 {
-    const struct jl_source_map *map = script->shared->map;
+    const struct jl_source_map *map = map_of(script);
     uint32_t original_line;
     const char *original =
         map && *line
@@ -259,11 +314,11 @@ struct jl_original_place jl_original_place(struct jl_originals *originals,
 {
     struct jl_original_place found = {place->function, place->file, place->function_line,
                                       place->file, place->line};
-    if (!place->map_url || !*place->map_url)
+    if (!has_url(place) && !(place->script_length && jl_is_translated_by_deno(space, place->file)))
         return found;
     struct mapped_script *script = script_of(originals, space, place);
     script->is_in_use = true;
-    if (!script->shared || !(script->shared->map || script->has_false_lines))
+    if (!map_of(script) && !script->has_false_lines)
         return found;
     found.differs = true;
     /* The script's own function is all of it, and not whatever a bundler put first. */
@@ -272,8 +327,8 @@ struct jl_original_place jl_original_place(struct jl_originals *originals,
     map_position(script, place->column, &found.file, &found.line);
     if (!place->line)
         found.file = found.function_file;
-    const char *name = script->shared->map && place->function && place->function_line
-                           ? original_name(script->shared->map, place)
+    const char *name = map_of(script) && place->function && place->function_line
+                           ? original_name(map_of(script), place)
                            : NULL;
     found.function = name && *name ? name : found.function;
     return found;

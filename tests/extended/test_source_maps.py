@@ -1,5 +1,6 @@
 """TypeScript, run in each of the usual ways, shows the places that its author wrote."""
 
+import os
 import re
 import shutil
 import sqlite3
@@ -57,6 +58,15 @@ def assert_original_places(profile, app):
 def test_tsx(app, kind):
     (app / "package.json").write_text(f'{{"type": "{kind}"}}')
     assert_original_places(record(app, tool("node24") / "bin/node", npm_tool("tsx"), "app.ts"), app)
+
+
+def test_deno_whose_maps_are_in_its_cache(app, tmp_path):
+    """Without the flag, V8 has lines only for functions that have been in a stack trace."""
+    profile = record(app, tool("deno") / "bin/deno", "run", "--sloppy-imports",
+                     "--v8-flags=--no-enable-lazy-source-positions", "app.ts",
+                     env={**os.environ, "DENO_DIR": str(tmp_path / "cache"),
+                          "DENO_NO_UPDATE_CHECK": "1"})
+    assert_original_places(profile, app)
 
 
 @pytest.mark.parametrize("flag", ["--sourceMap", "--inlineSourceMap"])

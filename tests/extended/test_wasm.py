@@ -1,5 +1,6 @@
 """WebAssembly in each V8, against stacks that are known and against V8's own map."""
 
+import os
 import re
 import sqlite3
 from pathlib import Path
@@ -40,7 +41,7 @@ def test_samples_in_the_builtin_that_sets_up_a_frame_lose_no_caller(tmp_path, na
     command = [tool(name) / "bin/node", *ONLY_LIFTOFF] if name != "deno" else [
         tool(name) / "bin/deno", "run", "-A", f"--v8-flags={','.join(ONLY_LIFTOFF)}"]
     stacks = folded(record(tmp_path, *command, copy_driver(tmp_path), 800, 2,
-                           build_module(tmp_path)))
+                           build_module(tmp_path), env={**os.environ, "DENO_NO_UPDATE_CHECK": "1"}))
     assert_right_stacks(stacks)
     assert_share(stacks, lambda s: s.holds("leaf", "WasmLiftoffFrameSetup"), 0.02,
                  lambda s: s.holds("middle"))

@@ -37,6 +37,11 @@ foreach(suite e2e extended)
     endforeach()
 endforeach()
 
+# The longest start first, so that no core idles at the end.
+foreach(name fuzz guests java library_platforms viewer)
+    set_tests_properties(extended/test_${name} PROPERTIES COST 100)
+endforeach()
+
 # Test programs and benchmarks with needs of their own.
 file(GLOB jitlens_test_parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/tests/*.cmake)
 foreach(part IN LISTS jitlens_test_parts)

@@ -115,11 +115,12 @@ def test_attaching_counts_only_the_time_from_then_on(program, tmp_path, sampler)
 def test_a_pause_before_the_first_event_is_marked(program, tmp_path, sampler):
     profile = tmp_path / "profile.jitlens"
     pause = compile_program("pause_when_attached.c", tmp_path, "-shared", "-fPIC")
+    preloading = {**os.environ, "LD_PRELOAD": pause, "ASAN_OPTIONS": "verify_asan_link_order=0"}
     with started(program, "kernel", 1e9) as busy, started("sleep", 1000) as idle:
         let_run(busy.pid, 100)
         launched = cpu_milliseconds(busy.pid)
         with started(JITLENS, "record", "-o", profile, "--sampler", sampler, "--wall", "-p",
-                     f"{busy.pid},{idle.pid}", env={**os.environ, "LD_PRELOAD": pause}) as recorder:
+                     f"{busy.pid},{idle.pid}", env=preloading) as recorder:
             wait_until(lambda: status_of(recorder.pid, "State") == "T")
             paused = cpu_milliseconds(busy.pid)
             let_run(busy.pid, 500)

@@ -44,7 +44,7 @@ lint:
 	BUILD=$(BUILD) scripts/lint
 
 bench accuracy:
-	@scripts/install-packages build demo test all $@
+	@scripts/install-packages build demo test all bench
 	@$(call compile,$(BUILD),-DJITLENS_TESTS=ON)
 	JITLENS_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B bench/run.py $@ $(ONLY)
 

@@ -4,7 +4,6 @@ import re
 import signal
 import sqlite3
 import struct
-import zipfile
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +13,7 @@ import pytest
 from harness import (PROGRAMS, assert_share, folded, has_user_stack, jitlens, record, report, run,
                      total, workload)
 from harness.live import SAMPLERS, let_run, recording, started
-from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, jdk
+from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, javac_command, jdk
 
 VERSIONS = [11, 17, 21, 25]
 
@@ -228,17 +227,6 @@ def test_an_unknown_version_gets_a_message_and_no_names(tmp_path, shapes):
     stacks = folded(profile)
     assert total(stacks, lambda s: s.holds("[jit")) > 100 and not any(s.holds("Shapes")
                                                                       for s in stacks)
-
-
-def javac_command(version, folder):
-    """Compiles Xerces, from the JDK's own sources: some 500 files."""
-    with zipfile.ZipFile(jdk(version) / "lib/src.zip") as sources:
-        names = [name for name in sources.namelist()
-                 if name.startswith("java.xml/com/sun/org/apache/xerces/") and
-                 name.endswith(".java")]
-        sources.extractall(folder, names)
-    return [jdk(version) / "bin/javac", "-nowarn", "--patch-module", "java.xml=java.xml", "-d",
-            "classes", *names]
 
 
 def flight_recorder_stacks(version, path):

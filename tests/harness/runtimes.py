@@ -1,8 +1,9 @@
-"""Builds the Java and .NET programs of tests/programs."""
+"""The Java and .NET programs that tests and benchmarks run."""
 
 import json
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 from harness import PROGRAMS, run, tool
@@ -15,6 +16,17 @@ def jdk(version):
     if version == 17:
         return Path(shutil.which("javac")).resolve().parents[1]
     return tool(f"java{version}") / "lib" / "jvm"
+
+
+def javac_command(version, folder):
+    """Compiles Xerces, from the JDK's own sources: some 500 files."""
+    with zipfile.ZipFile(jdk(version) / "lib/src.zip") as sources:
+        names = [name for name in sources.namelist()
+                 if name.startswith("java.xml/com/sun/org/apache/xerces/") and
+                 name.endswith(".java")]
+        sources.extractall(folder, names)
+    return [jdk(version) / "bin/javac", "-nowarn", "--patch-module", "java.xml=java.xml", "-d",
+            "classes", *names]
 
 
 def build_java_shapes(folder):

@@ -47,6 +47,7 @@ struct jl_sample_event {
     struct jl_chain kernel_chain, user_chain;
     uint64_t thread_pointer; /* 0: not known */
     uint64_t weight;         /* in the event's unit */
+    uint32_t repeats;        /* how many more samples it stands for; the weight is that of all */
     uint32_t event;          /* position in the source's events */
     bool is_waiting;   /* counts for nothing itself: it is the stack for the thread's next waits */
     bool is_exiting;   /* the thread has left its program for good, and has no user stack */

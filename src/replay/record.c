@@ -122,6 +122,7 @@ static void code_sample(struct codec *codec, struct jl_sample_event *sample)
     code_chain(codec, &sample->user_chain, 1);
     NUMBER(sample->thread_pointer);
     NUMBER(sample->weight);
+    UP_TO(sample->repeats, INT32_MAX);
     FLAG(sample->is_waiting);
     FLAG(sample->is_exiting);
     UP_TO(sample->pc_timing, JL_PC_EXECUTED);

@@ -174,7 +174,7 @@ static void add_sample(struct jl_router *router, const struct jl_event *event)
     }
     struct jl_sample sample = {.time = jl_period_time(router->options.period, event->time),
                                .weight = event->sample.weight,
-                               .count = 1,
+                               .count = 1 + event->sample.repeats,
                                .event = (uint16_t)(event->sample.event + 1)};
     jl_symbolize(router->symbolizer, thread, process_of(router, thread->space)->runtimes,
                  event->time, &trace, sample);

@@ -38,6 +38,8 @@ struct jl_code_source {
     bool (*may_be_newer)(void *context, uint64_t address);
     /* Whether what is read there must be taken for other code than the sample in hand ran. */
     bool (*is_lost)(void *context, uint64_t address);
+    /* Instructions' worth of work that all analyses together may still do. They count it down. */
+    int64_t *work_left;
 };
 
 /* These ask a source, and supply the default where it has no such callback. */
@@ -62,6 +64,12 @@ static inline const struct jl_rule *jl_source_table_rule(const struct jl_code_so
 static inline bool jl_source_may_be_code(const struct jl_code_source *source, uint64_t address)
 {
     return !source->is_code || source->is_code(source->context, address);
+}
+
+static inline void jl_source_spend(const struct jl_code_source *source, size_t work)
+{
+    if (source->work_left)
+        *source->work_left -= (int64_t)work;
 }
 
 static inline bool jl_source_is_lost(const struct jl_code_source *source, uint64_t address)

@@ -4,6 +4,7 @@
 #include "support/must.h"
 #include "unwinder/chains.h"
 #include "unwinder/raw_frames.h"
+#include "unwinder/work_budget.h"
 
 struct space_state {
     struct jl_sites sites;
@@ -20,6 +21,7 @@ struct jl_unwinder {
     size_t max_frames;
     struct jl_runtime_output output;
     struct jl_trace_builder builder;
+    struct jl_work_budget budget;
 };
 
 static const struct jl_cpu_steps *steps_for(const struct jl_cpu *cpu)
@@ -109,6 +111,10 @@ static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, const struct 
     struct jl_sites *sites = &state->sites;
     sites->runtimes = runtimes;
     sites->stepping = jl_inference_begin(sites->inference, view);
+    jl_work_budget_refill(&unwinder->budget, view->time);
+    /* Nothing is lost while an import is slow. */
+    sites->stepping->code.work_left =
+        view->space->host->is_changing ? &unwinder->budget.left : NULL;
     uint32_t members = jl_runtime_set_members(runtimes);
     if (state->generation != view->space->generation || state->runtimes != members) {
         state->generation = view->space->generation;

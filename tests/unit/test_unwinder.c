@@ -2,6 +2,7 @@
 #include "helpers/made_replay.h"
 #include "support/must.h"
 #include "unit.h"
+#include "unwinder/work_budget.h"
 
 #define SIGNED(address) ((address) | UINT64_C(0x002d) << 48)
 #define KERNEL UINT64_C(0xffffffff81000000)
@@ -177,6 +178,36 @@ static void machine_code_gives_rules(void **state)
     assert_int_equal(made.facts.frames_by_method[JL_BY_ANALYSIS], 2);
 }
 
+/* A new process runs code in which analysis goes on for as long as it may, and no time passes. */
+static void sample_endless_code(uint32_t pid)
+{
+    static unsigned char page[4096];
+    uint64_t time = made.time;
+    memset(page, 0x90, sizeof page);
+    made_fork(&made, pid);
+    made.pid = pid;
+    for (uint64_t at = MADE_JIT + sizeof page; at < MADE_JIT + 8 * sizeof page; at += sizeof page)
+        made_record(&made, (struct jl_replay_record){JL_REPLAY_MEMORY,
+                                                     .memory = {pid, {at, sizeof page, page}}});
+    SAMPLE(&made, MADE_JIT + sizeof page, .stack = WORDS(0), .is_waiting = true);
+    made.pid = MADE_PID;
+    made.time = time;
+}
+
+static void analysis_is_put_off_while_other_processes_have_used_up_its_budget(void **state)
+{
+    (void)state;
+    begin(JL_ARCH_X86_64);
+    made_load(&made, (struct made_load){INNER, "inner", MADE_FRAMELESS});
+    for (uint32_t i = 1; i <= JL_MAX_SAVED_WORK / 20000; i++)
+        sample_endless_code(MADE_PID + i);
+    SAMPLE(&made, INNER + 4, .stack = WORDS(0, 0, 0, in_start));
+    made.time += JL_SECOND;
+    SAMPLE(&made, INNER + 4, .stack = WORDS(0, 0, 0, in_start));
+    made_assert_stacks(&made, "app;[incomplete: no unwind rule];inner (no unwind rule)\n"
+                              "app;start;inner (root)\n");
+}
+
 static void new_code_at_an_address_has_its_own_rule(void **state)
 {
     (void)state;
@@ -244,6 +275,7 @@ int main(void)
         cmocka_unit_test(frame_records_cross_code_that_cannot_be_read),
         cmocka_unit_test(a_jitdump_gives_rules),
         cmocka_unit_test(machine_code_gives_rules),
+        cmocka_unit_test(analysis_is_put_off_while_other_processes_have_used_up_its_budget),
         cmocka_unit_test(new_code_at_an_address_has_its_own_rule),
         cmocka_unit_test(aarch64_tables_use_the_link_register_and_strip_signatures),
         cmocka_unit_test(aarch64_frame_records_and_the_link_register),

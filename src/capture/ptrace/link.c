@@ -54,7 +54,8 @@ void jl_link_deliver_samples(struct jl_tracer_link *link, const struct jl_trace_
 {
     struct jl_live_thread *tracee = jl_live_thread(threads, report->tid);
     struct jl_event event = {JL_EVENT_SAMPLE, report->pid, report->tid};
-    event.sample.weight = link->interval;
+    event.sample.weight = link->interval * report->sample.count;
+    event.sample.repeats = (uint32_t)report->sample.count - 1;
     event.sample.registers = jl_registers_from_kernel(&report->sample.registers);
     unsigned word = jl_capture_host()->thread_pointer_word;
     event.sample.thread_pointer = word ? report->sample.registers.words[word] : 0;
@@ -65,8 +66,7 @@ void jl_link_deliver_samples(struct jl_tracer_link *link, const struct jl_trace_
                                 &(struct jl_event){JL_EVENT_LOST, .lost = {report->sample.count}});
         return;
     }
-    for (uint64_t i = 0; i < report->sample.count; i++)
-        jl_live_threads_deliver(threads, sink, &event);
+    jl_live_threads_deliver(threads, sink, &event);
     tracee->stack_needed = link->memory.stack_needed;
 }
 

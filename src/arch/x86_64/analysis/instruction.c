@@ -237,6 +237,7 @@ bool jl_decode(struct jl_decoder *decoder, uint64_t address, struct jl_x86_instr
         offset = 0;
     }
     decoder->decoded++;
+    jl_source_spend(decoder->source, 1);
     return jl_decode_bytes(decoder->window + offset, decoder->window_size - offset, address,
                            instruction);
 }

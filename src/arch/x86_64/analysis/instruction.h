@@ -84,7 +84,8 @@ struct jl_decoder {
 
 static inline bool jl_decoder_has_budget(const struct jl_decoder *decoder)
 {
-    return decoder->decoded < decoder->work_limit;
+    const int64_t *shared = decoder->source->work_left;
+    return decoder->decoded < decoder->work_limit && (!shared || *shared > 0);
 }
 
 /* False for bytes that are unreadable or no instruction. */

@@ -113,6 +113,7 @@ void jl_lookahead_run(const struct jl_step_request *request, struct jl_lookahead
     ahead.capacity = MAX_FRAMES;
     enum jl_ending ending = jl_walk_run(&ahead, request->callbacks);
     pool->depth--;
+    jl_source_spend(request->calls->decoder->source, ahead.count);
     ahead.frames++;
     ahead.count--;
 

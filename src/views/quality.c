@@ -206,11 +206,12 @@ static void measure_approximate(struct jl_quality *quality, const struct jl_prof
         quality->approximate += is_approximate[sample->stack] ? sample->count : 0;
     }
     free(is_approximate);
-    add_problem(quality, "approximate", quality->approximate,
-                "the line and inlined calls are those of a nearby instruction (marked ~)",
-                "The compiled method is right, but time can move between its lines and the methods "
-                "inlined into it. For exact ones, start the JVM with "
-                "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
+    add_problem(
+        quality, "approximate", quality->approximate,
+        "the line and inlined calls are those of a nearby instruction (marked ~)",
+        "The compiled method is right, but time can move between its lines and the methods "
+        "inlined into it. V8 keeps no better ones; for exact ones in Java, start the JVM with "
+        "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
 }
 
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)
@@ -242,7 +243,7 @@ void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *pro
     }
     add_problem(quality, "doubtful", quality->doubtful, "an address was reused for other code",
                 "A name may be another occupant's: a perf map has no times, which a jitdump has, "
-                "and a JVM can unload a class before it is read.");
+                "and a runtime can free code before it is read.");
     measure_names(quality, profile);
     measure_approximate(quality, profile);
 }

@@ -25,8 +25,8 @@ static const struct jl_v8_position_row *row_of(const struct jl_v8_code *code, ui
 static bool is_exact(const struct jl_v8_code *code, uint32_t offset, bool is_return)
 {
     uint32_t after = offset + is_return;
-    if (after > code->exits_start || (after == code->exits_start && !is_return))
-        return false;
+    if (after >= code->exits_start)
+        return row_of(code, offset, is_return);
     if (!code->is_sparse)
         return true;
     for (size_t i = 0; is_return && i < code->lazy_returns.count; i++) {

@@ -29,7 +29,7 @@ struct jl_v8_code {
     uint64_t shared, stamp;
     struct jl_v8_function *function; /* NULL for a regular expression or a stub */
     char *pattern;                   /* of a regular expression, once it is found */
-    struct jl_piece bytes;           /* of machine code */
+    struct jl_piece bytes;           /* of machine code, unless it was wiped */
     struct jl_v8_positions positions;
     JL_ARRAY(struct jl_v8_inlined_call {
         struct jl_v8_function *function; /* NULL if it could not be read */
@@ -47,8 +47,8 @@ struct jl_v8_code {
 
     /* The rest is the cache's. */
     uint32_t serial, predecessor;
-    uint64_t first_seen, checked, confirmed, lost; /* look times */
-    uint64_t closure;                              /* of the last frame in which it was confirmed */
+    uint64_t first_seen, checked, confirmed, lost, searched; /* look times */
+    uint64_t closure; /* of the last frame in which it was confirmed */
     bool is_in_use;
 };
 

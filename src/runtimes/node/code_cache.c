@@ -18,23 +18,16 @@ static const struct jl_runtime_host *host_of(const struct jl_v8_code_cache *cach
 }
 
 /* A young closure soon moves. What it leaves behind keeps its fields until the place is reused. */
-static uint64_t shared_of(const struct jl_v8_code_cache *cache, const struct jl_v8_clues *clues,
-                          uint64_t closure)
+static uint64_t shared_of(const struct jl_v8_code_cache *cache, uint64_t closure)
 {
-    struct jl_v8_heap *heap = cache->reader.heap;
-    uint64_t shared;
-    if (jl_v8_is_object(closure) &&
-        jl_memory_word(clues->memory, closure - JL_V8_OBJECT_TAG + heap->layout.closure_shared,
-                       &shared))
-        return shared;
-    return jl_v8_field(heap, closure, heap->layout.closure_shared);
+    return jl_v8_field(cache->reader.heap, closure, cache->reader.heap->layout.closure_shared);
 }
 
 static struct jl_v8_suspects suspects_of(const struct jl_v8_code_cache *cache,
                                          const struct jl_v8_clues *clues)
 {
-    return (struct jl_v8_suspects){{shared_of(cache, clues, clues->closure),
-                                    shared_of(cache, clues, clues->entering_closure)}};
+    return (struct jl_v8_suspects){
+        {shared_of(cache, clues->closure), shared_of(cache, clues->entering_closure)}};
 }
 
 static size_t size_of(const struct jl_v8_code *code)
@@ -179,7 +172,7 @@ struct jl_v8_code *jl_v8_code_at_sample(struct jl_v8_code_cache *cache, struct j
         return code;
     }
     if (time < code->first_seen && !is_same_closure) {
-        uint64_t shared = code->function ? shared_of(cache, clues, clues->closure) : 0;
+        uint64_t shared = code->function ? shared_of(cache, clues->closure) : 0;
         struct jl_v8_code *earlier = jl_v8_code_by_serial(cache, code->predecessor);
         if (earlier && jl_range_holds(earlier->range, address) && clues->closure &&
             (clues->closure == earlier->closure || (shared && shared == earlier->shared))) {

@@ -27,7 +27,6 @@ void jl_v8_code_cache_deinit(struct jl_v8_code_cache *cache);
 
 /* What a sample shows of a frame. */
 struct jl_v8_clues {
-    const struct jl_memory *memory;
     uint64_t closure;          /* in its slot, or 0. A frame being built has its caller's. */
     uint64_t entering_closure; /* in its register, or 0 */
     bool is_caller;

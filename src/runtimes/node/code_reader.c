@@ -77,7 +77,7 @@ static bool is_optimised(const struct jl_v8_code *code)
 
 static uint64_t stamp_of(struct jl_v8_heap *heap, const struct jl_v8_code *code)
 {
-    uint64_t stamp = jl_v8_shared_stamp(heap, code->shared);
+    uint64_t stamp = is_optimised(code) ? 0 : jl_v8_shared_stamp(heap, code->shared);
     if (code->kind == JL_V8_BYTECODE) {
         /* Its positions may come later, when a stack trace first needs them. */
         stamp = jl_hash_pair(stamp, jl_v8_bytecode_of_shared(heap, code->shared));
@@ -191,6 +191,10 @@ struct jl_v8_code *jl_v8_read_machine_code(struct jl_v8_code_reader *reader, uin
         return NULL;
     code.kind = kind_of(heap, code.object);
     code.bytes = jl_v8_copy(heap, code.range.start, code.range.end - code.range.start);
+    if (is_optimised(&code) && reader->cpu->is_wiped && reader->cpu->is_wiped(&code.bytes)) {
+        free((void *)code.bytes.bytes);
+        code.bytes = (struct jl_piece){0};
+    }
     bool is_read =
         code.kind == JL_V8_BASELINE
             ? read_baseline(reader, suspects, &code)
@@ -210,7 +214,7 @@ static char *pattern_in_data(struct jl_v8_heap *heap, const struct jl_v8_code *c
     enum {
         FIRST_SOURCE = 16,
         FIRST_CODE = 32,
-        LAST_CODE = 72
+        LAST_CODE = 88
     };
     for (uint64_t at = FIRST_CODE; at <= LAST_CODE; at += 8) {
         uint64_t field = jl_v8_field(heap, data, at);

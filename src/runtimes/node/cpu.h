@@ -28,6 +28,8 @@ struct jl_v8_cpu {
     /* For optimised code. A prologue at UINT32_MAX means that it took over a frame. */
     enum jl_v8_frame_state (*frame_state)(const struct jl_piece *code, uint32_t prologue,
                                           uint32_t offset, bool is_return);
+    /* Newer versions fill code with traps when they throw it away. */
+    bool (*is_wiped)(const struct jl_piece *code);
     /* Finds the next from an offset on. It goes by bytes, so a constant can pass for one. */
     bool (*next_branch)(const struct jl_piece *code, uint32_t from, struct jl_v8_branch *branch);
 };

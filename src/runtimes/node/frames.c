@@ -1,14 +1,12 @@
 #include "runtimes/node/frames.h"
 
-#include <string.h>
-
-#include "base/text.h"
 #include "runtimes/node/builtins.h"
 #include "runtimes/node/code_cache.h"
 #include "runtimes/node/cpu.h"
 #include "runtimes/node/interpreter.h"
 #include "runtimes/node/names.h"
 #include "runtimes/node/wasm.h"
+#include "support/clock.h"
 
 /* Objects that frames are given with. Builtins follow, and then code by its serial. */
 enum {
@@ -22,23 +20,38 @@ _Static_assert(FIRST_BUILTIN + JL_V8_MAX_BUILTINS <= JL_V8_FIRST_SERIAL, "object
 
 enum {
     WORDS_SEARCHED_FOR_REGEXP = 192,
-    MAX_SEARCHES = 16
+    MAX_FRAME_SIZE = 8 << 20, /* with the arguments of a call */
+    SITE_COUNT = 2048,
+    MAX_SEARCHES = 4
+};
+
+/* Names are slow to look up. They change only when a map grows or a worker comes or goes. */
+#define SITE_LIFETIME (250 * JL_MILLISECOND)
+
+struct builtin_site {
+    uint64_t address, expiry;
+    const struct jl_v8_builtin *builtin; /* unless a symbol or a map names it */
+    uint32_t offset;
+    enum jl_v8_role role;
+    bool is_bare;
 };
 
 struct v8_reader {
     const struct jl_runtime_host *host;
     const struct jl_v8_cpu *cpu;
     bool has_sought_layout, is_readable;
-    unsigned search_count;
+    uint64_t search_count;
     struct jl_v8_heap heap;
     struct jl_v8_code_cache code;
     struct jl_v8_builtins builtins;
+    struct builtin_site *sites;
     struct jl_wasm *wasm;
     /* A bytecode's handler keeps the position in registers, and saves it only before a call. */
     struct {
         uint64_t sp, bytecode, offset;
     } handler;
-    char *text; /* of the last description */
+    size_t deoptimiser_depth; /* of the frame of its entry in this walk, or 0 */
+    char *text;               /* of the last description */
 };
 
 static void *attach(const struct jl_runtime_host *host)
@@ -59,6 +72,7 @@ static void detach(void *context)
     jl_v8_builtins_deinit(&reader->builtins);
     jl_wasm_destroy(reader->wasm);
     jl_v8_heap_deinit(&reader->heap);
+    free(reader->sites);
     free(reader->text);
     free(reader);
 }
@@ -70,20 +84,29 @@ static void sweep(void *context)
     jl_wasm_sweep(reader->wasm);
 }
 
-static const char *builtin_name_at(const struct jl_runtime_host *host, uint64_t address)
+static struct builtin_site *site_at(struct v8_reader *reader, uint64_t address)
 {
-    struct jl_range range;
-    const char *name = host->raw_name_at(host->context, address, &range);
-    return name && (jl_starts_with(name, "Builtins_") || jl_starts_with(name, "Builtin:")) ? name
-                                                                                           : NULL;
+    const struct jl_runtime_host *host = reader->host;
+    if (!reader->sites)
+        reader->sites = jl_must_alloc(SITE_COUNT, sizeof *reader->sites);
+    struct builtin_site *site = &reader->sites[jl_hash_word(address) % SITE_COUNT];
+    if (site->address != address || host->sample_time >= site->expiry) {
+        struct jl_range range;
+        *site = (struct builtin_site){
+            address, host->sample_time + SITE_LIFETIME,
+            .role = jl_v8_role_of(host->raw_name_at(host->context, address, &range))};
+        site->is_bare = !site->role && host->is_bare_code(host->context, address);
+    }
+    return site;
 }
 
 static bool owns(void *context, struct jl_pc pc)
 {
-    const struct jl_runtime_host *host = ((struct v8_reader *)context)->host;
-    uint64_t address = jl_pc_for_lookup(pc);
-    return host->is_generated(host->context, address) || builtin_name_at(host, address) ||
-           host->is_bare_code(host->context, address);
+    struct v8_reader *reader = context;
+    if (reader->host->is_generated(reader->host->context, jl_pc_for_lookup(pc)))
+        return true;
+    const struct builtin_site *site = site_at(reader, pc.address);
+    return site->role || site->is_bare;
 }
 
 static uint64_t register_of(const struct jl_walk *walk, unsigned number)
@@ -102,24 +125,30 @@ static bool is_return_address(const struct v8_reader *reader, uint64_t word)
     return reader->host->is_code(reader->host->context, word - 1);
 }
 
-/* Anything amiss is left for the general unwinder to report. */
+/* Returns false if it leaves the step to the general unwinder. */
 static bool step(const struct v8_reader *reader, struct jl_walk *walk, enum jl_v8_frame_state state,
                  enum jl_ending *ending)
 {
     uint64_t sp = jl_walk_sp(walk), fp = register_of(walk, walk->cpu->fp), return_address;
     uint64_t slot = state >= JL_V8_FRAME_LINKED ? fp + 8 : state == JL_V8_FRAME_BEGUN ? sp + 8 : sp;
-    if (state == JL_V8_FRAME_UNKNOWN || walk->cpu->has_link_register || !fp || slot < sp ||
-        (state == JL_V8_FRAME_COMPLETE && !jl_v8_is_object(slot_of(walk, JL_V8_FRAME_CLOSURE))) ||
-        (state >= JL_V8_FRAME_LINKED && !jl_memory_word(walk->memory, fp, &fp)) ||
-        !jl_memory_word(walk->memory, slot, &return_address) ||
-        !is_return_address(reader, return_address))
+    if (state == JL_V8_FRAME_UNKNOWN || walk->cpu->has_link_register)
         return false;
-    /* Script code keeps the root register, by which the callers' builtins can be found. */
-    uint64_t root = register_of(walk, reader->cpu->registers.root);
-    jl_runtime_set_caller(walk, return_address, slot + 8, fp);
-    if (root)
-        jl_register_set(&walk->registers, reader->cpu->registers.root, root);
-    *ending = JL_STEPPED;
+    *ending = JL_END_CHECK_FAILED;
+    if (!fp || slot < sp || slot - sp > MAX_FRAME_SIZE)
+        return true;
+    bool is_complete =
+        state != JL_V8_FRAME_COMPLETE || jl_v8_is_object(slot_of(walk, JL_V8_FRAME_CLOSURE));
+    if (!jl_memory_word(walk->memory, slot, &return_address) ||
+        (state >= JL_V8_FRAME_LINKED && !jl_memory_word(walk->memory, fp, &fp))) {
+        *ending = jl_walk_missed(walk, slot);
+    } else if (is_complete && is_return_address(reader, return_address)) {
+        /* Script code keeps the root register, by which the callers' builtins can be found. */
+        uint64_t root = register_of(walk, reader->cpu->registers.root);
+        jl_runtime_set_caller(walk, return_address, slot + 8, fp);
+        if (root)
+            jl_register_set(&walk->registers, reader->cpu->registers.root, root);
+        *ending = JL_STEPPED;
+    }
     return true;
 }
 
@@ -152,7 +181,7 @@ static bool unwind_interpreted(struct v8_reader *reader, struct jl_walk *walk,
     if (!jl_v8_is_object(bytecode) || !jl_v8_is_integer(offset))
         return false;
     uint64_t address = bytecode + (uint32_t)jl_v8_integer(offset);
-    struct jl_v8_clues clues = {walk->memory, slot_of(walk, JL_V8_FRAME_CLOSURE), 0, true};
+    struct jl_v8_clues clues = {slot_of(walk, JL_V8_FRAME_CLOSURE), 0, true};
     struct jl_v8_code *code = jl_v8_bytecode_at(&reader->code, bytecode, &clues);
     bool is_doubtful;
     if (code && address == code->range.start - 1) /* the check of the stack at its entry */
@@ -179,6 +208,7 @@ static void find_pattern(struct v8_reader *reader, const struct jl_walk *walk,
                          jl_memory_word(walk->memory, from + i * 8, &word);
          i++)
         code->pattern = jl_v8_pattern_behind(&reader->heap, code, word);
+    code->searched = reader->host->look_time;
     if (code->pattern)
         jl_v8_code_renew(&reader->code, code);
 }
@@ -192,7 +222,7 @@ static enum jl_v8_frame_state state_of(const struct v8_reader *reader, const str
         return state_by_stack(reader, walk) == JL_V8_FRAME_LINKED ? JL_V8_FRAME_LINKED
                                                                   : JL_V8_FRAME_UNKNOWN;
     if (!code->is_prologue_known)
-        return JL_V8_FRAME_UNKNOWN;
+        return pc.is_return && !code->bytes.size ? JL_V8_FRAME_COMPLETE : JL_V8_FRAME_UNKNOWN;
     if (code->kind != JL_V8_BASELINE)
         return reader->cpu->frame_state(&code->bytes, code->prologue, offset, pc.is_return);
     /* A builtin builds its frame, and another takes it down. */
@@ -215,13 +245,63 @@ static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
     code = jl_v8_code_at_sample(&reader->code, code, address, &clues, &is_doubtful);
     if (!code || code->kind > JL_V8_REGEXP)
         return false;
-    if (code->kind == JL_V8_REGEXP && !code->pattern)
+    if (code->kind == JL_V8_REGEXP && !code->pattern && code->searched != reader->host->look_time)
         find_pattern(reader, walk, code);
-    give(output, code->serial, (address - code->range.start) | (pc.is_return ? RETURN_BIT : 0),
+    /* An exit that has been taken returns to the next, which would pass for a planted address. */
+    bool is_return = pc.is_return && walk->count != reader->deoptimiser_depth + 1;
+    give(output, code->serial, (address - code->range.start) | (is_return ? RETURN_BIT : 0),
          is_doubtful);
     if (code->kind == JL_V8_JS_TO_WASM)
         return pc.is_return && step(reader, walk, JL_V8_FRAME_LINKED, ending);
     return step(reader, walk, state_of(reader, walk, code), ending);
+}
+
+static struct builtin_site builtin_at(struct v8_reader *reader, const struct jl_walk *walk,
+                                      uint64_t address)
+{
+    struct builtin_site *site = site_at(reader, address);
+    if (!site->role) {
+        site->builtin =
+            jl_v8_builtin_at(&reader->builtins, &reader->heap, address,
+                             register_of(walk, reader->cpu->registers.root), &site->offset);
+        site->role = site->builtin ? jl_v8_role_of(site->builtin->name) : JL_V8_NO_BUILTIN;
+    }
+    return *site;
+}
+
+static bool returns_to_interpreter(struct v8_reader *reader, const struct jl_walk *walk,
+                                   uint64_t slot)
+{
+    uint64_t address;
+    return jl_memory_word(walk->memory, slot, &address) &&
+           builtin_at(reader, walk, address).role == JL_V8_INTERPRETER;
+}
+
+/* Handlers jump from one to the next. Each runs on the interpreted frame, or on a stub's above it.
+ */
+static enum jl_v8_frame_state state_of_handler(struct v8_reader *reader, const struct jl_walk *walk)
+{
+    uint64_t sp = jl_walk_sp(walk), fp = register_of(walk, walk->cpu->fp);
+    if (sp == fp || !jl_v8_is_object(slot_of(walk, JL_V8_FRAME_MARKER)))
+        return returns_to_interpreter(reader, walk, fp + 8) ? JL_V8_FRAME_LINKED
+                                                            : JL_V8_FRAME_UNKNOWN;
+    return returns_to_interpreter(reader, walk, sp) ? JL_V8_FRAME_ABSENT : JL_V8_FRAME_UNKNOWN;
+}
+
+/* V8 walks its own stack by frame pointers, so what calls script code or its runtime has a frame.
+ */
+static enum jl_v8_frame_state state_of_builtin(struct v8_reader *reader, const struct jl_walk *walk,
+                                               enum jl_v8_role role)
+{
+    if (!walk->registers.pc.is_return)
+        return role == JL_V8_BYTECODE_HANDLER ? state_of_handler(reader, walk)
+                                              : JL_V8_FRAME_UNKNOWN;
+    bool has_frame = role == JL_V8_CALLS_FROM_A_FRAME ||
+                     (walk->method == JL_BY_RUNTIME &&
+                      (role == JL_V8_OTHER_BUILTIN || role == JL_V8_BYTECODE_HANDLER));
+    return has_frame && register_of(walk, walk->cpu->fp) - jl_walk_sp(walk) < MAX_FRAME_SIZE
+               ? JL_V8_FRAME_LINKED
+               : JL_V8_FRAME_UNKNOWN;
 }
 
 static bool unwind_builtin(struct v8_reader *reader, struct jl_walk *walk,
@@ -229,48 +309,36 @@ static bool unwind_builtin(struct v8_reader *reader, struct jl_walk *walk,
 {
     struct jl_pc pc = walk->registers.pc;
     /* The deoptimiser plants return addresses at the very start of builtins. */
-    const char *name = builtin_name_at(reader->host, pc.address);
-    uint32_t offset = 0;
-    const struct jl_v8_builtin *builtin =
-        name ? NULL
-             : jl_v8_builtin_at(&reader->builtins, &reader->heap, pc.address,
-                                register_of(walk, reader->cpu->registers.root), &offset);
-    name = builtin ? builtin->name : name;
-    if (!name)
-        return false;
-    if (!pc.is_return && jl_ends_with(name, "Handler")) {
+    struct builtin_site site = builtin_at(reader, walk, pc.address);
+    bool is_done = (site.role == JL_V8_INTERPRETER_RESUME ||
+                    (site.role == JL_V8_INTERPRETER && pc.is_return)) &&
+                   unwind_interpreted(reader, walk, output, ending);
+    if (site.role == JL_V8_BYTECODE_HANDLER && !pc.is_return) {
         reader->handler.sp = jl_walk_sp(walk);
         reader->handler.bytecode = register_of(walk, reader->cpu->registers.bytecode);
         reader->handler.offset = register_of(walk, reader->cpu->registers.bytecode_offset);
     }
-    if (pc.is_return && jl_v8_is_interpreter_entry(name) &&
-        unwind_interpreted(reader, walk, output, ending))
-        return true;
-    if (builtin && !output->hides_native)
-        give(output, FIRST_BUILTIN + (uint32_t)(builtin - reader->builtins.sorted.items),
-             offset - (pc.is_return && offset), false);
-    /*
-     * These call out only from a frame of a stub's. The first may have dropped its return address,
-     * and the second has redirected the call that led to it.
-     */
-    return pc.is_return &&
-           (jl_ends_with(name, "BaselineOutOfLinePrologue") ||
-            jl_ends_with(name, "WasmCompileLazy")) &&
-           step(reader, walk, JL_V8_FRAME_LINKED, ending);
+    if (site.role == JL_V8_DEOPTIMISER)
+        reader->deoptimiser_depth = walk->count;
+    if (site.builtin && !output->hides_native)
+        give(output, FIRST_BUILTIN + (uint32_t)(site.builtin - reader->builtins.sorted.items),
+             site.offset - (pc.is_return && site.offset), false);
+    return is_done || step(reader, walk, state_of_builtin(reader, walk, site.role), ending);
 }
 
-/* V8 may be in a library, which is there by the time that V8's code runs. */
+/* V8 may be in a library, which is there by the time that its code runs. Bare code may be
+ * another's. */
 static bool is_readable(struct v8_reader *reader, struct jl_pc pc)
 {
     const struct jl_runtime_host *host = reader->host;
-    if (!reader->has_sought_layout && reader->cpu) {
-        enum jl_v8_finding finding = jl_v8_find_layout(host, &reader->heap.layout);
-        reader->is_readable = finding == JL_V8_READABLE;
-        reader->has_sought_layout = finding != JL_V8_ABSENT ||
-                                    ++reader->search_count == MAX_SEARCHES ||
-                                    !host->is_bare_code(host->context, jl_pc_for_lookup(pc));
-    }
-    return reader->is_readable;
+    if (reader->has_sought_layout || !reader->cpu)
+        return reader->is_readable;
+    bool is_bare = site_at(reader, pc.address)->is_bare;
+    if (is_bare && reader->search_count++ >= MAX_SEARCHES)
+        return false;
+    enum jl_v8_finding finding = jl_v8_find_layout(host, &reader->heap.layout);
+    reader->has_sought_layout = finding != JL_V8_ABSENT || !is_bare;
+    return reader->is_readable = finding == JL_V8_READABLE;
 }
 
 static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output *output,
@@ -281,10 +349,9 @@ static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output
     struct jl_pc pc = walk->registers.pc;
     uint64_t address = jl_pc_for_lookup(pc);
     if (walk->count == 1)
-        reader->handler.sp = 0;
+        reader->handler.sp = reader->deoptimiser_depth = 0;
     if (!is_readable(reader, pc)) {
-        const char *name = pc.is_return ? builtin_name_at(host, address) : NULL;
-        if (name && jl_v8_is_interpreter_entry(name))
+        if (pc.is_return && site_at(reader, address)->role == JL_V8_INTERPRETER)
             jl_v8_give_mapped_bytecode(host, walk, output);
         return false;
     }
@@ -292,7 +359,7 @@ static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output
     if (step != JL_WASM_OTHER_CODE)
         return step == JL_WASM_ENDING;
     if (host->is_generated(host->context, address)) {
-        struct jl_v8_clues clues = {walk->memory, slot_of(walk, JL_V8_FRAME_CLOSURE),
+        struct jl_v8_clues clues = {slot_of(walk, JL_V8_FRAME_CLOSURE),
                                     register_of(walk, reader->cpu->registers.closure),
                                     pc.is_return};
         struct jl_v8_code *code = jl_v8_machine_code_at(&reader->code, address, &clues);

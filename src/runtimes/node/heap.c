@@ -89,7 +89,10 @@ uint32_t jl_v8_field32(struct jl_v8_heap *heap, uint64_t object, uint64_t offset
 
 int jl_v8_type(struct jl_v8_heap *heap, uint64_t object)
 {
-    uint64_t map = jl_v8_field(heap, object, 0), meta_map = jl_v8_field(heap, map, 0);
+    uint64_t map = jl_v8_field(heap, object, 0);
+    if (map && map % 8 == 0) /* it has just been copied, and says where to */
+        map = jl_v8_field(heap, map + JL_V8_OBJECT_TAG, 0);
+    uint64_t meta_map = jl_v8_field(heap, map, 0);
     /* A map's own map has the type of maps, and so has that one's. */
     uint16_t map_type = (uint16_t)jl_v8_field32(heap, meta_map, MAP_TYPE);
     if (map_type < FIRST_TYPE_OF_NO_STRING ||

@@ -37,7 +37,7 @@ uint64_t jl_v8_find_constant(const struct jl_runtime_host *host, uint64_t from, 
 /* Deno is stripped, but holds a text such as "14.9.207.2-rusty". */
 static uint32_t version_in_text(const struct jl_runtime_host *host)
 {
-    static const char ending[] = "-rusty";
+    static const char ending[] = JL_V8_DENO_MARK;
     for (uint64_t at = 0; (at = jl_v8_find_constant(host, at, ending, sizeof ending)); at++) {
         char text[24] = "", *start = text + sizeof text - 1;
         if (!host->read(host->context, at - (sizeof text - 1), text, sizeof text - 1))
@@ -67,7 +67,7 @@ static struct jl_v8_layout layout_of(uint32_t version)
         .is_newer_than_known = version > NEWEST_VERSION,
         .has_plain_lengths = version >= JL_V8_VERSION(14, 9),
         .position_flag_bits = version >= JL_V8_VERSION(14, 9)   ? 3
-                              : version >= JL_V8_VERSION(14, 0) ? 2
+                              : version >= JL_V8_VERSION(13, 7) ? 2
                                                                 : 1,
         .closure_shared = 24,
         .shared = {.scope = 16, .script = 32, .number = 52},

@@ -8,20 +8,47 @@ static enum jl_tier tier_of_builtin(const char *name)
     return jl_starts_with(name, "Interpreter") ? JL_TIER_INTERPRETED : JL_TIER_STUB;
 }
 
+static bool is_bytecode_handler(const char *name)
+{
+    return jl_ends_with(name, "Handler") && !strstr(name, "IC_");
+}
+
 enum jl_tier jl_v8_tier_of_symbol(const char *symbol)
 {
     static const char prefix[] = "Builtins_";
     if (!jl_starts_with(symbol, prefix))
         return JL_TIER_NATIVE;
-    bool is_bytecode_handler = jl_ends_with(symbol, "Handler") && !strstr(symbol, "IC_");
-    return is_bytecode_handler ? JL_TIER_INTERPRETED : tier_of_builtin(symbol + strlen(prefix));
+    return is_bytecode_handler(symbol) ? JL_TIER_INTERPRETED
+                                       : tier_of_builtin(symbol + strlen(prefix));
 }
 
-bool jl_v8_is_interpreter_entry(const char *builtin)
+enum jl_v8_role jl_v8_role_of(const char *name)
 {
-    return jl_ends_with(builtin, "InterpreterEntryTrampoline") ||
-           jl_ends_with(builtin, "InterpreterEntryTrampolineForProfiling") ||
-           strstr(builtin, "InterpreterEnterAt"); /* for a frame that the deoptimiser has made */
+    static const struct {
+        const char *start;
+        enum jl_v8_role role;
+    } roles[] = {
+        {"InterpreterEntryTrampoline", JL_V8_INTERPRETER},
+        {"InterpreterEnterAt", JL_V8_INTERPRETER_RESUME},
+        {"BaselineOrInterpreterEnterAt", JL_V8_INTERPRETER_RESUME},
+        {"DeoptimizationEntry", JL_V8_DEOPTIMISER},
+        {"BaselineOutOfLinePrologueDeopt", JL_V8_OTHER_BUILTIN},
+        {"BaselineOutOfLinePrologue", JL_V8_CALLS_FROM_A_FRAME},
+        {"CEntry", JL_V8_CALLS_FROM_A_FRAME},
+        {"WasmCompileLazy", JL_V8_CALLS_FROM_A_FRAME},
+    };
+    if (name && jl_starts_with(name, "BytecodeHandler:"))
+        return JL_V8_BYTECODE_HANDLER;
+    if (!name || !(jl_starts_with(name, "Builtins_") || jl_starts_with(name, "Builtin:")))
+        return JL_V8_NO_BUILTIN;
+    const char *own = strpbrk(name, "_:") + 1;
+    for (size_t i = 0; i < JL_COUNT_OF(roles); i++) {
+        if (jl_starts_with(own, roles[i].start))
+            return roles[i].role;
+    }
+    if (strstr(own, "Wasm") || (jl_starts_with(own, "JS") && jl_ends_with(own, "Entry")))
+        return JL_V8_SAVES_REGISTERS;
+    return is_bytecode_handler(own) ? JL_V8_BYTECODE_HANDLER : JL_V8_OTHER_BUILTIN;
 }
 
 /* "NAME FILE:LINE:COLUMN", where either may hold spaces and the name may be empty. */

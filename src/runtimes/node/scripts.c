@@ -33,7 +33,7 @@ static uint64_t hash_of_start(struct jl_v8_heap *heap, uint64_t string)
 static bool find_lines(struct jl_v8_script *script, struct jl_v8_heap *heap, uint64_t source)
 {
     uint16_t *units = jl_must_alloc(JL_MIN(script->length, UNITS_AT_ONCE) + 1, sizeof *units);
-    bool is_read = script->length <= MAX_SOURCE_LENGTH, is_after_return = false;
+    bool is_read = true, is_after_return = false;
     JL_PUSH(&script->line_starts, 0);
     for (uint32_t from = 0; is_read && from < script->length; from += UNITS_AT_ONCE) {
         uint32_t count = JL_MIN(script->length - from, UNITS_AT_ONCE);
@@ -81,9 +81,9 @@ static struct jl_v8_script *read_script(struct jl_v8_heap *heap, uint64_t object
     script->map_url = jl_v8_text(heap, jl_v8_field(heap, object, url + 8), MAX_MAP_URL_LENGTH);
     if (script->map_url)
         script->map_url_hash = jl_hash_bytes(script->map_url, strlen(script->map_url));
-    if (!script->length || !find_lines(script, heap, source))
-        JL_ARRAY_FREE(&script->line_starts);
-    if (still_has_source(heap, object, source))
+    bool has_text = script->length && script->length <= MAX_SOURCE_LENGTH;
+    if ((has_text ? find_lines(script, heap, source) : jl_v8_type(heap, source) >= 0) &&
+        still_has_source(heap, object, source))
         return script;
     destroy(script);
     return NULL;

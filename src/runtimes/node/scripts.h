@@ -11,7 +11,7 @@ struct jl_v8_script {
     uint64_t map_url_hash;
     uint32_t length;
     int32_t line_offset, column_offset; /* of its text within the file */
-    JL_ARRAY(uint32_t) line_starts;     /* empty if its text could not be read */
+    JL_ARRAY(uint32_t) line_starts;     /* empty if it has no text */
     uint64_t next_search_time;          /* for functions.c */
     bool is_in_use;
 };

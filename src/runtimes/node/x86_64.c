@@ -77,6 +77,11 @@ static enum jl_v8_frame_state frame_state(const struct jl_piece *code, uint32_t 
                                                    : JL_V8_FRAME_LINKED;
 }
 
+static bool is_wiped(const struct jl_piece *code)
+{
+    return code->size && code->bytes[0] == 0xcc;
+}
+
 static bool follows_jump_or_return(const unsigned char *at)
 {
     return at[-5] == 0xe9 || at[-2] == 0xeb || at[-1] == 0xc3 || (at[-3] == 0xc2 && at[-1] == 0);
@@ -102,5 +107,6 @@ const struct jl_v8_cpu jl_v8_x86_64 = {
     .registers = {.root = R13, .closure = RDI, .bytecode = R12, .bytecode_offset = R9},
     .find_prologue = find_prologue,
     .frame_state = frame_state,
+    .is_wiped = is_wiped,
     .next_branch = next_branch,
 };

@@ -60,6 +60,14 @@ def test_it_prints_only_its_own_output_where_it_cannot_write():
         assert_script_is_named(folder / "p")
 
 
+def test_it_is_recognised_under_any_name(tmp_path):
+    node = Path(shutil.which("node")).resolve()
+    run("cp", "--reflink=auto", node, tmp_path / "service")
+    app = shutil.copy(PROGRAMS / "busy.js", tmp_path)
+    assert_script_is_named(record(tmp_path, tmp_path / "service", app))
+    (tmp_path / "service").unlink()
+
+
 def test_it_gets_no_option_and_makes_no_file(tmp_path):
     script = "[process.pid, process.execArgv.length, process.env.NODE_OPTIONS].join()"
     result = jitlens("record", "--", "node", "-p", script, cwd=tmp_path,

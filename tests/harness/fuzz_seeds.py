@@ -10,6 +10,7 @@ from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
 from harness.made_go import made_go
 from harness.made_jvm import made_jvm
+from harness.made_v8 import made_v8
 from harness.wasm import build_module
 
 
@@ -74,6 +75,10 @@ def code_analysis(folder):
             returns = [2] + [at + 5 for at, byte in enumerate(code) if byte == 0xe8]
             stack = [chance.choice([*returns, 0x8000 + chance.randrange(32)]) for _ in range(32)]
             yield struct.pack("<B32H", chance.randrange(256), *stack) + code
+
+
+def v8(_):
+    return [made_v8()]
 
 
 def hotspot(_):

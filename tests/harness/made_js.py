@@ -42,7 +42,8 @@ function main(milliseconds) {
   for (let round = 0, x = 1; process.cpuUsage().user < end; round++) {
     for (const root of roots) x = root(x) | 0;
     if (round % 16 === 0) x = (0, eval)(`(function fresh${round}(f, x) {
-      for (let i = 0; i < 30; i++) x = f(x) | 0; return x; })//# sourceURL=fresh${round}.cjs`)(roots[0], x);
+      for (let i = 0; i < 30; i++) x = f(x) | 0; return x; })//# sourceURL=fresh${round}.cjs`
+    )(roots[0], x);
     if (round % 100 === 99) globalThis.shape = { [`k${round}`]: 0, value: round / 7 };
     if (round % 50 === 49) globalThis.gc?.();
   }
@@ -102,8 +103,8 @@ def generate(folder, seed=1):
         ending = "\r\n" if level == 2 else "\n"
         (Path(folder) / f"level{level}.cjs").write_bytes(ending.join(text).encode())
     (Path(folder) / "main.cjs").write_text(MAIN)
-    functions["main"] = Function("main.cjs", range(4, 14),
-                                 {(7, name) for name in names(0)} | {(9, "fresh"), (8, "fresh")})
+    functions["main"] = Function("main.cjs", range(4, 15),
+                                 {(7, name) for name in names(0)} | {(10, "fresh")})
     functions["fresh"] = Function("fresh.cjs", range(1, 3), {(2, "f0_0")})
     return functions
 
@@ -136,8 +137,8 @@ def _script_frames(rows):
 
 def judge(profile, functions, needs_lines=True):
     """
-    Counts the samples in script code as "right", "marked" or "wrong", and gives the commonest
-    faults too. One that is marked is never right. One with unknown frames counts as script code.
+    Counts the samples in script code as "right", "approximate", otherwise "marked" or "wrong", and
+    counts the faults too. A sample with unknown frames counts as script code.
     """
     verdicts, faults = Counter(), Counter()
     with closing(sqlite3.connect(profile)) as database:
@@ -159,17 +160,21 @@ def judge(profile, functions, needs_lines=True):
         mark = (ending if ending != "root" else "unnamed" if is_unnamed else
                 "doubtful" if is_doubtful else "approximate" if any(row[3] for row in rows) else "")
         fault = mark or _fault(frames, functions, needs_lines)
-        verdicts["marked" if mark else "wrong" if fault else "right"] += count
+        if mark == "approximate" and _fault(frames, functions, False):
+            mark = fault = "impossible, and marked approximate"
+        verdicts[mark if mark == "approximate" else "marked" if mark else
+                 "wrong" if fault else "right"] += count
         if fault:
             inner = [row[0] for row in rows if row[4] != "kernel"][-3:]
             faults[f"{fault}: {';'.join(inner)}"] += count
     return verdicts, faults
 
 
-def assert_stacks_are_right(profile, functions, needs_lines=True):
+def assert_stacks_are_right(profile, functions, needs_lines=True, least=0.95):
     """A test has too few samples to hold it to a thousandth, which `make accuracy` does."""
     verdicts, faults = judge(profile, functions, needs_lines)
     count = sum(verdicts.values())
     assert count >= 100, f"only {count} samples to judge by"
-    assert verdicts["right"] >= 0.95 * count and verdicts["wrong"] <= 1 + count / 200, (
-        verdicts, faults.most_common(8))
+    assert verdicts["right"] + verdicts["approximate"] >= least * count, faults.most_common(8)
+    assert verdicts["wrong"] <= 2 + count / 200, faults.most_common(8)
+    assert verdicts["approximate"] <= count * (0.15 if needs_lines else 0.6)

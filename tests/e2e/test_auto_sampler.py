@@ -66,6 +66,28 @@ def test_nothing_is_traced_without_need_or_against_the_option(user, command):
     assert report(folder / "profile.jitlens")["sampler"] == "perf"
 
 
+@pytest.mark.parametrize("program", [
+    [*ROLES, "exec", "/bin/true"],
+    ["/bin/grep", "TracerPid:.0", "/proc/self/status"],
+])
+def test_tracing_after_an_exec_depends_on_the_new_program(user, program):
+    """Each Python runs until it is traced, and grep fails if it is."""
+    folder, as_user = user
+    run(*as_user, "./jitlens", "record", *ROLES, "exec", *program, cwd=folder, timeout=60)
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
+def test_python_runs_on_without_the_recorder(user, number):
+    folder, as_user = user
+    with started(*as_user, *ROLES, "forever", cwd=folder) as target:
+        target.stdout.readline()
+        with started(*as_user, "./jitlens", "record", "-p", target.pid, cwd=folder) as recorder:
+            assert "sampled by ptrace" in recorder.stderr.readline()
+            recorder.send_signal(number)
+            let_run(target.pid, 100)
+        wait_until(lambda: not tracer_of(target.pid))
+
+
 @pytest.mark.parametrize("has_perf", [True, False])
 def test_attaching(user, has_perf):
     folder, as_user = user

@@ -79,7 +79,8 @@ static bool forget_unseen_life(struct jl_reporter *reporter, uint32_t tid)
     size_t kept = 0;
     bool is_unseen = false;
     for (size_t i = 0; i < reporter->backlog.count; i++) {
-        is_unseen |= reports[i].tid == tid && reports[i].kind == JL_REPORT_CREATED;
+        is_unseen |= reports[i].tid == tid && (reports[i].kind == JL_REPORT_CREATED ||
+                                               reports[i].kind == JL_REPORT_TAKEN_OVER);
         if (!is_unseen || reports[i].tid != tid)
             reports[kept++] = reports[i];
     }

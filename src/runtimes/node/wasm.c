@@ -212,28 +212,36 @@ static struct wasm_code *code_at_sample(struct jl_wasm *wasm, uint64_t address)
     return host->sample_time <= known->gone_time ? known : NULL;
 }
 
-/* Turbofan's code is left to analysis, since it can run and even call without a frame. */
+static enum jl_wasm_frame frame_at(const struct jl_wasm *wasm, const struct wasm_code *code,
+                                   struct jl_pc pc)
+{
+    if (code->header.kind == JL_WASM_JUMP_TABLE)
+        return pc.is_return ? JL_WASM_MAY_HAVE_FRAME : JL_WASM_HAS_NO_FRAME;
+    if (jl_pc_for_lookup(pc) < code->set_up_end)
+        return JL_WASM_HAS_NO_FRAME;
+    if (!code->bytes || code->header.kind == JL_WASM_STACK_ENTRY)
+        return JL_WASM_MAY_HAVE_FRAME;
+    struct jl_piece piece = {code->header.range.start, size_of(code), code->bytes};
+    return wasm->cpu->frame_at(piece, pc, code->set_up_end != 0);
+}
+
+/* Analysis gives up on large functions, and on calls whose slot in the jump table has changed. */
 static enum jl_wasm_step step(struct jl_wasm *wasm, const struct wasm_code *code,
                               struct jl_walk *walk, enum jl_ending *ending)
 {
     struct jl_pc pc = walk->registers.pc;
-    if (code->header.kind == JL_WASM_JUMP_TABLE && !pc.is_return) {
-        *ending = wasm->cpu->step_from_entry(walk);
-        wasm->entry_sp = jl_walk_sp(walk);
-    } else if (jl_pc_for_lookup(pc) < code->set_up_end) {
-        bool is_at_entry =
-            !pc.is_return || (walk->method == JL_BY_RUNTIME && wasm->entry_sp == jl_walk_sp(walk));
-        *ending = is_at_entry ? wasm->cpu->step_from_entry(walk) : JL_END_CHECK_FAILED;
-    } else if (code->header.kind == JL_WASM_LIFTOFF &&
-               jl_register_known(&walk->registers, walk->cpu->fp) &&
-               (pc.is_return ||
-                (code->bytes &&
-                 wasm->cpu->is_in_body(code->bytes,
-                                       (uint32_t)(pc.address - code->header.range.start))))) {
-        *ending = wasm->cpu->step_by_frame_pointer(walk);
-    } else {
+    enum jl_wasm_frame frame = frame_at(wasm, code, pc);
+    if (frame == JL_WASM_MAY_HAVE_FRAME || !jl_register_known(&walk->registers, walk->cpu->fp))
         return JL_WASM_NAMED;
+    if (frame == JL_WASM_HAS_FRAME) {
+        *ending = wasm->cpu->step_by_frame_pointer(walk);
+        return JL_WASM_ENDING;
     }
+    /* A caller with no frame is in its set-up, and as on entry only if the last step was ours. */
+    bool is_at_entry =
+        !pc.is_return || (walk->method == JL_BY_RUNTIME && wasm->entry_sp == jl_walk_sp(walk));
+    *ending = is_at_entry ? wasm->cpu->step_from_entry(walk) : JL_END_CHECK_FAILED;
+    wasm->entry_sp = jl_walk_sp(walk);
     return JL_WASM_ENDING;
 }
 

@@ -4,6 +4,12 @@
 
 #include "runtimes/ops.h"
 
+enum jl_wasm_frame {
+    JL_WASM_HAS_NO_FRAME,
+    JL_WASM_HAS_FRAME,
+    JL_WASM_MAY_HAVE_FRAME /* which is for analysis to find out */
+};
+
 /*
  * From V8 11 a Liftoff function may begin by calling a builtin that sets up the function's frame.
  * It returns with other stack and frame pointers than it was given, which misleads analysis.
@@ -18,8 +24,7 @@ struct jl_wasm_cpu {
     /* Sets the builtin if an instruction is in its usual path, as the first sample may be. */
     void (*recognise_set_up)(const struct jl_runtime_host *host, uint64_t address,
                              struct jl_range *builtin);
-    /* Whether Liftoff's code, of which these are the bytes, surely has its frame at an offset. */
-    bool (*is_in_body)(const unsigned char *code, uint32_t offset);
+    enum jl_wasm_frame (*frame_at)(struct jl_piece code, struct jl_pc pc, bool calls_set_up);
 
     /*
      * Leaves the function as it was on entry, whatever the builtin has done of its frame. It fails

@@ -3,12 +3,13 @@
 #include "runtimes/node/wasm_cpu.h"
 
 enum {
+    POP_RDI = 0x5f,
     RETURN_AND_POP = 0xc2,
     RETURN = 0xc3,
     CALL = 0xe8,
     JUMP = 0xe9,
     BRANCH_SIZE = 5,
-    PROLOGUE_SIZE = 6, /* push rbp; mov rbp, rsp; push marker */
+    PROLOGUE_SIZE = 6,
     MAX_TAIL_CALL_SIZE = 1024,
     BUILTIN_ALIGNMENT = 32,
     MAX_SET_UP_SIZE = 768,
@@ -53,15 +54,21 @@ static uint64_t follow_far_jump(const struct jl_runtime_host *host, uint64_t slo
     return target;
 }
 
-/* It begins `pop rdi; push rbp; mov rbp, rsp; push marker`. The move has two encodings. */
+/* `push rbp; mov rbp, rsp; push marker`. The move has two encodings. */
+static bool is_prologue(const unsigned char *code)
+{
+    return memcmp(code, "\x55\x48\x89\xe5\x6a", PROLOGUE_SIZE - 1) == 0 ||
+           memcmp(code, "\x55\x48\x8b\xec\x6a", PROLOGUE_SIZE - 1) == 0;
+}
+
+/* The builtin pops its return address into rdi, and then has the function's prologue. */
 static bool read_usual_marker(const struct jl_runtime_host *host, uint64_t builtin, uint8_t *marker)
 {
-    unsigned char code[7];
+    unsigned char code[1 + PROLOGUE_SIZE];
     if (!read_code(host, builtin, code, sizeof code))
         return false;
-    *marker = code[6];
-    return memcmp(code, "\x5f\x55\x48\x89\xe5\x6a", 6) == 0 ||
-           memcmp(code, "\x5f\x55\x48\x8b\xec\x6a", 6) == 0;
+    *marker = code[PROLOGUE_SIZE];
+    return code[0] == POP_RDI && is_prologue(code + 1);
 }
 
 /* The builtin's slow path comes last, and ends by jumping back into the fast one. */
@@ -104,13 +111,30 @@ static uint64_t find_set_up(const struct jl_runtime_host *host, uint64_t address
     return address + call + BRANCH_SIZE;
 }
 
-/* A tail call moves the frame, and begins with `push [rbp + 8]; push [rbp]`. */
-static bool is_in_body(const unsigned char *code, uint32_t offset)
+static bool is_near_after(struct jl_piece code, size_t offset, const char *bytes, size_t size)
 {
-    static const unsigned char tail_call[] = {0xff, 0x75, 0x08, 0xff, 0x75, 0x00};
-    uint32_t reach = JL_MIN(offset, MAX_TAIL_CALL_SIZE);
-    return offset >= PROLOGUE_SIZE && code[offset] != RETURN && code[offset] != RETURN_AND_POP &&
-           !memmem(code + offset - reach, reach, tail_call, sizeof tail_call);
+    size_t reach = JL_MIN(offset, MAX_TAIL_CALL_SIZE);
+    return memmem(code.bytes + offset - reach, reach, bytes, size);
+}
+
+/*
+ * Code that builds its frame first keeps it until it returns or makes a tail call. Liftoff begins
+ * that with `push [rbp + 8]; push [rbp]`, and Turbofan with `mov rbp, [rbp]`.
+ */
+static enum jl_wasm_frame frame_at(struct jl_piece code, struct jl_pc pc, bool calls_set_up)
+{
+    size_t offset = (size_t)(pc.address - code.address);
+    bool has_prologue = code.size > PROLOGUE_SIZE && is_prologue(code.bytes);
+    if (pc.is_return)
+        return has_prologue || calls_set_up ? JL_WASM_HAS_FRAME : JL_WASM_MAY_HAVE_FRAME;
+    if (offset == 0 || (offset == 1 && has_prologue) || code.bytes[offset] == RETURN ||
+        code.bytes[offset] == RETURN_AND_POP)
+        return JL_WASM_HAS_NO_FRAME;
+    if (!(has_prologue || calls_set_up) ||
+        is_near_after(code, offset, "\xff\x75\x08\xff\x75\x00", 6) ||
+        is_near_after(code, offset, "\x48\x8b\x6d\x00", 4))
+        return JL_WASM_MAY_HAVE_FRAME;
+    return JL_WASM_HAS_FRAME;
 }
 
 /* All of V8's code keeps the root register, by which a stripped binary's builtins are found. */
@@ -161,14 +185,14 @@ static enum jl_ending step_out_of_set_up(const struct jl_runtime_host *host, str
     return JL_STEPPED;
 }
 
-/* Before V8 11, the table for lazy compilation pushes a function's index before it jumps. */
+/* A prologue may have pushed rbp, and before V8 11 the table for lazy compilation an index. */
 static enum jl_ending step_from_entry(struct jl_walk *walk)
 {
     uint64_t slot = jl_walk_sp(walk), back;
     enum jl_ending ending = JL_END_CHECK_FAILED;
     if (!jl_register_known(&walk->registers, JL_X86_RBP) || !load(walk, slot, &back, &ending))
         return ending;
-    if (back < MAX_FUNCTION_INDEX) {
+    if (back < MAX_FUNCTION_INDEX || back == walk->registers.value[JL_X86_RBP]) {
         slot += 8;
         if (!load(walk, slot, &back, &ending))
             return ending;
@@ -182,7 +206,7 @@ static enum jl_ending step_by_frame_pointer(struct jl_walk *walk)
 {
     uint64_t fp = walk->registers.value[JL_X86_RBP], marker, saved, back;
     enum jl_ending ending = JL_END_CHECK_FAILED;
-    /* In the epilogue, the marker is below the stack pointer. */
+    /* At either end of a function, the marker is below the stack pointer. */
     bool has_marker = fp != jl_walk_sp(walk) || walk->registers.pc.is_return;
     if (fp < jl_walk_sp(walk) ||
         (has_marker &&
@@ -194,5 +218,5 @@ static enum jl_ending step_by_frame_pointer(struct jl_walk *walk)
 }
 
 const struct jl_wasm_cpu jl_wasm_x86_64 = {
-    global_of_getter,   find_set_up,     recognise_set_up,     is_in_body,
+    global_of_getter,   find_set_up,     recognise_set_up,     frame_at,
     step_out_of_set_up, step_from_entry, step_by_frame_pointer};

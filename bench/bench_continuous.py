@@ -1,4 +1,4 @@
-"""The memory and disk that record --every takes for a JIT that keeps recompiling.
+"""The memory and disk that record takes for a JIT that keeps recompiling, with --every and without.
 
 JITLENS_BENCH_SECONDS sets the length (60), and JITLENS_BENCH_BUSY the JIT's share of a CPU (1).
 """
@@ -22,20 +22,12 @@ def status_megabytes(pid: int, field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", text)[0]) / 1000
 
 
-def jit_files(recorder: int) -> list[Path]:
-    """The maps, dumps and logs that the recorder's child has open."""
-    child = Path(f"/proc/{recorder}/task/{recorder}/children").read_text().split()[0]
-    return [link for link in Path(f"/proc/{child}/fd").iterdir()
-            if re.search(r"\.(dump|map|log)( \(deleted\))?$", os.readlink(link))]
-
-
-def megabytes(paths: list[Path]) -> tuple[float, float]:
-    """On the disk, and as long as the files are."""
-    sizes = []
+def megabytes(paths: list[Path]) -> float:
+    total = 0
     for path in paths:
         with suppress(FileNotFoundError):
-            sizes.append(path.stat())
-    return sum(size.st_blocks for size in sizes) * 512 / 1e6, sum(s.st_size for s in sizes) / 1e6
+            total += path.stat().st_size
+    return total / 1e6
 
 
 def seconds_lost_to_a_kill(folder: Path, after: float) -> float:
@@ -52,30 +44,30 @@ def seconds_lost_to_a_kill(folder: Path, after: float) -> float:
     return (killed - start - last) / 1e9
 
 
-def measure_growth(folder: Path) -> None:
+def measure_growth(folder: Path, *options: object) -> None:
+    folder.mkdir()
     seconds = float(os.environ.get("JITLENS_BENCH_SECONDS", 60))
     busy = os.environ.get("JITLENS_BENCH_BUSY", "1")
-    command = [JITLENS, "record", "--every", PERIOD, "--keep", KEEP, "-o", folder, "--",
-               "node", PROGRAMS / "recompile.js", seconds + 2, busy]
-    print(f"{'seconds':>8} {'resident MB':>12} {'peak MB':>8} {'profiles MB':>12} "
-          f"{'JIT files MB':>13} {'of MB written':>14}")
-    with subprocess.Popen([str(word) for word in command], cwd=folder) as recorder:
+    command = [JITLENS, "record", *options, "-o", folder if options else folder / "all.jitlens",
+               "--", "node", PROGRAMS / "recompile.js", seconds + 2, busy]
+    print(f"{'seconds':>8} {'resident MB':>12} {'peak MB':>8} {'profiles MB':>12} ", *options)
+    with subprocess.Popen([str(word) for word in command], cwd=folder,
+                          stderr=subprocess.DEVNULL) as recorder:
         start = time.monotonic()
         for row in range(1, ROWS + 1):
             time.sleep(max(0, start + seconds * row / ROWS - time.monotonic()))
-            held, written = megabytes(jit_files(recorder.pid))
             print(f"{time.monotonic() - start:8.0f} "
                   f"{status_megabytes(recorder.pid, 'VmRSS'):12.1f} "
                   f"{status_megabytes(recorder.pid, 'VmHWM'):8.1f} "
-                  f"{megabytes(list(folder.glob('*.jitlens')))[0]:12.2f} {held:13.1f} "
-                  f"{written:14.1f}", flush=True)
+                  f"{megabytes(list(folder.glob('*.jitlens'))):12.2f}", flush=True)
     assert recorder.returncode == 0
-    counts = report(sorted(folder.glob("*.jitlens"))[-2])
-    print(f"last whole period: {counts['samples']} samples, {counts['complete']} complete, "
+    counts = report(sorted(folder.glob("*.jitlens"))[-2 if options else 0])
+    print(f"last whole profile: {counts['samples']} samples, {counts['complete']} complete, "
           f"{counts['unnamed']} unnamed, {counts['lost']} lost")
 
 
 def main(folder: Path) -> None:
-    measure_growth(folder)
+    measure_growth(folder / "whole")
+    measure_growth(folder / "periods", "--every", PERIOD, "--keep", KEEP)
     losses = [seconds_lost_to_a_kill(folder, 2 + step / 4) for step in range(4)]
     print(f"lost to SIGKILL of the recorder: at most {max(losses):.2f} s in {len(losses)} kills")

@@ -1,7 +1,6 @@
 #include "cli/continuous.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
 #include "base/text.h"
 #include "cli/load.h"
@@ -9,8 +8,8 @@
 #include "continuous/push.h"
 #include "store/store.h"
 #include "support/clock.h"
-#include "support/file_bytes.h"
 #include "support/must.h"
+#include "support/resident.h"
 
 enum {
     DEFAULT_KEEP = 60,
@@ -211,15 +210,6 @@ static void open_period(struct jl_continuous *continuous, uint64_t now)
     continuous->path = jl_period_path(continuous->stem, time(NULL));
 }
 
-/* Otherwise every page of every binary that was ever looked at would stay resident. */
-static void give_back_memory(void)
-{
-    jl_file_bytes_release_pages();
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-}
-
 uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_session *session)
 {
     uint64_t now = jl_now();
@@ -234,7 +224,7 @@ uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_session 
         struct jl_profile *profile = jl_session_end_period(session);
         close_period(continuous, profile);
         jl_profile_destroy(profile);
-        give_back_memory();
+        jl_give_back_memory();
         open_period(continuous, now);
     }
     return JL_MIN(now + JL_SECOND, continuous->end);

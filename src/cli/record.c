@@ -193,6 +193,7 @@ static uint64_t save_progress(struct recorder *recorder)
     if (jl_session_is_loading(recorder->session))
         return jl_now();
     jl_session_catch_up(recorder->session);
+    jl_recording_limit_memory(&recorder->recording, recorder->session);
     save(recorder, jl_session_profile(recorder->session));
     return jl_now() + JL_SECOND;
 }

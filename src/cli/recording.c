@@ -3,7 +3,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "session/parts.h"
+#include "support/clock.h"
 #include "support/must.h"
+#include "support/resident.h"
+
+/* Every part names the running code anew, so a program with much of it must not make many. */
+#define SHORTEST_PART (30 * JL_SECOND)
+#define TRIM_PERIOD (20 * JL_SECOND)
 
 /* Up to here, the closing report need not read the file back. */
 enum {
@@ -51,9 +58,41 @@ static ino_t inode_at(const char *path)
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
+void jl_recording_limit_memory(struct jl_recording *recording, struct jl_session *session)
+{
+    const struct jl_profile *profile = jl_session_profile(session);
+    if (profile->facts.duration >= recording->last_trim + TRIM_PERIOD) {
+        recording->last_trim = profile->facts.duration;
+        jl_give_back_memory();
+    }
+    if (recording->ended_part || profile->facts.duration < recording->part_start + SHORTEST_PART ||
+        !jl_part_is_full(profile))
+        return;
+    recording->part_start = profile->facts.duration;
+    recording->has_samples = recording->lacks_samples = true;
+    JL_ARRAY_FREE(&recording->samples);
+    recording->ended_part = jl_session_end_part(session);
+}
+
+static bool save_ended_part(struct jl_recording *recording, bool is_last, struct jl_error *error)
+{
+    if (!(is_last ? jl_store_commit_patiently : jl_store_commit)(recording->store,
+                                                                 recording->ended_part, error))
+        return false;
+    if (jl_store_end_part(recording->store, recording->ended_part)) {
+        jl_profile_destroy(recording->ended_part);
+        recording->ended_part = NULL;
+    }
+    return true;
+}
+
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error)
 {
+    if (recording->ended_part && !save_ended_part(recording, profile->facts.is_finished, error))
+        return false;
+    if (recording->ended_part)
+        return true;
     recording->has_samples |= profile->samples.count > 0;
     keep_samples(recording, profile);
     if (!jl_store_commit(recording->store, profile, error))
@@ -93,6 +132,8 @@ void jl_recording_close(struct jl_recording *recording, bool has_failed)
 {
     jl_store_close(recording->store);
     recording->store = NULL;
+    jl_profile_destroy(recording->ended_part);
+    recording->ended_part = NULL;
     JL_ARRAY_FREE(&recording->samples);
     jl_earlier_settle(&recording->earlier, has_failed || !recording->has_samples);
 }

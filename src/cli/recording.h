@@ -17,6 +17,8 @@ struct jl_recording {
     JL_ARRAY(struct jl_sample) samples; /* copies of those saved, while they are few */
     bool lacks_samples;
     struct jl_profile *finished;
+    struct jl_profile *ended_part;  /* until a reader lets it be saved */
+    uint64_t part_start, last_trim; /* in the profile's time */
 };
 
 /* The value of -o, or its default. Reports a usage error and returns NULL for standard output. */
@@ -30,6 +32,9 @@ void jl_recording_revise(void *context, uint64_t sample_number, uint32_t stack, 
 
 bool jl_recording_save(struct jl_recording *recording, struct jl_profile *profile,
                        struct jl_error *error);
+
+/* Call it before a save. It moves the session on to a new part, if the present one is large. */
+void jl_recording_limit_memory(struct jl_recording *recording, struct jl_session *session);
 
 /* Takes over the finished profile, which may have been saved or not. */
 void jl_recording_finish(struct jl_recording *recording, struct jl_profile *profile, bool is_saved);

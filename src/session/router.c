@@ -345,7 +345,7 @@ void jl_router_catch_up(struct jl_router *router, uint64_t now)
     jl_binaries_release_files(router->options.binaries);
 }
 
-void jl_router_end_period(struct jl_router *router, uint64_t now)
+void jl_router_forget_code_rows(struct jl_router *router, uint64_t now)
 {
     for (size_t i = 0; i < router->tasks.spaces.count; i++) {
         struct jl_address_space *space = router->tasks.spaces.items[i];
@@ -359,8 +359,14 @@ void jl_router_end_period(struct jl_router *router, uint64_t now)
         jl_live_memory_evict(&space->memory);
         jl_binaries_mark_mapped(&space->mappings);
     }
-    jl_symbolizer_end_period(router->symbolizer);
+    jl_symbolizer_forget_code_rows(router->symbolizer);
     if (router->unwinder)
         jl_unwinder_trim(router->unwinder);
     jl_binaries_sweep(router->options.binaries);
+}
+
+void jl_router_end_period(struct jl_router *router, uint64_t now)
+{
+    jl_router_forget_code_rows(router, now);
+    jl_task_rows_clear(router->task_rows);
 }

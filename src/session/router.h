@@ -32,7 +32,11 @@ void jl_router_retire(struct jl_router *router, uint64_t time);
 void jl_router_catch_up(struct jl_router *router, uint64_t now);
 bool jl_router_is_loading(const struct jl_router *router); /* catching up would wait */
 
-/* Finishes the period's profile. What was learned about code that is still alive is kept. */
+/*
+ * Finishes the profile, for another to follow. What was learned about code that is still alive is
+ * kept. After the first, the next profile must have the same rows for processes and threads.
+ */
+void jl_router_forget_code_rows(struct jl_router *router, uint64_t now);
 void jl_router_end_period(struct jl_router *router, uint64_t now);
 
 #endif

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "session/parts.h"
 #include "session/router.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -228,6 +229,16 @@ void jl_session_catch_up(struct jl_session *session)
     jl_router_catch_up(session->router, session->latest_time);
     update_facts(session);
     jl_replay_write(session->host.replay_writer, (struct jl_replay_record){JL_REPLAY_CATCH_UP});
+}
+
+struct jl_profile *jl_session_end_part(struct jl_session *session)
+{
+    struct jl_profile *profile = session->period.profile;
+    follow_live_clock(session);
+    jl_router_forget_code_rows(session->router, session->latest_time);
+    update_facts(session);
+    session->period.profile = jl_part_after(profile);
+    return profile;
 }
 
 static struct jl_profile *hand_over_profile(struct jl_session *session)

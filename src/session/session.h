@@ -49,6 +49,9 @@ bool jl_session_is_loading(const struct jl_session *session);
 /* Samples after this time are dropped. Other events are still followed. */
 void jl_session_stop_sampling(struct jl_session *session, uint64_t time);
 
+/* Hands over the profile as a part of the recording, which goes on in another. See parts.h. */
+struct jl_profile *jl_session_end_part(struct jl_session *session);
+
 /*
  * Finishes the profile and hands it over; the last revisions are made during the call. The first
  * goes on into a fresh profile, freeing what only the old one needed. After the second, only

@@ -20,6 +20,9 @@ struct profile_reader {
     JL_ARRAY(struct jl_inline) inlines; /* find_row gives a location's first, counting from 1 */
     JL_ARRAY(uint64_t) inline_owners;
     uint64_t highest_stack_id, total_weight;
+    /* Each part of a long recording has its own rows for the modules and code that it shares. */
+    bool has_parts;
+    struct jl_map codes_by_content, locations_by_content, markers_by_content;
 
     sqlite3_stmt *row;
     int column; /* the next to be taken */
@@ -182,7 +185,10 @@ static void read_module(struct profile_reader *reader, uint64_t id)
         if (strcmp(jl_profile_text(reader->profile, kind), jl_module_kind_name(known)) == 0)
             module.kind = known;
     }
-    name_row(reader, JL_TABLE_MODULES, id, jl_profile_module(reader->profile, module));
+    size_t count = reader->profile->modules.count;
+    uint32_t row = jl_profile_module(reader->profile, module);
+    reader->has_parts |= row < count;
+    name_row(reader, JL_TABLE_MODULES, id, row);
 }
 
 static void read_function(struct profile_reader *reader, uint64_t id)
@@ -192,6 +198,21 @@ static void read_function(struct profile_reader *reader, uint64_t id)
     function.line = take_u32(reader);
     function.module = take_reference(reader, JL_TABLE_MODULES);
     name_row(reader, JL_TABLE_FUNCTIONS, id, jl_profile_function(reader->profile, function));
+}
+
+static uint32_t add_code(struct profile_reader *reader, struct jl_code code)
+{
+    if (!reader->has_parts)
+        return jl_profile_add_code(reader->profile, code);
+    uint64_t content[] = {code.address,  code.size,
+                          code.function, code.module,
+                          code.spelling, code.tier,
+                          code.flags,    code.bytes ? jl_hash_bytes(code.bytes, code.size) : 0};
+    uint64_t key = jl_hash_bytes(content, sizeof content);
+    uint32_t row = (uint32_t)jl_map_get(&reader->codes_by_content, key);
+    if (!row && (row = jl_profile_add_code(reader->profile, code)))
+        JL_MUST(jl_map_put(&reader->codes_by_content, key, row));
+    return row;
 }
 
 static void read_code(struct profile_reader *reader, uint64_t id)
@@ -206,7 +227,7 @@ static void read_code(struct profile_reader *reader, uint64_t id)
     size_t size;
     code.bytes = (const unsigned char *)take_bytes(reader, &size);
     if (reader->is_sound && (!code.bytes || size == code.size))
-        name_row(reader, JL_TABLE_CODES, id, jl_profile_add_code(reader->profile, code));
+        name_row(reader, JL_TABLE_CODES, id, add_code(reader, code));
     else
         reader->is_sound = false;
 }
@@ -237,6 +258,25 @@ static const struct jl_inline *inlines_of(struct profile_reader *reader, uint64_
     return &reader->inlines.items[first];
 }
 
+static uint32_t add_location(struct profile_reader *reader, struct jl_location location,
+                             const struct jl_inline *inlines)
+{
+    if (!reader->has_parts)
+        return jl_profile_add_location(reader->profile, location, inlines);
+    uint64_t content[] = {location.code,
+                          location.offset,
+                          location.file,
+                          location.line,
+                          location.is_approximate,
+                          inlines ? jl_hash_bytes(inlines, location.inline_count * sizeof *inlines)
+                                  : 0};
+    uint64_t key = jl_hash_bytes(content, sizeof content);
+    uint32_t row = (uint32_t)jl_map_get(&reader->locations_by_content, key);
+    if (!row && (row = jl_profile_add_location(reader->profile, location, inlines)))
+        JL_MUST(jl_map_put(&reader->locations_by_content, key, row));
+    return row;
+}
+
 static void read_location(struct profile_reader *reader, uint64_t id)
 {
     struct jl_location location = {.code = take_reference(reader, JL_TABLE_CODES)};
@@ -249,8 +289,7 @@ static void read_location(struct profile_reader *reader, uint64_t id)
     if (location.inline_count && !inlines)
         reader->is_sound = false;
     if (reader->is_sound)
-        name_row(reader, JL_TABLE_LOCATIONS, id,
-                 jl_profile_add_location(reader->profile, location, inlines));
+        name_row(reader, JL_TABLE_LOCATIONS, id, add_location(reader, location, inlines));
 }
 
 static uint32_t add_stack(struct profile_reader *reader, uint64_t id, uint32_t caller,
@@ -321,8 +360,12 @@ static void read_marker(struct profile_reader *reader, uint64_t id)
     marker.thread = take_reference(reader, JL_TABLE_THREADS);
     marker.name = take_string(reader);
     marker.code = take_reference(reader, JL_TABLE_CODES);
-    if (reader->is_sound)
-        jl_profile_add_marker(reader->profile, marker);
+    uint64_t key = jl_hash_pair(marker.time, marker.code);
+    if (!reader->is_sound || jl_map_get(&reader->markers_by_content, key))
+        return;
+    if (reader->has_parts && marker.code)
+        JL_MUST(jl_map_put(&reader->markers_by_content, key, true));
+    jl_profile_add_marker(reader->profile, marker);
 }
 
 /*
@@ -403,6 +446,9 @@ void jl_read_tables(sqlite3 *database, uint32_t version, uint64_t file_size,
         complete_version_1(profile);
     for (int table = 0; table < JL_TABLE_COUNT; table++)
         jl_map_deinit(&reader.row_of_id[table]);
+    jl_map_deinit(&reader.codes_by_content);
+    jl_map_deinit(&reader.markers_by_content);
+    jl_map_deinit(&reader.locations_by_content);
     free(reader.stack_of_id.items);
     free(reader.stack_depths.items);
     free(reader.inlines.items);

@@ -14,10 +14,15 @@ static struct jl_cell number(uint64_t value)
     return (struct jl_cell){SQLITE_INTEGER, value, NULL};
 }
 
-/* For a reference or a quantity in which 0 means "none". */
+/* For a quantity in which 0 means "none", or a row that all parts of a recording share. */
 static struct jl_cell optional(uint64_t value)
 {
     return (struct jl_cell){value ? SQLITE_INTEGER : 0, value, NULL};
+}
+
+static struct jl_cell reference(uint64_t base, uint64_t row)
+{
+    return optional(row ? base + row : 0);
 }
 
 static struct jl_cell text(const char *value)
@@ -82,12 +87,12 @@ static void insert_tasks(struct jl_inserter *inserter, const struct jl_profile *
 
 /* A file's id is the number of its path's string. */
 static void insert_file(struct jl_inserter *inserter, const struct jl_profile *profile,
-                        struct jl_map *inserted, uint32_t file)
+                        const struct jl_id_bases *bases, struct jl_map *inserted, uint32_t file)
 {
     if (!file || jl_map_get(inserted, file))
         return;
     JL_MUST(jl_map_put(inserted, file, 1));
-    JL_INSERT(inserter, JL_TABLE_FILES, number(file), string(profile, file));
+    JL_INSERT(inserter, JL_TABLE_FILES, number(bases->files + file), string(profile, file));
 }
 
 static void insert_files(struct jl_inserter *inserter, const struct jl_profile *profile,
@@ -95,71 +100,78 @@ static void insert_files(struct jl_inserter *inserter, const struct jl_profile *
 {
     struct jl_map inserted = {0};
     for (size_t id = saved->functions; id < profile->functions.count; id++)
-        insert_file(inserter, profile, &inserted, profile->functions.items[id].file);
+        insert_file(inserter, profile, &saved->bases, &inserted, profile->functions.items[id].file);
     for (size_t id = saved->locations; id < profile->locations.count; id++) {
         const struct jl_location *location = &profile->locations.items[id];
-        insert_file(inserter, profile, &inserted, location->file);
+        insert_file(inserter, profile, &saved->bases, &inserted, location->file);
         for (uint32_t i = 0; i < location->inline_count; i++)
-            insert_file(inserter, profile, &inserted,
+            insert_file(inserter, profile, &saved->bases, &inserted,
                         profile->inlines.items[location->first_inline + i].file);
     }
     for (size_t i = saved->generated_positions; i < profile->generated_positions.count; i++)
-        insert_file(inserter, profile, &inserted, profile->generated_positions.items[i].file);
+        insert_file(inserter, profile, &saved->bases, &inserted,
+                    profile->generated_positions.items[i].file);
     jl_map_deinit(&inserted);
 }
 
 static void insert_code(struct jl_inserter *inserter, const struct jl_profile *profile,
                         const struct jl_saved_rows *saved)
 {
+    const struct jl_id_bases *bases = &saved->bases;
     for (size_t id = first_new(saved->modules); id < profile->modules.count; id++) {
         const struct jl_module *module = &profile->modules.items[id];
-        JL_INSERT(inserter, JL_TABLE_MODULES, number(id), string(profile, module->path),
-                  string(profile, module->build_id), text(jl_module_kind_name(module->kind)));
+        JL_INSERT(inserter, JL_TABLE_MODULES, number(bases->modules + id),
+                  string(profile, module->path), string(profile, module->build_id),
+                  text(jl_module_kind_name(module->kind)));
     }
     for (size_t id = first_new(saved->functions); id < profile->functions.count; id++) {
         const struct jl_function *function = &profile->functions.items[id];
         JL_INSERT(inserter, JL_TABLE_FUNCTIONS, JL_NEXT_ID, string(profile, function->name),
-                  optional(function->file), optional(function->line), optional(function->module));
+                  reference(bases->files, function->file), optional(function->line),
+                  reference(bases->modules, function->module));
     }
     for (size_t id = first_new(saved->codes); id < profile->codes.count; id++) {
         const struct jl_code *code = &profile->codes.items[id];
         bool has_bytes = code->bytes && code->size <= LONGEST_CODE_BYTES;
         struct jl_cell bytes = {has_bytes ? SQLITE_BLOB : 0, code->size, code->bytes};
-        JL_INSERT(inserter, JL_TABLE_CODES, JL_NEXT_ID, optional(code->function),
-                  optional(code->module), number(code->tier), number(code->address),
-                  number(code->size), number((code->flags & JL_CODE_UNNAMED) != 0),
-                  string(profile, code->spelling), bytes);
+        JL_INSERT(inserter, JL_TABLE_CODES, JL_NEXT_ID, reference(bases->functions, code->function),
+                  reference(bases->modules, code->module), number(code->tier),
+                  number(code->address), number(code->size),
+                  number((code->flags & JL_CODE_UNNAMED) != 0), string(profile, code->spelling),
+                  bytes);
     }
 }
 
 static void insert_locations(struct jl_inserter *inserter, const struct jl_profile *profile,
-                             size_t first)
+                             const struct jl_id_bases *bases, size_t first)
 {
     for (size_t id = first; id < profile->locations.count; id++) {
         const struct jl_location *location = &profile->locations.items[id];
         for (uint32_t i = 0; i < location->inline_count; i++) {
             const struct jl_inline *call = &profile->inlines.items[location->first_inline + i];
-            JL_INSERT(inserter, JL_TABLE_INLINED_CALLS, number(id), number(i + 1),
-                      optional(call->function), optional(call->file), optional(call->line));
+            JL_INSERT(inserter, JL_TABLE_INLINED_CALLS, number(bases->locations + id),
+                      number(i + 1), reference(bases->functions, call->function),
+                      reference(bases->files, call->file), optional(call->line));
         }
     }
     for (size_t id = first; id < profile->locations.count; id++) {
         const struct jl_location *location = &profile->locations.items[id];
-        JL_INSERT(inserter, JL_TABLE_LOCATIONS, JL_NEXT_ID, optional(location->code),
-                  number(location->offset), optional(location->file), optional(location->line),
-                  number(location->inline_count), number(location->is_approximate));
+        JL_INSERT(inserter, JL_TABLE_LOCATIONS, JL_NEXT_ID, reference(bases->codes, location->code),
+                  number(location->offset), reference(bases->files, location->file),
+                  optional(location->line), number(location->inline_count),
+                  number(location->is_approximate));
     }
 }
 
 /* The locations of stacks first to last as a JSON array, written backwards. */
 static struct jl_cell location_list(struct jl_arena *arena, const struct jl_stack *first,
-                                    const struct jl_stack *last)
+                                    const struct jl_stack *last, uint64_t base)
 {
     char list[LONGEST_STACK_RUN * sizeof "4294967295" + 1];
     char *end = list + sizeof list, *start = end;
     *--start = ']';
     for (const struct jl_stack *stack = last; stack >= first; stack--) {
-        uint32_t rest = stack->location;
+        uint32_t rest = (uint32_t)(base + stack->location);
         do
             *--start = (char)('0' + rest % 10);
         while (rest /= 10);
@@ -173,7 +185,7 @@ static struct jl_cell location_list(struct jl_arena *arena, const struct jl_stac
 
 /* The new frames of a sample get consecutive numbers, so one row can hold them all. */
 static void insert_stacks(struct jl_inserter *inserter, const struct jl_profile *profile,
-                          size_t first)
+                          const struct jl_id_bases *bases, size_t first)
 {
     const struct jl_stack *stacks = profile->stacks.items;
     struct jl_arena lists = {0};
@@ -181,41 +193,45 @@ static void insert_stacks(struct jl_inserter *inserter, const struct jl_profile 
         size_t end = JL_MIN(profile->stacks.count, first + LONGEST_STACK_RUN);
         for (last = first; last + 1 < end && stacks[last + 1].caller == last;)
             last++;
-        struct jl_cell list = location_list(&lists, &stacks[first], &stacks[last]);
-        JL_INSERT(inserter, JL_TABLE_STACK_RUNS, number(first), optional(stacks[first].caller),
-                  list);
+        struct jl_cell list =
+            location_list(&lists, &stacks[first], &stacks[last], bases->locations);
+        JL_INSERT(inserter, JL_TABLE_STACK_RUNS, number(bases->stacks + first),
+                  reference(bases->stacks, stacks[first].caller), list);
     }
     jl_inserter_flush(inserter);
     jl_arena_deinit(&lists);
 }
 
-static void insert_sample(struct jl_inserter *inserter, const struct jl_sample *sample)
+static void insert_sample(struct jl_inserter *inserter, const struct jl_id_bases *bases,
+                          const struct jl_sample *sample)
 {
     JL_INSERT(inserter, JL_TABLE_SAMPLES, JL_NEXT_ID, number(sample->time),
-              optional(sample->thread), optional(sample->stack), optional(sample->event),
-              number(sample->count), number(sample->weight), number(sample->ending),
-              number((sample->flags & JL_SAMPLE_WAITING) != 0),
+              optional(sample->thread), reference(bases->stacks, sample->stack),
+              optional(sample->event), number(sample->count), number(sample->weight),
+              number(sample->ending), number((sample->flags & JL_SAMPLE_WAITING) != 0),
               number((sample->flags & JL_SAMPLE_DOUBTFUL) != 0));
 }
 
 static void insert_markers(struct jl_inserter *inserter, const struct jl_profile *profile,
-                           size_t first)
+                           const struct jl_id_bases *bases, size_t first)
 {
     for (size_t i = first; i < profile->markers.count; i++) {
         const struct jl_marker *marker = &profile->markers.items[i];
-        JL_INSERT(inserter, JL_TABLE_MARKERS, number(i + 1), number(marker->time),
+        JL_INSERT(inserter, JL_TABLE_MARKERS, number(bases->markers + i + 1), number(marker->time),
                   number(marker->duration), optional(marker->thread), string(profile, marker->name),
-                  optional(marker->code));
+                  reference(bases->codes, marker->code));
     }
 }
 
 static void insert_generated_positions(struct jl_inserter *inserter,
-                                       const struct jl_profile *profile, size_t first)
+                                       const struct jl_profile *profile,
+                                       const struct jl_id_bases *bases, size_t first)
 {
     for (size_t i = first; i < profile->generated_positions.count; i++) {
         const struct jl_generated_position *position = &profile->generated_positions.items[i];
-        JL_INSERT(inserter, JL_TABLE_GENERATED_POSITIONS, number(position->location),
-                  number(position->level), optional(position->file), number(position->line),
+        JL_INSERT(inserter, JL_TABLE_GENERATED_POSITIONS,
+                  number(bases->locations + position->location), number(position->level),
+                  reference(bases->files, position->file), number(position->line),
                   number(position->column));
     }
 }
@@ -229,17 +245,37 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
     insert_tasks(inserter, profile);
     insert_files(inserter, profile, saved);
     insert_code(inserter, profile, saved);
-    insert_locations(inserter, profile, first_new(saved->locations));
-    insert_stacks(inserter, profile, first_new(saved->stacks));
+    insert_locations(inserter, profile, &saved->bases, first_new(saved->locations));
+    insert_stacks(inserter, profile, &saved->bases, first_new(saved->stacks));
     for (size_t i = 0; i < sample_count; i++)
-        insert_sample(inserter, &samples[i]);
-    insert_markers(inserter, profile, saved->markers);
-    insert_generated_positions(inserter, profile, saved->generated_positions);
-    *saved =
-        (struct jl_saved_rows){profile->notes.count,          profile->events.count,
-                               profile->modules.count,        profile->functions.count,
-                               profile->codes.count,          profile->locations.count,
-                               profile->stacks.count,         profile->markers.count,
-                               saved->samples + sample_count, profile->generated_positions.count};
+        insert_sample(inserter, &saved->bases, &samples[i]);
+    insert_markers(inserter, profile, &saved->bases, saved->markers);
+    insert_generated_positions(inserter, profile, &saved->bases, saved->generated_positions);
+    *saved = (struct jl_saved_rows){profile->notes.count,
+                                    profile->events.count,
+                                    profile->modules.count,
+                                    profile->functions.count,
+                                    profile->codes.count,
+                                    profile->locations.count,
+                                    profile->stacks.count,
+                                    profile->markers.count,
+                                    saved->samples + sample_count,
+                                    profile->generated_positions.count,
+                                    saved->bases};
     return jl_inserter_flush(inserter);
+}
+
+struct jl_saved_rows jl_saved_rows_after(const struct jl_profile *profile,
+                                         const struct jl_saved_rows *saved)
+{
+    struct jl_saved_rows next = {saved->notes, saved->events, .samples = saved->samples,
+                                 .bases = saved->bases};
+    next.bases.files += profile->strings.count;
+    next.bases.modules += profile->modules.count - 1;
+    next.bases.functions += profile->functions.count - 1;
+    next.bases.codes += profile->codes.count - 1;
+    next.bases.locations += profile->locations.count - 1;
+    next.bases.stacks += profile->stacks.count - 1;
+    next.bases.markers += profile->markers.count;
+    return next;
 }

@@ -10,7 +10,15 @@ struct jl_saved_rows {
     size_t notes, events, modules, functions, codes, locations, stacks, markers;
     uint64_t samples;
     size_t generated_positions;
+    /* What earlier parts of the recording have used up. Add it to a row's number to get its id. */
+    struct jl_id_bases {
+        uint64_t files, modules, functions, codes, locations, stacks, markers;
+    } bases;
 };
+
+/* For the part that follows a profile, all of which is saved. */
+struct jl_saved_rows jl_saved_rows_after(const struct jl_profile *profile,
+                                         const struct jl_saved_rows *saved);
 
 /*
  * Inserts the facts, and what the profile has gained since `saved`, which it brings up to date.

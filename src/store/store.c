@@ -28,7 +28,7 @@ struct jl_store {
     char *name; /* as the user spelled it */
     struct jl_replacement file;
     struct jl_inserter inserter; /* its database is NULL between publishing and the next commit */
-    bool has_schema;
+    bool has_schema, is_behind;
     struct jl_saved_rows saved;
     JL_ARRAY(struct jl_sample) held_samples; /* taken while a reader kept the file locked */
     JL_ARRAY(struct revision) revisions;
@@ -100,7 +100,9 @@ static int apply_revisions(struct jl_store *store)
                                     -1, &update, NULL);
     for (size_t i = 0; i < store->revisions.count && status == SQLITE_OK; i++) {
         const struct revision *revision = &store->revisions.items[i];
-        sqlite3_bind_int64(update, 1, revision->stack);
+        sqlite3_bind_int64(
+            update, 1,
+            revision->stack ? (sqlite3_int64)(store->saved.bases.stacks + revision->stack) : 0);
         sqlite3_bind_int(update, 2, (revision->flags & JL_SAMPLE_WAITING) != 0);
         sqlite3_bind_int(update, 3, (revision->flags & JL_SAMPLE_DOUBTFUL) != 0);
         sqlite3_bind_int64(update, 4, (sqlite3_int64)revision->sample_number + 1);
@@ -140,6 +142,7 @@ static void note_commit(struct jl_store *store, struct jl_profile *profile,
 {
     store->saved = *saved;
     store->has_schema = true;
+    store->is_behind = false;
     JL_ARRAY_FREE(&store->held_samples);
     JL_ARRAY_FREE(&store->revisions);
     profile->samples.count = 0;
@@ -149,17 +152,17 @@ static void note_commit(struct jl_store *store, struct jl_profile *profile,
         profile->threads.items[i].is_saved = true;
 }
 
-bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error)
+static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_last,
+                   struct jl_error *error)
 {
     JL_MUST(!profile->failed);
     if (!store->inserter.database && !open_database(store, error))
         return false;
-    /* Sampling must not wait for someone's query, so only the last commit does. */
-    bool is_last = profile->facts.is_finished;
     sqlite3_busy_timeout(store->inserter.database, is_last ? LAST_COMMIT_PATIENCE_MS : 0);
     int status = execute(store, "BEGIN EXCLUSIVE");
     if (status == SQLITE_BUSY && !is_last) {
         hold_samples(store, profile);
+        store->is_behind = true;
         return true;
     }
     struct jl_saved_rows saved = store->saved;
@@ -172,6 +175,25 @@ bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct 
     }
     note_commit(store, profile, &saved);
     return true;
+}
+
+/* Sampling must not wait for someone's query, so only the last commit does. */
+bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error)
+{
+    return commit(store, profile, profile->facts.is_finished, error);
+}
+
+bool jl_store_commit_patiently(struct jl_store *store, struct jl_profile *profile,
+                               struct jl_error *error)
+{
+    return commit(store, profile, true, error);
+}
+
+bool jl_store_end_part(struct jl_store *store, const struct jl_profile *profile)
+{
+    if (!store->is_behind)
+        store->saved = jl_saved_rows_after(profile, &store->saved);
+    return !store->is_behind;
 }
 
 void jl_store_revise(struct jl_store *store, uint64_t sample_number, uint32_t stack, uint8_t flags)

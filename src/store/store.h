@@ -22,6 +22,16 @@ struct jl_store *jl_store_create(const char *path, struct jl_error *error);
  */
 bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error);
 
+/* The same, but it waits for the lock whether or not the profile is finished. */
+bool jl_store_commit_patiently(struct jl_store *store, struct jl_profile *profile,
+                               struct jl_error *error);
+
+/*
+ * Makes later commits take the next part of the recording, in place of this profile. Returns false,
+ * and does nothing, if the last commit was put off.
+ */
+bool jl_store_end_part(struct jl_store *store, const struct jl_profile *profile);
+
 /*
  * Gives an already committed sample another stack and flags at the next commit, because names came
  * late. Samples are numbered from 0 in the order in which they were added.

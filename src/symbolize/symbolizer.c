@@ -187,7 +187,7 @@ void jl_symbolizer_flush(struct jl_symbolizer *symbolizer)
     jl_native_names_describe(&symbolizer->native);
 }
 
-void jl_symbolizer_end_period(struct jl_symbolizer *symbolizer)
+void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer)
 {
     if (symbolizer->late.early_count)
         jl_host_warn(symbolizer->host,
@@ -196,7 +196,6 @@ void jl_symbolizer_end_period(struct jl_symbolizer *symbolizer)
                      symbolizer->late.early_count);
     symbolizer->late.early_count = 0;
     jl_symbolizer_flush(symbolizer);
-    jl_task_rows_clear(&symbolizer->task_rows);
     jl_kernel_forget_rows(symbolizer->kernel);
     jl_native_names_clear(&symbolizer->native);
     jl_generated_names_clear(&symbolizer->generated);

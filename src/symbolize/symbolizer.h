@@ -27,7 +27,7 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
 void jl_symbolizer_flush(struct jl_symbolizer *symbolizer);
 bool jl_symbolizer_is_loading(const struct jl_symbolizer *symbolizer); /* a flush would wait */
 
-/* Flushes and forgets all rows, for a new profile. Close each space's late names first. */
-void jl_symbolizer_end_period(struct jl_symbolizer *symbolizer);
+/* Flushes, and forgets all rows but the tasks'. Close each space's late names first. */
+void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer);
 
 #endif

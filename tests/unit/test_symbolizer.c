@@ -193,6 +193,27 @@ static void each_period_has_all_its_names(void **state)
                "app;start;mapped (root)\napp;start;framed (root)\napp;start;dumped (root)\n--\n");
 }
 
+static void the_parts_of_a_recording_open_as_one_profile(void **state)
+{
+    (void)state;
+    made_load(&made, code(MADE_JIT, "lasting"));
+    for (int i = 0; i < 3; i++) {
+        made_load(&made, code(OTHER, (const char *[]){"first", "second", "third"}[i]));
+        sample_in(OTHER);
+        sample_in(MADE_JIT);
+        made.time += 5 * JL_SECOND;
+        made_catch_up(&made);
+    }
+    made_event(&made, (struct jl_event){JL_EVENT_NAME, .name = {"renamed"}});
+    sample_native();
+    made_assert_parts(&made, "app;start;first (root)\napp;start;lasting (root)\n"
+                             "app;start;second (root)\napp;start;lasting (root)\n"
+                             "app;start;third (root)\napp;start;lasting (root)\n"
+                             "renamed;start;framed (root)\n6 6 2 4");
+    assert_true(made.facts.duration > 15 * JL_SECOND && made.facts.is_finished);
+    assert_int_equal(made.facts.frames_by_method[JL_BY_REGISTERS], 7);
+}
+
 static void wait_3_ms(void)
 {
     made_event(&made, (struct jl_event){JL_EVENT_WAIT, .wait = {3 * JL_MILLISECOND}});
@@ -240,6 +261,7 @@ int main(void)
         cmocka_unit_test_setup(a_rename_holds_from_then_on_and_for_one_thread, begin),
         cmocka_unit_test_setup(a_binary_that_replaces_another_has_its_own_names, begin),
         cmocka_unit_test_setup(each_period_has_all_its_names, begin),
+        cmocka_unit_test_setup(the_parts_of_a_recording_open_as_one_profile, begin),
         cmocka_unit_test_setup(a_wait_that_outlasts_its_binary_gets_no_others_names, begin),
         cmocka_unit_test_setup(a_wait_in_generated_code_is_named_in_each_period, begin),
     };

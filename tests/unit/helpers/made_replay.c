@@ -6,6 +6,7 @@
 
 #include "replay/source.h"
 #include "session/import.h"
+#include "store/store.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "unit.h"
@@ -227,6 +228,35 @@ static void print_periods(FILE *out, struct made_replay *made)
     source->operations->destroy(source);
 }
 
+static void print_parts(FILE *out, struct made_replay *made)
+{
+    struct jl_error error;
+    struct jl_playback *playback;
+    struct jl_source *source = jl_replay_open(made->path, &playback, &error);
+    char *path = jl_must_format("%s/parts.jitlens", made->folder);
+    struct jl_store *store = jl_store_create(path, &error);
+    struct jl_session *session =
+        jl_session_create(source, &(struct jl_session_options){.playback = playback});
+    struct jl_event_sink sink = jl_session_sink(session);
+    for (bool is_last = false; !is_last;) {
+        is_last = source->operations->pump(source, &sink, &error) != JL_PUMP_MORE;
+        struct jl_profile *part =
+            is_last ? jl_session_finish(session) : jl_session_end_part(session);
+        assert_true(jl_store_commit(store, part, &error) && jl_store_end_part(store, part));
+        jl_profile_destroy(part);
+    }
+    assert_true(jl_store_publish(store, &error));
+    jl_store_close(store);
+    jl_session_destroy(session);
+    source->operations->destroy(source);
+    struct jl_profile *profile = jl_store_load(path, &error);
+    size_t counts[] = {profile->codes.count - 1, profile->locations.count - 1,
+                       profile->threads.count - 1, profile->markers.count};
+    print_and_destroy(out, made, profile);
+    fprintf(out, "%zu %zu %zu %zu", counts[0], counts[1], counts[2], counts[3]);
+    free(path);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status, (void)kind, (void)place;
@@ -257,4 +287,9 @@ void made_assert_stacks(struct made_replay *made, const char *expected)
 void made_assert_periods(struct made_replay *made, const char *expected)
 {
     finish(made, print_periods, expected);
+}
+
+void made_assert_parts(struct made_replay *made, const char *expected)
+{
+    finish(made, print_parts, expected);
 }

@@ -6,7 +6,6 @@
 
 enum {
     MAX_COPIED_BYTES = 256 << 20,
-    MISS_SIZE = 64, /* no two pieces of machine code share such a line */
 };
 
 /* To be mistaken within this time, code and its closure must both be replaced in their places. */
@@ -23,11 +22,9 @@ static uint64_t shared_of(const struct jl_v8_code_cache *cache, uint64_t closure
     return jl_v8_field(cache->reader.heap, closure, cache->reader.heap->layout.closure_shared);
 }
 
-static struct jl_v8_suspects suspects_of(const struct jl_v8_code_cache *cache,
-                                         const struct jl_v8_clues *clues)
+static struct jl_v8_suspects suspects_of(const struct jl_v8_clues *clues)
 {
-    return (struct jl_v8_suspects){
-        {shared_of(cache, clues->closure), shared_of(cache, clues->entering_closure)}};
+    return (struct jl_v8_suspects){{clues->closure, clues->entering_closure}};
 }
 
 static size_t size_of(const struct jl_v8_code *code)
@@ -124,14 +121,14 @@ struct jl_v8_code *jl_v8_machine_code_at(struct jl_v8_code_cache *cache, uint64_
     struct jl_v8_code *known =
         at < cache->machine_code.count ? cache->machine_code.items[at] : NULL;
     known = known && jl_range_holds(known->range, address) ? known : NULL;
-    if ((known && !needs_reading(cache, known, clues) && !known->lost) ||
-        jl_map_get(&cache->misses, address / MISS_SIZE))
+    if (known && !needs_reading(cache, known, clues) && !known->lost)
         return known;
-    uint64_t header = jl_v8_find_header(cache->reader.heap, address);
-    if (!header)
-        JL_MUST(jl_map_put(&cache->misses, address / MISS_SIZE, 1));
+    uint64_t page = address / JL_V8_PAGE_SIZE, empty_end = jl_map_get(&cache->misses, page);
+    uint64_t header = jl_v8_find_header(cache->reader.heap, address, &empty_end);
+    if (empty_end)
+        JL_MUST(jl_map_put(&cache->misses, page, empty_end));
     struct jl_v8_code *code =
-        header ? jl_v8_read_machine_code(&cache->reader, header, suspects_of(cache, clues)) : NULL;
+        header ? jl_v8_read_machine_code(&cache->reader, header, suspects_of(clues)) : NULL;
     if (!code || !jl_range_holds(code->range, address)) {
         if (code)
             jl_v8_code_destroy(code);
@@ -149,8 +146,7 @@ struct jl_v8_code *jl_v8_bytecode_at(struct jl_v8_code_cache *cache, uint64_t by
     struct jl_v8_code *known = jl_map_get_pointer(&cache->bytecode, bytecode);
     if (known && !needs_reading(cache, known, clues) && !known->lost)
         return known;
-    struct jl_v8_code *code =
-        jl_v8_read_bytecode(&cache->reader, bytecode, suspects_of(cache, clues));
+    struct jl_v8_code *code = jl_v8_read_bytecode(&cache->reader, bytecode, suspects_of(clues));
     if (!code)
         return known;
     adopt(cache, code, known);

@@ -17,7 +17,7 @@ struct jl_v8_code_cache {
     JL_ARRAY(struct jl_v8_code *) machine_code; /* the latest at each address, in order */
     struct jl_map bytecode;                     /* the same, by its object */
     struct jl_map by_serial;
-    struct jl_map misses; /* addresses at which this look has found nothing */
+    struct jl_map misses; /* how far into each page this look has found nothing */
     uint64_t misses_look_time;
     uint32_t serial_count;
     size_t copied_bytes;

@@ -10,8 +10,8 @@ enum {
     BYTECODE_LENGTH = 8,
 
     HEADER_ALIGNMENT = 16,
-    HEAP_PAGE_SIZE = 256 << 10,
     MAX_PAGE_HEADER_SIZE = 20 << 10,
+    MAX_PAGES_OF_CODE = 8,
     MAX_CODE_SIZE = 16 << 20,
     MAX_PATTERN_LENGTH = 256,
 };
@@ -58,15 +58,18 @@ static uint64_t last_header_in(struct jl_v8_heap *heap, struct jl_range within,
 }
 
 /* Code that does not fit a page of the heap has a longer one to itself, and is at its start. */
-uint64_t jl_v8_find_header(struct jl_v8_heap *heap, uint64_t address)
+uint64_t jl_v8_find_header(struct jl_v8_heap *heap, uint64_t address, uint64_t *empty_end)
 {
-    uint64_t page = address / HEAP_PAGE_SIZE * HEAP_PAGE_SIZE;
+    uint64_t page = address / JL_V8_PAGE_SIZE * JL_V8_PAGE_SIZE;
     struct jl_range range;
-    uint64_t header = last_header_in(heap, (struct jl_range){page, address}, &range);
-    for (unsigned i = 0; !header && i < 8 && page >= HEAP_PAGE_SIZE; i++) {
-        page -= HEAP_PAGE_SIZE;
+    uint64_t header =
+        last_header_in(heap, (struct jl_range){JL_MAX(page, *empty_end), address}, &range);
+    for (unsigned i = 0; !header && !*empty_end && i < MAX_PAGES_OF_CODE && page; i++) {
+        page -= JL_V8_PAGE_SIZE;
         header = last_header_in(heap, (struct jl_range){page, page + MAX_PAGE_HEADER_SIZE}, &range);
     }
+    if (!header || range.end <= address / JL_V8_PAGE_SIZE * JL_V8_PAGE_SIZE)
+        *empty_end = JL_MAX(*empty_end, address);
     return header && jl_range_holds(range, address) ? header : 0;
 }
 
@@ -113,9 +116,9 @@ static bool read_unoptimised(struct jl_v8_code_reader *reader, uint64_t bytecode
     struct jl_v8_heap *heap = reader->heap;
     if (jl_v8_type(heap, bytecode) < 0)
         return false;
-    for (size_t i = 0; !code->function && i <= JL_COUNT_OF(suspects.shared); i++) {
-        code->shared = i < JL_COUNT_OF(suspects.shared)
-                           ? suspects.shared[i]
+    for (size_t i = 0; !code->function && i <= JL_COUNT_OF(suspects.closures); i++) {
+        code->shared = i < JL_COUNT_OF(suspects.closures)
+                           ? jl_v8_field(heap, suspects.closures[i], heap->layout.closure_shared)
                            : jl_v8_find_owner(&reader->functions, heap, bytecode);
         if (jl_v8_bytecode_of_shared(heap, code->shared) == bytecode)
             code->function = jl_v8_function_at(&reader->functions, heap, code->shared);
@@ -146,6 +149,19 @@ static bool read_baseline(struct jl_v8_code_reader *reader, struct jl_v8_suspect
     free((void *)bytes.bytes);
     free((void *)table.bytes);
     return true;
+}
+
+/* The shared of a closure that would run this code, or 0. From V8 13 both hold a table's index. */
+static uint64_t owner_among(struct jl_v8_heap *heap, struct jl_v8_suspects suspects, uint64_t code)
+{
+    const struct jl_v8_layout *layout = &heap->layout;
+    for (size_t i = 0; i < JL_COUNT_OF(suspects.closures); i++) {
+        uint64_t entry = jl_v8_field(heap, suspects.closures[i], layout->closure_code);
+        if (entry == code || (layout->code_index && (uint32_t)entry &&
+                              (uint32_t)entry == jl_v8_field32(heap, code, layout->code_index)))
+            return jl_v8_field(heap, suspects.closures[i], layout->closure_shared);
+    }
+    return 0;
 }
 
 static enum jl_v8_code_kind kind_of(struct jl_v8_heap *heap, uint64_t object)
@@ -198,7 +214,8 @@ struct jl_v8_code *jl_v8_read_machine_code(struct jl_v8_code_reader *reader, uin
     bool is_read =
         code.kind == JL_V8_BASELINE
             ? read_baseline(reader, suspects, &code)
-            : !is_optimised(&code) || jl_v8_read_optimised(reader, suspects.shared[0], &code);
+            : !is_optimised(&code) ||
+                  jl_v8_read_optimised(reader, owner_among(heap, suspects, code.object), &code);
     if (code.is_entered_in_a_loop)
         code.prologue = UINT32_MAX;
     code.is_prologue_known =

@@ -70,6 +70,7 @@ static struct jl_v8_layout layout_of(uint32_t version)
                               : version >= JL_V8_VERSION(13, 7) ? 2
                                                                 : 1,
         .closure_shared = 24,
+        .closure_code = 48,
         .shared = {.scope = 16, .script = 32, .number = 52},
         .script = {.functions = 88, .url = 104},
         .bytecode = {.positions = 32, .start = 56},
@@ -83,6 +84,7 @@ static struct jl_v8_layout layout_of(uint32_t version)
     }
     if (version >= JL_V8_VERSION(12, 0)) {
         layout.closure_shared = 32;
+        layout.closure_code = 24;
         layout.bytecode.positions = 24;
         layout.bytecode.start = 64;
         layout.code = (struct jl_v8_code_layout){8, 16, 48, 52, .stream = 32, .start = 40};
@@ -94,6 +96,7 @@ static struct jl_v8_layout layout_of(uint32_t version)
         layout.shared.number = 60;
     }
     if (version >= JL_V8_VERSION(13, 2)) {
+        layout.code_index = 48;
         layout.code.flags = 52;
         layout.code.size = 56;
     }

@@ -27,7 +27,8 @@ struct jl_v8_layout {
     bool has_dense_positions;   /* Node asks for them in optimised code; others have only calls' */
     uint8_t position_flag_bits; /* below each step of a position table */
 
-    uint8_t closure_shared;
+    uint8_t closure_shared, closure_code;
+    uint8_t code_index; /* in the table of entries, where a closure has that in place of its code */
     struct {
         uint8_t scope, script, number;
     } shared;

@@ -292,7 +292,7 @@ static void place_slow_paths(const struct jl_v8_cpu *cpu, struct jl_v8_code *cod
     JL_ARRAY_FREE(&added.rows);
 }
 
-bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t suspect,
+bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t shared,
                           struct jl_v8_code *code)
 {
     struct jl_v8_heap *heap = reader->heap;
@@ -300,9 +300,9 @@ bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t suspect,
     code->shared = deopt_element(heap, data, DEOPT_SHARED);
     if (!jl_v8_is_shared(heap, code->shared))
         code->shared = jl_v8_field(heap, code->shared, WRAPPED_SHARED);
-    /* Code that can never be deoptimised has no data, so only its frame says whose it is. */
+    /* Code that can never be deoptimised has no data, so only a closure says whose it is. */
     if (jl_v8_type(heap, data) >= 0 && !jl_v8_array_length(heap, data))
-        code->shared = suspect;
+        code->shared = shared;
     code->function = jl_v8_function_at(&reader->functions, heap, code->shared);
     if (!code->function)
         return false;

@@ -5,8 +5,8 @@
 
 #include "runtimes/node/code.h"
 
-/* Fills in code that has its object, range and bytes. The suspect is its frame's shared, or 0. */
-bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t suspect,
+/* Fills in code that has its object, range and bytes. The shared may be 0. */
+bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t shared,
                           struct jl_v8_code *code);
 
 /* From the code's data for deoptimising. No other compilation of the isolate has it. */

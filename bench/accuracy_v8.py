@@ -123,7 +123,7 @@ def main(folder: Path) -> None:
 
     ways = [(False, "bpf", True), (True, "bpf", True)] if IS_ROOT else []
     ways += [(False, "auto", False), (True, "auto", False), (False, "ptrace", False)]
-    print("Percent of the samples in script code: right / marked approximate / wrong with no mark.\n")
+    print("Percent of the samples in script code: right / approximate / wrong with no mark.\n")
     print_row("Runtime", *(f"{'root' if is_root else 'user'}, `{sampler}`{', `-p`' * is_attached}"
                            for is_attached, sampler, is_root in ways))
     print_row("---", *["--:"] * len(ways))

@@ -91,12 +91,22 @@ def test_the_firefox_profilers_loader_reads_a_node_profile(node):
     firefox.check(json.loads(path.read_text()))
     with firefox.loaded(path) as ask:
         tree, flat = ask("thread", "samples-top-down"), ask("thread", "samples")
-        markers = ask("thread", "markers", "--list", "--search", "hotLoop")
     assert tree["regularCallTree"]["totalSamples"] == event["samples"]
     hottest = flat["topFunctionsBySelf"][0]
     assert (hottest["name"], hottest["selfSamples"], hottest["totalSamples"]) == (
         "hotLoop", by_name(event, "self")["hotLoop"], by_name(event, "total")["hotLoop"])
-    assert "Optimised" in json.dumps(flat) and "hotLoop (optimised)" in json.dumps(markers)
+    assert "Optimised" in json.dumps(flat)
+
+
+def test_it_reads_the_compile_markers_of_a_jitdump(tmp_path):
+    """This Node is too old to be read from memory, which gives no markers."""
+    app = tmp_path / "busy.js"
+    app.write_text((PROGRAMS / "busy.js").read_text())
+    old_node = tool("node10") / "bin/node"
+    profile = record(tmp_path, old_node, "--perf-prof", "--no-turbo-inlining", app)
+    with firefox.loaded(export(profile, "firefox")) as ask:
+        markers = ask("thread", "markers", "--list", "--search", "leaf")
+    assert "leaf (optimised)" in json.dumps(markers)
 
 
 def speedscope_rows(path):

@@ -7,7 +7,7 @@ BASELINE, MAGLEV, TURBOFAN, REGEXP = 10, 11, 12, 3
 BYTECODE_SIZES = bytes([1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6, 1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9])
 OPERAND_COUNTS = [6, 4, 3, 3, 2, 1, 3, 4, 3, 3, 3, 1, 0, 0, 3, 3, *[1] * 27, 2, 1]
 # A frame, a jump to a slow path, a jump to the eager exit at 56, and the frame's end.
-BODY = bytes.fromhex("554889e55657 0f8418000000 0f8426000000 488be55dc3").ljust(35, b"\x90") + b"\xc3"
+BODY = bytes.fromhex("554889e55657 0f8418000000 0f8426000000 488be55dc3" + "90" * 12 + "c3")
 
 
 def small(number):
@@ -83,10 +83,12 @@ def made_v8():
 
     fp = innermost = BASE + 0xe00
     for caller in (turbofan + 18, maglev + 18, maglev + 60, baseline + 12, INTERPRETER, 0):
-        heap.put(fp - 48, INTERPRETER, small(64), bytecode, pattern, closure, closure, fp + 64, caller)
+        heap.put(fp - 48, INTERPRETER, small(64), bytecode, pattern, closure, closure)
+        heap.put(fp, fp + 64, caller)
         fp += 64
     samples = [(0, 0, 0, turbofan + 36, innermost - 40), (1, 0, 0, regexp + 9, innermost - 40),
-               (0, 0, 0, HANDLER, innermost - 48), (1, script + 63, small(8), maglev + 9, innermost - 40),
+               (0, 0, 0, HANDLER, innermost - 48),
+               (1, script + 63, small(8), maglev + 9, innermost - 40),
                (3, 0, 0, baseline + 9, innermost - 40), (5, 0, 0, turbofan + 9, innermost - 40)]
     for number, sample in enumerate(samples):
         heap.put(BASE + 64 + 48 * number, *sample, innermost)

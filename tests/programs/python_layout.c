@@ -33,6 +33,12 @@ int main(void)
     SHOW(PyFrameObject, f_code);
     SHOW(PyFrameObject, f_lasti);
     SHOW(PyFrameObject, f_localsplus);
+#if PY_MINOR_VERSION < 10
+    SHOW(PyFrameObject, f_stacktop);
+#else
+    SHOW(PyFrameObject, f_stackdepth);
+#endif
+    SHOW(PyFrameObject, f_gen);
 #else
     SHOW(PyThreadState, cframe);
     SHOW(_PyCFrame, current_frame);

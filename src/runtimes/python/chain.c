@@ -97,6 +97,13 @@ static void add_frame(struct chain_reader *reader, const unsigned char *fields)
     JL_PUSH(&reader->chain->frames, frame);
 }
 
+static bool is_paused_generator(const struct jl_python_layout *layout, const unsigned char *fields)
+{
+    uint64_t saved = jl_python_word_in(fields, layout->frame.saved_stack);
+    return jl_python_word_in(fields, layout->frame.generator) &&
+           (layout->minor == 9 ? saved != 0 : (int32_t)saved >= 0);
+}
+
 /* Returns false if the frame is not in the sample. */
 static bool take_frame(struct chain_reader *reader)
 {
@@ -115,8 +122,11 @@ static bool take_frame(struct chain_reader *reader)
     }
     add_frame(reader, fields);
     reader->outermost = address;
-    if (layout->minor < 11)
+    if (layout->minor < 11) {
         end_run(reader, address);
+        reader->chain->runs.items[reader->chain->runs.count - 1].is_paused =
+            is_paused_generator(layout, fields);
+    }
     return true;
 }
 
@@ -173,10 +183,29 @@ void jl_python_read_chain(struct jl_python_code_finder *finder, uint64_t thread_
     if (finder->sample->layout->minor >= 15 && chain->runs.count &&
         !chain->runs.items[chain->runs.count - 1].count)
         chain->runs.count--;
+    /* 3.9 does not link a generator that passes on a throw to its caller. */
+    while (chain->runs.count && chain->runs.items[chain->runs.count - 1].is_paused) {
+        chain->runs.count--;
+        chain->is_whole = false;
+    }
     chain->outermost_self = 0;
     if (chain->is_whole && reader.outermost)
         chain->outermost_self =
             jl_python_word(finder->sample,
                            reader.outermost + finder->sample->layout->frame.locals) &
             ~(uint64_t)JL_PYTHON_STACK_REF_TAGS;
+}
+
+void jl_python_join_paused_runs(struct jl_python_chain *chain)
+{
+    size_t kept = 0, first = 0;
+    for (size_t i = 0; i < chain->runs.count; i++) {
+        struct jl_python_run run = chain->runs.items[i];
+        if (run.is_paused)
+            continue;
+        size_t end = run.first + run.count;
+        chain->runs.items[kept++] = (struct jl_python_run){first, end - first, run.anchor};
+        first = end;
+    }
+    chain->runs.count = kept;
 }

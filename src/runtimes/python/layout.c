@@ -13,9 +13,9 @@ enum {
 /* Versions that do not describe themselves. A test compares these with their headers. */
 static const struct jl_python_layout fixed_layouts[] = {
     {9, .header = 16, .first_interpreter = 32, .interpreter = {0, 8}, .thread = {8, 176, 24},
-     .frame = {24, 32, 104, .locals = 360}, .code = {40, 104, 112, 112, 120}},
+     .frame = {24, 32, 104, .locals = 360, 72, 96}, .code = {40, 104, 112, 112, 120}},
     {10, .header = 16, .first_interpreter = 32, .interpreter = {0, 8}, .thread = {8, 176, 24},
-     .frame = {24, 32, 96, .locals = 352}, .code = {40, 104, 112, 112, 120}},
+     .frame = {24, 32, 96, .locals = 352, 80, 88}, .code = {40, 104, 112, 112, 120}},
     {11, .header = 16, .first_interpreter = 40, .interpreter = {0, 16}, .thread = {8, 152, 56},
      .cframe = {8, 16}, .frame = {48, 32, 56, .locals = 72}, .code = {72, 112, 120, 128, 136, 184},
      .shared_keys = 872},

@@ -29,6 +29,7 @@ struct jl_python_layout {
     } cframe;
     struct {
         uint32_t previous, code, position, owner, copy_index, locals;
+        uint32_t saved_stack, generator; /* before 3.11; they lie between code and position */
     } frame;
     struct {
         uint32_t first_line, file, name, qualified_name, line_table, bytecode, copies;

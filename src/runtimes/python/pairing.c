@@ -64,13 +64,13 @@ static bool is_evaluator(const struct jl_python_evaluator *evaluator, const stru
             may_be_unnamed_part(evaluator, frame));
 }
 
-bool jl_python_has_evaluator(const struct jl_python_evaluator *evaluator,
-                             const struct jl_walk *walk)
+size_t jl_python_count_evaluators(const struct jl_python_evaluator *evaluator,
+                                  const struct jl_walk *walk)
 {
+    size_t count = 0;
     for (size_t i = 0; i < walk->count; i++)
-        if (is_evaluator(evaluator, walk, i))
-            return true;
-    return false;
+        count += is_evaluator(evaluator, walk, i);
+    return count;
 }
 
 struct pairing {
@@ -173,10 +173,18 @@ static bool is_one_evaluator_early(const struct pairing *pairing)
 /* If order is all there is, one evaluator that was not recognised would shift every run. */
 static bool are_evaluators_missing(const struct pairing *pairing, enum jl_ending ending)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < pairing->walk->count; i++)
-        count += is_evaluator(pairing->evaluator, pairing->walk, i);
-    return ending <= JL_END_ROOT_AFTER_GAP && count < pairing->chain->runs.count;
+    return ending <= JL_END_ROOT_AFTER_GAP &&
+           jl_python_count_evaluators(pairing->evaluator, pairing->walk) <
+               pairing->chain->runs.count;
+}
+
+static bool is_passing_throw(const struct pairing *pairing)
+{
+    size_t running = 0, run_count = pairing->chain->runs.count;
+    for (size_t i = 0; i < run_count; i++)
+        running += !pairing->chain->runs.items[i].is_paused;
+    return running < run_count &&
+           running == jl_python_count_evaluators(pairing->evaluator, pairing->walk);
 }
 
 /* A greenlet begins a chain of its own, on top of the stale native frames of another. */
@@ -222,12 +230,13 @@ static bool has_next_run(const struct pairing *pairing, size_t index, bool has_a
                          may_be_unnamed_part(pairing->evaluator, &walk->frames[index])));
 }
 
-enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator,
-                              const struct jl_python_chain *chain, bool has_anchors,
-                              struct jl_walk *walk, struct jl_runtime_output *output,
-                              enum jl_ending ending)
+enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator, struct jl_python_chain *chain,
+                              bool has_anchors, struct jl_walk *walk,
+                              struct jl_runtime_output *output, enum jl_ending ending)
 {
     struct pairing pairing = {evaluator, chain, walk, output};
+    if (is_passing_throw(&pairing))
+        jl_python_join_paused_runs(chain);
     bool is_hopeless = !has_anchors && (are_evaluators_missing(&pairing, ending) || walk->has_gap);
     bool skips_first = !has_anchors && chain->is_whole && is_one_evaluator_early(&pairing);
     bool may_lack_run = chain->is_whole;

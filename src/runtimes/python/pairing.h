@@ -22,13 +22,12 @@ void jl_python_evaluator_init(struct jl_python_evaluator *evaluator,
                               const struct jl_runtime_host *host);
 void jl_python_evaluator_deinit(struct jl_python_evaluator *evaluator);
 
-bool jl_python_has_evaluator(const struct jl_python_evaluator *evaluator,
-                             const struct jl_walk *walk);
+size_t jl_python_count_evaluators(const struct jl_python_evaluator *evaluator,
+                                  const struct jl_walk *walk);
 
 /* As jl_runtime_ops.interleave. */
-enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator,
-                              const struct jl_python_chain *chain, bool has_anchors,
-                              struct jl_walk *walk, struct jl_runtime_output *output,
-                              enum jl_ending ending);
+enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator, struct jl_python_chain *chain,
+                              bool has_anchors, struct jl_walk *walk,
+                              struct jl_runtime_output *output, enum jl_ending ending);
 
 #endif

@@ -47,7 +47,7 @@ static enum jl_ending interleave(void *state, struct jl_walk *walk, uint64_t thr
         return ending;
     struct jl_python_memory sample = {&reader->layout, walk->memory};
     uint64_t thread_state = jl_python_own_thread_state(&sample, walk->cpu, thread_pointer);
-    if (!thread_state && walk->memory->read && jl_python_has_evaluator(&reader->evaluator, walk))
+    if (!thread_state && walk->memory->read && jl_python_count_evaluators(&reader->evaluator, walk))
         thread_state = jl_python_search_thread_states(&sample, thread_pointer, walk->frames[0].sp);
     jl_python_codes_trim(&reader->codes);
     jl_python_read_chain(&(struct jl_python_code_finder){&reader->codes, &sample, reader->host},

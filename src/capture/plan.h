@@ -32,6 +32,7 @@ enum jl_plan_operation {
     JL_PLAN_JUMP_IF_BELOW, /* goes to the step `next` if value < the sum */
     JL_PLAN_JUMP_IF_EQUAL,
     JL_PLAN_JUMP_IF_SEEN, /* if this process has lately come to such a step with the same value */
+    JL_PLAN_JUMP_IF_REPEATED, /* the same within this sample; it may forget, but costs less */
 };
 
 struct jl_plan_step {
@@ -42,10 +43,10 @@ struct jl_plan_step {
 
 enum {
     JL_PLAN_MAX_STEPS = 192,
-    JL_PLAN_MAX_STEPS_RUN = 1 << 15,
+    JL_PLAN_MAX_STEPS_RUN = 1 << 16,
     JL_PLAN_MAX_NOTE = 16 << 10,
     JL_PLAN_MAX_NOTES = 8192,
-    JL_PLAN_MAX_NOTED_BYTES = 256 << 10, /* in one sample */
+    JL_PLAN_MAX_NOTED_BYTES = 448 << 10, /* in one sample */
     JL_PLAN_MAX_MIXED_WORDS = 16
 };
 

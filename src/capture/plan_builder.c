@@ -120,6 +120,12 @@ void jl_plan_jump_if_seen(struct jl_plan_builder *builder, uint8_t value,
     add_jump(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_SEEN, value, JL_PLAN_ZERO}, label);
 }
 
+void jl_plan_jump_if_repeated(struct jl_plan_builder *builder, uint8_t value,
+                              struct jl_plan_label label)
+{
+    add_jump(builder, (struct jl_plan_step){JL_PLAN_JUMP_IF_REPEATED, value, JL_PLAN_ZERO}, label);
+}
+
 void jl_plan_jump(struct jl_plan_builder *builder, struct jl_plan_label label)
 {
     jl_plan_jump_if_below(builder, JL_PLAN_ZERO, JL_PLAN_ZERO, 1, label);

@@ -61,6 +61,8 @@ void jl_plan_jump_if_equal(struct jl_plan_builder *builder, uint8_t value, uint8
                            int64_t offset, struct jl_plan_label label);
 void jl_plan_jump_if_seen(struct jl_plan_builder *builder, uint8_t value,
                           struct jl_plan_label label);
+void jl_plan_jump_if_repeated(struct jl_plan_builder *builder, uint8_t value,
+                              struct jl_plan_label label);
 void jl_plan_jump(struct jl_plan_builder *builder, struct jl_plan_label label);
 
 /*

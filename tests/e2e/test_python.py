@@ -32,7 +32,7 @@ def test_known_stacks(sampler, is_attached):
 
 
 @each_sampler
-@pytest.mark.parametrize("check", ["lines", "thread_names", "greenlets"])
+@pytest.mark.parametrize("check", ["lines", "remade_code", "thread_names", "greenlets"])
 def test_each_kind_of_frame(tmp_path, check, sampler):
     getattr(checks, f"check_{check}")(tmp_path, PYTHON, sampler)
 
@@ -44,7 +44,8 @@ def test_waits(tmp_path, sampler):
 
 @each_sampler
 @pytest.mark.parametrize("case, callers", [("tasks", ["run_forever", "outer", "inner"]),
-                                           ("workers", ["workers"]), ("deep", ["deep"] * 901)])
+                                           ("workers", ["workers"]),
+                                           ("deep", ["ping", "pong"] * 450)])
 def test_callers(tmp_path, case, callers, sampler):
     stacks = folded(run_case(tmp_path, PYTHON, case, "--sampler", sampler))
     assert_share(stacks, lambda s: s.is_whole and s.holds("_start", "<module>", *callers, "spin"),

@@ -28,6 +28,17 @@ def test_a_version(tmp_path, version):
     checks.check_lines(tmp_path, python(version), "ptrace")
 
 
+@pytest.mark.parametrize("version", VERSIONS[:2])
+def test_frames_that_are_paired_by_order(tmp_path, version):
+    checks.check_throw(tmp_path, python(version), is_linked=version != "py39")
+    checks.check_remade_code(tmp_path, python(version), "auto")
+
+
+def test_mutual_recursion_fits_beside_its_native_frames(tmp_path):
+    assert_share(folded(checks.run_case(tmp_path, python("py39"), "deep")),
+                 lambda s: s.is_whole and s.frames.count("pong") == 450, 0.98, checks.in_spin)
+
+
 @pytest.mark.parametrize("version", VERSIONS[:4])
 def test_a_fixed_layout_agrees_with_the_headers(tmp_path, version):
     [headers] = tool(version).glob("include/python3.*")

@@ -1,5 +1,6 @@
 """What must hold for every CPython, given the words that run it."""
 
+from collections import Counter
 from pathlib import Path
 
 from harness import PROGRAMS, assert_share, folded, record, total
@@ -36,6 +37,27 @@ def check_lines(folder, python, sampler):
                 lines[frame.line] = lines.get(frame.line, 0) + count
     assert lines[line_of("# heavy")] > 0.5 * sum(lines.values()) > 80
     assert lines[line_of("# light")] > 0
+
+
+def check_remade_code(folder, python, sampler):
+    seen = Counter()
+    for frames, count in read_stacks(run_case(folder, python, "remade", "--sampler", sampler)):
+        script = [frame for frame in frames if frame.tier == "interpreted" and frame.function_line]
+        for caller, callee in zip(script, script[1:]):
+            if caller.function.endswith("_kind") and callee.line != callee.function_line:
+                seen[caller.function, callee.function, callee.line] += count
+    is_qualified = any("." in function for _, function, _ in seen)
+    assert set(seen) == {("first_kind", "C0.f" if is_qualified else "f", 3),
+                         ("second_kind", "C1.f" if is_qualified else "f", 4)}, seen
+    assert seen.total() > 100
+
+
+def check_throw(folder, python, is_linked):
+    """Before 3.10 nothing leads from a generator that passes on a throw to its caller."""
+    stacks = folded(run_case(folder, python, "thrown"))
+    callers = ["<module>", "thrown", "delegator", "middle"] if is_linked else ["[gap: Python"]
+    assert_share(stacks, lambda s: s.is_whole == is_linked and s.holds(
+        "_start", *callers, "catcher", "spin"), 0.98, in_spin, fewest=150)
 
 
 def check_thread_names(folder, python, sampler):

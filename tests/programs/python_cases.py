@@ -1,7 +1,9 @@
 """python_cases.py CASE: each spends its time in spin(), by another way."""
 
 import asyncio
+import gc
 import os
+import random
 import sys
 import threading
 import time
@@ -54,8 +56,16 @@ def workers():
         os.wait()
 
 
-def deep(depth=900):
-    return deep(depth - 1) if depth else spin()
+def ping(depth):
+    return pong(depth) if depth else spin()
+
+
+def pong(depth):
+    return ping(depth - 1)
+
+
+def deep():
+    ping(450)
 
 
 def names():
@@ -78,6 +88,44 @@ def waits():
     thread.start()
     time.sleep(0.5)
     lock.release()
+
+
+def remade():
+    """Each turn's code is freed before the next, and differs from it only in its class and line."""
+    end, dice = time.thread_time() + 0.4, random.Random(1)
+    while time.thread_time() < end:
+        kind = dice.randrange(2)
+        names = {"call": (first_kind, second_kind)[kind], "size": 20000}
+        exec(f"class C{kind}:\n def f():" + "\n" * (1 + kind) + f"  3 ** size\ncall(C{kind}.f)\n"
+             f"del C{kind}.f", names)
+        names.clear()
+        gc.collect(0)
+
+
+def first_kind(function):
+    function()
+
+
+def second_kind(function):
+    function()
+
+
+def thrown():
+    def catcher():
+        try:
+            yield
+        except ValueError:
+            spin()
+        yield
+
+    def middle():
+        yield from catcher()
+
+    def delegator():
+        yield from middle()
+    generator = delegator()
+    next(generator)
+    generator.throw(ValueError)
 
 
 def forever():

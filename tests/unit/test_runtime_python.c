@@ -119,7 +119,8 @@ static const struct jl_memory *take_sample(const struct made_host *made)
     for (uint64_t code = OUTER_CODE; code <= INNER_CODE; code += INNER_CODE - OUTER_CODE) {
         note(&sample, code + 40, 88);
         note(&sample, code + NAME + 16, 16);
-        note(&sample, code + PATH + 16, 36);
+        note(&sample, code + PATH + 12, 40);
+        note(&sample, code + LINES + 16, 24);
     }
     return &sample.memory;
 }
@@ -186,6 +187,8 @@ static void test_code_with_the_same_pointers_is_told_apart(void **state)
     ASSERT_STACK("E-E-", "inner:11 - outer:11 - ");
     put_code(*state, INNER_CODE, "later");
     ASSERT_STACK("E-E-", "later:11 - outer:11 - ");
+    MADE_WORDS(*state, INNER_CODE + LINES + 32, 0x0508);
+    ASSERT_STACK("E-E-", "later:15 - outer:11 - ");
 }
 
 static void test_code_that_was_replaced_or_freed_since_the_sample_is_not_named(void **state)
@@ -213,6 +216,19 @@ static void test_a_chain_that_was_not_copied_is_marked(void **state)
     ASSERT_STACK("E-E-", "[Python frames] - [Python frames] - ");
 }
 
+static void test_a_generator_that_passes_on_a_throw_has_no_evaluator(void **state)
+{
+    MADE_WORDS(*state, INNER_FRAME + 80, 1, MADE_DATA);
+    ASSERT_STACK("--E-", "- - inner:11 outer:11 - ");
+    ASSERT_STACK("-E-E-", "- inner:11 - outer:11 - ");
+}
+
+static void test_a_chain_that_ends_at_such_a_generator_is_marked(void **state)
+{
+    MADE_WORDS(*state, OUTER_FRAME + 80, 1, MADE_DATA);
+    ASSERT_STACK("-E-E-", "- inner:11 - [Python frames] - ");
+}
+
 #define WITH_PROCESS(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -225,6 +241,8 @@ int main(void)
         WITH_PROCESS(test_code_that_was_replaced_or_freed_since_the_sample_is_not_named),
         WITH_PROCESS(test_a_position_outside_its_code_is_marked),
         WITH_PROCESS(test_a_chain_that_was_not_copied_is_marked),
+        WITH_PROCESS(test_a_generator_that_passes_on_a_throw_has_no_evaluator),
+        WITH_PROCESS(test_a_chain_that_ends_at_such_a_generator_is_marked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,7 @@ enum {
     MIN_HOME_BYTES = 16 << 10,
     BELOW_SAVED_POINTER = 256,
     WORDS_PER_SCAN = 16,
+    RECENT_VALUES = 256,
     CONTINUE = 0,
     BREAK = 1,
 };
@@ -38,6 +39,7 @@ struct scratch {
     __u64 range_count, next_range, used, step;
     __u64 scan_start, lowest_home_pointer;
     __u64 notes_start, note_address, note_start, note_size; /* the last three of the last note */
+    __u64 recent[RECENT_VALUES]; /* mixed with their sample's time, so never cleared */
     struct jl_bpf_sample sample;
     unsigned char bytes[JL_BPF_COPY_BYTES + JL_PLAN_MAX_NOTE + PAGE];
 };
@@ -141,6 +143,14 @@ static __always_inline bool was_seen(const struct scratch *scratch, __u64 value)
     return false;
 }
 
+static __always_inline bool is_repeated(struct scratch *scratch, __u64 value)
+{
+    __u64 key = mix(mix(0, scratch->sample.time), value);
+    __u64 *slot = &scratch->recent[opaque(key) % RECENT_VALUES], before = *slot;
+    *slot = key;
+    return before == key;
+}
+
 static long run_plan_step(__u32 turn, struct work *work)
 {
     struct scratch *scratch = work->scratch;
@@ -186,6 +196,10 @@ static long run_plan_step(__u32 turn, struct work *work)
         return CONTINUE;
     case JL_PLAN_JUMP_IF_SEEN:
         if (was_seen(scratch, *value))
+            scratch->step = step.next;
+        return CONTINUE;
+    case JL_PLAN_JUMP_IF_REPEATED:
+        if (is_repeated(scratch, *value))
             scratch->step = step.next;
         return CONTINUE;
     default:

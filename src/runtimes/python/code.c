@@ -5,7 +5,9 @@
 enum {
     WORD = 8,
     UNIT = 2,
-    STRING_STAMP = 16, /* bytes: a name's length and hash, or the end of a path */
+    NAME_STAMP = 16, /* bytes: its length and hash */
+    PATH_STAMP = 40, /* its end */
+    MAX_HEAD_STAMP = JL_PLAN_MAX_MIXED_WORDS * WORD,
     MAX_CODES = 1 << 15,
     MAX_COPIES = 1024,
     MAX_MORTAL_COUNT = 1 << 22,
@@ -15,7 +17,7 @@ enum {
 
 /*
  * From 3.12 the stamp holds co_version, which is new for each code object. Before that, code that
- * is compiled and dropped in turn has all the same pointers, so its strings must tell.
+ * is compiled and dropped in turn has all the same pointers, so what they point to must tell.
  */
 static bool needs_string_stamps(const struct jl_python_layout *layout)
 {
@@ -34,16 +36,14 @@ static uint32_t stamp_size(const struct jl_python_layout *layout)
 
 static uint32_t path_stamp_offset(const struct jl_python_layout *layout)
 {
-    return jl_python_string_header(layout, true) - STRING_STAMP;
+    return jl_python_string_header(layout, true) - PATH_STAMP;
 }
 
 struct jl_python_code_plan jl_python_begin_code_plan(struct jl_plan_builder *plan)
 {
     struct jl_python_code_plan state;
-    state.last = jl_plan_new_variable(plan);
     state.last_file = jl_plan_new_variable(plan);
     state.last_file_stamp = jl_plan_new_variable(plan);
-    jl_plan_set(plan, state.last, JL_PLAN_ZERO, 0);
     jl_plan_set(plan, state.last_file, JL_PLAN_ZERO, 0);
     return state;
 }
@@ -57,8 +57,47 @@ static void plan_file_stamp(const struct jl_python_layout *layout, struct jl_pla
     jl_plan_note(plan, file, layout->header, WORD);
     jl_plan_pick(plan, state.last_file_stamp, 0);
     jl_plan_add(plan, state.last_file_stamp, file, 0);
-    jl_plan_note(plan, state.last_file_stamp, path_stamp_offset(layout), STRING_STAMP);
+    jl_plan_note(plan, state.last_file_stamp, path_stamp_offset(layout), PATH_STAMP);
     jl_plan_mix(plan, state.last_file_stamp);
+    jl_plan_bind(plan, done);
+}
+
+/* An object's length, its hash if it has one yet, and its first bytes. Blocks are whole words. */
+static void plan_head_stamp(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
+                            uint8_t object, uint32_t data_offset, uint8_t stamp)
+{
+    uint8_t size = jl_plan_new_variable(plan);
+    struct jl_plan_label fits = jl_plan_new_label(plan);
+    jl_plan_load(plan, size, object, layout->header);
+    jl_plan_set(plan, size, size, data_offset - layout->header + WORD - 1);
+    jl_plan_and(plan, size, size, -(uint64_t)WORD);
+    jl_plan_jump_if_below(plan, size, JL_PLAN_ZERO, MAX_HEAD_STAMP, fits);
+    jl_plan_set(plan, size, JL_PLAN_ZERO, MAX_HEAD_STAMP);
+    jl_plan_bind(plan, fits);
+    jl_plan_set(plan, object, object, layout->header);
+    jl_plan_note_with_tail(plan, object, 0, size);
+    jl_plan_mix(plan, stamp);
+}
+
+/* The code's own stamp must be the last note. */
+static void plan_string_stamps(const struct jl_python_layout *layout, struct jl_plan_builder *plan,
+                               struct jl_python_code_plan state, uint8_t stamp)
+{
+    uint8_t name = jl_plan_new_variable(plan), qualified_name = jl_plan_new_variable(plan);
+    uint8_t file = jl_plan_new_variable(plan), table = jl_plan_new_variable(plan);
+    struct jl_plan_label done = jl_plan_new_label(plan);
+    uint32_t start = stamp_start(layout);
+    jl_plan_pick(plan, name, layout->code.name - start);
+    jl_plan_pick(plan, qualified_name, layout->code.qualified_name - start);
+    jl_plan_pick(plan, file, layout->code.file - start);
+    jl_plan_pick(plan, table, layout->code.line_table - start);
+    jl_plan_note(plan, name, layout->header, NAME_STAMP);
+    jl_plan_mix(plan, stamp);
+    plan_file_stamp(layout, plan, state, file);
+    jl_plan_add(plan, stamp, state.last_file_stamp, 0);
+    plan_head_stamp(layout, plan, table, jl_python_bytes_header(layout), stamp);
+    jl_plan_jump_if_equal(plan, qualified_name, name, 0, done);
+    plan_head_stamp(layout, plan, qualified_name, jl_python_string_header(layout, true), stamp);
     jl_plan_bind(plan, done);
 }
 
@@ -80,20 +119,12 @@ void jl_python_plan_code(const struct jl_python_layout *layout, struct jl_plan_b
     uint8_t stamp = jl_plan_new_variable(plan), part = jl_plan_new_variable(plan);
     uint8_t size = jl_plan_new_variable(plan);
     struct jl_plan_label done = jl_plan_new_label(plan);
-    uint32_t start = stamp_start(layout);
-    jl_plan_jump_if_equal(plan, address, state.last, 0, done);
-    jl_plan_set(plan, state.last, address, 0);
-    jl_plan_note(plan, address, start, stamp_size(layout));
+    jl_plan_jump_if_repeated(plan, address, done);
+    jl_plan_note(plan, address, stamp_start(layout), stamp_size(layout));
     jl_plan_set(plan, stamp, JL_PLAN_ZERO, 0);
     jl_plan_mix(plan, stamp);
-    if (needs_string_stamps(layout)) {
-        jl_plan_pick(plan, part, layout->code.name - start);
-        jl_plan_pick(plan, size, layout->code.file - start);
-        jl_plan_note(plan, part, layout->header, STRING_STAMP);
-        jl_plan_mix(plan, stamp);
-        plan_file_stamp(layout, plan, state, size);
-        jl_plan_add(plan, stamp, state.last_file_stamp, 0);
-    }
+    if (needs_string_stamps(layout))
+        plan_string_stamps(layout, plan, state, stamp);
     if (layout->code.copies)
         jl_plan_add(plan, stamp, copy_index, 0);
     jl_plan_jump_if_seen(plan, stamp, done);
@@ -113,13 +144,23 @@ struct stamp {
     uint64_t hash;
 };
 
-static bool mix_bytes(struct jl_python_memory *memory, uint64_t address, uint64_t *hash)
+static bool mix_bytes(struct jl_python_memory *memory, uint64_t address, size_t size,
+                      uint64_t *hash)
 {
-    uint64_t words[STRING_STAMP / WORD];
-    if (!jl_python_read(memory, address, words, sizeof words))
+    unsigned char bytes[MAX_HEAD_STAMP];
+    if (!jl_python_read(memory, address, bytes, size))
         return false;
-    *hash = jl_hash_pair(*hash, jl_hash_pair(words[0], words[1]));
+    *hash = jl_hash_pair(*hash, jl_hash_bytes(bytes, size));
     return true;
+}
+
+static bool mix_head(struct jl_python_memory *memory, uint64_t object, uint32_t data_offset,
+                     uint64_t *hash)
+{
+    uint32_t header = memory->layout->header;
+    uint64_t size = jl_python_word(memory, object + header) + data_offset - header;
+    return mix_bytes(memory, object + header,
+                     JL_MIN((size + WORD - 1) / WORD * WORD, (uint64_t)MAX_HEAD_STAMP), hash);
 }
 
 static bool read_stamp(struct jl_python_code_finder *finder, uint64_t address, struct stamp *stamp)
@@ -134,17 +175,21 @@ static bool read_stamp(struct jl_python_code_finder *finder, uint64_t address, s
         return true;
     uint64_t name = jl_python_word_in(stamp->code, layout->code.name);
     uint64_t file = jl_python_word_in(stamp->code, layout->code.file);
-    if (!mix_bytes(memory, name + layout->header, &stamp->hash))
+    uint64_t qualified_name = jl_python_word_in(stamp->code, layout->code.qualified_name);
+    uint64_t table = jl_python_word_in(stamp->code, layout->code.line_table);
+    if (!mix_bytes(memory, name + layout->header, NAME_STAMP, &stamp->hash))
         return false;
     if (file != finder->last_file) {
         uint64_t length = jl_python_word(memory, file + layout->header), hash = length;
-        if (!mix_bytes(memory, file + length + path_stamp_offset(layout), &hash))
+        if (!mix_bytes(memory, file + length + path_stamp_offset(layout), PATH_STAMP, &hash))
             return false;
         finder->last_file = file;
         finder->last_file_stamp = hash;
     }
     stamp->hash = jl_hash_pair(stamp->hash, finder->last_file_stamp);
-    return true;
+    return mix_head(memory, table, jl_python_bytes_header(layout), &stamp->hash) &&
+           (qualified_name == name ||
+            mix_head(memory, qualified_name, jl_python_string_header(layout, true), &stamp->hash));
 }
 
 static bool is_still_there(const struct jl_python_code_finder *finder, uint64_t address,
@@ -257,14 +302,16 @@ static struct jl_python_code *read_code(struct jl_python_code_finder *finder, ui
 struct jl_python_code *jl_python_find_code(struct jl_python_code_finder *finder, uint64_t address)
 {
     struct stamp stamp;
-    if (finder->last && finder->last->address == address)
-        return finder->last;
+    struct jl_python_code **code =
+        &finder->recent[jl_hash_pair(address, 0) % JL_COUNT_OF(finder->recent)];
+    if (*code && (*code)->address == address)
+        return *code;
     if (!read_stamp(finder, address, &stamp))
         return NULL;
-    finder->last = jl_map_get_pointer(&finder->codes->by_stamp, stamp.hash);
-    if (!finder->last && (finder->last = read_code(finder, address, &stamp)))
-        JL_MUST(jl_map_put(&finder->codes->by_stamp, stamp.hash, (uintptr_t)finder->last));
-    return finder->last;
+    *code = jl_map_get_pointer(&finder->codes->by_stamp, stamp.hash);
+    if (!*code && (*code = read_code(finder, address, &stamp)))
+        JL_MUST(jl_map_put(&finder->codes->by_stamp, stamp.hash, (uintptr_t)*code));
+    return *code;
 }
 
 /* A thread's copy stays where it is, so it may also be looked up late. */

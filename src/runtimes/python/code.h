@@ -36,12 +36,12 @@ void jl_python_codes_deinit(struct jl_python_codes *codes);
 void jl_python_codes_sweep(struct jl_python_codes *codes);
 void jl_python_codes_trim(struct jl_python_codes *codes);
 
-/* Finds the code of one sample's frames in turn. Neighbours often share their code or file. */
+/* Finds the code of one sample's frames in turn. They often share their code or file. */
 struct jl_python_code_finder {
     struct jl_python_codes *codes;
     struct jl_python_memory *sample;
     const struct jl_runtime_host *host;
-    struct jl_python_code *last;
+    struct jl_python_code *recent[64]; /* by a hash of their address */
     uint64_t last_file, last_file_stamp;
 };
 
@@ -54,7 +54,7 @@ bool jl_python_find_line(struct jl_python_code_finder *finder, struct jl_python_
 
 /* The same in a plan. Begin once, before the loop over frames. */
 struct jl_python_code_plan {
-    uint8_t last, last_file, last_file_stamp;
+    uint8_t last_file, last_file_stamp;
 };
 
 struct jl_python_code_plan jl_python_begin_code_plan(struct jl_plan_builder *plan);

@@ -22,18 +22,15 @@ void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_hos
 {
     const struct jl_runtime *runtime =
         jl_runtime_that_writes(writer->present & writer->caused, true);
-    const char *const folders[] = {"/tmp", writer->first_directory};
-    for (size_t i = 0; runtime && i < JL_COUNT_OF(folders) && folders[i]; i++) {
-        struct jl_jit_file dump;
-        if (!jl_own_file_open(
-                &dump, writer->identity, host,
-                jl_must_format("%s/jit-%u.dump", folders[i], writer->identity->own_pid)))
-            continue;
-        if (runtime->tidy_up)
-            runtime->tidy_up(&dump, writer->identity);
-        jl_jit_file_remove(&dump);
-        jl_jit_file_close(&dump);
-    }
+    struct jl_jit_file dump;
+    if (!runtime ||
+        !jl_own_file_open(&dump, writer->identity, host,
+                          jl_must_format("/tmp/jit-%u.dump", writer->identity->own_pid)))
+        return;
+    if (runtime->tidy_up)
+        runtime->tidy_up(&dump, writer->identity);
+    jl_jit_file_remove(&dump);
+    jl_jit_file_close(&dump);
 }
 
 /* Another JIT in the process may be the map's writer: "START SIZE NAME" tells. */
@@ -64,7 +61,6 @@ struct task {
     uint64_t start_time, unix_time_offset, unix_time_slack;
     uint32_t pid, own_pid, user, present, caused;
     bool is_user_known, has_other_root, has_stale_map;
-    char first_directory[PATH_MAX]; /* sent as far as its NUL */
 };
 
 static void run_task(const void *data)
@@ -84,8 +80,7 @@ static void run_task(const void *data)
     /* The same names would lead to a stranger's files if the pid or the root is another now. */
     if ((is_running || !jl_live_start_time(task->pid)) &&
         (identity.root || !task->has_other_root)) {
-        struct jl_jit_writer writer = {&identity, task->present, task->caused, task->has_stale_map,
-                                       *task->first_directory ? task->first_directory : NULL};
+        struct jl_jit_writer writer = {&identity, task->present, task->caused, task->has_stale_map};
         remove_map(&writer, &host);
         jl_leftovers_remove_dumps(&writer, &host);
     }
@@ -112,8 +107,5 @@ void jl_leftovers_entrust(const void *owner, const struct jl_jit_writer *writer,
                         .is_user_known = identity->is_user_known,
                         .has_other_root = identity->root != NULL,
                         .has_stale_map = writer->has_stale_map};
-    if (writer->first_directory)
-        snprintf(task.first_directory, sizeof task.first_directory, "%s", writer->first_directory);
-    jl_cleanup_set(owner, run_task, &task,
-                   offsetof(struct task, first_directory) + strlen(task.first_directory) + 1);
+    jl_cleanup_set(owner, run_task, &task, sizeof task);
 }

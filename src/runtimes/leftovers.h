@@ -9,9 +9,8 @@
 
 struct jl_jit_writer {
     const struct jl_identity *identity;
-    uint32_t present, caused;    /* sets of runtimes: in the process, and switched on by us */
-    bool has_stale_map;          /* another process began the map, so it is not ours */
-    const char *first_directory; /* or NULL */
+    uint32_t present, caused; /* sets of runtimes: in the process, and switched on by us */
+    bool has_stale_map;       /* another process began the map, so it is not ours */
 };
 
 void jl_leftovers_remove_dumps(const struct jl_jit_writer *writer, struct jl_host *host);

@@ -333,7 +333,7 @@ char *jl_setup_find_program(const struct jl_setup *setup, const char *const *nam
     for (size_t i = 0; i < setup->arguments.count; i++) {
         const char *word = setup->arguments.items[i];
         for (const char *const *name = names; *name; name++) {
-            /* A version may follow, as in node18 or node-v10.24. */
+            /* A version may follow, as in erl27. */
             const char *rest = jl_starts_with(jl_base_name(word), *name)
                                    ? jl_base_name(word) + strlen(*name)
                                    : "?";

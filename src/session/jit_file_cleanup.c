@@ -1,8 +1,6 @@
 #include "session/jit_file_cleanup.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "runtimes/leftovers.h"
@@ -28,7 +26,6 @@ static struct jl_jit_writer writer_in(const struct jl_jit_file_cleanup *cleanup)
         .caused = cleanup->switched_on |
                   jl_attachment_runtimes_caused_in(cleanup->attachment, generated->identity.pid),
         .has_stale_map = generated->map && generated->map->was_stale,
-        .first_directory = cleanup->first_directory,
     };
 }
 
@@ -42,14 +39,8 @@ void jl_jit_files_read_switches(struct jl_jit_file_cleanup *cleanup)
 {
     uint32_t pid = jl_space_identity(cleanup->space)->pid;
     if (cleanup->has_unread_switches &&
-        jl_setup_runtimes_caused_in(cleanup->setup, pid, &cleanup->switched_on)) {
+        jl_setup_runtimes_caused_in(cleanup->setup, pid, &cleanup->switched_on))
         cleanup->has_unread_switches = false;
-        char link[32], directory[PATH_MAX];
-        snprintf(link, sizeof link, "/proc/%u/cwd", pid);
-        ssize_t length = readlink(link, directory, sizeof directory);
-        if (length > 0)
-            cleanup->first_directory = jl_must_format("%.*s", (int)length, directory);
-    }
     tell_cleaner(cleanup);
 }
 
@@ -123,5 +114,4 @@ void jl_jit_files_remove(struct jl_jit_file_cleanup *cleanup, bool has_successor
     if (!has_successor)
         remove_files(cleanup);
     jl_cleanup_cancel(cleanup);
-    free(cleanup->first_directory);
 }

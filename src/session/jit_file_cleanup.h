@@ -14,7 +14,6 @@ struct jl_jit_file_cleanup {
     struct jl_runtime_set *runtimes;
     uint32_t switched_on;     /* the runtimes that we switched on, whose files we delete */
     bool has_unread_switches; /* so that set is only assumed */
-    char *first_directory;    /* the working directory when the switches were read, or NULL */
 };
 
 void jl_jit_files_note_exec(struct jl_jit_file_cleanup *cleanup);

@@ -153,7 +153,8 @@ int jl_root_open(const struct jl_root *root, const char *path, enum jl_last_link
     return fd;
 }
 
-int jl_root_open_directory(const struct jl_root *root, const char *path)
+/* For the *at calls only. */
+static int open_directory(const struct jl_root *root, const char *path)
 {
     return resolve(root, path, O_DIRECTORY);
 }
@@ -173,7 +174,7 @@ void jl_root_remove(const struct jl_root *root, const char *path, const struct s
 {
     const char *name = jl_base_name(path);
     char *parent = jl_must_format("%.*s.", (int)(name - path), path);
-    int directory_fd = jl_root_open_directory(root, parent);
+    int directory_fd = open_directory(root, parent);
     free(parent);
     if (directory_fd < 0)
         return;

@@ -27,9 +27,6 @@ enum jl_last_link {
 int jl_root_open(const struct jl_root *root, const char *path, enum jl_last_link last_link,
                  struct stat *status);
 
-/* Opens a directory, for the *at calls only. */
-int jl_root_open_directory(const struct jl_root *root, const char *path);
-
 /* Finds a socket, to be reached through /proc/self/fd. EINVAL for any other kind of file. */
 int jl_root_open_socket(const struct jl_root *root, const char *path);
 

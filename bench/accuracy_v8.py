@@ -103,13 +103,24 @@ def largest_gap(ours: Counter, theirs: Counter, our_total: int, their_total: int
     return f"{100 * gap:.1f} (`{Path(file).name}:{line}`)"
 
 
+def gaps(ours: tuple[Counter, Counter], theirs: tuple[Counter, Counter]) -> list[str]:
+    totals = sum(ours[0].values()), sum(theirs[0].values())
+    return [largest_gap(*pair, *totals) for pair in zip(ours, theirs)]
+
+
+def without_writes(shares: tuple[Counter, Counter]) -> list[Counter]:
+    """V8 samples by the wall clock, so a write gets the time for which its reader has the CPU."""
+    return [Counter({key: count for key, count in counts.items() if "stream_base" not in key[0]})
+            for counts in shares]
+
+
 def against_v8(folder: Path, version: str, *arguments) -> list[str]:
     """Both profile the same run."""
     folder.mkdir(parents=True)
     profile = record(folder, *runtime_command(version), "--cpu-prof", *arguments)
     ours, theirs = our_shares(profile), their_shares(next(folder.glob("CPU.*.0.*.cpuprofile")))
-    totals = sum(ours[0].values()), sum(theirs[0].values())
-    return [str(totals[0]), *(largest_gap(*pair, *totals) for pair in zip(ours, theirs))]
+    return [str(sum(ours[0].values())), *gaps(ours, theirs),
+            *gaps(without_writes(ours), without_writes(theirs))]
 
 
 def print_row(*cells: str) -> None:
@@ -135,10 +146,10 @@ def main(folder: Path) -> None:
                         "esnext,dom", "--module", "nodenext",
                         modules / "typescript/lib/typescript.d.ts"],
                 "express": [shutil.copy(PROGRAMS / "express_server.js", folder / "server.cjs"),
-                            modules, 20000]}
+                            modules, 40000]}
     print("\nThe largest gap to node --cpu-prof among the 20 hottest of either, in points.\n")
-    print_row("Program", "Samples", "Functions", "Lines")
-    print_row("---", "--:", "--:", "--:")
+    print_row("Program", "Samples", "Functions", "Lines", "Functions, no writes", "Lines, no writes")
+    print_row("---", *["--:"] * 5)
     for name, arguments in programs.items():
         for version in ("node20", "node24", "node26"):
             if is_chosen(f"{name} on {version[4:]}"):

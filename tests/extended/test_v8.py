@@ -64,3 +64,19 @@ def test_each_tier_has_the_line_of_the_loop(tmp_path, flags, tier, compiler):
     assert (found, line) == (tier, 4) and f"[{compiler}" in spelling
     assert_share(folded(profile), lambda s: s.is_whole and s.holds("_start", "outer", "middle"),
                  0.98, lambda s: s.holds("leaf"), fewest=200)
+
+
+@pytest.mark.parametrize("version", ["node18", "node26"])
+def test_a_function_never_gets_the_name_of_another_in_its_place(tmp_path, version):
+    command = runtime_command(version, "--expose-gc", "--no-compilation-cache")
+    profile = record(tmp_path, *command, PROGRAMS / "v8_churn.cjs", 1500)
+    pairs = query(profile, """
+        WITH named AS (SELECT DISTINCT stack_id, function FROM stack_frames JOIN calls
+                       USING (location_id) WHERE function GLOB '[vf][ir][ae]*[0-9]')
+        SELECT substr(via.function, 4) + 0 = substr(fresh.function, 6) % 7, is_doubtful,
+        count FROM samples
+        JOIN named via USING (stack_id) JOIN named fresh USING (stack_id)
+        WHERE via.function LIKE 'via_' AND fresh.function LIKE 'fresh%'""")
+    total = sum(count for _, _, count in pairs)
+    wrong = sum(count for fits, is_doubtful, count in pairs if not fits and not is_doubtful)
+    assert total >= 100 and wrong <= 1 + total / 100

@@ -11,6 +11,14 @@ enum {
 /* To be mistaken within this time, code and its closure must both be replaced in their places. */
 #define TRUST_TIME (200 * JL_MILLISECOND)
 
+/*
+ * Where a program makes scripts and soon drops them, a closure and its code may well both take the
+ * places of earlier ones. Then only a look before and a look after a sample confirm a young one,
+ * and its frame's closure must agree.
+ */
+#define YOUTH JL_SECOND
+#define RESTLESS_TIME (3 * JL_SECOND)
+
 static const struct jl_runtime_host *host_of(const struct jl_v8_code_cache *cache)
 {
     return cache->reader.heap->host;
@@ -33,13 +41,24 @@ static size_t size_of(const struct jl_v8_code *code)
            code->positions.rows.count * sizeof *code->positions.rows.items;
 }
 
+static bool is_young(const struct jl_v8_code_cache *cache, const struct jl_v8_code *code)
+{
+    return code->function &&
+           host_of(cache)->sample_time < code->function->script->first_seen + YOUTH;
+}
+
+static bool may_be_mistaken(const struct jl_v8_code_cache *cache, const struct jl_v8_code *code)
+{
+    return host_of(cache)->sample_time < cache->restless_until && is_young(cache, code);
+}
+
 static bool needs_reading(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
                           const struct jl_v8_clues *clues)
 {
     const struct jl_runtime_host *host = host_of(cache);
     if (code->checked == host->look_time ||
-        (clues->is_caller && !code->lost && code->closure == clues->closure &&
-         host->sample_time < code->confirmed + TRUST_TIME))
+        (clues->is_caller && !code->lost && !is_young(cache, code) &&
+         code->closure == clues->closure && host->sample_time < code->confirmed + TRUST_TIME))
         return false;
     code->checked = host->look_time;
     if (!jl_v8_code_is_still_there(cache->reader.heap, code)) {
@@ -67,6 +86,10 @@ static void adopt(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
         (predecessor->function != code->function || predecessor->kind != code->kind ||
          memcmp(&predecessor->range, &code->range, sizeof code->range) != 0))
         code->predecessor = predecessor->serial;
+    if (predecessor && is_young(cache, predecessor) && is_young(cache, code) &&
+        predecessor->function->script != code->function->script &&
+        (code->function->script->is_made || predecessor->range.end == code->range.end))
+        cache->restless_until = code->first_seen + RESTLESS_TIME;
     cache->copied_bytes += size_of(code);
     jl_v8_code_renew(cache, code);
 }
@@ -160,11 +183,13 @@ struct jl_v8_code *jl_v8_code_at_sample(struct jl_v8_code_cache *cache, struct j
 {
     uint64_t time = host_of(cache)->sample_time;
     bool is_same_closure = clues->closure && clues->closure == code->closure;
-    *is_doubtful = false;
+    *is_doubtful = may_be_mistaken(cache, code) &&
+                   (code->lost || time < code->first_seen ||
+                    (clues->closure && shared_of(cache, clues->closure) != code->shared));
     if (code->lost) {
         if (time >= code->lost && !is_same_closure)
             return NULL;
-        *is_doubtful = !is_same_closure && time > code->confirmed + TRUST_TIME;
+        *is_doubtful |= !is_same_closure && time > code->confirmed + TRUST_TIME;
         return code;
     }
     if (time < code->first_seen && !is_same_closure) {
@@ -172,11 +197,11 @@ struct jl_v8_code *jl_v8_code_at_sample(struct jl_v8_code_cache *cache, struct j
         struct jl_v8_code *earlier = jl_v8_code_by_serial(cache, code->predecessor);
         if (earlier && jl_range_holds(earlier->range, address) && clues->closure &&
             (clues->closure == earlier->closure || (shared && shared == earlier->shared))) {
-            *is_doubtful = shared == code->shared;
+            *is_doubtful |= shared == code->shared;
             return earlier;
         }
         if (!shared || shared != code->shared) {
-            *is_doubtful = code->predecessor || jl_v8_is_shared(cache->reader.heap, shared);
+            *is_doubtful |= code->predecessor || jl_v8_is_shared(cache->reader.heap, shared);
             return code;
         }
     }

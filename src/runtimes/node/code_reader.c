@@ -8,6 +8,8 @@ enum {
     FROM_REGEXP_TO_JS_TO_WASM = 4, /* among the kinds */
     WRAPPED = 8,                   /* what a wrapper of code or of a shared points to */
     BYTECODE_LENGTH = 8,
+    BYTECODE_TABLES = 16,
+    BYTECODE_TABLES_END = 40,
 
     HEADER_ALIGNMENT = 16,
     MAX_PAGE_HEADER_SIZE = 20 << 10,
@@ -82,10 +84,10 @@ static uint64_t stamp_of(struct jl_v8_heap *heap, const struct jl_v8_code *code)
 {
     uint64_t stamp = is_optimised(code) ? 0 : jl_v8_shared_stamp(heap, code->shared);
     if (code->kind == JL_V8_BYTECODE) {
-        /* Its positions may come later, when a stack trace first needs them. */
-        stamp = jl_hash_pair(stamp, jl_v8_bytecode_of_shared(heap, code->shared));
-        return jl_hash_pair(stamp,
-                            jl_v8_field(heap, code->object, heap->layout.bytecode.positions));
+        /* A dead shared can stay intact, so the tables count too. Positions may also come later. */
+        for (uint64_t at = BYTECODE_TABLES; at < BYTECODE_TABLES_END; at += 8)
+            stamp = jl_hash_pair(stamp, jl_v8_field(heap, code->object, at));
+        return jl_hash_pair(stamp, jl_v8_bytecode_of_shared(heap, code->shared));
     }
     uint64_t object;
     struct jl_range range;

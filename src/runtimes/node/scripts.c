@@ -76,7 +76,8 @@ static struct jl_v8_script *read_script(struct jl_v8_heap *heap, uint64_t object
     script->line_offset = jl_v8_integer(jl_v8_field(heap, object, LINE_OFFSET));
     script->column_offset = jl_v8_integer(jl_v8_field(heap, object, COLUMN_OFFSET));
     script->name = jl_v8_text(heap, jl_v8_field(heap, object, NAME), MAX_NAME_LENGTH);
-    if (!script->name)
+    script->is_made = !script->name;
+    if (script->is_made)
         script->name = jl_v8_text(heap, jl_v8_field(heap, object, url), MAX_NAME_LENGTH);
     script->map_url = jl_v8_text(heap, jl_v8_field(heap, object, url + 8), MAX_MAP_URL_LENGTH);
     if (script->map_url)
@@ -102,6 +103,7 @@ struct jl_v8_script *jl_v8_script_at(struct jl_v8_scripts *scripts, struct jl_v8
         if (!script)
             return NULL;
         script->key = key;
+        script->first_seen = heap->host->look_time;
         JL_MUST(jl_map_put(&scripts->by_key, key, (uintptr_t)script));
     }
     script->object = object;

@@ -12,7 +12,9 @@ struct jl_v8_script {
     uint32_t length;
     int32_t line_offset, column_offset; /* of its text within the file */
     JL_ARRAY(uint32_t) line_starts;     /* empty if it has no text */
+    uint64_t first_seen;                /* a look time */
     uint64_t next_search_time;          /* for functions.c */
+    bool is_made;                       /* by eval or the like, and not loaded */
     bool is_in_use;
 };
 

@@ -26,6 +26,7 @@ enum {
     BELOW_SAVED_POINTER = 256,
     WORDS_PER_SCAN = 16,
     RECENT_VALUES = 256,
+    SEEN_VALUES = 1 << 14,
     CONTINUE = 0,
     BREAK = 1,
 };
@@ -42,11 +43,11 @@ struct scratch {
     __u64 recent[RECENT_VALUES]; /* mixed with their sample's time, so never cleared */
     struct jl_bpf_sample sample;
     unsigned char bytes[JL_BPF_COPY_BYTES + JL_PLAN_MAX_NOTE + PAGE];
+    __u64 seen[SEEN_VALUES];
 };
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
 MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, 0);
-MAP(seen, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 1 << 15, 0);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -133,22 +134,22 @@ VERIFIED_ONCE int mix_last_note(__u32 cpu, __u32 variable)
     return 0;
 }
 
-static __always_inline bool was_seen(const struct scratch *scratch, __u64 value)
+/* A value that loses its slot to another only has its details copied again. */
+static __always_inline bool replace_key(__u64 *keys, __u64 count, __u64 key)
 {
-    __u64 key = mix(value, scratch->sample.pid);
-    __u8 nothing = 0;
-    if (bpf_map_lookup_elem(&seen, &key))
-        return true;
-    bpf_map_update_elem(&seen, &key, &nothing, BPF_ANY);
-    return false;
+    __u64 *slot = &keys[opaque(key) % count], before = *slot;
+    *slot = key;
+    return before == key;
+}
+
+static __always_inline bool was_seen(struct scratch *scratch, __u64 value)
+{
+    return replace_key(scratch->seen, SEEN_VALUES, mix(mix(0, scratch->sample.pid), value));
 }
 
 static __always_inline bool is_repeated(struct scratch *scratch, __u64 value)
 {
-    __u64 key = mix(mix(0, scratch->sample.time), value);
-    __u64 *slot = &scratch->recent[opaque(key) % RECENT_VALUES], before = *slot;
-    *slot = key;
-    return before == key;
+    return replace_key(scratch->recent, RECENT_VALUES, mix(mix(0, scratch->sample.time), value));
 }
 
 static long run_plan_step(__u32 turn, struct work *work)

@@ -170,8 +170,12 @@ const struct jl_code_page *jl_live_code_page(struct jl_live_memory *memory, uint
             page->version = ++memory->host->last_serial;
         }
         page->read_time = jl_host_now(memory->host);
-        if (page->read_time < page->any_replaced_until)
-            memory->host->last_serial++; /* which keeps the reads frequent */
+        if (!page->first_read_time)
+            page->first_read_time = page->read_time;
+        /* This keeps the reads frequent. A few could all find restless code the same by chance. */
+        if (page->read_time <
+            JL_MAX(page->any_replaced_until, page->first_read_time + SETTLING_TIME))
+            memory->host->last_serial++;
     }
     if (page)
         page->batch = memory->host->batch;

@@ -148,7 +148,8 @@ def main(folder: Path) -> None:
                 "express": [shutil.copy(PROGRAMS / "express_server.js", folder / "server.cjs"),
                             modules, 40000]}
     print("\nThe largest gap to node --cpu-prof among the 20 hottest of either, in points.\n")
-    print_row("Program", "Samples", "Functions", "Lines", "Functions, no writes", "Lines, no writes")
+    print_row("Program", "Samples", "Functions", "Lines", "Functions, no writes",
+              "Lines, no writes")
     print_row("---", *["--:"] * 5)
     for name, arguments in programs.items():
         for version in ("node20", "node24", "node26"):

@@ -146,7 +146,7 @@ def main(folder: Path) -> None:
                         "esnext,dom", "--module", "nodenext",
                         modules / "typescript/lib/typescript.d.ts"],
                 "express": [shutil.copy(PROGRAMS / "express_server.js", folder / "server.cjs"),
-                            modules, 40000]}
+                            modules, 150000]}
     print("\nThe largest gap to node --cpu-prof among the 20 hottest of either, in points.\n")
     print_row("Program", "Samples", "Functions", "Lines", "Functions, no writes",
               "Lines, no writes")

@@ -65,8 +65,9 @@ void jl_recording_limit_memory(struct jl_recording *recording, struct jl_session
         recording->last_trim = profile->facts.duration;
         jl_give_back_memory();
     }
-    if (recording->ended_part || profile->facts.duration < recording->part_start + SHORTEST_PART ||
-        !jl_part_is_full(profile))
+    uint64_t age = profile->facts.duration - recording->part_start;
+    if (recording->ended_part || age < SHORTEST_PART || !jl_part_is_full(profile) ||
+        jl_session_awaits_names(session, age))
         return;
     recording->part_start = profile->facts.duration;
     recording->has_samples = recording->lacks_samples = true;

@@ -345,6 +345,11 @@ void jl_router_catch_up(struct jl_router *router, uint64_t now)
     jl_binaries_release_files(router->options.binaries);
 }
 
+bool jl_router_awaits_names(const struct jl_router *router, uint64_t waited)
+{
+    return waited < JL_LONGEST_WAIT_FOR_NAMES && jl_late_names_are_awaited(router->late_names);
+}
+
 void jl_router_forget_code_rows(struct jl_router *router, uint64_t now)
 {
     for (size_t i = 0; i < router->tasks.spaces.count; i++) {

@@ -32,6 +32,8 @@ void jl_router_retire(struct jl_router *router, uint64_t time);
 void jl_router_catch_up(struct jl_router *router, uint64_t now);
 bool jl_router_is_loading(const struct jl_router *router); /* catching up would wait */
 
+bool jl_router_awaits_names(const struct jl_router *router, uint64_t waited);
+
 /*
  * Finishes the profile, for another to follow. What was learned about code that is still alive is
  * kept. After the first, the next profile must have the same rows for processes and threads.

@@ -231,6 +231,11 @@ void jl_session_catch_up(struct jl_session *session)
     jl_replay_write(session->host.replay_writer, (struct jl_replay_record){JL_REPLAY_CATCH_UP});
 }
 
+bool jl_session_awaits_names(const struct jl_session *session, uint64_t waited)
+{
+    return jl_router_awaits_names(session->router, waited);
+}
+
 struct jl_profile *jl_session_end_part(struct jl_session *session)
 {
     struct jl_profile *profile = session->period.profile;

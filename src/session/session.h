@@ -49,6 +49,9 @@ bool jl_session_is_loading(const struct jl_session *session);
 /* Samples after this time are dropped. Other events are still followed. */
 void jl_session_stop_sampling(struct jl_session *session, uint64_t time);
 
+/* Whether a part that has lasted this long should go on, as its end shuts out late names. */
+bool jl_session_awaits_names(const struct jl_session *session, uint64_t waited);
+
 /* Hands over the profile as a part of the recording, which goes on in another. See parts.h. */
 struct jl_profile *jl_session_end_part(struct jl_session *session);
 

@@ -4,11 +4,15 @@
 #include "support/clock.h"
 #include "support/must.h"
 
-/* These bound the memory that waiting costs, in samples and in superseded code. */
+/* With the longest wait, this bounds the memory for samples and for superseded code. */
 enum {
     MAX_UNSETTLED_SAMPLES = 1 << 20
 };
-#define MAX_WAIT (600 * JL_SECOND)
+
+/* Most runtimes leave a few samples unnamed for good, and those are not worth a wait. */
+enum {
+    LEAST_AWAITED_PERCENT = 5
+};
 
 /* A sample whose generated frames may yet get other names. */
 struct unsettled_sample {
@@ -16,6 +20,7 @@ struct unsettled_sample {
     uint32_t stack;
     uint8_t flags;
     bool stays_doubtful; /* for a reason that no map or dump can clear */
+    bool has_unnamed;
 };
 
 struct space_samples {
@@ -62,8 +67,21 @@ void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *nami
     }
     JL_PUSH(&samples->unsettled,
             (struct unsettled_sample){late->names->period->sample_count, naming->view.time,
-                                      sample->stack, sample->flags, fixed.is_doubtful});
+                                      sample->stack, sample->flags, fixed.is_doubtful,
+                                      naming->has_unnamed});
     late->unsettled_count++;
+}
+
+bool jl_late_names_are_awaited(const struct jl_late_names *late)
+{
+    uint64_t all = 0, unnamed = 0;
+    size_t at = 0;
+    for (struct space_samples *samples; (samples = jl_map_next_pointer(&late->spaces, &at));) {
+        all += samples->counts.samples;
+        for (size_t i = 0; i < samples->unsettled.count; i++)
+            unnamed += samples->unsettled.items[i].has_unnamed;
+    }
+    return unnamed * 100 > all * LEAST_AWAITED_PERCENT;
 }
 
 void jl_late_names_restack(struct jl_late_names *late, const struct jl_address_space *space,
@@ -150,7 +168,7 @@ uint64_t jl_late_names_catch_up(struct jl_late_names *late, struct jl_address_sp
     struct space_samples *samples = samples_of(late, space);
     if (!samples || !samples->unsettled.count)
         return now;
-    uint64_t overdue = now - JL_MIN(now, MAX_WAIT);
+    uint64_t overdue = now - JL_MIN(now, JL_LONGEST_WAIT_FOR_NAMES);
     if (late->unsettled_count > MAX_UNSETTLED_SAMPLES)
         overdue = JL_MAX(overdue, samples->unsettled.items[samples->unsettled.count / 2].time);
     settle(late, space, samples, overdue);

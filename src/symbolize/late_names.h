@@ -5,7 +5,10 @@
 #ifndef JL_SYMBOLIZE_LATE_NAMES_H
 #define JL_SYMBOLIZE_LATE_NAMES_H
 
+#include "support/clock.h"
 #include "symbolize/generated.h"
+
+#define JL_LONGEST_WAIT_FOR_NAMES (600 * JL_SECOND)
 
 /* Changes a sample that has left the profile for the store. */
 struct jl_reviser {
@@ -38,6 +41,9 @@ struct jl_fixed_findings {
 /* For every sample, just before it is added to the profile. */
 void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *naming,
                         struct jl_fixed_findings fixed, const struct jl_sample *sample);
+
+/* Whether many samples have code with no name, which a map or dump may yet give. */
+bool jl_late_names_are_awaited(const struct jl_late_names *late);
 
 /* For when a sample that is still in the profile has been given another stack. */
 void jl_late_names_restack(struct jl_late_names *late, const struct jl_address_space *space,

@@ -214,6 +214,24 @@ static void the_parts_of_a_recording_open_as_one_profile(void **state)
     assert_int_equal(made.facts.frames_by_method[JL_BY_REGISTERS], 7);
 }
 
+static void a_part_waits_ten_minutes_for_a_late_map(void **state)
+{
+    (void)state;
+    sample_in(OTHER);
+    made.time += 601 * JL_SECOND;
+    sample_in(OTHER);
+    made_catch_up(&made);
+    sample_in(MADE_JIT);
+    made.time += 60 * JL_SECOND;
+    sample_native();
+    made_catch_up(&made);
+    made_map_line(&made, MADE_JIT, "late");
+    made_map_line(&made, OTHER, "too late");
+    made_assert_parts(&made, "app;start;[jit 0x10000000] (root)\n"
+                             "app;start;[jit 0x10000000] (root)\n"
+                             "app;start;late (root)\napp;start;framed (root)\n4 5 1 0");
+}
+
 static void wait_3_ms(void)
 {
     made_event(&made, (struct jl_event){JL_EVENT_WAIT, .wait = {3 * JL_MILLISECOND}});
@@ -262,6 +280,7 @@ int main(void)
         cmocka_unit_test_setup(a_binary_that_replaces_another_has_its_own_names, begin),
         cmocka_unit_test_setup(each_period_has_all_its_names, begin),
         cmocka_unit_test_setup(the_parts_of_a_recording_open_as_one_profile, begin),
+        cmocka_unit_test_setup(a_part_waits_ten_minutes_for_a_late_map, begin),
         cmocka_unit_test_setup(a_wait_that_outlasts_its_binary_gets_no_others_names, begin),
         cmocka_unit_test_setup(a_wait_in_generated_code_is_named_in_each_period, begin),
     };

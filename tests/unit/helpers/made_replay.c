@@ -238,8 +238,14 @@ static void print_parts(FILE *out, struct made_replay *made)
     struct jl_session *session =
         jl_session_create(source, &(struct jl_session_options){.playback = playback});
     struct jl_event_sink sink = jl_session_sink(session);
+    uint64_t part_start = 0;
     for (bool is_last = false; !is_last;) {
         is_last = source->operations->pump(source, &sink, &error) != JL_PUMP_MORE;
+        jl_session_catch_up(session);
+        uint64_t now = jl_session_profile(session)->facts.duration;
+        if (!is_last && jl_session_awaits_names(session, now - part_start))
+            continue;
+        part_start = now;
         struct jl_profile *part =
             is_last ? jl_session_finish(session) : jl_session_end_part(session);
         assert_true(jl_store_commit(store, part, &error) && jl_store_end_part(store, part));

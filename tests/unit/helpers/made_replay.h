@@ -80,8 +80,9 @@ void made_assert_stacks(struct made_replay *made, const char *expected);
 void made_assert_periods(struct made_replay *made, const char *expected);
 
 /*
- * The same through one file, in which each catch-up ends a part. A last line gives the numbers of
- * codes, locations, threads and markers that the file has when it is opened.
+ * The same through one file, in which each catch-up ends a part unless names are awaited. A last
+ * line gives the numbers of codes, locations, threads and markers that the file has when it is
+ * opened.
  */
 void made_assert_parts(struct made_replay *made, const char *expected);
 

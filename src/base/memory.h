@@ -21,6 +21,7 @@ struct jl_memory {
     void *context;
     const struct jl_piece *notes; /* small pieces of the heap, in the order of their copying */
     size_t note_count;
+    bool has_missed_heap; /* other samples of its process have the heap, and this one does not */
 };
 
 /* For many reads in the order of the notes: it looks first at the note `*next`, and updates that.

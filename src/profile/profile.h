@@ -111,7 +111,7 @@ enum jl_sample_flag {
 struct jl_sample {
     uint64_t time;
     uint64_t weight; /* in the event's unit, for all of count; a wait is in nanoseconds */
-    uint32_t count;  /* how many samples it stands for: 1, or more for a wait starting at time */
+    uint32_t count;  /* how many samples it stands for: a wait that starts at time can be many */
     uint32_t thread, stack;
     uint16_t event;
     uint8_t ending; /* enum jl_ending */

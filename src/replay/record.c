@@ -102,6 +102,7 @@ static void code_memory(struct codec *codec, struct jl_memory *memory)
 {
     bool has_reader = memory->read;
     FLAG(has_reader);
+    FLAG(memory->has_missed_heap);
     memory->read = has_reader ? read_nothing_more : NULL;
     code_pieces(codec, &memory->pieces, &memory->piece_count,
                 codec->out ? NULL : codec->scratch->pieces);

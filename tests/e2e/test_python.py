@@ -7,6 +7,7 @@ import pytest
 
 from harness import assert_share, compile_program, folded, jitlens, record, run, total
 from harness import python_checks as checks
+from harness.known_python import record_and_judge
 from harness.live import (SAMPLERS, WHOLE_STACK_SAMPLERS, let_run, needs_root, own_cgroup,
                           recording, started)
 from harness.python_checks import CASES, in_spin, run_case
@@ -101,3 +102,11 @@ def test_the_perf_sampler_gives_whole_native_stacks_and_advice(tmp_path):
     assert not any(map(in_spin, stacks))
     assert_share(stacks, lambda s: s.is_whole and s.holds("_start", "Py_BytesMain"), 0.99,
                  lambda s: "_PyEval_EvalFrameDefault" in s.frames, fewest=150)
+
+
+@needs_root
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_an_ordinary_users_samples_from_before_tracing_begins_are_marked(is_attached):
+    verdict = record_and_judge(PYTHON, 0.5, is_attached, is_root=False)
+    assert verdict.right > 200, str(verdict)
+    assert not any(stack.count("EvalFrameDefault") > 1 for stack in verdict.examples), str(verdict)

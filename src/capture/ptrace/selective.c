@@ -156,12 +156,14 @@ static void follow_fork(struct jl_selective *selective, const struct jl_event *e
     selective->probation_watch_end = event->time + PROBATION_WATCH;
 }
 
-static bool follow_sample(struct jl_selective *selective, const struct jl_event *event)
+static bool follow_sample(struct jl_selective *selective, struct jl_event *event)
 {
     const struct jl_live_thread *thread = jl_live_thread(selective->host.threads, event->tid);
     if (thread && thread->is_traced)
         return false;
-    if (standing_of(selective, event->pid) != ON_PROBATION)
+    enum standing standing = standing_of(selective, event->pid);
+    event->sample.memory.has_missed_heap = standing != UNWANTED && standing != SPARED;
+    if (standing != ON_PROBATION)
         return true;
     struct jl_process_tracing *tracing = tracing_of(selective, event->pid);
     tracing->sampled += event->sample.weight;
@@ -178,7 +180,7 @@ static bool ends_program(const struct jl_selective *selective, const struct jl_e
            (event->kind == JL_EVENT_NAME && event->name.is_exec);
 }
 
-bool jl_selective_follow(struct jl_selective *selective, const struct jl_event *event)
+bool jl_selective_follow(struct jl_selective *selective, struct jl_event *event)
 {
     if (!selective)
         return true;

@@ -32,7 +32,7 @@ void jl_selective_destroy(struct jl_selective *selective);
 void jl_selective_want(struct jl_selective *selective, uint32_t pid);
 
 /* Call it before each of perf's events is delivered. False for a sample that is to be dropped. */
-bool jl_selective_follow(struct jl_selective *selective, const struct jl_event *event);
+bool jl_selective_follow(struct jl_selective *selective, struct jl_event *event);
 /* Call it when all of perf's events have been delivered. */
 void jl_selective_seize_wanted(struct jl_selective *selective);
 

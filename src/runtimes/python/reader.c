@@ -43,7 +43,7 @@ static enum jl_ending interleave(void *state, struct jl_walk *walk, uint64_t thr
 {
     struct python_reader *reader = state;
     /* perf copies only the stack, and a chain that is read later would be another. */
-    if (!walk->count || (!thread_pointer && !walk->memory->read))
+    if (!walk->count || (!thread_pointer && !walk->memory->read && !walk->memory->has_missed_heap))
         return ending;
     struct jl_python_memory sample = {&reader->layout, walk->memory};
     uint64_t thread_state = jl_python_own_thread_state(&sample, walk->cpu, thread_pointer);

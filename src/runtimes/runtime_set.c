@@ -208,7 +208,10 @@ bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary 
                                    uint64_t address, bool takes_plans)
 {
     binary->runtimes |= jl_runtimes_of_binary(binary->path);
-    if (binary == set->view.space->mappings.program)
+    /* A file that is announced again can be a new binary, and only later be known as the program.
+     */
+    const struct jl_binary *program = set->view.space->mappings.program;
+    if (program && strcmp(binary->path, program->path) == 0)
         recognise_program(set->view.space, binary, address, takes_plans);
     /* A runtime that could not attach by its program may do so by its library. */
     uint32_t working = 0;

@@ -85,3 +85,16 @@ def test_its_own_switches_change_nothing_and_their_files_stay(tmp_path):
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
     assert (tmp_path / f"jit-{int(result.stdout)}.dump").exists()
     assert_script_is_named(tmp_path / "profile.jitlens")
+
+
+def test_workers_whose_scripts_differ_only_far_in_keep_their_own_names(tmp_path):
+    script = """const {Worker} = require('worker_threads');
+const text = (line) => `/*${'x'.repeat(200)}*/` + '\\n'.repeat(line - 1) +
+  `function at${line}() { let s = 0; for (let i = 0; i < 1e5; i++) s += i % 7; return s; }` +
+  '\\n'.repeat(30 - line) + `const used = process.cpuUsage();
+  while (process.cpuUsage(used).user < 3e5) at${line}();`;
+new Worker(text(11), {eval: true}).on('exit', () => new Worker(text(21), {eval: true}));"""
+    rows = query(record(tmp_path, "node", "-e", script),
+                 "SELECT function, line FROM named_samples WHERE function GLOB 'at[0-9]*' "
+                 "GROUP BY function, line HAVING sum(count) > 50")
+    assert sorted(rows) == [("at11", 11), ("at21", 21)]

@@ -14,6 +14,7 @@ enum {
     MAX_SOURCE_LENGTH = 256 << 20,
     UNITS_IN_KEY = 128,
     UNITS_AT_ONCE = 1 << 16,
+    MAX_TEXTS = 1 << 16,
 };
 
 uint32_t jl_v8_script_id(struct jl_v8_heap *heap, uint64_t object)
@@ -28,6 +29,37 @@ static uint64_t hash_of_start(struct jl_v8_heap *heap, uint64_t string)
     return jl_v8_string_units(heap, string, 0, count, units)
                ? jl_hash_pair(length, jl_hash_bytes(units, count * sizeof *units))
                : 0;
+}
+
+/*
+ * 0 if the text cannot be read. A new worker can get an ended one's pages, so a short text is
+ * hashed in each look. A long one is hashed once at each place that it moves to.
+ */
+static uint64_t hash_of_text(struct jl_v8_scripts *scripts, struct jl_v8_heap *heap,
+                             uint64_t source, uint64_t start_key)
+{
+    uint32_t length = jl_v8_string_length(heap, source);
+    uint64_t look = length <= UNITS_AT_ONCE ? heap->host->look_time : 0;
+    uint64_t place = jl_hash_pair(jl_hash_pair(start_key, source), look);
+    uint64_t hash = jl_map_get(&scripts->texts, place);
+    if (hash)
+        return hash;
+    if (length <= UNITS_IN_KEY || length > MAX_SOURCE_LENGTH)
+        return 1;
+    uint16_t *units = jl_must_alloc(JL_MIN(length, UNITS_AT_ONCE), sizeof *units);
+    hash = 1;
+    for (uint32_t from = 0; hash && from < length; from += UNITS_AT_ONCE) {
+        uint32_t count = JL_MIN(length - from, UNITS_AT_ONCE);
+        hash = jl_v8_string_units(heap, source, from, count, units)
+                   ? jl_hash_pair(hash, jl_hash_bytes(units, count * sizeof *units)) | 1
+                   : 0;
+    }
+    free(units);
+    if (scripts->texts.count > MAX_TEXTS)
+        jl_map_deinit(&scripts->texts);
+    if (hash)
+        JL_MUST(jl_map_put(&scripts->texts, place, hash));
+    return hash;
 }
 
 static bool find_lines(struct jl_v8_script *script, struct jl_v8_heap *heap, uint64_t source)
@@ -93,10 +125,15 @@ static struct jl_v8_script *read_script(struct jl_v8_heap *heap, uint64_t object
 struct jl_v8_script *jl_v8_script_at(struct jl_v8_scripts *scripts, struct jl_v8_heap *heap,
                                      uint64_t object)
 {
-    /* Each worker numbers its scripts afresh. */
+    /* Each worker numbers its scripts afresh, and their texts may differ only far in. */
+    uint64_t source = jl_v8_field(heap, object, SOURCE);
     uint64_t key = jl_hash_pair(jl_hash_pair(jl_v8_script_id(heap, object),
                                              hash_of_start(heap, jl_v8_field(heap, object, NAME))),
-                                hash_of_start(heap, jl_v8_field(heap, object, SOURCE)));
+                                hash_of_start(heap, source));
+    uint64_t text = hash_of_text(scripts, heap, source, key);
+    if (!text)
+        return NULL;
+    key = jl_hash_pair(key, text);
     struct jl_v8_script *script = jl_map_get_pointer(&scripts->by_key, key);
     if (!script) {
         script = read_script(heap, object);
@@ -143,4 +180,5 @@ void jl_v8_scripts_sweep(struct jl_v8_scripts *scripts)
         JL_MUST(jl_map_put(&scripts->by_key, script->key, (uintptr_t)script));
     }
     jl_map_deinit(&all);
+    jl_map_deinit(&scripts->texts);
 }

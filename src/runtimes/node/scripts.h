@@ -21,6 +21,7 @@ struct jl_v8_script {
 /* Empty when zeroed. */
 struct jl_v8_scripts {
     struct jl_map by_key;
+    struct jl_map texts; /* their hashes, by where they were seen */
 };
 
 /* The object must be known to be a script. */

@@ -196,8 +196,10 @@ def _small_replay(arch):
 
     def sample(known, is_waiting=0, pid=7):
         stack = struct.pack("<4Q", 0x9010, 0x1006, 0, 0x1012)
-        return event(0, 0x1004, known, 0, *[0x9000] * 32, 0, 1, 0x9000, stack, 0, 1, 2**63,
-                     0, 2, 0x1004, 0x1012, 1000, is_waiting, 0, 0, pid=pid)
+        memory = (0, 0, 1, 0x9000, stack, 1, 0x5000, b"one note")
+        chains = (0, 1, 2**63, 0, 2, 0x1004, 0x1012)
+        return event(0, 0x1004, known, 0, *[0x9000] * 32, *memory, *chains, 0x6000, 1000, 0,
+                     is_waiting, 0, 0, pid=pid)
 
     records = [(0, "perf", "app", "boot", arch, 1000, 1 << 60, 0),
                (6, 1, 7, "map"), (7, 1, 0, b"1000 10 first\n", 1 << 60), (6, 2, 7, "jit-7.dump"),

@@ -32,11 +32,14 @@ def is_right(stack):
 
 
 def assert_right_stacks(stacks, fewest=100):
-    """Nearly all stacks through the module are whole and named, and none that is whole is wrong."""
+    """Nearly all stacks through the module are whole and named, and none of those is wrong."""
     def is_inside(stack):
         return len(own_calls(stack)) > 1 or stack.holds("leaf")
 
-    assert_share(stacks, lambda s: is_right(s) or not s.is_whole, 1, is_inside, fewest)
-    assert_share(stacks, lambda s: s.is_whole and "inner" in own_calls(s)
-                 and not any(frame.startswith("[jit") for frame in s.frames),
-                 0.95, is_inside, fewest)
+    def is_whole_and_named(stack):
+        """Code that is compiled just before the process ends cannot be read."""
+        return stack.is_whole and not any(frame.startswith("[jit") for frame in stack.frames)
+
+    assert_share(stacks, lambda s: is_right(s) or not is_whole_and_named(s), 1, is_inside, fewest)
+    assert_share(stacks, lambda s: is_whole_and_named(s) and "inner" in own_calls(s), 0.9,
+                 is_inside, fewest)

@@ -28,7 +28,9 @@ def callers_of_code(stack):
 
 
 def in_code(stack):
-    return callers_of_code(stack) is not None
+    """A plug-in's constructors and destructors have other callers."""
+    callers = callers_of_code(stack)
+    return callers is not None and not any(frame.startswith("_dl_") for frame in callers)
 
 
 def is_right(stack):

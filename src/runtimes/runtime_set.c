@@ -17,6 +17,7 @@ struct instance {
 struct jl_runtime_set {
     struct jl_space_view view;  /* of the call in hand */
     uint32_t members, attached; /* the second holds those that have been asked to attach */
+    uint64_t program_path_hash;
     JL_ARRAY(struct instance *) instances;
 };
 
@@ -210,8 +211,10 @@ bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary 
     binary->runtimes |= jl_runtimes_of_binary(binary->path);
     /* A file that is announced again can be a new binary, and only later be known as the program.
      */
-    const struct jl_binary *program = set->view.space->mappings.program;
-    if (program && strcmp(binary->path, program->path) == 0)
+    uint64_t path_hash = jl_hash_bytes(binary->path, strlen(binary->path));
+    if (binary == set->view.space->mappings.program)
+        set->program_path_hash = path_hash;
+    if (path_hash == set->program_path_hash)
         recognise_program(set->view.space, binary, address, takes_plans);
     /* A runtime that could not attach by its program may do so by its library. */
     uint32_t working = 0;

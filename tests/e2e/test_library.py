@@ -110,8 +110,10 @@ def test_set_id_programs_ignore_the_environment(tmp_path):
 def test_jitlens_shows_tiers_lines_and_inlined_calls(tmp_path):
     profile = record(tmp_path, TOY, "-s", "0.4", DEMO)
     stacks = folded(profile, "--split-tiers")
-    assert_share(stacks, lambda s: s.is_whole and s.holds("main", "run", "step", "stir"), 1.0,
-                 among=lambda s: s.holds("stir"))
+    # The toy frees its code, so a recorder that comes late marks a few stacks.
+    assert_share(stacks, lambda s: s.is_whole, 0.95, among=lambda s: s.holds("stir"))
+    assert_share(stacks, lambda s: s.holds("main", "run", "step", "stir"), 1.0,
+                 among=lambda s: s.is_whole and s.holds("stir"))
     for tier in ("baseline", "optimised"):
         assert total(stacks, lambda s: s.holds("stir") and tier in ";".join(s.frames)) >= 30
     with closing(sqlite3.connect(profile)) as database:

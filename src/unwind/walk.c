@@ -273,6 +273,7 @@ enum jl_ending jl_walk_run(struct jl_walk *walk, const struct jl_walk_callbacks 
             prefetch_frames(walk->memory->pieces, last);
         trail = &cache->trails[cache->last_trail ^= 1];
         trail->generation = callbacks->generation;
+        trail->count = 0; /* a look-ahead follows this trail, whose marks may be an older state's */
         follower = (struct trail_follower){last->marks, last->marks + last->count, trail->marks,
                                            trail->marks + JL_COUNT_OF(trail->marks)};
     }

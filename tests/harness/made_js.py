@@ -159,6 +159,9 @@ def judge(profile, functions, needs_lines=True):
             continue
         mark = (ending if ending != "root" else "unnamed" if is_unnamed else
                 "doubtful" if is_doubtful else "approximate" if any(row[3] for row in rows) else "")
+        # A line that is not known shows as none. That is not right, but it misleads nobody.
+        if not mark and needs_lines and not all(line for _, _, line in frames):
+            mark = "" if _fault(frames, functions, False) else "no line"
         fault = mark or _fault(frames, functions, needs_lines)
         if mark == "approximate" and _fault(frames, functions, False):
             mark = fault = "impossible, and marked approximate"

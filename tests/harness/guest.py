@@ -75,9 +75,11 @@ class Guest:
         run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=self.root)
         shutil.rmtree(self.root)
         console, line = self.folder / "console", self.folder / "line"
-        run("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", 2, "-m", 2048,
-            "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{console}",
-            "-serial", f"file:{line}", "-kernel", tool(f"kernel-{kernel}") / "vmlinuz",
+        # With a thread for each CPU, one can run a stale int3 as the other patches the kernel.
+        run("qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-smp", 2,
+            "-m", 2048, "-nic", "none", "-display", "none", "-no-reboot",
+            "-serial", f"file:{console}", "-serial", f"file:{line}",
+            "-kernel", tool(f"kernel-{kernel}") / "vmlinuz",
             "-initrd", self.folder / "initrd", "-append", "console=ttyS0 quiet panic=-1",
             timeout=800)
         (self.folder / "initrd").unlink()

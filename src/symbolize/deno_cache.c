@@ -5,15 +5,23 @@
 #include "support/proc_files.h"
 #include "target/binary.h"
 
+/* The program's binary is freed once nothing maps it, so it is reached through a mapping. */
+static bool is_deno(const struct jl_mappings *mappings)
+{
+    for (size_t i = 0; i < mappings->sorted.count; i++) {
+        const struct jl_binary *binary = mappings->sorted.items[i].binary;
+        if (binary && binary == mappings->program)
+            return jl_starts_with(jl_base_name(binary->path), "deno");
+    }
+    return false;
+}
+
 bool jl_is_translated_by_deno(const struct jl_address_space *space, const char *script)
 {
     static const char *const endings[] = {".ts", ".tsx", ".mts", ".cts", ".jsx"};
-    const struct jl_binary *program = space->mappings.program;
-    if (!script || !program || !jl_starts_with(jl_base_name(program->path), "deno"))
-        return false;
-    for (size_t i = 0; i < JL_COUNT_OF(endings); i++) {
+    for (size_t i = 0; script && i < JL_COUNT_OF(endings); i++) {
         if (jl_ends_with(script, endings[i]))
-            return true;
+            return is_deno(&space->mappings);
     }
     return false;
 }

@@ -25,7 +25,8 @@ struct jl_pending_mapping {
 struct jl_mappings {
     JL_ARRAY(struct jl_mapping) sorted;
     JL_ARRAY(struct jl_pending_mapping) pending; /* a forked child does not get these */
-    const struct jl_binary *program; /* the one that was executed, and so is never unloaded */
+    /* The one that was executed. Only for comparing: it is freed once nothing maps it. */
+    const struct jl_binary *program;
 };
 
 /* Replaces whatever it overlaps. Returns whether any of that belonged to a file. */

@@ -5,6 +5,7 @@
  */
 #include "arch/x86_64/registers.h"
 #include "fuzz.h"
+#include "lying_process.h"
 #include "runtimes/ops.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
@@ -35,55 +36,20 @@ static const char *const symbols[] = {
     "_ZN17ContinuationEntry10_return_pcE",
 };
 
-enum action {
-    LOOK_AGAIN = 1,
-    SWEEP = 2,
-    END_PROCESS = 4
-};
-
-/* Before each sample the process changes one word of its memory. */
 struct sample {
-    uint64_t actions, changed_address, changed_value, pc, sp, fp, rax, rbx, r13;
+    struct lie lie;
+    uint64_t pc, sp, fp, rax, rbx, r13;
 };
-
-struct process {
-    struct jl_piece memory;
-    bool has_ended;
-};
-
-static bool read_memory(void *context, uint64_t address, void *out, size_t size)
-{
-    const struct process *process = context;
-    if (process->has_ended || !jl_piece_holds(&process->memory, address, size))
-        return false;
-    memcpy(out, process->memory.bytes + (address - BASE), size);
-    return true;
-}
-
-static uint64_t find_symbol(void *context, const char *name)
-{
-    (void)context;
-    for (size_t i = 0; i < JL_COUNT_OF(symbols); i++) {
-        if (strcmp(symbols[i], name) == 0)
-            return BASE + 8 * i;
-    }
-    return 0;
-}
 
 static bool is_generated(void *context, uint64_t address)
 {
-    return jl_piece_holds(&((struct process *)context)->memory, address, 1);
+    struct jl_piece all = memory_of(context);
+    return jl_piece_holds(&all, address, 1);
 }
 
 static bool is_code(void *context, uint64_t address)
 {
     return address == NATIVE_CODE || is_generated(context, address);
-}
-
-static void warn(void *context, const char *text)
-{
-    (void)context;
-    fuzz_read_text(text);
 }
 
 static void read_description(void *reader, const struct jl_raw_frame *frame)
@@ -106,10 +72,10 @@ static void read_description(void *reader, const struct jl_raw_frame *frame)
     }
 }
 
-static void walk_sample(void *reader, const struct process *process, const struct sample *sample)
+static void walk_sample(void *reader, struct jl_piece all, const struct sample *sample)
 {
     struct jl_frame frames[MAX_DEPTH];
-    struct jl_memory memory = {.pieces = &process->memory, .piece_count = 1};
+    struct jl_memory memory = {.pieces = &all, .piece_count = 1};
     struct jl_walk walk = {.cpu = jl_cpu_for(JL_ARCH_X86_64),
                            .memory = &memory,
                            .registers.pc.address = sample->pc,
@@ -140,26 +106,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     memcpy(samples, data + SCRIPT, sizeof samples);
     unsigned char *bytes = jl_must_copy(data, size);
-    struct process process = {{BASE, size, bytes}};
-    struct jl_runtime_host host = {.context = &process,
-                                   .cpu = jl_cpu_for(JL_ARCH_X86_64),
-                                   .read = read_memory,
-                                   .find_symbol = find_symbol,
-                                   .is_code = is_code,
-                                   .is_generated = is_generated,
-                                   .warn = warn,
-                                   .look_time = JL_SECOND};
+    struct lying_process process = {
+        BASE, size, bytes, symbols, JL_COUNT_OF(symbols), 150 * JL_MILLISECOND};
+    struct jl_runtime_host host = lying_host(&process);
+    host.is_code = is_code;
+    host.is_generated = is_generated;
     void *reader = jl_hotspot_runtime.ops->attach(&host);
     for (const struct sample *sample = samples; sample < samples + SAMPLE_COUNT; sample++) {
-        if (jl_piece_holds(&process.memory, sample->changed_address, sizeof sample->changed_value))
-            memcpy(bytes + (sample->changed_address - BASE), &sample->changed_value,
-                   sizeof sample->changed_value);
-        process.has_ended |= sample->actions & END_PROCESS;
-        host.look_time += sample->actions & LOOK_AGAIN ? 150 * JL_MILLISECOND : 0;
-        host.sample_time = host.look_time - JL_MILLISECOND;
-        if (sample->actions & SWEEP)
-            jl_hotspot_runtime.ops->sweep(reader);
-        walk_sample(reader, &process, sample);
+        tell_lie(&host, sample->lie, jl_hotspot_runtime.ops, reader);
+        walk_sample(reader, memory_of(&process), sample);
     }
     jl_hotspot_runtime.ops->detach(reader);
     free(bytes);

@@ -4,6 +4,7 @@
  * seeds.
  */
 #include "fuzz.h"
+#include "lying_process.h"
 #include "runtimes/node/layout.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
@@ -26,37 +27,13 @@ static const char *const symbols[] = {JL_V8_MAJOR_SYMBOL, "_ZN2v88internal7Versi
 static const char *const builtins[] = {"Builtins_InterpreterEntryTrampoline", "Builtins_AddHandler",
                                        "Builtins_DeoptimizationEntry_Lazy", "Builtins_CEntry"};
 
-enum action {
-    LOOK_AGAIN = 1,
-    SWEEP = 2,
-    END_PROCESS = 4
-};
-
-/* Before each sample the process changes one word of its memory. */
 struct sample {
-    uint64_t actions, changed_address, changed_value, pc, sp, fp;
+    struct lie lie;
+    uint64_t pc, sp, fp;
 };
 
 static unsigned char bytes[SIZE];
 static const struct jl_piece all = {BASE, SIZE, bytes};
-
-static bool read_memory(void *has_ended, uint64_t address, void *out, size_t size)
-{
-    if (*(bool *)has_ended || !jl_piece_holds(&all, address, size))
-        return false;
-    memcpy(out, bytes + (address - BASE), size);
-    return true;
-}
-
-static uint64_t find_symbol(void *context, const char *name)
-{
-    (void)context;
-    for (size_t i = 0; i < JL_COUNT_OF(symbols); i++) {
-        if (strcmp(symbols[i], name) == 0)
-            return BASE + 8 * i;
-    }
-    return 0;
-}
 
 static bool is_generated(void *context, uint64_t address)
 {
@@ -87,7 +64,7 @@ static const char *raw_name_at(void *context, uint64_t address, struct jl_range 
 
 static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 {
-    return read_memory(context, address, out, size) ? size : 0;
+    return read_lying_memory(context, address, out, size) ? size : 0;
 }
 
 static bool own_segment(void *context, size_t index, struct jl_piece *segment)
@@ -95,12 +72,6 @@ static bool own_segment(void *context, size_t index, struct jl_piece *segment)
     (void)context;
     *segment = all;
     return index == 0;
-}
-
-static void warn(void *context, const char *text)
-{
-    (void)context;
-    fuzz_read_text(text);
 }
 
 static void read_description(void *reader, const struct jl_raw_frame *frame)
@@ -149,29 +120,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memset(bytes, 0, SIZE);
     memcpy(bytes, data, JL_MIN(size, SIZE));
     memcpy(samples, bytes + SCRIPT, sizeof samples);
-    bool has_ended = false;
-    struct jl_runtime_host host = {.context = &has_ended,
-                                   .cpu = jl_cpu_for(JL_ARCH_X86_64),
-                                   .read = read_memory,
-                                   .find_symbol = find_symbol,
-                                   .is_code = is_code,
-                                   .is_generated = is_generated,
-                                   .raw_name_at = raw_name_at,
-                                   .read_code = read_code,
-                                   .warn = warn,
-                                   .look_time = JL_SECOND,
-                                   .own_segment = own_segment,
-                                   .is_bare_code = is_bare_code};
+    struct lying_process process = {
+        BASE, SIZE, bytes, symbols, JL_COUNT_OF(symbols), 250 * JL_MILLISECOND};
+    struct jl_runtime_host host = lying_host(&process);
+    host.is_code = is_code;
+    host.is_generated = is_generated;
+    host.raw_name_at = raw_name_at;
+    host.read_code = read_code;
+    host.own_segment = own_segment;
+    host.is_bare_code = is_bare_code;
     void *reader = jl_node_runtime.ops->attach(&host);
     for (const struct sample *sample = samples; sample < samples + SAMPLE_COUNT; sample++) {
-        if (jl_piece_holds(&all, sample->changed_address, sizeof sample->changed_value))
-            memcpy(bytes + (sample->changed_address - BASE), &sample->changed_value,
-                   sizeof sample->changed_value);
-        has_ended |= sample->actions & END_PROCESS;
-        host.look_time += sample->actions & LOOK_AGAIN ? 250 * JL_MILLISECOND : 0;
-        host.sample_time = host.look_time - JL_MILLISECOND;
-        if (sample->actions & SWEEP)
-            jl_node_runtime.ops->sweep(reader);
+        tell_lie(&host, sample->lie, jl_node_runtime.ops, reader);
         walk_sample(reader, host.cpu, sample);
     }
     jl_node_runtime.ops->detach(reader);

@@ -32,7 +32,7 @@ enum jl_plan_operation {
     JL_PLAN_JUMP_IF_BELOW, /* goes to the step `next` if value < the sum */
     JL_PLAN_JUMP_IF_EQUAL,
     JL_PLAN_JUMP_IF_SEEN, /* if this process has lately come to such a step with the same value */
-    JL_PLAN_JUMP_IF_REPEATED, /* the same within this sample; it may forget, but costs less */
+    JL_PLAN_JUMP_IF_REPEATED, /* the same within this sample; both may forget */
 };
 
 struct jl_plan_step {

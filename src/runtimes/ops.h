@@ -33,16 +33,15 @@ struct jl_runtime_host {
     bool (*read_initial)(void *context, const char *name, void *out, size_t size);
     /* The path of the binary that is mapped at an address, or NULL. */
     const char *(*binary_at)(void *context, uint64_t address);
-
-    /* The host keeps these current. Both are nanoseconds on one clock. */
-    uint64_t sample_time;
-    uint64_t look_time; /* what has been read since then need not be read again */
-
     /* Goes through the segments of the runtime's own binaries: bytes as in the file, at the address
      * where they are loaded. False past the last. */
     bool (*own_segment)(void *context, size_t index, struct jl_piece *segment);
     /* Whether an address is in a binary, in code that neither a symbol nor a table describes. */
     bool (*is_bare_code)(void *context, uint64_t address);
+
+    /* The host keeps these current. Both are nanoseconds on one clock. */
+    uint64_t sample_time;
+    uint64_t look_time; /* what has been read since then need not be read again */
 };
 
 /* A runtime's own object for the sampled thread, which it can name. Object 0 is none. */

@@ -229,14 +229,21 @@ bool jl_runtime_set_follow_mapping(struct jl_runtime_set *set, struct jl_binary 
 static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_cpu *cpu)
 {
     struct instance *instance = jl_must_alloc(1, sizeof *instance);
-    *instance =
-        (struct instance){set,
-                          jl_runtimes[runtime]->ops,
-                          runtime,
-                          {instance, cpu, read_memory, find_symbol, find_thread_local, is_code,
-                           is_generated, raw_name_at, read_code, warn, read_initial, binary_at}};
-    instance->host.own_segment = own_segment;
-    instance->host.is_bare_code = is_bare_code;
+    *instance = (struct instance){set, jl_runtimes[runtime]->ops, runtime};
+    instance->host = (struct jl_runtime_host){.context = instance,
+                                              .cpu = cpu,
+                                              .read = read_memory,
+                                              .find_symbol = find_symbol,
+                                              .find_thread_local = find_thread_local,
+                                              .is_code = is_code,
+                                              .is_generated = is_generated,
+                                              .raw_name_at = raw_name_at,
+                                              .read_code = read_code,
+                                              .warn = warn,
+                                              .read_initial = read_initial,
+                                              .binary_at = binary_at,
+                                              .own_segment = own_segment,
+                                              .is_bare_code = is_bare_code};
     instance->state =
         instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;
     if (instance->state)
@@ -346,29 +353,29 @@ enum jl_ending jl_runtime_set_interleave(struct jl_runtime_set *set,
     return ending == JL_END_ROOT && walk->has_gap ? JL_END_ROOT_AFTER_GAP : ending;
 }
 
+static const struct instance *instance_of(const struct jl_runtime_set *set, uint8_t runtime)
+{
+    for (size_t i = 0; i < set->instances.count; i++)
+        if (set->instances.items[i]->runtime == runtime)
+            return set->instances.items[i];
+    return NULL;
+}
+
 bool jl_runtime_set_symbolize(struct jl_runtime_set *set, const struct jl_space_view *view,
                               const struct jl_raw_frame *frame,
                               struct jl_frame_description *description)
 {
     enter(set, view);
     memset(description, 0, offsetof(struct jl_frame_description, places));
-    for (size_t i = 0; i < set->instances.count; i++) {
-        const struct instance *instance = set->instances.items[i];
-        if (instance->runtime == frame->runtime)
-            return instance->ops->symbolize(instance->state, frame->object, frame->position,
-                                            description);
-    }
-    return false;
+    const struct instance *instance = instance_of(set, frame->runtime);
+    return instance &&
+           instance->ops->symbolize(instance->state, frame->object, frame->position, description);
 }
 
 char *jl_runtime_set_name_thread(struct jl_runtime_set *set, struct jl_runtime_thread thread)
 {
-    for (size_t i = 0; i < set->instances.count; i++) {
-        const struct instance *instance = set->instances.items[i];
-        if (instance->runtime == thread.runtime)
-            return instance->ops->name_thread(instance->state, thread.object);
-    }
-    return NULL;
+    const struct instance *instance = instance_of(set, thread.runtime);
+    return instance ? instance->ops->name_thread(instance->state, thread.object) : NULL;
 }
 
 void jl_runtime_set_sweep(struct jl_runtime_set *set)

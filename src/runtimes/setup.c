@@ -32,13 +32,11 @@ struct jl_setup {
     char *folder;
 };
 
-static void insert_word(struct word_list *list, size_t position, char *word)
+static void append_word(struct word_list *list, char *word)
 {
     JL_MUST(JL_ARRAY_RESERVE(list, 2));
-    memmove(list->items + position + 1, list->items + position,
-            (list->count - position) * sizeof word);
-    list->items[position] = word;
-    list->items[++list->count] = NULL;
+    list->items[list->count++] = word;
+    list->items[list->count] = NULL;
 }
 
 static void copy_words(struct word_list *list, char *const *words)
@@ -46,7 +44,7 @@ static void copy_words(struct word_list *list, char *const *words)
     JL_MUST(JL_ARRAY_RESERVE(list, 1));
     list->items[0] = NULL;
     for (; *words; words++)
-        insert_word(list, list->count, jl_must_strdup(*words));
+        append_word(list, jl_must_strdup(*words));
 }
 
 static void free_words(struct word_list *list)
@@ -229,7 +227,7 @@ void jl_setup_set(struct jl_setup *setup, const char *variable, const char *valu
     setup->switched_on |= setup->current;
     char **existing = assignment_of(setup, variable);
     if (!existing) {
-        insert_word(&setup->environment, setup->environment.count, assignment);
+        append_word(&setup->environment, assignment);
         return;
     }
     free(*existing);

@@ -48,7 +48,7 @@ static void count_final_naming(struct jl_late_names *late, struct space_samples 
 }
 
 void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *naming,
-                        struct jl_fixed_findings fixed, const struct jl_sample *sample)
+                        bool has_lasting_doubt, const struct jl_sample *sample)
 {
     const struct jl_address_space *space = naming->view.space;
     struct space_samples *samples = samples_of(late, space);
@@ -67,7 +67,7 @@ void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *nami
     }
     JL_PUSH(&samples->unsettled,
             (struct unsettled_sample){late->names->period->sample_count, naming->view.time,
-                                      sample->stack, sample->flags, fixed.is_doubtful,
+                                      sample->stack, sample->flags, has_lasting_doubt,
                                       naming->has_unnamed});
     late->unsettled_count++;
 }

@@ -33,14 +33,9 @@ struct jl_late_names {
 
 void jl_late_names_deinit(struct jl_late_names *late);
 
-/* What the symbolizer found in frames that no map or dump can change. */
-struct jl_fixed_findings {
-    bool is_doubtful;
-};
-
-/* For every sample, just before it is added to the profile. */
+/* For every sample, before it is added to the profile. No map or dump can lift a lasting doubt. */
 void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *naming,
-                        struct jl_fixed_findings fixed, const struct jl_sample *sample);
+                        bool has_lasting_doubt, const struct jl_sample *sample);
 
 /* Whether many samples have code with no name, which a map or dump may yet give. */
 bool jl_late_names_are_awaited(const struct jl_late_names *late);

@@ -74,13 +74,13 @@ void jl_symbolizer_follow_kernel(struct jl_symbolizer *symbolizer, const struct 
 struct trace_naming {
     struct jl_runtime_set *runtimes;
     struct jl_naming naming;
-    struct jl_fixed_findings fixed;
+    bool has_lasting_doubt;
 };
 
 static uint32_t location_of(struct jl_symbolizer *symbolizer, struct trace_naming *work,
                             const struct jl_raw_frame *frame, const struct jl_extent *extent)
 {
-    work->fixed.is_doubtful |= frame->flags & JL_FRAME_DOUBTFUL;
+    work->has_lasting_doubt |= frame->flags & JL_FRAME_DOUBTFUL;
     if (!(frame->flags & JL_FRAME_HAS_EXTENT))
         extent = NULL;
     switch (frame->kind) {
@@ -170,9 +170,9 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
     if ((sample.flags & JL_SAMPLE_WAITING) && trace->ending == JL_END_ROOT &&
         last_stack_has_gap(symbolizer))
         sample.ending = JL_END_ROOT_AFTER_GAP;
-    if (work.naming.is_doubtful || work.fixed.is_doubtful)
+    if (work.naming.is_doubtful || work.has_lasting_doubt)
         sample.flags |= JL_SAMPLE_DOUBTFUL;
-    jl_late_names_note(&symbolizer->late, &work.naming, work.fixed, &sample);
+    jl_late_names_note(&symbolizer->late, &work.naming, work.has_lasting_doubt, &sample);
     jl_period_add_sample(symbolizer->period, sample);
 }
 

@@ -14,8 +14,8 @@ struct jl_code_page {
     uint64_t batch;     /* in which it was last read */
     uint64_t version;   /* unique in the recording; changes whenever the bytes are seen to */
     uint64_t read_time; /* of the last read that succeeded */
-    /* Samples before this time may have run other code than the line now holds. */
     uint64_t first_read_time;
+    /* Samples before this time may have run other code than the line now holds. */
     uint64_t replaced_until[JL_CODE_PAGE_SIZE / JL_CODE_LINE_SIZE];
     uint64_t any_replaced_until; /* the latest of those */
     unsigned char bytes[JL_CODE_PAGE_SIZE];

@@ -146,7 +146,7 @@ static double measure_drift(const struct jl_series_change *series, enum jl_side 
             lost += fmax(-excess, 0);
     }
     /* If both drift, only their load differs, and what one function gains another must lose. */
-    return jl_can_drift(series->sides[!side]->profile) ? fmin(gained, lost) : gained;
+    return jl_has_traced_threads(series->sides[!side]->profile) ? fmin(gained, lost) : gained;
 }
 
 static void judge_functions(struct jl_series_change *series, bool is_cpu)
@@ -154,12 +154,12 @@ static void judge_functions(struct jl_series_change *series, bool is_cpu)
     struct jl_map callers = {0};
     const struct jl_profile *before = series->sides[JL_BEFORE]->profile,
                             *after = series->sides[JL_AFTER]->profile;
-    if (is_cpu && (jl_can_drift(before) || jl_can_drift(after))) {
+    if (is_cpu && (jl_has_traced_threads(before) || jl_has_traced_threads(after))) {
         jl_find_system_callers(before, &callers);
         jl_find_system_callers(after, &callers);
     }
     for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++)
-        if (jl_can_drift(series->sides[side]->profile))
+        if (jl_has_traced_threads(series->sides[side]->profile))
             series->drift[side] = measure_drift(series, side, &callers);
     for (size_t i = 0; i < series->functions.count; i++) {
         struct jl_function_change *function = &series->functions.items[i];

@@ -4,7 +4,7 @@
 #include "profile/calls.h"
 #include "support/must.h"
 
-bool jl_can_drift(const struct jl_profile *profile)
+bool jl_has_traced_threads(const struct jl_profile *profile)
 {
     const char *sampler = jl_profile_text(profile, profile->facts.sampler);
     return strcmp(sampler, "ptrace") == 0 || strcmp(sampler, JL_PERF_WITH_PTRACE) == 0;

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "profile/profile.h"
 
-bool jl_can_drift(const struct jl_profile *profile);
+bool jl_has_traced_threads(const struct jl_profile *profile);
 
 /* Adds to a set the functions that were seen to make system calls, or are likely to. */
 void jl_find_system_callers(const struct jl_profile *profile, struct jl_map *callers);

@@ -1,6 +1,7 @@
 #include "views/likeness.h"
 
 #include "support/must.h"
+#include "views/drift.h"
 #include "views/quality.h"
 
 /* Where a profile has the CPU time that its threads spent in the kernel. */
@@ -14,11 +15,6 @@ enum kernel_time {
 static bool has_sampler(const struct jl_profile *profile, const char *name)
 {
     return strcmp(jl_profile_text(profile, profile->facts.sampler), name) == 0;
-}
-
-static bool is_traced(const struct jl_profile *profile)
-{
-    return has_sampler(profile, "ptrace") || has_sampler(profile, JL_PERF_WITH_PTRACE);
 }
 
 /* Only jitlens's own samplers compare their samples with the kernel's account. */
@@ -67,7 +63,7 @@ static bool is_kernel_row(const struct jl_profile *profile, const struct jl_samp
 static enum kernel_time kernel_time_of(const struct jl_profile *profile)
 {
     struct kernel_frames frames = find_kernel_frames(profile, false);
-    if (is_traced(profile))
+    if (jl_has_traced_threads(profile))
         return IN_CALLERS;
     if (profile->facts.lacks_kernel)
         return has_unsampled_rows(profile) ? IN_ONE_ROW : NOWHERE;
@@ -155,7 +151,7 @@ bool jl_make_alike(struct jl_profile *const profiles[JL_SIDE_COUNT],
     enum kernel_time level =
         JL_MAX(kernel_time_of(profiles[JL_BEFORE]), kernel_time_of(profiles[JL_AFTER]));
     for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
-        if (level > IN_CALLERS && is_traced(profiles[side]))
+        if (level > IN_CALLERS && jl_has_traced_threads(profiles[side]))
             return JL_FAIL(
                 error,
                 "cannot compare %s with %s: ptrace counts time in the kernel as a function's own, "
@@ -179,7 +175,7 @@ struct jl_unplaced_time jl_unplaced_time(const struct jl_profile *profile)
         const struct jl_sample *sample = &profile->samples.items[i];
         /* Where traced threads have their kernel time in callers, the other threads lack it. */
         if (sample->ending == JL_END_NOT_SAMPLED &&
-            (is_traced(profile) || !is_kernel_row(profile, sample)))
+            (jl_has_traced_threads(profile) || !is_kernel_row(profile, sample)))
             time.not_sampled += sample->weight;
     }
     if (!has_unsampled_rows(profile))

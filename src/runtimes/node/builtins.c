@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/rank.h"
 #include "support/clock.h"
 
 #define FIRST_NAME "DeoptimizationEntry_Eager"
@@ -165,15 +166,8 @@ const struct jl_v8_builtin *jl_v8_builtin_at(struct jl_v8_builtins *builtins,
     uint64_t copy = builtins->sorted.count ? copy_around(builtins, heap, address, root) : 0;
     if (!copy)
         return NULL;
-    size_t low = 0, high = builtins->sorted.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (builtins->sorted.items[middle].offset <= address - copy)
-            low = middle;
-        else
-            high = middle;
-    }
-    struct jl_v8_builtin *builtin = &builtins->sorted.items[low];
+    size_t begun = JL_RANK(builtins->sorted.items, builtins->sorted.count, offset, address - copy);
+    struct jl_v8_builtin *builtin = &builtins->sorted.items[begun ? begun - 1 : 0];
     if (!builtin->name)
         read_builtin(builtins, heap, copy, builtin);
     *offset = (uint32_t)(address - copy - builtin->offset);

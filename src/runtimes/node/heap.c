@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtimes/code_points.h"
+
 enum {
     BLOCK_SIZE = 1024,
     BLOCK_COUNT = 256,
@@ -211,30 +213,19 @@ bool jl_v8_string_units(struct jl_v8_heap *heap, uint64_t string, uint32_t from,
     return true;
 }
 
-static char *put_utf8(char *out, uint32_t point)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (unsigned)((point >= 0x80) + (point >= 0x800) + (point >= 0x10000));
-    *out++ = (char)(leads[more] | point >> 6 * more);
-    while (more--)
-        *out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-    return out;
-}
-
 static char *utf8_of(const uint16_t *units, uint32_t count)
 {
-    char *text = jl_must_alloc((size_t)count + 1, 3), *out = text;
+    uint32_t *points = jl_must_alloc(count, sizeof *points);
+    size_t length = 0;
     for (uint32_t i = 0; i < count; i++) {
         uint32_t point = units[i];
         if (point >> 10 == 0x36 && i + 1 < count && units[i + 1] >> 10 == 0x37)
             point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ffu));
-        else if (!point || point >> 11 == 0x1b)
-            point = 0xfffd;
-        out = put_utf8(out, point);
+        points[length++] = point;
     }
-    char *fitted = jl_must_strdup(text);
-    free(text);
-    return fitted;
+    char *text = jl_text_of_code_points(points, length);
+    free(points);
+    return text;
 }
 
 char *jl_v8_text(struct jl_v8_heap *heap, uint64_t string, uint32_t max_length)

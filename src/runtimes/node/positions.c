@@ -1,6 +1,7 @@
 #include "runtimes/node/positions.h"
 
 #include "base/cursor.h"
+#include "base/rank.h"
 
 enum {
     POSITION_IS_EXTERNAL = 1, /* in a file of V8's own */
@@ -97,13 +98,6 @@ void jl_v8_map_to_baseline(const struct jl_v8_bytecode_sizes *sizes, struct jl_p
 const struct jl_v8_position_row *jl_v8_position_at(const struct jl_v8_positions *positions,
                                                    uint32_t offset)
 {
-    size_t low = 0, high = positions->rows.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (positions->rows.items[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &positions->rows.items[low - 1] : NULL;
+    size_t begun = JL_RANK(positions->rows.items, positions->rows.count, start, offset);
+    return begun ? &positions->rows.items[begun - 1] : NULL;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/rank.h"
+
 enum {
     SOURCE = 8,
     NAME = 16,
@@ -149,21 +151,15 @@ struct jl_v8_script *jl_v8_script_at(struct jl_v8_scripts *scripts, struct jl_v8
 
 uint32_t jl_v8_script_line(const struct jl_v8_script *script, uint32_t offset, uint32_t *column)
 {
-    size_t low = 0, high = script->line_starts.count;
+    const uint32_t *starts = script->line_starts.items;
     *column = 0;
-    if (!high || offset > script->length)
+    if (!script->line_starts.count || offset > script->length)
         return 0;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (script->line_starts.items[middle] <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    int64_t shifted =
-        (int64_t)offset - script->line_starts.items[low] + (low ? 0 : script->column_offset);
+    size_t line =
+        jl_rank(starts, sizeof *starts, sizeof *starts, script->line_starts.count, offset);
+    int64_t shifted = (int64_t)offset - starts[line - 1] + (line == 1 ? script->column_offset : 0);
     *column = (uint32_t)JL_MAX(shifted, 0);
-    return (uint32_t)JL_MAX((int64_t)low + 1 + script->line_offset, 0);
+    return (uint32_t)JL_MAX((int64_t)line + script->line_offset, 0);
 }
 
 void jl_v8_scripts_sweep(struct jl_v8_scripts *scripts)

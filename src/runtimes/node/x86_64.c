@@ -1,12 +1,9 @@
 #include <string.h>
 
+#include "arch/x86_64/registers.h"
 #include "runtimes/node/cpu.h"
 
 enum {
-    RDI = 5,
-    R9 = 9,
-    R12 = 12,
-    R13 = 13,
     MAX_PROLOGUE_SIZE = 192,
     MAX_EPILOGUE_SIZE = 48,
     FRAME_RECORD_SIZE = 4,
@@ -104,7 +101,10 @@ static bool next_branch(const struct jl_piece *code, uint32_t from, struct jl_v8
 }
 
 const struct jl_v8_cpu jl_v8_x86_64 = {
-    .registers = {.root = R13, .closure = RDI, .bytecode = R12, .bytecode_offset = R9},
+    .registers = {.root = JL_X86_R13,
+                  .closure = JL_X86_RDI,
+                  .bytecode = JL_X86_R12,
+                  .bytecode_offset = JL_X86_R9},
     .find_prologue = find_prologue,
     .frame_state = frame_state,
     .is_wiped = is_wiped,

@@ -1,5 +1,7 @@
 #include "runtimes/python/lines.h"
 
+#include "base/rank.h"
+
 enum {
     UNIT = 2, /* bytes in an instruction */
     NO_LINE_STEP = -128,
@@ -77,16 +79,9 @@ bool jl_python_decode_lines(unsigned minor, struct jl_cursor table, uint32_t fir
 
 bool jl_python_line_at(const struct jl_python_lines *lines, uint64_t offset, uint32_t *line)
 {
-    size_t low = 0, high = lines->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (lines->ranges.items[middle].end <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == lines->ranges.count)
+    size_t ended = JL_RANK(lines->ranges.items, lines->ranges.count, end, offset);
+    if (ended == lines->ranges.count)
         return false;
-    *line = lines->ranges.items[low].line;
+    *line = lines->ranges.items[ended].line;
     return true;
 }

@@ -1,15 +1,13 @@
 #include "runtimes/python/objects.h"
 
-#include <iconv.h>
-
 #include "capture/plan_builder.h"
+#include "runtimes/code_points.h"
 
 enum {
     MAX_BYTES = 16 << 20,
     KIND_BITS = 7,
     IS_COMPACT = 8,
-    IS_ASCII = 16,
-    REPLACEMENT = 0xfffd
+    IS_ASCII = 16
 };
 
 bool jl_python_read(struct jl_python_memory *memory, uint64_t address, void *out, size_t size)
@@ -32,22 +30,14 @@ static unsigned state_shift(const struct jl_python_layout *layout)
     return layout->is_free_threaded && layout->minor >= 14 ? 8 : 2;
 }
 
-/* Python writes a file name's undecodable bytes as lone surrogates, which UTF-8 cannot hold. */
 static char *encode(const unsigned char *units, size_t length, size_t unit_size)
 {
     uint32_t points[JL_PYTHON_MAX_STRING];
     for (size_t i = 0; i < length; i++) {
-        uint32_t point = 0;
-        memcpy(&point, units + i * unit_size, unit_size);
-        points[i] = !point || point >> 11 == 0xd800 >> 11 || point > 0x10ffff ? REPLACEMENT : point;
+        points[i] = 0;
+        memcpy(&points[i], units + i * unit_size, unit_size);
     }
-    size_t in_left = length * sizeof *points, out_left = in_left;
-    char *text = jl_must_alloc(out_left + 1, 1), *in = (char *)points, *out = text;
-    iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
-    JL_MUST((intptr_t)converter != -1);
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    return text;
+    return jl_text_of_code_points(points, length);
 }
 
 char *jl_python_string(struct jl_python_memory *memory, uint64_t object)

@@ -26,7 +26,8 @@ def assert_script_is_named(profile):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_generated_programs_get_their_known_stacks(tmp_path, sampler):
     functions = generate(tmp_path)
-    profile = record(tmp_path, "node", "main.cjs", 1000, options=["--sampler", sampler])
+    # The first samples wait while Node's symbols are read, and by then their code may have moved.
+    profile = record(tmp_path, "node", "main.cjs", 3000, options=["--sampler", sampler])
     assert_stacks_are_right(profile, functions)
 
 

@@ -9,6 +9,8 @@
     X(node)         \
     X(python)       \
     X(dotnet)       \
+    X(wasmtime)     \
+    X(julia)        \
     X(llvm)         \
     X(onednn)       \
     X(erlang)       \
@@ -16,6 +18,8 @@
     X(luajit)       \
     X(hotspot)      \
     X(ocaml)        \
+    X(ruby)         \
+    X(go)           \
     X(browser_engines)
 
 #define DECLARATION(name) extern const struct jl_runtime jl_##name##_runtime;

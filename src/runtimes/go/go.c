@@ -1,0 +1,3 @@
+#include "runtimes/runtime.h"
+
+const struct jl_runtime jl_go_runtime = {.name = "Go"};

@@ -1,0 +1,3 @@
+#include "runtimes/runtime.h"
+
+const struct jl_runtime jl_ruby_runtime = {.name = "Ruby"};

@@ -18,4 +18,7 @@ size_t jl_go_source_at(struct jl_go_table *table, uint64_t address, struct jl_so
                        size_t capacity);
 bool jl_go_frame_at(const struct jl_go_table *table, uint64_t address, struct jl_go_frame *frame);
 
+/* A function by its name, and not the wrapper of that name that adapts it to another ABI. */
+bool jl_go_find_function(struct jl_go_table *table, const char *name, struct jl_symbol *symbol);
+
 #endif

@@ -125,6 +125,12 @@ static bool is_bare_code(void *context, uint64_t address)
            !jl_binary_function_bounds(place.binary, place.linked, &start, &end);
 }
 
+static const struct jl_rule *table_rule(void *context, uint64_t address)
+{
+    struct jl_place place = jl_space_locate(view_of(context)->space, address);
+    return place.kind == JL_PLACE_BINARY ? jl_binary_rule(place.binary, place.linked) : NULL;
+}
+
 static bool is_code(void *context, uint64_t address)
 {
     return jl_view_has_code(view_of(context), address);
@@ -243,7 +249,8 @@ static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_
                                               .read_initial = read_initial,
                                               .binary_at = binary_at,
                                               .own_segment = own_segment,
-                                              .is_bare_code = is_bare_code};
+                                              .is_bare_code = is_bare_code,
+                                              .table_rule = table_rule};
     instance->state =
         instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;
     if (instance->state)

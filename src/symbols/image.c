@@ -7,6 +7,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_module.h"
 #include "symbols/go_table.h"
 #include "symbols/vdso.h"
 
@@ -238,6 +239,12 @@ static struct jl_go_table *go_table(struct jl_image *image)
     return image->go;
 }
 
+bool jl_image_has_go_code(const struct jl_image *image)
+{
+    struct jl_go_module module;
+    return image->has_sought_go ? image->go != NULL : jl_go_module_find(image->elf, &module);
+}
+
 bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go_frame *frame)
 {
     return go_table(image) && jl_go_frame_at(image->go, address, frame);
@@ -306,6 +313,8 @@ bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symb
 bool jl_image_find_symbol(struct jl_image *image, const char *name, struct jl_symbol *symbol)
 {
     struct jl_elf_symbols symbols;
+    if (go_table(image) && jl_go_find_function(image->go, name, symbol))
+        return true;
     if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols) &&
         jl_elf_symbols_find(&symbols, name, symbol))
         return true;

@@ -63,6 +63,7 @@ bool jl_image_defines(const struct jl_image *image, const char *name);
 /* Where a program's own thread-local lies from the thread pointer. Seeks no debug file. */
 bool jl_image_thread_local(const struct jl_image *program, const char *name, int32_t *offset);
 
+bool jl_image_has_go_code(const struct jl_image *image);
 bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go_frame *frame);
 
 /* Finds the debug data now. A separate file, which is slow to unpack, is read in the background. */

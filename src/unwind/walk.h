@@ -67,6 +67,7 @@ struct jl_walk {
     enum jl_method method;    /* how the registers were found */
     bool has_gap;             /* set by a callback that passed over frames */
     bool is_ending_final;     /* set by a callback that knows better than to try another way */
+    uint64_t thread_pointer;  /* 0: not known */
     uint64_t missing_address; /* after an ending for lack of memory: what could not be read */
 };
 

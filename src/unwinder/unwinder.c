@@ -204,6 +204,7 @@ struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_
     kernel.count = JL_MIN(kernel.count, unwinder->max_frames / 4);
     struct jl_walk walk = {.cpu = unwinder->tables.cpu,
                            .memory = &sample->memory,
+                           .thread_pointer = sample->thread_pointer,
                            .frames = unwinder->frames,
                            .capacity = unwinder->max_frames - kernel.count};
     enum jl_ending ending = walk_user_side(sites, sample, &walk);

@@ -65,42 +65,40 @@ void jl_python_plan_chain(const struct jl_python_layout *layout, struct jl_plan_
 
 struct chain_reader {
     struct jl_python_code_finder *finder;
-    struct jl_python_chain *chain;
+    struct jl_script_chain *chain;
     uint64_t thread_state, next, outermost;
     size_t run_start, steps;
 };
 
 static void end_run(struct chain_reader *reader, uint64_t anchor)
 {
-    struct jl_python_chain *chain = reader->chain;
-    JL_PUSH(&chain->runs, (struct jl_python_run){reader->run_start,
-                                                 chain->frames.count - reader->run_start, anchor});
-    reader->run_start = chain->frames.count;
+    jl_script_chain_end_run(reader->chain, anchor);
+    reader->run_start = reader->chain->frames.count;
 }
 
 static void add_frame(struct chain_reader *reader, const unsigned char *fields)
 {
     const struct jl_python_layout *layout = reader->finder->sample->layout;
     struct jl_python_code *code =
-        jl_python_find_code(reader->finder, jl_python_word_in(fields, layout->frame.code) &
+        jl_python_find_code(reader->finder, jl_word_in(fields, layout->frame.code) &
                                                 ~(uint64_t)JL_PYTHON_STACK_REF_TAGS);
-    struct jl_python_frame frame = {0};
+    struct jl_script_frame frame = {.tier = JL_TIER_INTERPRETED};
     uint32_t copy_index = 0;
-    if (code && !code->function)
+    if (code && !code->base.function)
         return;
     if (layout->frame.copy_index)
         memcpy(&copy_index, fields + layout->frame.copy_index, sizeof copy_index);
     if (code &&
-        jl_python_find_line(reader->finder, code, jl_python_word_in(fields, layout->frame.position),
+        jl_python_find_line(reader->finder, code, jl_word_in(fields, layout->frame.position),
                             copy_index, &frame.line))
-        frame.function = code->function;
+        frame.function = code->base.function;
     JL_PUSH(&reader->chain->frames, frame);
 }
 
 static bool is_paused_generator(const struct jl_python_layout *layout, const unsigned char *fields)
 {
-    uint64_t saved = jl_python_word_in(fields, layout->frame.saved_stack);
-    return jl_python_word_in(fields, layout->frame.generator) &&
+    uint64_t saved = jl_word_in(fields, layout->frame.saved_stack);
+    return jl_word_in(fields, layout->frame.generator) &&
            (layout->minor == 9 ? saved != 0 : (int32_t)saved >= 0);
 }
 
@@ -115,18 +113,15 @@ static bool take_frame(struct chain_reader *reader)
     if (reader->steps++ == MAX_FRAMES ||
         !jl_python_read(sample, address + start, fields + start, size_of_fields(layout)))
         return false;
-    reader->next = jl_python_word_in(fields, layout->frame.previous);
+    reader->next = jl_word_in(fields, layout->frame.previous);
     if (layout->frame.owner && fields[layout->frame.owner] >= OWNED_BY_EVALUATOR) {
         end_run(reader, address);
         return true;
     }
     add_frame(reader, fields);
     reader->outermost = address;
-    if (layout->minor < 11) {
-        end_run(reader, address);
-        reader->chain->runs.items[reader->chain->runs.count - 1].is_paused =
-            is_paused_generator(layout, fields);
-    }
+    if (layout->minor < 11)
+        end_run(reader, address | (is_paused_generator(layout, fields) ? JL_PYTHON_PAUSED : 0));
     return true;
 }
 
@@ -174,8 +169,9 @@ static bool read_runs(struct chain_reader *reader)
 }
 
 void jl_python_read_chain(struct jl_python_code_finder *finder, uint64_t thread_state,
-                          struct jl_python_chain *chain)
+                          struct jl_python_chain *python_chain)
 {
+    struct jl_script_chain *chain = &python_chain->script;
     struct chain_reader reader = {finder, chain, thread_state};
     chain->frames.count = chain->runs.count = 0;
     chain->is_whole = thread_state && read_runs(&reader);
@@ -184,27 +180,28 @@ void jl_python_read_chain(struct jl_python_code_finder *finder, uint64_t thread_
         !chain->runs.items[chain->runs.count - 1].count)
         chain->runs.count--;
     /* 3.9 does not link a generator that passes on a throw to its caller. */
-    while (chain->runs.count && chain->runs.items[chain->runs.count - 1].is_paused) {
+    while (finder->sample->layout->minor < 11 && chain->runs.count &&
+           jl_python_is_paused(&chain->runs.items[chain->runs.count - 1])) {
         chain->runs.count--;
         chain->is_whole = false;
     }
-    chain->outermost_self = 0;
+    python_chain->outermost_self = 0;
     if (chain->is_whole && reader.outermost)
-        chain->outermost_self =
+        python_chain->outermost_self =
             jl_python_word(finder->sample,
                            reader.outermost + finder->sample->layout->frame.locals) &
             ~(uint64_t)JL_PYTHON_STACK_REF_TAGS;
 }
 
-void jl_python_join_paused_runs(struct jl_python_chain *chain)
+void jl_python_join_paused_runs(struct jl_script_chain *chain)
 {
     size_t kept = 0, first = 0;
     for (size_t i = 0; i < chain->runs.count; i++) {
-        struct jl_python_run run = chain->runs.items[i];
-        if (run.is_paused)
+        struct jl_script_run run = chain->runs.items[i];
+        if (jl_python_is_paused(&run))
             continue;
         size_t end = run.first + run.count;
-        chain->runs.items[kept++] = (struct jl_python_run){first, end - first, run.anchor};
+        chain->runs.items[kept++] = (struct jl_script_run){first, end - first, run.anchor};
         first = end;
     }
     chain->runs.count = kept;

@@ -8,7 +8,6 @@ enum {
     NAME_STAMP = 16, /* bytes: its length and hash */
     PATH_STAMP = 40, /* its end */
     MAX_HEAD_STAMP = JL_PLAN_MAX_MIXED_WORDS * WORD,
-    MAX_CODES = 1 << 15,
     MAX_COPIES = 1024,
     MAX_MORTAL_COUNT = 1 << 22,
     MIN_IMMORTAL_COUNT = 999000000,
@@ -173,10 +172,10 @@ static bool read_stamp(struct jl_python_code_finder *finder, uint64_t address, s
     stamp->hash = jl_hash_pair(address, jl_hash_bytes(stamp->code + start, size));
     if (!needs_string_stamps(layout))
         return true;
-    uint64_t name = jl_python_word_in(stamp->code, layout->code.name);
-    uint64_t file = jl_python_word_in(stamp->code, layout->code.file);
-    uint64_t qualified_name = jl_python_word_in(stamp->code, layout->code.qualified_name);
-    uint64_t table = jl_python_word_in(stamp->code, layout->code.line_table);
+    uint64_t name = jl_word_in(stamp->code, layout->code.name);
+    uint64_t file = jl_word_in(stamp->code, layout->code.file);
+    uint64_t qualified_name = jl_word_in(stamp->code, layout->code.qualified_name);
+    uint64_t table = jl_word_in(stamp->code, layout->code.line_table);
     if (!mix_bytes(memory, name + layout->header, NAME_STAMP, &stamp->hash))
         return false;
     if (file != finder->last_file) {
@@ -195,36 +194,15 @@ static bool read_stamp(struct jl_python_code_finder *finder, uint64_t address, s
 static bool is_still_there(const struct jl_python_code_finder *finder, uint64_t address,
                            const struct stamp *stamp)
 {
-    struct jl_python_memory now = {finder->sample->layout, .host = finder->host};
+    struct jl_python_memory now = {finder->sample->layout, {.host = finder->host}};
     struct stamp current;
     return read_stamp(&(struct jl_python_code_finder){.sample = &now}, address, &current) &&
            current.hash == stamp->hash;
 }
 
-static uint64_t text_key(const struct jl_python_function *function)
+void jl_python_destroy_code(struct jl_script_code *base)
 {
-    return jl_hash_pair(jl_hash_pair(jl_hash_bytes(function->name, strlen(function->name)),
-                                     jl_hash_bytes(function->file, strlen(function->file))),
-                        function->line);
-}
-
-static struct jl_python_function *intern_function(struct jl_python_codes *codes,
-                                                  const struct jl_python_function *wanted)
-{
-    uint64_t key = text_key(wanted);
-    struct jl_python_function *function = jl_map_get_pointer(&codes->functions_by_text, key);
-    if (function)
-        return function;
-    function = jl_must_alloc(1, sizeof *function);
-    *function = (struct jl_python_function){
-        ++codes->last_id, wanted->line, jl_must_strdup(wanted->name), jl_must_strdup(wanted->file)};
-    JL_MUST(jl_map_put(&codes->functions_by_text, key, (uintptr_t)function) &&
-            jl_map_put(&codes->functions_by_id, function->id, (uintptr_t)function));
-    return function;
-}
-
-static void destroy_code(struct jl_python_code *code)
-{
+    struct jl_python_code *code = (struct jl_python_code *)base;
     free(code->lines.ranges.items);
     free(code->copies.items);
     free(code);
@@ -236,7 +214,7 @@ static void destroy_code(struct jl_python_code *code)
  */
 static bool is_alive(const struct jl_python_code_finder *finder, uint64_t address)
 {
-    struct jl_python_memory now = {finder->sample->layout, .host = finder->host};
+    struct jl_python_memory now = {finder->sample->layout, {.host = finder->host}};
     struct {
         uint32_t count;
         uint16_t overflow, flags;
@@ -255,7 +233,7 @@ static bool is_confirmed(const struct jl_python_code_finder *finder,
                          const struct jl_python_memory *memory, uint64_t address,
                          const struct stamp *stamp)
 {
-    return !memory->has_read_late ||
+    return !memory->from.has_read_late ||
            (is_alive(finder, address) && is_still_there(finder, address, stamp));
 }
 
@@ -266,10 +244,10 @@ static void read_lines(const struct jl_python_code_finder *finder, struct jl_pyt
     const struct jl_python_layout *layout = memory->layout;
     size_t size = 0;
     unsigned char *table =
-        jl_python_bytes(memory, jl_python_word_in(stamp->code, layout->code.line_table), &size);
+        jl_python_bytes(memory, jl_word_in(stamp->code, layout->code.line_table), &size);
     if (!table || !is_confirmed(finder, memory, code->address, stamp) ||
-        !jl_python_decode_lines(layout->minor, jl_cursor_over(table, size), code->function->line,
-                                &code->lines))
+        !jl_python_decode_lines(layout->minor, jl_cursor_over(table, size),
+                                code->base.function->line, &code->lines))
         JL_ARRAY_FREE(&code->lines.ranges);
     free(table);
 }
@@ -278,20 +256,21 @@ static struct jl_python_code *read_code(struct jl_python_code_finder *finder, ui
                                         const struct stamp *stamp)
 {
     const struct jl_python_layout *layout = finder->sample->layout;
-    struct jl_python_memory memory = {layout, finder->sample->sample, finder->host,
-                                      finder->sample->next_note};
-    uint64_t name = jl_python_word_in(stamp->code, layout->code.qualified_name);
-    uint64_t file = jl_python_word_in(stamp->code, layout->code.file);
-    struct jl_python_function function = {.name = jl_python_string(&memory, name)};
+    struct jl_python_memory memory = {
+        layout, {finder->sample->from.sample, finder->host, finder->sample->from.next_note}};
+    uint64_t name = jl_word_in(stamp->code, layout->code.qualified_name);
+    uint64_t file = jl_word_in(stamp->code, layout->code.file);
+    struct jl_script_function function = {.name = jl_python_string(&memory, name)};
     function.file = jl_python_string(&memory, file);
     memcpy(&function.line, stamp->code + layout->code.first_line, sizeof function.line);
     struct jl_python_code *code = NULL;
     if (function.name && function.file && is_confirmed(finder, &memory, address, stamp))
-        code = jl_must_copy(&(struct jl_python_code){address}, sizeof *code);
+        code = jl_must_copy(&(struct jl_python_code){.address = address}, sizeof *code);
     /* From 3.13 a frame with no place lies under an __init__, to check what that returns. */
     if (code && (name != file || function.line)) {
-        code->function = intern_function(finder->codes, &function);
-        memory.has_read_late = false;
+        code->base.function =
+            jl_script_cache_function(finder->codes, function.name, function.file, function.line);
+        memory.from.has_read_late = false;
         read_lines(finder, &memory, stamp, code);
     }
     free(function.name);
@@ -308,9 +287,9 @@ struct jl_python_code *jl_python_find_code(struct jl_python_code_finder *finder,
         return *code;
     if (!read_stamp(finder, address, &stamp))
         return NULL;
-    *code = jl_map_get_pointer(&finder->codes->by_stamp, stamp.hash);
+    *code = jl_script_cache_code(finder->codes, stamp.hash);
     if (!*code && (*code = read_code(finder, address, &stamp)))
-        JL_MUST(jl_map_put(&finder->codes->by_stamp, stamp.hash, (uintptr_t)*code));
+        jl_script_cache_put_code(finder->codes, stamp.hash, &(*code)->base);
     return *code;
 }
 
@@ -322,7 +301,8 @@ static uint32_t line_in_copy(struct jl_python_code_finder *finder, struct jl_pyt
     for (size_t i = 0; i < code->copies.count; i++)
         if (jl_python_line_at(&code->lines, position - code->copies.items[i], &line))
             return line;
-    struct jl_python_memory memory = {finder->sample->layout, finder->sample->sample, finder->host};
+    struct jl_python_memory memory = {finder->sample->layout,
+                                      {finder->sample->from.sample, finder->host}};
     uint64_t copies = jl_python_word(&memory, code->address + memory.layout->code.copies);
     uint64_t copy = jl_python_word(&memory, copies + WORD + (uint64_t)copy_index * WORD);
     if (jl_python_line_at(&code->lines, position - copy, &line) && code->copies.count < MAX_COPIES)
@@ -342,61 +322,8 @@ bool jl_python_find_line(struct jl_python_code_finder *finder, struct jl_python_
     if (copy_index)
         *line = line_in_copy(finder, code, position, copy_index);
     else if (offset < 0 && offset >= -UNIT) /* it has yet to begin */
-        *line = code->function->line;
+        *line = code->base.function->line;
     else if (code->lines.ranges.count)
         return jl_python_line_at(&code->lines, (uint64_t)offset, line);
     return true;
-}
-
-static void keep_codes_in_use(struct jl_python_codes *codes, bool keeps_any)
-{
-    struct jl_map kept = {0};
-    for (size_t i = 0; i < codes->by_stamp.capacity; i++) {
-        struct jl_map_slot slot = codes->by_stamp.slots[i];
-        struct jl_python_code *code = (struct jl_python_code *)(uintptr_t)slot.value;
-        if (code && keeps_any && (!code->function || code->function->was_symbolized))
-            JL_MUST(jl_map_put(&kept, slot.key, slot.value));
-        else if (code)
-            destroy_code(code);
-    }
-    jl_map_deinit(&codes->by_stamp);
-    codes->by_stamp = kept;
-}
-
-static void keep_in_use(struct jl_python_codes *codes, bool keeps_any)
-{
-    keep_codes_in_use(codes, keeps_any);
-    struct jl_map kept = {0};
-    size_t position = 0;
-    for (struct jl_python_function *function;
-         (function = jl_map_next_pointer(&codes->functions_by_id, &position));) {
-        if (keeps_any && function->was_symbolized) {
-            function->was_symbolized = false;
-            JL_MUST(jl_map_put(&kept, function->id, (uintptr_t)function));
-            continue;
-        }
-        jl_map_remove(&codes->functions_by_text, text_key(function));
-        free(function->name);
-        free(function->file);
-        free(function);
-    }
-    jl_map_deinit(&codes->functions_by_id);
-    codes->functions_by_id = kept;
-}
-
-void jl_python_codes_sweep(struct jl_python_codes *codes)
-{
-    keep_in_use(codes, true);
-}
-
-void jl_python_codes_trim(struct jl_python_codes *codes)
-{
-    if (codes->by_stamp.count > MAX_CODES)
-        keep_codes_in_use(codes, false);
-}
-
-void jl_python_codes_deinit(struct jl_python_codes *codes)
-{
-    keep_in_use(codes, false);
-    jl_map_deinit(&codes->functions_by_text);
 }

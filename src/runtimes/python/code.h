@@ -6,39 +6,22 @@
 #ifndef JL_RUNTIMES_PYTHON_CODE_H
 #define JL_RUNTIMES_PYTHON_CODE_H
 
-#include "base/hash.h"
 #include "runtimes/python/lines.h"
 #include "runtimes/python/objects.h"
-
-/* Code objects with the same name and place are one function. Its id is never 0 or used again. */
-struct jl_python_function {
-    uint32_t id, line;
-    char *name, *file;
-    bool was_symbolized; /* since the last sweep */
-};
+#include "runtimes/script_cache.h"
 
 struct jl_python_code {
+    struct jl_script_code base; /* it has no function if it is the interpreter's own glue */
     uint64_t address;
-    struct jl_python_function *function; /* NULL for the interpreter's own glue */
     struct jl_python_lines lines;
     JL_ARRAY(uint64_t) copies; /* free-threaded: where threads have their own bytecode */
 };
 
-/* Empty when zeroed. */
-struct jl_python_codes {
-    struct jl_map by_stamp, functions_by_text, functions_by_id;
-    uint32_t last_id;
-};
-
-void jl_python_codes_deinit(struct jl_python_codes *codes);
-
-/* Frees the functions that were not symbolized. Pointers to code end with this, or with a trim. */
-void jl_python_codes_sweep(struct jl_python_codes *codes);
-void jl_python_codes_trim(struct jl_python_codes *codes);
+void jl_python_destroy_code(struct jl_script_code *base);
 
 /* Finds the code of one sample's frames in turn. They often share their code or file. */
 struct jl_python_code_finder {
-    struct jl_python_codes *codes;
+    struct jl_script_cache *codes;
     struct jl_python_memory *sample;
     const struct jl_runtime_host *host;
     struct jl_python_code *recent[64]; /* by a hash of their address */

@@ -10,21 +10,6 @@ enum {
     IS_ASCII = 16
 };
 
-bool jl_python_read(struct jl_python_memory *memory, uint64_t address, void *out, size_t size)
-{
-    if (memory->sample &&
-        jl_memory_read_noted(memory->sample, &memory->next_note, address, out, size))
-        return true;
-    memory->has_read_late = true;
-    return memory->host && memory->host->read(memory->host->context, address, out, size);
-}
-
-uint64_t jl_python_word(struct jl_python_memory *memory, uint64_t address)
-{
-    uint64_t word;
-    return jl_python_read(memory, address, &word, sizeof word) ? word : 0;
-}
-
 static unsigned state_shift(const struct jl_python_layout *layout)
 {
     return layout->is_free_threaded && layout->minor >= 14 ? 8 : 2;

@@ -3,28 +3,27 @@
 #define JL_RUNTIMES_PYTHON_OBJECTS_H
 
 #include "runtimes/python/layout.h"
+#include "runtimes/sampled_memory.h"
 
 enum {
     JL_PYTHON_MAX_STRING = 4096 /* characters; a longer one is cut */
 };
 
-/* Memory as it was at a sample, as it is now, or the first with the second for what it lacks. */
 struct jl_python_memory {
     const struct jl_python_layout *layout;
-    const struct jl_memory *sample;     /* or NULL */
-    const struct jl_runtime_host *host; /* or NULL */
-    size_t next_note;
-    bool has_read_late;
+    struct jl_sampled_memory from;
 };
 
-bool jl_python_read(struct jl_python_memory *memory, uint64_t address, void *out, size_t size);
-uint64_t jl_python_word(struct jl_python_memory *memory, uint64_t address); /* 0 on failure */
-
-static inline uint64_t jl_python_word_in(const unsigned char *bytes, uint32_t offset)
+static inline bool jl_python_read(struct jl_python_memory *memory, uint64_t address, void *out,
+                                  size_t size)
 {
-    uint64_t word;
-    memcpy(&word, bytes + offset, sizeof word);
-    return word;
+    return jl_sampled_read(&memory->from, address, out, size);
+}
+
+/* 0 on failure. */
+static inline uint64_t jl_python_word(struct jl_python_memory *memory, uint64_t address)
+{
+    return jl_sampled_word(&memory->from, address);
 }
 
 /* These give NULL for what is no such object. The caller frees the result. */

@@ -4,13 +4,6 @@
 
 #include "runtimes/python/chain.h"
 
-/* A frame that is given has its function's id and its line, or object 0 and one of these. */
-enum jl_python_gap {
-    JL_PYTHON_GAP_FRAMES,
-    JL_PYTHON_GAP_CODE,
-    JL_PYTHON_GAP_NATIVE
-};
-
 /* What is known of the evaluator's machine code. */
 struct jl_python_evaluator {
     const struct jl_runtime_host *host;
@@ -26,7 +19,7 @@ size_t jl_python_count_evaluators(const struct jl_python_evaluator *evaluator,
                                   const struct jl_walk *walk);
 
 /* As jl_runtime_ops.interleave. */
-enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator, struct jl_python_chain *chain,
+enum jl_ending jl_python_pair(struct jl_python_evaluator *evaluator, struct jl_script_chain *chain,
                               bool has_anchors, struct jl_walk *walk,
                               struct jl_runtime_output *output, enum jl_ending ending);
 

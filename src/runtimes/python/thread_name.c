@@ -15,8 +15,9 @@ enum {
 
 uint64_t jl_python_thread_object(const struct jl_python_chain *chain)
 {
-    const struct jl_python_function *first =
-        chain->frames.count ? chain->frames.items[chain->frames.count - 1].function : NULL;
+    const struct jl_script_chain *script = &chain->script;
+    const struct jl_script_function *first =
+        script->frames.count ? script->frames.items[script->frames.count - 1].function : NULL;
     return first && jl_ends_with(first->name, "_bootstrap") &&
                    jl_ends_with(first->file, "threading.py")
                ? chain->outermost_self

@@ -29,7 +29,7 @@ static bool is_state_of(struct jl_python_memory *sample, uint64_t state, uint64_
 uint64_t jl_python_own_thread_state(struct jl_python_memory *sample, const struct jl_cpu *cpu,
                                     uint64_t thread_pointer)
 {
-    const struct jl_memory *memory = sample->sample;
+    const struct jl_memory *memory = sample->from.sample;
     uint32_t first_slot = jl_python_first_key_slot(cpu->arch);
     if (!thread_pointer)
         return 0;

@@ -21,14 +21,15 @@ enum jl_plan_value {
 /* Here "the sum" is the value `base` plus `offset`. */
 enum jl_plan_operation {
     JL_PLAN_END,
-    JL_PLAN_SET,  /* value = the sum */
-    JL_PLAN_ADD,  /* value += the sum */
-    JL_PLAN_AND,  /* value = the value `base` & offset */
-    JL_PLAN_LOAD, /* value = the word at the sum, or 0 if it cannot be read */
-    JL_PLAN_PICK, /* value = the word at offset in the last note, or 0 if that failed */
-    JL_PLAN_MIX,  /* value = a hash of itself and the last note's address and first words */
-    JL_PLAN_COPY, /* copies from value up to the sum, unless value is 0 */
-    JL_PLAN_NOTE, /* copies value + size bytes from the sum on, all or none */
+    JL_PLAN_SET,       /* value = the sum */
+    JL_PLAN_ADD,       /* value += the sum */
+    JL_PLAN_AND,       /* value = the value `base` & offset */
+    JL_PLAN_LOAD,      /* value = the word at the sum, or 0 if it cannot be read */
+    JL_PLAN_PICK,      /* value = the word at offset in the last note, or 0 if that failed */
+    JL_PLAN_MIX,       /* value = a hash of itself and the last note's address and first words */
+    JL_PLAN_COPY,      /* copies from value up to the sum, unless value is 0 */
+    JL_PLAN_NOTE,      /* copies value + size bytes from the sum on, all or none */
+    JL_PLAN_END_STACK, /* the stack in use ends at the sum, and the plan copies any others */
     JL_PLAN_JUMP_IF_BELOW, /* goes to the step `next` if value < the sum */
     JL_PLAN_JUMP_IF_EQUAL,
     JL_PLAN_JUMP_IF_SEEN, /* if this process has lately come to such a step with the same value */
@@ -52,6 +53,7 @@ enum {
 
 struct jl_plan {
     struct jl_plan_step steps[JL_PLAN_MAX_STEPS];
+    __u64 can_end_stack; /* so it runs before the stack is copied, and not after */
 };
 
 #endif

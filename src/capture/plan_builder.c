@@ -81,6 +81,12 @@ void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, i
     add_step(builder, (struct jl_plan_step){JL_PLAN_COPY, from, base, .offset = offset});
 }
 
+void jl_plan_end_stack(struct jl_plan_builder *builder, uint8_t base, int64_t offset)
+{
+    add_step(builder,
+             (struct jl_plan_step){JL_PLAN_END_STACK, JL_PLAN_ZERO, base, .offset = offset});
+}
+
 void jl_plan_note(struct jl_plan_builder *builder, uint8_t base, int64_t offset, uint32_t size)
 {
     add_step(builder, (struct jl_plan_step){JL_PLAN_NOTE, JL_PLAN_ZERO, base, 0, size, offset});
@@ -142,6 +148,7 @@ bool jl_plan_end_part(struct jl_plan_builder *builder)
         struct jl_plan_step step = part->steps[i];
         if (step.operation >= JL_PLAN_JUMP_IF_BELOW)
             step.next = part->labels[step.next].position;
+        builder->plan.can_end_stack |= step.operation == JL_PLAN_END_STACK;
         builder->plan.steps[builder->step_count++] = step;
     }
     memset(part, 0, sizeof *part);

@@ -51,6 +51,7 @@ void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t bas
 void jl_plan_pick(struct jl_plan_builder *builder, uint8_t variable, uint32_t at);
 void jl_plan_mix(struct jl_plan_builder *builder, uint8_t variable);
 void jl_plan_copy(struct jl_plan_builder *builder, uint8_t from, uint8_t base, int64_t offset);
+void jl_plan_end_stack(struct jl_plan_builder *builder, uint8_t base, int64_t offset);
 void jl_plan_note(struct jl_plan_builder *builder, uint8_t base, int64_t offset, uint32_t size);
 /* A note of a header and what follows it, whose size is in a value. */
 void jl_plan_note_with_tail(struct jl_plan_builder *builder, uint8_t base, uint32_t header_size,

@@ -38,6 +38,8 @@ struct jl_runtime_host {
     bool (*own_segment)(void *context, size_t index, struct jl_piece *segment);
     /* Whether an address is in a binary, in code that neither a symbol nor a table describes. */
     bool (*is_bare_code)(void *context, uint64_t address);
+    /* The function of a binary at an address, by its symbol or else its table. */
+    bool (*function_at)(void *context, uint64_t address, struct jl_range *code);
     /* The rule that a binary's own tables give for an address, or NULL. */
     const struct jl_rule *(*table_rule)(void *context, uint64_t address);
 

@@ -125,6 +125,17 @@ static bool is_bare_code(void *context, uint64_t address)
            !jl_binary_function_bounds(place.binary, place.linked, &start, &end);
 }
 
+static bool function_at(void *context, uint64_t address, struct jl_range *code)
+{
+    struct jl_place place = jl_space_locate(view_of(context)->space, address);
+    uint64_t start, end, bias = address - place.linked;
+    if (place.kind != JL_PLACE_BINARY ||
+        !jl_binary_function_bounds(place.binary, place.linked, &start, &end))
+        return false;
+    *code = (struct jl_range){start + bias, end + bias};
+    return true;
+}
+
 static const struct jl_rule *table_rule(void *context, uint64_t address)
 {
     struct jl_place place = jl_space_locate(view_of(context)->space, address);
@@ -250,6 +261,7 @@ static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_
                                               .binary_at = binary_at,
                                               .own_segment = own_segment,
                                               .is_bare_code = is_bare_code,
+                                              .function_at = function_at,
                                               .table_rule = table_rule};
     instance->state =
         instance->ops->attach ? instance->ops->attach(&instance->host) : &instance->host;

@@ -28,10 +28,16 @@ struct jl_instruction_text {
     char text[256];
 };
 
+/* The types of relocation that debug data and unwind tables use. */
+struct jl_data_relocations {
+    uint32_t absolute_32, absolute_64, relative_32, relative_64;
+};
+
 struct jl_binary_abi {
     const struct jl_cpu *cpu;
     uint16_t compat_machine; /* of the CPU's 32-bit programs, if read_plt knows them too */
     uint32_t jump_slot, global_data, indirect_relative; /* types of relocation */
+    struct jl_data_relocations data_relocations;
     void (*read_plt)(const struct jl_plt *plt);
     /* Of the first instruction. False if there is none. */
     bool (*disassemble)(struct jl_piece code, struct jl_instruction_text *instruction);

@@ -38,6 +38,8 @@ enum {
     OP_SKIP = 0x2f,
     OP_LIT0 = 0x30,
     OP_LIT31 = 0x4f,
+    OP_REG0 = 0x50,
+    OP_REG31 = 0x6f,
     OP_BREG0 = 0x70,
     OP_BREG31 = 0x8f,
     OP_BREGX = 0x92,
@@ -83,6 +85,11 @@ static bool take_operation(struct jl_cursor *code, struct operation *operation)
         return take_sized_operand(code, 1u << (byte - OP_CONST1U) / 2, byte & 1, operand);
     if (byte == OP_CONSTS)
         return jl_take_sleb(code, (int64_t *)operand);
+    /* DWARF forbids these in CFI. libgcc takes them for the value, and Wasmtime relies on that. */
+    if (byte >= OP_REG0 && byte <= OP_REG31) {
+        *operation = (struct operation){OP_BREGX, 0, byte - OP_REG0};
+        return true;
+    }
     if (byte >= OP_BREG0 && byte <= OP_BREG31) {
         *operation = (struct operation){OP_BREGX, 0, byte - OP_BREG0};
         return jl_take_sleb(code, (int64_t *)operand);

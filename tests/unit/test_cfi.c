@@ -173,6 +173,17 @@ static void two_loads_reach_another_stack(void **state)
     assert_int_equal(step(&made, 0, words, 4, &registers), JL_END_COPY_RAN_OUT);
 }
 
+static void a_bare_register_stands_for_its_value(void **state)
+{
+    (void)state;
+    struct made_cfi made;
+    MAKE_CFI(&made, JL_ARCH_X86_64, "\x0f\x04\x57\x06\x23\x08"); /* DW_OP_reg7: [rsp] + 8 */
+    struct jl_registers registers = {0};
+    assert_int_equal(step(&made, 0, (uint64_t[]){STACK + 16, 0, CALLER}, 3, &registers),
+                     JL_STEPPED);
+    assert_int_equal(registers.pc.address, CALLER);
+}
+
 static void an_endless_expression_is_given_up(void **state)
 {
     (void)state;
@@ -247,6 +258,7 @@ int main(void)
         cmocka_unit_test(tables_agree_with_libdw_all_over_libc),
         cmocka_unit_test(a_plt_expression_depends_on_the_pc),
         cmocka_unit_test(two_loads_reach_another_stack),
+        cmocka_unit_test(a_bare_register_stands_for_its_value),
         cmocka_unit_test(an_endless_expression_is_given_up),
         cmocka_unit_test(a_popped_register_keeps_its_value_and_scratch_ones_are_lost),
         cmocka_unit_test(aarch64_returns_through_a_signed_link_register),

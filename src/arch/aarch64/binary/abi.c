@@ -41,6 +41,7 @@ const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .jump_slot = R_AARCH64_JUMP_SLOT,
     .global_data = R_AARCH64_GLOB_DAT,
     .indirect_relative = R_AARCH64_IRELATIVE,
+    .data_relocations = {R_AARCH64_ABS32, R_AARCH64_ABS64, R_AARCH64_PREL32, R_AARCH64_PREL64},
     .read_plt = read_plt,
     .disassemble = disassemble,
 };

@@ -86,6 +86,7 @@ const struct jl_binary_abi jl_binary_abi_x86_64 = {
     .jump_slot = R_X86_64_JUMP_SLOT,
     .global_data = R_X86_64_GLOB_DAT,
     .indirect_relative = R_X86_64_IRELATIVE,
+    .data_relocations = {R_X86_64_32, R_X86_64_64, R_X86_64_PC32, R_X86_64_PC64},
     .read_plt = read_plt,
     .disassemble = disassemble,
     .is_lone_jump = is_lone_jump,

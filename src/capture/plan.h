@@ -23,6 +23,7 @@ enum jl_plan_operation {
     JL_PLAN_END,
     JL_PLAN_SET,       /* value = the sum */
     JL_PLAN_ADD,       /* value += the sum */
+    JL_PLAN_SUBTRACT,  /* value -= the value `base` times offset */
     JL_PLAN_AND,       /* value = the value `base` & offset */
     JL_PLAN_LOAD,      /* value = the word at the sum, or 0 if it cannot be read */
     JL_PLAN_PICK,      /* value = the word at offset in the last note, or 0 if that failed */

@@ -56,6 +56,12 @@ void jl_plan_add(struct jl_plan_builder *builder, uint8_t variable, uint8_t base
     add_step(builder, (struct jl_plan_step){JL_PLAN_ADD, variable, base, .offset = offset});
 }
 
+void jl_plan_subtract(struct jl_plan_builder *builder, uint8_t variable, uint8_t base,
+                      int64_t factor)
+{
+    add_step(builder, (struct jl_plan_step){JL_PLAN_SUBTRACT, variable, base, .offset = factor});
+}
+
 void jl_plan_and(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, uint64_t mask)
 {
     add_step(builder, (struct jl_plan_step){JL_PLAN_AND, variable, base, .offset = (int64_t)mask});

@@ -46,6 +46,8 @@ void jl_plan_bind(struct jl_plan_builder *builder, struct jl_plan_label label);
 /* The steps of enum jl_plan_operation. Only the part's own variables may be written. */
 void jl_plan_set(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
 void jl_plan_add(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
+void jl_plan_subtract(struct jl_plan_builder *builder, uint8_t variable, uint8_t base,
+                      int64_t factor);
 void jl_plan_and(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, uint64_t mask);
 void jl_plan_load(struct jl_plan_builder *builder, uint8_t variable, uint8_t base, int64_t offset);
 void jl_plan_pick(struct jl_plan_builder *builder, uint8_t variable, uint32_t at);

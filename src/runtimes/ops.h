@@ -22,6 +22,8 @@ struct jl_runtime_host {
     uint64_t (*find_symbol)(void *context, const char *name);
     /* Where a thread-local lies from the thread pointer, if that binary is the program. */
     bool (*find_thread_local)(void *context, const char *name, int32_t *offset);
+    /* A whole file as the process would open it, or NULL. The caller frees it. */
+    char *(*read_file)(void *context, const char *path, size_t *size);
     bool (*is_code)(void *context, uint64_t address);
     bool (*is_generated)(void *context, uint64_t address); /* code, and of no binary */
     /* What a map or dump, or else a binary, calls the code at an address, or NULL. */
@@ -61,6 +63,7 @@ struct jl_runtime_output {
     uint8_t runtime;
     bool hides_native; /* set it for them to stand in its place */
     struct jl_runtime_thread thread;
+    bool has_new_plan; /* set it to be asked for the capture plan again */
 };
 
 /* An object and a position must always mean the same. flags may be JL_FRAME_DOUBTFUL. */

@@ -142,6 +142,13 @@ static const struct jl_rule *table_rule(void *context, uint64_t address)
     return place.kind == JL_PLACE_BINARY ? jl_binary_rule(place.binary, place.linked) : NULL;
 }
 
+static char *read_file(void *context, const char *path, size_t *size)
+{
+    const struct jl_address_space *space = view_of(context)->space;
+    return space->host->is_live ? jl_identity_read_file(jl_space_identity(space), path, size)
+                                : NULL;
+}
+
 static bool is_code(void *context, uint64_t address)
 {
     return jl_view_has_code(view_of(context), address);
@@ -252,6 +259,7 @@ static void attach(struct jl_runtime_set *set, uint8_t runtime, const struct jl_
                                               .read = read_memory,
                                               .find_symbol = find_symbol,
                                               .find_thread_local = find_thread_local,
+                                              .read_file = read_file,
                                               .is_code = is_code,
                                               .is_generated = is_generated,
                                               .raw_name_at = raw_name_at,

@@ -128,6 +128,13 @@ static void feed_back(struct jl_source *source, const struct jl_host *host,
         source->operations->note_missing(source, sample, missing_address);
 }
 
+static void install_plan(struct jl_source *source, struct process *process, uint32_t pid)
+{
+    struct jl_plan plan;
+    if (source->operations->set_plan && jl_runtime_set_plan(process->runtimes, &plan))
+        source->operations->set_plan(source, pid, &plan);
+}
+
 static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread,
                               const struct jl_event *event)
 {
@@ -144,6 +151,8 @@ static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread
     struct jl_unwound unwound =
         jl_unwind(router->unwinder, &view, process->runtimes, &event->sample);
     feed_back(source, space->host, event, unwound.missing_address);
+    if (unwound.has_new_plan)
+        install_plan(source, process, event->pid);
     confirm_name(router, thread, event->time);
     if (unwound.thread.object)
         jl_thread_naming_read(&state_of(thread)->naming, thread, process->runtimes, unwound.thread,
@@ -232,11 +241,9 @@ static void follow_mapping(struct jl_router *router, const struct jl_event *even
     }
     struct jl_binary *binary = event->mapping.is_executable ? jl_space_map(space, event) : NULL;
     bool can_plan = source->operations->set_plan != NULL;
-    struct jl_plan plan;
     if (binary &&
-        jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan) &&
-        can_plan && jl_runtime_set_plan(process->runtimes, &plan))
-        source->operations->set_plan(source, event->pid, &plan);
+        jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan))
+        install_plan(source, process, event->pid);
     if (binary && source->operations->need_heap && jl_runtimes_need_heap(binary->runtimes))
         source->operations->need_heap(source, event->pid);
 }

@@ -1,6 +1,8 @@
 #include "target/identity.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -96,4 +98,36 @@ int jl_identity_open_jit_file(const struct jl_identity *identity, struct jl_host
         free(candidate);
     }
     return -1;
+}
+
+static int open_from_working_directory(const struct jl_identity *identity, const char *path,
+                                       struct stat *status)
+{
+    char link[32], directory[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%u/cwd", identity->pid);
+    if (*path != '/' && readlink(link, directory, sizeof directory - 1) <= 0)
+        return -1;
+    char *whole = jl_must_format("%s/%s", directory, path);
+    int fd = jl_root_open(identity->root, whole, JL_FOLLOW_LAST_LINK, status);
+    free(whole);
+    return fd;
+}
+
+char *jl_identity_read_file(const struct jl_identity *identity, const char *path, size_t *size)
+{
+    enum {
+        MAX_SIZE = 16 << 20
+    };
+    struct stat status;
+    int fd = open_from_working_directory(identity, path, &status);
+    if (fd < 0)
+        return NULL;
+    *size = (size_t)status.st_size;
+    char *bytes = *size <= MAX_SIZE ? jl_must_alloc(*size + 1, 1) : NULL;
+    if (bytes && read(fd, bytes, *size) != status.st_size) {
+        free(bytes);
+        bytes = NULL;
+    }
+    close(fd);
+    return bytes;
 }

@@ -124,6 +124,7 @@ static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, const struct 
     }
     unwinder->output.frames.count = 0;
     unwinder->output.thread.object = 0;
+    unwinder->output.has_new_plan = false;
     return sites;
 }
 
@@ -213,5 +214,5 @@ struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_
                                            &unwinder->output, ending);
     return (struct jl_unwound){jl_trace_build(&unwinder->builder, sites, &kernel, &walk, ending),
                                ending == JL_END_ROOT ? 0 : walk.missing_address,
-                               unwinder->output.thread};
+                               unwinder->output.thread, unwinder->output.has_new_plan};
 }

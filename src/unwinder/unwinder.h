@@ -16,6 +16,7 @@ struct jl_unwound {
     struct jl_trace trace;    /* it lasts until the next call */
     uint64_t missing_address; /* memory that the sample lacked, or 0 */
     struct jl_runtime_thread thread;
+    bool has_new_plan; /* a runtime has learned where more is to be copied */
 };
 
 struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_view *view,

@@ -169,6 +169,9 @@ static long run_plan_step(__u32 turn, struct work *work)
     case JL_PLAN_ADD:
         *value += sum;
         return CONTINUE;
+    case JL_PLAN_SUBTRACT:
+        *value -= base * step.offset;
+        return CONTINUE;
     case JL_PLAN_AND:
         *value = base & step.offset;
         return CONTINUE;

@@ -114,8 +114,11 @@ static uint32_t add_location(struct jl_native_names *names, struct jl_binary_row
     struct jl_profile *profile = names->period->profile;
     struct jl_symbol symbol;
     bool is_missing = frame->kind == JL_FRAME_MISSING;
+    /* A symbol's name is read from the file only once. */
     bool has_symbol = !is_missing && jl_image_symbol_at(binary->image, frame->position, &symbol) &&
-                      jl_binary_is_intact(binary, names->binaries->options.host);
+                      (jl_map_get(&rows->codes, symbol.start)
+                           ? binary->state == JL_BINARY_READY
+                           : jl_binary_is_intact(binary, names->binaries->options.host));
     struct jl_extent extent = given ? *given : (struct jl_extent){0};
     if (!has_symbol && !given)
         jl_binary_function_bounds(binary, frame->position, &extent.start, &extent.end);

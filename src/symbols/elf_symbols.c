@@ -39,30 +39,54 @@ static bool dynamic_bytes(const struct jl_elf *elf, int64_t tag, struct jl_piece
     return address && jl_elf_bytes_from(elf, address, bytes);
 }
 
-/* The last symbol ends the chain of the highest bucket. */
-static size_t count_by_gnu_hash(struct jl_cursor table, size_t word_size)
+struct gnu_hash {
+    uint32_t bucket_count, first_hashed;
+    struct jl_cursor buckets, chains;
+};
+
+static bool open_gnu_hash(const struct jl_elf *elf, struct gnu_hash *hash)
 {
-    uint32_t bucket_count, first_hashed, filter_words, word, last = 0;
-    if (!jl_take_u32(&table, &bucket_count) || !jl_take_u32(&table, &first_hashed) ||
-        !jl_take_u32(&table, &filter_words) ||
-        !jl_cursor_skip(&table, sizeof word + filter_words * word_size))
+    struct jl_piece bytes;
+    uint32_t filter_words;
+    if (!dynamic_bytes(elf, DT_GNU_HASH, &bytes))
+        return false;
+    hash->chains = jl_cursor_over(bytes.bytes, bytes.size);
+    size_t word_size = gelf_fsize(elf->handle, ELF_T_ADDR, 1, EV_CURRENT);
+    return jl_take_u32(&hash->chains, &hash->bucket_count) && hash->bucket_count &&
+           jl_take_u32(&hash->chains, &hash->first_hashed) &&
+           jl_take_u32(&hash->chains, &filter_words) &&
+           jl_cursor_skip(&hash->chains, sizeof(uint32_t) + filter_words * word_size) &&
+           jl_take_part(&hash->chains, hash->bucket_count * sizeof(uint32_t), &hash->buckets);
+}
+
+/* One past the last symbol of the chain that starts with a given one. */
+static size_t end_of_chain(struct gnu_hash hash, uint32_t first)
+{
+    size_t last = first;
+    if (first < hash.first_hashed ||
+        !jl_cursor_skip(&hash.chains, (first - hash.first_hashed) * sizeof(uint32_t)))
         return 0;
-    for (uint32_t i = 0; i < bucket_count && jl_take_u32(&table, &word); i++)
-        last = JL_MAX(last, word);
-    if (last < first_hashed || !jl_cursor_skip(&table, (last - first_hashed) * sizeof word))
-        return 0;
-    while (jl_take_u32(&table, &word) && !(word & 1))
+    for (uint32_t word; jl_take_u32(&hash.chains, &word) && !(word & 1);)
         last++;
-    return (size_t)last + 1;
+    return last + 1;
+}
+
+/* The last symbol ends the chain of the highest bucket. */
+static size_t count_by_gnu_hash(struct gnu_hash hash)
+{
+    uint32_t highest = 0;
+    for (uint32_t first; jl_take_u32(&hash.buckets, &first);)
+        highest = JL_MAX(highest, first);
+    return end_of_chain(hash, highest);
 }
 
 /* Only the hash tables tell how many there are. */
 static size_t count_dynamic_symbols(const struct jl_elf *elf)
 {
+    struct gnu_hash gnu;
+    if (open_gnu_hash(elf, &gnu))
+        return count_by_gnu_hash(gnu);
     struct jl_piece hash;
-    if (dynamic_bytes(elf, DT_GNU_HASH, &hash))
-        return count_by_gnu_hash(jl_cursor_over(hash.bytes, hash.size),
-                                 gelf_fsize(elf->handle, ELF_T_ADDR, 1, EV_CURRENT));
     uint32_t counts[2] = {0}; /* of buckets and of symbols */
     if (dynamic_bytes(elf, DT_HASH, &hash) && hash.size >= sizeof counts)
         memcpy(counts, hash.bytes, sizeof counts);
@@ -100,14 +124,41 @@ const char *jl_elf_symbol(const struct jl_elf_symbols *symbols, size_t index, GE
                : "";
 }
 
+struct candidates {
+    size_t first, end;
+    size_t least_name; /* as an offset in the names */
+};
+
+/* Every program is asked for each runtime's symbols, and a large one has 100,000 to go through. */
+static struct candidates candidates_for(const struct jl_elf_symbols *symbols, const char *name)
+{
+    struct gnu_hash hash;
+    if (symbols->is_dynamic && symbols->elf->header.e_ident[EI_DATA] == ELFDATA2LSB &&
+        open_gnu_hash(symbols->elf, &hash)) {
+        uint32_t sum = 5381, first = 0;
+        for (const char *at = name; *at; at++)
+            sum = sum * 33 + (unsigned char)*at;
+        (void)(jl_cursor_skip(&hash.buckets, sum % hash.bucket_count * sizeof first) &&
+               jl_take_u32(&hash.buckets, &first));
+        return (struct candidates){first, first ? end_of_chain(hash, first) : 0};
+    }
+    const unsigned char *text =
+        symbols->names.size ? memmem(symbols->names.bytes, symbols->names.size, name, strlen(name))
+                            : NULL;
+    return text ? (struct candidates){1, SIZE_MAX, (size_t)(text - symbols->names.bytes)}
+                : (struct candidates){0};
+}
+
 bool jl_elf_symbols_find(const struct jl_elf_symbols *symbols, const char *name,
                          struct jl_symbol *symbol)
 {
     size_t length = strlen(name);
+    struct candidates among = candidates_for(symbols, name);
     GElf_Sym entry;
     const char *found;
-    for (size_t i = 1; (found = jl_elf_symbol(symbols, i, &entry)); i++) {
-        if (found[0] == name[0] && !strncmp(found, name, length) &&
+    for (size_t i = among.first; i < among.end && (found = jl_elf_symbol(symbols, i, &entry));
+         i++) {
+        if (entry.st_name >= among.least_name && !strncmp(found, name, length) &&
             (!found[length] || found[length] == '@') && entry.st_shndx != SHN_UNDEF &&
             GELF_ST_TYPE(entry.st_info) != STT_FILE) {
             *symbol = (struct jl_symbol){entry.st_value, entry.st_size, found};

@@ -220,9 +220,12 @@ static void read_symbols(struct jl_image *image)
     if (open_full_symbols(image, &symbols) || open_mini_symbols(image, &symbols))
         jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
     image->has_debug_symbols = image->debug && symbols.elf == image->debug;
-    /* Even beside a .symtab, which may have been stripped of all but a few. */
-    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols))
-        jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
+    /* A .symtab repeats the dynamic symbols, unless it was stripped of all but a few. */
+    struct jl_elf_symbols dynamic;
+    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &dynamic) &&
+        !(symbols.entries && symbols.entries->d_size >= dynamic.entries->d_size &&
+          symbols.elf != image->mini_debug))
+        jl_elf_symbols_add_functions(&dynamic, &image->sized, &image->unsized);
     struct jl_cfi cfi = {0};
     if (jl_image_eh_frame(image, &cfi.frames, &cfi.header))
         cfi.cpu = jl_cpu_for(jl_image_arch(image));
@@ -326,9 +329,10 @@ static bool find_own_symbol(const struct jl_image *image, const char *name,
                             struct jl_symbol *symbol)
 {
     struct jl_elf_symbols symbols;
-    return (jl_elf_symbols_open(image->elf, SHT_SYMTAB, &symbols) ||
-            jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols)) &&
-           jl_elf_symbols_find(&symbols, name, symbol);
+    return (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols) &&
+            jl_elf_symbols_find(&symbols, name, symbol)) ||
+           (jl_elf_symbols_open(image->elf, SHT_SYMTAB, &symbols) &&
+            jl_elf_symbols_find(&symbols, name, symbol));
 }
 
 bool jl_image_defines(const struct jl_image *image, const char *name)

@@ -52,9 +52,9 @@ void jl_binary_load_tables(struct jl_binary *binary)
 
 bool jl_binary_is_intact(struct jl_binary *binary, struct jl_host *host)
 {
+    binary->checked_batch = host->batch;
     if (binary->state != JL_BINARY_READY || binary->finding != JL_FILE_FOUND)
         return binary->state == JL_BINARY_READY;
-    binary->checked_batch = host->batch;
     if (!jl_image_is_overwritten(binary->image) &&
         (binary->file.copied_bytes ||
          !jl_mapped_file_is_overwritten(&binary->file, binary->root, binary->path)))

@@ -30,6 +30,13 @@ void jl_mappings_settle_copy(struct jl_mappings *mappings, uint64_t address, boo
         mapping->binary = NULL;
 }
 
+void jl_mappings_note_bias(struct jl_mappings *mappings, uint64_t address, uint64_t bias)
+{
+    struct jl_mapping *mapping = &mappings->sorted.items[first_ending_above(mappings, address)];
+    mapping->has_bias = true;
+    mapping->bias = bias;
+}
+
 static bool repeats(const struct jl_mapping *known, const struct jl_mapping *mapping)
 {
     return known && known->end >= mapping->end && known->binary == mapping->binary &&

@@ -10,6 +10,8 @@ struct jl_mapping {
     uint64_t start, end, offset;
     struct jl_binary *binary; /* the caller's own idea of the file; NULL for anonymous memory */
     bool is_unproven_copy;    /* other memory lies there now, which may hold the same code */
+    bool has_bias;
+    uint64_t bias; /* from the binary's addresses as linked, once it has been worked out */
 };
 
 /*
@@ -38,6 +40,7 @@ const struct jl_mapping *jl_mappings_find(const struct jl_mappings *mappings, ui
 const struct jl_mapping *jl_mappings_next(const struct jl_mappings *mappings, uint64_t address);
 /* Settles the unproven copy at an address: it is its binary's code, or anonymous memory. */
 void jl_mappings_settle_copy(struct jl_mappings *mappings, uint64_t address, bool is_copy);
+void jl_mappings_note_bias(struct jl_mappings *mappings, uint64_t address, uint64_t bias);
 void jl_mappings_copy(struct jl_mappings *copy, const struct jl_mappings *original);
 void jl_mappings_deinit(struct jl_mappings *mappings);
 

@@ -31,6 +31,9 @@ struct jl_place jl_space_locate(struct jl_address_space *space, uint64_t address
     if (!mapping || !mapping->binary)
         return place;
     struct jl_binary *binary = mapping->binary;
+    if (mapping->has_bias && binary->state == JL_BINARY_READY &&
+        binary->checked_batch == space->host->batch)
+        return (struct jl_place){JL_PLACE_BINARY, mapping, binary, address - mapping->bias};
     if (jl_binaries_open(space, mapping) && binary->checked_batch != space->host->batch)
         jl_binary_is_intact(binary, space->host);
 
@@ -39,11 +42,12 @@ struct jl_place jl_space_locate(struct jl_address_space *space, uint64_t address
         return (struct jl_place){JL_PLACE_MISSING_BINARY, mapping, binary,
                                  address - mapping->start + mapping->offset};
     /* A program can also generate code into its own data. */
-    if (binary->state == JL_BINARY_READY &&
-        jl_image_bias(binary->image, mapping->start, mapping->end - mapping->start, mapping->offset,
-                      &bias))
-        return (struct jl_place){JL_PLACE_BINARY, mapping, binary, address - bias};
-    return place;
+    if (binary->state != JL_BINARY_READY ||
+        !jl_image_bias(binary->image, mapping->start, mapping->end - mapping->start,
+                       mapping->offset, &bias))
+        return place;
+    jl_mappings_note_bias(&space->mappings, address, bias);
+    return (struct jl_place){JL_PLACE_BINARY, mapping, binary, address - bias};
 }
 
 static size_t copy_from_piece(const struct jl_piece *piece, uint64_t address, void *out,

@@ -47,7 +47,7 @@ struct scratch {
 };
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
-MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, 0);
+MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, BPF_F_NO_PREALLOC);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);

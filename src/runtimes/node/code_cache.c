@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/rank.h"
 #include "support/clock.h"
 
 enum {
@@ -97,26 +98,18 @@ static void adopt(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
 /* The index of the first that ends above an address. */
 static size_t first_above(const struct jl_v8_code_cache *cache, uint64_t address)
 {
-    size_t low = 0, high = cache->machine_code.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (cache->machine_code.items[middle]->range.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return JL_RANK(cache->machine_code.items, cache->machine_code.count, end, address);
 }
 
 static void place_machine_code(struct jl_v8_code_cache *cache, struct jl_v8_code *code)
 {
     size_t first = first_above(cache, code->range.start), end = first;
     JL_MUST(JL_ARRAY_RESERVE(&cache->machine_code, 1));
-    struct jl_v8_code **items = cache->machine_code.items;
-    while (end < cache->machine_code.count && items[end]->range.start < code->range.end)
+    struct jl_v8_placed_code *items = cache->machine_code.items;
+    while (end < cache->machine_code.count && items[end].code->range.start < code->range.end)
         end++;
-    memmove(items + first + 1, items + end, (cache->machine_code.count - end) * sizeof(void *));
-    items[first] = code;
+    memmove(items + first + 1, items + end, (cache->machine_code.count - end) * sizeof *items);
+    items[first] = (struct jl_v8_placed_code){code->range.end, code};
     cache->machine_code.count = cache->machine_code.count + 1 - (end - first);
 }
 
@@ -142,7 +135,7 @@ struct jl_v8_code *jl_v8_machine_code_at(struct jl_v8_code_cache *cache, uint64_
     tidy(cache);
     size_t at = first_above(cache, address);
     struct jl_v8_code *known =
-        at < cache->machine_code.count ? cache->machine_code.items[at] : NULL;
+        at < cache->machine_code.count ? cache->machine_code.items[at].code : NULL;
     known = known && jl_range_holds(known->range, address) ? known : NULL;
     if (known && !needs_reading(cache, known, clues) && !known->lost)
         return known;
@@ -231,7 +224,7 @@ void jl_v8_code_cache_sweep(struct jl_v8_code_cache *cache)
 {
     size_t kept = 0, at = 0;
     for (size_t i = 0; i < cache->machine_code.count; i++) {
-        if (cache->machine_code.items[i]->is_in_use)
+        if (cache->machine_code.items[i].code->is_in_use)
             cache->machine_code.items[kept++] = cache->machine_code.items[i];
     }
     cache->machine_code.count = kept;

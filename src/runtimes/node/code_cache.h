@@ -11,11 +11,16 @@ enum {
     JL_V8_FIRST_SERIAL = 1 << 16
 };
 
+struct jl_v8_placed_code {
+    uint64_t end; /* the code's, here so that a search touches no other memory */
+    struct jl_v8_code *code;
+};
+
 /* Empty when zeroed, but for the reader's heap and CPU. */
 struct jl_v8_code_cache {
     struct jl_v8_code_reader reader;
-    JL_ARRAY(struct jl_v8_code *) machine_code; /* the latest at each address, in order */
-    struct jl_map bytecode;                     /* the same, by its object */
+    JL_ARRAY(struct jl_v8_placed_code) machine_code; /* the latest at each address, in order */
+    struct jl_map bytecode;                          /* the same, by its object */
     struct jl_map by_serial;
     struct jl_map misses; /* how far into each page this look has found nothing */
     uint64_t misses_look_time;

@@ -5,7 +5,7 @@
 #include "runtimes/code_points.h"
 
 enum {
-    BLOCK_SIZE = 1024,
+    BLOCK_SIZE = 4096,
     BLOCK_COUNT = 256,
     MAX_COPY = 16 << 20,
 
@@ -75,8 +75,13 @@ bool jl_v8_read(struct jl_v8_heap *heap, uint64_t address, void *out, size_t siz
 
 uint64_t jl_v8_word(struct jl_v8_heap *heap, uint64_t address)
 {
-    uint64_t word;
-    return jl_v8_read(heap, address, &word, sizeof word) ? word : 0;
+    uint64_t word = 0;
+    if (address % sizeof word)
+        return jl_v8_read(heap, address, &word, sizeof word) ? word : 0;
+    const struct jl_v8_block *block = block_at(heap, address - address % BLOCK_SIZE);
+    if (block)
+        memcpy(&word, block->bytes + address % BLOCK_SIZE, sizeof word);
+    return word;
 }
 
 uint64_t jl_v8_field(struct jl_v8_heap *heap, uint64_t object, uint64_t offset)
@@ -162,6 +167,20 @@ static uint64_t uncached_characters(struct jl_v8_heap *heap, uint64_t string)
     return 0;
 }
 
+/* The bytes may be the second half of the units. Whole blocks let the compiler use vectors. */
+static void widen(const unsigned char *bytes, size_t count, uint16_t *units)
+{
+    unsigned char block[32];
+    size_t at = 0;
+    for (; at + sizeof block <= count; at += sizeof block) {
+        memcpy(block, bytes + at, sizeof block);
+        for (size_t i = 0; i < sizeof block; i++)
+            units[at + i] = block[i];
+    }
+    for (; at < count; at++)
+        units[at] = bytes[at];
+}
+
 static bool read_flat(struct jl_v8_heap *heap, uint64_t string, int type, uint32_t from,
                       uint32_t count, uint16_t *out)
 {
@@ -171,10 +190,10 @@ static bool read_flat(struct jl_v8_heap *heap, uint64_t string, int type, uint32
                                                  : jl_v8_field(heap, string, STRING_SECOND);
     if (!(type & STRING_IS_ONE_BYTE))
         return jl_v8_read(heap, start + from * sizeof *out, out, count * sizeof *out);
-    if (!jl_v8_read(heap, start + from, out, count))
+    unsigned char *bytes = (unsigned char *)out + count;
+    if (!jl_v8_read(heap, start + from, bytes, count))
         return false;
-    for (uint32_t i = count; i--;)
-        out[i] = ((const unsigned char *)out)[i];
+    widen(bytes, count, out);
     return true;
 }
 

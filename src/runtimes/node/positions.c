@@ -17,7 +17,9 @@ void jl_v8_find_bytecode_sizes(const struct jl_runtime_host *host,
 {
     static const uint8_t single[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
     static const uint8_t twice[] = {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9};
-    uint64_t address = jl_v8_find_constant(host, 0, single, sizeof single);
+    uint64_t symbol =
+        host->find_symbol(host->context, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
+    uint64_t address = jl_v8_find_constant(host, symbol, single, sizeof single);
     const uint8_t *second =
         address && host->read(host->context, address, sizes->sizes, sizeof sizes->sizes)
             ? memmem(sizes->sizes, 256 + sizeof twice, twice, sizeof twice)

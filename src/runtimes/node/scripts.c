@@ -64,6 +64,25 @@ static uint64_t hash_of_text(struct jl_v8_scripts *scripts, struct jl_v8_heap *h
     return hash;
 }
 
+/* How many units at the start surely end no line. It goes by blocks, which compile to vectors. */
+static uint32_t count_plain_units(const uint16_t *units, uint32_t count)
+{
+    enum {
+        BLOCK = 8
+    };
+    uint32_t at = 0;
+    for (; at + BLOCK <= count; at += BLOCK) {
+        uint16_t may_end = 0;
+        for (size_t i = 0; i < BLOCK; i++)
+            may_end |= (uint16_t)(units[at + i] - '\r' - 1) >= 0x2028 - '\r' - 1;
+        if (may_end)
+            break;
+    }
+    while (at < count && units[at] > '\r' && units[at] < 0x2028)
+        at++;
+    return at;
+}
+
 static bool find_lines(struct jl_v8_script *script, struct jl_v8_heap *heap, uint64_t source)
 {
     uint16_t *units = jl_must_alloc(JL_MIN(script->length, UNITS_AT_ONCE) + 1, sizeof *units);
@@ -73,6 +92,8 @@ static bool find_lines(struct jl_v8_script *script, struct jl_v8_heap *heap, uin
         uint32_t count = JL_MIN(script->length - from, UNITS_AT_ONCE);
         is_read = jl_v8_string_units(heap, source, from, count, units);
         for (uint32_t i = 0; is_read && i < count; i++) {
+            if (!is_after_return)
+                i += count_plain_units(units + i, count - 1 - i);
             uint16_t unit = units[i];
             if (unit == '\n' && is_after_return)
                 script->line_starts.items[script->line_starts.count - 1]++;

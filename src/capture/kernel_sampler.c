@@ -24,6 +24,7 @@
 #include "capture/waits.h"
 #include "support/clock.h"
 #include "support/must.h"
+#include "support/thread.h"
 
 #define MIN_PUMP_PERIOD (20 * JL_MILLISECOND)
 #define MAX_PUMP_PERIOD (100 * JL_MILLISECOND)
@@ -241,6 +242,7 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     for (size_t i = 0; i < sampler->batch.count; i++) {
         struct jl_queued *queued = sampler->batch.items[i];
         deliver_queued(sampler, sink, queued);
+        jl_copier_end_loan(sampler->copier, queued->loan);
         pthread_mutex_lock(&sampler->lock);
         jl_queue_release(&sampler->queue, queued);
         pthread_mutex_unlock(&sampler->lock);
@@ -517,6 +519,19 @@ struct jl_source *jl_tracing_perf_sampler_start(struct jl_target *target,
     return source;
 }
 
+/*
+ * The machine's first perf event waits some 15 ms for the scheduler's hooks to be switched on,
+ * which then stay so for a second. That wait can pass while the BPF program is loaded.
+ */
+static void *wake_perf_events(void *unused)
+{
+    struct perf_event_attr attr = jl_perf_idle_attr();
+    int descriptor = jl_perf_open(&attr, 0, -1, 0);
+    if (descriptor >= 0)
+        close(descriptor);
+    return unused;
+}
+
 struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_threads *threads,
                                        const struct jl_live_options *options,
                                        struct jl_error *error)
@@ -527,10 +542,14 @@ struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_
                                            target->kind == JL_TARGET_PROCESS   ? JL_TRACKING_CHANGES
                                            : target->kind == JL_TARGET_COMMAND ? JL_TRACKING_TARGETS
                                                                                : JL_TRACKING_NONE};
+    pthread_t waker;
+    bool is_waking = jl_start_thread(&waker, wake_perf_events, NULL);
     struct jl_copier *copier = jl_copier_create(wanted, error);
     if (!copier && wanted.tracking == JL_TRACKING_CHANGES) {
         wanted.tracking = JL_TRACKING_TARGETS;
         copier = jl_copier_create(wanted, error);
     }
+    if (is_waking)
+        pthread_join(waker, NULL);
     return copier ? start(target, threads, copier, options, error) : NULL;
 }

@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "capture/request.h"
-#include "capture/thread_probe.h"
+#include "capture/thread_memory.h"
 
 /*
  * Other modules hang their data on these two, each as one block from malloc that only its owner
@@ -31,7 +31,7 @@ struct jl_live_thread {
     bool is_described;
     bool is_traced;               /* our tracer samples it */
     int timer_guard;              /* a descriptor, or -1 */
-    size_t stack_needed;          /* by its last walk from live memory */
+    struct jl_memory_needs needs; /* of its last walk from live memory */
     struct jl_thread_probe probe; /* use jl_live_thread_probe */
     struct jl_thread_coverage *coverage;
     struct jl_waiter *waiter;

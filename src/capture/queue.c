@@ -74,26 +74,26 @@ static const char **text_of(struct jl_event *event)
     }
 }
 
-static size_t size_of_pieces(const struct jl_piece *pieces, size_t count)
+static size_t size_of_pieces(const struct jl_piece *pieces, size_t count, size_t lent)
 {
     size_t size = count * sizeof *pieces;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = lent; i < count; i++)
         size += padded(pieces[i].size);
     return size;
 }
 
-static size_t size_of_sample_parts(const struct jl_sample_event *sample)
+static size_t size_of_sample_parts(const struct jl_sample_event *sample, size_t lent)
 {
     return (sample->kernel_chain.count + sample->user_chain.count) * sizeof(uint64_t) +
-           size_of_pieces(sample->memory.pieces, sample->memory.piece_count) +
-           size_of_pieces(sample->memory.notes, sample->memory.note_count);
+           size_of_pieces(sample->memory.pieces, sample->memory.piece_count, lent) +
+           size_of_pieces(sample->memory.notes, sample->memory.note_count, 0);
 }
 
 static const struct jl_piece *copy_pieces(struct jl_queue_block *block, const struct jl_piece *from,
-                                          size_t count)
+                                          size_t count, size_t lent)
 {
     struct jl_piece *pieces = append(block, from, count * sizeof *pieces);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = lent; i < count; i++)
         pieces[i].bytes = append(block, pieces[i].bytes, pieces[i].size);
     return pieces;
 }
@@ -103,22 +103,24 @@ static void copy_chain(struct jl_queue_block *block, struct jl_chain *chain)
     chain->addresses = append(block, chain->addresses, chain->count * sizeof(uint64_t));
 }
 
-static void copy_sample_parts(struct jl_queue_block *block, struct jl_sample_event *sample)
+static void copy_sample_parts(struct jl_queue_block *block, struct jl_sample_event *sample,
+                              size_t lent)
 {
     struct jl_memory *memory = &sample->memory;
-    memory->pieces = copy_pieces(block, memory->pieces, memory->piece_count);
-    memory->notes = copy_pieces(block, memory->notes, memory->note_count);
+    memory->pieces = copy_pieces(block, memory->pieces, memory->piece_count, lent);
+    memory->notes = copy_pieces(block, memory->notes, memory->note_count, 0);
     copy_chain(block, &sample->kernel_chain);
     copy_chain(block, &sample->user_chain);
 }
 
-void jl_queue_add(struct jl_queue *queue, const struct jl_event *event, struct jl_origin origin)
+static void add(struct jl_queue *queue, const struct jl_event *event, struct jl_origin origin,
+                struct jl_loan loan)
 {
-    struct jl_queued head = {*event, origin, queue->sequence++, NULL};
+    struct jl_queued head = {*event, origin, loan, queue->sequence++, NULL};
     const char **text = text_of(&head.event);
     bool is_sample = event->kind == JL_EVENT_SAMPLE;
     size_t size = sizeof head + (text ? padded(strlen(*text) + 1) : 0) +
-                  (is_sample ? size_of_sample_parts(&event->sample) : 0);
+                  (is_sample ? size_of_sample_parts(&event->sample, loan.holds_first_piece) : 0);
     /* A lost mapping spoils many samples, so samples give way first. */
     size_t byte_limit = is_sample ? queue->byte_limit : queue->byte_limit + queue->byte_limit / 2;
     if ((!queue->current || queue->current->size - queue->current->used < size) &&
@@ -131,10 +133,20 @@ void jl_queue_add(struct jl_queue *queue, const struct jl_event *event, struct j
     if (text)
         *text = append(head.block, *text, strlen(*text) + 1);
     if (is_sample)
-        copy_sample_parts(head.block, &head.event.sample);
+        copy_sample_parts(head.block, &head.event.sample, loan.holds_first_piece);
     struct jl_queued *queued = append(head.block, &head, sizeof head);
     JL_PUSH(&queue->waiting, queued);
     queue->newest_time = JL_MAX(queue->newest_time, event->time);
+}
+
+void jl_queue_add(struct jl_queue *queue, const struct jl_event *event, struct jl_origin origin)
+{
+    add(queue, event, origin, (struct jl_loan){0});
+}
+
+void jl_queue_add_lent(struct jl_queue *queue, const struct jl_event *sample, struct jl_loan loan)
+{
+    add(queue, sample, (struct jl_origin){0}, loan);
 }
 
 static int compare_queued(const void *left, const void *right)

@@ -15,9 +15,17 @@ struct jl_origin {
     uint32_t stream; /* events of one kind on one CPU have the same */
 };
 
+/* The part of a CPU's ring that may be written again once a sample has been delivered. */
+struct jl_loan {
+    uint64_t end; /* 0: none */
+    uint32_t cpu;
+    bool holds_first_piece; /* which then is not copied */
+};
+
 struct jl_queued {
     struct jl_event event; /* what it points to follows it */
     struct jl_origin origin;
+    struct jl_loan loan;
     uint64_t sequence;
     struct jl_queue_block *block;
 };
@@ -40,6 +48,7 @@ struct jl_queue {
 
 /* Copies an event and all that it points to. */
 void jl_queue_add(struct jl_queue *queue, const struct jl_event *event, struct jl_origin origin);
+void jl_queue_add_lent(struct jl_queue *queue, const struct jl_event *sample, struct jl_loan loan);
 
 /* Replaces the batch's contents with the events up to a time, in order. Release each of them. */
 void jl_queue_take(struct jl_queue *queue, uint64_t time, struct jl_queue_batch *batch);

@@ -145,7 +145,7 @@ static bool read_stack(struct jl_waits *waits, struct jl_waiter *waiter,
     }
     return sample->registers.pc.address &&
            jl_thread_memory_open(&waits->memory, jl_live_thread_probe(waiter->thread),
-                                 &waiter->times, waiter->thread->stack_needed, sample);
+                                 &waiter->times, &waiter->thread->needs, sample);
 }
 
 static void go_on_waiting(struct jl_waits *waits, const struct jl_event_sink *sink,
@@ -174,7 +174,7 @@ static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink,
     if (!read_stack(waits, waiter, &event.sample))
         return;
     sink->deliver(sink->context, &event);
-    waiter->thread->stack_needed = waits->memory.stack_needed;
+    jl_thread_memory_note_needs(&waits->memory, &waiter->thread->needs);
     waiter->asleep_from = waiter->looked_at;
     go_on_waiting(waits, sink, waiter);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "support/capabilities.h"
 
@@ -19,4 +20,11 @@ struct bpf_object *jl_bpf_open(const struct jl_bpf_bytes *embedded, struct jl_er
     if (!object)
         jl_error_set(error, "libbpf cannot read the BPF program: %s", strerror(errno));
     return object;
+}
+
+void *jl_bpf_share_map(const struct bpf_object *object, const char *name, size_t size)
+{
+    void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_object__find_map_fd_by_name(object, name), 0);
+    return shared == MAP_FAILED ? NULL : shared;
 }

@@ -1,7 +1,6 @@
 #include "support/remote_memory.h"
 
 #include <errno.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "support/proc_files.h"
@@ -14,6 +13,13 @@ int jl_remote_open(uint32_t pid, uint32_t tid)
 ssize_t jl_remote_pread(int descriptor, uint64_t address, void *out, size_t size)
 {
     return address > INT64_MAX ? -1 : pread(descriptor, out, size, (off_t)address);
+}
+
+size_t jl_remote_read_ranges(uint32_t tid, const struct iovec *remote, const struct iovec *local,
+                             size_t count)
+{
+    ssize_t size = process_vm_readv((pid_t)tid, local, count, remote, count, 0);
+    return size < 0 ? 0 : (size_t)size;
 }
 
 size_t jl_remote_read(uint32_t tid, uint64_t address, void *out, size_t size)

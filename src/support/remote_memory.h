@@ -3,10 +3,13 @@
 #define JL_SUPPORT_REMOTE_MEMORY_H
 
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/uio.h>
 
 /* Returns how many bytes could be read before the first that could not. */
 size_t jl_remote_read(uint32_t tid, uint64_t address, void *out, size_t size);
+/* The same for several ranges in one call. Gives 0 where that call is not to be had. */
+size_t jl_remote_read_ranges(uint32_t tid, const struct iovec *remote, const struct iovec *local,
+                             size_t count);
 
 /*
  * A descriptor that stays tied to the address space, whatever becomes of the ids. Returns -1 and

@@ -2,7 +2,7 @@
  * Runs in the kernel at each sample, and copies the memory that the walk will need. It unwinds
  * nothing. First it lists ranges: the live stack, what the process's plan finds, and windows that
  * earlier walks lacked. Then it copies them a page at a time, leaving out pages that are absent.
- * The plan's notes are copied as it runs.
+ * The plan's notes are copied as it runs. The thread's own stack skips the record if it can.
  */
 #include "capture/bpf/tracker.bpf.h"
 
@@ -47,6 +47,7 @@ struct scratch {
 };
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder: one per CPU */
+MAP(stacks, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_stacks, 1, BPF_F_MMAPABLE); /* the same */
 MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, BPF_F_NO_PREALLOC);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
 struct {
@@ -262,7 +263,8 @@ static __always_inline bool add_to_pieces(struct jl_bpf_sample *sample, __u64 ad
     __u64 count = opaque(sample->piece_count);
     struct jl_bpf_piece *last = &sample->pieces[opaque(count - 1) % JL_BPF_PIECES];
     bool follows_notes = sample->note_count && count == sample->pieces_before_notes;
-    if (count && !follows_notes && last->address + last->size == address) {
+    if (count > (sample->lent_size != 0) && !follows_notes &&
+        last->address + last->size == address) {
         last->size += size;
         return true;
     }
@@ -278,7 +280,7 @@ static long copy_page(__u32 turn, struct work *work)
     struct scratch *scratch = work->scratch;
     if (scratch->next_range >= scratch->range_count)
         return BREAK;
-    if (scratch->next_range)
+    if (scratch->next_range || scratch->sample.lent_size)
         bpf_loop(scratch->sample.piece_count, trim_range, work, 0);
     struct range *range = &scratch->ranges[scratch->next_range % RANGES];
     __u64 start = range->start, end = (start | (PAGE - 1)) + 1;
@@ -365,6 +367,26 @@ static __always_inline void note_thread(struct scratch *scratch, struct task_str
     scratch->values[JL_PLAN_STACK_BASE] = base;
 }
 
+/* It fails if the stack is large or lacks a page, and while a busy recorder leaves no room. */
+VERIFIED_ONCE int lend_stack(__u32 cpu, __u64 start, __u64 size)
+{
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+    struct jl_bpf_stacks *ring = bpf_map_lookup_elem(&stacks, &cpu);
+    if (!scratch || !ring || size - 1 >= JL_BPF_MAX_LENT_STACK)
+        return false;
+    struct jl_bpf_sample *sample = &scratch->sample;
+    size = (opaque(size - 1) & (JL_BPF_MAX_LENT_STACK - 1)) + 1;
+    if (sample->stacks_end + size - ring->released > JL_BPF_STACK_RING ||
+        bpf_probe_read_user(ring->bytes + opaque(sample->stacks_end) % JL_BPF_STACK_RING, size,
+                            (void *)start))
+        return false;
+    sample->pieces[0] = (struct jl_bpf_piece){start, size};
+    sample->piece_count = 1;
+    sample->lent_size = size;
+    sample->stacks_end += size;
+    return true;
+}
+
 static __always_inline void copy_user_memory(struct scratch *scratch)
 {
     struct work work = {scratch, NULL, bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
@@ -372,7 +394,9 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
     __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
     scratch->range_count = scratch->next_range = 0;
     scratch->scan_start = scratch->used;
-    want(scratch, (sp - JL_RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
+    __u64 start = (sp - JL_RED_ZONE) & -WORD;
+    if (base - sp > HOME_SPAN || !lend_stack(scratch->sample.cpu, start, (base - start) & -WORD))
+        want(scratch, start, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
     copy_wanted_ranges(scratch->sample.cpu);
     if (base - sp > HOME_SPAN)
         want_home_stack(&work);
@@ -390,8 +414,10 @@ static __always_inline void send(struct scratch *scratch, struct jl_bpf_state *s
     __u64 wake = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > shared->wake_bytes
                      ? BPF_RB_FORCE_WAKEUP
                      : BPF_RB_NO_WAKEUP;
-    if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof scratch->sample + used, wake))
+    if (bpf_ringbuf_output(&samples, &scratch->sample, sizeof scratch->sample + used, wake)) {
         __sync_fetch_and_add(&shared->lost, 1);
+        scratch->sample.stacks_end -= scratch->sample.lent_size;
+    }
 }
 
 SEC("perf_event")
@@ -411,7 +437,7 @@ int take_sample(struct sample_context *context)
         return 0;
     sample->weight = context->period;
     sample->cpu = cpu;
-    sample->thread_pointer = sample->piece_count = sample->note_count = 0;
+    sample->thread_pointer = sample->piece_count = sample->note_count = sample->lent_size = 0;
     long size = bpf_get_stack(context, scratch->bytes, JL_BPF_KERNEL_FRAMES * WORD, 0);
     scratch->used = size > 0 ? size : 0;
     sample->kernel_frame_count = scratch->used / WORD;

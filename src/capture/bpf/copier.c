@@ -21,12 +21,14 @@ extern const struct jl_bpf_bytes jl_copier_object;
 enum {
     MIN_RING = 8 << 20,
     MAX_RING = 128 << 20,
-    RING_BYTES_PER_CPU = 2 << 20,
+    RING_BYTES_PER_CPU = 1 << 20,
 };
 
 struct jl_copier {
     struct bpf_object *object;
-    struct jl_bpf_state *state; /* shared with the program */
+    struct jl_bpf_state *state;   /* shared with the program */
+    struct jl_bpf_stacks *stacks; /* the same; one for each CPU */
+    size_t stacks_count;
     struct jl_tracker *tracker; /* or NULL */
     int plans, hints, samples;  /* maps */
     int sleeper_program;        /* or -1 */
@@ -77,13 +79,18 @@ static int take_sample(void *context, void *record, size_t size)
         sample->user_chain = (struct jl_chain){&sample->registers.pc.address, 1};
 
     struct jl_piece pieces[JL_BPF_PIECES];
-    size_t count =
-        take_pieces(head, 0, head->note_count ? head->pieces_before_notes : 0, &rest, pieces);
+    struct jl_loan loan = {head->stacks_end, head->cpu, head->lent_size > 0};
+    if (loan.holds_first_piece)
+        pieces[0] = (struct jl_piece){head->pieces[0].address, head->lent_size,
+                                      copier->stacks[loan.cpu].bytes +
+                                          (loan.end - head->lent_size) % JL_BPF_STACK_RING};
+    size_t count = take_pieces(head, loan.holds_first_piece,
+                               head->note_count ? head->pieces_before_notes : 0, &rest, pieces);
     sample->memory = (struct jl_memory){.pieces = pieces, .notes = copier->notes};
     sample->memory.note_count = take_notes(head->note_count, &rest, copier->notes);
     sample->memory.piece_count = take_pieces(head, count, head->piece_count, &rest, pieces);
     sample->thread_pointer = head->thread_pointer;
-    jl_queue_add(copier->queue, &event, (struct jl_origin){0});
+    jl_queue_add_lent(copier->queue, &event, loan);
     return 0;
 }
 
@@ -101,7 +108,10 @@ static uint32_t size_maps(struct jl_copier *copier)
     while (ring_size < MAX_RING && ring_size < cpus.count * RING_BYTES_PER_CPU)
         ring_size *= 2;
     bpf_map__set_max_entries(map_named(copier, "samples"), ring_size);
-    bpf_map__set_max_entries(map_named(copier, "scratches"), cpus.items[cpus.count - 1] + 1);
+    uint32_t cpu_limit = cpus.items[cpus.count - 1] + 1;
+    bpf_map__set_max_entries(map_named(copier, "scratches"), cpu_limit);
+    bpf_map__set_max_entries(map_named(copier, "stacks"), cpu_limit);
+    copier->stacks_count = cpu_limit;
     JL_ARRAY_FREE(&cpus);
     return ring_size;
 }
@@ -138,11 +148,12 @@ static bool load(struct jl_copier *copier, struct jl_copier_options options, str
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
     copier->ring = ring_buffer__new(copier->samples, take_sample, copier, NULL);
-    void *shared = mmap(NULL, sizeof state, PROT_READ | PROT_WRITE, MAP_SHARED,
-                        bpf_map__fd(map_named(copier, "state")), 0);
-    copier->state = shared == MAP_FAILED ? NULL : memcpy(shared, &state, sizeof state);
-    if (!copier->ring || !copier->state)
+    copier->state = jl_bpf_share_map(copier->object, "state", sizeof state);
+    copier->stacks =
+        jl_bpf_share_map(copier->object, "stacks", copier->stacks_count * sizeof *copier->stacks);
+    if (!copier->ring || !copier->state || !copier->stacks)
         return JL_FAIL(error, "cannot set up the BPF ring: %s", strerror(errno));
+    *copier->state = state;
     if (options.tracking == JL_TRACKING_NONE)
         return true;
     copier->tracker = jl_tracker_create(copier->object, copier->state, options.tracking, error);
@@ -179,6 +190,8 @@ void jl_copier_destroy(struct jl_copier *copier)
     jl_tracker_destroy(copier->tracker);
     if (copier->state)
         munmap(copier->state, sizeof *copier->state);
+    if (copier->stacks)
+        munmap(copier->stacks, copier->stacks_count * sizeof *copier->stacks);
     ring_buffer__free(copier->ring);
     bpf_object__close(copier->object);
     free(copier);
@@ -206,6 +219,12 @@ void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue)
     uint64_t lost = __atomic_load_n(&copier->state->lost, __ATOMIC_RELAXED);
     queue->dropped += lost - copier->lost;
     copier->lost = lost;
+}
+
+void jl_copier_end_loan(struct jl_copier *copier, struct jl_loan loan)
+{
+    if (loan.end)
+        __atomic_store_n(&copier->stacks[loan.cpu].released, loan.end, __ATOMIC_RELEASE);
 }
 
 bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,

@@ -25,6 +25,8 @@ int jl_copier_ring(const struct jl_copier *copier);    /* readable when it needs
 
 /* This may run in another thread than the rest. */
 void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);
+/* Call it for each event from the queue, in order, once nothing reads its memory any more. */
+void jl_copier_end_loan(struct jl_copier *copier, struct jl_loan loan);
 
 /* Returns whether more will be copied from now on. */
 bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sample,

@@ -11,6 +11,8 @@ enum {
     JL_BPF_COPY_BYTES = 512 << 10,
     JL_BPF_USUAL_REACH = 32 << 10,
     JL_BPF_WINDOWS = 8,
+    JL_BPF_STACK_RING = 2 << 20,
+    JL_BPF_MAX_LENT_STACK = 128 << 10,
 };
 
 enum {
@@ -58,6 +60,16 @@ struct jl_bpf_note {
     __u64 address, size;
 };
 
+/*
+ * One CPU's ring of stacks. A stack is copied straight here from the thread, and walked where it
+ * lies. One that runs over the ring's end goes on after it. Positions only grow.
+ */
+struct jl_bpf_stacks {
+    __u64 released; /* written by the recorder */
+    __u64 padding[7];
+    unsigned char bytes[JL_BPF_STACK_RING + JL_BPF_MAX_LENT_STACK];
+};
+
 /* After it come the kernel's frames, then the bytes of the pieces with the notes among them. */
 struct jl_bpf_sample {
     __u64 time, weight;
@@ -65,6 +77,8 @@ struct jl_bpf_sample {
     __u16 cpu, is_exiting;
     __u16 kernel_frame_count, piece_count;
     __u16 note_count, pieces_before_notes;
+    __u32 lent_size;  /* not 0: the first piece's bytes are not here, but end at stacks_end */
+    __u64 stacks_end; /* how far its CPU's ring of stacks has been written */
     __u64 thread_pointer;
     __u64 registers[JL_BPF_REGISTER_WORDS]; /* all 0 for a thread with no user side */
     struct jl_bpf_piece {

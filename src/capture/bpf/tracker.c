@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "capture/process_tree.h"
+#include "support/bpf_object.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -85,9 +86,7 @@ static int take_change(void *context, void *record, size_t size)
 
 static bool attach(struct jl_tracker *tracker, struct bpf_object *object)
 {
-    void *targets = mmap(NULL, TARGET_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                         bpf_object__find_map_fd_by_name(object, "targets"), 0);
-    tracker->targets = targets == MAP_FAILED ? NULL : targets;
+    tracker->targets = jl_bpf_share_map(object, "targets", TARGET_BYTES);
     tracker->changes = bpf_object__find_map_fd_by_name(object, "changes");
     tracker->ring = ring_buffer__new(tracker->changes, take_change, tracker, NULL);
     if (!tracker->targets || !tracker->ring)

@@ -61,13 +61,13 @@ void jl_link_deliver_samples(struct jl_tracer_link *link, const struct jl_trace_
     event.sample.thread_pointer = word ? report->sample.registers.words[word] : 0;
     /* If we are stopped meanwhile the thread is let go, and its stack is then another. */
     if (!jl_thread_memory_open(&link->memory, jl_live_thread_probe(tracee), &report->sample.times,
-                               tracee->stack_needed, &event.sample)) {
+                               &tracee->needs, &event.sample)) {
         jl_live_threads_deliver(threads, sink,
                                 &(struct jl_event){JL_EVENT_LOST, .lost = {report->sample.count}});
         return;
     }
     jl_live_threads_deliver(threads, sink, &event);
-    tracee->stack_needed = link->memory.stack_needed;
+    jl_thread_memory_note_needs(&link->memory, &tracee->needs);
 }
 
 void jl_link_close(struct jl_tracer_link *link,

@@ -38,7 +38,7 @@ struct scratch {
         __u64 start, end;
     } ranges[RANGES];
     __u64 range_count, next_range, used, step;
-    __u64 scan_start, lowest_home_pointer;
+    __u64 scan_start, lowest_home_pointer, has_stack_end;
     __u64 notes_start, note_address, note_start, note_size; /* the last three of the last note */
     __u64 recent[RECENT_VALUES]; /* mixed with their sample's time, so never cleared */
     struct jl_bpf_sample sample;
@@ -191,6 +191,12 @@ static long run_plan_step(__u32 turn, struct work *work)
     case JL_PLAN_COPY:
         want(scratch, *value, sum);
         return CONTINUE;
+    case JL_PLAN_END_STACK:
+        if (sum - scratch->ranges[0].start <= JL_BPF_COPY_BYTES) {
+            scratch->ranges[0].end = sum;
+            scratch->has_stack_end = true;
+        }
+        return CONTINUE;
     case JL_PLAN_JUMP_IF_BELOW:
         if (*value < sum)
             scratch->step = step.next;
@@ -224,12 +230,14 @@ static __always_inline const struct jl_plan *find_plan(__u32 pid)
     return bpf_map_lookup_elem(&plans, &pid);
 }
 
-VERIFIED_ONCE int run_plan(__u32 cpu)
+VERIFIED_ONCE int run_plan(__u32 cpu, __u32 is_before_stack)
 {
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
     if (!scratch)
         return 0;
     struct work work = {scratch, find_plan(scratch->sample.pid)};
+    if (!work.plan || !work.plan->can_end_stack != !is_before_stack)
+        return 0;
     scratch->step = scratch->note_size = 0;
     scratch->notes_start = scratch->used;
     scratch->sample.pieces_before_notes = scratch->sample.piece_count;
@@ -280,7 +288,7 @@ static long copy_page(__u32 turn, struct work *work)
     struct scratch *scratch = work->scratch;
     if (scratch->next_range >= scratch->range_count)
         return BREAK;
-    if (scratch->next_range || scratch->sample.lent_size)
+    if (scratch->next_range)
         bpf_loop(scratch->sample.piece_count, trim_range, work, 0);
     struct range *range = &scratch->ranges[scratch->next_range % RANGES];
     __u64 start = range->start, end = (start | (PAGE - 1)) + 1;
@@ -367,12 +375,15 @@ static __always_inline void note_thread(struct scratch *scratch, struct task_str
     scratch->values[JL_PLAN_STACK_BASE] = base;
 }
 
-/* It fails if the stack is large or lacks a page, and while a busy recorder leaves no room. */
-VERIFIED_ONCE int lend_stack(__u32 cpu, __u64 start, __u64 size)
+/* Takes the first range, unless it is large, lacks a page, or a busy recorder leaves no room. */
+VERIFIED_ONCE int lend_stack(__u32 cpu)
 {
     struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
     struct jl_bpf_stacks *ring = bpf_map_lookup_elem(&stacks, &cpu);
-    if (!scratch || !ring || size - 1 >= JL_BPF_MAX_LENT_STACK)
+    if (!scratch || !ring)
+        return false;
+    __u64 start = scratch->ranges[0].start, size = (scratch->ranges[0].end - start) & -WORD;
+    if (size - 1 >= JL_BPF_MAX_LENT_STACK)
         return false;
     struct jl_bpf_sample *sample = &scratch->sample;
     size = (opaque(size - 1) & (JL_BPF_MAX_LENT_STACK - 1)) + 1;
@@ -384,6 +395,7 @@ VERIFIED_ONCE int lend_stack(__u32 cpu, __u64 start, __u64 size)
     sample->piece_count = 1;
     sample->lent_size = size;
     sample->stacks_end += size;
+    scratch->next_range = 1;
     return true;
 }
 
@@ -392,15 +404,17 @@ static __always_inline void copy_user_memory(struct scratch *scratch)
     struct work work = {scratch, NULL, bpf_map_lookup_elem(&hints, &scratch->sample.tid)};
     __u64 sp = scratch->values[JL_PT_REGS_SP], base = scratch->values[JL_PLAN_STACK_BASE];
     __u64 reach = work.hints ? work.hints->reach : JL_BPF_USUAL_REACH;
-    scratch->range_count = scratch->next_range = 0;
+    scratch->range_count = scratch->next_range = scratch->has_stack_end = 0;
+    want(scratch, (sp - JL_RED_ZONE) & -WORD, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
+    run_plan(scratch->sample.cpu, true);
+    scratch->has_stack_end |= base - sp <= HOME_SPAN;
+    if (scratch->has_stack_end && scratch->range_count)
+        lend_stack(scratch->sample.cpu);
     scratch->scan_start = scratch->used;
-    __u64 start = (sp - JL_RED_ZONE) & -WORD;
-    if (base - sp > HOME_SPAN || !lend_stack(scratch->sample.cpu, start, (base - start) & -WORD))
-        want(scratch, start, base - sp <= HOME_SPAN ? base : (sp + reach) & -WORD);
     copy_wanted_ranges(scratch->sample.cpu);
-    if (base - sp > HOME_SPAN)
+    if (!scratch->has_stack_end)
         want_home_stack(&work);
-    run_plan(scratch->sample.cpu);
+    run_plan(scratch->sample.cpu, false);
     bpf_loop(JL_BPF_WINDOWS, want_window, &work, 0);
     copy_wanted_ranges(scratch->sample.cpu);
 }

@@ -22,8 +22,6 @@ struct jl_runtime_host {
     uint64_t (*find_symbol)(void *context, const char *name);
     /* Where a thread-local lies from the thread pointer, if that binary is the program. */
     bool (*find_thread_local)(void *context, const char *name, int32_t *offset);
-    /* A whole file as the process would open it, or NULL. The caller frees it. */
-    char *(*read_file)(void *context, const char *path, size_t *size);
     bool (*is_code)(void *context, uint64_t address);
     bool (*is_generated)(void *context, uint64_t address); /* code, and of no binary */
     /* What a map or dump, or else a binary, calls the code at an address, or NULL. */
@@ -40,6 +38,8 @@ struct jl_runtime_host {
     bool (*own_segment)(void *context, size_t index, struct jl_piece *segment);
     /* Whether an address is in a binary, in code that neither a symbol nor a table describes. */
     bool (*is_bare_code)(void *context, uint64_t address);
+    /* A whole file as the process would open it, or NULL. The caller frees it. */
+    char *(*read_file)(void *context, const char *path, size_t *size);
     /* The function of a binary at an address, by its symbol or else its table. */
     bool (*function_at)(void *context, uint64_t address, struct jl_range *code);
     /* The rule that a binary's own tables give for an address, or NULL. */

@@ -55,6 +55,8 @@ struct jl_runtime {
 
     /* For a runtime with ops that is linked into programs of any name. */
     bool (*is_program)(const struct jl_image *program);
+    /* The same for libraries. Most are never opened, so it is asked once a sample has met one. */
+    bool (*is_library)(const struct jl_image *library);
     const struct jl_runtime_ops *ops; /* if it has frames or stacks of its own */
 };
 

@@ -325,9 +325,24 @@ static bool owns(const struct instance *instance, struct jl_pc pc)
     return instance->ops->unwind && instance->ops->owns(instance->state, pc);
 }
 
+static void recognise_library(struct jl_runtime_set *set, struct jl_binary *library)
+{
+    for (unsigned i = 0; jl_runtimes[i]; i++) {
+        if (!jl_runtimes[i]->is_library)
+            continue;
+        if (!(library->runtimes_asked >> i & 1))
+            library->runtimes |= (uint32_t)jl_runtimes[i]->is_library(library->image) << i;
+        library->runtimes_asked |= UINT32_C(1) << i;
+        set->members |= library->runtimes & UINT32_C(1) << i;
+    }
+}
+
 bool jl_runtime_set_owns(struct jl_runtime_set *set, const struct jl_space_view *view,
                          struct jl_pc pc)
 {
+    struct jl_place place = jl_space_locate(view->space, jl_pc_for_lookup(pc));
+    if (place.kind == JL_PLACE_BINARY)
+        recognise_library(set, place.binary);
     enter(set, view);
     for (size_t i = 0; i < set->instances.count; i++)
         if (owns(set->instances.items[i], pc))

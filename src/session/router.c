@@ -148,11 +148,15 @@ static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread
     jl_claim_live_memory(space, thread->tid, event->time);
     struct jl_space_view view = {space, event->time,
                                  .is_stopped = event->sample.memory.read != NULL};
+    uint32_t members = jl_runtime_set_members(process->runtimes);
     struct jl_unwound unwound =
         jl_unwind(router->unwinder, &view, process->runtimes, &event->sample);
     feed_back(source, space->host, event, unwound.missing_address);
-    if (unwound.has_new_plan)
+    uint32_t found = jl_runtime_set_members(process->runtimes) & ~members; /* in a library */
+    if (unwound.has_new_plan || found)
         install_plan(source, process, event->pid);
+    if (found && source->operations->need_heap && jl_runtimes_need_heap(found))
+        source->operations->need_heap(source, event->pid);
     confirm_name(router, thread, event->time);
     if (unwound.thread.object)
         jl_thread_naming_read(&state_of(thread)->naming, thread, process->runtimes, unwound.thread,

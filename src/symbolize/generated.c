@@ -6,10 +6,12 @@
 #include "runtimes/table.h"
 #include "support/must.h"
 #include "symbolize/raw_names.h"
+#include "symbols/jit_object.h"
 #include "target/code_details.h"
 
 enum {
-    MAX_CODE_BYTES_KEPT = 1 << 20
+    MAX_CODE_BYTES_KEPT = 1 << 20,
+    MAX_INLINE_DEPTH = 256,
 };
 
 void jl_generated_names_clear(struct jl_generated_names *names)
@@ -56,6 +58,18 @@ static void mark_compilation(struct jl_generated_names *names, const struct jl_n
     jl_profile_add_marker(period->profile, marker);
 }
 
+/* Gives a function the place that an object's DWARF has for it. */
+static uint32_t placed_function(struct jl_profile *profile, uint32_t row,
+                                const struct jl_source_frame *source)
+{
+    struct jl_function function = profile->functions.items[row];
+    if (!source->function_file)
+        return row;
+    function.file = jl_profile_string(profile, source->function_file);
+    function.line = source->function_line;
+    return jl_profile_function(profile, function);
+}
+
 /* 0 if its name cannot be read. */
 static uint32_t row_of_named_code(struct jl_generated_names *names, const struct jl_naming *naming,
                                   struct jl_generated_code *code)
@@ -67,6 +81,9 @@ static uint32_t row_of_named_code(struct jl_generated_names *names, const struct
     struct jl_code named = {
         .address = code->address, .size = code->size, .bytes = jl_code_bytes(code)};
     jl_name_generated_code(profile, jl_code_name(code), &named);
+    struct jl_source_frame source;
+    if (code->object && jl_jit_object_source_at(code->object, code->address, &source, 1))
+        named.function = placed_function(profile, named.function, &source);
     struct jl_module module = {.path = jl_profile_string(profile, jl_code_module(code)),
                                .kind = JL_MODULE_GENERATED};
     named.module = module.path ? jl_profile_module(profile, module) : 0;
@@ -81,9 +98,6 @@ static uint32_t row_of_named_code(struct jl_generated_names *names, const struct
 static uint32_t add_location_with_inlines(struct jl_profile *profile, struct jl_location location,
                                           struct jl_generated_code *code)
 {
-    enum {
-        MAX_INLINE_DEPTH = 256
-    };
     struct jl_inlined_call calls[MAX_INLINE_DEPTH];
     struct jl_inline inlines[MAX_INLINE_DEPTH];
     location.inline_count =
@@ -94,6 +108,28 @@ static uint32_t add_location_with_inlines(struct jl_profile *profile, struct jl_
         inlines[i] = (struct jl_inline){callee.function, location.file, location.line};
         location.line = calls[i].line;
         location.file = location.line ? jl_profile_string(profile, calls[i].file) : 0;
+    }
+    return jl_profile_add_location(profile, location, inlines);
+}
+
+static uint32_t add_location_in_object(struct jl_profile *profile, struct jl_location location,
+                                       const struct jl_generated_code *code)
+{
+    struct jl_source_frame source[MAX_INLINE_DEPTH];
+    struct jl_inline inlines[MAX_INLINE_DEPTH];
+    size_t depth = jl_jit_object_source_at(code->object, code->address + location.offset, source,
+                                           MAX_INLINE_DEPTH);
+    if (depth && source[0].line) {
+        location.file = jl_profile_string(profile, source[0].file);
+        location.line = source[0].line;
+    }
+    for (size_t i = 1; i < depth; i++) {
+        struct jl_code callee = {0};
+        jl_name_generated_code(profile, source[i].function ? source[i].function : "[inlined]",
+                               &callee);
+        inlines[location.inline_count++] =
+            (struct jl_inline){placed_function(profile, callee.function, &source[i]),
+                               jl_profile_string(profile, source[i].file), source[i].line};
     }
     return jl_profile_add_location(profile, location, inlines);
 }
@@ -120,7 +156,8 @@ static uint32_t location_in(struct jl_generated_names *names, uint32_t code_row,
         location.file =
             file ? jl_profile_string(profile, file)
                  : profile->functions.items[profile->codes.items[code_row].function].file;
-    row = add_location_with_inlines(profile, location, code);
+    row = code && code->object ? add_location_in_object(profile, location, code)
+                               : add_location_with_inlines(profile, location, code);
     JL_MUST(row && jl_map_put(&names->locations, key, row));
     return row;
 }
@@ -131,7 +168,7 @@ static uint32_t named_location(struct jl_generated_names *names, struct jl_namin
 {
     struct jl_code_match match = jl_view_generated(&naming->view, address);
     uint32_t code_row = match.code ? row_of_named_code(names, naming, match.code) : 0;
-    naming->is_doubtful |= match.is_doubtful;
+    naming->is_doubtful |= match.is_doubtful || (match.is_withdrawn && !code_row);
     naming->is_early |= code_row && match.is_early && match.code->dump;
     return code_row ? location_in(names, code_row, match.code, address) : 0;
 }
@@ -156,18 +193,23 @@ static uint32_t row_of_unnamed_code(struct jl_generated_names *names,
     return add_code(names, view, key, code);
 }
 
+static struct jl_extent page_around(uint64_t address)
+{
+    uint64_t start = address - address % JL_CODE_PAGE_SIZE;
+    return (struct jl_extent){start, start + JL_CODE_PAGE_SIZE};
+}
+
 uint32_t jl_generated_location(struct jl_generated_names *names, struct jl_naming *naming,
                                const struct jl_raw_frame *frame, const struct jl_extent *extent)
 {
-    uint64_t address = frame->position, page = address - address % JL_CODE_PAGE_SIZE;
+    uint64_t address = frame->position;
     bool is_mapped = frame->kind == JL_FRAME_GENERATED;
     naming->has_renamable = true;
     uint32_t row = named_location(names, naming, address);
     if (row)
         return row;
     naming->has_unnamed |= is_mapped;
-    row = row_of_unnamed_code(names, &naming->view,
-                              extent ? *extent : (struct jl_extent){page, page + JL_CODE_PAGE_SIZE},
+    row = row_of_unnamed_code(names, &naming->view, extent ? *extent : page_around(address),
                               is_mapped);
     return location_in(names, row, NULL, address);
 }
@@ -189,7 +231,13 @@ uint32_t jl_renamed_location(struct jl_generated_names *names, struct jl_naming 
     uint32_t renamed = address ? named_location(names, naming, address) : location;
     if (renamed)
         return renamed;
-    const struct jl_code *code = &profile->codes.items[profile->locations.items[location].code];
+    uint32_t row = profile->locations.items[location].code;
+    if (!(profile->codes.items[row].flags & JL_CODE_UNNAMED) &&
+        jl_view_generated(&naming->view, address).is_withdrawn) {
+        row = row_of_unnamed_code(names, &naming->view, page_around(address), true);
+        location = location_in(names, row, NULL, address);
+    }
+    const struct jl_code *code = &profile->codes.items[row];
     naming->has_unnamed |= (code->flags & JL_CODE_UNNAMED) && code->tier == JL_TIER_GENERATED;
     return location;
 }

@@ -1,4 +1,4 @@
-/* Locations in generated code, which perf maps and jitdumps name. */
+/* Locations in generated code, which perf maps, jitdumps and objects in memory name. */
 #ifndef JL_SYMBOLIZE_GENERATED_H
 #define JL_SYMBOLIZE_GENERATED_H
 

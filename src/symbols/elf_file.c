@@ -64,6 +64,50 @@ struct jl_elf *jl_elf_open(int fd, const char *path, struct jl_error *error)
     return NULL;
 }
 
+/* Each section gets one byte of the file for now, since libelf gives no data for an empty one. */
+static struct jl_file_bytes make_headers(size_t count, const char *const names[],
+                                         const struct jl_piece sections[])
+{
+    size_t names_offset = sizeof(Elf64_Ehdr) + (count + 2) * sizeof(Elf64_Shdr), names_size = 1;
+    for (size_t i = 0; i < count; i++)
+        names_size += strlen(names[i]) + 1;
+    Elf64_Ehdr *header = jl_must_alloc(1, names_offset + names_size);
+    *header = (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_REL,
+        .e_version = EV_CURRENT,
+        .e_shoff = sizeof *header,
+        .e_ehsize = sizeof *header,
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = (Elf64_Half)(count + 2), /* after the null section and the names */
+        .e_shstrndx = 1};
+    Elf64_Shdr *table = (void *)(header + 1);
+    table[1] =
+        (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = names_offset, .sh_size = names_size};
+    for (size_t i = 0, used = 1; i < count; used += strlen(names[i++]) + 1) {
+        memcpy((char *)header + names_offset + used, names[i], strlen(names[i]));
+        table[2 + i] = (Elf64_Shdr){(Elf64_Word)used, sections[i].size ? SHT_PROGBITS : SHT_NOBITS,
+                                    .sh_size = 1};
+    }
+    return (struct jl_file_bytes){(unsigned char *)header, names_offset + names_size};
+}
+
+struct jl_elf *jl_elf_of_sections(const char *path, size_t count, const char *const names[],
+                                  const struct jl_piece sections[])
+{
+    struct jl_error ignored;
+    struct jl_elf *elf = jl_elf_adopt(make_headers(count, names, sections), path, &ignored);
+    for (size_t i = 0; elf && i < count; i++) {
+        Elf_Data *data =
+            sections[i].size ? elf_getdata(elf_getscn(elf->handle, 2 + i), NULL) : NULL;
+        if (data) {
+            data->d_buf = (void *)sections[i].bytes;
+            data->d_size = sections[i].size;
+        }
+    }
+    return elf;
+}
+
 void jl_elf_destroy(struct jl_elf *elf)
 {
     if (!elf)

@@ -35,6 +35,10 @@ struct jl_section {
 /* Each takes over its first argument, also when it fails and returns NULL. */
 struct jl_elf *jl_elf_open(int fd, const char *path, struct jl_error *error);
 struct jl_elf *jl_elf_adopt(struct jl_file_bytes file, const char *path, struct jl_error *error);
+/* A file of nothing but these sections, for libdw. It borrows their bytes; empty ones are left out.
+ */
+struct jl_elf *jl_elf_of_sections(const char *path, size_t count, const char *const names[],
+                                  const struct jl_piece sections[]);
 void jl_elf_destroy(struct jl_elf *elf); /* accepts NULL */
 
 bool jl_elf_is_overwritten(const struct jl_elf *elf); /* accepts NULL */

@@ -17,7 +17,8 @@ struct jl_generated_code {
     uint32_t name_hash;
     bool is_vacated;                   /* no code: what was here has moved away */
     bool replaced_unseen;              /* other code was here between the same two times */
-    const struct jl_dump_origin *dump; /* NULL if it is from a perf map */
+    const struct jl_dump_origin *dump; /* NULL if it is from a perf map or an object */
+    struct jl_jit_object *object;      /* that it is from, or NULL */
     uint64_t load_offset, lines_offset, unwinding_offset; /* of its records in the dump, or 0 */
     uint32_t load_size;              /* of that record, which follows the other two */
     struct jl_code_details *details; /* owned; NULL until read from the dump */
@@ -41,6 +42,7 @@ struct jl_code_match {
     uint64_t holds_until; /* until the map changes, later times up to this give the same */
     bool is_doubtful;     /* at that time the address may have held other code */
     bool is_superseded;   /* later code has covered the address since */
+    bool is_withdrawn;    /* an object may have named it, but now proves not to be sure */
     bool is_early;        /* the time is before the code's own */
 };
 

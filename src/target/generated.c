@@ -34,6 +34,10 @@ void jl_generated_release(struct jl_generated *generated)
         free(generated->dumps.items);
         jl_code_map_deinit(&generated->dumped_codes);
         jl_perf_map_file_destroy(generated->map);
+        jl_placed_objects_deinit(&generated->objects);
+        JL_ARRAY_FREE(&generated->search.lists);
+        jl_map_deinit(&generated->search.searched_binaries);
+        jl_map_deinit(&generated->search.next_probes);
         jl_root_release(generated->identity.root);
         free(generated);
         generated = parent;
@@ -87,6 +91,8 @@ static void read_files(struct jl_generated *generated, bool is_finished)
 {
     struct jl_host *host = generated->host;
     uint64_t serial_before = host->last_serial;
+    if (generated->objects.batch_time != host->batch_time)
+        jl_placed_objects_begin_batch(&generated->objects, host->batch_time);
     generated->batch_read = host->batch;
     if (!generated->map) {
         /* It may have changed its user or its root since it began. */
@@ -174,8 +180,8 @@ struct jl_remembered_match {
 };
 
 /* Unwinding and naming ask about the same few addresses, sample after sample. */
-static struct jl_code_match find_own(const struct jl_generated *generated, uint64_t address,
-                                     uint64_t time)
+static struct jl_code_match find_in_files(const struct jl_generated *generated, uint64_t address,
+                                          uint64_t time)
 {
     enum {
         REMEMBERED_MATCHES = 2048
@@ -193,12 +199,27 @@ static struct jl_code_match find_own(const struct jl_generated *generated, uint6
     return known->match;
 }
 
+static struct jl_code_match find_own(const struct jl_generated *generated, uint64_t address,
+                                     uint64_t time)
+{
+    struct jl_code_match filed = find_in_files(generated, address, time);
+    const struct jl_placed_objects *objects = &generated->objects;
+    if (!objects->ranges.count && !objects->retired.count)
+        return filed;
+    struct jl_code_match placed = jl_placed_objects_find(objects, generated->host, address, time);
+    if (placed.code && (!filed.code || jl_jit_object_is_wasmtime(placed.code->object)))
+        return placed;
+    filed.is_withdrawn = placed.is_withdrawn;
+    return filed;
+}
+
 struct jl_code_match jl_generated_find(const struct jl_generated *generated, uint64_t address,
                                        uint64_t time)
 {
     struct jl_code_match own = find_own(generated, address, time);
     struct jl_code_match match = own;
-    for (; generated->parent && (match.code ? match.is_early : !match.is_doubtful);
+    for (; generated->parent &&
+           (match.code ? match.is_early : !match.is_doubtful && !match.is_withdrawn);
          generated = generated->parent) {
         match = find_own(generated->parent, address, generated->fork_time);
         match.is_superseded = own.code != NULL;
@@ -208,7 +229,8 @@ struct jl_code_match jl_generated_find(const struct jl_generated *generated, uin
 
 uint64_t jl_generated_settled_until(const struct jl_generated *generated)
 {
-    uint64_t time = UINT64_MAX;
+    uint64_t time =
+        generated->is_finished ? UINT64_MAX : jl_placed_objects_settled_until(&generated->objects);
     for (uint64_t needed = UINT64_MAX; generated && generated->host->is_changing;
          needed = generated->fork_time, generated = generated->parent) {
         for (size_t i = 0; i < generated->dumps.count && !generated->is_finished; i++) {
@@ -230,6 +252,7 @@ void jl_generated_prune(struct jl_generated *generated, uint64_t time)
     uint64_t from = jl_generated_inherited_until(generated);
     if (generated->version)
         generated->version = ++generated->host->last_serial;
+    jl_placed_objects_prune(&generated->objects, time);
     jl_code_map_prune(&generated->dumped_codes, from, time);
     if (generated->map)
         jl_code_map_prune(&generated->map->codes, from, time);

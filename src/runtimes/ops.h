@@ -54,6 +54,7 @@ struct jl_runtime_host {
 struct jl_runtime_thread {
     uint64_t object;
     uint8_t runtime;
+    bool may_misread; /* so its name counts only where it goes on from the kernel's */
 };
 
 /* Takes the frames that a runtime finds for one native frame, innermost first. They go inside it.

@@ -120,7 +120,7 @@ struct jl_thread *jl_tasks_fork(struct jl_tasks *tasks, const struct jl_event *e
     char name[JL_TASK_NAME_SIZE] = "";
     const struct jl_thread *creator = jl_tasks_find_thread(tasks, event->fork.parent_tid);
     if (creator)
-        set_name(name, creator->name);
+        set_name(name, creator->kernel_name[0] ? creator->kernel_name : creator->name);
     if (event->pid != event->fork.parent_pid)
         set_name(add_child_space(tasks, event)->name, name);
     struct jl_thread *thread =

@@ -8,6 +8,7 @@ struct jl_thread {
     struct jl_address_space *space;
     uint32_t tid;
     char name[JL_TASK_NAME_SIZE];
+    char kernel_name[JL_TASK_NAME_SIZE]; /* where its runtime has given it another; else empty */
     uint64_t start_time, end_time;
     bool has_ended;
     void *user; /* as in an address space */

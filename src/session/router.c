@@ -9,6 +9,7 @@
 #include "support/must.h"
 #include "target/eviction.h"
 #include "target/memory_claim.h"
+#include "target/object_search.h"
 #include "unwinder/unwinder.h"
 
 /* Events come nearly, but not quite, in time order. */
@@ -157,6 +158,10 @@ static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread
         install_plan(source, process, event->pid);
     if (found && source->operations->need_heap && jl_runtimes_need_heap(found))
         source->operations->need_heap(source, event->pid);
+    /* The perf sampler cannot follow a fiber back to its host's stack. */
+    if (unwound.trace.ending == JL_END_OTHER_STACK && source->operations->need_heap &&
+        jl_space_runs_wasmtime(space))
+        source->operations->need_heap(source, event->pid);
     confirm_name(router, thread, event->time);
     if (unwound.thread.object)
         jl_thread_naming_read(&state_of(thread)->naming, thread, process->runtimes, unwound.thread,
@@ -244,6 +249,8 @@ static void follow_mapping(struct jl_router *router, const struct jl_event *even
         return;
     }
     struct jl_binary *binary = event->mapping.is_executable ? jl_space_map(space, event) : NULL;
+    if (event->mapping.is_executable)
+        jl_object_search_note_mapping(space, event);
     bool can_plan = source->operations->set_plan != NULL;
     if (binary &&
         jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan))

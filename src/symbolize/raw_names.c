@@ -6,6 +6,7 @@
 #include "runtimes/table.h"
 #include "support/must.h"
 #include "symbols/demangle.h"
+#include "symbols/numba_names.h"
 
 uint32_t jl_generated_module(struct jl_profile *profile, uint32_t pid)
 {
@@ -27,7 +28,8 @@ uint32_t jl_anonymous_name(struct jl_profile *profile, struct jl_function functi
 void jl_name_generated_code(struct jl_profile *profile, const char *raw_name, struct jl_code *code)
 {
     struct jl_arena scratch = {0};
-    bool is_mangled = jl_starts_with(raw_name, "_Z") || jl_starts_with(raw_name, "_R");
+    bool is_mangled = jl_starts_with(raw_name, "_Z") || jl_starts_with(raw_name, "_R") ||
+                      jl_starts_with(raw_name, JL_NUMBA_CALLBACK_PREFIX);
     const char *demangled = is_mangled ? jl_readable_name(&scratch, raw_name, "") : NULL;
     struct jl_code_name name = jl_parse_code_name(demangled ? demangled : raw_name);
     struct jl_function function = {

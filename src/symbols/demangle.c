@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "support/must.h"
 #include "symbols/name_decoders.h"
+#include "symbols/numba_names.h"
 
 enum {
     MAX_READABLE = 4096,
@@ -88,13 +89,17 @@ static bool demangle_d(const char *name, struct output *output)
 
 static bool demangle(const char *name, unsigned languages, struct output *output)
 {
+    char text[MAX_MANGLED + 2];
+    if (jl_decode_numba(name, text)) {
+        append(output, text, strlen(text));
+        return true;
+    }
     if (jl_starts_with(name, "_Z") || jl_starts_with(name, "_R"))
         return demangle_cplusplus_or_rust(name, output);
     if (jl_starts_with(name, "_DTi") && strstr(name + 1, "_D")) /* a thunk */
         return demangle_d(strstr(name + 1, "_D"), output);
     if (jl_starts_with(name, "_D"))
         return demangle_d(name, output);
-    char text[MAX_MANGLED + 2];
     if (!jl_decode_ocaml(name, text) && !jl_decode_fortran(name, text) &&
         !(languages & JL_LANGUAGE_HASKELL && jl_decode_haskell(name, text)) &&
         !(languages & JL_LANGUAGE_ADA && jl_decode_ada(name, text)))

@@ -102,40 +102,6 @@ static void rebase_addresses(unsigned char *bytes, size_t size, const struct jl_
     }
 }
 
-struct empty_file {
-    Elf64_Ehdr header;
-    Elf64_Shdr sections[PART_COUNT + 2]; /* after the null section and the names */
-    char names[256];
-};
-
-/* Each section gets one byte of the file for now, since libelf gives no data for an empty one. */
-static struct jl_elf *create_empty_file(const struct jl_elf *package,
-                                        const struct jl_piece pieces[PART_COUNT])
-{
-    struct empty_file *file = jl_must_alloc(1, sizeof *file);
-    file->header = (Elf64_Ehdr){
-        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-        .e_type = ET_REL,
-        .e_machine = package->header.e_machine,
-        .e_version = EV_CURRENT,
-        .e_shoff = offsetof(struct empty_file, sections),
-        .e_ehsize = sizeof file->header,
-        .e_shentsize = sizeof *file->sections,
-        .e_shnum = JL_COUNT_OF(file->sections),
-        .e_shstrndx = 1};
-    file->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-                                     .sh_offset = offsetof(struct empty_file, names),
-                                     .sh_size = sizeof file->names};
-    for (size_t i = 0, used = 1; i < PART_COUNT; used += strlen(parts[i++].name) + 1) {
-        memcpy(file->names + used, parts[i].name, strlen(parts[i].name));
-        file->sections[2 + i] = (Elf64_Shdr){
-            (Elf64_Word)used, pieces[i].size ? SHT_PROGBITS : SHT_NOBITS, .sh_size = 1};
-    }
-    struct jl_error ignored;
-    return jl_elf_adopt((struct jl_file_bytes){(unsigned char *)file, sizeof *file}, package->path,
-                        &ignored);
-}
-
 struct jl_elf *jl_extract_split_unit(struct jl_elf *package, struct jl_elf *debug,
                                      const struct jl_skeleton *skeleton)
 {
@@ -152,21 +118,21 @@ struct jl_elf *jl_extract_split_unit(struct jl_elf *package, struct jl_elf *debu
         pieces[part] = contribution(package, &index, row, part);
     if (!pieces[STRINGS].size || pieces[STRINGS].bytes[pieces[STRINGS].size - 1])
         return NULL;
-    struct jl_elf *unit = create_empty_file(package, pieces);
-    if (unit && skeleton->base_address && pieces[ADDRESSES].size) {
+    unsigned char *rebased = NULL;
+    if (skeleton->base_address && pieces[ADDRESSES].size) {
         /* The unit cannot refer to more addresses than it has bytes. */
         size_t size = JL_MIN(pieces[ADDRESSES].size, pieces[INFO].size * skeleton->address_size);
-        unsigned char *rebased = jl_must_copy(pieces[ADDRESSES].bytes, size);
+        rebased = jl_must_copy(pieces[ADDRESSES].bytes, size);
         rebase_addresses(rebased, size, skeleton);
-        JL_PUSH(&unit->inflated, rebased);
         pieces[ADDRESSES] = (struct jl_piece){.size = size, .bytes = rebased};
     }
-    for (size_t i = 0; unit && i < PART_COUNT; i++) {
-        Elf_Data *data = pieces[i].size ? elf_getdata(elf_getscn(unit->handle, 2 + i), NULL) : NULL;
-        if (data) {
-            data->d_buf = (void *)pieces[i].bytes;
-            data->d_size = pieces[i].size;
-        }
-    }
+    const char *names[PART_COUNT];
+    for (size_t i = 0; i < PART_COUNT; i++)
+        names[i] = parts[i].name;
+    struct jl_elf *unit = jl_elf_of_sections(package->path, PART_COUNT, names, pieces);
+    if (unit)
+        JL_PUSH(&unit->inflated, rebased);
+    else
+        free(rebased);
     return unit;
 }

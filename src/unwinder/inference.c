@@ -1,6 +1,7 @@
 #include "unwinder/inference.h"
 
 #include "support/must.h"
+#include "target/object_search.h"
 #include "unwinder/code_watch.h"
 
 enum {
@@ -187,6 +188,7 @@ enum jl_ending jl_infer_step(struct jl_inference *inference, struct jl_walk *wal
         return JL_STEPPED;
     struct jl_place place = jl_space_locate(stepping->view.space, jl_pc_for_lookup(pc));
     bool is_missing = place.kind == JL_PLACE_MISSING_BINARY;
+    jl_seek_object(&stepping->view, &place, jl_pc_for_lookup(pc));
     /* Only a frame record with no return address below it is right whatever the code was. */
     if (jl_inference_is_code_lost(inference, jl_pc_for_lookup(pc)))
         return is_missing ? JL_END_NO_BINARY

@@ -2,6 +2,7 @@
 
 #include "support/must.h"
 #include "target/code_details.h"
+#include "target/object_search.h"
 
 void jl_trace_builder_init(struct jl_trace_builder *builder, size_t capacity)
 {
@@ -48,6 +49,7 @@ static struct jl_raw_frame identify(struct jl_sites *sites, uint64_t address,
 {
     const struct jl_space_view *view = &sites->stepping->view;
     struct jl_place place = jl_space_locate(view->space, address);
+    jl_seek_object(view, &place, address);
     struct jl_code_match match = jl_view_generated(view, address);
     if (place.binary && !is_named_as_generated(&place, match)) {
         struct jl_raw_frame frame = {place.linked, place.binary->id,

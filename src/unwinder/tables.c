@@ -1,6 +1,7 @@
 #include "unwinder/tables.h"
 
 #include "support/must.h"
+#include "symbols/jit_object.h"
 #include "target/code_details.h"
 
 enum {
@@ -94,6 +95,8 @@ static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated
 {
     struct jl_cursor frames;
     struct jl_cfi cfi = {.cpu = cpu, .method = JL_BY_JIT_TABLE};
+    if (code->object)
+        return jl_jit_object_rule(code->object, cpu, address, rule);
     if (!jl_code_frames(code, &frames, &cfi.frames.address))
         return false;
     cfi.frames.bytes = frames.data;
@@ -112,7 +115,7 @@ static bool compile_generated_rule(const struct jl_cpu *cpu, struct jl_generated
 const struct jl_rule *jl_generated_rule(struct jl_tables *tables, struct jl_generated_code *code,
                                         uint64_t address)
 {
-    if (!code->unwinding_offset)
+    if (!code->unwinding_offset && !code->object)
         return NULL;
     uint64_t key = jl_hash_pair(code->serial, address - code->address);
     uint64_t number_plus_one = jl_map_get(&tables->generated_rules, key);

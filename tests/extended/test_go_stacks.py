@@ -1,34 +1,53 @@
-"""Go changes stacks in ways that its tables do not describe."""
-
-import os
-import shutil
+"""Go moves its threads between stacks in ways that its tables do not describe."""
 
 import pytest
 
-from harness import PROGRAMS, assert_share, folded, record, run
-from harness.live import SAMPLERS
+from harness import assert_share, folded, has_user_stack, record, total
+from harness.known_calls import assert_right, record_known
+from harness.known_go import COMPILERS, KnownGo, gofmt_command, has_sound_root
+from harness.live import needs_root, ordinary_user
+
+NEWEST = COMPILERS[-1]
+STRIPPED = "-ldflags=-s -w"
+OFTEN = ["-F", 2500]
 
 
-@pytest.fixture(scope="module", params=["", "-w"], ids=["tables", "no tables"])
-def program(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("go")
-    shutil.copy(PROGRAMS / "go_switches.go", folder)
-    environment = {**os.environ, "PATH": f"{os.environ['PATH']}:/usr/lib/go-1.19/bin",
-                   "GOCACHE": str(tmp_path_factory.getbasetemp() / "go-cache"),
-                   "GO111MODULE": "off"}
-    run("go", "build", f"-ldflags={request.param}", "-o", "app", "go_switches.go", cwd=folder,
-        env=environment)
-    return folder / "app"
+@pytest.fixture(scope="module", params=COMPILERS, ids=lambda go: go.parents[1].name)
+def known(request):
+    with ordinary_user() as (folder, _):
+        yield KnownGo(folder, request.param)
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-def test_a_whole_stack_holds_its_go_callers(program, sampler):
-    stacks = folded(record(program.parent, program, options=["--sampler", sampler]))
+@pytest.mark.parametrize("is_root, is_attached", [(True, False), (False, True)],
+                         ids=["launched", "attached by an ordinary user"])
+def test_every_stack_of_a_known_program(known, is_root, is_attached):
+    assert_right(record_known(known, [known.program, 1], is_attached, is_root, OFTEN))
 
-    def has_callers(stack):
-        return stack.is_whole and stack.holds("runtime.goexit", "main.main", "main.middle")
 
-    assert_share(stacks, has_callers, 0.98, lambda s: s.holds("main.goLeaf"), fewest=30)
-    for switch in ("c_leaf", "runtime.mcall"):
-        assert_share(stacks, lambda s: has_callers(s) or not s.is_whole, 1,
-                     lambda s: s.holds(switch), fewest=30)
+@pytest.mark.parametrize("flags, has_c", [([STRIPPED], False), (["-buildmode=c-shared"], True)],
+                         ids=["stripped, with no C", "library"])
+def test_other_ways_to_link(flags, has_c):
+    with ordinary_user() as (folder, _):
+        known = KnownGo(folder, NEWEST, *flags, has_c=has_c)
+        assert_right(record_known(known, [known.program, 1], is_attached=has_c, options=OFTEN))
+
+
+def test_what_perf_does_not_copy_is_marked(known):
+    verdict = record_known(known, [known.program, 0.5], options=["--sampler", "perf", *OFTEN])
+    assert verdict.marked > 10 and verdict.right > 50, str(verdict)
+    assert verdict.wrong <= 0.001 * verdict.total, str(verdict)
+
+
+@needs_root
+def test_only_the_live_part_of_a_goroutines_stack_is_copied(tmp_path):
+    profile = record(tmp_path, *gofmt_command(NEWEST, "net/http", "math"),
+                     options=["--sampler", "bpf", "--save-replay", "run", *OFTEN])
+    assert (tmp_path / "run").stat().st_size < total(folded(profile)) * (32 << 10)
+
+
+@pytest.mark.parametrize("go", COMPILERS, ids=lambda go: go.parents[1].name)
+def test_gofmt_and_its_collector(tmp_path, go):
+    stacks = folded(record(tmp_path, *gofmt_command(go, "net/http", "math"), options=OFTEN))
+    assert_share(stacks, lambda s: s.is_whole and has_sound_root(s.frames), 0.98, has_user_stack)
+    assert_share(stacks, lambda s: s.holds("goexit", "gcBgMarkWorker", "systemstack"), 0.9,
+                 lambda s: s.holds("gcBgMarkWorker.func2"), fewest=5)

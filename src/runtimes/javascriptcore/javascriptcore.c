@@ -1,0 +1,56 @@
+/* JavaScriptCore, in Bun and in WebKit. It needs no switch: all is read from its memory. */
+#include "base/text.h"
+#include "runtimes/javascriptcore/frames.h"
+#include "runtimes/name_parser.h"
+#include "symbols/image.h"
+
+enum {
+    MAX_DYNAMIC_TABLES_SIZE = 256 << 10
+};
+
+/* A script can be packed with Bun into a program of any name. Its symbols' version tells. */
+static bool is_program(const struct jl_image *program)
+{
+    static const char version[] = "\0BUN_1.";
+    struct jl_load_segment load;
+    struct jl_piece segment;
+    return jl_image_defines(program, "napi_create_function") &&
+           jl_image_load_segment(program, 0, &load) &&
+           jl_image_segment_at(program, load.address, &segment) &&
+           memmem(segment.bytes, JL_MIN(segment.size, MAX_DYNAMIC_TABLES_SIZE), version,
+                  sizeof version - 1);
+}
+
+/* "JSC-KIND: NAME", where a function's name ends in "#" and a hash of its text. */
+static bool parse_name(const char *raw_name, struct jl_code_name *name)
+{
+    static const struct jl_tier_mark functions[] = {{"JSC-Baseline: ", JL_TIER_BASELINE},
+                                                    {"JSC-DFG: ", JL_TIER_OPTIMISED},
+                                                    {"JSC-FTL: ", JL_TIER_OPTIMISED},
+                                                    {NULL}},
+                                     others[] = {{"JSC-Wasm", JL_TIER_GENERATED},
+                                                 {"JSC-", JL_TIER_STUB},
+                                                 {NULL}};
+    if (jl_take_tier_prefix(name, functions)) {
+        const char *text = name->function.text, *hash = strchr(text + (text[0] == '#'), '#');
+        /* An anonymous function keeps its hash, which alone tells it from the others. */
+        if (hash)
+            name->function.length = (size_t)(hash - text);
+        return true;
+    }
+    if (!strstr(raw_name, ": ") || !jl_take_tier_prefix(name, others))
+        return false;
+    name->function = jl_span_of(raw_name + strlen("JSC-"));
+    return true;
+}
+
+const struct jl_runtime jl_javascriptcore_runtime = {
+    .name = "Bun and JavaScriptCore",
+    .binaries = (const char *const[]){"libjavascriptcoregtk", "libJavaScriptCore", "libWPEWebKit",
+                                      NULL},
+    .keeps_frame_pointers = true,
+    .switch_advice = "start it with BUN_JSC_useJITDump=1, or WebKit with JSC_useJITDump=1",
+    .is_program = is_program,
+    .parse_name = parse_name,
+    .ops = &jl_jsc_ops,
+};

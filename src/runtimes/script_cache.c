@@ -115,7 +115,8 @@ void jl_give_script_frame(struct jl_walk *walk, struct jl_runtime_output *output
         jl_give_frame(output, frame->function->id * JL_TIER_COUNT + frame->tier,
                       (uint64_t)frame->is_approximate << APPROXIMATE_SHIFT | frame->line, 0);
     else
-        jl_give_script_gap(walk, output, JL_GAP_SCRIPT_FUNCTION);
+        jl_give_script_gap(walk, output,
+                           frame->is_several ? JL_GAP_SCRIPT_FRAMES : JL_GAP_SCRIPT_FUNCTION);
 }
 
 bool jl_script_cache_symbolize(struct jl_script_cache *cache, const char *const *gap_names,

@@ -53,6 +53,7 @@ struct jl_script_frame {
     uint32_t line;                             /* or 0 */
     uint8_t tier;                              /* enum jl_tier */
     bool is_approximate;                       /* the line is that of a nearby instruction */
+    bool is_several; /* with no function: it stands for any number of missing frames */
 };
 
 enum jl_script_gap {

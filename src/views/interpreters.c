@@ -18,8 +18,10 @@ const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT] = {
      "A perf.data lacks V8's frames. Use 'jitlens record', or start Node with --perf-prof "
      "--interpreted-frames-native-stack."},
     {"Ruby", NULL, SYMBOLS("vm_exec_core", "vm_exec", "rb_vm_exec"),
-     "jitlens does not read Ruby's frames. From Ruby 3.3, --yjit-perf names the methods that YJIT "
-     "compiles."},
+     "Ruby's frames are read for CRuby 3.1 to 4.0, under the bpf and ptrace samplers, "
+     "but not under perf alone. The default sampler uses one of them where it may.",
+     "A perf.data lacks Ruby's frames. Use 'jitlens record'. From Ruby 3.3, --yjit-perf names the "
+     "methods that YJIT compiles."},
     {"PHP", NULL, SYMBOLS("execute_ex", "zend_execute"),
      "jitlens does not read PHP's frames. Functions that OPcache's JIT compiles have names."},
     {"Perl", NULL, SYMBOLS("Perl_runops_standard", "Perl_runops_debug"),

@@ -1,0 +1,103 @@
+#include "runtimes/ruby/classes.h"
+
+#include "runtimes/ruby/symbols.h"
+
+enum {
+    WORD = 8,
+    MAX_VARIABLES = 256,
+    /* 3.1: a class has an extension, with a hash table of its variables. */
+    EXTENSION_TABLE = 8,
+    TABLE_BOUNDS = 32,
+    /* 3.2: it has an array of them, and a shape that is a list of their names. */
+    SHAPE_ID_SHIFT = 32,
+    VM_SHAPES = 376
+};
+
+/* An instance variable that is known by its name, until its ID has been met. */
+struct variable {
+    const char *name;
+    uint64_t *id;
+};
+
+static bool is_id_of(struct jl_ruby_vm *vm, uint64_t id, struct variable variable)
+{
+    char *name = *variable.id ? NULL : jl_ruby_id_name(vm, id);
+    if (name && strcmp(name, variable.name) == 0)
+        *variable.id = id;
+    free(name);
+    return id && id == *variable.id;
+}
+
+static uint64_t value_in_table(struct jl_ruby_vm *vm, const struct jl_ruby_slot *class,
+                               struct variable variable)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct {
+        uint64_t first, end, entries;
+    } table;
+    struct {
+        uint64_t hash, key, value;
+    } entry;
+    if (!jl_sampled_read(&now,
+                         jl_sampled_word(&now, class->words[2] + EXTENSION_TABLE) + TABLE_BOUNDS,
+                         &table, sizeof table))
+        return 0;
+    for (uint64_t i = table.first; i < table.end && i - table.first < MAX_VARIABLES; i++)
+        if (jl_sampled_read(&now, table.entries + i * sizeof entry, &entry, sizeof entry) &&
+            entry.hash != UINT64_MAX && is_id_of(vm, entry.key, variable))
+            return entry.value;
+    return 0;
+}
+
+static uint64_t value_by_shape(struct jl_ruby_vm *vm, const struct jl_ruby_slot *class,
+                               struct variable variable)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct {
+        uint64_t edges, name;
+        uint32_t next_index, capacity, type, parent;
+    } shape = {.parent = (uint32_t)(class->flags >> SHAPE_ID_SHIFT)};
+    if (!vm->vm_pointer)
+        vm->vm_pointer = vm->host->find_symbol(vm->host->context, "ruby_current_vm_ptr");
+    uint64_t shapes = jl_sampled_word(&now, jl_sampled_word(&now, vm->vm_pointer) + VM_SHAPES);
+    for (unsigned i = 0;
+         i < MAX_VARIABLES && shape.parent != UINT32_MAX &&
+         jl_sampled_read(&now, shapes + shape.parent * sizeof shape, &shape, sizeof shape);
+         i++)
+        if (shape.name && is_id_of(vm, shape.name, variable))
+            return jl_sampled_word(&now, class->words[3] + (uint64_t)(shape.next_index - 1) * WORD);
+    return 0;
+}
+
+static uint64_t member_of(struct jl_ruby_vm *vm, uint64_t class, uint32_t offset,
+                          struct variable variable)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
+    if (!jl_ruby_has_type(&slot, JL_RUBY_CLASS) && !jl_ruby_has_type(&slot, JL_RUBY_MODULE))
+        return 0;
+    return offset                              ? jl_sampled_word(&now, class + offset)
+           : vm->layout->version < JL_RUBY_3_2 ? value_in_table(vm, &slot, variable)
+                                               : value_by_shape(vm, &slot, variable);
+}
+
+char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, uint64_t class)
+{
+    const struct jl_ruby_layout *layout = vm->layout;
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
+    bool is_singleton =
+        jl_ruby_has_type(&slot, JL_RUBY_CLASS) && (slot.flags & layout->singleton_flag);
+    if (is_singleton)
+        class = member_of(vm, class, layout->class.attached,
+                          (struct variable){"__attached__", &vm->attached_id});
+    char *path = jl_ruby_string(
+        layout, &now,
+        member_of(vm, class, layout->class.path, (struct variable){"__classpath__", &vm->path_id}));
+    /* A class within an anonymous one has a path such as "#<Module:0x...>::Foo". */
+    char *prefix = path && path[0] && path[0] != '#'
+                       ? jl_must_format("%s%c", path, is_singleton ? '.' : '#')
+                       : NULL;
+    free(path);
+    return prefix;
+}

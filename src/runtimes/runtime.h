@@ -30,6 +30,17 @@ struct jl_live_switch {
     void (*turn_off)(const struct jl_identity *process);
 };
 
+/* The switch_advice of a runtime whose names are read from its memory. */
+#define JL_ADVICE_TO_READ(switches)                                                          \
+    "jitlens record reads names from the live process, as its own user or as root, but not " \
+    "for code that first ran just before its end; or else start it with " switches
+
+/* A program that holds a runtime, and that users know by a name and switches of its own. */
+struct jl_embedder {
+    const char *name, *switch_advice;
+    bool (*is_program)(const struct jl_image *program);
+};
+
 /* Every member but the name may be left out. Lists end in NULL. */
 struct jl_runtime {
     const char *name;
@@ -41,7 +52,8 @@ struct jl_runtime {
     /* Adds its switches to the environment of a command that is about to be launched. */
     void (*switch_on)(struct jl_setup *setup);
     const struct jl_live_switch *live_switch;
-    const char *switch_advice;       /* what a user does to get names without our help */
+    const char *switch_advice; /* what a user does to get names without our help */
+    const struct jl_embedder *embedder;
     const char *const *own_switches; /* arguments by which a user asks for the files themselves */
     bool writes_map, writes_dump;    /* outside the set-up's folder, once switched on */
     /* Called for a dump that is ours, when it is first seen and at the end. */

@@ -4,22 +4,23 @@
 #include "runtimes/name_parser.h"
 
 /* The folder NAME defines jl_NAME_runtime. Where two parse the same name, the earlier wins. */
-#define RUNTIMES(X) \
-    X(libjitlens)   \
-    X(node)         \
-    X(python)       \
-    X(dotnet)       \
-    X(wasmtime)     \
-    X(julia)        \
-    X(llvm)         \
-    X(onednn)       \
-    X(erlang)       \
-    X(php)          \
-    X(luajit)       \
-    X(hotspot)      \
-    X(ocaml)        \
-    X(ruby)         \
-    X(go)           \
+#define RUNTIMES(X)   \
+    X(libjitlens)     \
+    X(node)           \
+    X(python)         \
+    X(dotnet)         \
+    X(wasmtime)       \
+    X(julia)          \
+    X(llvm)           \
+    X(onednn)         \
+    X(erlang)         \
+    X(php)            \
+    X(luajit)         \
+    X(hotspot)        \
+    X(ocaml)          \
+    X(ruby)           \
+    X(go)             \
+    X(javascriptcore) \
     X(browser_engines)
 
 #define DECLARATION(name) extern const struct jl_runtime jl_##name##_runtime;

@@ -5,7 +5,7 @@
 #include "symbolize/late_names.h"
 
 /* `runtimes` is the set of those in the space. */
-void jl_advise_on_names(const struct jl_address_space *space, uint32_t runtimes,
+void jl_advise_on_names(struct jl_address_space *space, uint32_t runtimes,
                         struct jl_name_counts counts);
 
 #endif

@@ -1,6 +1,9 @@
 #include "symbolize/late_names.h"
 
+#include <stdio.h>
+
 #include "base/rank.h"
+#include "profile/calls.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -40,10 +43,43 @@ void jl_late_names_deinit(struct jl_late_names *late)
     JL_ARRAY_FREE(&late->path);
 }
 
+/* Of the innermost generated code that has no name. NULL if the walk did not get past that. */
+static const struct jl_code *native_caller(const struct jl_profile *profile, uint32_t stack)
+{
+    bool is_past_unnamed = false;
+    for (; stack; stack = profile->stacks.items[stack].caller) {
+        const struct jl_code *code = jl_stack_code(profile, stack);
+        if (is_past_unnamed && code->tier == JL_TIER_NATIVE)
+            return code;
+        is_past_unnamed |= (code->flags & JL_CODE_UNNAMED) && code->tier == JL_TIER_GENERATED;
+    }
+    return NULL;
+}
+
+/* A majority vote, by binary. */
+static void count_caller(struct jl_name_counts *counts, const struct jl_profile *profile,
+                         uint32_t stack)
+{
+    const struct jl_code *code = native_caller(profile, stack);
+    const char *path =
+        code ? jl_profile_text(profile, profile->modules.items[code->module].path) : "";
+    if (counts->caller_lead &&
+        strncmp(path, counts->caller_path, sizeof counts->caller_path - 1) != 0) {
+        counts->caller_lead--;
+        return;
+    }
+    counts->caller_lead++;
+    snprintf(counts->caller_path, sizeof counts->caller_path, "%s", path);
+    snprintf(counts->caller, sizeof counts->caller, "%s",
+             code ? jl_function_name(profile, code->function) : "");
+}
+
 static void count_final_naming(struct jl_late_names *late, struct space_samples *samples,
-                               const struct jl_naming *naming)
+                               const struct jl_naming *naming, uint32_t stack)
 {
     samples->counts.unnamed += naming->has_unnamed;
+    if (naming->has_unnamed)
+        count_caller(&samples->counts, late->names->period->profile, stack);
     late->early_count += naming->is_early;
 }
 
@@ -62,7 +98,7 @@ void jl_late_names_note(struct jl_late_names *late, const struct jl_naming *nami
     if (!space->host->is_changing ||
         (!naming->has_unnamed &&
          naming->view.time < jl_generated_settled_until(space->generated))) {
-        count_final_naming(late, samples, naming);
+        count_final_naming(late, samples, naming, sample->stack);
         return;
     }
     JL_PUSH(&samples->unsettled,
@@ -137,7 +173,7 @@ static void settle_sample(struct jl_late_names *late, struct jl_address_space *s
                               (naming.is_doubtful ? JL_SAMPLE_DOUBTFUL : 0));
     if (stack != sample->stack || flags != sample->flags)
         replace_sample(late, sample->number, stack, flags);
-    count_final_naming(late, samples_of(late, space), &naming);
+    count_final_naming(late, samples_of(late, space), &naming, stack);
 }
 
 /* Settles the samples that the space's dumps have caught up with, and all from before a time. */

@@ -19,6 +19,10 @@ struct jl_reviser {
 /* How naming went in one address space and period. */
 struct jl_name_counts {
     uint64_t samples, unnamed; /* the second had generated code that got no name */
+
+    /* The native code that called most of those, if any did: its function and its binary's path. */
+    char caller[64], caller_path[256];
+    uint64_t caller_lead;
 };
 
 /* Empty when zeroed, but for the first two. */

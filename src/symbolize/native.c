@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "runtimes/name_parser.h"
 #include "runtimes/table.h"
 #include "support/must.h"
 #include "symbolize/raw_names.h"
@@ -172,9 +173,13 @@ uint32_t jl_native_location(struct jl_native_names *names, const struct jl_raw_f
 static uint32_t physical_function(struct jl_profile *profile, uint32_t module, const char *symbol,
                                   const struct jl_source_frame *source)
 {
-    if (source && source->overrides_symbol && source->function && !strchr(symbol, '.'))
+    bool is_generated = jl_tier_of_symbol(symbol) != JL_TIER_NATIVE;
+    if (source && source->overrides_symbol && source->function &&
+        (is_generated || !strchr(symbol, '.')))
         return function_of(profile, module, source->function, source);
-    char *name = jl_must_strdup(symbol);
+    struct jl_span spelled =
+        is_generated ? jl_parse_code_name(symbol).function : jl_span_of(symbol);
+    char *name = jl_must_format("%.*s", (int)spelled.length, spelled.text);
     if (jl_ends_with(name, JL_COLD_SUFFIX))
         name[strlen(name) - strlen(JL_COLD_SUFFIX)] = '\0';
     uint32_t function = function_of(profile, module, name, source);

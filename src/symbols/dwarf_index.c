@@ -6,6 +6,7 @@
 #include "support/must.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/dwarf_package.h"
+#include "symbols/julia_calls.h"
 #include "symbols/ranges.h"
 
 enum {
@@ -337,5 +338,6 @@ size_t jl_dwarf_index_find(struct jl_dwarf_index *index, uint64_t address,
         caller = inlined->call.addr;
     }
     read_line(index, unit, address, &frames[count - 1]);
-    return count;
+    return dwarf_srclang(&unit->die) == DW_LANG_Julia ? jl_settle_julia_calls(frames, count)
+                                                      : count;
 }

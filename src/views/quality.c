@@ -210,8 +210,8 @@ static void measure_approximate(struct jl_quality *quality, const struct jl_prof
         quality, "approximate", quality->approximate,
         "the line and inlined calls are those of a nearby instruction (marked ~)",
         "The compiled method is right, but time can move between its lines and the methods "
-        "inlined into it. V8 keeps no better ones; for exact ones in Java, start the JVM with "
-        "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
+        "inlined into it. V8 and JavaScriptCore keep no better ones; for exact ones in Java, start "
+        "the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
 }
 
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)

@@ -130,7 +130,7 @@ def _script_frames(rows):
         file = Path(file or "").name
         if name.startswith("fresh") and file == f"{name}.cjs":
             frames.append(("fresh", "fresh.cjs", line))
-        elif file.endswith(".cjs") and not name.startswith("(anonymous)"):
+        elif file.endswith(".cjs") and not name.startswith("("):
             frames.append((name, file, line))
     return frames
 
@@ -153,7 +153,8 @@ def judge(profile, functions, needs_lines=True):
     for stack, ending, is_doubtful, count in samples:
         rows = stacks[stack]
         frames = _script_frames(row[:3] for row in rows)
-        is_unnamed = any(row[0].startswith(("[jit", "[interpreted", "[inlined")) for row in rows)
+        is_unnamed = any(row[0].startswith(("[jit", "[interpreted", "[compiled", "[inlined"))
+                         for row in rows)
         is_generated = any(row[4] not in ("native", "kernel", "mark") for row in rows)
         if not frames and not is_unnamed and (ending == "root" or not is_generated):
             continue

@@ -50,11 +50,22 @@ static const struct spelling {
 
     {"Ion: f (a.js:3:9)", "SpiderMonkey", "f (a.js:3:9)", JL_TIER_OPTIMISED},
     {"BaselineIC: Call", "SpiderMonkey", "Call", JL_TIER_STUB},
-    {"JSC-Baseline: f", "SpiderMonkey", "f", JL_TIER_BASELINE},
+
+    {"JSC-Baseline: f#A4AnP5", "JavaScriptCore", "f", JL_TIER_BASELINE},
+    {"JSC-FTL: #own#CPBdlN", "JavaScriptCore", "#own", JL_TIER_OPTIMISED},
+    {"JSC-DFG: #CLx5Yc", "JavaScriptCore", "#CLx5Yc", JL_TIER_OPTIMISED},
+    {"JSC-InlineCache: InById handler", "JavaScriptCore", "InlineCache: InById handler",
+     JL_TIER_STUB},
+
+    {"julia_kernel!_129", "Julia", "kernel!", JL_TIER_OPTIMISED},
+    {"japi1__include_80914.1", "Julia", "_include", JL_TIER_OPTIMISED},
+    {"jfptr_outer_18", "Julia", "jfptr_outer", JL_TIER_STUB},
 
     /* Those that a parser begins to take apart before it gives up must come out whole. */
     {"", "", NULL, JL_TIER_GENERATED},
     {"$ns::function", "", NULL, JL_TIER_GENERATED},
+    {"julia_init", "", NULL, JL_TIER_GENERATED},
+    {"kernel_12", "", NULL, JL_TIER_GENERATED},
     {"TRACE_4", "", NULL, JL_TIER_GENERATED},
     {"TRACE-4", "", NULL, JL_TIER_GENERATED},
     {"f[Tier0]", "", NULL, JL_TIER_GENERATED},
@@ -98,6 +109,8 @@ static void test_tiers_of_code_that_is_built_in(void **state)
     assert_int_equal(jl_tier_of_symbol("Builtins_AddHandler"), JL_TIER_INTERPRETED);
     assert_int_equal(jl_tier_of_symbol("Builtins_LoadIC_SlowHandler"), JL_TIER_STUB);
     assert_int_equal(jl_tier_of_symbol("_PyEval_EvalFrameDefault.cold"), JL_TIER_INTERPRETED);
+    assert_int_equal(jl_tier_of_symbol("julia_rehashNOT._62718.1"), JL_TIER_OPTIMISED);
+    assert_int_equal(jl_tier_of_symbol("julia_init"), JL_TIER_NATIVE);
     assert_int_equal(jl_tier_of_symbol("main"), JL_TIER_NATIVE);
 }
 

@@ -1,16 +1,17 @@
-/* SpiderMonkey and JavaScriptCore, of which only the spellings are known. */
+/* SpiderMonkey, of which only the spellings are known. */
 #include "runtimes/name_parser.h"
 
 static bool parse_name(const char *raw_name, struct jl_code_name *name)
 {
-    static const struct jl_tier_mark tiers[] = {
-        {"Interpreter: ", JL_TIER_INTERPRETED}, {"Baseline: ", JL_TIER_BASELINE},
-        {"Ion: ", JL_TIER_OPTIMISED},           {"IC: ", JL_TIER_STUB},
-        {"BaselineIC: ", JL_TIER_STUB},         {"IonIC: ", JL_TIER_STUB},
-        {"Trampoline: ", JL_TIER_STUB},         {"Wasm: ", JL_TIER_GENERATED},
-        {"JSC-Baseline: ", JL_TIER_BASELINE},   {"JSC-DFG: ", JL_TIER_OPTIMISED},
-        {"JSC-FTL: ", JL_TIER_OPTIMISED},       {"JSC-Thunk: ", JL_TIER_STUB},
-        {"JSC-InlineCache: ", JL_TIER_STUB},    {NULL}};
+    static const struct jl_tier_mark tiers[] = {{"Interpreter: ", JL_TIER_INTERPRETED},
+                                                {"Baseline: ", JL_TIER_BASELINE},
+                                                {"Ion: ", JL_TIER_OPTIMISED},
+                                                {"IC: ", JL_TIER_STUB},
+                                                {"BaselineIC: ", JL_TIER_STUB},
+                                                {"IonIC: ", JL_TIER_STUB},
+                                                {"Trampoline: ", JL_TIER_STUB},
+                                                {"Wasm: ", JL_TIER_GENERATED},
+                                                {NULL}};
     (void)raw_name;
     return jl_take_tier_prefix(name, tiers);
 }

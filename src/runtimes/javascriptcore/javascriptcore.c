@@ -9,7 +9,7 @@ enum {
 };
 
 /* A script can be packed with Bun into a program of any name. Its symbols' version tells. */
-static bool is_program(const struct jl_image *program)
+static bool is_bun(const struct jl_image *program)
 {
     static const char version[] = "\0BUN_1.";
     struct jl_load_segment load;
@@ -45,12 +45,14 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 }
 
 const struct jl_runtime jl_javascriptcore_runtime = {
-    .name = "Bun and JavaScriptCore",
-    .binaries = (const char *const[]){"libjavascriptcoregtk", "libJavaScriptCore", "libWPEWebKit",
-                                      NULL},
+    .name = "JavaScriptCore",
+    .binaries =
+        (const char *const[]){"libjavascriptcoregtk", "libJavaScriptCore", "libWPEWebKit", NULL},
     .keeps_frame_pointers = true,
-    .switch_advice = "start it with BUN_JSC_useJITDump=1, or WebKit with JSC_useJITDump=1",
-    .is_program = is_program,
+    .switch_advice = JL_ADVICE_TO_READ("JSC_useJITDump=1"),
+    .embedder =
+        &(const struct jl_embedder){"Bun", JL_ADVICE_TO_READ("BUN_JSC_useJITDump=1"), is_bun},
+    .is_program = is_bun,
     .parse_name = parse_name,
     .ops = &jl_jsc_ops,
 };

@@ -155,6 +155,6 @@ enum jl_v8_finding jl_v8_find_layout(const struct jl_runtime_host *host,
     if (layout->is_newer_than_known)
         warn(host, version,
              "is newer than jitlens knows, so lines and inlined calls are left out; if names are "
-             "missing too, start it with " JL_V8_SWITCHES);
+             "missing too, start Node with " JL_V8_SWITCHES " or Deno with " JL_DENO_SWITCHES);
     return JL_V8_READABLE;
 }

@@ -11,6 +11,7 @@
 #define JL_V8_MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
 #define JL_V8_DENO_MARK "-rusty" /* ends the text of its version */
 #define JL_V8_SWITCHES "--perf-basic-prof --interpreted-frames-native-stack"
+#define JL_DENO_SWITCHES "--v8-flags=--perf-basic-prof,--interpreted-frames-native-stack"
 
 /* A script frame's slots, in bytes below its frame pointer. */
 enum {

@@ -12,7 +12,9 @@ enum {
 static bool read_before(const struct jl_code_source *source, uint64_t address,
                         unsigned char bytes[LOOK_BACK])
 {
-    static const size_t sizes[] = {LOOK_BACK, 32, 16, 13, 12, 8, 7, 6, 5, 4, 3, 2};
+    /* A mapping begins at a page, and a program's first function can be right there. */
+    size_t in_page = JL_MIN((address - 1) % JL_CACHE_PAGE + 1, LOOK_BACK);
+    const size_t sizes[] = {LOOK_BACK, JL_MAX(in_page, 32), 32, 16, 13, 12, 8, 7, 6, 5, 4, 3, 2};
     for (size_t i = 0; i < JL_COUNT_OF(sizes); i++) {
         memset(bytes, 0, LOOK_BACK);
         if (source->read(source->context, address - sizes[i], bytes + LOOK_BACK - sizes[i],

@@ -88,6 +88,23 @@ static bool is_wiped(const struct jl_space_view *view, const struct jl_generated
            jl_view_is_trap_fill(view, start, sizeof start);
 }
 
+/* A module's pages can be unmapped and used for anything. Patches never change most of the bytes. */
+static bool is_overwritten(const struct jl_space_view *view, struct jl_generated_code *code,
+                           uint64_t address)
+{
+    unsigned char live[128];
+    const unsigned char *dumped = code && code->size >= 32 ? jl_code_bytes(code) : NULL;
+    if (!dumped)
+        return false;
+    size_t size = JL_MIN(code->size, sizeof live), changed = 0;
+    size_t offset = (size_t)JL_MIN(address - code->address, code->size - size);
+    if (read_live_code(&view->space->memory, code->address + offset, live, size) != size)
+        return false;
+    for (size_t i = 0; i < size; i++)
+        changed += live[i] != dumped[offset + i];
+    return 4 * changed > 3 * size;
+}
+
 size_t jl_view_read_code(const struct jl_space_view *view, uint64_t address, void *out, size_t size)
 {
     struct jl_place place = jl_space_locate(view->space, address);
@@ -99,7 +116,8 @@ size_t jl_view_read_code(const struct jl_space_view *view, uint64_t address, voi
     /* Live bytes come first: code is patched and relocated after it is dumped. */
     struct jl_code_match match = jl_view_generated(view, address);
     struct jl_live_memory *memory = &view->space->memory;
-    bool is_gone = match.is_superseded || is_wiped(view, match.code);
+    bool is_gone = match.is_superseded || is_wiped(view, match.code) ||
+                   is_overwritten(view, match.code, address);
     size_t done = is_gone ? 0 : read_live_code(memory, address, out, size);
     if (done || !match.code || !jl_code_bytes(match.code))
         return done;

@@ -6,6 +6,7 @@
 /* The words of an entry after its flags, and the types of its definition. */
 enum {
     ENTRY_DEFINITION = 1,
+    ENTRY_CALLED_ID = 2,
     ENTRY_OWNER = 3,
     TYPE_MASK = 0xf,
     C_METHOD = 1,
@@ -48,7 +49,10 @@ static void describe_c_method(struct jl_ruby_vm *vm, uint64_t address,
     }
 }
 
-/* An entry that has been freed still names its class, if that is too old to be another. */
+/*
+ * An entry may have been freed or moved since the sample. It still names its class if that is too
+ * old to be another, and a C method's definition is still its own if that has its name.
+ */
 static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t address,
                                           const struct jl_ruby_slot *entry)
 {
@@ -66,16 +70,17 @@ static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t addres
                     current.words[ENTRY_DEFINITION] == entry->words[ENTRY_DEFINITION];
     bool is_known = is_alive ? stamp_of(&current) == stamp_of(entry) && (name || !needs_name)
                              : prefix && (jl_ruby_slot(&now, owner).flags & vm->layout->old_flag);
+    bool has_name = name && (is_alive || (is_c && definition.id == entry->words[ENTRY_CALLED_ID]));
     struct jl_ruby_method *method = NULL;
-    if (is_known) {
-        char *text = jl_must_format("%s%s", prefix ? prefix : "", is_alive && name ? name : "");
+    if (is_known && (has_name || !is_c)) {
+        char *text = jl_must_format("%s%s", prefix ? prefix : "", has_name ? name : "");
         size_t size = strlen(text) + 1;
         method = jl_must_alloc(1, sizeof *method + size);
         memcpy(method->name, text, size);
         free(text);
         method->stamp = stamp_of(entry);
         method->is_from_block = is_alive && type == FROM_BLOCK;
-        if (is_alive && is_c)
+        if (is_c)
             describe_c_method(vm, definition.function, method);
     }
     free(prefix);

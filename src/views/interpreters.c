@@ -23,7 +23,10 @@ const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT] = {
      "A perf.data lacks Ruby's frames. Use 'jitlens record'. From Ruby 3.3, --yjit-perf names the "
      "methods that YJIT compiles."},
     {"PHP", NULL, SYMBOLS("execute_ex", "zend_execute"),
-     "jitlens does not read PHP's frames. Functions that OPcache's JIT compiles have names."},
+     "PHP's frames are read for 8.0 to 8.5 unless it is thread-safe, under the bpf and ptrace "
+     "samplers, but not under perf alone. The default sampler uses one of them where it may.",
+     "A perf.data lacks PHP's frames. Use 'jitlens record'. If OPcache's JIT is on, -d "
+     "opcache.jit_debug=48 names the functions that it compiles."},
     {"Perl", NULL, SYMBOLS("Perl_runops_standard", "Perl_runops_debug"),
      "jitlens does not read Perl's frames, and Perl has no switch that names them."},
     {"LuaJIT", "luajit", SYMBOLS("lua_call", "lua_pcall", "lua_cpcall", "lua_resume"),

@@ -54,6 +54,17 @@ static void free_words(struct word_list *list)
     free(list->items);
 }
 
+/* A "*" in the switch stands for any text. */
+static bool holds_switch(const char *words, size_t size, const char *own)
+{
+    size_t length = strcspn(own, "*");
+    const char *found = memmem(words, size, own, length);
+    if (!found || !own[length])
+        return found != NULL;
+    const char *rest = own + length + 1;
+    return memmem(found + length, size - (size_t)(found - words) - length, rest, strlen(rest));
+}
+
 /* Turns the NULs between the words into spaces, so that a switch can span two. */
 static uint32_t runtimes_asked_for_in(const struct jl_setup *setup, char *words, size_t size)
 {
@@ -62,7 +73,7 @@ static uint32_t runtimes_asked_for_in(const struct jl_setup *setup, char *words,
     uint32_t set = 0;
     for (size_t i = 0; setup->runtimes[i]; i++) {
         for (const char *const *own = setup->runtimes[i]->own_switches; own && *own; own++)
-            set |= (uint32_t)(memmem(words, size, *own, strlen(*own)) != NULL) << i;
+            set |= (uint32_t)holds_switch(words, size, *own) << i;
     }
     return set;
 }

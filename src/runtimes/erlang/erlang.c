@@ -89,7 +89,8 @@ const struct jl_runtime jl_erlang_runtime = {
     .binaries = (const char *const[]){"beam.", NULL},
     .switch_on = switch_on,
     .switch_advice = "start it with +JPperf true",
-    .own_switches = (const char *const[]){"+JPperf", NULL},
+    /* The emulator is given ours and then the user's, each with a minus. */
+    .own_switches = (const char *const[]){"+JPperf", "-JPperf*-JPperf", NULL},
     .writes_map = true,
     .writes_dump = true,
     .parse_name = parse_name,

@@ -7,12 +7,12 @@
 #include "symbols/object_copy.h"
 
 enum {
-    MAP_HEADER = 8,
+    MAX_MAP_POSITION = 128, /* in words */
     MAX_TREE_DEPTH = 64,
     MAX_OBJECT_SIZE = 256 << 20,
     MAX_SECTION_NUMBER = 1 << 16,
     PAGE_SIZE = 4096,
-    MAX_STATIC_DATA_SIZE = 16 * PAGE_SIZE,
+    MAX_STATIC_DATA_SIZE = 8 * PAGE_SIZE,
 };
 
 /* libstdc++'s. A map's header is one too, with the root as its parent. */
@@ -145,30 +145,55 @@ static struct jl_jit_object *read_from_map(const struct jl_runtime_host *host, u
     return elf ? jl_jit_object_create(elf) : NULL;
 }
 
-/* The map begins the registry. A static variable points to that, and its symbol may be stripped. */
+static bool is_allocated(uint64_t word)
+{
+    return word >= PAGE_SIZE && word % 16 == 0;
+}
+
+/* Tries each map whose header is among some words. */
+static struct jl_jit_object *search_words(struct jl_julia_registry *registry, uint64_t start,
+                                          uint64_t address, struct jl_range *code)
+{
+    uint64_t words[MAX_MAP_POSITION];
+    if (!READ(registry->host, start, &words))
+        return NULL;
+    for (size_t i = 0; i + sizeof(struct tree_links) / 8 <= JL_COUNT_OF(words); i++) {
+        struct tree_links header = {words[i], words[i + 1], words[i + 2], words[i + 3]}, root;
+        uint64_t map = start + 8 * i;
+        if (!is_allocated(header.parent) || !is_allocated(header.left) ||
+            !is_allocated(header.right) || !READ(registry->host, header.parent, &root) ||
+            root.parent != map)
+            continue;
+        struct jl_jit_object *object = read_from_map(registry->host, map, address, code);
+        if (object) {
+            registry->map = map;
+            return object;
+        }
+    }
+    return NULL;
+}
+
+/*
+ * A static variable points to the registry, or in 1.9 to the JIT that holds it. A distribution may
+ * have stripped its symbol.
+ */
 static struct jl_jit_object *search_static_data(struct jl_julia_registry *registry,
                                                 uint64_t address, struct jl_range *code)
 {
     const struct jl_runtime_host *host = registry->host;
     struct jl_piece segment;
+    struct jl_jit_object *object = NULL;
     uint64_t start = 0, words[PAGE_SIZE / 8];
     for (size_t i = 0; host->own_segment(host->context, i, &segment); i++)
         start = (segment.address + segment.size) / PAGE_SIZE * PAGE_SIZE;
-    for (uint64_t page = start; page - start < MAX_STATIC_DATA_SIZE && READ(host, page, &words);
+    for (uint64_t page = start;
+         !object && page - start < MAX_STATIC_DATA_SIZE && READ(host, page, &words);
          page += PAGE_SIZE) {
-        for (size_t i = 0; i < JL_COUNT_OF(words); i++) {
-            uint64_t map = words[i] + MAP_HEADER;
-            struct tree_links header, root;
-            struct jl_jit_object *object;
-            if (words[i] >= PAGE_SIZE && words[i] % 16 == 0 && READ(host, map, &header) &&
-                READ(host, header.parent, &root) && root.parent == map &&
-                (object = read_from_map(host, map, address, code))) {
-                registry->map = map;
-                return object;
-            }
-        }
+        for (size_t i = 0; i < JL_COUNT_OF(words) && !object; i++)
+            object =
+                is_allocated(words[i]) ? search_words(registry, words[i], address, code) : NULL;
     }
-    return NULL;
+    return object;
 }
 
 struct jl_jit_object *jl_julia_read_object(struct jl_julia_registry *registry, uint64_t address,

@@ -13,6 +13,7 @@
 struct jl_thread_naming {
     char *candidate;
     uint64_t read_time;
+    bool may_be_misread;
     bool has_name; /* the thread's present one is from its runtime */
 };
 
@@ -27,8 +28,8 @@ void jl_thread_naming_read(struct jl_thread_naming *naming, const struct jl_thre
 void jl_thread_naming_confirm(struct jl_thread_naming *naming, struct jl_thread *thread,
                               struct jl_task_rows *rows, uint64_t time);
 
-/* Call it when the kernel has a new name. False if that is only the start of the runtime's. */
-bool jl_thread_naming_yield(struct jl_thread_naming *naming, const struct jl_thread *thread,
+/* Call it when the kernel has a new name. False if that is only short for the runtime's. */
+bool jl_thread_naming_yield(struct jl_thread_naming *naming, struct jl_thread *thread,
                             const char *kernel_name);
 
 #endif

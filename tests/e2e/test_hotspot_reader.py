@@ -37,5 +37,8 @@ def test_each_sample(version):
     }
     output = subprocess.run([BUILD / "tests" / "walk_made_jvm"], input=made_jvm(version),
                             stdout=subprocess.PIPE, check=True).stdout.decode()
-    walks = [line.split("; ") for line in output.strip().splitlines()]
+    lines = [line.split(" on ") for line in output.strip().splitlines()]
+    walks = [line[0].split("; ") for line in lines]
+    assert [line[1] for line in lines] == [*["a thread with a long name"] * (len(lines) - 1),
+                                           "a thread with no name"]
     assert dict(zip(expected, walks, strict=True)) == expected

@@ -20,7 +20,8 @@ def test_java_frames_have_names_lines_and_tiers(tmp_path):
 
     path = "call_stub;Basics.main;Basics.middle;Basics.leaf"
     assert_share(folded(profile),
-                 lambda s: s.is_whole and s.holds("JavaMain") and path in ";".join(s.frames),
+                 lambda s: s.is_whole and s.holds("JavaMain") and path in ";".join(s.frames)
+                 and s.thread == "main",
                  0.99, among=lambda s: "Basics.leaf" in s.frames, fewest=300)
     with closing(sqlite3.connect(profile)) as database:
         calls = set(database.execute(

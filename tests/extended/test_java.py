@@ -1,5 +1,6 @@
 """HotSpot, started with no profiling flag."""
 
+import os
 import re
 import signal
 import sqlite3
@@ -12,19 +13,19 @@ import pytest
 
 from harness import (PROGRAMS, assert_share, folded, has_user_stack, jitlens, record, report, run,
                      total, workload)
-from harness.live import SAMPLERS, let_run, recording, started
-from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, javac_command, jdk
+from harness.known_calls import assert_right, record_known
+from harness.known_java import KnownJava
+from harness.live import SAMPLERS, let_run, ordinary_user, recording, started
+from harness.runtimes import NO_JAVA_INLINING, build_java_shapes, is_java_name, javac_command, jdk
 
-VERSIONS = [11, 17, 21, 25]
+# JDKS="26 27" runs the tests of every version on those, which only Debian unstable has.
+VERSIONS = [int(word) for word in os.environ.get("JDKS", "8 11 17 21 25").split()]
+RECENT_VERSIONS = [version for version in VERSIONS if version >= 21]
 
 
 @pytest.fixture(scope="module")
 def shapes(tmp_path_factory):
     return build_java_shapes(tmp_path_factory.mktemp("shapes"))
-
-
-def is_named(frame):
-    return not frame.startswith(("[jit", "[interpreted"))
 
 
 def is_java(frame):
@@ -36,7 +37,7 @@ def assert_path(stacks, *path, least=0.99, fewest=100):
     wanted = ";".join(f"Shapes.{name}" for name in ("main", "outer", "middle", *path))
     assert_share(stacks, lambda s: s.is_whole and wanted in ";".join(s.frames), least,
                  among=lambda s: f"Shapes.{path[-1]}" in s.frames, fewest=fewest)
-    assert_share(stacks, lambda s: s.is_whole and all(map(is_named, s.frames)), 0.98,
+    assert_share(stacks, lambda s: s.is_whole and all(map(is_java_name, s.frames)), 0.98,
                  among=lambda s: has_user_stack(s) and
                  not s.holds("create_vm"))  # which outruns perf's copy
 
@@ -89,7 +90,7 @@ def test_jni_in_both_directions(tmp_path, shapes, version):
                  0.99, among=lambda s: s.holds("Shapes.leaf"))
 
 
-@pytest.mark.parametrize("version", [21, 25])
+@pytest.mark.parametrize("version", RECENT_VERSIONS)
 def test_foreign_functions_in_both_directions(tmp_path, version):
     run(jdk(version) / "bin/javac", "--enable-preview", "--release", version, "-d", tmp_path,
         PROGRAMS / "java/Upcalls.java")
@@ -143,7 +144,7 @@ def test_inlining_is_marked_unless_the_jvm_describes_all_code(tmp_path, shapes, 
     assert measure()[0] > 0.9
     assert measure(unlocked, "-XX:-DebugNonSafepoints")[0] > 0.9
     approximate, in_divide = measure(unlocked, "-XX:+DebugNonSafepoints")
-    assert approximate < 0.02 and in_divide > 0.8
+    assert approximate < 0.02 and in_divide > (0.6 if version == 8 else 0.8)
     assert measure("-Xint")[0] == 0
 
 
@@ -166,12 +167,38 @@ def test_callers_are_exact(tmp_path, shapes):
     assert callers[0] > 100 and 1 not in callers
 
 
+@pytest.mark.parametrize("version", [VERSIONS[0], VERSIONS[-1]])
+def test_every_stack_of_a_known_program(version):
+    with ordinary_user() as (folder, _):
+        known = KnownJava(folder)
+        command = known.command(jdk(version) / "bin/java", 1)
+        assert_right(record_known(known, command, options=["-F", 2500]))
+
+
+@pytest.mark.parametrize("version, flags", [
+    (VERSIONS[0], ["-XX:-UseCompressedOops"]),
+    *((version, []) for version in VERSIONS[1:-1]),
+    (VERSIONS[-1], ["-XX:+UseCompactObjectHeaders", "-XX:+UseSerialGC"]),
+    (VERSIONS[-1], ["-XX:+UseZGC", "-Xmx2g"])])
+def test_threads_have_their_whole_names(tmp_path, shapes, version, flags):
+    java, *options, _, _, _ = shapes(version, None, None, "-Xmx32m", *flags)
+    # This sampler reads while the thread stands still, so it cannot be too late for a short one.
+    stacks = folded(record(tmp_path, java, *options, "Names", 150, options=["--sampler", "ptrace"]))
+    names = {"first": "http-nio-8080-exec-1", "second": "http-nio-8080-exec-2",
+             "wide": "a worker with a wide name: é世😀", "heir": "the heir to another's stack"}
+    for method, name in names.items():
+        assert_share(stacks, lambda s: s.thread == name, 1, lambda s: s.holds(f"Names.{method}"),
+                     fewest=20)
+    assert "the name after the change" in {s.thread for s in stacks if s.holds("Names.after")}
+    assert not any("no thread's name" in stack.thread for stack in stacks)
+
+
 def count_swapped(stacks):
     return total(stacks, lambda s: s.holds("runEven", "Odd.applyAsInt") or
                  s.holds("runOdd", "Even.applyAsInt"))
 
 
-@pytest.mark.parametrize("version", [11, 25])
+@pytest.mark.parametrize("version", [VERSIONS[0], VERSIONS[-1]])
 def test_code_that_is_freed_and_reused(tmp_path, shapes, version):
     profile = record(tmp_path, *shapes(version, "reuse", 800, *NO_JAVA_INLINING))
     stacks = folded(profile)
@@ -195,12 +222,12 @@ def test_a_name_that_is_read_too_late_is_doubted(tmp_path, shapes, mode):
         profile, "--function", "applyAsInt")["doubtful"]
 
 
-@pytest.mark.parametrize("version", [21, 25])
+@pytest.mark.parametrize("version", RECENT_VERSIONS)
 def test_10000_virtual_threads(tmp_path, shapes, version):
     stacks = folded(record(tmp_path, *shapes(version, "virtual", 10000)))
     assert_share(stacks, lambda s: not s.frames[0].startswith("[incomplete:"), 0.98, fewest=500,
                  among=has_user_stack)
-    assert_share(stacks, lambda s: all(map(is_named, s.frames)), 0.99)
+    assert_share(stacks, lambda s: all(map(is_java_name, s.frames)), 0.99)
     gap = "[gap: frames in the Java heap]"
     assert total(stacks, lambda s: gap in s.frames) > 50
     assert_share(stacks,
@@ -223,7 +250,7 @@ def test_an_unknown_version_gets_a_message_and_no_names(tmp_path, shapes):
             memory.write(struct.pack("i", 99))
         with recording(profile, "-p", java.pid):
             let_run(java.pid, 400)
-    assert "it is JDK 99, and only 11 to 25 are known" in jitlens("report", profile).stdout
+    assert "it is JDK 99, and only 8 and 11 to 27 are known" in jitlens("report", profile).stdout
     stacks = folded(profile)
     assert total(stacks, lambda s: s.holds("[jit")) > 100 and not any(s.holds("Shapes")
                                                                       for s in stacks)
@@ -250,7 +277,7 @@ def test_javac_beside_flight_recorder(tmp_path):
     stacks = folded(record(tmp_path, javac, *flight, *arguments))
     assert_share(stacks, lambda s: s.is_whole, 0.98, fewest=3000, among=has_user_stack)
     named = sum(s.count * sum(map(is_java, s.frames)) for s in stacks)
-    unnamed = sum(s.count for s in stacks for frame in s.frames if not is_named(frame))
+    unnamed = sum(s.count for s in stacks for frame in s.frames if not is_java_name(frame))
     assert named > 0.99 * (named + unnamed)
 
     # Flight Recorder sees only threads that are running Java code, and hides lambdas' classes.

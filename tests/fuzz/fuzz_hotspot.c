@@ -97,6 +97,12 @@ static void walk_sample(void *reader, struct jl_piece all, const struct sample *
     for (size_t i = 0; i < output.frames.count; i++)
         read_description(reader, &output.frames.items[i]);
     free(output.frames.items);
+    jl_hotspot_runtime.ops->interleave(reader, &walk, 0, &output, ending);
+    char *name = output.thread.object
+                     ? jl_hotspot_runtime.ops->name_thread(reader, output.thread.object)
+                     : NULL;
+    fuzz_read_text(name);
+    free(name);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

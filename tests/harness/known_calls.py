@@ -67,6 +67,12 @@ class KnownCalls:
         return next((self.lines[line - 1] for line, callee in self.callees.items()
                      if callee == name), "")
 
+    def text_at(self, frame):
+        return frame and (self.lines[frame.line - 1] if frame.line else "")
+
+    def is_in_body(self, frame):
+        return frame.line in self.bodies[frame.function]
+
     def is_right(self, frames):
         last, others = None, []
         for frame in frames:
@@ -74,12 +80,12 @@ class KnownCalls:
                 others += [frame.function] * (frame.tier != "kernel")
                 continue
             if (Path(frame.file or "").name != self.file_name
-                    or frame.line not in self.bodies[frame.function]
+                    or not self.is_in_body(frame)
                     or (last and self.callees.get(last.line) != frame.function)
-                    or not self.fits(last and self.lines[last.line - 1], others, frame.function)):
+                    or not self.fits(self.text_at(last), others, frame.function)):
                 return False
             last, others = frame, []
-        return self.fits(last and self.lines[last.line - 1], others, None)
+        return self.fits(self.text_at(last), others, None)
 
     def verdict_on(self, frames):
         """None for a sample that does not count."""
@@ -96,6 +102,30 @@ class KnownCalls:
                 places = (f"{f.function}:{f.line}" for f in frames if f.tier != "kernel")
                 examples[f"{verdict} {';'.join(places)}"] += count
         return Verdict(verdicts["right"], verdicts["marked"], verdicts["wrong"], examples)
+
+
+class KnownManagedCalls(KnownCalls):
+    """For a runtime with a JIT. Samples with no generated code, as in the JIT, do not count.
+
+    A subclass names the function that calls the root, and the helpers that lines can call.
+    """
+
+    start, helpers = "", {}  # the second by their frames' names
+
+    def is_in_body(self, frame):
+        """A frame with no line is right only as the innermost, since it can have no callee."""
+        return not frame.line or super().is_in_body(frame)
+
+    def fits(self, line, others, callee):
+        called = [self.helpers[name] for name in others if name in self.helpers]
+        if line is None:
+            return not called and (not callee or (callee == self.root and self.start in others))
+        wanted = [name for name in self.helpers.values() if name + "(" in line]
+        return called == wanted or not (callee or called)
+
+    def verdict_on(self, frames):
+        has_generated = any(frame.tier not in ("native", "kernel", "mark") for frame in frames)
+        return has_generated and super().verdict_on(frames)
 
 
 def record_known(program, command, is_attached=False, is_root=True, options=()):

@@ -10,12 +10,14 @@ BASE, SCRIPT, SAMPLE_COUNT, NATIVE_CODE = 0x100000, 128, 12, 0x5000
 LOOK_AGAIN, SWEEP, END_PROCESS = 1, 2, 4
 SEGMENT, BLOCK_SEGMENTS, BLOCK_COUNT = 64, 6, 8
 STATICS = {"major_version", "heaps", "interpreter_code", "call_stub_return", "counters_start",
-           "counters_top"}
+           "counters_top", "first_thread", "thread_list", "thread_class", "string_class",
+           "java_heap"}
 ONLY_UP_TO_22 = {"code_begin", "code_end", "verified_entry", "deopt_handler", "scopes_begin",
                  "handle_deopt_handler", "metadata_offset", "dependencies_offset"}
 ONLY_FROM_25 = {"code_offset", "mutable_data", "mutable_data_size", "relocation_size",
                 "verified_entry_offset", "deopt_handler_offset", "handle_deopt_handler_offset",
                 "scopes_offset", "immutable_data", "immutable_data_size"}
+ONLY_UP_TO_11 = {"first_thread", "next_thread"}
 SAME_OBJECT = {"CompiledMethod": "nmethod", "CodeBlob": "nmethod", "InstanceKlass": "Klass",
                "GrowableArray<int>": "GrowableArrayBase", "HeapBlock::Header": "HeapBlock"}
 
@@ -32,8 +34,10 @@ class Jvm:
         self.memory = bytearray(SCRIPT + 72 * SAMPLE_COUNT)
         self.texts, self.at = {}, {}
         source = (ROOT / "src/runtimes/hotspot/layout.c").read_text()
-        rows = re.findall(r'(?:NEED|WANT)\("([^"]+)", (?:"([^"]+)"|NULL), (\w+)\)', source)
+        rows = re.findall(r'(?:NEED|WANT)\("([^"]+)",\s(?:"([^"]+)"|NULL),\s+(\w+)\)', source)
         absent = ONLY_FROM_25 if version < 25 else ONLY_UP_TO_22
+        absent = absent | (ONLY_UP_TO_11 if version > 11 else set())
+        absent = absent | ({"field_stream"} if version < 21 else set())
         sizes, fields = Counter(CodeHeap=16), []
         for kind, field, item in rows:
             if field and item not in absent and item not in self.at:
@@ -42,8 +46,10 @@ class Jvm:
                 sizes[owner] += 16 if owner == "CodeHeap" else 8
                 place = (0, self.at[item]) if item in STATICS else (self.at[item], 0)
                 fields.append(words(self.text(kind), self.text(field), *place))
-        self.at.update({item: sizes[kind] for kind, field, item in rows if not field})
-        types = [words(self.text(kind), sizes[kind]) for kind, field, _ in rows if not field]
+        self.at.update({item: sizes[kind] for kind, field, item in rows
+                        if not field and sizes[kind]})
+        types = [words(self.text(kind), sizes[kind]) for kind, field, _ in rows
+                 if not field and sizes[kind]]
         self.put(BASE, words(self.add(b"".join(fields) + bytes(32)), 32, 0, 8, 16, 24,
                              self.add(b"".join(types) + bytes(16)), 16, 0, 8))
         self.set(0, major_version=version)
@@ -94,6 +100,31 @@ class Jvm:
         bytecodes = self.add(bytes(8) + b"\x03\xff" + self.packed(4, 6) + b"\x11\0")
         return self.new(8, const_method=constant), bytecodes
 
+    def java_class(self, *fields):
+        """Each field is a name, a signature and an offset."""
+        entries = words(0, *(self.symbol(text) for field in fields for text in field[:2]))
+        pool = self.new(self.at["pool_size"])
+        self.add(entries)
+        rows = [(1 + 2 * i, 2 + 2 * i, field[2]) for i, field in enumerate(fields)]
+        slots = b"".join(struct.pack("<6H", 0, *row[:2], 0, row[2] << 2 | 1, 0) for row in rows)
+        stream = self.packed(len(rows), 0, *(number for row in rows for number in (*row, 0, 0)))
+        return self.new(64, class_pool=pool, field_count=len(rows),
+                        class_fields=self.add(struct.pack("<I", len(slots) // 2) + slots),
+                        field_stream=self.add(struct.pack("<I", len(stream)) + stream))
+
+    def thread(self, name, stack_base, stack_size):
+        """The only one, in a heap whose objects have headers of 12 bytes and wide references."""
+        thread = self.new(64, stack_base=stack_base, stack_size=stack_size)
+        value = self.add(bytes(12) + struct.pack("<I", 2 * len(name)) + name.encode("utf-16-le"))
+        string = self.add(bytes(12) + struct.pack("<IQ", 1, value))
+        holder = self.add(words(0, 0, thread, string))
+        self.set(thread, thread_object=holder if self.version < 16 else self.add(words(holder)))
+        self.set(0, first_thread=thread, java_heap=self.new(16),
+                 thread_list=self.new(16, list_length=1, list_threads=self.add(words(thread))),
+                 string_class=self.java_class(("coder", "B", 12), ("value", "[B", 16)),
+                 thread_class=self.java_class(("eetop", "J", 16),
+                                              ("name", "Ljava/lang/String;", 24)))
+
     def blob(self, name, code, method=0, inlined=0):
         """Returns the address of its code. A method's has a call that returns to offset 16."""
         size = SEGMENT * BLOCK_SEGMENTS - self.at["block_size"]
@@ -140,6 +171,7 @@ def made_jvm(version):
 
     # A stub returns to compiled code, the barrier, the interpreter, the call stub, and C.
     sp = jvm.add(bytes(256))
+    jvm.thread("a thread with a long name", sp + 256, 256)
     fp, stub_fp = sp + 144, sp + 240
     jvm.put(sp, words(compiled + 16, compiled + 16, 0, fp, stubs + 28, 0, 0, fp, interpreter + 48))
     jvm.put(fp - 72,

@@ -15,24 +15,39 @@ def jdk(version):
     """The home of a JDK. 17 stands for the distribution's own."""
     if version == 17:
         return Path(shutil.which("javac")).resolve().parents[1]
-    return tool(f"java{version}") / "lib" / "jvm"
+    return tool("java8") if version == 8 else tool(f"java{version}") / "lib" / "jvm"
+
+
+def shared_copy(home, folder):
+    """Links to a runtime's files, where an ordinary user can reach them. Gives the new home."""
+    if str(home).startswith("/usr/"):
+        return home
+    root = next(path for path in [home, *home.parents] if Path(f"{path}.lock").exists())
+    run("cp", "-al", root, folder / "runtime")
+    return folder / "runtime" / home.relative_to(root)
+
+
+def is_java_name(frame):
+    return not frame.startswith(("[jit", "[interpreted"))
 
 
 def javac_command(version, folder):
-    """Compiles Xerces, from the JDK's own sources: some 500 files."""
-    with zipfile.ZipFile(jdk(version) / "lib/src.zip") as sources:
+    """Compiles Xerces, from the sources of JDK 8 or 25: some 500 files."""
+    archive = jdk(8) / "src.zip" if version == 8 else jdk(25) / "lib/src.zip"
+    with zipfile.ZipFile(archive) as sources:
         names = [name for name in sources.namelist()
-                 if name.startswith("java.xml/com/sun/org/apache/xerces/") and
-                 name.endswith(".java")]
+                 if "com/sun/org/apache/xerces/" in name and name.endswith(".java")]
         sources.extractall(folder, names)
-    return [jdk(version) / "bin/javac", "-nowarn", "--patch-module", "java.xml=java.xml", "-d",
-            "classes", *names]
+    (folder / "classes").mkdir(exist_ok=True)
+    options = ["-XDignore.symbol.file"] if version == 8 else ["--patch-module", "java.xml=java.xml"]
+    return [jdk(version) / "bin/javac", "-nowarn", *options, "-d", "classes", *names]
 
 
 def build_java_shapes(folder):
     """Returns a function that gives the command for a JDK, a mode, an amount and some flags."""
     home = jdk(11)
-    run(home / "bin/javac", "-d", folder, PROGRAMS / "java/Shapes.java")
+    run(home / "bin/javac", "--release", 8, "-d", folder, PROGRAMS / "java/Shapes.java",
+        PROGRAMS / "java/Names.java")
     run("gcc", "-O2", "-shared", "-fPIC", f"-I{home}/include", f"-I{home}/include/linux",
         PROGRAMS / "java/shapes.c", "-o", folder / "libshapes.so")
     return lambda version, mode, amount, *flags: [

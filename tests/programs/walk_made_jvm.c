@@ -1,7 +1,7 @@
 /*
  * Runs the target of fuzz_hotspot.c on its standard input, and prints a line for each sample: the
- * frames, innermost first, and how the walk ended. The build gives that target this runtime in
- * place of HotSpot's, and this one passes every call on.
+ * frames, innermost first, how the walk ended, and the thread. The build gives that target this
+ * runtime in place of HotSpot's, and this one passes every call on.
  */
 #include <stdio.h>
 
@@ -50,10 +50,18 @@ static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output 
     return is_done;
 }
 
+static char *name_thread(void *reader, uint64_t object)
+{
+    char *name = jl_hotspot_runtime.ops->name_thread(reader, object);
+    printf(" on %s", name ? name : "a thread with no name");
+    return name;
+}
+
 int main(void)
 {
     static uint8_t memory[1 << 20];
     printing_ops = *jl_hotspot_runtime.ops;
     printing_ops.unwind = unwind;
+    printing_ops.name_thread = name_thread;
     return LLVMFuzzerTestOneInput(memory, fread(memory, 1, sizeof memory, stdin));
 }

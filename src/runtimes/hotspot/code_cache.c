@@ -89,14 +89,17 @@ static void single_out_stub(const struct jl_code_cache *cache, struct jl_blob *b
                             uint64_t address)
 {
     struct {
-        uint64_t next, group, name, start, end;
+        uint64_t next, group, name, bounds[3]; /* in JDK 8, a number comes before the bounds */
     } stub = {.next = jl_jvm_word(cache->host, jl_jvm_stub_list(cache->jvm))};
+    const uint64_t *bounds = stub.bounds + (cache->layout->version == 8);
+    size_t size = (size_t)((const char *)(bounds + 2) - (const char *)&stub);
     for (unsigned i = 0; stub.next && i < MAX_STUBS; i++) {
-        if (!cache->host->read(cache->host->context, stub.next, &stub, sizeof stub))
+        if (!cache->host->read(cache->host->context, stub.next, &stub, size))
             return;
-        if (stub.start >= blob->range.start && stub.end <= blob->range.end &&
-            address >= stub.start && address < stub.end) {
-            blob->range = (struct jl_range){stub.start, stub.end};
+        struct jl_range code = {bounds[0], bounds[1]};
+        if (code.start >= blob->range.start && code.end <= blob->range.end &&
+            jl_range_holds(code, address)) {
+            blob->range = code;
             jl_jvm_text(cache->host, stub.name, blob->name, sizeof blob->name);
             return;
         }

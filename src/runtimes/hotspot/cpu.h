@@ -21,8 +21,11 @@ struct jl_jvm_cpu {
     /* An interpreted frame's slots, in bytes below its frame pointer. The tables lack them. */
     struct jl_interpreter_slots {
         uint8_t caller_sp, method, bytecode, monitors;
-    } slots;
+    } slots, slots_in_8;
     uint8_t bytecode_register;
+
+    /* The address in one of generational ZGC's references. */
+    uint64_t (*uncolour)(uint64_t reference);
 
     /* Fills in what the code around a return address shows. has_scope is already set. */
     void (*examine_return)(struct jl_jvm_site *site);

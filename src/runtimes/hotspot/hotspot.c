@@ -2,6 +2,7 @@
 #include "runtimes/hotspot/continuations.h"
 #include "runtimes/hotspot/interpreter.h"
 #include "runtimes/hotspot/nmethods.h"
+#include "runtimes/hotspot/threads.h"
 #include "runtimes/runtime.h"
 #include "support/must.h"
 
@@ -15,6 +16,7 @@ struct reader {
     struct jl_java_interpreter *interpreter;
     const struct jl_jvm_cpu *cpu;
     struct jl_code_cache *code;
+    struct jl_java_threads *threads;
     char *raw_name; /* of the last description */
 };
 
@@ -27,6 +29,7 @@ static void *attach(const struct jl_runtime_host *host)
     struct reader reader = {host, jvm, jl_java_methods_create(jvm), jl_java_interpreter_create(),
                             cpu};
     reader.code = jl_code_cache_create(jvm, reader.methods, cpu);
+    reader.threads = jl_java_threads_create(jvm, cpu);
     return jl_must_copy(&reader, sizeof reader);
 }
 
@@ -40,6 +43,7 @@ static void sweep(void *context)
 static void detach(void *context)
 {
     struct reader *reader = context;
+    jl_java_threads_destroy(reader->threads);
     jl_code_cache_destroy(reader->code);
     jl_java_interpreter_destroy(reader->interpreter);
     jl_java_methods_destroy(reader->methods);
@@ -181,11 +185,29 @@ static bool symbolize(void *context, uint32_t code, uint64_t position,
     return true;
 }
 
+/* A thread is known by its stack, which every sampler gives, and which its compilers have too. */
+static enum jl_ending note_thread(void *context, struct jl_walk *walk, uint64_t thread_pointer,
+                                  struct jl_runtime_output *output, enum jl_ending ending)
+{
+    (void)thread_pointer;
+    struct reader *reader = context;
+    if (walk->count && !output->thread.object && jl_jvm_is_ready(reader->jvm))
+        output->thread = (struct jl_runtime_thread){walk->frames[0].sp, output->runtime,
+                                                    jl_java_threads_may_misread(reader->threads)};
+    return ending;
+}
+
+static char *name_thread(void *context, uint64_t sp)
+{
+    return jl_java_thread_name(((struct reader *)context)->threads, sp);
+}
+
 const struct jl_runtime jl_hotspot_runtime = {
     .name = "Java",
     .binaries = (const char *const[]){"libjvm.so", NULL},
     .switch_advice =
         "names are read from the running JVM, so record it with jitlens itself, as its "
         "own user or as root",
-    .ops = &(const struct jl_runtime_ops){attach, detach, NULL, owns, unwind, symbolize, sweep},
+    .ops = &(const struct jl_runtime_ops){attach, detach, NULL, owns, unwind, symbolize, sweep,
+                                          note_thread, name_thread},
 };

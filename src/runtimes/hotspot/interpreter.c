@@ -85,7 +85,7 @@ bool jl_java_interpreter_step(struct jl_java_interpreter *interpreter, struct jl
 
     /* The interpreter extends its caller's frame, whose size counts from where it ended before. */
     caller = jl_java_frame_above(stack, frame.fp + 16);
-    caller.sp = jl_java_stack_word(stack, frame.fp - stack->cpu->slots.caller_sp);
+    caller.sp = jl_java_stack_word(stack, frame.fp - jl_java_slots(stack)->caller_sp);
     if (caller.sp <= frame.fp || !jl_jvm_is_in_code_cache(stack->jvm, caller.return_address))
         return false;
     jl_java_set_caller(stack, caller);

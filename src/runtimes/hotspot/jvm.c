@@ -57,9 +57,12 @@ void jl_jvm_destroy(struct jl_jvm *jvm)
 static bool read_heaps(struct jl_jvm *jvm, struct jl_error *error)
 {
     const struct jl_jvm_layout *layout = &jvm->layout;
-    uint64_t list = jl_jvm_word(jvm->host, layout->heaps);
-    uint64_t count = jl_jvm_number(jvm->host, list + layout->array_length, 4);
-    uint64_t items = jl_jvm_word(jvm->host, list + layout->array_data);
+    uint64_t count = 1, items = layout->heaps;
+    if (layout->version > 8) {
+        uint64_t list = jl_jvm_word(jvm->host, layout->heaps);
+        count = jl_jvm_number(jvm->host, list + layout->array_length, 4);
+        items = jl_jvm_word(jvm->host, list + layout->array_data);
+    }
     for (uint64_t i = 0; i < count && i < JL_COUNT_OF(jvm->heaps); i++) {
         uint64_t heap = jl_jvm_word(jvm->host, items + 8 * i), space = heap + layout->heap_memory;
         uint64_t shift = jl_jvm_number(jvm->host, heap + layout->heap_segment_shift, 4);
@@ -113,7 +116,9 @@ static void discover(struct jl_jvm *jvm)
         return;
     }
     jvm->state = READY;
-    jvm->describes_all_code = jl_jvm_was_given_flag(host, &jvm->layout, "DebugNonSafepoints");
+    /* If it was set later, the code that was compiled before has no such records. */
+    struct jl_jvm_flag flag = jl_jvm_read_flag(host, &jvm->layout, "DebugNonSafepoints");
+    jvm->describes_all_code = flag.is_on && flag.was_given;
     jvm->unloading_counter = find_counter(jvm, "java.cls.unloadedClasses");
     jvm->unloaded_count = jl_jvm_word(jvm->host, jvm->unloading_counter);
     /* The next two symbols are not in the tables, and a stripped library does without them. */
@@ -168,6 +173,11 @@ const struct jl_runtime_host *jl_jvm_host(const struct jl_jvm *jvm)
 const struct jl_jvm_layout *jl_jvm_layout(const struct jl_jvm *jvm)
 {
     return &jvm->layout;
+}
+
+bool jl_jvm_is_ready(const struct jl_jvm *jvm)
+{
+    return jvm->state == READY;
 }
 
 bool jl_jvm_is_gone(const struct jl_jvm *jvm)

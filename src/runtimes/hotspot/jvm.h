@@ -18,6 +18,7 @@ bool jl_jvm_refresh(struct jl_jvm *jvm);
 const struct jl_runtime_host *jl_jvm_host(const struct jl_jvm *jvm);
 const struct jl_jvm_layout *jl_jvm_layout(const struct jl_jvm *jvm);
 
+bool jl_jvm_is_ready(const struct jl_jvm *jvm); /* a refresh has succeeded */
 bool jl_jvm_is_gone(const struct jl_jvm *jvm);
 /* Whether its compilers record scopes between safepoints too. */
 bool jl_jvm_describes_all_code(const struct jl_jvm *jvm);

@@ -5,9 +5,11 @@
 #include "runtimes/hotspot/memory.h"
 
 enum {
+    HOTSPOT_OF_JDK_8 = 25,
+    OLDEST_HOTSPOT = 20,
     MAX_ENTRIES = 8192,
     MAX_ENTRY_SIZE = 128,
-    MAX_NAME_SIZE = 48
+    MAX_NAME_SIZE = 80
 };
 
 /* Where rows share an item, any one of them will do. A row with no field is the type's size. */
@@ -25,6 +27,7 @@ struct wanted {
 static const struct wanted wanted_items[] = {
     NEED("Abstract_VM_Version", "_vm_major_version", major_version),
     NEED("CodeCache", "_heaps", heaps),
+    NEED("CodeCache", "_heap", heaps),
     NEED("AbstractInterpreter", "_code", interpreter_code),
     NEED("StubRoutines", "_call_stub_return_address", call_stub_return),
     WANT("PerfMemory", "_start", counters_start),
@@ -35,6 +38,12 @@ static const struct wanted wanted_items[] = {
     WANT("JVMFlag", "_name", flag_name),
     WANT("JVMFlag", "_addr", flag_value),
     WANT("JVMFlag", "_flags", flag_origin),
+    WANT("Flag", "flags", flag_list),
+    WANT("Flag", "numFlags", flag_count),
+    WANT("Flag", NULL, flag_size),
+    WANT("Flag", "_name", flag_name),
+    WANT("Flag", "_addr", flag_value),
+    WANT("Flag", "_flags", flag_origin),
     NEED("GrowableArrayBase", "_len", array_length),
     NEED("GenericGrowableArray", "_len", array_length),
     NEED("GrowableArray<int>", "_data", array_data),
@@ -68,7 +77,10 @@ static const struct wanted wanted_items[] = {
     WANT("CompiledMethod", "_deopt_handler_begin", deopt_handler),
     WANT("CompiledMethod", "_deopt_mh_handler_begin", handle_deopt_handler),
     WANT("nmethod", "_deopt_handler_offset", deopt_handler_offset),
+    WANT("nmethod", "_deopt_handler_entry_offset", deopt_handler_offset),
+    WANT("nmethod", "_deoptimize_offset", deopt_handler_offset),
     WANT("nmethod", "_deopt_mh_handler_offset", handle_deopt_handler_offset),
+    WANT("nmethod", "_deoptimize_mh_offset", handle_deopt_handler_offset),
     WANT("nmethod", "_metadata_offset", metadata_offset),
     NEED("nmethod", "_scopes_pcs_offset", records_offset),
     WANT("nmethod", "_dependencies_offset", dependencies_offset),
@@ -100,6 +112,34 @@ static const struct wanted wanted_items[] = {
     NEED("StubQueue", "_queue_end", queue_end),
     NEED("InterpreterCodelet", "_size", codelet_size),
     NEED("InterpreterCodelet", "_description", codelet_description),
+    WANT("Threads", "_thread_list", first_thread),
+    WANT("JavaThread", "_next", next_thread),
+    WANT("ThreadsSMRSupport", "_java_thread_list", thread_list),
+    WANT("ThreadsList", "_length", list_length),
+    WANT("ThreadsList", "_threads", list_threads),
+    WANT("JavaThread", "_threadObj", thread_object),
+    WANT("JavaThread", "_stack_base", stack_base),
+    WANT("JavaThread", "_stack_size", stack_size),
+    WANT("vmClasses", "_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]", thread_class),
+    WANT("vmClasses", "_klasses[static_cast<int>(vmClassID::String_klass_knum)]", string_class),
+    WANT("SystemDictionary", "_well_known_klasses[SystemDictionary::Thread_klass_knum]",
+         thread_class),
+    WANT("SystemDictionary", "_well_known_klasses[SystemDictionary::String_klass_knum]",
+         string_class),
+    WANT("InstanceKlass", "_constants", class_pool),
+    WANT("InstanceKlass", "_fields", class_fields),
+    WANT("InstanceKlass", "_java_fields_count", field_count),
+    WANT("InstanceKlass", "_fieldinfo_stream", field_stream),
+    WANT("CompressedOops", "_base", narrow_base),
+    WANT("CompressedOops", "_shift", narrow_shift),
+    WANT("CompressedOops", "_narrow_oop._base", narrow_base),
+    WANT("CompressedOops", "_narrow_oop._shift", narrow_shift),
+    WANT("Universe", "_narrow_oop._base", narrow_base),
+    WANT("Universe", "_narrow_oop._shift", narrow_shift),
+    WANT("Universe", "_collectedHeap", java_heap),
+    WANT("CollectedHeap", "_is_stw_gc_active", is_collecting),
+    WANT("CollectedHeap", "_is_gc_active", is_collecting),
+    WANT("CollectedHeap", "_total_collections", collection_count),
 };
 
 static uint64_t *item_of(struct jl_jvm_layout *layout, const struct wanted *wanted)
@@ -232,29 +272,29 @@ static bool is_usable(struct jl_jvm_layout *layout, uint32_t version, struct jl_
     return true;
 }
 
-bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout,
-                           const char *name)
+struct jl_jvm_flag jl_jvm_read_flag(const struct jl_runtime_host *host,
+                                    const struct jl_jvm_layout *layout, const char *name)
 {
     enum {
         ORIGIN_MASK = 0xf /* 0 is the default */
     };
     if (!jl_jvm_has(layout->flag_size) || !jl_jvm_has(layout->flag_name) ||
         !jl_jvm_has(layout->flag_value) || !jl_jvm_has(layout->flag_origin))
-        return false;
+        return (struct jl_jvm_flag){0};
     struct page_cache cache = {.host = host};
     struct jl_runtime_host cached = {
         .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
     uint64_t flag = jl_jvm_number(host, layout->flag_list, 8);
     uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MAX_ENTRIES);
     for (; count--; flag += layout->flag_size) {
-        if (!(jl_jvm_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK))
-            continue;
         char own[MAX_NAME_SIZE];
         jl_jvm_text(&cached, jl_jvm_number(&cached, flag + layout->flag_name, 8), own, sizeof own);
         if (strcmp(own, name) == 0)
-            return jl_jvm_number(host, jl_jvm_number(&cached, flag + layout->flag_value, 8), 1);
+            return (struct jl_jvm_flag){
+                jl_jvm_number(host, jl_jvm_number(&cached, flag + layout->flag_value, 8), 1),
+                jl_jvm_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK};
     }
-    return false;
+    return (struct jl_jvm_flag){0};
 }
 
 bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout)
@@ -275,15 +315,14 @@ bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout
                               "this is not a live recording)");
     read_tables(host, layout);
 
-    /* Up to JDK 8 the version is HotSpot's own, not the JDK's. */
-    if (jl_jvm_has(layout->major_version) && !jl_jvm_has(layout->heaps))
-        return JL_FAIL(error, "it is JDK 8 or older, and only %d to %d are known", JL_OLDEST_JDK,
-                       JL_NEWEST_JDK);
-
+    /* Up to JDK 8 the version is HotSpot's own. The JDKs of those numbers link no threads. */
+    uint32_t version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
+    if (jl_jvm_has(layout->next_thread) && version >= OLDEST_HOTSPOT)
+        version -= HOTSPOT_OF_JDK_8 - 8;
+    layout->version = version;
     /* Frame slots and encodings are not in the tables, so a new version cannot be assumed. */
-    uint32_t version = layout->version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
-    if (version < JL_OLDEST_JDK || version > JL_NEWEST_JDK)
-        return JL_FAIL(error, "it is JDK %u, and only %d to %d are known", version, JL_OLDEST_JDK,
-                       JL_NEWEST_JDK);
+    if (version != 8 && (version < JL_OLDEST_JDK || version > JL_NEWEST_JDK))
+        return JL_FAIL(error, "it is JDK %u, and only 8 and %d to %d are known", version,
+                       JL_OLDEST_JDK, JL_NEWEST_JDK);
     return is_usable(layout, version, error);
 }

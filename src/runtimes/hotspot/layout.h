@@ -6,8 +6,8 @@
 #include "support/message.h"
 
 enum {
-    JL_OLDEST_JDK = 11,
-    JL_NEWEST_JDK = 25,
+    JL_OLDEST_JDK = 11, /* and 8 */
+    JL_NEWEST_JDK = 27,
     JL_JVM_MAX_TYPE_SIZE = 1024 /* of the types whose sizes are in the layout */
 };
 
@@ -17,7 +17,8 @@ enum {
 struct jl_jvm_layout {
     uint32_t version; /* of the JDK */
 
-    uint64_t major_version, heaps, interpreter_code, call_stub_return;
+    uint64_t major_version, interpreter_code, call_stub_return;
+    uint64_t heaps; /* an array of them; in JDK 8, the only one */
     uint64_t counters_start, counters_top;
     uint64_t flag_list, flag_count, flag_size, flag_name, flag_value, flag_origin;
 
@@ -42,18 +43,27 @@ struct jl_jvm_layout {
     uint64_t symbol_length, symbol_body;
 
     uint64_t queue_buffer, queue_end, codelet_size, codelet_description;
+
+    /* The rest is only for threads' names. */
+    uint64_t first_thread, next_thread;              /* a linked list, in early JDKs */
+    uint64_t thread_list, list_length, list_threads; /* or an array */
+    uint64_t thread_object, stack_base, stack_size;
+    uint64_t thread_class, string_class, class_pool, class_fields, field_count, field_stream;
+    uint64_t narrow_base, narrow_shift, java_heap, is_collecting, collection_count;
 };
 
 /* Fails, with the reason, unless the process is a JVM whose frames can be read. */
 bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout *layout,
                         struct jl_error *error);
 
-/*
- * Whether a boolean flag is on, and not by default. A tool that switches one on in a running JVM,
- * too late for the code compiled so far, writes only its value.
- */
-bool jl_jvm_was_given_flag(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout,
-                           const char *name);
+struct jl_jvm_flag {
+    bool is_on;
+    bool was_given; /* a tool that sets a flag in a running JVM writes only its value */
+};
+
+/* A boolean flag. One that this JVM lacks is off. */
+struct jl_jvm_flag jl_jvm_read_flag(const struct jl_runtime_host *host,
+                                    const struct jl_jvm_layout *layout, const char *name);
 
 /* Whether a layout, even one that was refused, shows a JVM that cannot yet call Java. */
 bool jl_jvm_is_starting(const struct jl_runtime_host *host, const struct jl_jvm_layout *layout);

@@ -1,11 +1,10 @@
 #include "runtimes/hotspot/methods.h"
 
 #include "runtimes/hotspot/memory.h"
+#include "runtimes/hotspot/symbols.h"
 #include "support/must.h"
 
 enum {
-    USUAL_SYMBOL_SIZE = 128,
-    MAX_SYMBOL_SIZE = 2048,
     MAX_LINE_TABLE_SIZE = 64 << 10,
     HAS_LINE_TABLE = 1
 };
@@ -18,45 +17,13 @@ struct jl_java_methods {
     struct jl_map by_serial;
 };
 
-/* Returns NULL unless there is a symbol at the address. The caller frees it. */
-static char *read_symbol(const struct jl_java_methods *methods, uint64_t address)
-{
-    const struct jl_runtime_host *host = methods->host;
-    unsigned char bytes[USUAL_SYMBOL_SIZE];
-    struct jl_piece start = {address, sizeof bytes, bytes};
-    if (!host->read(host->context, address, bytes, sizeof bytes))
-        start.size = 0;
-    size_t length =
-        (size_t)(start.size ? jl_jvm_field(&start, methods->layout->symbol_length, 2)
-                            : jl_jvm_number(host, address + methods->layout->symbol_length, 2));
-    length = JL_MIN(length, MAX_SYMBOL_SIZE);
-    char *text = jl_must_alloc(length + 1, 1);
-    uint64_t body = address + methods->layout->symbol_body;
-    if (jl_piece_holds(&start, body, length))
-        memcpy(text, bytes + (body - address), length);
-    else if (!host->read(host->context, body, text, length))
-        length = 0;
-    /* The JVM's spelling of UTF-8 has no zero byte. */
-    if (length && strlen(text) == length)
-        return text;
-    free(text);
-    return NULL;
-}
-
-static char *read_pool_symbol(const struct jl_java_methods *methods, uint64_t pool, uint64_t index)
-{
-    uint64_t entry =
-        index ? jl_jvm_word(methods->host, pool + methods->layout->pool_size + 8 * index) : 0;
-    return entry ? read_symbol(methods, entry & ~UINT64_C(1)) : NULL;
-}
-
 static char *read_source_path(const struct jl_java_methods *methods, uint64_t pool, uint64_t holder,
                               const char *class_name)
 {
     const struct jl_jvm_layout *layout = methods->layout;
     uint64_t place = jl_jvm_has(layout->pool_source_index) ? pool + layout->pool_source_index
                                                            : holder + layout->class_source_index;
-    char *file = read_pool_symbol(methods, pool, jl_jvm_number(methods->host, place, 2));
+    char *file = jl_jvm_pool_symbol(methods->jvm, pool, jl_jvm_number(methods->host, place, 2));
     if (!file)
         return NULL;
     const char *slash = strrchr(class_name, '/');
@@ -84,13 +51,13 @@ static bool read_names(const struct jl_java_methods *methods, const struct jl_pi
     uint64_t pool = jl_jvm_field(constant_part, layout->pool, 8);
     uint64_t holder = jl_jvm_word(methods->host, pool + layout->pool_holder);
     char *class_name =
-        read_symbol(methods, jl_jvm_word(methods->host, holder + layout->class_name));
+        jl_jvm_symbol(methods->jvm, jl_jvm_word(methods->host, holder + layout->class_name));
     if (!class_name)
         return false;
     char *name =
-        read_pool_symbol(methods, pool, jl_jvm_field(constant_part, layout->name_index, 2));
-    method->signature =
-        read_pool_symbol(methods, pool, jl_jvm_field(constant_part, layout->signature_index, 2));
+        jl_jvm_pool_symbol(methods->jvm, pool, jl_jvm_field(constant_part, layout->name_index, 2));
+    method->signature = jl_jvm_pool_symbol(methods->jvm, pool,
+                                           jl_jvm_field(constant_part, layout->signature_index, 2));
     if (name && method->signature && method->signature[0] == '(') {
         method->file = read_source_path(methods, pool, holder, class_name);
         method->name = qualified_name(class_name, name);

@@ -17,7 +17,9 @@ static void read_inside_blob(const struct jl_jvm *jvm, struct jl_blob *blob,
 {
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
     uint64_t metadata = header->address + offset_in(header, layout->metadata_offset);
-    uint64_t scopes = jl_jvm_field(header, layout->scopes_begin, 8);
+    uint64_t scopes = jl_jvm_has(layout->scopes_begin)
+                          ? jl_jvm_field(header, layout->scopes_begin, 8)
+                          : header->address + offset_in(header, layout->scopes_offset);
     uint64_t records = header->address + offset_in(header, layout->records_offset);
     uint64_t end = header->address + offset_in(header, layout->dependencies_offset);
     blob->metadata = jl_jvm_copy(jl_jvm_host(jvm), metadata, scopes);

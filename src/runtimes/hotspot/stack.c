@@ -42,7 +42,7 @@ static bool reaches_down_to(struct jl_java_stack *stack, struct jl_java_frame fr
 {
     if (method->bytecode_size == 0) /* a native method, with room for arguments of its own */
         return frame.fp - frame.sp < JL_JAVA_MAX_ARGUMENT_BYTES;
-    uint64_t operands = jl_java_stack_word(stack, frame.fp - stack->cpu->slots.monitors);
+    uint64_t operands = jl_java_stack_word(stack, frame.fp - jl_java_slots(stack)->monitors);
     if ((int64_t)operands < 0) /* from JDK 22 it counts words from the frame pointer */
         operands = frame.fp + 8 * operands;
     /* Arguments for compiled code are copied further down. */
@@ -55,10 +55,10 @@ bool jl_read_interpreted_frame(struct jl_java_stack *stack, struct jl_java_frame
                                struct jl_interpreted_frame *found)
 {
     if (frame.fp % 8 != 0 || frame.fp < frame.sp ||
-        frame.fp - frame.sp < stack->cpu->slots.monitors)
+        frame.fp - frame.sp < jl_java_slots(stack)->monitors)
         return false;
-    uint64_t address = jl_java_stack_word(stack, frame.fp - stack->cpu->slots.method);
-    uint64_t bytecode = jl_java_stack_word(stack, frame.fp - stack->cpu->slots.bytecode);
+    uint64_t address = jl_java_stack_word(stack, frame.fp - jl_java_slots(stack)->method);
+    uint64_t bytecode = jl_java_stack_word(stack, frame.fp - jl_java_slots(stack)->bytecode);
     struct jl_java_method *method = jl_java_method_at(stack->methods, address, false);
     if (method && method->bytecode_size && !jl_java_method_holds_bytecode(method, bytecode))
         method = jl_java_method_at(stack->methods, address, true);

@@ -22,6 +22,11 @@ struct jl_java_stack {
     uint64_t missing_address; /* the first address that was not captured, or 0 */
 };
 
+static inline const struct jl_interpreter_slots *jl_java_slots(const struct jl_java_stack *stack)
+{
+    return jl_jvm_layout(stack->jvm)->version == 8 ? &stack->cpu->slots_in_8 : &stack->cpu->slots;
+}
+
 /* Each gives 0 for what is not known. */
 uint64_t jl_java_stack_word(struct jl_java_stack *stack, uint64_t address);
 uint64_t jl_java_register(const struct jl_java_stack *stack, unsigned number);

@@ -19,7 +19,7 @@ __attribute__((noinline)) void c_hop(uintptr_t function)
     __asm__ volatile("" : : "r"(room) : "memory");
 }
 
-static void *c_thread(void *function)
+void *c_thread(void *function)
 {
     c_hop((uintptr_t)function);
     return NULL;

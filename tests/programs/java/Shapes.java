@@ -1,3 +1,4 @@
+import java.io.DataInputStream;
 import java.io.InputStream;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
@@ -76,7 +77,8 @@ public class Shapes {
     static class Loader extends ClassLoader {
         IntUnaryOperator fresh(String name) throws Exception {
             try (InputStream file = Shapes.class.getResourceAsStream(name + ".class")) {
-                byte[] bytes = file.readAllBytes();
+                byte[] bytes = new byte[file.available()];
+                new DataInputStream(file).readFully(bytes);
                 return (IntUnaryOperator) defineClass(name, bytes, 0, bytes.length).getConstructor().newInstance();
             }
         }

@@ -58,7 +58,7 @@ bool jl_x86_java_is_entering(const struct jl_java_stack *stack, const struct jl_
 {
     return !entry->builds_frame || stack->walk->registers.pc.address < entry->builds_frame + 5 ||
            jl_java_register(stack, JL_X86_RBP) - jl_walk_sp(stack->walk) <=
-               stack->cpu->slots.monitors;
+               jl_java_slots(stack)->monitors;
 }
 
 /* Until its frame is finished, the method is in rbx and the caller's rsp in r13. */
@@ -68,8 +68,8 @@ bool jl_x86_java_step_entering(struct jl_java_stack *stack, const struct jl_meth
     uint64_t pc = stack->walk->registers.pc.address;
     uint64_t sp = jl_walk_sp(stack->walk), fp = jl_java_register(stack, JL_X86_RBP);
     bool has_set_fp = entry->builds_frame && pc >= entry->builds_frame + 5;
-    uint64_t address = has_set_fp && fp - sp >= stack->cpu->slots.method
-                           ? jl_java_stack_word(stack, fp - stack->cpu->slots.method)
+    uint64_t address = has_set_fp && fp - sp >= jl_java_slots(stack)->method
+                           ? jl_java_stack_word(stack, fp - jl_java_slots(stack)->method)
                            : jl_java_register(stack, JL_X86_RBX);
     const struct jl_java_method *method = jl_java_method_at(stack->methods, address, false);
     if (method)
@@ -81,7 +81,7 @@ bool jl_x86_java_step_entering(struct jl_java_stack *stack, const struct jl_meth
                                    jl_java_register(stack, JL_X86_R13), fp};
     if (has_set_fp) {
         uint64_t caller_sp =
-            sp == fp ? caller.sp : jl_java_stack_word(stack, fp - stack->cpu->slots.caller_sp);
+            sp == fp ? caller.sp : jl_java_stack_word(stack, fp - jl_java_slots(stack)->caller_sp);
         caller = jl_java_frame_above(stack, fp + 16);
         caller.sp = caller_sp;
     } else if (pc == entry->builds_frame + 2) {

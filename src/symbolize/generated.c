@@ -117,8 +117,9 @@ static uint32_t add_location_in_object(struct jl_profile *profile, struct jl_loc
 {
     struct jl_source_frame source[MAX_INLINE_DEPTH];
     struct jl_inline inlines[MAX_INLINE_DEPTH];
-    size_t depth = jl_jit_object_source_at(code->object, code->address + location.offset, source,
-                                           MAX_INLINE_DEPTH);
+    uint64_t address = code->address + location.offset;
+    size_t depth = jl_jit_object_source_at(code->object, address, source, MAX_INLINE_DEPTH);
+    location.is_approximate = depth && jl_jit_object_is_approximate(code->object, address);
     if (depth && source[0].line) {
         location.file = jl_profile_string(profile, source[0].file);
         location.line = source[0].line;

@@ -119,6 +119,22 @@ static bool is_wasm_function(const struct jl_jit_object *object, const struct jl
     return range && jl_wasmtime_parse_symbol(object->functions.items[range->item].symbol, symbol);
 }
 
+static uint32_t wasm_offset(const struct jl_jit_object *object, uint64_t function, uint64_t address,
+                            bool *is_approximate)
+{
+    return jl_wasmtime_wasm_offset(&object->wasmtime, function - object->text_address,
+                                   address - object->text_address, is_approximate);
+}
+
+bool jl_jit_object_is_approximate(const struct jl_jit_object *object, uint64_t address)
+{
+    const struct jl_item_range *function = jl_ranges_find(&object->function_ranges, address);
+    bool is_approximate = false;
+    if (function && object->wasm_dwarf.modules.count)
+        wasm_offset(object, function->start, address, &is_approximate);
+    return is_approximate;
+}
+
 static size_t wasm_source_at(struct jl_jit_object *object, uint64_t address,
                              struct jl_source_frame *frames, size_t capacity)
 {
@@ -127,10 +143,10 @@ static size_t wasm_source_at(struct jl_jit_object *object, uint64_t address,
     /* The adapters that Wasmtime adds to a component have no names, and offsets in no file. */
     if (!is_wasm_function(object, function, &symbol) || (symbol.module && !symbol.name))
         return 0;
-    return jl_wasm_dwarf_find(
-        &object->wasm_dwarf, wasm_span(object, function),
-        jl_wasmtime_wasm_offset(&object->wasmtime, address - object->text_address), frames,
-        capacity);
+    bool ignored;
+    return jl_wasm_dwarf_find(&object->wasm_dwarf, wasm_span(object, function),
+                              wasm_offset(object, function->start, address, &ignored), frames,
+                              capacity);
 }
 
 size_t jl_jit_object_source_at(struct jl_jit_object *object, uint64_t address,

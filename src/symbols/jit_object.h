@@ -22,6 +22,9 @@ bool jl_jit_object_function(struct jl_jit_object *object, uint64_t address,
 size_t jl_jit_object_source_at(struct jl_jit_object *object, uint64_t address,
                                struct jl_source_frame *frames, size_t capacity);
 
+/* Whether those are the frames of a nearby instruction. */
+bool jl_jit_object_is_approximate(const struct jl_jit_object *object, uint64_t address);
+
 /* The rule borrows nothing. */
 bool jl_jit_object_rule(struct jl_jit_object *object, const struct jl_cpu *cpu, uint64_t address,
                         struct jl_rule *rule);

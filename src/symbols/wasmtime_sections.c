@@ -11,6 +11,7 @@ enum {
     MAX_NAME_LENGTH = 16384,
     MAX_VARINT_SIZE = 5,
     ENTRIES_IN_BLOCK = 128,
+    NEARBY_CODE = 1024,
     MAX_DWARF_SECTIONS = 16,
 };
 
@@ -183,12 +184,16 @@ static bool take_entry(struct map_reader *reader)
     return true;
 }
 
-uint32_t jl_wasmtime_wasm_offset(const struct jl_wasmtime_sections *sections, uint64_t text_offset)
+uint32_t jl_wasmtime_wasm_offset(const struct jl_wasmtime_sections *sections, uint64_t function,
+                                 uint64_t instruction, bool *is_approximate)
 {
-    struct map_reader reader = read_map_from(sections->address_map, text_offset);
-    uint64_t found = 0;
-    while (take_entry(&reader) && reader.text <= text_offset)
-        found = reader.wasm;
+    uint64_t from = JL_MAX(function, instruction - JL_MIN(instruction, NEARBY_CODE)), found = 0;
+    struct map_reader reader = read_map_from(sections->address_map, from);
+    while (take_entry(&reader) && reader.text <= instruction) {
+        if (reader.wasm && reader.text >= function)
+            found = reader.wasm;
+        *is_approximate = found && !reader.wasm;
+    }
     return (uint32_t)found;
 }
 

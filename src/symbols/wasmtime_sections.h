@@ -31,8 +31,13 @@ bool jl_wasmtime_parse_symbol(const char *text, struct jl_wasmtime_symbol *symbo
 char *jl_wasmtime_whole_name(const struct jl_wasmtime_sections *sections,
                              const struct jl_wasmtime_symbol *symbol);
 
-/* The offset in the .wasm file from which the code at an offset in .text was compiled, or 0. */
-uint32_t jl_wasmtime_wasm_offset(const struct jl_wasmtime_sections *sections, uint64_t text_offset);
+/*
+ * The offset in the .wasm file from which an instruction was compiled. Both arguments are offsets
+ * in .text. Cranelift gives none for much that it rewrites, and then this is the last one before
+ * that in the function, or 0.
+ */
+uint32_t jl_wasmtime_wasm_offset(const struct jl_wasmtime_sections *sections, uint64_t function,
+                                 uint64_t instruction, bool *is_approximate);
 
 /* From the least of those offsets for a range of .text to past the greatest. Empty if it has none.
  */

@@ -170,6 +170,10 @@ static const char *name_of_function(struct jl_dwarf_names *names, Dwarf_Die *fun
     const char *name = text_of(function, DW_AT_name);
     if (name && (language == DW_LANG_Ada83 || language == DW_LANG_Ada95))
         return jl_readable_name_in(&names->texts, name, JL_LANGUAGE_ADA, "");
+    /* Julia ends the name of what it has inlined with a semicolon. */
+    if (name && language == DW_LANG_Julia)
+        return keep(names,
+                    jl_must_format("%.*s", (int)strlen(name) - jl_ends_with(name, ";"), name));
     /* In C it would be an internal alias, such as __GI_memcpy. */
     if (linker_name && (jl_starts_with(linker_name, "_Z") || jl_starts_with(linker_name, "_R") ||
                         language == DW_LANG_D))
@@ -188,7 +192,8 @@ void jl_dwarf_describe(struct jl_dwarf_names *names, Dwarf_Die *die, struct jl_s
             .function = name_of_function(names, &origin),
             .function_file = file_in(names, dwarf_attr_integrate(&origin, DW_AT_decl_file, &file)),
             .function_line = number_in(dwarf_attr_integrate(&origin, DW_AT_decl_line, &line)),
-            .overrides_symbol = is_fortran(language_of(&origin)),
+            .overrides_symbol =
+                is_fortran(language_of(&origin)) || language_of(&origin) == DW_LANG_Julia,
         };
         known = jl_arena_copy(&names->texts, &made, sizeof made);
         JL_MUST(known && jl_map_put(&names->functions, (uintptr_t)origin.addr, (uintptr_t)known));

@@ -1,5 +1,7 @@
 #include "target/generated.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "support/clock.h"
 #include "support/must.h"
@@ -47,8 +49,11 @@ void jl_generated_release(struct jl_generated *generated)
 bool jl_is_jitdump_path(const char *path)
 {
     const char *name = jl_base_name(path);
+    /* JavaScriptCore's can be "jit-TID-PID-XXXXXX". */
+    int length = 0;
+    sscanf(name, "jit-%*[0-9]-%*[0-9]-%*6[0-9A-Za-z]%n", &length);
     return jl_starts_with(name, "jit-") &&
-           (jl_ends_with(name, ".dump") || jl_ends_with(name, ".dump (deleted)"));
+           (length || jl_ends_with(name, ".dump") || jl_ends_with(name, ".dump (deleted)"));
 }
 
 static bool is_already_followed(const struct jl_generated *generated, const char *path,

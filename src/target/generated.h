@@ -16,7 +16,7 @@ struct jl_object_search {
     JL_ARRAY(struct jl_gdb_list) lists;
     struct jl_map searched_binaries;
     struct jl_map next_probes; /* by the start of a mapping that was not Wasmtime's: a time */
-    uint64_t listed_batch, listed_at, last_mapping_time;
+    uint64_t listed_batch, listed_at, next_scan, last_mapping_time;
     bool has_searched_binaries, has_found_wasmtime;
 };
 

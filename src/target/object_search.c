@@ -2,15 +2,20 @@
 
 #include "support/clock.h"
 #include "support/must.h"
+#include "symbols/wasmtime_sections.h"
 #include "target/wasm_search.h"
 
 /* ptrace sees only lists of mappings, in which other memory of the same size looks the same. */
 #define PROBE_LIFE JL_SECOND
+/* It keeps scans that find nothing to a few percent of a CPU. */
+#define PAUSE_FOR_EACH_PAGE (JL_MILLISECOND / 20)
 
 enum {
     MAX_HELD_BYTES = 1 << 30, /* for one process */
     MAX_PROBES_KEPT = 4096,
     MAX_LISTS = 16,
+    MAX_SCANNED_PAGES = 1 << 15,
+    SCANNED_BEFORE_MAPPING = 256 << 10,
 };
 
 static bool read_process(void *memory, uint64_t address, void *out, size_t size)
@@ -32,31 +37,64 @@ void jl_object_search_note_mapping(struct jl_address_space *space, const struct 
         search->last_mapping_time = event->time;
 }
 
-/* Its image lies whole in memory, with only the code executable. That begins on the second page. */
+/* Its image lies whole in memory, and only the code in it is executable. */
+static struct jl_placed_object *try_wasmtime_image(const struct jl_object_look *look,
+                                                   uint64_t image, uint64_t address)
+{
+    struct jl_placed_object found = {.checked_batch = look->batch};
+    const struct jl_object_outline *outline = &found.outline;
+    uint64_t identity;
+    if (!jl_memory_word(look->process, image, &identity) ||
+        ((unsigned char *)&identity)[EI_OSABI] != JL_ELFOSABI_WASMTIME)
+        return NULL;
+    if (jl_object_outline_read(&found.outline, look->process, image, 0) && outline->is_wasmtime &&
+        outline->code.count == 1 && jl_range_holds(outline->code.items[0], address))
+        return jl_placed_objects_add(look->objects, found, look->sample_time, look->now);
+    jl_object_outline_deinit(&found.outline);
+    return NULL;
+}
+
+/* Nothing tells of unmapping, so a module can lie in what still seems to be an older mapping. */
+static struct jl_placed_object *scan_for_wasmtime_image(struct jl_object_search *search,
+                                                        const struct jl_object_look *look,
+                                                        const struct jl_mapping *mapping,
+                                                        uint64_t address)
+{
+    struct jl_placed_object *placed = NULL;
+    uint64_t page = address - address % JL_CODE_PAGE_SIZE, count = 0;
+    if (look->now < search->next_scan)
+        return NULL;
+    for (; !placed && page && page + SCANNED_BEFORE_MAPPING > mapping->start &&
+           count < MAX_SCANNED_PAGES;
+         count++) {
+        page -= JL_CODE_PAGE_SIZE;
+        placed = try_wasmtime_image(look, page, address);
+    }
+    search->next_scan = placed ? 0 : look->now + count * PAUSE_FOR_EACH_PAGE;
+    return placed;
+}
+
+/* The code begins on the image's second page. */
 static struct jl_placed_object *find_wasmtime_image(struct jl_object_search *search,
                                                     const struct jl_object_look *look,
-                                                    const struct jl_mapping *mapping)
+                                                    const struct jl_mapping *mapping,
+                                                    uint64_t address)
 {
     static const uint32_t page_sizes[] = {4 << 10, 16 << 10, 64 << 10};
-    if (look->sample_time < jl_map_get(&search->next_probes, mapping->start))
-        return NULL;
-    for (size_t i = 0; i < JL_COUNT_OF(page_sizes); i++) {
-        struct jl_placed_object found = {.checked_batch = look->batch};
-        const struct jl_object_outline *outline = &found.outline;
-        if (jl_object_outline_read(&found.outline, look->process, mapping->start - page_sizes[i],
-                                   0) &&
-            outline->is_wasmtime && outline->code.count == 1 &&
-            outline->code.items[0].start == mapping->start &&
-            !jl_placed_object_at(look->objects, mapping->start)) {
-            search->has_found_wasmtime = true;
-            return jl_placed_objects_add(look->objects, found, look->sample_time, look->now);
-        }
-        jl_object_outline_deinit(&found.outline);
+    struct jl_placed_object *placed = NULL;
+    if (look->sample_time >= jl_map_get(&search->next_probes, mapping->start)) {
+        for (size_t i = 0; !placed && i < JL_COUNT_OF(page_sizes); i++)
+            placed = try_wasmtime_image(look, mapping->start - page_sizes[i], address);
+        if (search->next_probes.count == MAX_PROBES_KEPT)
+            jl_map_deinit(&search->next_probes);
+        if (!placed)
+            JL_MUST(
+                jl_map_put(&search->next_probes, mapping->start, look->sample_time + PROBE_LIFE));
     }
-    if (search->next_probes.count == MAX_PROBES_KEPT)
-        jl_map_deinit(&search->next_probes);
-    JL_MUST(jl_map_put(&search->next_probes, mapping->start, look->sample_time + PROBE_LIFE));
-    return NULL;
+    search->has_found_wasmtime |= placed != NULL;
+    return placed || !search->has_found_wasmtime
+               ? placed
+               : scan_for_wasmtime_image(search, look, mapping, address);
 }
 
 static void add_list(struct jl_object_search *search, uint64_t descriptor)
@@ -146,7 +184,8 @@ void jl_seek_object(const struct jl_space_view *view, const struct jl_place *pla
     if (is_settled(view, placed))
         return;
     bool is_named = is_named_by_file(view, address);
-    if (is_named && view->time < jl_map_get(&search->next_probes, place->mapping->start))
+    if (is_named && !search->has_found_wasmtime &&
+        view->time < jl_map_get(&search->next_probes, place->mapping->start))
         return;
 
     struct jl_memory process = {.read = read_process, .context = &space->memory};
@@ -155,7 +194,7 @@ void jl_seek_object(const struct jl_space_view *view, const struct jl_place *pla
                                                    : JL_MAX(view->time, jl_host_now(space->host)),
                                   space->host->batch};
     if (!placed || !jl_check_object(&look, placed))
-        placed = find_wasmtime_image(search, &look, place->mapping);
+        placed = find_wasmtime_image(search, &look, place->mapping, address);
     if (!placed && !is_named) {
         read_lists(view, &look);
         placed = jl_placed_object_at(objects, address);

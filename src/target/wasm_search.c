@@ -22,7 +22,7 @@ struct module_search {
     JL_ARRAY(char *) folders;
     unsigned entry_count, file_count;
     struct jl_file_bytes match;
-    bool is_ambiguous; /* two builds have the same code, and perhaps other lines */
+    bool is_ambiguous; /* another build has the same code, and perhaps other lines */
 };
 
 static bool fits(const struct module_search *search, const struct jl_file_bytes *bytes)
@@ -34,10 +34,11 @@ static bool fits(const struct module_search *search, const struct jl_file_bytes 
     return is_match;
 }
 
-static void consider_bytes(struct module_search *search, struct jl_file_bytes bytes)
+static void consider_bytes(struct module_search *search, struct jl_file_bytes bytes, bool is_newer)
 {
     struct jl_file_bytes *match = &search->match;
     bool is_match = fits(search, &bytes);
+    search->is_ambiguous |= is_match && is_newer;
     if (is_match && !match->bytes) {
         *match = bytes;
         return;
@@ -59,10 +60,9 @@ static bool try_file(struct module_search *search, const char *path)
     if (fd < 0)
         return false;
     /* Files of /proc have no size, and reading some of them has effects. */
-    if (status.st_size > 0 && jl_nanoseconds(status.st_mtim) <= search->latest_write &&
-        pread(fd, magic, sizeof magic, 0) == sizeof magic &&
+    if (status.st_size > 0 && pread(fd, magic, sizeof magic, 0) == sizeof magic &&
         !memcmp(magic, JL_WASM_MAGIC, sizeof magic) && !jl_file_bytes_load(fd, &bytes))
-        consider_bytes(search, bytes);
+        consider_bytes(search, bytes, jl_nanoseconds(status.st_mtim) > search->latest_write);
     close(fd);
     return true;
 }

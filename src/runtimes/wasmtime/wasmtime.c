@@ -36,6 +36,7 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 const struct jl_runtime jl_wasmtime_runtime = {
     .name = "Wasmtime",
     .binaries = (const char *const[]){"wasmtime", "libwasmtime", "_libwasmtime", NULL},
+    .keeps_frame_pointers = true,
     .switch_advice = "turn on its jitdump (--profile=jitdump, or Config::profiler), which also "
                      "names modules that are soon dropped",
     .parse_name = parse_name,

@@ -69,35 +69,72 @@ static uint64_t value_by_shape(struct jl_ruby_vm *vm, const struct jl_ruby_slot 
     return 0;
 }
 
-static uint64_t member_of(struct jl_ruby_vm *vm, uint64_t class, uint32_t offset,
-                          struct variable variable)
+static bool is_class_or_module(const struct jl_ruby_slot *slot)
 {
-    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
-    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
-    if (!jl_ruby_has_type(&slot, JL_RUBY_CLASS) && !jl_ruby_has_type(&slot, JL_RUBY_MODULE))
-        return 0;
-    return offset                              ? jl_sampled_word(&now, class + offset)
-           : vm->layout->version < JL_RUBY_3_2 ? value_in_table(vm, &slot, variable)
-                                               : value_by_shape(vm, &slot, variable);
+    return jl_ruby_has_type(slot, JL_RUBY_CLASS) || jl_ruby_has_type(slot, JL_RUBY_MODULE);
 }
 
-char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, uint64_t class)
+static uint64_t member_of(struct jl_ruby_vm *vm, uint64_t class, const struct jl_ruby_slot *slot,
+                          uint32_t offset, struct variable variable)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    return offset                              ? jl_sampled_word(&now, class + offset)
+           : vm->layout->version < JL_RUBY_3_2 ? value_in_table(vm, slot, variable)
+                                               : value_by_shape(vm, slot, variable);
+}
+
+/* NULL if something is being moved. */
+static char *read_prefix(struct jl_ruby_vm *vm, uint64_t class, struct jl_ruby_slot slot)
 {
     const struct jl_ruby_layout *layout = vm->layout;
     struct jl_sampled_memory now = jl_ruby_memory_now(vm);
-    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
     bool is_singleton =
         jl_ruby_has_type(&slot, JL_RUBY_CLASS) && (slot.flags & layout->singleton_flag);
-    if (is_singleton)
-        class = member_of(vm, class, layout->class.attached,
+    if (is_singleton) {
+        class = member_of(vm, class, &slot, layout->class.attached,
                           (struct variable){"__attached__", &vm->attached_id});
-    char *path = jl_ruby_string(
-        layout, &now,
-        member_of(vm, class, layout->class.path, (struct variable){"__classpath__", &vm->path_id}));
+        slot = jl_ruby_slot(&now, class);
+    }
+    if (!is_class_or_module(&slot))
+        return jl_ruby_is_moving(&slot) ? NULL : jl_must_strdup("");
+    uint64_t value = member_of(vm, class, &slot, layout->class.path,
+                               (struct variable){"__classpath__", &vm->path_id});
+    char *path =
+        value > JL_RUBY_LAST_SPECIAL ? jl_ruby_string(layout, &now, value) : jl_must_strdup("");
     /* A class within an anonymous one has a path such as "#<Module:0x...>::Foo". */
-    char *prefix = path && path[0] && path[0] != '#'
+    char *prefix = !path ? NULL
+                   : path[0] && path[0] != '#'
                        ? jl_must_format("%s%c", path, is_singleton ? '.' : '#')
-                       : NULL;
+                       : jl_must_strdup("");
     free(path);
+    return prefix;
+}
+
+/* An old class's last prefix is kept under its address, which no stamp equals, for when it moves.
+ */
+struct known_class {
+    struct jl_script_code base;
+    char prefix[];
+};
+
+char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, uint64_t class, bool has_stayed)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
+    bool is_old = slot.flags & vm->layout->old_flag;
+    if (class % WORD)
+        return NULL;
+    char *prefix =
+        is_class_or_module(&slot) && (has_stayed || is_old) ? read_prefix(vm, class, slot) : NULL;
+    struct known_class *known = jl_script_cache_code(&vm->cache, class);
+    if (!prefix)
+        return known && (is_old || !is_class_or_module(&slot)) ? jl_must_strdup(known->prefix)
+                                                               : NULL;
+    if ((is_old || known) && (!known || strcmp(known->prefix, prefix) != 0)) {
+        size_t size = strlen(prefix) + 1;
+        known = jl_must_alloc(1, sizeof *known + size);
+        memcpy(known->prefix, prefix, size);
+        jl_script_cache_put_code(&vm->cache, class, &known->base);
+    }
     return prefix;
 }

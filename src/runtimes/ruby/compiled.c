@@ -3,7 +3,6 @@
 #include "runtimes/ruby/iseq.h"
 
 enum {
-    MAX_PLACES = 1 << 16,
     IS_KNOWN = 1,
     HAS_SAVED_PC = 2
 };
@@ -23,17 +22,14 @@ void jl_ruby_place_in_compiled(struct jl_ruby_vm *vm, struct jl_ruby_frames *fra
                                struct jl_pc pc)
 {
     struct jl_script_frame *frame = &frames->list.items[0].script;
-    const struct jl_ruby_iseq *iseq =
-        jl_ruby_last_seen(vm, frames->top_iseq, JL_RUBY_ISEQ_RECORD, 0);
+    const struct jl_ruby_iseq *iseq = jl_ruby_last_seen(vm, frames->top_iseq, JL_RUBY_ISEQ_RECORD);
     uint64_t place = 0;
     if (iseq) {
         uint64_t key = jl_hash_pair(pc.address * 2 + pc.is_return, iseq->bytecode.start);
         place = jl_map_get(&vm->compiled_places, key);
         if (!place) {
-            if (vm->compiled_places.count == MAX_PLACES)
-                jl_map_deinit(&vm->compiled_places);
             place = read_place(vm, iseq, frames->top_pc, pc);
-            JL_MUST(jl_map_put(&vm->compiled_places, key, place));
+            jl_ruby_remember(&vm->compiled_places, key, place);
         }
     }
     if (place & HAS_SAVED_PC)

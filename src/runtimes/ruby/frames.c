@@ -11,6 +11,8 @@ enum {
     ENVIRONMENT = 32,
     MAX_FRAME_SIZE = 64,
     MAX_FRAMES = 1 << 14,
+    MAX_PLANNED_FRAMES = 1024, /* more would slow the program too much */
+    KEY_FACTOR = 0x61c88647,
     MAX_NESTING = 256,
     POINTER_TAGS = 3
 };
@@ -38,49 +40,60 @@ enum {
     DUMMY = 0x79990001
 };
 
-void jl_ruby_plan_frames(const struct jl_ruby_vm *vm, struct jl_plan_builder *plan)
+/* Sets a variable to the word that leads to the frame's method. */
+static void plan_environments(struct jl_plan_builder *plan, uint8_t environment, uint8_t word)
 {
-    uint8_t frame = jl_plan_new_variable(plan), end = jl_plan_new_variable(plan);
-    uint8_t iseq = jl_plan_new_variable(plan), environment = jl_plan_new_variable(plan);
-    uint8_t word = jl_plan_new_variable(plan);
-    struct jl_plan_label each = jl_plan_new_label(plan), next = jl_plan_new_label(plan);
-    struct jl_plan_label each_environment = jl_plan_new_label(plan);
-    struct jl_plan_label has_method = jl_plan_new_label(plan), code = jl_plan_new_label(plan);
-    struct jl_plan_label done = jl_plan_new_label(plan);
-    jl_ruby_plan_context(vm, plan, frame, end, done);
+    struct jl_plan_label each = jl_plan_new_label(plan), found = jl_plan_new_label(plan);
     jl_plan_bind(plan, each);
-    jl_plan_jump_if_below(plan, frame, end, 0, next);
-    jl_plan_jump(plan, done);
-
-    jl_plan_bind(plan, next);
-    jl_plan_note(plan, frame, 0, vm->layout->frame_size);
-    jl_plan_set(plan, frame, frame, vm->layout->frame_size);
-    jl_plan_pick(plan, iseq, ISEQ);
-    jl_plan_pick(plan, environment, ENVIRONMENT);
-    jl_plan_bind(plan, each_environment);
     jl_plan_note(plan, environment, ENVIRONMENT_START, sizeof(struct environment));
     jl_plan_pick(plan, word, offsetof(struct environment, flags));
     jl_plan_and(plan, word, word, HAS_METHOD);
-    jl_plan_jump_if_below(plan, JL_PLAN_ZERO, word, 0, has_method);
+    jl_plan_jump_if_below(plan, JL_PLAN_ZERO, word, 0, found);
     jl_plan_pick(plan, environment, offsetof(struct environment, outer));
     jl_plan_and(plan, environment, environment, ~(uint64_t)POINTER_TAGS);
-    jl_plan_jump_if_repeated(plan, environment, code);
-    jl_plan_jump(plan, each_environment);
-
-    jl_plan_bind(plan, has_method);
+    jl_plan_jump_if_below(plan, JL_PLAN_ZERO, environment, 0, each);
+    jl_plan_bind(plan, found);
     jl_plan_pick(plan, word, offsetof(struct environment, method));
+}
+
+/* Reads take most of the time. A frame of old code that has been seen needs three. */
+void jl_ruby_plan_frames(const struct jl_ruby_vm *vm, struct jl_plan_builder *plan)
+{
+    uint8_t frame = jl_plan_new_variable(plan), end = jl_plan_new_variable(plan);
+    uint8_t iseq = jl_plan_new_variable(plan), key = jl_plan_new_variable(plan);
+    uint8_t word = jl_plan_new_variable(plan);
+    struct jl_plan_label each = jl_plan_new_label(plan), fits = jl_plan_new_label(plan);
+    struct jl_plan_label done = jl_plan_new_label(plan);
+    int64_t size = vm->layout->frame_size;
+    jl_ruby_plan_context(vm, plan, frame, end, done);
+    jl_plan_jump_if_below(plan, end, frame, MAX_PLANNED_FRAMES * size, fits);
+    jl_plan_set(plan, end, frame, MAX_PLANNED_FRAMES * size);
+    jl_plan_bind(plan, fits);
+
+    jl_plan_bind(plan, each);
+    jl_plan_jump_if_below(plan, end, frame, size, done);
+    jl_plan_note(plan, frame, 0, (uint32_t)size);
+    jl_plan_set(plan, frame, frame, size);
+    jl_plan_pick(plan, iseq, ISEQ);
+    jl_plan_pick(plan, key, ENVIRONMENT);
+    plan_environments(plan, key, word);
+    jl_plan_set(plan, key, iseq, 0);
+    jl_plan_subtract(plan, key, word, KEY_FACTOR);
+    jl_plan_jump_if_repeated(plan, key, each);
+    struct jl_ruby_iseq_plan code = jl_ruby_plan_iseq(vm->layout, plan, iseq, key, each);
     jl_ruby_plan_method(plan, word);
-    jl_plan_bind(plan, code);
-    jl_ruby_plan_iseq(vm->layout, plan, iseq, each);
+    jl_ruby_plan_iseq_body(vm->layout, plan, code, each);
     jl_plan_bind(plan, done);
 }
 
 struct frame_reader {
     struct jl_ruby_vm *vm;
-    struct jl_sampled_memory sample;
+    const struct jl_memory *memory;
     struct jl_ruby_frames *frames;
-    struct jl_ruby_frame
-        clause; /* a rescue or ensure clause, which is shown as a part of its method */
+    struct jl_memory window; /* only the notes of the frame in hand, since many searches fail */
+    struct jl_sampled_memory sample;
+    /* A rescue or ensure clause, which is shown as a part of its method. */
+    struct jl_ruby_frame clause;
     bool has_clause;
 };
 
@@ -92,7 +105,7 @@ static bool read_environment(struct frame_reader *reader, uint64_t address,
 }
 
 /* A block belongs to the method in which it was written. */
-static const struct jl_ruby_method *find_method(struct frame_reader *reader,
+static const struct jl_ruby_method *find_method(struct frame_reader *reader, uint64_t iseq,
                                                 struct environment environment, bool *is_unknown)
 {
     *is_unknown = true;
@@ -101,7 +114,7 @@ static const struct jl_ruby_method *find_method(struct frame_reader *reader,
             !read_environment(reader, environment.outer & ~(uint64_t)POINTER_TAGS, &environment))
             return NULL;
     const struct jl_ruby_method *method =
-        jl_ruby_find_method(reader->vm, &reader->sample, environment.method, is_unknown);
+        jl_ruby_find_method(reader->vm, &reader->sample, iseq, environment.method, is_unknown);
     return method && !method->base.function &&
                    method->is_from_block == !!(environment.flags & IS_FROM_BLOCK)
                ? method
@@ -126,13 +139,13 @@ static const struct jl_script_function *function_of(struct frame_reader *reader,
                                                     const struct jl_ruby_method *method,
                                                     bool is_unknown, bool is_its_body)
 {
-    uint64_t stamp = method ? method->stamp + is_its_body : 0;
-    if (iseq->base.function && (is_unknown || stamp == iseq->method_stamp))
+    uint64_t name_hash = method ? method->name_hash + is_its_body : 0;
+    if (iseq->base.function && (is_unknown || name_hash == iseq->name_hash))
         return iseq->base.function;
     char *name = qualified_name(iseq->label, method, is_its_body);
     iseq->base.function =
         jl_script_cache_function(&reader->vm->cache, name, iseq->path, iseq->first_line);
-    iseq->method_stamp = stamp;
+    iseq->name_hash = name_hash;
     free(name);
     return iseq->base.function;
 }
@@ -142,7 +155,7 @@ static struct jl_ruby_frame c_method_frame(struct frame_reader *reader,
 {
     bool is_unknown;
     const struct jl_ruby_method *method =
-        jl_ruby_find_method(reader->vm, &reader->sample, environment->method, &is_unknown);
+        jl_ruby_find_method(reader->vm, &reader->sample, 0, environment->method, &is_unknown);
     if (!method)
         return (struct jl_ruby_frame){.is_c_method = true};
     return (struct jl_ruby_frame){{method->base.function, .tier = JL_TIER_NATIVE},
@@ -151,7 +164,7 @@ static struct jl_ruby_frame c_method_frame(struct frame_reader *reader,
                                   .code = method->code};
 }
 
-/* The pc has passed the instruction that is being run. Compiled code saves it only before calls. */
+/* Compiled code saves its pc only before calls, so that of the top frame may be anything. */
 static struct jl_ruby_frame ruby_frame(struct frame_reader *reader, const unsigned char *fields,
                                        const struct environment *environment)
 {
@@ -162,9 +175,9 @@ static struct jl_ruby_frame ruby_frame(struct frame_reader *reader, const unsign
         .began_compiled = jl_word_in(fields, reader->vm->layout->frame_size - WORD) != 0};
     uint64_t pc = jl_word_in(fields, PC), address = jl_word_in(fields, ISEQ);
     bool is_unknown, is_top = !frames->list.count && !reader->has_clause;
-    const struct jl_ruby_method *method = find_method(reader, *environment, &is_unknown);
+    const struct jl_ruby_method *method = find_method(reader, address, *environment, &is_unknown);
     struct jl_ruby_iseq *iseq = jl_ruby_find_iseq(reader->vm, &reader->sample, address, pc);
-    if (!iseq || (!is_top && (pc < iseq->bytecode.start || pc > iseq->bytecode.end)))
+    if (!iseq || (!is_top && !jl_ruby_iseq_holds(iseq, pc)))
         return frame;
     if (is_top) {
         frames->top_iseq = address;
@@ -187,11 +200,28 @@ static void add_frame(struct frame_reader *reader, struct jl_ruby_frame frame)
     JL_PUSH(&reader->frames->list, frame);
 }
 
+static void move_window(struct frame_reader *reader, uint64_t address)
+{
+    const struct jl_memory *memory = reader->memory;
+    uint32_t size = reader->vm->layout->frame_size;
+    if (!memory->note_count)
+        return;
+    const struct jl_piece *first = reader->window.notes, *end = memory->notes + memory->note_count;
+    while (first < end && (first->address != address || first->size != size))
+        first++;
+    const struct jl_piece *next = first;
+    while (next < end && (next->address != address + size || next->size != size))
+        next++;
+    reader->window = (struct jl_memory){.notes = first, .note_count = (size_t)(next - first)};
+    reader->sample.next_note = 0;
+}
+
 /* Returns false for what is no frame, or is not in the sample. */
 static bool take_frame(struct frame_reader *reader, uint64_t address)
 {
     unsigned char fields[MAX_FRAME_SIZE];
     struct environment environment;
+    move_window(reader, address);
     if (!jl_sampled_read(&reader->sample, address, fields, reader->vm->layout->frame_size) ||
         !read_environment(reader, jl_word_in(fields, ENVIRONMENT), &environment))
         return false;
@@ -225,7 +255,7 @@ static bool take_frame(struct frame_reader *reader, uint64_t address)
 void jl_ruby_read_frames(struct jl_ruby_vm *vm, const struct jl_memory *memory,
                          const struct jl_ruby_context *context, struct jl_ruby_frames *frames)
 {
-    struct frame_reader reader = {vm, {memory}, frames};
+    struct frame_reader reader = {vm, memory, frames, *memory, {&reader.window}};
     uint64_t address = context->frames.start, size = vm->layout->frame_size;
     frames->list.count = frames->top_iseq = frames->bytecode = 0;
     /* The innermost frame may be half built. */

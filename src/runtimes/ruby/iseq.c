@@ -25,7 +25,8 @@ enum {
     DIRECT_RANK_BITS = 7,
     DIRECT_SIZE = DIRECT_RANKS / RANKS_IN_A_WORD * WORD,
     BLOCK_POSITIONS = 512,
-    PART_RANK_BITS = 9
+    PART_RANK_BITS = 9,
+    KEY_FACTOR = 0x2545f491 /* spreads an address over a key */
 };
 
 struct rank_block {
@@ -149,6 +150,7 @@ static struct jl_ruby_iseq *make_iseq(const struct jl_ruby_vm *vm, struct jl_sam
     size_t label_size = strlen(names.label) + 1, path_size = strlen(names.path) + 1;
     struct jl_ruby_iseq *iseq =
         jl_must_alloc(1, sizeof *iseq + tables_size + label_size + path_size);
+    iseq->body = body->address;
     iseq->bytecode = (struct jl_range){start, start + (uint64_t)word_count * WORD};
     /* In 3.1 it is a Ruby integer. */
     iseq->first_line = (uint32_t)JL_MAX(first_line, 0) >> (vm->layout->version < JL_RUBY_3_2);
@@ -180,27 +182,43 @@ static struct jl_ruby_iseq *read_iseq(struct jl_ruby_vm *vm, const struct jl_sam
     return iseq;
 }
 
+/* The sample leaves out the body of old code that it has seen. */
+static struct jl_ruby_iseq *find_by_body(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
+                                         uint64_t address, const struct jl_ruby_slot *slot)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct jl_ruby_iseq *iseq;
+    struct body body;
+    if (!jl_ruby_has_type(slot, JL_RUBY_ISEQ))
+        return NULL;
+    if (!read_body(vm->layout, sample, slot->words[1], &body)) {
+        iseq = jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD);
+        if (iseq && iseq->body == slot->words[1])
+            return iseq;
+        if (!read_body(vm->layout, &now, slot->words[1], &body) || !is_alive(vm, address, &body))
+            return NULL;
+    }
+    iseq = jl_script_cache_code(&vm->cache, body.stamp);
+    if (!iseq || !(slot->flags & vm->layout->old_flag))
+        iseq = read_iseq(vm, sample, address, &body, iseq);
+    jl_ruby_remember(&vm->sightings, address, body.stamp);
+    return iseq;
+}
+
+/* It leaves out the object too, if an inner frame had it or if compaction has taken it. */
 struct jl_ruby_iseq *jl_ruby_find_iseq(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
                                        uint64_t address, uint64_t pc)
 {
-    struct jl_ruby_iseq *iseq =
-        jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD, vm->sample_number);
-    if (iseq)
-        return iseq;
     struct jl_ruby_slot slot = jl_ruby_slot(sample, address);
-    if (jl_ruby_is_moving(&slot)) {
-        iseq = jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD, 0);
-        return iseq && jl_range_holds(iseq->bytecode, pc - WORD) ? iseq : NULL;
-    }
-    struct body body;
-    if (!jl_ruby_has_type(&slot, JL_RUBY_ISEQ) ||
-        !read_body(vm->layout, sample, slot.words[1], &body))
-        return NULL;
-    iseq = jl_script_cache_code(&vm->cache, body.stamp);
-    if (!iseq || !(slot.flags & vm->layout->old_flag))
-        iseq = read_iseq(vm, sample, address, &body, iseq);
-    jl_ruby_note_sighting(vm, address, body.stamp);
-    return iseq;
+    if (!jl_ruby_is_moving(&slot))
+        return find_by_body(vm, sample, address, &slot);
+    struct jl_ruby_iseq *iseq = jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD);
+    if (iseq && jl_ruby_iseq_holds(iseq, pc))
+        return iseq;
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    slot = jl_ruby_slot(&now, address);
+    iseq = find_by_body(vm, sample, address, &slot);
+    return iseq && jl_ruby_iseq_holds(iseq, pc) ? iseq : NULL;
 }
 
 static void plan_names(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
@@ -240,24 +258,38 @@ static void plan_tables(const struct jl_ruby_layout *layout, struct jl_plan_buil
     jl_plan_note_with_tail(plan, table, DIRECT_SIZE + sizeof(struct rank_block), size);
 }
 
-void jl_ruby_plan_iseq(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
-                       uint8_t iseq, struct jl_plan_label done)
+struct jl_ruby_iseq_plan jl_ruby_plan_iseq(const struct jl_ruby_layout *layout,
+                                           struct jl_plan_builder *plan, uint8_t iseq, uint8_t key,
+                                           struct jl_plan_label done)
 {
-    uint8_t flags = jl_plan_new_variable(plan), body = jl_plan_new_variable(plan), stamp = iseq;
+    uint8_t flags = jl_plan_new_variable(plan), body = jl_plan_new_variable(plan);
     struct jl_plan_label is_young = jl_plan_new_label(plan);
-    jl_plan_jump_if_repeated(plan, iseq, done);
     jl_plan_note(plan, iseq, 0, JL_RUBY_SLOT_SIZE);
     jl_plan_pick(plan, flags, 0);
     jl_plan_and(plan, flags, flags, JL_RUBY_INTERNAL_MASK | layout->old_flag);
     jl_plan_pick(plan, body, BODY);
-    jl_plan_note(plan, body, 0, body_size(layout));
-    jl_plan_mix(plan, stamp);
     jl_plan_jump_if_below(plan, flags, JL_PLAN_ZERO, JL_RUBY_ISEQ | layout->old_flag, is_young);
+    jl_plan_subtract(plan, key, body, KEY_FACTOR);
+    jl_plan_jump_if_seen(plan, key, done);
+    jl_plan_bind(plan, is_young);
+    return (struct jl_ruby_iseq_plan){flags, body};
+}
+
+void jl_ruby_plan_iseq_body(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
+                            struct jl_ruby_iseq_plan iseq, struct jl_plan_label done)
+{
+    uint8_t stamp = jl_plan_new_variable(plan);
+    struct jl_plan_label is_young = jl_plan_new_label(plan);
+    jl_plan_jump_if_below(plan, iseq.flags, JL_PLAN_ZERO, JL_RUBY_ISEQ, done); /* C code has none */
+    jl_plan_note(plan, iseq.body, 0, body_size(layout));
+    jl_plan_set(plan, stamp, JL_PLAN_ZERO, 0);
+    jl_plan_mix(plan, stamp);
+    jl_plan_jump_if_below(plan, iseq.flags, JL_PLAN_ZERO, JL_RUBY_ISEQ | layout->old_flag,
+                          is_young);
     jl_plan_jump_if_seen(plan, stamp, done);
     jl_plan_bind(plan, is_young);
-    jl_plan_jump_if_below(plan, flags, JL_PLAN_ZERO, JL_RUBY_ISEQ, done); /* a block in C */
-    plan_names(layout, plan, stamp, flags);
+    plan_names(layout, plan, stamp, iseq.flags);
     jl_plan_jump_if_seen(plan, stamp, done);
-    plan_tables(layout, plan, body, flags);
+    plan_tables(layout, plan, iseq.body, iseq.flags);
     jl_plan_jump(plan, done);
 }

@@ -11,7 +11,9 @@ enum {
     TYPE_MASK = 0xf,
     C_METHOD = 1,
     FROM_BLOCK = 4,
-    NOT_IMPLEMENTED = 8
+    NOT_IMPLEMENTED = 8,
+    MAX_LOOKS = 8,
+    NO_METHOD = 1 /* in place of a stamp */
 };
 
 struct definition {
@@ -21,15 +23,13 @@ struct definition {
 void jl_ruby_plan_method(struct jl_plan_builder *plan, uint8_t word)
 {
     uint8_t type = jl_plan_new_variable(plan);
-    struct jl_plan_label again = jl_plan_new_label(plan), done = jl_plan_new_label(plan);
+    struct jl_plan_label again = jl_plan_new_label(plan);
     jl_plan_bind(plan, again);
-    jl_plan_jump_if_repeated(plan, word, done);
     jl_plan_note(plan, word, 0, JL_RUBY_SLOT_SIZE);
     jl_plan_pick(plan, type, 0);
     jl_plan_and(plan, type, type, JL_RUBY_INTERNAL_MASK);
     jl_plan_pick(plan, word, offsetof(struct jl_ruby_slot, words));
     jl_plan_jump_if_equal(plan, type, JL_PLAN_ZERO, JL_RUBY_SPECIAL_VARIABLES, again);
-    jl_plan_bind(plan, done);
 }
 
 static uint64_t stamp_of(const struct jl_ruby_slot *entry)
@@ -50,36 +50,33 @@ static void describe_c_method(struct jl_ruby_vm *vm, uint64_t address,
 }
 
 /*
- * An entry may have been freed or moved since the sample. It still names its class if that is too
- * old to be another, and a C method's definition is still its own if that has its name.
+ * An entry may have been freed or moved since the sample. A C method's definition is still its own
+ * if that has its name.
  */
 static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t address,
-                                          const struct jl_ruby_slot *entry)
+                                          const struct jl_ruby_slot *entry, bool is_c_frame)
 {
     struct jl_sampled_memory now = jl_ruby_memory_now(vm);
     struct definition definition = {0};
-    uint64_t owner = entry->words[ENTRY_OWNER];
     jl_sampled_read(&now, entry->words[ENTRY_DEFINITION], &definition, sizeof definition);
-    unsigned type = definition.type & TYPE_MASK;
-    bool is_c = type == C_METHOD || type == NOT_IMPLEMENTED,
-         needs_name = is_c || type == FROM_BLOCK;
-    char *prefix = jl_ruby_method_prefix(vm, owner);
-    char *name = needs_name ? jl_ruby_id_name(vm, definition.id) : NULL;
     struct jl_ruby_slot current = jl_ruby_slot(&now, address);
-    bool is_alive = jl_ruby_has_type(&current, JL_RUBY_METHOD_ENTRY) &&
-                    current.words[ENTRY_DEFINITION] == entry->words[ENTRY_DEFINITION];
-    bool is_known = is_alive ? stamp_of(&current) == stamp_of(entry) && (name || !needs_name)
-                             : prefix && (jl_ruby_slot(&now, owner).flags & vm->layout->old_flag);
-    bool has_name = name && (is_alive || (is_c && definition.id == entry->words[ENTRY_CALLED_ID]));
+    bool has_stayed =
+        jl_ruby_has_type(&current, JL_RUBY_METHOD_ENTRY) && stamp_of(&current) == stamp_of(entry);
+    unsigned type = definition.type & TYPE_MASK;
+    bool is_c = (type == C_METHOD || type == NOT_IMPLEMENTED) &&
+                (has_stayed || (is_c_frame && definition.id == entry->words[ENTRY_CALLED_ID]));
+    bool is_from_block = has_stayed && type == FROM_BLOCK;
+    char *prefix = jl_ruby_method_prefix(vm, entry->words[ENTRY_OWNER], has_stayed);
+    char *name = is_c || is_from_block ? jl_ruby_id_name(vm, definition.id) : jl_must_strdup("");
     struct jl_ruby_method *method = NULL;
-    if (is_known && (has_name || !is_c)) {
-        char *text = jl_must_format("%s%s", prefix ? prefix : "", has_name ? name : "");
-        size_t size = strlen(text) + 1;
+    if (prefix && name) {
+        size_t size = strlen(prefix) + strlen(name) + 1;
         method = jl_must_alloc(1, sizeof *method + size);
-        memcpy(method->name, text, size);
-        free(text);
-        method->stamp = stamp_of(entry);
-        method->is_from_block = is_alive && type == FROM_BLOCK;
+        stpcpy(stpcpy(method->name, prefix), name);
+        method->name_hash = jl_hash_bytes(method->name, size);
+        method->look_time = vm->host->look_time;
+        method->looks_left = prefix[0] ? 0 : MAX_LOOKS;
+        method->is_from_block = is_from_block;
         if (is_c)
             describe_c_method(vm, definition.function, method);
     }
@@ -88,31 +85,55 @@ static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t addres
     return method;
 }
 
-const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
-                                                 struct jl_sampled_memory *sample, uint64_t word,
-                                                 bool *is_unknown)
+static bool is_due_for_a_look(const struct jl_ruby_vm *vm, const struct jl_ruby_method *method)
 {
-    struct jl_ruby_method *method =
-        jl_ruby_last_seen(vm, word, JL_RUBY_METHOD_RECORD, vm->sample_number);
-    *is_unknown = false;
-    if (method || !word)
-        return method;
+    return !method || (method->looks_left && method->look_time != vm->host->look_time);
+}
+
+static struct jl_ruby_method *method_of_entry(struct jl_ruby_vm *vm, uint64_t address,
+                                              const struct jl_ruby_slot *entry, bool is_c_frame)
+{
+    struct jl_ruby_method *known = jl_script_cache_code(&vm->cache, stamp_of(entry));
+    if (!is_due_for_a_look(vm, known))
+        return known;
+    struct jl_ruby_method *method = read_method(vm, address, entry, is_c_frame);
+    if (known &&
+        (!method || method->looks_left || (known->base.function && !method->base.function))) {
+        free(method);
+        known->looks_left--;
+        known->look_time = vm->host->look_time;
+        return known;
+    }
+    if (method)
+        jl_script_cache_put_code(&vm->cache, stamp_of(entry), &method->base);
+    return method;
+}
+
+const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
+                                                 struct jl_sampled_memory *sample, uint64_t iseq,
+                                                 uint64_t word, bool *is_unknown)
+{
+    uint64_t key = jl_hash_pair(iseq, word);
     struct jl_ruby_slot entry = jl_ruby_slot(sample, word);
+    struct jl_ruby_method *method;
     if (jl_ruby_has_type(&entry, JL_RUBY_SPECIAL_VARIABLES)) {
         word = entry.words[0];
         entry = jl_ruby_slot(sample, word);
     }
-    if (word && jl_ruby_is_moving(&entry)) {
-        method = jl_ruby_last_seen(vm, word, JL_RUBY_METHOD_RECORD, 0);
-    } else if (jl_ruby_has_type(&entry, JL_RUBY_METHOD_ENTRY)) {
-        uint64_t stamp = stamp_of(&entry);
-        method = jl_script_cache_code(&vm->cache, stamp);
-        if (!method && (method = read_method(vm, word, &entry)))
-            jl_script_cache_put_code(&vm->cache, stamp, &method->base);
-        jl_ruby_note_sighting(vm, word, stamp);
-    } else {
-        return NULL;
+    if (word && jl_ruby_is_moving(&entry)) { /* or left out, since it has been seen */
+        struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+        method = jl_ruby_last_seen(vm, key, JL_RUBY_METHOD_RECORD);
+        *is_unknown = !method && jl_map_get(&vm->sightings, key) != NO_METHOD;
+        if (method ? !is_due_for_a_look(vm, method) : !*is_unknown)
+            return method;
+        entry = jl_ruby_slot(&now, word);
+        if (!jl_ruby_has_type(&entry, JL_RUBY_METHOD_ENTRY) ||
+            (method && stamp_of(&entry) != jl_map_get(&vm->sightings, key)))
+            return method;
     }
-    *is_unknown = !method;
+    bool is_entry = jl_ruby_has_type(&entry, JL_RUBY_METHOD_ENTRY);
+    method = is_entry ? method_of_entry(vm, word, &entry, !iseq) : NULL;
+    jl_ruby_remember(&vm->sightings, key, is_entry ? stamp_of(&entry) : NO_METHOD);
+    *is_unknown = is_entry && !method;
     return method;
 }

@@ -1,6 +1,6 @@
 /*
- * Method entries, which say who owns a frame's method. An entry is copied at each sample, and is
- * its own stamp. The names that it leads to are read late.
+ * Method entries, which say who owns a frame's method. An entry is its own stamp. The names that it
+ * leads to are read late.
  */
 #ifndef JL_RUNTIMES_RUBY_METHODS_H
 #define JL_RUNTIMES_RUBY_METHODS_H
@@ -10,7 +10,10 @@
 
 struct jl_ruby_method {
     struct jl_script_code base; /* only a C method has a function */
-    uint64_t stamp;
+    uint64_t name_hash;
+    /* A class can get its name later. */
+    uint64_t look_time;
+    unsigned looks_left;
     struct jl_range code;  /* of a C method's function, if that is known */
     bool is_code_nameless; /* that function has no symbol */
     bool is_from_block;    /* by define_method */
@@ -18,12 +21,12 @@ struct jl_ruby_method {
 };
 
 /*
- * For the word of an environment that may lead to an entry. It is NULL if there is none, and then
- * `is_unknown` is set if there may be one. It lasts until the next call.
+ * For a frame's iseq, which is 0 for a C method, and the word of its environment that may lead to
+ * an entry. It is NULL if there is none, and then `is_unknown` is set if there may be one.
  */
 const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
-                                                 struct jl_sampled_memory *sample, uint64_t word,
-                                                 bool *is_unknown);
+                                                 struct jl_sampled_memory *sample, uint64_t iseq,
+                                                 uint64_t word, bool *is_unknown);
 
 /* The same in a plan. The steps change the variable `word`. */
 void jl_ruby_plan_method(struct jl_plan_builder *plan, uint8_t word);

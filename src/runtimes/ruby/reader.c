@@ -30,6 +30,7 @@ static void detach(void *state)
 {
     struct ruby_reader *reader = state;
     jl_script_cache_deinit(&reader->vm.cache);
+    jl_map_deinit(&reader->vm.sightings);
     jl_map_deinit(&reader->vm.compiled_places);
     jl_ruby_evaluator_deinit(&reader->evaluator);
     JL_ARRAY_FREE(&reader->frames.list);
@@ -87,7 +88,6 @@ static enum jl_ending interleave(void *state, struct jl_walk *walk, uint64_t thr
         ending = JL_END_ROOT;
     if (!has_heap)
         return ending;
-    vm->sample_number++;
     jl_script_cache_trim(&vm->cache);
     jl_ruby_read_frames(vm, walk->memory, &context, &reader->frames);
     jl_ruby_learn_evaluator(&reader->evaluator, vm, &reader->frames, walk, context.tag);

@@ -38,8 +38,8 @@ def test_a_stripped_library_that_is_loaded_late(tmp_path, sampler):
     library = tmp_path / "libruby.so"
     run("strip", "-o", library, tool("ruby34") / "lib/libruby.so")
     host = [compile_program("ruby_host.c", tmp_path), library]
-    check_callers(run_case(tmp_path, host, "spin", "--sampler", sampler,
-                           env={**os.environ, "LD_LIBRARY_PATH": str(tool("ruby34") / "lib")}), SPIN)
+    env = {**os.environ, "LD_LIBRARY_PATH": str(tool("ruby34") / "lib")}
+    check_callers(run_case(tmp_path, host, "spin", "--sampler", sampler, env=env), SPIN)
 
 
 @pytest.mark.parametrize("case, callers", [

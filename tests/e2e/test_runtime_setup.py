@@ -18,11 +18,10 @@ def environment_seen(folder, *options, **variables):
 def test_the_users_own_settings_stand(tmp_path):
     own = {"COMPlus_PerfMapEnabled": "3", "JITDUMPDIR": "/mine",
            "ONEDNN_JIT_PROFILE": "0", "ERL_FLAGS": "+JPperf false", "JITLENS": "gdb",
-           "NODE_OPTIONS": "--max-old-space-size=99", "PHP_INI_SCAN_DIR": "/my/ini"}
+           "NODE_OPTIONS": "--max-old-space-size=99"}
     seen, _ = environment_seen(tmp_path, **own)
     assert all(seen[name].startswith(value) for name, value in own.items())
-    assert {name for name in own if seen[name] != own[name]} == {
-        "JITLENS", "PHP_INI_SCAN_DIR"}
+    assert {name for name in own if seen[name] != own[name]} == {"JITLENS"}
     assert not {"DOTNET_PerfMapEnabled", "DNNL_JIT_PROFILE", "ERL_AFLAGS"} & set(seen)
     assert not Path(seen["JITLENS_DIR"]).exists()
 

@@ -1,22 +1,11 @@
-/* The JIT in PHP's OPcache. */
+/* PHP. Its frames are read from memory; a perf map is for imports, and comes from its JIT. */
 #include "runtimes/name_parser.h"
-#include "runtimes/setup.h"
-#include "support/must.h"
+#include "runtimes/php/reader.h"
+#include "symbols/image.h"
 
-/* Bits 16 and 32 ask for the map and the dump. The user's own bits are kept. */
-static const char settings[] = "opcache.jit_debug=${opcache.jit_debug}|48\n";
-
-static void switch_on(struct jl_setup *setup)
+static bool is_program(const struct jl_image *program)
 {
-    const char *own = jl_setup_get(setup, "PHP_INI_SCAN_DIR");
-    char *folder = jl_setup_write_file(setup, "php", "jitlens.ini", settings);
-    if (!folder)
-        return;
-    /* An empty entry stands for the folder that PHP was built to scan. */
-    char *list = jl_must_format("%s%s%s", own ? own : "", own && !*own ? "" : ":", folder);
-    jl_setup_set(setup, "PHP_INI_SCAN_DIR", list);
-    free(list);
-    free(folder);
+    return jl_image_defines(program, "zend_execute_ex");
 }
 
 /* "JIT$FUNCTION", "JIT$$STUB" or "TRACE-NUMBER$FUNCTION$LINE" */
@@ -40,10 +29,8 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 const struct jl_runtime jl_php_runtime = {
     .name = "PHP",
     .binaries = (const char *const[]){"opcache.", "php", "libphp", NULL},
-    .switch_on = switch_on,
-    .switch_advice = "start it with -d opcache.jit_debug=48",
-    .own_switches = (const char *const[]){"opcache.jit_debug", NULL},
-    .writes_map = true,
-    .writes_dump = true,
+    .needs_heap = true,
     .parse_name = parse_name,
+    .is_program = is_program,
+    .ops = &jl_php_ops,
 };

@@ -10,6 +10,7 @@ from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
 from harness.made_go import made_go
 from harness.made_jvm import made_jvm
+from harness.made_ruby import made_rubies
 from harness.made_v8 import made_v8
 from harness.wasm import build_module
 
@@ -83,6 +84,10 @@ def v8(_):
 
 def hotspot(_):
     return [made_jvm(version) for version in (11, 21, 25)]
+
+
+def ruby(_):
+    return made_rubies()
 
 
 def python(_):

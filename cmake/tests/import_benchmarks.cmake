@@ -1,7 +1,9 @@
-# The programs behind bench/bench_import.py and bench/bench_unwind.py.
+# The programs behind bench/bench_import.py, bench_unwind.py and bench_workers.py.
 add_executable(many_functions ${PROJECT_SOURCE_DIR}/bench/many_functions.c)
 target_link_libraries(many_functions PRIVATE jitlens_static)
-set(import_benchmarks many_functions)
+add_executable(replay_workers ${PROJECT_SOURCE_DIR}/bench/replay_workers.c)
+target_link_libraries(replay_workers PRIVATE jitlens_internals)
+set(import_benchmarks many_functions replay_workers)
 
 pkg_check_modules(LIBUNWIND QUIET IMPORTED_TARGET libunwind-generic)
 if(LIBUNWIND_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

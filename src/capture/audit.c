@@ -59,6 +59,12 @@ static void prepare(void *context, uint64_t time)
         audit->sink->prepare(audit->sink->context, time);
 }
 
+static void preview(void *context, const struct jl_event *const *samples, size_t count)
+{
+    const struct audit *audit = context;
+    audit->sink->preview(audit->sink->context, samples, count);
+}
+
 /* A count can take a system call for each thread and CPU, so it begins with the first child. */
 static void note_child(struct audit *audit)
 {
@@ -174,7 +180,7 @@ static struct jl_event_sink relay_to(struct audit *audit, const struct jl_event_
 {
     audit->sink = sink;
     audit->sampler->code_version = audit->source.code_version;
-    return (struct jl_event_sink){audit, prepare, deliver};
+    return (struct jl_event_sink){audit, prepare, deliver, sink->preview ? preview : NULL};
 }
 
 static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,

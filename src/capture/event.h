@@ -103,6 +103,17 @@ struct jl_event_sink {
     /* Called before events up to that time are delivered, so that JIT files can be read first. */
     void (*prepare)(void *context, uint64_t time);
     void (*deliver)(void *context, const struct jl_event *event);
+    /*
+     * Shows the samples that will be delivered next, with no other event between, so that they can
+     * be worked on together. Each keeps its address until then. May be NULL.
+     */
+    void (*preview)(void *context, const struct jl_event *const *samples, size_t count);
+};
+
+/* Fewer are not worth a preview. More would leave the CPU's cache before their delivery. */
+enum {
+    JL_MIN_PREVIEW = 64,
+    JL_MAX_PREVIEW = 1024
 };
 
 #endif

@@ -217,6 +217,29 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
     jl_live_threads_deliver(sampler->threads, sink, event);
 }
 
+/* Delivers some of the samples at the start, or else one event, and returns the count. */
+static size_t deliver_run(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
+                          struct jl_queued **events, size_t left)
+{
+    const struct jl_event *samples[JL_MAX_PREVIEW];
+    size_t count = 0,
+           most = JL_MIN(left, (size_t)(sink->preview ? JL_MAX_PREVIEW : JL_MIN_PREVIEW));
+    for (; count < most && events[count]->event.kind == JL_EVENT_SAMPLE; count++)
+        samples[count] = &events[count]->event;
+    if (sink->preview && count >= JL_MIN_PREVIEW)
+        sink->preview(sink->context, samples, count);
+    count += !count;
+    for (size_t i = 0; i < count; i++) {
+        deliver_queued(sampler, sink, events[i]);
+        jl_copier_end_loan(sampler->copier, events[i]->loan);
+    }
+    pthread_mutex_lock(&sampler->lock);
+    for (size_t i = 0; i < count; i++)
+        jl_queue_release(&sampler->queue, events[i]);
+    pthread_mutex_unlock(&sampler->lock);
+    return count;
+}
+
 /*
  * Whatever a record depends on, such as its mapping, was written before its own time was taken. So
  * all that is older than the start of a drain can go out at once.
@@ -239,14 +262,9 @@ static void deliver_until(struct kernel_sampler *sampler, const struct jl_event_
     jl_refine_tsc_conversion(&sampler->source.facts.tsc);
     if (sink->prepare)
         sink->prepare(sink->context, time);
-    for (size_t i = 0; i < sampler->batch.count; i++) {
-        struct jl_queued *queued = sampler->batch.items[i];
-        deliver_queued(sampler, sink, queued);
-        jl_copier_end_loan(sampler->copier, queued->loan);
-        pthread_mutex_lock(&sampler->lock);
-        jl_queue_release(&sampler->queue, queued);
-        pthread_mutex_unlock(&sampler->lock);
-    }
+    for (size_t done = 0; done < sampler->batch.count;)
+        done +=
+            deliver_run(sampler, sink, sampler->batch.items + done, sampler->batch.count - done);
     deliver_losses(sampler, sink, dropped);
     sampler->threads->time = JL_MAX(sampler->threads->time, time);
     if (tracking_lost)

@@ -216,7 +216,7 @@ uint64_t jl_continuous_step(struct jl_continuous *continuous, struct jl_session 
     if (!continuous->path) {
         open_period(continuous, now);
     } else if (now < continuous->end) {
-        if (jl_session_is_loading(session))
+        if (!jl_session_get_ready(session))
             return now;
         jl_session_catch_up(session);
         save(continuous, jl_session_profile(session));

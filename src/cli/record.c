@@ -13,11 +13,13 @@
 #include "support/clock.h"
 #include "support/must.h"
 #include "support/replace.h"
+#include "support/workers.h"
 #include "views/summary.h"
 
 enum {
     DEFAULT_FREQUENCY = 999,
-    HIGHEST_FREQUENCY = 100000
+    HIGHEST_FREQUENCY = 100000,
+    CPUS_FOR_EACH_WORKER = 32
 };
 #define LONGEST_DURATION 1e9
 
@@ -31,6 +33,7 @@ static const struct jl_option options[] = {
     {"pid", 'p', "PID[,PID...]", "attach to running processes and their children; may be repeated"},
     {"cgroup", 0, "DIR", "record every process in a cgroup"},
     {"all", 'a', NULL, "record every process on the machine"},
+    {"workers", 0, "COUNT", "threads that unwind (default: one for every 32 CPUs)"},
     {"save-replay", 0, "FILE", "also save the raw samples, with stack memory, for a bug report"},
     {NULL},
 };
@@ -41,6 +44,7 @@ struct request {
     struct jl_target target;
     struct jl_live_options sampling;
     uint64_t duration;
+    unsigned workers;
     bool sets_up_runtimes;
 };
 
@@ -133,8 +137,10 @@ static bool binary_needs_heap(const char *path)
 static int read_request(const struct jl_arguments *arguments, struct request *request)
 {
     uint64_t frequency = DEFAULT_FREQUENCY;
+    uint64_t workers = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) / CPUS_FOR_EACH_WORKER;
     double seconds = 0;
-    if (!jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
+    if (!jl_option_integer(arguments, "workers", 1, JL_MAX_WORKERS, &workers) ||
+        !jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
         !jl_option_number(arguments, "duration", 0.001, LONGEST_DURATION, &seconds))
         return JL_EXIT_USAGE;
     const char *path = jl_recording_path(arguments),
@@ -151,6 +157,7 @@ static int read_request(const struct jl_arguments *arguments, struct request *re
                      .with_waits = jl_option_text(arguments, "wall") != NULL,
                      .needs_heap = binary_needs_heap},
         .duration = (uint64_t)(seconds * (double)JL_SECOND),
+        .workers = (unsigned)workers,
         .sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup"),
     };
     return read_target(arguments, &request->target);
@@ -190,7 +197,7 @@ static uint64_t save_progress(struct recorder *recorder)
 {
     if (recorder->continuous)
         return jl_continuous_step(recorder->continuous, recorder->session);
-    if (jl_session_is_loading(recorder->session))
+    if (!jl_session_get_ready(recorder->session))
         return jl_now();
     jl_session_catch_up(recorder->session);
     jl_recording_limit_memory(&recorder->recording, recorder->session);
@@ -291,6 +298,7 @@ static int record(struct recorder *recorder, const struct jl_setup *setup)
     recorder->source->facts.command = request->description;
     jl_stopping_begin(&recorder->stopping, &request->target, request->duration);
     struct jl_session_options joining = {.setup = setup,
+                                         .workers = request->workers,
                                          .attachment = recorder->attachment,
                                          .replay_writer = recorder->replay_writer,
                                          .revise = jl_recording_revise,

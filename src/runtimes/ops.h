@@ -170,6 +170,12 @@ struct jl_runtime_ops {
 
     /* For a thread that it put in the output: its name now, or NULL. The caller frees it. */
     char *(*name_thread)(void *state, uint64_t object);
+
+    /*
+     * Calls for one state never overlap. Set this if a process may have a state for each worker,
+     * which sees only some of its samples: no sample may then depend on what an earlier one held.
+     */
+    bool is_divisible;
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "capture/plan_builder.h"
 #include "support/must.h"
+#include "support/workers.h"
 #include "target/code_details.h"
 
 /* One runtime in one process. */
@@ -19,6 +20,9 @@ struct jl_runtime_set {
     uint32_t members, attached; /* the second holds those that have been asked to attach */
     uint64_t program_path_hash;
     JL_ARRAY(struct instance *) instances;
+    unsigned worker;
+    JL_ARRAY(struct jl_runtime_set *) others; /* of workers from 1, in the set of worker 0 */
+    char gap[JL_WORKER_GAP];
 };
 
 static const struct jl_space_view *view_of(void *context)
@@ -28,6 +32,7 @@ static const struct jl_space_view *view_of(void *context)
 
 static bool read_memory(void *context, uint64_t address, void *out, size_t size)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     return jl_live_memory_read(&view_of(context)->space->memory, address, out, size);
 }
 
@@ -64,6 +69,7 @@ static struct jl_image *next_own_image(const struct instance *instance, size_t *
 
 static uint64_t find_symbol(void *context, const char *name)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_symbol symbol;
     uint64_t bias;
     size_t next = 0;
@@ -75,6 +81,7 @@ static uint64_t find_symbol(void *context, const char *name)
 
 static bool read_initial(void *context, const char *name, void *out, size_t size)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_symbol symbol;
     struct jl_piece segment;
     uint64_t bias;
@@ -88,6 +95,7 @@ static bool read_initial(void *context, const char *name, void *out, size_t size
 
 static const char *binary_at(void *context, uint64_t address)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     const struct jl_mapping *mapping =
         jl_mappings_find(&view_of(context)->space->mappings, address);
     return mapping && mapping->binary ? mapping->binary->path : NULL;
@@ -95,6 +103,7 @@ static const char *binary_at(void *context, uint64_t address)
 
 static bool find_thread_local(void *context, const char *name, int32_t *offset)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     uint64_t bias;
     size_t next = 0;
     const struct jl_image *image = next_own_image(context, &next, &bias);
@@ -103,6 +112,7 @@ static bool find_thread_local(void *context, const char *name, int32_t *offset)
 
 static bool own_segment(void *context, size_t index, struct jl_piece *segment)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_load_segment load;
     uint64_t bias;
     size_t next = 0;
@@ -119,6 +129,7 @@ static bool own_segment(void *context, size_t index, struct jl_piece *segment)
 
 static bool is_bare_code(void *context, uint64_t address)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_place place = jl_space_locate(view_of(context)->space, address);
     uint64_t start, end;
     return place.kind == JL_PLACE_BINARY &&
@@ -127,6 +138,7 @@ static bool is_bare_code(void *context, uint64_t address)
 
 static bool function_at(void *context, uint64_t address, struct jl_range *code)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_place place = jl_space_locate(view_of(context)->space, address);
     uint64_t start, end, bias = address - place.linked;
     if (place.kind != JL_PLACE_BINARY ||
@@ -138,12 +150,14 @@ static bool function_at(void *context, uint64_t address, struct jl_range *code)
 
 static const struct jl_rule *table_rule(void *context, uint64_t address)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     struct jl_place place = jl_space_locate(view_of(context)->space, address);
     return place.kind == JL_PLACE_BINARY ? jl_binary_rule(place.binary, place.linked) : NULL;
 }
 
 static char *read_file(void *context, const char *path, size_t *size)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     const struct jl_address_space *space = view_of(context)->space;
     return space->host->is_live ? jl_identity_read_file(jl_space_identity(space), path, size)
                                 : NULL;
@@ -151,16 +165,25 @@ static char *read_file(void *context, const char *path, size_t *size)
 
 static bool is_code(void *context, uint64_t address)
 {
+    if (jl_mappings_find(&view_of(context)->space->mappings, address))
+        return true;
+    JL_HOLD_TARGET(view_of(context)->space->host);
     return jl_view_has_code(view_of(context), address);
 }
 
 static bool is_generated(void *context, uint64_t address)
 {
-    return jl_space_locate(view_of(context)->space, address).kind == JL_PLACE_GENERATED;
+    struct jl_address_space *space = view_of(context)->space;
+    const struct jl_mapping *mapping = jl_mappings_find(&space->mappings, address);
+    if (!mapping || !__atomic_load_n(&mapping->binary, __ATOMIC_RELAXED))
+        return mapping;
+    JL_HOLD_TARGET(space->host);
+    return jl_space_locate(space, address).kind == JL_PLACE_GENERATED;
 }
 
 static const char *raw_name_at(void *context, uint64_t address, struct jl_range *range)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     const struct jl_space_view *view = view_of(context);
     struct jl_generated_code *code = jl_view_generated(view, address).code;
     if (code) {
@@ -179,11 +202,13 @@ static const char *raw_name_at(void *context, uint64_t address, struct jl_range 
 
 static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     return jl_view_read_code(view_of(context), address, out, size);
 }
 
 static void warn(void *context, const char *text)
 {
+    JL_HOLD_TARGET(view_of(context)->space->host);
     const struct jl_address_space *space = view_of(context)->space;
     jl_host_warn(space->host, "%s: %s", space->name, text);
 }
@@ -201,7 +226,51 @@ void jl_runtime_set_destroy(struct jl_runtime_set *set)
         free(set->instances.items[i]);
     }
     JL_ARRAY_FREE(&set->instances);
+    for (size_t i = 0; i < set->others.count; i++)
+        jl_runtime_set_destroy(set->others.items[i]);
+    JL_ARRAY_FREE(&set->others);
     free(set);
+}
+
+/* Generated code that no runtime steps over is for inference, which needs the samples in order. */
+static bool is_divisible(const struct jl_runtime_set *set)
+{
+    bool has_reader = false;
+    for (uint32_t left = set->members; left; left &= left - 1) {
+        const struct jl_runtime_ops *ops = jl_runtimes[__builtin_ctz(left)]->ops;
+        if (ops && !ops->is_divisible)
+            return false;
+        has_reader |= ops != NULL;
+    }
+    return has_reader || !set->view.space->has_anonymous_code;
+}
+
+bool jl_runtime_set_divide(struct jl_runtime_set *set, unsigned workers)
+{
+    if (!is_divisible(set))
+        return false;
+    for (unsigned worker = 1; worker < workers; worker++) {
+        if (worker > set->others.count)
+            JL_PUSH(&set->others, jl_runtime_set_create(set->view.space));
+        set->others.items[worker - 1]->worker = worker;
+        set->others.items[worker - 1]->members |= set->members;
+    }
+    return true;
+}
+
+struct jl_runtime_set *jl_runtime_set_of_worker(struct jl_runtime_set *set, unsigned worker)
+{
+    return worker ? set->others.items[worker - 1] : set;
+}
+
+bool jl_runtime_set_is_divided(const struct jl_runtime_set *set)
+{
+    return set->worker || set->others.count;
+}
+
+uint64_t jl_runtime_set_id(const struct jl_runtime_set *set)
+{
+    return set->view.space->id << 8 | set->worker;
 }
 
 uint32_t jl_runtime_set_members(const struct jl_runtime_set *set)
@@ -422,6 +491,8 @@ char *jl_runtime_set_name_thread(struct jl_runtime_set *set, struct jl_runtime_t
 
 void jl_runtime_set_sweep(struct jl_runtime_set *set)
 {
+    for (size_t i = 0; i < set->others.count; i++)
+        jl_runtime_set_sweep(set->others.items[i]);
     for (size_t i = 0; i < set->instances.count; i++)
         if (set->instances.items[i]->ops->sweep)
             set->instances.items[i]->ops->sweep(set->instances.items[i]->state);

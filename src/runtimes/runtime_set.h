@@ -12,6 +12,15 @@ struct jl_runtime_set;
 struct jl_runtime_set *jl_runtime_set_create(struct jl_address_space *space); /* borrows it */
 void jl_runtime_set_destroy(struct jl_runtime_set *set);
 
+/*
+ * Gives each of several workers a set of its own, unless a runtime must see all the samples. Those
+ * sets are swept and destroyed with this one, which is worker 0's.
+ */
+bool jl_runtime_set_divide(struct jl_runtime_set *set, unsigned workers);
+struct jl_runtime_set *jl_runtime_set_of_worker(struct jl_runtime_set *set, unsigned worker);
+bool jl_runtime_set_is_divided(const struct jl_runtime_set *set);
+uint64_t jl_runtime_set_id(const struct jl_runtime_set *set); /* its objects are its own */
+
 /* A bit for each line of the table of runtimes. */
 uint32_t jl_runtime_set_members(const struct jl_runtime_set *set);
 void jl_runtime_set_add(struct jl_runtime_set *set, uint32_t members);

@@ -5,6 +5,7 @@
 #include "session/jit_file_cleanup.h"
 #include "session/sleeper.h"
 #include "session/thread_naming.h"
+#include "session/unwind_ahead.h"
 #include "support/clock.h"
 #include "support/must.h"
 #include "target/eviction.h"
@@ -25,13 +26,15 @@ struct thread_session {
 struct process {
     struct jl_runtime_set *runtimes;
     struct jl_jit_file_cleanup cleanup;
+    uint32_t followed;       /* the runtimes that the sampler has been told of */
     uint64_t restless_count; /* its live memory's, when callers were last retracted */
 };
 
 struct jl_router {
     struct jl_router_options options;
     struct jl_tasks tasks;
-    struct jl_unwinder *unwinder; /* NULL until the first sample, when the CPU is known */
+    struct jl_unwinder *unwinder;  /* NULL until the first sample, when the CPU is known */
+    struct jl_unwind_ahead *ahead; /* NULL until the first preview */
     struct jl_symbolizer *symbolizer;
     struct jl_task_rows *task_rows; /* both the symbolizer's */
     struct jl_late_names *late_names;
@@ -111,6 +114,7 @@ void jl_router_destroy(struct jl_router *router)
 {
     jl_tasks_deinit(&router->tasks);
     jl_symbolizer_destroy(router->symbolizer);
+    jl_unwind_ahead_destroy(router->ahead);
     jl_unwinder_destroy(router->unwinder);
     free(router);
 }
@@ -136,24 +140,51 @@ static void install_plan(struct jl_source *source, struct process *process, uint
         source->operations->set_plan(source, pid, &plan);
 }
 
-static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread,
-                              const struct jl_event *event)
+static struct jl_unwinder *unwinder_of(struct jl_router *router)
+{
+    if (!router->unwinder) /* one frame is kept for a mark */
+        router->unwinder =
+            jl_unwinder_create(router->options.source->facts.arch, JL_MAX_STACK_DEPTH - 1,
+                               router->options.binaries->options.host);
+    return router->unwinder;
+}
+
+void jl_router_preview(struct jl_router *router, const struct jl_event *const *samples,
+                       size_t count)
+{
+    if (!router->ahead)
+        router->ahead = jl_unwind_ahead_create(unwinder_of(router), router->options.workers);
+    jl_unwind_ahead_begin(router->ahead);
+    struct jl_address_space *space = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct jl_event *sample = samples[i];
+        if (!space || jl_space_identity(space)->pid != sample->pid)
+            space = jl_tasks_find_space(&router->tasks, sample->pid);
+        if (!space || space->end_time || space->mappings.pending.count)
+            continue;
+        jl_claim_live_memory(space, sample->tid, sample->time);
+        jl_unwind_ahead_add(router->ahead, sample, space, process_of(router, space)->runtimes);
+    }
+    jl_unwind_ahead_run(router->ahead, router->options.binaries->options.host);
+}
+
+static struct jl_unwound unwind(struct jl_router *router, struct jl_thread *thread,
+                                const struct jl_event *event)
 {
     struct jl_address_space *space = thread->space;
     struct process *process = process_of(router, space);
     struct jl_source *source = router->options.source;
-    if (!router->unwinder) /* one frame is kept for a mark */
-        router->unwinder =
-            jl_unwinder_create(source->facts.arch, JL_MAX_STACK_DEPTH - 1, space->host);
     jl_space_confirm_mappings(space, event);
     jl_claim_live_memory(space, thread->tid, event->time);
     struct jl_space_view view = {space, event->time,
                                  .is_stopped = event->sample.memory.read != NULL};
-    uint32_t members = jl_runtime_set_members(process->runtimes);
+    const struct jl_unwound *ready = jl_unwind_ahead_take(router->ahead, event, space);
     struct jl_unwound unwound =
-        jl_unwind(router->unwinder, &view, process->runtimes, &event->sample);
+        ready ? *ready : jl_unwind(unwinder_of(router), &view, process->runtimes, &event->sample);
     feed_back(source, space->host, event, unwound.missing_address);
-    uint32_t found = jl_runtime_set_members(process->runtimes) & ~members; /* in a library */
+    uint32_t found =
+        jl_runtime_set_members(process->runtimes) & ~process->followed; /* in a library */
+    process->followed |= found;
     if (unwound.has_new_plan || found)
         install_plan(source, process, event->pid);
     if (found && source->operations->need_heap && jl_runtimes_need_heap(found))
@@ -164,14 +195,14 @@ static struct jl_trace unwind(struct jl_router *router, struct jl_thread *thread
         source->operations->need_heap(source, event->pid);
     confirm_name(router, thread, event->time);
     if (unwound.thread.object)
-        jl_thread_naming_read(&state_of(thread)->naming, thread, process->runtimes, unwound.thread,
+        jl_thread_naming_read(&state_of(thread)->naming, thread, unwound.runtimes, unwound.thread,
                               event->time);
     if (process->restless_count != space->memory.restless_count) {
         process->restless_count = space->memory.restless_count;
         jl_retract_callers(router->late_names, space, event->time,
                            (struct jl_lost_code){is_code_lost, router->unwinder});
     }
-    return unwound.trace;
+    return unwound;
 }
 
 static struct jl_sleeper *sleeper_of(struct jl_thread *thread)
@@ -185,17 +216,16 @@ static struct jl_sleeper *sleeper_of(struct jl_thread *thread)
 static void add_sample(struct jl_router *router, const struct jl_event *event)
 {
     struct jl_thread *thread = jl_tasks_thread(&router->tasks, event);
-    struct jl_trace trace = unwind(router, thread, event);
+    struct jl_unwound unwound = unwind(router, thread, event);
     if (event->sample.is_waiting) {
-        jl_sleeper_set_trace(sleeper_of(thread), &trace);
+        jl_sleeper_set_trace(sleeper_of(thread), &unwound.trace);
         return;
     }
     struct jl_sample sample = {.time = jl_period_time(router->options.period, event->time),
                                .weight = event->sample.weight,
                                .count = 1 + event->sample.repeats,
                                .event = (uint16_t)(event->sample.event + 1)};
-    jl_symbolize(router->symbolizer, thread, process_of(router, thread->space)->runtimes,
-                 event->time, &trace, sample);
+    jl_symbolize(router->symbolizer, thread, unwound.runtimes, event->time, &unwound.trace, sample);
 }
 
 static void add_wait(struct jl_router *router, const struct jl_event *event)
@@ -257,6 +287,7 @@ static void follow_mapping(struct jl_router *router, const struct jl_event *even
         install_plan(source, process, event->pid);
     if (binary && source->operations->need_heap && jl_runtimes_need_heap(binary->runtimes))
         source->operations->need_heap(source, event->pid);
+    process->followed |= binary ? binary->runtimes : 0;
 }
 
 static void follow_fork(struct jl_router *router, const struct jl_event *event)
@@ -271,6 +302,7 @@ static void follow_fork(struct jl_router *router, const struct jl_event *event)
         const struct process *from = process_of(router, parent);
         struct process *child = process_of(router, thread->space);
         jl_runtime_set_add(child->runtimes, jl_runtime_set_members(from->runtimes));
+        child->followed = from->followed;
         child->cleanup.switched_on = from->cleanup.switched_on;
     }
     jl_thread_row(router->task_rows, thread);
@@ -345,9 +377,9 @@ void jl_router_retire(struct jl_router *router, uint64_t time)
     jl_tasks_retire(&router->tasks, time);
 }
 
-bool jl_router_is_loading(const struct jl_router *router)
+bool jl_router_name_until(struct jl_router *router, uint64_t deadline)
 {
-    return jl_symbolizer_is_loading(router->symbolizer);
+    return jl_symbolizer_work_until(router->symbolizer, deadline);
 }
 
 void jl_router_catch_up(struct jl_router *router, uint64_t now)

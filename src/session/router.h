@@ -9,7 +9,7 @@
 
 struct jl_router;
 
-/* All is borrowed. The last three may be left out. */
+/* All is borrowed. From the reviser on, all may be left out. */
 struct jl_router_options {
     struct jl_source *source;
     struct jl_binaries *binaries;
@@ -17,11 +17,15 @@ struct jl_router_options {
     struct jl_reviser reviser;
     const struct jl_setup *setup;
     const struct jl_attachment *attachment;
+    unsigned workers;
 };
 
 struct jl_router *jl_router_create(const struct jl_router_options *options);
 void jl_router_destroy(struct jl_router *router); /* end the period first */
 
+/* Unwinds samples that are about to be delivered, on all workers. */
+void jl_router_preview(struct jl_router *router, const struct jl_event *const *samples,
+                       size_t count);
 void jl_router_deliver(struct jl_router *router, const struct jl_event *event);
 
 /* Finishes the processes that ended before a time; UINT64_MAX takes the living too. */
@@ -30,7 +34,8 @@ void jl_router_retire(struct jl_router *router, uint64_t time);
 /* Applies late names, makes the profile fit to be saved, and frees what no later sample can need.
  */
 void jl_router_catch_up(struct jl_router *router, uint64_t now);
-bool jl_router_is_loading(const struct jl_router *router); /* catching up would wait */
+/* Does some of that. Returns whether catching up would now be quick. */
+bool jl_router_name_until(struct jl_router *router, uint64_t deadline);
 
 bool jl_router_awaits_names(const struct jl_router *router, uint64_t waited);
 

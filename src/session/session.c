@@ -7,6 +7,7 @@
 
 /* The kernel can still sample a thread for a moment after it has reported its exit. */
 #define EXIT_GRACE (200 * JL_MILLISECOND)
+#define NAMING_TURN (10 * JL_MILLISECOND)
 
 struct jl_session {
     struct jl_source *source;
@@ -14,6 +15,7 @@ struct jl_session {
     struct jl_binaries binaries;
     struct jl_period period;
     struct jl_router *router;
+    bool has_workers;
     uint64_t latest_time, clock_time, stop_time, next_sweep_time;
 };
 
@@ -59,7 +61,9 @@ struct jl_session *jl_session_create(struct jl_source *source,
                                                      &session->period,
                                                      {options->revise, options->revise_context},
                                                      options->setup,
-                                                     options->attachment});
+                                                     options->attachment,
+                                                     options->workers});
+    session->has_workers = options->workers > 1 && !options->replay_writer && !options->playback;
     session->stop_time = UINT64_MAX;
     begin_period(session, 0);
     if (options->replay_writer)
@@ -162,9 +166,17 @@ static void prepare(void *context, uint64_t time)
         (struct jl_replay_record){JL_REPLAY_BATCH, .batch = {time, session->source->facts.tsc}});
 }
 
+static void preview(void *context, const struct jl_event *const *samples, size_t count)
+{
+    struct jl_session *session = context;
+    while (count && samples[count - 1]->time > session->stop_time)
+        count--;
+    jl_router_preview(session->router, samples, count);
+}
+
 struct jl_event_sink jl_session_sink(struct jl_session *session)
 {
-    return (struct jl_event_sink){session, prepare, deliver};
+    return (struct jl_event_sink){session, prepare, deliver, session->has_workers ? preview : NULL};
 }
 
 struct jl_profile *jl_session_profile(struct jl_session *session)
@@ -215,9 +227,9 @@ static void follow_live_clock(struct jl_session *session)
         follow_time(session, session->clock_time);
 }
 
-bool jl_session_is_loading(const struct jl_session *session)
+bool jl_session_get_ready(struct jl_session *session)
 {
-    return jl_router_is_loading(session->router);
+    return jl_router_name_until(session->router, jl_now() + NAMING_TURN);
 }
 
 void jl_session_catch_up(struct jl_session *session)

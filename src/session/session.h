@@ -18,6 +18,7 @@ struct jl_session_options {
     const struct jl_setup *setup; /* tells which files the recording caused, to remove them */
     const struct jl_attachment *attachment; /* the same, for a process that was running */
 
+    unsigned workers; /* threads that unwind, if more than one; a replay file needs just one */
     struct jl_replay_writer *replay_writer;
     const struct jl_playback *playback; /* the source's, if that is a replay file */
 
@@ -41,10 +42,10 @@ uint64_t jl_session_sample_count(const struct jl_session *session);
 /* Call it about once a second in a live recording: applies late names, and updates the facts. */
 void jl_session_catch_up(struct jl_session *session);
 /*
- * Whether catching up would wait for the kernel's symbols. A live recording should put it off, for
- * meanwhile nobody would look at waiting threads or open the files of new processes.
+ * Reads debug data for some milliseconds, and returns whether catching up would now be quick. Until
+ * then a live recording should go on pumping, or nobody would take samples or open new files.
  */
-bool jl_session_is_loading(const struct jl_session *session);
+bool jl_session_get_ready(struct jl_session *session);
 
 /* Samples after this time are dropped. Other events are still followed. */
 void jl_session_stop_sampling(struct jl_session *session, uint64_t time);

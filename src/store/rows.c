@@ -237,7 +237,6 @@ static void insert_generated_positions(struct jl_inserter *inserter,
 }
 
 bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *profile,
-                        const struct jl_sample *samples, size_t sample_count,
                         struct jl_saved_rows *saved)
 {
     insert_facts(inserter, profile);
@@ -247,8 +246,6 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
     insert_code(inserter, profile, saved);
     insert_locations(inserter, profile, &saved->bases, first_new(saved->locations));
     insert_stacks(inserter, profile, &saved->bases, first_new(saved->stacks));
-    for (size_t i = 0; i < sample_count; i++)
-        insert_sample(inserter, &saved->bases, &samples[i]);
     insert_markers(inserter, profile, &saved->bases, saved->markers);
     insert_generated_positions(inserter, profile, &saved->bases, saved->generated_positions);
     *saved = (struct jl_saved_rows){profile->notes.count,
@@ -259,17 +256,23 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
                                     profile->locations.count,
                                     profile->stacks.count,
                                     profile->markers.count,
-                                    saved->samples + sample_count,
                                     profile->generated_positions.count,
                                     saved->bases};
+    return jl_inserter_flush(inserter);
+}
+
+bool jl_insert_samples(struct jl_inserter *inserter, const struct jl_id_bases *bases,
+                       const struct jl_sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        insert_sample(inserter, bases, &samples[i]);
     return jl_inserter_flush(inserter);
 }
 
 struct jl_saved_rows jl_saved_rows_after(const struct jl_profile *profile,
                                          const struct jl_saved_rows *saved)
 {
-    struct jl_saved_rows next = {saved->notes, saved->events, .samples = saved->samples,
-                                 .bases = saved->bases};
+    struct jl_saved_rows next = {saved->notes, saved->events, .bases = saved->bases};
     next.bases.files += profile->strings.count;
     next.bases.modules += profile->modules.count - 1;
     next.bases.functions += profile->functions.count - 1;

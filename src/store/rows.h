@@ -8,7 +8,6 @@
 /* How much of a profile is in the file. Zeroed: nothing. */
 struct jl_saved_rows {
     size_t notes, events, modules, functions, codes, locations, stacks, markers;
-    uint64_t samples;
     size_t generated_positions;
     /* What earlier parts of the recording have used up. Add it to a row's number to get its id. */
     struct jl_id_bases {
@@ -21,11 +20,12 @@ struct jl_saved_rows jl_saved_rows_after(const struct jl_profile *profile,
                                          const struct jl_saved_rows *saved);
 
 /*
- * Inserts the facts, and what the profile has gained since `saved`, which it brings up to date.
- * The samples are all new. Returns whether the inserter has succeeded.
+ * Inserts the facts, and all but the samples of what the profile has gained since `saved`, which it
+ * brings up to date. Both return whether the inserter has succeeded.
  */
 bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *profile,
-                        const struct jl_sample *samples, size_t sample_count,
                         struct jl_saved_rows *saved);
+bool jl_insert_samples(struct jl_inserter *inserter, const struct jl_id_bases *bases,
+                       const struct jl_sample *samples, size_t count);
 
 #endif

@@ -13,9 +13,11 @@
 #include "store/rows.h"
 #include "support/must.h"
 #include "support/replace.h"
+#include "support/thread.h"
 
 enum {
-    LAST_COMMIT_PATIENCE_MS = 30000
+    LAST_COMMIT_PATIENCE_MS = 30000,
+    MANY_SAMPLES = 4096 /* they take milliseconds to write, in which more pile up */
 };
 
 struct revision {
@@ -24,14 +26,27 @@ struct revision {
     uint8_t flags;
 };
 
+struct sample_changes {
+    JL_ARRAY(struct jl_sample) added;
+    JL_ARRAY(struct revision) revisions;
+    struct jl_id_bases bases;
+};
+
 struct jl_store {
     char *name; /* as the user spelled it */
     struct jl_replacement file;
     struct jl_inserter inserter; /* its database is NULL between publishing and the next commit */
     bool has_schema, is_behind;
     struct jl_saved_rows saved;
-    JL_ARRAY(struct jl_sample) held_samples; /* taken while a reader kept the file locked */
-    JL_ARRAY(struct revision) revisions;
+    struct sample_changes changes; /* they add up while a reader keeps the file locked */
+
+    /* It ends a commit of many samples, and has the inserter to itself until it is joined. */
+    struct {
+        pthread_t thread;
+        bool is_running, has_failed;
+        struct sample_changes changes;
+        struct jl_error error;
+    } writer;
 };
 
 static bool fail_to_write(const struct jl_store *store, int status, struct jl_error *error)
@@ -89,20 +104,20 @@ struct jl_store *jl_store_create(const char *path, struct jl_error *error)
     return NULL;
 }
 
-static int apply_revisions(struct jl_store *store)
+static int apply_revisions(struct jl_store *store, const struct sample_changes *changes)
 {
-    if (!store->revisions.count)
+    if (!changes->revisions.count)
         return SQLITE_OK;
     sqlite3_stmt *update;
     int status = sqlite3_prepare_v2(store->inserter.database,
                                     "UPDATE samples SET stack_id = nullif(?, 0), is_waiting = ?,"
                                     " is_doubtful = ? WHERE id = ?",
                                     -1, &update, NULL);
-    for (size_t i = 0; i < store->revisions.count && status == SQLITE_OK; i++) {
-        const struct revision *revision = &store->revisions.items[i];
+    for (size_t i = 0; i < changes->revisions.count && status == SQLITE_OK; i++) {
+        const struct revision *revision = &changes->revisions.items[i];
         sqlite3_bind_int64(
             update, 1,
-            revision->stack ? (sqlite3_int64)(store->saved.bases.stacks + revision->stack) : 0);
+            revision->stack ? (sqlite3_int64)(changes->bases.stacks + revision->stack) : 0);
         sqlite3_bind_int(update, 2, (revision->flags & JL_SAMPLE_WAITING) != 0);
         sqlite3_bind_int(update, 3, (revision->flags & JL_SAMPLE_DOUBTFUL) != 0);
         sqlite3_bind_int64(update, 4, (sqlite3_int64)revision->sample_number + 1);
@@ -113,28 +128,71 @@ static int apply_revisions(struct jl_store *store)
     return status;
 }
 
-static void hold_samples(struct jl_store *store, struct jl_profile *profile)
+static void take_samples(struct sample_changes *changes, struct jl_profile *profile)
 {
+    if (!changes->added.count) {
+        free(changes->added.items);
+        changes->added.items = profile->samples.items;
+        changes->added.count = profile->samples.count;
+        changes->added.capacity = profile->samples.capacity;
+        profile->samples.items = NULL;
+        profile->samples.count = profile->samples.capacity = 0;
+    }
     for (size_t i = 0; i < profile->samples.count; i++)
-        JL_PUSH(&store->held_samples, profile->samples.items[i]);
+        JL_PUSH(&changes->added, profile->samples.items[i]);
     profile->samples.count = 0;
 }
 
-static int write_changes(struct jl_store *store, struct jl_profile *profile,
-                         struct jl_saved_rows *saved)
+static void clear_changes(struct sample_changes *changes)
 {
-    if (!store->has_schema && !jl_schema_create(store->inserter.database))
-        return sqlite3_errcode(store->inserter.database);
-    bool is_holding = store->held_samples.count > 0;
-    if (is_holding)
-        hold_samples(store, profile);
-    store->inserter.status = SQLITE_OK;
-    if (!jl_insert_new_rows(&store->inserter, profile,
-                            is_holding ? store->held_samples.items : profile->samples.items,
-                            is_holding ? store->held_samples.count : profile->samples.count, saved))
-        return store->inserter.status;
-    int status = apply_revisions(store);
-    return status == SQLITE_OK ? execute(store, "COMMIT") : status;
+    JL_ARRAY_FREE(&changes->added);
+    JL_ARRAY_FREE(&changes->revisions);
+}
+
+static bool roll_back(struct jl_store *store, int status, struct jl_error *error)
+{
+    fail_to_write(store, status, error);
+    execute(store, "ROLLBACK");
+    return false;
+}
+
+static bool end_transaction(struct jl_store *store, struct sample_changes *changes,
+                            struct jl_error *error)
+{
+    int status = jl_insert_samples(&store->inserter, &changes->bases, changes->added.items,
+                                   changes->added.count)
+                     ? apply_revisions(store, changes)
+                     : store->inserter.status;
+    if (status == SQLITE_OK)
+        status = execute(store, "COMMIT");
+    if (status != SQLITE_OK)
+        return roll_back(store, status, error);
+    clear_changes(changes);
+    return true;
+}
+
+static void *write_in_background(void *context)
+{
+    struct jl_store *store = context;
+    store->writer.has_failed =
+        !end_transaction(store, &store->writer.changes, &store->writer.error);
+    return NULL;
+}
+
+static bool start_writer(struct jl_store *store)
+{
+    store->writer.changes = store->changes;
+    store->writer.is_running = jl_start_thread(&store->writer.thread, write_in_background, store);
+    *(store->writer.is_running ? &store->changes : &store->writer.changes) =
+        (struct sample_changes){0};
+    return store->writer.is_running;
+}
+
+static void wait_for_writer(struct jl_store *store)
+{
+    if (store->writer.is_running)
+        pthread_join(store->writer.thread, NULL);
+    store->writer.is_running = false;
 }
 
 static void note_commit(struct jl_store *store, struct jl_profile *profile,
@@ -143,9 +201,6 @@ static void note_commit(struct jl_store *store, struct jl_profile *profile,
     store->saved = *saved;
     store->has_schema = true;
     store->is_behind = false;
-    JL_ARRAY_FREE(&store->held_samples);
-    JL_ARRAY_FREE(&store->revisions);
-    profile->samples.count = 0;
     for (size_t i = 0; i < profile->processes.count; i++)
         profile->processes.items[i].is_saved = true;
     for (size_t i = 0; i < profile->threads.count; i++)
@@ -156,23 +211,30 @@ static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_l
                    struct jl_error *error)
 {
     JL_MUST(!profile->failed);
+    wait_for_writer(store);
+    if (store->writer.has_failed) /* later rows would refer to those that it lost */
+        return JL_FAIL(error, "%s", store->writer.error.text);
     if (!store->inserter.database && !open_database(store, error))
         return false;
+    take_samples(&store->changes, profile);
+    store->changes.bases = store->saved.bases;
     sqlite3_busy_timeout(store->inserter.database, is_last ? LAST_COMMIT_PATIENCE_MS : 0);
     int status = execute(store, "BEGIN EXCLUSIVE");
     if (status == SQLITE_BUSY && !is_last) {
-        hold_samples(store, profile);
         store->is_behind = true;
         return true;
     }
     struct jl_saved_rows saved = store->saved;
-    if (status == SQLITE_OK)
-        status = write_changes(store, profile, &saved);
-    if (status != SQLITE_OK) {
-        fail_to_write(store, status, error);
-        execute(store, "ROLLBACK");
+    store->inserter.status = SQLITE_OK;
+    if (status == SQLITE_OK && !store->has_schema && !jl_schema_create(store->inserter.database))
+        status = sqlite3_errcode(store->inserter.database);
+    if (status == SQLITE_OK && !jl_insert_new_rows(&store->inserter, profile, &saved))
+        status = store->inserter.status;
+    if (status != SQLITE_OK)
+        return roll_back(store, status, error);
+    bool is_long = !is_last && !store->file.draft && store->changes.added.count >= MANY_SAMPLES;
+    if (!(is_long && start_writer(store)) && !end_transaction(store, &store->changes, error))
         return false;
-    }
     note_commit(store, profile, &saved);
     return true;
 }
@@ -198,7 +260,7 @@ bool jl_store_end_part(struct jl_store *store, const struct jl_profile *profile)
 
 void jl_store_revise(struct jl_store *store, uint64_t sample_number, uint32_t stack, uint8_t flags)
 {
-    JL_PUSH(&store->revisions, (struct revision){sample_number, stack, flags});
+    JL_PUSH(&store->changes.revisions, (struct revision){sample_number, stack, flags});
 }
 
 /* SQLite would play what belonged to the old file into the new one. */
@@ -233,10 +295,11 @@ void jl_store_close(struct jl_store *store)
 {
     if (!store)
         return;
+    wait_for_writer(store);
     jl_inserter_close(&store->inserter);
     jl_replacement_end(&store->file);
-    free(store->held_samples.items);
-    free(store->revisions.items);
+    clear_changes(&store->changes);
+    clear_changes(&store->writer.changes);
     free(store->name);
     free(store);
 }

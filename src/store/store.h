@@ -18,7 +18,7 @@ struct jl_store *jl_store_create(const char *path, struct jl_error *error);
  * and its facts. The samples are saved in order and then removed from the profile. After a failure,
  * such as a full disk, the file is as it was at the last commit. While a reader has the file
  * locked, the work is put off to a later commit; only that of a finished profile waits for the
- * lock.
+ * lock. Many samples are written in the background, and a failure there is the next commit's.
  */
 bool jl_store_commit(struct jl_store *store, struct jl_profile *profile, struct jl_error *error);
 

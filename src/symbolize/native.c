@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "runtimes/name_parser.h"
 #include "runtimes/table.h"
+#include "support/clock.h"
 #include "support/must.h"
 #include "symbolize/raw_names.h"
 
@@ -24,6 +25,7 @@ struct jl_binary_rows {
     uint32_t binary, module;
     struct jl_map codes, locations;
     JL_ARRAY(struct undescribed) undescribed;
+    size_t described; /* of those, already */
 };
 
 void jl_native_names_clear(struct jl_native_names *names)
@@ -219,17 +221,28 @@ static void describe(struct jl_native_names *names, struct jl_binary *binary,
     JL_MUST(jl_profile_add_inlines(profile, location, inlines));
 }
 
-void jl_native_names_describe(struct jl_native_names *names)
+static bool describe_rows(struct jl_native_names *names, struct jl_binary_rows *rows,
+                          uint64_t deadline)
 {
-    for (size_t i = 0; i < names->all.count; i++) {
-        struct jl_binary_rows *rows = names->all.items[i];
-        if (!rows->undescribed.count)
-            continue;
-        /* A binary that was read lasts until the period ends. */
-        struct jl_binary *binary = jl_binaries_get(names->binaries, rows->binary);
-        jl_binary_is_intact(binary, names->binaries->options.host);
-        for (size_t j = 0; j < rows->undescribed.count; j++)
-            describe(names, binary, rows->undescribed.items[j]);
-        rows->undescribed.count = 0;
+    /* A binary that was read lasts until the period ends. */
+    struct jl_binary *binary = jl_binaries_get(names->binaries, rows->binary);
+    if (deadline && jl_image_is_loading(binary->image))
+        return false;
+    jl_binary_is_intact(binary, names->binaries->options.host);
+    while (rows->described < rows->undescribed.count) {
+        if (deadline && jl_now() >= deadline)
+            return false;
+        describe(names, binary, rows->undescribed.items[rows->described++]);
     }
+    rows->described = rows->undescribed.count = 0;
+    return true;
+}
+
+bool jl_native_names_describe(struct jl_native_names *names, uint64_t deadline)
+{
+    bool is_done = true;
+    for (size_t i = 0; i < names->all.count; i++)
+        if (names->all.items[i]->undescribed.count)
+            is_done &= describe_rows(names, names->all.items[i], deadline);
+    return is_done;
 }

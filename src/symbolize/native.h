@@ -22,7 +22,8 @@ void jl_native_names_clear(struct jl_native_names *names);
  */
 uint32_t jl_native_location(struct jl_native_names *names, const struct jl_raw_frame *frame,
                             const struct jl_extent *extent);
-void jl_native_names_describe(struct jl_native_names *names);
+/* With a deadline other than 0, it waits for nothing and may give false: some are left. */
+bool jl_native_names_describe(struct jl_native_names *names, uint64_t deadline);
 
 /* Starts to bring the frame's location into the CPU's cache. */
 void jl_native_prefetch(const struct jl_native_names *names, const struct jl_raw_frame *frame);

@@ -59,6 +59,16 @@ static uint32_t code_row(struct jl_runtime_names *names, const struct jl_address
     return row;
 }
 
+/* Each worker has its own object for the same code, which must not show as several versions. */
+static uint64_t key_of_content(const struct jl_address_space *space,
+                               const struct jl_frame_description *description, uint32_t function)
+{
+    const char *name = description->raw_name ? description->raw_name : "";
+    uint64_t key = jl_hash_pair(jl_hash_pair(space->id, description->address),
+                                (uint64_t)description->size << 32 | function);
+    return jl_hash_pair(key, jl_hash_bytes(name, strlen(name)));
+}
+
 static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_set *runtimes,
                              const struct jl_space_view *view, const struct jl_raw_frame *frame,
                              uint64_t code_key)
@@ -77,6 +87,14 @@ static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_s
         calls[i] = call_at(profile, &place);
         is_mapped[i] = place.differs && description.places[i].line;
     }
+    uint64_t twin_key = 0;
+    if (jl_runtime_set_is_divided(runtimes)) {
+        code_key = key_of_content(view->space, &description, calls[0].function);
+        twin_key = jl_hash_pair(jl_hash_pair(code_key, frame->position),
+                                jl_hash_bytes(calls, description.place_count * sizeof *calls));
+        if (jl_map_get(&names->locations, twin_key))
+            return (uint32_t)jl_map_get(&names->locations, twin_key);
+    }
     struct jl_location location = {
         .code = code_row(names, view->space, code_key, &description, calls[0].function),
         .offset = description.offset,
@@ -89,6 +107,8 @@ static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_s
         if (is_mapped[i])
             keep_generated_position(profile, row, i, &description.places[i]);
     }
+    if (row && twin_key)
+        JL_MUST(jl_map_put(&names->locations, twin_key, row));
     return row;
 }
 
@@ -96,7 +116,7 @@ uint32_t jl_runtime_location(struct jl_runtime_names *names, struct jl_runtime_s
                              const struct jl_space_view *view, const struct jl_raw_frame *frame)
 {
     uint64_t code_key =
-        jl_hash_pair(view->space->id, (uint64_t)frame->runtime << 32 | frame->object);
+        jl_hash_pair(jl_runtime_set_id(runtimes), (uint64_t)frame->runtime << 32 | frame->object);
     uint64_t key = jl_hash_pair(code_key, frame->position);
     uint32_t row = (uint32_t)jl_map_get(&names->locations, key);
     if (!row) {

@@ -13,6 +13,16 @@ struct level {
     uint32_t location, stack;
 };
 
+/* The stack of a trace's callers, by their key. */
+struct known_callers {
+    uint64_t key;
+    uint32_t stack;
+};
+
+enum {
+    KNOWN_CALLERS = 1 << 16
+};
+
 struct jl_symbolizer {
     struct jl_period *period;
     struct jl_host *host;
@@ -23,7 +33,8 @@ struct jl_symbolizer {
     struct jl_runtime_names runtime;
     struct jl_late_names late;
     JL_ARRAY(struct level) levels;
-    uint32_t last_base; /* the stack under the first level */
+    uint32_t last_base;          /* the stack under the first level */
+    struct known_callers *known; /* NULL until it is needed */
 };
 
 struct jl_symbolizer *jl_symbolizer_create(struct jl_period *period, struct jl_tasks *tasks,
@@ -49,6 +60,7 @@ void jl_symbolizer_destroy(struct jl_symbolizer *symbolizer)
     jl_late_names_deinit(&symbolizer->late);
     jl_runtime_names_deinit(&symbolizer->runtime);
     JL_ARRAY_FREE(&symbolizer->levels);
+    free(symbolizer->known);
     free(symbolizer);
 }
 
@@ -145,6 +157,37 @@ static uint32_t stack_of(struct jl_symbolizer *symbolizer, struct trace_naming *
     return stack;
 }
 
+/* Callers that recur are one look-up, however many threads have had a turn since. */
+static uint32_t stack_by_callers(struct jl_symbolizer *symbolizer, struct trace_naming *work,
+                                 const struct jl_trace *trace)
+{
+    struct jl_profile *profile = symbolizer->period->profile;
+    struct jl_callers callers = trace->callers.key ? trace->callers : jl_trace_callers(trace);
+    if (!callers.key)
+        return stack_of(symbolizer, work, trace);
+    if (!symbolizer->known)
+        symbolizer->known = jl_must_alloc(KNOWN_CALLERS, sizeof *symbolizer->known);
+    uint64_t key = jl_hash_pair(callers.key, jl_runtime_set_id(work->runtimes));
+    struct known_callers *known = &symbolizer->known[key % KNOWN_CALLERS];
+    if (known->key != key) {
+        uint32_t whole = stack_of(symbolizer, work, trace);
+        *known = (struct known_callers){
+            key, symbolizer->levels.items[trace->count - 1 - callers.first].stack};
+        return whole;
+    }
+    for (size_t method = 0; method < JL_METHOD_COUNT; method++)
+        profile->facts.frames_by_method[method] += callers.by_method[method];
+    uint32_t stack = known->stack;
+    for (size_t at = callers.first; at--;) {
+        const struct jl_raw_frame *frame = &trace->frames[at];
+        if (frame->method < JL_METHOD_COUNT)
+            profile->facts.frames_by_method[frame->method]++;
+        stack = jl_profile_stack(profile, stack,
+                                 location_of(symbolizer, work, frame, &trace->extents[at]));
+    }
+    return stack;
+}
+
 /* A wait can outlast the code that it began in, whose frames are then marks. */
 static bool last_stack_has_gap(const struct jl_symbolizer *symbolizer)
 {
@@ -165,10 +208,10 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
 {
     struct trace_naming work = {runtimes, {{thread->space, time}, thread}};
     sample.thread = jl_sampled_thread_row(&symbolizer->task_rows, thread);
-    sample.stack = stack_of(symbolizer, &work, trace);
+    bool is_wait = sample.flags & JL_SAMPLE_WAITING; /* then its levels are looked at below */
+    sample.stack = (is_wait ? stack_of : stack_by_callers)(symbolizer, &work, trace);
     sample.ending = (uint8_t)trace->ending;
-    if ((sample.flags & JL_SAMPLE_WAITING) && trace->ending == JL_END_ROOT &&
-        last_stack_has_gap(symbolizer))
+    if (is_wait && trace->ending == JL_END_ROOT && last_stack_has_gap(symbolizer))
         sample.ending = JL_END_ROOT_AFTER_GAP;
     if (work.naming.is_doubtful || work.has_lasting_doubt)
         sample.flags |= JL_SAMPLE_DOUBTFUL;
@@ -176,15 +219,16 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
     jl_period_add_sample(symbolizer->period, sample);
 }
 
-bool jl_symbolizer_is_loading(const struct jl_symbolizer *symbolizer)
+bool jl_symbolizer_work_until(struct jl_symbolizer *symbolizer, uint64_t deadline)
 {
-    return jl_kernel_is_loading(symbolizer->kernel);
+    return jl_native_names_describe(&symbolizer->native, deadline) &&
+           !jl_kernel_is_loading(symbolizer->kernel);
 }
 
 void jl_symbolizer_flush(struct jl_symbolizer *symbolizer)
 {
     jl_kernel_name_locations(symbolizer->kernel);
-    jl_native_names_describe(&symbolizer->native);
+    jl_native_names_describe(&symbolizer->native, 0);
 }
 
 void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer)
@@ -200,5 +244,7 @@ void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer)
     jl_native_names_clear(&symbolizer->native);
     jl_generated_names_clear(&symbolizer->generated);
     jl_runtime_names_clear(&symbolizer->runtime);
+    free(symbolizer->known);
+    symbolizer->known = NULL;
     symbolizer->levels.count = 0;
 }

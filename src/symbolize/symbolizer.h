@@ -25,7 +25,8 @@ void jl_symbolize(struct jl_symbolizer *symbolizer, const struct jl_thread *thre
 
 /* Gives new locations their functions and lines. Call it before the profile is looked at. */
 void jl_symbolizer_flush(struct jl_symbolizer *symbolizer);
-bool jl_symbolizer_is_loading(const struct jl_symbolizer *symbolizer); /* a flush would wait */
+/* Does some of that. Returns whether a flush would now be quick. */
+bool jl_symbolizer_work_until(struct jl_symbolizer *symbolizer, uint64_t deadline);
 
 /* Flushes, and forgets all rows but the tasks'. Close each space's late names first. */
 void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer);

@@ -1,5 +1,7 @@
 #include "symbols/image.h"
 
+#include <stdatomic.h>
+
 #include "arch/binary.h"
 #include "base/text.h"
 #include "support/must.h"
@@ -25,6 +27,7 @@ struct jl_image {
     bool was_found;
     struct jl_dwarf_index *dwarf;
     pthread_t indexer;
+    atomic_bool has_indexer_ended;
     bool is_indexing; /* the indexer has the separate debug files to itself */
 };
 
@@ -257,6 +260,7 @@ static void *index_debug_file(void *context)
 {
     struct jl_image *image = context;
     image->dwarf = jl_dwarf_index_create(image->debug, image->shared_debug, image->package);
+    image->has_indexer_ended = true;
     return NULL;
 }
 
@@ -358,6 +362,11 @@ void jl_image_prepare_source(struct jl_image *image)
 {
     if (!go_table(image))
         start_indexing(image);
+}
+
+bool jl_image_is_loading(const struct jl_image *image)
+{
+    return image->is_indexing && !image->has_indexer_ended;
 }
 
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,

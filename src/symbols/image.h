@@ -68,6 +68,7 @@ bool jl_image_go_frame_at(struct jl_image *image, uint64_t address, struct jl_go
 
 /* Finds the debug data now. A separate file, which is slow to unpack, is read in the background. */
 void jl_image_prepare_source(struct jl_image *image);
+bool jl_image_is_loading(const struct jl_image *image); /* a look-up would wait for that */
 
 /* The physical function first, then those inlined into it. Returns 0 without debug data. */
 size_t jl_image_source_at(struct jl_image *image, uint64_t address, struct jl_source_frame *frames,

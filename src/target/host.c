@@ -8,8 +8,18 @@
 #include "support/must.h"
 
 enum {
-    MAX_WARNINGS = 24
+    MAX_WARNINGS = 24,
+    TRIES_BEFORE_SLEEP = 1000
 };
+
+/* Most holds end sooner than a sleeping thread could be woken. */
+void jl_host_wait_for_lock(pthread_mutex_t *lock)
+{
+    for (unsigned i = 0; i < TRIES_BEFORE_SLEEP; i++)
+        if (pthread_mutex_trylock(lock) == 0)
+            return;
+    pthread_mutex_lock(lock);
+}
 
 uint64_t jl_host_now(const struct jl_host *host)
 {

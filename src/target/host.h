@@ -2,6 +2,7 @@
 #ifndef JL_TARGET_HOST_H
 #define JL_TARGET_HOST_H
 
+#include <pthread.h>
 #include <stdint.h>
 
 #include "arch/binary.h"
@@ -33,7 +34,30 @@ struct jl_host {
     struct jl_remembered_match *matches; /* a cache for all look-ups of generated code */
     JL_ARRAY(struct jl_root *) roots;
     JL_ARRAY(char *) warnings;
+
+    /* Set while workers unwind: it guards all of the target, but for looking up mappings. */
+    pthread_mutex_t *lock;
 };
+
+void jl_host_wait_for_lock(pthread_mutex_t *lock);
+
+static inline pthread_mutex_t *jl_host_lock(const struct jl_host *host)
+{
+    if (host->lock)
+        jl_host_wait_for_lock(host->lock);
+    return host->lock;
+}
+
+static inline void jl_host_unlock(pthread_mutex_t *const *lock)
+{
+    if (*lock)
+        pthread_mutex_unlock(*lock);
+}
+
+/* Holds the lock, if there is one, to the end of the block. Holds may nest. */
+#define JL_HOLD_TARGET(host)                                                       \
+    __attribute__((cleanup(jl_host_unlock), unused)) pthread_mutex_t *const held = \
+        jl_host_lock(host)
 
 /* On the clock of events. In a replay it is the recording's. */
 uint64_t jl_host_now(const struct jl_host *host);

@@ -27,7 +27,7 @@ void jl_mappings_settle_copy(struct jl_mappings *mappings, uint64_t address, boo
     struct jl_mapping *mapping = &mappings->sorted.items[first_ending_above(mappings, address)];
     mapping->is_unproven_copy = false;
     if (!is_copy)
-        mapping->binary = NULL;
+        __atomic_store_n(&mapping->binary, NULL, __ATOMIC_RELAXED); /* workers read it unlocked */
 }
 
 void jl_mappings_note_bias(struct jl_mappings *mappings, uint64_t address, uint64_t bias)

@@ -41,11 +41,21 @@ struct jl_extent {
     uint64_t start, end;
 };
 
+/* A trace's frames above the innermost of user space, summed up so that they can be looked up. */
+struct jl_callers {
+    uint64_t key; /* 0 unless they mean the same at all times, given the runtimes that gave them */
+    uint32_t first; /* of those frames */
+    uint16_t by_method[JL_METHOD_COUNT];
+};
+
 struct jl_trace {
     const struct jl_raw_frame *frames; /* innermost first */
     const struct jl_extent *extents; /* one for each frame, and set for those that have the flag */
     uint32_t count;
     enum jl_ending ending;
+    struct jl_callers callers; /* may be left out */
 };
+
+struct jl_callers jl_trace_callers(const struct jl_trace *trace);
 
 #endif

@@ -1,6 +1,7 @@
 #include "unwinder/inference.h"
 
 #include "support/must.h"
+#include "support/workers.h"
 #include "target/object_search.h"
 #include "unwinder/code_watch.h"
 
@@ -30,6 +31,7 @@ struct jl_inference {
     struct jl_code_watch watch;
     uint64_t generation;          /* the address space's, of which all this holds */
     struct settled_step *settled; /* NULL until there is one */
+    char gap[JL_WORKER_GAP];
 };
 
 struct jl_inference *jl_inference_create(struct jl_tables *tables)
@@ -226,6 +228,9 @@ enum jl_ending jl_infer_walk(struct jl_inference *inference, struct jl_walk *wal
 {
     struct jl_walk from = *walk;
     enum jl_ending ending = jl_walk_run(walk, callbacks);
+    if (ending == JL_END_ROOT)
+        return ending;
+    JL_HOLD_TARGET(inference->stepping.view.space->host);
     for (unsigned tries = 0; tries < MAX_SECOND_TRIES; tries++) {
         if ((ending != JL_END_NO_RULE && ending != JL_END_CHECK_FAILED) || walk->is_ending_final ||
             walk->count <= from.count || !inference->tables->steps->analysis ||

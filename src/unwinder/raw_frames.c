@@ -48,6 +48,7 @@ static struct jl_raw_frame identify(struct jl_sites *sites, uint64_t address,
                                     struct jl_extent *extent)
 {
     const struct jl_space_view *view = &sites->stepping->view;
+    JL_HOLD_TARGET(view->space->host);
     struct jl_place place = jl_space_locate(view->space, address);
     jl_seek_object(view, &place, address);
     struct jl_code_match match = jl_view_generated(view, address);

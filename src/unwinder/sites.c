@@ -49,6 +49,7 @@ static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
 {
     struct jl_sites *sites = context;
     const struct jl_space_view *view = &sites->stepping->view;
+    JL_HOLD_TARGET(view->space->host);
     uint64_t address = jl_pc_for_lookup(pc);
     struct jl_place place = jl_space_locate(view->space, address);
     if (place.kind == JL_PLACE_NOWHERE)
@@ -77,14 +78,19 @@ static enum jl_ending step(void *context, struct jl_walk *walk, struct jl_site s
     }
     if (site.rule)
         return jl_walk_step(walk, site.rule);
-    return site.is_planted ? JL_END_STACK_SWITCH
-                           : jl_infer_step(sites->inference, walk, &sites->callbacks);
+    if (site.is_planted)
+        return JL_END_STACK_SWITCH;
+    if (sites->must_not_infer)
+        return JL_END_NO_RULE;
+    JL_HOLD_TARGET(sites->stepping->view.space->host);
+    return jl_infer_step(sites->inference, walk, &sites->callbacks);
 }
 
-void jl_sites_reset(struct jl_sites *sites, struct jl_site_cache *cache, uint64_t generation)
+void jl_sites_reset(struct jl_sites *sites, uint64_t generation)
 {
     jl_sites_deinit(sites);
-    sites->callbacks = (struct jl_walk_callbacks){sites, describe_site, step, cache, generation};
+    sites->callbacks =
+        (struct jl_walk_callbacks){sites, describe_site, step, .generation = generation};
 }
 
 void jl_sites_deinit(struct jl_sites *sites)

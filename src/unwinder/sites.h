@@ -22,14 +22,15 @@ struct jl_sites {
     struct jl_runtime_set *runtimes;
     struct jl_runtime_output *output;
     struct jl_walk_callbacks callbacks;
+    bool must_not_infer;
 
     /* A frame that is plainly a binary's has its load's number, from 1, as its label. */
     JL_ARRAY(struct jl_load) loads;
     struct jl_map load_numbers;
 };
 
-/* Starts afresh, under a generation that the cache has not seen. */
-void jl_sites_reset(struct jl_sites *sites, struct jl_site_cache *cache, uint64_t generation);
+/* Starts afresh, under a generation that no cache has seen. */
+void jl_sites_reset(struct jl_sites *sites, uint64_t generation);
 void jl_sites_deinit(struct jl_sites *sites);
 
 #endif

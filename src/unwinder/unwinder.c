@@ -2,26 +2,35 @@
 
 #include "support/huge_pages.h"
 #include "support/must.h"
+#include "support/workers.h"
 #include "unwinder/chains.h"
 #include "unwinder/raw_frames.h"
 #include "unwinder/work_budget.h"
 
+/* What is known of one address space. One that workers share has such a state for each. */
 struct space_state {
     struct jl_sites sites;
     uint64_t generation; /* the address space's, and its runtimes, when the sites were reset */
     uint32_t runtimes;
+    char gap[JL_WORKER_GAP];
+};
+
+/* One worker's scratch. */
+struct walker {
+    struct jl_site_cache *cache;
+    struct jl_frame *frames;
+    struct jl_runtime_output output;
+    struct jl_trace_builder builder;
+    char gap[JL_WORKER_GAP];
 };
 
 struct jl_unwinder {
     struct jl_tables tables;
-    struct jl_site_cache *cache;
     uint64_t last_generation;
-    struct jl_map spaces; /* by id */
-    struct jl_frame *frames;
+    struct jl_map spaces; /* by id and worker */
     size_t max_frames;
-    struct jl_runtime_output output;
-    struct jl_trace_builder builder;
     struct jl_work_budget budget;
+    struct walker *walkers[JL_MAX_WORKERS]; /* NULL until needed */
 };
 
 static const struct jl_cpu_steps *steps_for(const struct jl_cpu *cpu)
@@ -40,13 +49,37 @@ struct jl_unwinder *jl_unwinder_create(enum jl_arch arch, size_t max_frames, str
     unwinder->tables.cpu = jl_cpu_for(arch);
     unwinder->tables.steps = steps_for(unwinder->tables.cpu);
     host->trap_byte = unwinder->tables.steps->trap_byte;
-    unwinder->cache = jl_allocate_in_huge_pages(sizeof *unwinder->cache);
-    JL_MUST(unwinder->cache);
-    memset(unwinder->cache, 0, sizeof *unwinder->cache);
-    unwinder->frames = jl_must_alloc(max_frames, sizeof *unwinder->frames);
     unwinder->max_frames = max_frames;
-    jl_trace_builder_init(&unwinder->builder, max_frames);
     return unwinder;
+}
+
+static struct walker *walker_of(struct jl_unwinder *unwinder, unsigned worker)
+{
+    if (unwinder->walkers[worker])
+        return unwinder->walkers[worker];
+    struct walker *walker = jl_must_alloc(1, sizeof *walker);
+    walker->cache = jl_allocate_in_huge_pages(sizeof *walker->cache);
+    JL_MUST(walker->cache);
+    memset(walker->cache, 0, sizeof *walker->cache);
+    walker->frames = jl_must_alloc(unwinder->max_frames, sizeof *walker->frames);
+    jl_trace_builder_init(&walker->builder, unwinder->max_frames);
+    return unwinder->walkers[worker] = walker;
+}
+
+static void destroy_walker(struct walker *walker)
+{
+    if (!walker)
+        return;
+    jl_trace_builder_deinit(&walker->builder);
+    JL_ARRAY_FREE(&walker->output.frames);
+    free(walker->cache);
+    free(walker->frames);
+    free(walker);
+}
+
+static uint64_t state_key(const struct jl_address_space *space, unsigned worker)
+{
+    return space->id * JL_MAX_WORKERS + worker;
 }
 
 static struct space_state *state_in_slot(const struct jl_unwinder *unwinder, size_t slot)
@@ -71,17 +104,17 @@ void jl_unwinder_destroy(struct jl_unwinder *unwinder)
         destroy_state(state_in_slot(unwinder, slot));
     jl_map_deinit(&unwinder->spaces);
     jl_tables_deinit(&unwinder->tables);
-    jl_trace_builder_deinit(&unwinder->builder);
-    JL_ARRAY_FREE(&unwinder->output.frames);
-    free(unwinder->cache);
-    free(unwinder->frames);
+    for (size_t i = 0; i < JL_MAX_WORKERS; i++)
+        destroy_walker(unwinder->walkers[i]);
     free(unwinder);
 }
 
 void jl_unwinder_drop_space(struct jl_unwinder *unwinder, const struct jl_address_space *space)
 {
-    destroy_state(jl_map_get_pointer(&unwinder->spaces, space->id));
-    jl_map_remove(&unwinder->spaces, space->id);
+    for (unsigned worker = 0; worker < JL_MAX_WORKERS; worker++) {
+        destroy_state(jl_map_get_pointer(&unwinder->spaces, state_key(space, worker)));
+        jl_map_remove(&unwinder->spaces, state_key(space, worker));
+    }
 }
 
 void jl_unwinder_trim(struct jl_unwinder *unwinder)
@@ -94,37 +127,51 @@ void jl_unwinder_trim(struct jl_unwinder *unwinder)
 bool jl_unwinder_is_code_lost(struct jl_unwinder *unwinder, const struct jl_address_space *space,
                               uint64_t address)
 {
-    struct space_state *state = jl_map_get_pointer(&unwinder->spaces, space->id);
+    struct space_state *state = jl_map_get_pointer(&unwinder->spaces, state_key(space, 0));
     return state && jl_inference_is_code_lost(state->sites.inference, address);
 }
 
-static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, const struct jl_space_view *view,
+void jl_unwinder_prepare(struct jl_unwinder *unwinder, const struct jl_space_view *view,
+                         unsigned workers)
+{
+    jl_work_budget_refill(&unwinder->budget, view->time);
+    for (unsigned worker = 0; worker < workers; worker++) {
+        uint64_t key = state_key(view->space, worker);
+        if (jl_map_get(&unwinder->spaces, key))
+            continue;
+        struct space_state *state = jl_must_alloc(1, sizeof *state);
+        state->sites = (struct jl_sites){&unwinder->tables, jl_inference_create(&unwinder->tables)};
+        JL_MUST(jl_map_put(&unwinder->spaces, key, (uintptr_t)state));
+    }
+}
+
+static struct jl_sites *begin_sample(struct jl_unwinder *unwinder, struct jl_worker_turn turn,
+                                     const struct jl_space_view *view,
                                      struct jl_runtime_set *runtimes)
 {
-    struct space_state *state = jl_map_get_pointer(&unwinder->spaces, view->space->id);
-    if (!state) {
-        state = jl_must_alloc(1, sizeof *state);
-        state->sites = (struct jl_sites){&unwinder->tables, jl_inference_create(&unwinder->tables),
-                                         .output = &unwinder->output};
-        JL_MUST(jl_map_put(&unwinder->spaces, view->space->id, (uintptr_t)state));
-    }
+    struct space_state *state = jl_map_get_pointer(
+        &unwinder->spaces, state_key(view->space, turn.shares_space ? turn.worker : 0));
+    struct walker *walker = walker_of(unwinder, turn.worker);
     struct jl_sites *sites = &state->sites;
     sites->runtimes = runtimes;
+    sites->output = &walker->output;
+    sites->must_not_infer = turn.shares_space;
     sites->stepping = jl_inference_begin(sites->inference, view);
-    jl_work_budget_refill(&unwinder->budget, view->time);
     /* Nothing is lost while an import is slow. */
     sites->stepping->code.work_left =
         view->space->host->is_changing ? &unwinder->budget.left : NULL;
     uint32_t members = jl_runtime_set_members(runtimes);
     if (state->generation != view->space->generation || state->runtimes != members) {
+        JL_HOLD_TARGET(view->space->host);
         state->generation = view->space->generation;
         state->runtimes = members;
         sites->stepping->keeps_frame_pointers = jl_runtimes_keep_frame_pointers(members);
-        jl_sites_reset(sites, unwinder->cache, ++unwinder->last_generation);
+        jl_sites_reset(sites, ++unwinder->last_generation);
     }
-    unwinder->output.frames.count = 0;
-    unwinder->output.thread.object = 0;
-    unwinder->output.has_new_plan = false;
+    sites->callbacks.cache = walker->cache;
+    walker->output.frames.count = 0;
+    walker->output.thread.object = 0;
+    walker->output.has_new_plan = false;
     return sites;
 }
 
@@ -156,12 +203,24 @@ static enum jl_ending walk_precise(struct jl_sites *sites, struct jl_walk *walk,
     return JL_END_CHECK_FAILED;
 }
 
+/* Nearly every sample is of this kind. */
+static bool is_ordinary(const struct jl_sites *sites, const struct jl_sample_event *sample)
+{
+    const struct jl_cpu_steps *steps = sites->tables->steps;
+    const struct jl_registers *registers = &sample->registers;
+    return sites->tables->cpu && jl_register_known(registers, sites->tables->cpu->sp) &&
+           !sample->is_exiting && !registers->is_i386 &&
+           (sample->pc_timing == JL_PC_WITH_REGISTERS || !steps->reconcile) &&
+           (!sample->kernel_chain.count ||
+            jl_mappings_find(&sites->stepping->view.space->mappings, registers->pc.address)) &&
+           !(steps->is_new_thread && steps->is_new_thread(sites->stepping, registers));
+}
+
 static enum jl_ending walk_from_registers(struct jl_sites *sites,
                                           const struct jl_sample_event *sample,
                                           struct jl_walk *walk)
 {
     const struct jl_cpu_steps *steps = sites->tables->steps;
-    walk->registers = sample->registers;
     if (sample->registers.is_i386)
         return steps->walk_compat(sites->stepping, walk, &sites->callbacks);
     if (steps->is_new_thread && steps->is_new_thread(sites->stepping, &sample->registers)) {
@@ -197,22 +256,57 @@ static enum jl_ending walk_user_side(struct jl_sites *sites, const struct jl_sam
     return is_kernel_thread ? JL_END_ROOT : JL_END_NO_STACK;
 }
 
-struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_view *view,
-                            struct jl_runtime_set *runtimes, const struct jl_sample_event *sample)
+static bool has_only_known_frames(const struct jl_sites *sites, const struct jl_walk *walk)
 {
-    struct jl_sites *sites = begin_sample(unwinder, view, runtimes);
+    for (const struct jl_frame *frame = walk->frames; frame < walk->frames + walk->count; frame++)
+        if (!frame->label && !jl_runtime_output_frames(sites->output, frame->tag).hides_native)
+            return false;
+    return true;
+}
+
+bool jl_unwind_on_worker(struct jl_unwinder *unwinder, struct jl_worker_turn turn,
+                         const struct jl_space_view *view, struct jl_runtime_set *runtimes,
+                         const struct jl_sample_event *sample, struct jl_unwound *unwound)
+{
+    uint32_t members = jl_runtime_set_members(runtimes);
+    struct jl_sites *sites = begin_sample(unwinder, turn, view, runtimes);
+    struct walker *walker = unwinder->walkers[turn.worker];
     struct jl_chain kernel = sample->kernel_chain;
     kernel.count = JL_MIN(kernel.count, unwinder->max_frames / 4);
     struct jl_walk walk = {.cpu = unwinder->tables.cpu,
                            .memory = &sample->memory,
+                           .registers = sample->registers,
                            .thread_pointer = sample->thread_pointer,
-                           .frames = unwinder->frames,
+                           .frames = walker->frames,
                            .capacity = unwinder->max_frames - kernel.count};
-    enum jl_ending ending = walk_user_side(sites, sample, &walk);
+    enum jl_ending ending;
+    if (turn.shares_space) {
+        ending =
+            is_ordinary(sites, sample) ? jl_walk_run(&walk, &sites->callbacks) : JL_END_NO_RULE;
+        if ((ending != JL_END_ROOT && ending != JL_END_ROOT_AFTER_GAP) ||
+            members != jl_runtime_set_members(runtimes) || !has_only_known_frames(sites, &walk))
+            return false;
+    } else if (is_ordinary(sites, sample)) {
+        ending = jl_infer_walk(sites->inference, &walk, &sites->callbacks);
+    } else {
+        JL_HOLD_TARGET(view->space->host);
+        ending = walk_user_side(sites, sample, &walk);
+    }
     if (ending != JL_END_NO_STACK && !sample->is_exiting && sample->registers.known)
         ending = jl_runtime_set_interleave(runtimes, view, &walk, sample->thread_pointer,
-                                           &unwinder->output, ending);
-    return (struct jl_unwound){jl_trace_build(&unwinder->builder, sites, &kernel, &walk, ending),
-                               ending == JL_END_ROOT ? 0 : walk.missing_address,
-                               unwinder->output.thread, unwinder->output.has_new_plan};
+                                           &walker->output, ending);
+    *unwound = (struct jl_unwound){jl_trace_build(&walker->builder, sites, &kernel, &walk, ending),
+                                   ending == JL_END_ROOT ? 0 : walk.missing_address, runtimes,
+                                   walker->output.thread, walker->output.has_new_plan};
+    return true;
+}
+
+struct jl_unwound jl_unwind(struct jl_unwinder *unwinder, const struct jl_space_view *view,
+                            struct jl_runtime_set *runtimes, const struct jl_sample_event *sample)
+{
+    struct jl_unwound unwound;
+    jl_unwinder_prepare(unwinder, view, 1);
+    (void)jl_unwind_on_worker(unwinder, (struct jl_worker_turn){0}, view, runtimes, sample,
+                              &unwound);
+    return unwound;
 }

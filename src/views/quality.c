@@ -206,12 +206,11 @@ static void measure_approximate(struct jl_quality *quality, const struct jl_prof
         quality->approximate += is_approximate[sample->stack] ? sample->count : 0;
     }
     free(is_approximate);
-    add_problem(
-        quality, "approximate", quality->approximate,
-        "the line and inlined calls are those of a nearby instruction (marked ~)",
-        "The compiled method is right, but time can move between its lines and the methods "
-        "inlined into it. V8 and JavaScriptCore keep no better ones; for exact ones in Java, start "
-        "the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
+    add_problem(quality, "approximate", quality->approximate,
+                "the line and inlined calls are those of a nearby instruction (marked ~)",
+                "The compiled method is right, but time can move between its lines and the methods "
+                "inlined into it. Most runtimes keep no better ones; for exact ones in Java, start "
+                "the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
 }
 
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)

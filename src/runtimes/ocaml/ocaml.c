@@ -83,5 +83,5 @@ static void plan_capture(void *context, struct jl_plan_builder *plan)
 const struct jl_runtime jl_ocaml_runtime = {
     .name = "OCaml",
     .is_program = is_program,
-    .ops = &(const struct jl_runtime_ops){.plan_capture = plan_capture},
+    .ops = &(const struct jl_runtime_ops){.plan_capture = plan_capture, .is_divisible = true},
 };

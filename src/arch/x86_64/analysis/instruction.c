@@ -190,8 +190,8 @@ static enum jl_operation classify(const ZydisDecodedInstruction *decoded,
 bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
                      struct jl_x86_instruction *instruction)
 {
-    static ZydisDecoder zydis;
-    static bool is_ready;
+    static _Thread_local ZydisDecoder zydis;
+    static _Thread_local bool is_ready;
     if (!is_ready)
         is_ready = ZYAN_SUCCESS(
             ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64));

@@ -76,6 +76,7 @@ bool jl_x86_is_new_thread(struct jl_stepping *stepping, const struct jl_register
     if ((registers->known & needed) != needed || registers->value[JL_X86_RAX] != 0 ||
         registers->pc.address - after_call >= MAX_THREAD_PROLOGUE)
         return false;
+    JL_HOLD_TARGET(stepping->view.space->host);
     struct jl_place place = jl_space_locate(stepping->view.space, after_call);
     struct jl_piece segment;
     if (!x86_segment_at(&place, &segment))

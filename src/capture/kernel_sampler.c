@@ -221,13 +221,7 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
 static size_t deliver_run(struct kernel_sampler *sampler, const struct jl_event_sink *sink,
                           struct jl_queued **events, size_t left)
 {
-    const struct jl_event *samples[JL_MAX_PREVIEW];
-    size_t count = 0,
-           most = JL_MIN(left, (size_t)(sink->preview ? JL_MAX_PREVIEW : JL_MIN_PREVIEW));
-    for (; count < most && events[count]->event.kind == JL_EVENT_SAMPLE; count++)
-        samples[count] = &events[count]->event;
-    if (sink->preview && count >= JL_MIN_PREVIEW)
-        sink->preview(sink->context, samples, count);
+    size_t count = jl_queue_preview(events, left, sink);
     count += !count;
     for (size_t i = 0; i < count; i++) {
         deliver_queued(sampler, sink, events[i]);

@@ -158,6 +158,14 @@ static int compare_queued(const void *left, const void *right)
     return a->sequence < b->sequence ? -1 : 1;
 }
 
+static bool is_sorted(const struct jl_queue_batch *batch)
+{
+    for (size_t i = 1; i < batch->count; i++)
+        if (batch->items[i]->event.time < batch->items[i - 1]->event.time)
+            return false;
+    return true;
+}
+
 void jl_queue_take(struct jl_queue *queue, uint64_t time, struct jl_queue_batch *batch)
 {
     size_t kept = 0;
@@ -170,7 +178,7 @@ void jl_queue_take(struct jl_queue *queue, uint64_t time, struct jl_queue_batch 
             queue->waiting.items[kept++] = queued;
     }
     queue->waiting.count = kept;
-    if (batch->count > 1)
+    if (!is_sorted(batch))
         qsort(batch->items, batch->count, sizeof *batch->items, compare_queued);
 }
 
@@ -183,6 +191,19 @@ void jl_queue_release(struct jl_queue *queue, struct jl_queued *queued)
         block->used = 0;
     else
         retire(queue, block);
+}
+
+size_t jl_queue_preview(struct jl_queued *const *events, size_t count,
+                        const struct jl_event_sink *sink)
+{
+    const struct jl_event *samples[JL_MAX_PREVIEW];
+    size_t found = 0,
+           most = JL_MIN(count, (size_t)(sink->preview ? JL_MAX_PREVIEW : JL_MIN_PREVIEW));
+    for (; found < most && events[found]->event.kind == JL_EVENT_SAMPLE; found++)
+        samples[found] = &events[found]->event;
+    if (sink->preview && found >= JL_MIN_PREVIEW)
+        sink->preview(sink->context, samples, found);
+    return found;
 }
 
 void jl_queue_deinit(struct jl_queue *queue)

@@ -54,6 +54,10 @@ void jl_queue_add_lent(struct jl_queue *queue, const struct jl_event *sample, st
 void jl_queue_take(struct jl_queue *queue, uint64_t time, struct jl_queue_batch *batch);
 void jl_queue_release(struct jl_queue *queue, struct jl_queued *queued);
 
+/* Shows a sink the samples at the start of some events, if it pays. Returns how many there are. */
+size_t jl_queue_preview(struct jl_queued *const *events, size_t count,
+                        const struct jl_event_sink *sink);
+
 void jl_queue_deinit(struct jl_queue *queue);
 
 #endif

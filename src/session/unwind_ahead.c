@@ -5,8 +5,9 @@
 #include "support/workers.h"
 
 enum {
-    JOBS_AT_ONCE = 16,
-    ANY_WORKER = JL_MAX_WORKERS,
+    JOBS_AT_ONCE = 8,
+    GROUPS = 32, /* of processes that are not shared; one worker takes a whole group */
+    SHARED = GROUPS,
     JOBS_PREFETCHED = 6
 };
 
@@ -15,8 +16,7 @@ struct job {
     struct jl_address_space *space;
     struct jl_runtime_set *runtimes;
     uint64_t space_id, generation, time;
-    uint32_t tid;
-    unsigned worker;
+    uint32_t tid, group;
 };
 
 struct result {
@@ -38,10 +38,10 @@ struct jl_unwind_ahead {
     JL_ARRAY(struct job) jobs;
     JL_ARRAY(struct result) results;
     size_t taken;
-    bool has_bound_jobs;
+    uint32_t groups; /* a bit for each that has jobs */
     char first_gap[JL_WORKER_GAP];
     struct traces traces[JL_MAX_WORKERS];
-    atomic_size_t next_job;
+    atomic_size_t next_group, next_job;
     char gap[JL_WORKER_GAP];
 };
 
@@ -70,7 +70,7 @@ void jl_unwind_ahead_destroy(struct jl_unwind_ahead *ahead)
 void jl_unwind_ahead_begin(struct jl_unwind_ahead *ahead)
 {
     ahead->jobs.count = ahead->taken = 0;
-    ahead->has_bound_jobs = false;
+    ahead->groups = 0;
 }
 
 void jl_unwind_ahead_add(struct jl_unwind_ahead *ahead, const struct jl_event *sample,
@@ -81,13 +81,13 @@ void jl_unwind_ahead_add(struct jl_unwind_ahead *ahead, const struct jl_event *s
                       sample->time, sample->tid};
     const struct job *last = ahead->jobs.count ? &ahead->jobs.items[ahead->jobs.count - 1] : NULL;
     if (last && last->space == space) {
-        job.worker = last->worker;
+        job.group = last->group;
     } else {
         bool is_divided = jl_runtime_set_divide(runtimes, count);
         jl_unwinder_prepare(ahead->unwinder, &(struct jl_space_view){space, sample->time},
                             is_divided ? count : 1);
-        job.worker = is_divided ? ANY_WORKER : (unsigned)(jl_hash_word(space->id) % count);
-        ahead->has_bound_jobs |= !is_divided;
+        job.group = is_divided ? SHARED : (uint32_t)(jl_hash_word(space->id) % GROUPS);
+        ahead->groups |= is_divided ? 0 : UINT32_C(1) << job.group;
     }
     JL_PUSH(&ahead->jobs, job);
 }
@@ -121,7 +121,7 @@ static void do_job(struct jl_unwind_ahead *ahead, unsigned worker, size_t number
 {
     const struct job *job = &ahead->jobs.items[number];
     struct result *result = &ahead->results.items[number];
-    struct jl_worker_turn turn = {worker, job->worker == ANY_WORKER};
+    struct jl_worker_turn turn = {worker, job->group == SHARED};
     struct jl_runtime_set *runtimes =
         turn.shares_space ? jl_runtime_set_of_worker(job->runtimes, worker) : job->runtimes;
     result->worker = worker;
@@ -139,12 +139,13 @@ static void work(void *context, unsigned worker)
     struct jl_unwind_ahead *ahead = context;
     size_t count = ahead->jobs.count;
     ahead->traces[worker].frames.count = ahead->traces[worker].extents.count = 0;
-    for (size_t i = 0; ahead->has_bound_jobs && i < count; i++)
-        if (ahead->jobs.items[i].worker == worker)
-            do_job(ahead, worker, i);
+    for (size_t group; ahead->groups && (group = atomic_fetch_add(&ahead->next_group, 1)) < GROUPS;)
+        for (size_t i = 0; (ahead->groups >> group & 1) && i < count; i++)
+            if (ahead->jobs.items[i].group == group)
+                do_job(ahead, worker, i);
     for (size_t first; (first = atomic_fetch_add(&ahead->next_job, JOBS_AT_ONCE)) < count;)
         for (size_t i = first; i < JL_MIN(first + JOBS_AT_ONCE, count); i++)
-            if (ahead->jobs.items[i].worker == ANY_WORKER)
+            if (ahead->jobs.items[i].group == SHARED)
                 do_job(ahead, worker, i);
 }
 
@@ -154,7 +155,7 @@ void jl_unwind_ahead_run(struct jl_unwind_ahead *ahead, struct jl_host *host)
         return;
     JL_MUST(JL_ARRAY_RESERVE(&ahead->results, ahead->jobs.count));
     pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    ahead->next_job = 0;
+    ahead->next_group = ahead->next_job = 0;
     host->lock = &lock;
     jl_workers_run(ahead->workers, work, ahead);
     host->lock = NULL;

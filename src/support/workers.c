@@ -4,8 +4,11 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include "support/clock.h"
 #include "support/must.h"
 #include "support/thread.h"
+
+#define LONGEST_SPIN (JL_MILLISECOND / 10)
 
 struct worker {
     struct jl_workers *all;
@@ -63,6 +66,15 @@ unsigned jl_workers_count(const struct jl_workers *workers)
     return workers->count;
 }
 
+/* The last pieces of work end within microseconds of each other, sooner than a sleeper wakes. */
+static void wait_for_one(struct jl_workers *workers)
+{
+    for (uint64_t until = jl_now() + LONGEST_SPIN; jl_now() < until;)
+        if (sem_trywait(&workers->done) == 0)
+            return;
+    (void)TEMP_FAILURE_RETRY(sem_wait(&workers->done));
+}
+
 void jl_workers_run(struct jl_workers *workers, void (*work)(void *context, unsigned worker),
                     void *context)
 {
@@ -72,5 +84,6 @@ void jl_workers_run(struct jl_workers *workers, void (*work)(void *context, unsi
         sem_post(&workers->each[i].start);
     work(context, 0);
     for (unsigned i = 1; i < workers->count; i++)
-        (void)TEMP_FAILURE_RETRY(sem_wait(&workers->done));
+        if (sem_trywait(&workers->each[i].start) != 0)
+            wait_for_one(workers);
 }

@@ -14,7 +14,10 @@ struct jl_workers *jl_workers_create(unsigned count);
 void jl_workers_destroy(struct jl_workers *workers); /* accepts NULL */
 unsigned jl_workers_count(const struct jl_workers *workers);
 
-/* Calls `work` once for each worker, the caller being number 0, and returns when all have. */
+/*
+ * Calls `work` on the caller as number 0, and on those workers that wake before that call ends, for
+ * a busy machine may give them no CPU. So each must take what is left to do. Waits for them all.
+ */
 void jl_workers_run(struct jl_workers *workers, void (*work)(void *context, unsigned worker),
                     void *context);
 

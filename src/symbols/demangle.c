@@ -110,7 +110,7 @@ static bool demangle(const char *name, unsigned languages, struct output *output
 
 unsigned jl_language_of_symbol(const char *linker_name)
 {
-    if (linker_name[0] == '_' && jl_starts_with(linker_name, "__gnat_"))
+    if (linker_name[0] == '_' && linker_name[1] == '_' && jl_starts_with(linker_name, "__gnat_"))
         return JL_LANGUAGE_ADA;
     return linker_name[0] == 's' && jl_starts_with(linker_name, "stg_gc_") ? JL_LANGUAGE_HASKELL
                                                                            : 0;

@@ -45,6 +45,7 @@ struct jl_store {
         pthread_t thread;
         bool is_running, has_failed;
         struct sample_changes changes;
+        struct jl_saved_rows saved_before;
         struct jl_error error;
     } writer;
 };
@@ -182,6 +183,7 @@ static void *write_in_background(void *context)
 static bool start_writer(struct jl_store *store)
 {
     store->writer.changes = store->changes;
+    store->writer.saved_before = store->saved;
     store->writer.is_running = jl_start_thread(&store->writer.thread, write_in_background, store);
     *(store->writer.is_running ? &store->changes : &store->writer.changes) =
         (struct sample_changes){0};
@@ -195,16 +197,27 @@ static void wait_for_writer(struct jl_store *store)
     store->writer.is_running = false;
 }
 
-static void note_commit(struct jl_store *store, struct jl_profile *profile,
-                        const struct jl_saved_rows *saved)
+static void mark_tasks(struct jl_profile *profile, bool are_saved)
 {
-    store->saved = *saved;
-    store->has_schema = true;
-    store->is_behind = false;
     for (size_t i = 0; i < profile->processes.count; i++)
-        profile->processes.items[i].is_saved = true;
+        profile->processes.items[i].is_saved = are_saved;
     for (size_t i = 0; i < profile->threads.count; i++)
-        profile->threads.items[i].is_saved = true;
+        profile->threads.items[i].is_saved = are_saved;
+}
+
+/* After the writer has failed, so that a later commit can try again. */
+static void take_back_changes(struct jl_store *store, struct jl_profile *profile)
+{
+    struct sample_changes *failed = &store->writer.changes;
+    for (size_t i = 0; i < store->changes.revisions.count; i++)
+        JL_PUSH(&failed->revisions, store->changes.revisions.items[i]);
+    clear_changes(&store->changes);
+    store->changes = *failed;
+    *failed = (struct sample_changes){0};
+    store->saved = store->writer.saved_before;
+    store->writer.has_failed = false;
+    store->is_behind = true;
+    mark_tasks(profile, false);
 }
 
 static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_last,
@@ -212,8 +225,10 @@ static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_l
 {
     JL_MUST(!profile->failed);
     wait_for_writer(store);
-    if (store->writer.has_failed) /* later rows would refer to those that it lost */
+    if (store->writer.has_failed) {
+        take_back_changes(store, profile);
         return JL_FAIL(error, "%s", store->writer.error.text);
+    }
     if (!store->inserter.database && !open_database(store, error))
         return false;
     take_samples(&store->changes, profile);
@@ -235,7 +250,10 @@ static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_l
     bool is_long = !is_last && !store->file.draft && store->changes.added.count >= MANY_SAMPLES;
     if (!(is_long && start_writer(store)) && !end_transaction(store, &store->changes, error))
         return false;
-    note_commit(store, profile, &saved);
+    store->saved = saved;
+    store->has_schema = true;
+    store->is_behind = false;
+    mark_tasks(profile, true);
     return true;
 }
 
@@ -253,9 +271,11 @@ bool jl_store_commit_patiently(struct jl_store *store, struct jl_profile *profil
 
 bool jl_store_end_part(struct jl_store *store, const struct jl_profile *profile)
 {
-    if (!store->is_behind)
-        store->saved = jl_saved_rows_after(profile, &store->saved);
-    return !store->is_behind;
+    wait_for_writer(store);
+    if (store->is_behind || store->writer.has_failed)
+        return false;
+    store->saved = jl_saved_rows_after(profile, &store->saved);
+    return true;
 }
 
 void jl_store_revise(struct jl_store *store, uint64_t sample_number, uint32_t stack, uint8_t flags)

@@ -28,7 +28,7 @@ bool jl_store_commit_patiently(struct jl_store *store, struct jl_profile *profil
 
 /*
  * Makes later commits take the next part of the recording, in place of this profile. Returns false,
- * and does nothing, if the last commit was put off.
+ * and does nothing, if the last commit was put off or has failed.
  */
 bool jl_store_end_part(struct jl_store *store, const struct jl_profile *profile);
 

@@ -119,13 +119,40 @@ static void a_commit_that_does_not_fit_can_be_tried_again(void **state)
     signal(SIGXFSZ, SIG_IGN);
     add_samples(f->profile, 20000);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){128 << 10, usual.rlim_max});
-    bool did_fit = jl_store_commit(f->store, f->profile, &f->error);
+    bool did_fit = jl_store_commit_patiently(f->store, f->profile, &f->error);
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_false(did_fit);
     assert_non_null(strstr(f->error.text, f->path));
     assert_saved_samples(f, 5);
     commit(f, 1);
+    assert_true(jl_store_commit_patiently(f->store, f->profile, &f->error));
     assert_saved_samples(f, 20006);
+}
+
+static void a_failure_in_the_background_is_told_and_loses_nothing(void **state)
+{
+    struct fixture *f = *state;
+    commit(f, 5);
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){128 << 10, usual.rlim_max});
+    uint32_t named = jl_profile_stack(f->profile, 0, jl_profile_mark(f->profile, "gap", "late"));
+    commit(f, 20000);
+    jl_store_revise(f->store, 19000, named, 0);
+    bool has_ended_part = jl_store_end_part(f->store, f->profile);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_false(has_ended_part);
+    assert_false(jl_store_commit(f->store, f->profile, &f->error));
+    assert_non_null(strstr(f->error.text, f->path));
+    assert_saved_samples(f, 5);
+
+    commit(f, 1);
+    commit(f, 2); /* it waits for the one before */
+    struct jl_profile *loaded = jl_store_load(f->path, &f->error);
+    assert_int_equal(loaded->samples.count, 20008);
+    assert_int_equal(loaded->samples.items[19000].stack, named);
+    jl_profile_destroy(loaded);
 }
 
 static void a_profile_that_took_our_path_is_left_alone(void **state)
@@ -152,6 +179,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_reader_delays_samples_but_loses_none, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_commit_that_does_not_fit_can_be_tried_again, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_failure_in_the_background_is_told_and_loses_nothing,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_profile_that_took_our_path_is_left_alone, set_up,
                                         tear_down),
     };

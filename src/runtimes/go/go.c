@@ -357,5 +357,6 @@ const struct jl_runtime jl_go_runtime = {
                                           .detach = free,
                                           .plan_capture = plan_capture,
                                           .owns = owns,
-                                          .unwind = unwind},
+                                          .unwind = unwind,
+                                          .is_divisible = true},
 };

@@ -209,5 +209,5 @@ const struct jl_runtime jl_hotspot_runtime = {
         "names are read from the running JVM, so record it with jitlens itself, as its "
         "own user or as root",
     .ops = &(const struct jl_runtime_ops){attach, detach, NULL, owns, unwind, symbolize, sweep,
-                                          note_thread, name_thread},
+                                          note_thread, name_thread, .is_divisible = true},
 };

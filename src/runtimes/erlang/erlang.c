@@ -88,7 +88,7 @@ const struct jl_runtime jl_erlang_runtime = {
     .name = "Erlang",
     .binaries = (const char *const[]){"beam.", NULL},
     .switch_on = switch_on,
-    .switch_advice = "start it with +JPperf true",
+    .switch_advice = JL_ADVICE_TO_READ("+JPperf true"),
     /* The emulator is given ours and then the user's, each with a minus. */
     .own_switches = (const char *const[]){"+JPperf", "-JPperf*-JPperf", NULL},
     .writes_map = true,

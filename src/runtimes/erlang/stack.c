@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtimes/erlang/cpu.h"
+#include "runtimes/erlang/modules.h"
 #include "support/must.h"
 
 enum {
@@ -10,17 +11,33 @@ enum {
     MAX_FRAME_SIZE = 1025 * 8,      /* a function has at most 1024 slots */
 };
 
+/* The objects of frames. */
+enum {
+    OTHER_STUB,
+    SCHEDULER_LOOP,
+    FIRST_FUNCTION
+};
+
+static const char *const stub_names[] = {"[BEAM stub]", "global::process_main"};
+
 struct beam {
     const struct jl_runtime_host *host;
     uint64_t exit_address; /* at the bottom of every process's stack; 0 until it is set */
     uint64_t look_time;
     bool has_frame_pointers;
+    struct jl_erlang_modules modules;
 };
 
 static void *attach(const struct jl_runtime_host *host)
 {
-    struct beam beam = {.host = host};
+    struct beam beam = {.host = host, .modules.atoms.host = host};
     return jl_erlang_cpu_for(host->cpu->arch) ? jl_must_copy(&beam, sizeof beam) : NULL;
+}
+
+static void detach(void *reader)
+{
+    jl_erlang_modules_deinit(&((struct beam *)reader)->modules);
+    free(reader);
 }
 
 static bool read_variable(const struct jl_runtime_host *host, const char *name, void *out,
@@ -107,12 +124,47 @@ static bool owns(void *reader, struct jl_pc pc)
     return beam->host->is_generated(beam->host->context, pc.address);
 }
 
+static bool calls_scheduler(const struct jl_runtime_host *host, const struct jl_walk *walk)
+{
+    struct jl_range code;
+    if (walk->count < 2)
+        return false;
+    uint64_t callee = jl_pc_for_lookup(walk->frames[walk->count - 2].pc);
+    const char *name = host->raw_name_at(host->context, callee, &code);
+    return name && strcmp(name, "erts_schedule") == 0;
+}
+
+/* A map or dump has the names of stubs, but memory has better lines. Returns the frame's name. */
+static const char *give_from_memory(struct beam *beam, const struct jl_walk *walk,
+                                    const char *raw_name, struct jl_runtime_output *output)
+{
+    const struct jl_runtime_host *host = beam->host;
+    uint64_t address = jl_pc_for_lookup(walk->registers.pc);
+    struct jl_erlang_place place = {0};
+    if (!raw_name || !strstr(raw_name, "::"))
+        place = jl_erlang_place_at(&beam->modules, address);
+    if (place.function) {
+        jl_give_frame(output, FIRST_FUNCTION + place.function, address,
+                      place.is_doubtful ? JL_FRAME_DOUBTFUL : 0);
+        output->hides_native = true;
+        return place.name;
+    }
+    /* What is in no module is a stub only where modules can be read. */
+    unsigned char byte;
+    if (raw_name || !jl_erlang_place_at(&beam->modules, beam->exit_address).function ||
+        !host->read(host->context, address, &byte, sizeof byte))
+        return raw_name;
+    uint32_t stub = calls_scheduler(host, walk) ? SCHEDULER_LOOP : OTHER_STUB;
+    jl_give_frame(output, stub, 0, 0);
+    output->hides_native = true;
+    return stub_names[stub];
+}
+
 static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output *output,
                    enum jl_ending *ending)
 {
     struct beam *beam = reader;
     const struct jl_erlang_cpu *cpu = jl_erlang_cpu_for(walk->cpu->arch);
-    (void)output;
     struct jl_range code = {0};
     const char *name =
         beam->host->raw_name_at(beam->host->context, jl_pc_for_lookup(walk->registers.pc), &code);
@@ -123,6 +175,7 @@ static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output 
         if (!beam->has_frame_pointers)
             return false;
     }
+    name = give_from_memory(beam, walk, name, output);
     /* The exit and the scheduler's loop never return, and the loop saves no register. */
     if (is_exit(name) || (name && jl_ends_with(name, "global::process_main")))
         *ending = JL_END_ROOT;
@@ -135,4 +188,21 @@ static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output 
     return true;
 }
 
-const struct jl_runtime_ops jl_erlang_ops = {attach, free, .owns = owns, .unwind = unwind};
+static bool symbolize(void *reader, uint32_t object, uint64_t position,
+                      struct jl_frame_description *description)
+{
+    if (object >= FIRST_FUNCTION)
+        return jl_erlang_describe(&((struct beam *)reader)->modules, object - FIRST_FUNCTION,
+                                  position, description);
+    description->tier = JL_TIER_STUB;
+    description->places[description->place_count++] = (struct jl_source_place){stub_names[object]};
+    return true;
+}
+
+static void sweep(void *reader)
+{
+    jl_erlang_modules_sweep(&((struct beam *)reader)->modules);
+}
+
+const struct jl_runtime_ops jl_erlang_ops = {
+    attach, detach, .owns = owns, .unwind = unwind, .symbolize = symbolize, .sweep = sweep};

@@ -36,6 +36,11 @@ static inline uint64_t jl_word_in(const unsigned char *bytes, uint32_t offset)
     return word;
 }
 
+static inline uint64_t jl_register_or_zero(const struct jl_registers *registers, unsigned number)
+{
+    return jl_register_known(registers, number) ? registers->value[number] : 0;
+}
+
 /* perf copies only the stack, and frames that are read later would be others. */
 static inline bool jl_may_have_heap(const struct jl_walk *walk, uint64_t thread_pointer)
 {

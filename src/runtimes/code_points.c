@@ -25,3 +25,19 @@ char *jl_text_of_code_points(uint32_t *points, size_t count)
     free(text);
     return fitted;
 }
+
+char *jl_text_of_utf16(const uint16_t *units, size_t count)
+{
+    uint32_t *points = jl_must_alloc(count + 1, sizeof *points);
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (length && (points[length - 1] & ~0x3ffu) == 0xd800 && (units[i] & ~0x3ffu) == 0xdc00)
+            points[length - 1] =
+                0x10000 + ((points[length - 1] & 0x3ff) << 10 | (units[i] & 0x3ff));
+        else
+            points[length++] = units[i];
+    }
+    char *text = jl_text_of_code_points(points, length);
+    free(points);
+    return text;
+}

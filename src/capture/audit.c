@@ -13,6 +13,7 @@
 
 enum {
     REST_PER_READING_TIME = 1000,
+    INTERVALS_PER_READING = 40, /* at a low rate, readings would cost more than the samples */
     TOLERATED_PARTS = 100, /* one in so many */
     TOLERATED_INTERVALS = 3,
     TOLERATED_DEVIATIONS = 2,
@@ -114,7 +115,9 @@ static void take_reading(struct audit *audit)
     audit->balance -= (int64_t)audit->later_samples;
     audit->later_samples = 0;
     uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
-    audit->next_reading = audit->reading.time + JL_MAX(MIN_PERIOD, cost * REST_PER_READING_TIME);
+    uint64_t rest = JL_MIN(audit->source.facts.interval * INTERVALS_PER_READING, JL_SECOND / 2);
+    audit->next_reading =
+        audit->reading.time + JL_MAX(JL_MAX(MIN_PERIOD, rest), cost * REST_PER_READING_TIME);
 }
 
 /* How far samples may stray from the accounts when nothing is amiss. */

@@ -57,6 +57,9 @@ static const struct spelling {
     {"JSC-InlineCache: InById handler", "JavaScriptCore", "InlineCache: InById handler",
      JL_TIER_STUB},
 
+    {"wasm[0]::function[3]::leaf", "Wasmtime", "leaf", JL_TIER_GENERATED},
+    {"wasm[0]::array_to_wasm_trampoline[3]", "Wasmtime", NULL, JL_TIER_STUB},
+
     {"julia_kernel!_129", "Julia", "kernel!", JL_TIER_OPTIMISED},
     {"japi1__include_80914.1", "Julia", "_include", JL_TIER_OPTIMISED},
     {"jfptr_outer_18", "Julia", "jfptr_outer", JL_TIER_STUB},

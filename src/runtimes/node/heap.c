@@ -232,28 +232,13 @@ bool jl_v8_string_units(struct jl_v8_heap *heap, uint64_t string, uint32_t from,
     return true;
 }
 
-static char *utf8_of(const uint16_t *units, uint32_t count)
-{
-    uint32_t *points = jl_must_alloc(count, sizeof *points);
-    size_t length = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t point = units[i];
-        if (point >> 10 == 0x36 && i + 1 < count && units[i + 1] >> 10 == 0x37)
-            point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ffu));
-        points[length++] = point;
-    }
-    char *text = jl_text_of_code_points(points, length);
-    free(points);
-    return text;
-}
-
 char *jl_v8_text(struct jl_v8_heap *heap, uint64_t string, uint32_t max_length)
 {
     uint32_t length = jl_v8_string_length(heap, string), count = JL_MIN(length, max_length);
     if (!count)
         return NULL;
     uint16_t *units = jl_must_alloc(count, sizeof *units);
-    char *text = jl_v8_string_units(heap, string, 0, count, units) ? utf8_of(units, count) : NULL;
+    char *text = jl_v8_string_units(heap, string, 0, count, units) ? jl_text_of_utf16(units, count) : NULL;
     free(units);
     return text;
 }

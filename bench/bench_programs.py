@@ -1,66 +1,29 @@
 """What a user waits for: whole runs of real programs, alone, under jitlens and under peers.
 
-The ways of running take turns. A figure is the median of each round's ratio to the run alone, with
-half the distance between the quartiles. PROGRAMS=PATTERN in the environment chooses among them.
+The ways of running take turns. A figure is the median of each round's ratio to the run alone.
+PROGRAMS=PATTERN in the environment chooses among them, and ROUNDS limits the rounds.
 """
 
 import os
 import re
-import resource
 import shutil
 import signal
 import socket
 import statistics
 import subprocess
-import time
 import urllib.request
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness import PROGRAMS, run, tool, workload
 from harness.live import IS_ROOT, ordinary_user
 from harness.runtimes import javac_command
 from measuring import PERF_RECORD, Command
+from paired_runs import QUIET, Measure, Run, finish, ratio, run_in_turns, run_to_its_end
 
-ROUNDS = int(os.environ.get("ROUNDS", 15))
 RATE = 999
 SECONDS_OF_LOAD = 3
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 PYTHON = "/usr/bin/python3"
-
-
-@dataclass
-class Run:
-    wall: float  # for the server, that of a request
-    cpu: float  # of all processes; for the server, for each request
-    own_cpu_share: float  # of the first process, to that of the others
-    slowest: float = 0  # the 99th percentile of a request's time
-
-
-Measure = Callable[[Command, Path], Run]
-
-
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
-    """Waits for it, and gives the CPU time of all its processes, and the first one's share."""
-    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-    own, before = time.clock_gettime(~process.pid << 3 | 2), children_cpu()
-    process.wait()
-    total = children_cpu() - before
-    return total, own / max(total - own, 1e-9)
-
-
-def run_to_its_end(command: Command, folder: Path) -> Run:
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), cwd=folder, **QUIET)
-    cpu, share = finish(process)
-    assert process.returncode == 0 or "pycodestyle" in command, f"{command} failed"
-    return Run(time.perf_counter() - start, cpu, share)
 
 
 def run_under_load(command: Command, folder: Path) -> Run:
@@ -106,9 +69,8 @@ def javac(folder: Path) -> tuple[Command, dict[str, Command], Measure]:
 
 
 def pycodestyle(_: Path) -> tuple[Command, dict[str, Command], Measure]:
-    """It finds faults in these files, and so exits with 1."""
     library = Path(os.__file__).parent
-    command: Command = [PYTHON, "-m", "pycodestyle", "-qq", *sorted(library.glob("[a-f]*.py"))]
+    command: Command = [PYTHON, "-m", "pycodestyle", "-qq", *sorted(library.glob("[a-p]*.py"))]
     return command, py_spy(command), run_to_its_end
 
 
@@ -123,14 +85,6 @@ def gunicorn(folder: Path) -> tuple[Command, dict[str, Command], Measure]:
     return command, py_spy(command), run_under_load
 
 
-def ratio(runs: list[Run], alone: list[Run], figure: str) -> str:
-    if not getattr(alone[0], figure):
-        return ""
-    ratios = [getattr(each, figure) / getattr(base, figure) for each, base in zip(runs, alone)]
-    low, middle, high = statistics.quantiles(ratios, method="inclusive")
-    return f"{middle:.3f} ± {(high - low) / 2:.3f}"
-
-
 def compare(prepare: Callable[[Path], tuple[Command, dict[str, Command], Measure]]) -> None:
     with ordinary_user() as (folder, drop):
         command, peers, measure = prepare(folder)
@@ -139,13 +93,10 @@ def compare(prepare: Callable[[Path], tuple[Command, dict[str, Command], Measure
                 "perf record -g": [*PERF_RECORD, "-F", RATE, "-g", "--", *command]}
         if IS_ROOT:
             ways["jitlens, ordinary user"] = [*drop, *record, "user.jitlens", "--", *command]
-        runs: dict[str, list[Run]] = {name: [] for name in ways}
-        for number in range(-1, ROUNDS):  # the first warms the caches
-            for name in sorted(ways, reverse=number % 2 == 0):
-                shutil.rmtree(folder / "classes", ignore_errors=True)
-                runs[name] += [measure(ways[name], folder)][:number + 1]
+        runs = run_in_turns(ways, [*ways][:3], measure, folder)
     alone = runs.pop("alone")
     title = f"{prepare.__name__}, {statistics.median(each.wall for each in alone):.3g} s"
+    title += f", {len(alone)} rounds"
     for name, own in runs.items():
         share = statistics.median(each.own_cpu_share for each in own)
         print(f"| {title} | {name} |", " | ".join(

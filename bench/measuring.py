@@ -22,7 +22,7 @@ class Cost:
         return f"{self.seconds:8.3f} s {self.cpu_seconds:8.3f} s CPU {self.megabytes:7.0f} MB"
 
 
-def _children_cpu() -> float:
+def children_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
@@ -30,10 +30,10 @@ def _children_cpu() -> float:
 def measure(command: Command, folder: Path) -> Cost:
     # A child of this process would start with its peak memory, so time(1) stands between.
     words = [str(word) for word in ["time", "-f", "%M", "-o", folder / "peak", *command]]
-    start, cpu_start = time.perf_counter(), _children_cpu()
+    start, cpu_start = time.perf_counter(), children_cpu()
     subprocess.run(words, cwd=folder, check=True, stdout=subprocess.DEVNULL,
                    stderr=subprocess.DEVNULL)
-    return Cost(time.perf_counter() - start, _children_cpu() - cpu_start,
+    return Cost(time.perf_counter() - start, children_cpu() - cpu_start,
                 int((folder / "peak").read_text()) / 1024)
 
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, assert_share, folded, jitlens, record, report, run, workload
-from harness.live import SAMPLERS, WHOLE_STACK_SAMPLERS
+from harness import PROGRAMS, assert_share, folded, jitlens, record, report, run, tool, workload
+from harness.known_erlang import known_program, script_frames
+from harness.live import SAMPLERS, WHOLE_STACK_SAMPLERS, let_run, recording, started
+from harness.made_js import judge
 
 CALLERS = ["shapes:'-main/1-fun-1-'/3", "shapes:outer/3", "shapes:middle/2"]
 
@@ -66,3 +68,22 @@ def test_builtins_on_the_schedulers_stack(tmp_path, sampler):
                  lambda s: s.frames[:4] == [*CALLERS, "shapes:builtins/2"],
                  0.99 if sampler == "ptrace" else 0.75,
                  among=lambda s: s.holds("phash2_1"), fewest=50)
+
+
+@pytest.mark.parametrize("release", ["system", "erlang29"])
+@pytest.mark.parametrize("is_attached", [False, True], ids=["launched", "attached"])
+def test_known_stacks_and_lines(tmp_path, release, is_attached):
+    binaries = "/usr/bin" if release == "system" else tool(release) / "bin"
+    functions, command = known_program(binaries, tmp_path)
+    if is_attached:
+        profile = tmp_path / "p"
+        with started(*command, 60000) as target:
+            assert target.stdout.readline() == "ready\n"
+            with recording(profile, "-p", target.pid):
+                let_run(target.pid, 1000)
+    else:
+        profile = record(tmp_path, *command, 1000)
+    verdicts, faults = judge(profile, functions, script_frames=script_frames)
+    # The bpf sampler first has to learn where each process's stack is.
+    assert verdicts["right"] >= max(200, 0.75 * verdicts.total()), faults.most_common(8)
+    assert verdicts["wrong"] <= 2 + verdicts.total() / 100, faults.most_common(8)

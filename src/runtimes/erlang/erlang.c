@@ -87,6 +87,7 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 const struct jl_runtime jl_erlang_runtime = {
     .name = "Erlang",
     .binaries = (const char *const[]){"beam.", NULL},
+    .needs_heap = true, /* for the callers of built-in functions */
     .switch_on = switch_on,
     .switch_advice = JL_ADVICE_TO_READ("+JPperf true"),
     /* The emulator is given ours and then the user's, each with a minus. */

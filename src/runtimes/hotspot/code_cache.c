@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/code_cache.h"
 
-#include "runtimes/hotspot/memory.h"
 #include "runtimes/hotspot/nmethods.h"
+#include "runtimes/peek.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -43,16 +43,16 @@ static bool read_header(const struct jl_code_cache *cache, uint64_t block, struc
     struct jl_piece whole = {block, (size_t)(layout->block_size + layout->nmethod_size),
                              header->block};
     if (!cache->host->read(cache->host->context, block, header->block, whole.size) ||
-        !jl_jvm_field(&whole, layout->block_used, 1))
+        !jl_copy_field(&whole, layout->block_used, 1))
         return false;
     header->fields = (struct jl_piece){block + layout->block_size, (size_t)layout->nmethod_size,
                                        header->block + layout->block_size};
     header->identity = (struct jl_blob_identity){
         .header = header->fields.address,
-        .name = jl_jvm_field(&header->fields, layout->blob_name, 8),
-        .method = jl_jvm_field(&header->fields, layout->method, 8),
-        .size = (uint32_t)jl_jvm_field(&header->fields, layout->blob_size, 4),
-        .compile_id = (uint32_t)jl_jvm_field(&header->fields, layout->compile_id, 4)};
+        .name = jl_copy_field(&header->fields, layout->blob_name, 8),
+        .method = jl_copy_field(&header->fields, layout->method, 8),
+        .size = (uint32_t)jl_copy_field(&header->fields, layout->blob_size, 4),
+        .compile_id = (uint32_t)jl_copy_field(&header->fields, layout->compile_id, 4)};
     return true;
 }
 
@@ -90,7 +90,7 @@ static void single_out_stub(const struct jl_code_cache *cache, struct jl_blob *b
 {
     struct {
         uint64_t next, group, name, bounds[3]; /* in JDK 8, a number comes before the bounds */
-    } stub = {.next = jl_jvm_word(cache->host, jl_jvm_stub_list(cache->jvm))};
+    } stub = {.next = jl_peek_word(cache->host, jl_jvm_stub_list(cache->jvm))};
     const uint64_t *bounds = stub.bounds + (cache->layout->version == 8);
     size_t size = (size_t)((const char *)(bounds + 2) - (const char *)&stub);
     for (unsigned i = 0; stub.next && i < MAX_STUBS; i++) {
@@ -100,7 +100,7 @@ static void single_out_stub(const struct jl_code_cache *cache, struct jl_blob *b
         if (code.start >= blob->range.start && code.end <= blob->range.end &&
             jl_range_holds(code, address)) {
             blob->range = code;
-            jl_jvm_text(cache->host, stub.name, blob->name, sizeof blob->name);
+            jl_peek_text(cache->host, stub.name, blob->name, sizeof blob->name);
             return;
         }
     }
@@ -110,10 +110,10 @@ static struct jl_range code_range(const struct jl_code_cache *cache, const struc
 {
     const struct jl_jvm_layout *layout = cache->layout;
     if (jl_jvm_has(layout->code_begin))
-        return (struct jl_range){jl_jvm_field(header, layout->code_begin, 8),
-                                 jl_jvm_field(header, layout->code_end, 8)};
-    return (struct jl_range){header->address + jl_jvm_field(header, layout->code_offset, 4),
-                             header->address + jl_jvm_field(header, layout->data_offset, 4)};
+        return (struct jl_range){jl_copy_field(header, layout->code_begin, 8),
+                                 jl_copy_field(header, layout->code_end, 8)};
+    return (struct jl_range){header->address + jl_copy_field(header, layout->code_offset, 4),
+                             header->address + jl_copy_field(header, layout->data_offset, 4)};
 }
 
 static size_t copied_size(const struct jl_blob *blob)
@@ -135,10 +135,10 @@ static void empty_blob(struct jl_code_cache *cache, struct jl_blob *blob)
     if (jl_map_get_pointer(&cache->blobs, blob->range.start) == blob)
         jl_map_remove(&cache->blobs, blob->range.start);
     cache->copied_bytes -= copied_size(blob);
-    jl_jvm_free_copy(&blob->code);
-    jl_jvm_free_copy(&blob->records);
-    jl_jvm_free_copy(&blob->scopes);
-    jl_jvm_free_copy(&blob->metadata);
+    jl_copy_free(&blob->code);
+    jl_copy_free(&blob->records);
+    jl_copy_free(&blob->scopes);
+    jl_copy_free(&blob->metadata);
 }
 
 static struct jl_blob *add_blob(struct jl_code_cache *cache, struct jl_blob *blob,
@@ -147,8 +147,8 @@ static struct jl_blob *add_blob(struct jl_code_cache *cache, struct jl_blob *blo
     enum {
         MAX_FRAME_WORDS = 1 << 17
     };
-    uint64_t words = jl_jvm_field(header, cache->layout->frame_size, 4);
-    int16_t prologue = (int16_t)jl_jvm_field(header, cache->layout->frame_complete, 2);
+    uint64_t words = jl_copy_field(header, cache->layout->frame_size, 4);
+    int16_t prologue = (int16_t)jl_copy_field(header, cache->layout->frame_complete, 2);
     blob->frame_size = words <= MAX_FRAME_WORDS ? (uint32_t)words * 8 : 0;
     blob->frame_complete = blob->range.start + (uint64_t)JL_MAX(prologue, 0);
     if (blob->kind == JL_BLOB_COMPILED || blob->kind == JL_BLOB_WRAPPER) {
@@ -158,7 +158,7 @@ static struct jl_blob *add_blob(struct jl_code_cache *cache, struct jl_blob *blo
         jl_nmethod_read(cache->jvm, blob, header);
     }
     if (blob->kind != JL_BLOB_DISPATCH) /* dispatch blobs are filled in bit by bit */
-        blob->code = jl_jvm_copy(cache->host, blob->range.start, blob->range.end);
+        blob->code = jl_peek_copy(cache->host, blob->range.start, blob->range.end);
     cache->copied_bytes += copied_size(blob);
     blob->serial = jl_jvm_next_serial(cache->jvm);
     blob->doubtful_until = blob->method ? jl_jvm_doubtful_until(cache->jvm) : 0;
@@ -185,7 +185,7 @@ static struct jl_blob *look_up_blob(struct jl_code_cache *cache, uint64_t addres
         !(jl_jvm_stub_list(cache->jvm) && jl_blob_holds_many_stubs(known)))
         return known;
 
-    jl_jvm_text(cache->host, found.identity.name, found.name, sizeof found.name);
+    jl_peek_text(cache->host, found.identity.name, found.name, sizeof found.name);
     found.kind = kind_named(found.name);
     if (jl_jvm_stub_list(cache->jvm) && jl_blob_holds_many_stubs(&found))
         single_out_stub(cache, &found, address);

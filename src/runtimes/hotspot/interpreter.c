@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/interpreter.h"
 
 #include "base/text.h"
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/peek.h"
 #include "support/must.h"
 
 enum {
@@ -28,18 +28,18 @@ static void find_method_entries(struct jl_java_interpreter *interpreter,
 {
     const struct jl_runtime_host *host = jl_jvm_host(stack->jvm);
     const struct jl_jvm_layout *layout = jl_jvm_layout(stack->jvm);
-    uint64_t queue = jl_jvm_word(host, layout->interpreter_code);
-    uint64_t codelet = jl_jvm_word(host, queue + layout->queue_buffer);
-    uint64_t end = codelet + jl_jvm_number(host, queue + layout->queue_end, 4);
+    uint64_t queue = jl_peek_word(host, layout->interpreter_code);
+    uint64_t codelet = jl_peek_word(host, queue + layout->queue_buffer);
+    uint64_t end = codelet + jl_peek_number(host, queue + layout->queue_end, 4);
     JL_PUSH(&interpreter->entries, (struct jl_method_entry){0}); /* so that this is done once */
     for (unsigned i = 0; codelet < end && i < MAX_CODELETS; i++) {
         uint64_t offset = codelet - blob->code.address;
-        uint64_t size = jl_jvm_field(&blob->code, offset + layout->codelet_size, 4);
+        uint64_t size = jl_copy_field(&blob->code, offset + layout->codelet_size, 4);
         if (!size || !jl_piece_holds(&blob->code, codelet, size))
             return;
         char description[24];
-        jl_jvm_text(host, jl_jvm_field(&blob->code, offset + layout->codelet_description, 8),
-                    description, sizeof description);
+        jl_peek_text(host, jl_copy_field(&blob->code, offset + layout->codelet_description, 8),
+                     description, sizeof description);
         struct jl_method_entry entry = {.range = {codelet, codelet + size}};
         if (jl_starts_with(description, "method entry point")) {
             stack->cpu->examine_method_entry(blob, &entry);

@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/jvm.h"
 
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/peek.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -59,18 +59,18 @@ static bool read_heaps(struct jl_jvm *jvm, struct jl_error *error)
     const struct jl_jvm_layout *layout = &jvm->layout;
     uint64_t count = 1, items = layout->heaps;
     if (layout->version > 8) {
-        uint64_t list = jl_jvm_word(jvm->host, layout->heaps);
-        count = jl_jvm_number(jvm->host, list + layout->array_length, 4);
-        items = jl_jvm_word(jvm->host, list + layout->array_data);
+        uint64_t list = jl_peek_word(jvm->host, layout->heaps);
+        count = jl_peek_number(jvm->host, list + layout->array_length, 4);
+        items = jl_peek_word(jvm->host, list + layout->array_data);
     }
     for (uint64_t i = 0; i < count && i < JL_COUNT_OF(jvm->heaps); i++) {
-        uint64_t heap = jl_jvm_word(jvm->host, items + 8 * i), space = heap + layout->heap_memory;
-        uint64_t shift = jl_jvm_number(jvm->host, heap + layout->heap_segment_shift, 4);
+        uint64_t heap = jl_peek_word(jvm->host, items + 8 * i), space = heap + layout->heap_memory;
+        uint64_t shift = jl_peek_number(jvm->host, heap + layout->heap_segment_shift, 4);
         if (shift >= 4 && shift <= 16)
             jvm->heaps[jvm->heap_count++] = (struct code_heap){
-                {jl_jvm_word(jvm->host, space + layout->space_low),
-                 jl_jvm_word(jvm->host, space + layout->space_high)},
-                jl_jvm_word(jvm->host, heap + layout->heap_segment_map + layout->space_low),
+                {jl_peek_word(jvm->host, space + layout->space_low),
+                 jl_peek_word(jvm->host, space + layout->space_high)},
+                jl_peek_word(jvm->host, heap + layout->heap_segment_map + layout->space_low),
                 (unsigned)shift};
     }
     return jvm->heap_count > 0 || JL_FAIL(error, "its code cache cannot be found");
@@ -85,17 +85,18 @@ static uint64_t find_counter(struct jl_jvm *jvm, const char *name)
         ENTRY_DATA = 16
     };
     struct jl_piece counters =
-        jl_jvm_copy(jvm->host, jl_jvm_word(jvm->host, jvm->layout.counters_start),
-                    jl_jvm_word(jvm->host, jvm->layout.counters_top));
+        jl_peek_copy(jvm->host, jl_peek_word(jvm->host, jvm->layout.counters_start),
+                     jl_peek_word(jvm->host, jvm->layout.counters_top));
     uint64_t found = 0, size = strlen(name) + 1;
-    uint64_t entry = jl_jvm_field(&counters, PROLOGUE_FIRST_ENTRY, 4);
-    for (uint64_t length; !found && (length = jl_jvm_field(&counters, entry, 4)); entry += length) {
-        uint64_t text = entry + jl_jvm_field(&counters, entry + ENTRY_NAME, 4);
+    uint64_t entry = jl_copy_field(&counters, PROLOGUE_FIRST_ENTRY, 4);
+    for (uint64_t length; !found && (length = jl_copy_field(&counters, entry, 4));
+         entry += length) {
+        uint64_t text = entry + jl_copy_field(&counters, entry + ENTRY_NAME, 4);
         if (counters.bytes && text + size <= counters.size &&
             memcmp(counters.bytes + text, name, size) == 0)
-            found = counters.address + entry + jl_jvm_field(&counters, entry + ENTRY_DATA, 4);
+            found = counters.address + entry + jl_copy_field(&counters, entry + ENTRY_DATA, 4);
     }
-    jl_jvm_free_copy(&counters);
+    jl_copy_free(&counters);
     return found;
 }
 
@@ -120,7 +121,7 @@ static void discover(struct jl_jvm *jvm)
     struct jl_jvm_flag flag = jl_jvm_read_flag(host, &jvm->layout, "DebugNonSafepoints");
     jvm->describes_all_code = flag.is_on && flag.was_given;
     jvm->unloading_counter = find_counter(jvm, "java.cls.unloadedClasses");
-    jvm->unloaded_count = jl_jvm_word(jvm->host, jvm->unloading_counter);
+    jvm->unloaded_count = jl_peek_word(jvm->host, jvm->unloading_counter);
     /* The next two symbols are not in the tables, and a stripped library does without them. */
     jvm->stub_list = host->find_symbol(host->context, "_ZN12StubCodeDesc5_listE");
     if (jvm->layout.version >= 19)
@@ -159,9 +160,9 @@ bool jl_jvm_refresh(struct jl_jvm *jvm)
     if (jvm->is_gone)
         return true;
     if (!jvm->call_stub_return)
-        jvm->call_stub_return = jl_jvm_word(jvm->host, jvm->layout.call_stub_return);
+        jvm->call_stub_return = jl_peek_word(jvm->host, jvm->layout.call_stub_return);
     if (jvm->continuation_return_variable && !jvm->continuation_return)
-        jvm->continuation_return = jl_jvm_word(jvm->host, jvm->continuation_return_variable);
+        jvm->continuation_return = jl_peek_word(jvm->host, jvm->continuation_return_variable);
     return true;
 }
 

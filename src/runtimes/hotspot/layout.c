@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/peek.h"
 
 enum {
     HOTSPOT_OF_JDK_8 = 25,
@@ -152,7 +152,7 @@ static uint64_t exported(const struct jl_runtime_host *host, const char *table, 
     char name[64];
     snprintf(name, sizeof name, "gHotSpotVM%s%s", table, suffix);
     uint64_t address = host->find_symbol(host->context, name);
-    return address ? jl_jvm_number(host, address, 8) : JL_JVM_ABSENT;
+    return address ? jl_peek_number(host, address, 8) : JL_JVM_ABSENT;
 }
 
 static bool is_wanted_type(const char *type)
@@ -194,20 +194,20 @@ static void read_table(const struct jl_runtime_host *host, struct jl_jvm_layout 
     for (uint64_t i = 0, last_name = 0; i < MAX_ENTRIES; i++) {
         if (!host->read(host->context, address + i * stride, bytes, entry.size))
             return;
-        uint64_t name = jl_jvm_field(&entry, type_at, 8);
+        uint64_t name = jl_copy_field(&entry, type_at, 8);
         if (!name)
             return;
         if (name != last_name) {
-            jl_jvm_text(host, name, type, sizeof type);
+            jl_peek_text(host, name, type, sizeof type);
             is_wanted = is_wanted_type(type);
             last_name = name;
         }
         if (!is_wanted)
             continue;
         if (has_fields)
-            jl_jvm_text(host, jl_jvm_field(&entry, field_at, 8), field, sizeof field);
-        uint64_t place = jl_jvm_field(&entry, static_at, 8);
-        note_item(layout, type, field, place ? place : jl_jvm_field(&entry, value_at, 8));
+            jl_peek_text(host, jl_copy_field(&entry, field_at, 8), field, sizeof field);
+        uint64_t place = jl_copy_field(&entry, static_at, 8);
+        note_item(layout, type, field, place ? place : jl_copy_field(&entry, value_at, 8));
     }
 }
 
@@ -216,7 +216,7 @@ struct page_cache {
     const struct jl_runtime_host *host;
     struct cached_page {
         uint64_t address;
-        unsigned char bytes[JL_JVM_PAGE_SIZE];
+        unsigned char bytes[JL_PEEK_PAGE_SIZE];
     } pages[8];
     size_t oldest;
 };
@@ -225,15 +225,16 @@ static bool read_cached(void *context, uint64_t address, void *out, size_t size)
 {
     struct page_cache *cache = context;
     const struct jl_runtime_host *host = cache->host;
-    uint64_t offset = address % JL_JVM_PAGE_SIZE, start = address - offset;
-    if (!start || offset + size > JL_JVM_PAGE_SIZE)
+    uint64_t offset = address % JL_PEEK_PAGE_SIZE, start = address - offset;
+    if (!start || offset + size > JL_PEEK_PAGE_SIZE)
         return host->read(host->context, address, out, size);
     struct cached_page *page = cache->pages, *end = page + JL_COUNT_OF(cache->pages);
     while (page < end && page->address != start)
         page++;
     if (page == end) {
         page = &cache->pages[cache->oldest++ % JL_COUNT_OF(cache->pages)];
-        page->address = host->read(host->context, start, page->bytes, JL_JVM_PAGE_SIZE) ? start : 0;
+        page->address =
+            host->read(host->context, start, page->bytes, JL_PEEK_PAGE_SIZE) ? start : 0;
         if (!page->address)
             return host->read(host->context, address, out, size);
     }
@@ -284,15 +285,16 @@ struct jl_jvm_flag jl_jvm_read_flag(const struct jl_runtime_host *host,
     struct page_cache cache = {.host = host};
     struct jl_runtime_host cached = {
         .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
-    uint64_t flag = jl_jvm_number(host, layout->flag_list, 8);
-    uint64_t count = JL_MIN(jl_jvm_number(host, layout->flag_count, 8), MAX_ENTRIES);
+    uint64_t flag = jl_peek_number(host, layout->flag_list, 8);
+    uint64_t count = JL_MIN(jl_peek_number(host, layout->flag_count, 8), MAX_ENTRIES);
     for (; count--; flag += layout->flag_size) {
         char own[MAX_NAME_SIZE];
-        jl_jvm_text(&cached, jl_jvm_number(&cached, flag + layout->flag_name, 8), own, sizeof own);
+        jl_peek_text(&cached, jl_peek_number(&cached, flag + layout->flag_name, 8), own,
+                     sizeof own);
         if (strcmp(own, name) == 0)
             return (struct jl_jvm_flag){
-                jl_jvm_number(host, jl_jvm_number(&cached, flag + layout->flag_value, 8), 1),
-                jl_jvm_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK};
+                jl_peek_number(host, jl_peek_number(&cached, flag + layout->flag_value, 8), 1),
+                jl_peek_number(&cached, flag + layout->flag_origin, 4) & ORIGIN_MASK};
     }
     return (struct jl_jvm_flag){0};
 }
@@ -310,13 +312,13 @@ bool jl_jvm_read_layout(const struct jl_runtime_host *host, struct jl_jvm_layout
     uint64_t table = host->find_symbol(host->context, "gHotSpotVMStructs");
     if (!table)
         return JL_FAIL(error, "its libjvm.so does not have HotSpot's tables");
-    if (!jl_jvm_number(host, table, 8))
+    if (!jl_peek_number(host, table, 8))
         return JL_FAIL(error, "its memory cannot be read (it has ended, ptrace is not allowed, or "
                               "this is not a live recording)");
     read_tables(host, layout);
 
     /* Up to JDK 8 the version is HotSpot's own. The JDKs of those numbers link no threads. */
-    uint32_t version = (uint32_t)jl_jvm_number(host, layout->major_version, 4);
+    uint32_t version = (uint32_t)jl_peek_number(host, layout->major_version, 4);
     if (jl_jvm_has(layout->next_thread) && version >= OLDEST_HOTSPOT)
         version -= HOTSPOT_OF_JDK_8 - 8;
     layout->version = version;

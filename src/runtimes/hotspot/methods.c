@@ -1,7 +1,8 @@
 #include "runtimes/hotspot/methods.h"
 
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/hotspot/packed.h"
 #include "runtimes/hotspot/symbols.h"
+#include "runtimes/peek.h"
 #include "support/must.h"
 
 enum {
@@ -23,7 +24,7 @@ static char *read_source_path(const struct jl_java_methods *methods, uint64_t po
     const struct jl_jvm_layout *layout = methods->layout;
     uint64_t place = jl_jvm_has(layout->pool_source_index) ? pool + layout->pool_source_index
                                                            : holder + layout->class_source_index;
-    char *file = jl_jvm_pool_symbol(methods->jvm, pool, jl_jvm_number(methods->host, place, 2));
+    char *file = jl_jvm_pool_symbol(methods->jvm, pool, jl_peek_number(methods->host, place, 2));
     if (!file)
         return NULL;
     const char *slash = strrchr(class_name, '/');
@@ -48,16 +49,16 @@ static bool read_names(const struct jl_java_methods *methods, const struct jl_pi
                        struct jl_java_method *method)
 {
     const struct jl_jvm_layout *layout = methods->layout;
-    uint64_t pool = jl_jvm_field(constant_part, layout->pool, 8);
-    uint64_t holder = jl_jvm_word(methods->host, pool + layout->pool_holder);
+    uint64_t pool = jl_copy_field(constant_part, layout->pool, 8);
+    uint64_t holder = jl_peek_word(methods->host, pool + layout->pool_holder);
     char *class_name =
-        jl_jvm_symbol(methods->jvm, jl_jvm_word(methods->host, holder + layout->class_name));
+        jl_jvm_symbol(methods->jvm, jl_peek_word(methods->host, holder + layout->class_name));
     if (!class_name)
         return false;
     char *name =
-        jl_jvm_pool_symbol(methods->jvm, pool, jl_jvm_field(constant_part, layout->name_index, 2));
-    method->signature = jl_jvm_pool_symbol(methods->jvm, pool,
-                                           jl_jvm_field(constant_part, layout->signature_index, 2));
+        jl_jvm_pool_symbol(methods->jvm, pool, jl_copy_field(constant_part, layout->name_index, 2));
+    method->signature = jl_jvm_pool_symbol(
+        methods->jvm, pool, jl_copy_field(constant_part, layout->signature_index, 2));
     if (name && method->signature && method->signature[0] == '(') {
         method->file = read_source_path(methods, pool, holder, class_name);
         method->name = qualified_name(class_name, name);
@@ -122,7 +123,7 @@ static void destroy_method(struct jl_java_method *method)
     free(method->name);
     free(method->signature);
     free(method->file);
-    jl_jvm_free_copy(&method->lines);
+    jl_copy_free(&method->lines);
     free(method);
 }
 
@@ -130,7 +131,7 @@ static struct jl_java_method *read_method(struct jl_java_methods *methods, uint6
 {
     const struct jl_jvm_layout *layout = methods->layout;
     unsigned char bytes[JL_JVM_MAX_TYPE_SIZE];
-    struct jl_piece constant_part = {jl_jvm_word(methods->host, address + layout->const_method),
+    struct jl_piece constant_part = {jl_peek_word(methods->host, address + layout->const_method),
                                      (size_t)layout->const_method_size, bytes};
     if (!constant_part.address ||
         !methods->host->read(methods->host->context, constant_part.address, bytes,
@@ -139,17 +140,18 @@ static struct jl_java_method *read_method(struct jl_java_methods *methods, uint6
     struct jl_java_method *method = jl_must_alloc(1, sizeof *method);
     method->address = address;
     method->bytecodes = constant_part.address + constant_part.size;
-    method->bytecode_size = (uint32_t)jl_jvm_field(&constant_part, layout->bytecode_size, 2);
-    method->max_stack = (uint32_t)jl_jvm_field(&constant_part, layout->max_stack, 2);
+    method->bytecode_size = (uint32_t)jl_copy_field(&constant_part, layout->bytecode_size, 2);
+    method->max_stack = (uint32_t)jl_copy_field(&constant_part, layout->max_stack, 2);
     if (!read_names(methods, &constant_part, method)) {
         destroy_method(method);
         return NULL;
     }
-    if (jl_jvm_field(&constant_part, layout->method_flags, 2) & HAS_LINE_TABLE) {
+    if (jl_copy_field(&constant_part, layout->method_flags, 2) & HAS_LINE_TABLE) {
         uint64_t start = method->bytecodes + method->bytecode_size;
         uint64_t end =
-            constant_part.address + 8 * jl_jvm_field(&constant_part, layout->method_words, 4);
-        method->lines = jl_jvm_copy(methods->host, start, JL_MIN(end, start + MAX_LINE_TABLE_SIZE));
+            constant_part.address + 8 * jl_copy_field(&constant_part, layout->method_words, 4);
+        method->lines =
+            jl_peek_copy(methods->host, start, JL_MIN(end, start + MAX_LINE_TABLE_SIZE));
         method->first_line = line_at(methods, method, 0);
     }
     return method;

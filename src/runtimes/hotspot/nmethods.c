@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/nmethods.h"
 
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/hotspot/packed.h"
+#include "runtimes/peek.h"
 
 enum {
     MAX_INSTRUCTIONS_TO_RECORD = 2000
@@ -8,7 +9,7 @@ enum {
 
 static uint64_t offset_in(const struct jl_piece *header, uint64_t field)
 {
-    return jl_jvm_field(header, field, 4);
+    return jl_copy_field(header, field, 4);
 }
 
 /* Up to JDK 22 everything follows the code. */
@@ -18,54 +19,54 @@ static void read_inside_blob(const struct jl_jvm *jvm, struct jl_blob *blob,
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
     uint64_t metadata = header->address + offset_in(header, layout->metadata_offset);
     uint64_t scopes = jl_jvm_has(layout->scopes_begin)
-                          ? jl_jvm_field(header, layout->scopes_begin, 8)
+                          ? jl_copy_field(header, layout->scopes_begin, 8)
                           : header->address + offset_in(header, layout->scopes_offset);
     uint64_t records = header->address + offset_in(header, layout->records_offset);
     uint64_t end = header->address + offset_in(header, layout->dependencies_offset);
-    blob->metadata = jl_jvm_copy(jl_jvm_host(jvm), metadata, scopes);
-    blob->scopes = jl_jvm_copy(jl_jvm_host(jvm), scopes, records);
-    blob->records = jl_jvm_copy(jl_jvm_host(jvm), records, end);
+    blob->metadata = jl_peek_copy(jl_jvm_host(jvm), metadata, scopes);
+    blob->scopes = jl_peek_copy(jl_jvm_host(jvm), scopes, records);
+    blob->records = jl_peek_copy(jl_jvm_host(jvm), records, end);
 }
 
 static void read_outside_blob(const struct jl_jvm *jvm, struct jl_blob *blob,
                               const struct jl_piece *header)
 {
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
-    uint64_t data = jl_jvm_field(header, layout->immutable_data, 8);
+    uint64_t data = jl_copy_field(header, layout->immutable_data, 8);
     uint64_t scopes = data + offset_in(header, layout->scopes_offset);
     blob->records =
-        jl_jvm_copy(jl_jvm_host(jvm), data + offset_in(header, layout->records_offset), scopes);
-    blob->scopes = jl_jvm_copy(jl_jvm_host(jvm), scopes,
-                               data + offset_in(header, layout->immutable_data_size));
+        jl_peek_copy(jl_jvm_host(jvm), data + offset_in(header, layout->records_offset), scopes);
+    blob->scopes = jl_peek_copy(jl_jvm_host(jvm), scopes,
+                                data + offset_in(header, layout->immutable_data_size));
     if (jl_jvm_has(layout->mutable_data)) {
-        data = jl_jvm_field(header, layout->mutable_data, 8);
+        data = jl_copy_field(header, layout->mutable_data, 8);
         blob->metadata =
-            jl_jvm_copy(jl_jvm_host(jvm), data + offset_in(header, layout->relocation_size),
-                        data + offset_in(header, layout->mutable_data_size));
+            jl_peek_copy(jl_jvm_host(jvm), data + offset_in(header, layout->relocation_size),
+                         data + offset_in(header, layout->mutable_data_size));
     } else {
         data = header->address + offset_in(header, layout->data_offset);
         blob->metadata =
-            jl_jvm_copy(jl_jvm_host(jvm), data + jl_jvm_field(header, layout->metadata_offset, 2),
-                        header->address + blob->identity.size);
+            jl_peek_copy(jl_jvm_host(jvm), data + jl_copy_field(header, layout->metadata_offset, 2),
+                         header->address + blob->identity.size);
     }
 }
 
 void jl_nmethod_read(const struct jl_jvm *jvm, struct jl_blob *blob, const struct jl_piece *header)
 {
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
-    blob->level = (uint32_t)jl_jvm_field(header, layout->level, 1);
+    blob->level = (uint32_t)jl_copy_field(header, layout->level, 1);
     blob->is_osr = offset_in(header, layout->entry_bci) != UINT32_MAX;
     blob->original_pc_slot = (uint32_t)offset_in(header, layout->original_pc);
     blob->verified_entry =
         jl_jvm_has(layout->verified_entry)
-            ? jl_jvm_field(header, layout->verified_entry, 8)
-            : blob->range.start + jl_jvm_field(header, layout->verified_entry_offset, 2);
+            ? jl_copy_field(header, layout->verified_entry, 8)
+            : blob->range.start + jl_copy_field(header, layout->verified_entry_offset, 2);
     if (blob->kind == JL_BLOB_WRAPPER)
         return;
 
     if (jl_jvm_has(layout->deopt_handler)) {
-        blob->deopt_handlers[0] = jl_jvm_field(header, layout->deopt_handler, 8);
-        blob->deopt_handlers[1] = jl_jvm_field(header, layout->handle_deopt_handler, 8);
+        blob->deopt_handlers[0] = jl_copy_field(header, layout->deopt_handler, 8);
+        blob->deopt_handlers[1] = jl_copy_field(header, layout->handle_deopt_handler, 8);
     } else {
         blob->deopt_handlers[0] = header->address + offset_in(header, layout->deopt_handler_offset);
         blob->deopt_handlers[1] =
@@ -86,9 +87,10 @@ static struct record record_numbered(const struct jl_jvm_layout *layout, const s
                                      size_t number)
 {
     uint64_t start = number * layout->record_size;
-    int32_t offset = (int32_t)jl_jvm_field(&blob->records, start + layout->record_pc, 4);
-    return (struct record){blob->range.start + (uint64_t)(int64_t)offset,
-                           (uint32_t)jl_jvm_field(&blob->records, start + layout->record_scope, 4)};
+    int32_t offset = (int32_t)jl_copy_field(&blob->records, start + layout->record_pc, 4);
+    return (struct record){
+        blob->range.start + (uint64_t)(int64_t)offset,
+        (uint32_t)jl_copy_field(&blob->records, start + layout->record_scope, 4)};
 }
 
 static struct record first_record_from(const struct jl_jvm *jvm, const struct jl_blob *blob,
@@ -147,7 +149,7 @@ static size_t read_scopes(struct jl_java_methods *methods, uint32_t version,
             !jl_jvm_take_packed(version, &cursor, &index) ||
             !jl_jvm_take_packed(version, &cursor, &place_plus_one) || index == 0)
             return 0;
-        uint64_t address = jl_jvm_field(&blob->metadata, 8 * (uint64_t)(index - 1), 8);
+        uint64_t address = jl_copy_field(&blob->metadata, 8 * (uint64_t)(index - 1), 8);
         method = address == blob->method->address ? blob->method
                                                   : jl_java_method_at(methods, address, false);
         if (!method)

@@ -1,8 +1,9 @@
 #include "runtimes/hotspot/objects.h"
 
 #include "runtimes/code_points.h"
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/hotspot/packed.h"
 #include "runtimes/hotspot/symbols.h"
+#include "runtimes/peek.h"
 #include "support/must.h"
 
 enum {
@@ -60,26 +61,26 @@ static void read_fields(const struct jl_jvm *jvm, uint64_t class_variable,
     const struct jl_runtime_host *host = jl_jvm_host(jvm);
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
     bool is_stream = jl_jvm_has(layout->field_stream);
-    uint64_t holder = jl_jvm_word(host, class_variable);
+    uint64_t holder = jl_peek_word(host, class_variable);
     uint64_t array =
-        jl_jvm_word(host, holder + (is_stream ? layout->field_stream : layout->class_fields));
-    uint64_t size = jl_jvm_number(host, array, 4) * (is_stream ? 1 : 2);
-    struct jl_piece copy = jl_jvm_copy(host, array + ARRAY_DATA, array + ARRAY_DATA + size);
+        jl_peek_word(host, holder + (is_stream ? layout->field_stream : layout->class_fields));
+    uint64_t size = jl_peek_number(host, array, 4) * (is_stream ? 1 : 2);
+    struct jl_piece copy = jl_peek_copy(host, array + ARRAY_DATA, array + ARRAY_DATA + size);
     struct jl_cursor cursor = jl_cursor_over(copy.bytes, copy.size);
     uint32_t count, added;
     if (!is_stream)
-        count = (uint32_t)jl_jvm_number(host, holder + layout->field_count, 2);
+        count = (uint32_t)jl_peek_number(host, holder + layout->field_count, 2);
     else if (!jl_jvm_take_packed(layout->version, &cursor, &count) ||
              !jl_jvm_take_packed(layout->version, &cursor, &added))
         count = 0;
-    fields->pool = jl_jvm_word(host, holder + layout->class_pool);
+    fields->pool = jl_peek_word(host, holder + layout->class_pool);
     for (fields->count = 0; fields->count < JL_MIN(count, (uint32_t)MAX_FIELDS); fields->count++) {
         struct class_field *field = &fields->items[fields->count];
         if (!(is_stream ? take_streamed_field(layout->version, &cursor, field)
                         : take_field_slots(&cursor, field)))
             break;
     }
-    jl_jvm_free_copy(&copy);
+    jl_copy_free(&copy);
 }
 
 static bool is_symbol(const struct jl_jvm *jvm, uint64_t pool, uint32_t index, const char *text)
@@ -134,14 +135,14 @@ bool jl_java_objects_init(struct jl_java_objects *objects, const struct jl_jvm *
     objects->has_coloured_references =
         objects->has_stale_references &&
         (layout->version >= 24 || jl_jvm_read_flag(host, layout, "ZGenerational").is_on);
-    objects->narrow_base = jl_jvm_word(host, layout->narrow_base);
-    objects->narrow_shift = jl_jvm_number(host, layout->narrow_shift, 4);
+    objects->narrow_base = jl_peek_word(host, layout->narrow_base);
+    objects->narrow_shift = jl_peek_number(host, layout->narrow_shift, 4);
     return objects->narrow_shift <= MAX_NARROW_SHIFT;
 }
 
 uint64_t jl_java_follow_root(const struct jl_java_objects *objects, uint64_t slot)
 {
-    uint64_t reference = jl_jvm_word(jl_jvm_host(objects->jvm), slot);
+    uint64_t reference = jl_peek_word(jl_jvm_host(objects->jvm), slot);
     return objects->has_coloured_references ? objects->cpu->uncolour(reference) : reference;
 }
 
@@ -149,32 +150,25 @@ uint64_t jl_java_follow_field(const struct jl_java_objects *objects, uint64_t fi
 {
     if (!objects->has_narrow_references)
         return jl_java_follow_root(objects, field);
-    uint64_t narrow = jl_jvm_number(jl_jvm_host(objects->jvm), field, 4);
+    uint64_t narrow = jl_peek_number(jl_jvm_host(objects->jvm), field, 4);
     return narrow ? objects->narrow_base + (narrow << objects->narrow_shift) : 0;
 }
 
 static char *text_of_units(const unsigned char *bytes, size_t count, size_t unit_size)
 {
-    uint32_t points[MAX_CHARACTERS];
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t unit = 0;
-        memcpy(&unit, bytes + i * unit_size, unit_size);
-        if (length && (points[length - 1] & ~0x3ffu) == 0xd800 && (unit & ~0x3ffu) == 0xdc00)
-            points[length - 1] = 0x10000 + ((points[length - 1] & 0x3ff) << 10 | (unit & 0x3ff));
-        else
-            points[length++] = unit;
-    }
-    return jl_text_of_code_points(points, length);
+    uint16_t units[MAX_CHARACTERS] = {0};
+    for (size_t i = 0; i < count; i++)
+        memcpy(&units[i], bytes + i * unit_size, unit_size);
+    return jl_text_of_utf16(units, count);
 }
 
 char *jl_java_string_text(const struct jl_java_objects *objects, uint64_t string)
 {
     const struct jl_runtime_host *host = jl_jvm_host(objects->jvm);
     uint64_t array = string ? jl_java_follow_field(objects, string + objects->string_value) : 0;
-    uint64_t length = jl_jvm_number(host, array + objects->header_size, 4), unit_size = 2;
+    uint64_t length = jl_peek_number(host, array + objects->header_size, 4), unit_size = 2;
     if (objects->string_coder) { /* from JDK 9 the array is of bytes, and often holds Latin-1 */
-        unit_size = jl_jvm_number(host, string + objects->string_coder, 1) ? 2 : 1;
+        unit_size = jl_peek_number(host, string + objects->string_coder, 1) ? 2 : 1;
         length /= unit_size;
     }
     uint64_t elements = array + objects->header_size + 4;
@@ -191,8 +185,8 @@ uint64_t jl_java_heap_epoch(const struct jl_java_objects *objects)
 {
     const struct jl_runtime_host *host = jl_jvm_host(objects->jvm);
     const struct jl_jvm_layout *layout = jl_jvm_layout(objects->jvm);
-    uint64_t heap = jl_jvm_word(host, layout->java_heap);
-    return jl_jvm_number(host, heap + layout->is_collecting, 1)
+    uint64_t heap = jl_peek_word(host, layout->java_heap);
+    return jl_peek_number(host, heap + layout->is_collecting, 1)
                ? 0
-               : 1 + jl_jvm_number(host, heap + layout->collection_count, 4);
+               : 1 + jl_peek_number(host, heap + layout->collection_count, 4);
 }

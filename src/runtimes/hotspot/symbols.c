@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/symbols.h"
 
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/peek.h"
 #include "support/must.h"
 
 enum {
@@ -16,8 +16,8 @@ char *jl_jvm_symbol(const struct jl_jvm *jvm, uint64_t address)
     if (!host->read(host->context, address, bytes, sizeof bytes))
         start.size = 0;
     size_t length =
-        (size_t)(start.size ? jl_jvm_field(&start, jl_jvm_layout(jvm)->symbol_length, 2)
-                            : jl_jvm_number(host, address + jl_jvm_layout(jvm)->symbol_length, 2));
+        (size_t)(start.size ? jl_copy_field(&start, jl_jvm_layout(jvm)->symbol_length, 2)
+                            : jl_peek_number(host, address + jl_jvm_layout(jvm)->symbol_length, 2));
     length = JL_MIN(length, MAX_SYMBOL_SIZE);
     char *text = jl_must_alloc(length + 1, 1);
     uint64_t body = address + jl_jvm_layout(jvm)->symbol_body;
@@ -35,6 +35,7 @@ char *jl_jvm_symbol(const struct jl_jvm *jvm, uint64_t address)
 char *jl_jvm_pool_symbol(const struct jl_jvm *jvm, uint64_t pool, uint64_t index)
 {
     uint64_t entry =
-        index ? jl_jvm_word(jl_jvm_host(jvm), pool + jl_jvm_layout(jvm)->pool_size + 8 * index) : 0;
+        index ? jl_peek_word(jl_jvm_host(jvm), pool + jl_jvm_layout(jvm)->pool_size + 8 * index)
+              : 0;
     return entry ? jl_jvm_symbol(jvm, entry & ~UINT64_C(1)) : NULL;
 }

@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/threads.h"
 
-#include "runtimes/hotspot/memory.h"
 #include "runtimes/hotspot/objects.h"
+#include "runtimes/peek.h"
 #include "support/clock.h"
 #include "support/must.h"
 
@@ -60,8 +60,8 @@ bool jl_java_threads_may_misread(struct jl_java_threads *threads)
 static struct jl_range stack_of(const struct jl_jvm *jvm, uint64_t thread)
 {
     const struct jl_jvm_layout *layout = jl_jvm_layout(jvm);
-    uint64_t base = jl_jvm_word(jl_jvm_host(jvm), thread + layout->stack_base);
-    return (struct jl_range){base - jl_jvm_word(jl_jvm_host(jvm), thread + layout->stack_size),
+    uint64_t base = jl_peek_word(jl_jvm_host(jvm), thread + layout->stack_base);
+    return (struct jl_range){base - jl_peek_word(jl_jvm_host(jvm), thread + layout->stack_size),
                              base};
 }
 
@@ -76,18 +76,18 @@ static void list_threads(struct jl_java_threads *threads)
     const struct jl_jvm_layout *layout = jl_jvm_layout(threads->jvm);
     threads->listed.count = 0;
     if (jl_jvm_has(layout->next_thread)) {
-        for (uint64_t thread = jl_jvm_word(host, layout->first_thread);
+        for (uint64_t thread = jl_peek_word(host, layout->first_thread);
              thread && threads->listed.count < MAX_THREADS;
-             thread = jl_jvm_word(host, thread + layout->next_thread))
+             thread = jl_peek_word(host, thread + layout->next_thread))
             add_thread(threads, thread);
     } else {
-        uint64_t list = jl_jvm_word(host, layout->thread_list);
-        uint64_t array = jl_jvm_word(host, list + layout->list_threads);
-        uint64_t count = JL_MIN(jl_jvm_number(host, list + layout->list_length, 4), MAX_THREADS);
-        struct jl_piece copy = jl_jvm_copy(host, array, array + 8 * count);
+        uint64_t list = jl_peek_word(host, layout->thread_list);
+        uint64_t array = jl_peek_word(host, list + layout->list_threads);
+        uint64_t count = JL_MIN(jl_peek_number(host, list + layout->list_length, 4), MAX_THREADS);
+        struct jl_piece copy = jl_peek_copy(host, array, array + 8 * count);
         for (size_t at = 0; at < copy.size; at += 8)
-            add_thread(threads, jl_jvm_field(&copy, at, 8));
-        jl_jvm_free_copy(&copy);
+            add_thread(threads, jl_copy_field(&copy, at, 8));
+        jl_copy_free(&copy);
     }
     threads->next_listing_time =
         host->look_time + PAUSE_FOR_EACH_THREAD * threads->listed.count + 1;
@@ -108,9 +108,9 @@ static uint64_t find_listed(const struct jl_java_threads *threads, uint64_t sp)
             continue;
         uint64_t slot = thread->address + layout->thread_object;
         if (layout->version >= FIRST_JDK_WITH_HANDLES)
-            slot = jl_jvm_word(host, slot);
+            slot = jl_peek_word(host, slot);
         uint64_t object = jl_java_follow_root(&threads->objects, slot);
-        if (object && jl_jvm_word(host, object + threads->owner_field) == thread->address)
+        if (object && jl_peek_word(host, object + threads->owner_field) == thread->address)
             return object;
     }
     return 0;

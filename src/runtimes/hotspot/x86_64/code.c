@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/x86_64/code.h"
 
 #include "arch/x86_64/analysis/instruction.h"
-#include "runtimes/hotspot/memory.h"
+#include "runtimes/peek.h"
 
 static int hex_digit(char digit)
 {
@@ -46,9 +46,9 @@ static uint8_t popped_size(const struct jl_blob *blob, uint64_t address)
     };
     uint64_t offset = address - blob->code.address;
     uint8_t count = 0;
-    for (; count < MAX_POPS && jl_jvm_field(&blob->code, offset, 1) != POP_RBP; count++) {
-        offset += jl_jvm_field(&blob->code, offset, 1) == UPPER_REGISTERS;
-        if ((jl_jvm_field(&blob->code, offset++, 1) & ~7u) != POP)
+    for (; count < MAX_POPS && jl_copy_field(&blob->code, offset, 1) != POP_RBP; count++) {
+        offset += jl_copy_field(&blob->code, offset, 1) == UPPER_REGISTERS;
+        if ((jl_copy_field(&blob->code, offset++, 1) & ~7u) != POP)
             break;
     }
     return (uint8_t)(8 * count);

@@ -3,8 +3,8 @@
 #include "arch/x86_64/analysis/forward.h"
 #include "arch/x86_64/registers.h"
 #include "runtimes/hotspot/continuations.h"
-#include "runtimes/hotspot/memory.h"
 #include "runtimes/hotspot/x86_64/code.h"
+#include "runtimes/peek.h"
 
 enum {
     MAX_EXTRA_WORDS = 8 /* that compiled code pushes for a moment */
@@ -63,9 +63,9 @@ static unsigned moves_sp(const struct jl_blob *blob, uint64_t address, bool is_d
 {
     uint64_t operand = address + 3 - blob->code.address;
     if (jl_x86_blob_matches(blob, address, is_down ? "48 83 ec" : "48 83 c4"))
-        return jl_jvm_field(&blob->code, operand, 1) == bytes ? 4 : 0;
+        return jl_copy_field(&blob->code, operand, 1) == bytes ? 4 : 0;
     if (jl_x86_blob_matches(blob, address, is_down ? "48 81 ec" : "48 81 c4"))
-        return jl_jvm_field(&blob->code, operand, 4) == bytes ? 7 : 0;
+        return jl_copy_field(&blob->code, operand, 4) == bytes ? 7 : 0;
     return 0;
 }
 

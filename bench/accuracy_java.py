@@ -9,12 +9,13 @@ from harness.known_java import KnownJava
 from harness.live import ordinary_user
 from harness.runtimes import is_java_name, javac_command, jdk, shared_copy
 
-VERSIONS = [8, 11, 17, 21, 25, 26, 27]
+VERSIONS = [8, 11, 17, 21, 25]
+UNMOVABLE_VERSIONS = [26, 27]  # they run only where they were fetched, so not for another user
 SECONDS_OF_KNOWN = 3
 
 
-def known_programs() -> Iterator[tuple[str, KnownJava, list[object]]]:
-    for version in VERSIONS:
+def known_programs(versions: list[int]) -> Iterator[tuple[str, KnownJava, list[object]]]:
+    for version in versions:
         with ordinary_user() as (folder, _):
             known = KnownJava(folder)
             java = shared_copy(jdk(version), folder) / "bin/java"
@@ -22,7 +23,9 @@ def known_programs() -> Iterator[tuple[str, KnownJava, list[object]]]:
 
 
 def main(folder: Path) -> None:
-    print_table("JDK", known_programs())
+    print_table("JDK", known_programs(VERSIONS))
+    print()
+    print_table("JDK", known_programs(UNMOVABLE_VERSIONS), as_others=False)
     print()
     for version in (8, 27):
         stacks = folded(record(folder, *javac_command(version, folder)))

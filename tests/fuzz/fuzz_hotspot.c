@@ -5,7 +5,7 @@
  */
 #include "arch/x86_64/registers.h"
 #include "fuzz.h"
-#include "lying_process.h"
+#include "lying_stack.h"
 #include "runtimes/ops.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
@@ -17,8 +17,7 @@ enum {
     BASE = 0x100000,
     SCRIPT = 128,
     SAMPLE_COUNT = 12,
-    NATIVE_CODE = 0x5000,
-    MAX_DEPTH = 32
+    NATIVE_CODE = 0x5000
 };
 
 static const char *const symbols[] = {
@@ -41,15 +40,9 @@ struct sample {
     uint64_t pc, sp, fp, rax, rbx, r13;
 };
 
-static bool is_generated(void *context, uint64_t address)
-{
-    struct jl_piece all = memory_of(context);
-    return jl_piece_holds(&all, address, 1);
-}
-
 static bool is_code(void *context, uint64_t address)
 {
-    return address == NATIVE_CODE || is_generated(context, address);
+    return address == NATIVE_CODE || is_lying_memory(context, address);
 }
 
 static void read_description(void *reader, const struct jl_raw_frame *frame)
@@ -72,32 +65,20 @@ static void read_description(void *reader, const struct jl_raw_frame *frame)
     }
 }
 
-static void walk_sample(void *reader, struct jl_piece all, const struct sample *sample)
+static void walk_sample(void *reader, const struct lying_process *process,
+                        const struct sample *sample)
 {
-    struct jl_frame frames[MAX_DEPTH];
-    struct jl_memory memory = {.pieces = &all, .piece_count = 1};
-    struct jl_walk walk = {.cpu = jl_cpu_for(JL_ARCH_X86_64),
-                           .memory = &memory,
-                           .registers.pc.address = sample->pc,
-                           .frames = frames,
-                           .capacity = MAX_DEPTH};
-    jl_register_set(&walk.registers, JL_X86_RSP, sample->sp);
-    jl_register_set(&walk.registers, JL_X86_RBP, sample->fp);
-    jl_register_set(&walk.registers, JL_X86_RAX, sample->rax);
-    jl_register_set(&walk.registers, JL_X86_RBX, sample->rbx);
-    jl_register_set(&walk.registers, JL_X86_R13, sample->r13);
-    struct jl_runtime_output output = {0};
-    enum jl_ending ending = JL_STEPPED;
-    while (ending == JL_STEPPED && walk.count < MAX_DEPTH) {
-        frames[walk.count++] = (struct jl_frame){walk.registers.pc, jl_walk_sp(&walk)};
-        if (!jl_hotspot_runtime.ops->owns(reader, walk.registers.pc) ||
-            !jl_hotspot_runtime.ops->unwind(reader, &walk, &output, &ending))
-            break;
-    }
+    struct jl_registers registers = {{sample->pc}};
+    jl_register_set(&registers, JL_X86_RSP, sample->sp);
+    jl_register_set(&registers, JL_X86_RBP, sample->fp);
+    jl_register_set(&registers, JL_X86_RAX, sample->rax);
+    jl_register_set(&registers, JL_X86_RBX, sample->rbx);
+    jl_register_set(&registers, JL_X86_R13, sample->r13);
+    struct jl_runtime_output output =
+        walk_lying_stack(process, jl_hotspot_runtime.ops, reader, registers, 0);
     for (size_t i = 0; i < output.frames.count; i++)
         read_description(reader, &output.frames.items[i]);
     free(output.frames.items);
-    jl_hotspot_runtime.ops->interleave(reader, &walk, 0, &output, ending);
     char *name = output.thread.object
                      ? jl_hotspot_runtime.ops->name_thread(reader, output.thread.object)
                      : NULL;
@@ -116,11 +97,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         BASE, size, bytes, symbols, JL_COUNT_OF(symbols), 150 * JL_MILLISECOND};
     struct jl_runtime_host host = lying_host(&process);
     host.is_code = is_code;
-    host.is_generated = is_generated;
+    host.is_generated = is_lying_memory;
     void *reader = jl_hotspot_runtime.ops->attach(&host);
     for (const struct sample *sample = samples; sample < samples + SAMPLE_COUNT; sample++) {
         tell_lie(&host, sample->lie, jl_hotspot_runtime.ops, reader);
-        walk_sample(reader, memory_of(&process), sample);
+        walk_sample(reader, &process, sample);
     }
     jl_hotspot_runtime.ops->detach(reader);
     free(bytes);

@@ -151,13 +151,13 @@ def assert_right(verdict):
     assert verdict.wrong <= 0.001 * verdict.total, str(verdict)
 
 
-def print_table(title, rows):
+def print_table(title, rows, as_others=True):
     """Records each (name, program, command) of rows in every way, and prints a row of figures."""
-    ways = [(is_attached, is_root) for is_root in ([True, False] if IS_ROOT else [False])
+    ways = [(is_attached, is_root) for is_root in [True, False][:1 + (IS_ROOT and as_others)]
             for is_attached in (False, True)]
     print("Percent right / percent wrong with no mark, of the samples in a generated program.\n")
     print(f"| {title} |", " | ".join(
-        f"{'root' if is_root else 'user'}, {'attached' if is_attached else 'launched'}"
+        f"{'root' if is_root and IS_ROOT else 'user'}, {'attached' if is_attached else 'launched'}"
         for is_attached, is_root in ways), "|\n|---|" + "--:|" * len(ways))
     for name, program, command in rows:
         verdicts = [record_known(program, command, *way) for way in ways]

@@ -1,6 +1,7 @@
-"""A tiny library with the tables of a Go binary, for fuzzers and for machines without Go."""
+"""A tiny library with the tables of a Go binary, and a made-up thread of its runtime."""
 
 from harness import run
+from harness.made_jvm import words
 
 # main.outer has 24 bytes, with main.inner inlined in the middle 8. main.main follows at 32.
 SOURCE = r"""
@@ -63,3 +64,21 @@ def made_go(folder, version, *flags):
     source.write_text(f".set VERSION, {version}\n{SOURCE}")
     run("gcc", "-shared", "-nostdlib", *flags, source, "-o", binary)
     return binary
+
+
+def made_go_process():
+    """As fuzz_go.c takes it: a sample in each routine, on a thread whose stacks lead to each."""
+    base, size, count = 0x100000, 64, 12
+    leave, come_back = "488b6238", "488b6038 c3"  # loads of rsp
+    routines = [f"64488b0425f8ffffff 488b5830 483b4308 {leave} ffd7 {come_back}",
+                f"{leave} 4829d7 48893c24 ffd0 {come_back}", *[f"{leave} ffd0 {come_back}"] * 4,
+                f"4989e4 {leave} ffd0 4c89e4 c3", "", "48c7c00f0000000f05", "", "", ""]
+    code = b"".join(bytes.fromhex(routine).ljust(size - 1, b"\x90") + bytes([72 * (number == 7)])
+                    for number, routine in enumerate(routines))
+    slot = base + len(code) + 56 * count
+    m, g, stack = slot + 8, slot + 24, slot + 96
+    places = [base + size * number + offset
+              for number, offset in enumerate([23, 13, 6, 6, 6, 6, 9, 1, 1, 1, 1, 1])]
+    script = b"".join(words(0, 0, 0, place, stack, stack, slot + 8) for place in places)
+    thread = words(g, g, g, stack, stack + 512, 0, 0, 0, 0, m, stack + 8, places[2])
+    return code + script + thread + words(g, *places * 5)

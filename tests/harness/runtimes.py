@@ -1,7 +1,6 @@
 """The Java and .NET programs that tests and benchmarks run."""
 
 import json
-import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -55,15 +54,41 @@ def build_java_shapes(folder):
         "Shapes", mode, amount]
 
 
-def build_dotnet_shapes(folder):
-    """Returns the command, which still lacks a mode and the milliseconds."""
-    root = tool("dotnet") / "lib" / "dotnet"
-    framework = next(root.glob("shared/Microsoft.NETCore.App/*"))
-    libraries = ["Private.CoreLib", "Runtime", "Console"]
-    run(root / "dotnet", next(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize+",
-        f"-out:{folder}/Shapes.dll", *(f"-r:{framework}/System.{name}.dll" for name in libraries),
-        PROGRAMS / "Shapes.cs", env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"})
-    (folder / "Shapes.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
+def dotnet_root(release="dotnet"):
+    return tool(release) / "lib" / "dotnet"
+
+
+def csc_command(source, folder, *flags, release="dotnet"):
+    """Compiles a C# file for a release of the runtime, with the compiler of .NET 10."""
+    [framework] = dotnet_root(release).glob("shared/Microsoft.NETCore.App/*")
+    [compiler] = dotnet_root().glob("sdk/*/Roslyn/bincore/csc.dll")
+    (folder / f"{source.stem}.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.NETCore.App", "version": framework.name},
         "configProperties": {"System.Globalization.Invariant": True}}}))
-    return [root / "dotnet", folder / "Shapes.dll"]
+    libraries = ["Private.CoreLib", "Runtime", "Console", "Diagnostics.StackTrace"]
+    return ["env", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", dotnet_root() / "dotnet", compiler,
+            "-nologo", "-optimize+", f"-out:{folder}/{source.stem}.dll", *flags,
+            *(f"-r:{framework}/System.{name}.dll" for name in libraries), source]
+
+
+def build_dotnet(source, folder, *flags, release="dotnet"):
+    """Returns the command that runs it."""
+    run(*csc_command(source, folder, *flags, release=release))
+    return [dotnet_root(release) / "dotnet", folder / f"{source.stem}.dll"]
+
+
+def build_dotnet_shapes(folder, *flags, release="dotnet"):
+    """Returns the command, which still lacks a mode and the milliseconds."""
+    return build_dotnet(PROGRAMS / "Shapes.cs", folder, *flags, release=release)
+
+
+def fsc_command(folder):
+    """Compiles a few lines of F#. That compiler is precompiled, and has embedded PDBs."""
+    [framework] = dotnet_root().glob("shared/Microsoft.NETCore.App/*")
+    [compiler] = dotnet_root().glob("sdk/*/FSharp/fsc.dll")
+    (folder / "sums.fs").write_text('module Sums\nprintfn "%d" (List.sum [for i in 1..9 -> i])\n')
+    libraries = [framework / "System.Runtime.dll", framework / "System.Private.CoreLib.dll",
+                 framework / "netstandard.dll", compiler.with_name("FSharp.Core.dll")]
+    return ["env", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", dotnet_root() / "dotnet", compiler,
+            "--nologo", "--noframework", "--targetprofile:netcore", "--target:library",
+            f"--out:{folder}/sums.dll", *(f"-r:{each}" for each in libraries), folder / "sums.fs"]

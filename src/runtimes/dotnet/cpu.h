@@ -4,7 +4,25 @@
 
 #include "runtimes/ops.h"
 
+enum jl_clr_stub {
+    JL_CLR_NO_STUB,
+    JL_CLR_DISPATCH_STUB,
+    JL_CLR_WRITE_BARRIER,
+    JL_CLR_STUB_COUNT
+};
+
 struct jl_dotnet_cpu {
+    /* A function's unwind data, and what it says of an offset in the function. */
+    struct jl_piece (*copy_unwind_data)(const struct jl_runtime_host *host, uint64_t address);
+    bool (*is_in_prologue)(const struct jl_piece *data, uint32_t offset);
+    bool (*rule_from_unwind_data)(const struct jl_piece *data, uint32_t offset,
+                                  struct jl_rule *rule);
+    /* False unless the function has begun to take down its frame. */
+    bool (*rule_in_epilogue)(const struct jl_piece *function, uint64_t pc, struct jl_rule *rule);
+    /* For code that is in none of the runtime's sections. */
+    enum jl_clr_stub (*recognise_stub)(const struct jl_runtime_host *host, uint64_t address);
+
+    /* These two are for a runtime that is not read. */
     /* Whether the code from a pc on can be followed to a return. */
     bool (*reaches_epilogue)(const struct jl_runtime_host *host, struct jl_pc pc);
     /* Steps over an OSR frame and the frame that it replaced. Returns false if it cannot. */

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "runtimes/dotnet/version.h"
 #include "support/must.h"
+#include "support/remote_memory.h"
 
 enum {
     PROCESS_COMMANDS = 4,
@@ -70,8 +71,10 @@ static void note_open_file(struct open_files *files, const struct jl_identity *i
         char name[32];
         snprintf(name, sizeof name, "%s-%u.%s", names[kind].stem, identity->own_pid,
                  names[kind].extension);
+        /* .NET 8 never closes a dump, so a deleted one is that of an earlier recording. */
         if (jl_starts_with(jl_base_name(path), name) && !file->path &&
-            fstatat(folder_fd, number, &file->status, 0) == 0)
+            fstatat(folder_fd, number, &file->status, 0) == 0 &&
+            (kind != DUMP || file->status.st_nlink))
             file->path = jl_must_strdup(path);
     }
 }
@@ -192,6 +195,15 @@ static enum answer ask(const struct jl_identity *identity, const struct open_fil
 
 #define CANNOT_ASK "cannot ask .NET in process %u to name its code: "
 
+/* Yama can forbid that to the process's own user, whom the socket still serves. */
+static bool may_read_memory(const struct jl_identity *identity)
+{
+    int fd = jl_remote_open(identity->pid, identity->pid);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
 static bool may_turn_on(const struct jl_identity *identity)
 {
     struct open_files files = list_open_files(identity);
@@ -200,6 +212,8 @@ static bool may_turn_on(const struct jl_identity *identity)
     if (is_on_already)
         return false;
     struct jl_dotnet_version version = jl_dotnet_version_of_process(identity);
+    if (jl_dotnet_is_readable(version) && may_read_memory(identity))
+        return false;
     if (!version.major)
         jl_warn(CANNOT_ASK "its version cannot be read, and some can deadlock", identity->pid);
     else if (jl_dotnet_can_deadlock(version))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "runtimes/dotnet/diagnostics.h"
 #include "runtimes/dotnet/osr.h"
+#include "runtimes/dotnet/reader.h"
 #include "runtimes/dotnet/version.h"
 #include "runtimes/name_parser.h"
 #include "runtimes/own_file.h"
@@ -15,6 +16,8 @@ static void switch_on(struct jl_setup *setup)
         jl_setup_get(setup, "COMPlus_PerfMapEnabled"))
         return;
     struct jl_dotnet_version version = jl_dotnet_version_for_command(setup);
+    if (jl_dotnet_is_readable(version))
+        return;
     if (jl_dotnet_can_deadlock(version)) {
         char reason[128];
         snprintf(reason, sizeof reason, JL_DOTNET_DEADLOCK_FORMAT, version.major, version.minor,
@@ -77,7 +80,9 @@ const struct jl_runtime jl_dotnet_runtime = {
     .switch_on = switch_on,
     .live_switch = &jl_dotnet_live_switch,
     .switch_advice =
-        "attach with -p, or start it with DOTNET_PerfMapEnabled=1 (on .NET 10, from 10.0.10)",
+        ".NET 10 is read from the live process, as its own user or as root, but not code that "
+        "first ran just before its end; for other releases attach with -p, or start them with "
+        "DOTNET_PerfMapEnabled=1",
     .writes_map = true,
     .writes_dump = true,
     .tidy_up = tidy_up,

@@ -16,12 +16,19 @@
 #define FRAMEWORKS "/shared/Microsoft.NETCore.App/"
 
 enum {
+    READABLE_MAJOR = 10,
     AFFECTED_MAJOR = 10,
     FIRST_FIXED_PATCH = 10,
     FIRST_FIXED_PREVIEW = 6,
     FIRST_FIXED_PREVIEW_DAY = 26351, /* 1 July 2026, as YEAR * 1000 + MONTH * 50 + DAY */
     HEAD_SIZE = 64 << 10
 };
+
+bool jl_dotnet_is_readable(struct jl_dotnet_version version)
+{
+    return version.major == READABLE_MAJOR && !version.may_need_map &&
+           jl_dotnet_cpu_for(JL_ARCH_HOST);
+}
 
 bool jl_dotnet_can_deadlock(struct jl_dotnet_version version)
 {
@@ -139,6 +146,7 @@ static struct jl_dotnet_version version_inside(const char *program)
     char *head = read_head(fd, &size);
     if (memmem(head, size, symbol, sizeof symbol))
         version = read_stamp(fd);
+    version.may_need_map = true;
     free(head);
     close(fd);
     return version;
@@ -238,5 +246,10 @@ struct jl_dotnet_version jl_dotnet_version_for_command(const struct jl_setup *se
         }
         free(program);
     }
-    return carried.major ? carried : version_found(setup, major ? major : AFFECTED_MAJOR);
+    if (carried.major || major)
+        return carried.major ? carried : version_found(setup, major);
+    struct jl_dotnet_version found = version_found(setup, AFFECTED_MAJOR);
+    found.may_need_map =
+        version_found(setup, 1).major != found.major || version_found(setup, found.major + 1).major;
+    return found;
 }

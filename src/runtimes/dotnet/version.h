@@ -10,10 +10,13 @@
 struct jl_dotnet_version {
     unsigned major, minor, patch; /* major 0: not known */
     bool is_early_preview;        /* of 11, from before the fix */
+    bool may_need_map; /* it is built into a program, or another release may run instead */
 };
 
 #define JL_DOTNET_DEADLOCK_FORMAT ".NET %u.%u.%u can deadlock with its perf map on (10.0.10 cannot)"
 
+/* Whether its frames can be read from memory, so that it needs no switch. */
+bool jl_dotnet_is_readable(struct jl_dotnet_version version);
 bool jl_dotnet_can_deadlock(struct jl_dotnet_version version);
 
 struct jl_dotnet_version jl_dotnet_version_of_process(const struct jl_identity *process);

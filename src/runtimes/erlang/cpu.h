@@ -10,6 +10,11 @@ struct jl_erlang_cpu {
     /* The slot of an interrupted function's return address, or 0 if its frame pointer is set. */
     uint64_t (*frameless_return_slot)(const struct jl_runtime_host *host,
                                       const struct jl_walk *walk);
+    /*
+     * For a function with no frame pointer. For each byte of its code that begins an instruction,
+     * sets 1 + the words above the stack pointer before the return address. Others stay 0.
+     */
+    void (*measure_frames)(const struct jl_piece *code, size_t entry, uint16_t *depths);
 };
 
 extern const struct jl_erlang_cpu jl_erlang_x86_64;

@@ -1,6 +1,7 @@
 #include "runtimes/erlang/modules.h"
 
 #include "base/rank.h"
+#include "runtimes/erlang/cpu.h"
 
 /* Positions in a header are in words. Its list of functions moves with each release. */
 enum {
@@ -13,7 +14,8 @@ enum {
     MAX_MODULE_SIZE = 16 << 20,
     PAGE_SIZE = 4096,
 
-    FUNCTION_NAME = 16,
+    FUNCTION_NAME = 16, /* these two in bytes */
+    FUNCTION_ENTRY = 40,
     MAX_LINES = 1 << 16,
     FILE_SHIFT = 24,
 };
@@ -37,6 +39,7 @@ struct erlang_function {
     char *name;
     unsigned char *bytes;
     JL_ARRAY(struct erlang_line) lines;
+    uint16_t *depths; /* NULL until a frame's size is asked for */
 };
 
 struct jl_erlang_module {
@@ -70,6 +73,7 @@ static void destroy_module(struct jl_erlang_modules *modules, struct jl_erlang_m
         JL_ARRAY_FREE(&function->lines);
         free(function->name);
         free(function->bytes);
+        free(function->depths);
         free(function);
     }
     free(module->functions);
@@ -298,6 +302,23 @@ struct jl_erlang_place jl_erlang_place_at(struct jl_erlang_modules *modules, uin
         return (struct jl_erlang_place){0};
     return (struct jl_erlang_place){listed->read->id, listed->read->name,
                                     modules->atoms.host->sample_time < module->doubtful_until};
+}
+
+bool jl_erlang_frame_size(struct jl_erlang_modules *modules, uint32_t function, uint64_t pc,
+                          uint64_t *size)
+{
+    struct erlang_function *found = jl_map_get_pointer(&modules->functions, function);
+    if (!found || !jl_range_holds(found->range, pc))
+        return false;
+    if (!found->depths) {
+        struct jl_piece code = {0, found->range.end - found->range.start, found->bytes};
+        found->depths = jl_must_alloc(code.size, sizeof *found->depths);
+        jl_erlang_cpu_for(modules->atoms.host->cpu->arch)
+            ->measure_frames(&code, FUNCTION_ENTRY, found->depths);
+    }
+    uint16_t depth = found->depths[pc - found->range.start];
+    *size = UINT64_C(8) * depth - 8;
+    return depth;
 }
 
 bool jl_erlang_describe(struct jl_erlang_modules *modules, uint32_t function, uint64_t address,

@@ -28,6 +28,10 @@ void jl_erlang_modules_deinit(struct jl_erlang_modules *modules);
 void jl_erlang_modules_sweep(struct jl_erlang_modules *modules);
 
 struct jl_erlang_place jl_erlang_place_at(struct jl_erlang_modules *modules, uint64_t address);
+/* The bytes before the return address of a function with no frame pointer. False if not known. */
+bool jl_erlang_frame_size(struct jl_erlang_modules *modules, uint32_t function, uint64_t pc,
+                          uint64_t *size);
+
 bool jl_erlang_describe(struct jl_erlang_modules *modules, uint32_t function, uint64_t address,
                         struct jl_frame_description *description);
 

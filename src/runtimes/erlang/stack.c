@@ -113,6 +113,22 @@ static enum jl_ending step_by_tags(const struct beam *beam, struct jl_walk *walk
     return return_through(beam, walk, slot, 0);
 }
 
+/*
+ * A stub has no frame. Analysis would follow it to the other stack and back, through a copy of the
+ * stack pointer that is not written yet.
+ */
+static bool find_frame_size(struct beam *beam, const struct jl_walk *walk, uint64_t *size)
+{
+    struct jl_pc pc = walk->registers.pc;
+    uint32_t function = jl_erlang_place_at(&beam->modules, jl_pc_for_lookup(pc)).function;
+    if (function)
+        return jl_erlang_frame_size(&beam->modules, function, pc.address, size);
+    uint64_t top;
+    *size = 0;
+    return !pc.is_return && jl_memory_word(walk->memory, jl_walk_sp(walk), &top) &&
+           is_return_address(beam, top) && jl_erlang_place_at(&beam->modules, top - 1).function;
+}
+
 static bool was_called_by_erlang(const struct beam *beam, const struct jl_walk *walk)
 {
     return walk->count > 1 && is_return_address(beam, walk->frames[walk->count - 2].pc.address);
@@ -176,11 +192,14 @@ static bool unwind(void *reader, struct jl_walk *walk, struct jl_runtime_output 
             return false;
     }
     name = give_from_memory(beam, walk, name, output);
+    uint64_t size;
     /* The exit and the scheduler's loop never return, and the loop saves no register. */
     if (is_exit(name) || (name && jl_ends_with(name, "global::process_main")))
         *ending = JL_END_ROOT;
     else if (beam->has_frame_pointers && jl_register_known(&walk->registers, walk->cpu->fp))
         *ending = step_by_frame_pointer(beam, cpu, walk);
+    else if (!beam->has_frame_pointers && find_frame_size(beam, walk, &size))
+        *ending = return_through(beam, walk, jl_walk_sp(walk) + size, 0);
     else if (!beam->has_frame_pointers && was_called_by_erlang(beam, walk))
         *ending = step_by_tags(beam, walk);
     else

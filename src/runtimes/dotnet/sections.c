@@ -91,8 +91,9 @@ static struct code_section read_section(const struct jl_clr *clr, uint64_t addre
 
 static struct runtime_function function_numbered(const struct jl_piece *functions, size_t number)
 {
-    struct runtime_function function;
-    memcpy(&function, functions->bytes + number * sizeof function, sizeof function);
+    struct runtime_function function = {0};
+    (void)jl_memory_read(&(struct jl_memory){functions, 1},
+                         functions->address + number * sizeof function, &function, sizeof function);
     return function;
 }
 
@@ -100,7 +101,7 @@ static struct runtime_function function_numbered(const struct jl_piece *function
 static size_t find_among(const struct jl_piece *functions, uint64_t base, uint64_t address,
                          struct jl_clr_function *function)
 {
-    size_t low = 0, high = functions->bytes ? functions->size / sizeof(struct runtime_function) : 0;
+    size_t low = 0, high = functions->size / sizeof(struct runtime_function);
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (base + function_numbered(functions, middle).start <= address)

@@ -291,27 +291,6 @@ const char *jl_setup_folder(struct jl_setup *setup)
     return setup->folder;
 }
 
-char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name,
-                          const char *text)
-{
-    const mode_t readable_by_all = S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH;
-    if (!jl_setup_folder(setup))
-        return NULL;
-    char *folder_path = jl_must_format("%s/%s", setup->folder, folder);
-    char *path = jl_must_format("%s/%s", folder_path, name);
-    int fd = mkdir(folder_path, readable_by_all) == 0
-                 ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, readable_by_all)
-                 : -1;
-    bool is_written = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    if (is_written)
-        return folder_path;
-    free(folder_path);
-    return NULL;
-}
-
 static bool is_program(const char *path)
 {
     struct stat status;

@@ -44,10 +44,6 @@ void jl_setup_explain_omission(struct jl_setup *setup, const char *reason);
 /* A folder that lasts as long as the recording, or NULL if none can be made. */
 const char *jl_setup_folder(struct jl_setup *setup);
 
-/* Writes a file into a new folder inside that one. Returns that folder, for the caller to free. */
-char *jl_setup_write_file(struct jl_setup *setup, const char *folder, const char *name,
-                          const char *text);
-
 /* The program that a word would run as a command, or NULL. The caller frees it. */
 char *jl_setup_find_on_path(const struct jl_setup *setup, const char *name);
 

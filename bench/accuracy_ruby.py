@@ -46,7 +46,8 @@ def traced_calls(folder: Path) -> dict[tuple[str, int, str, int], set[str]]:
         env={**os.environ, "RUBY_CALLS": str(folder / "calls")})
     calls: dict[tuple[str, int, str, int], set[str]] = {}
     for line in (folder / "calls").read_text().splitlines():
-        file, at, callee_file, first, kind, name = line.split("\t")
+        file, at, callee_file, first, kind, name = re.sub(
+            r"<internal:(/.*?)>", r"\1", line).split("\t")
         calls.setdefault((file, int(at), callee_file, int(first)), set()).add(
             name if kind == "call" else "")
     return calls

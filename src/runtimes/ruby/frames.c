@@ -1,6 +1,5 @@
 #include "runtimes/ruby/frames.h"
 
-#include "base/text.h"
 #include "runtimes/ruby/iseq.h"
 #include "runtimes/ruby/methods.h"
 

@@ -1,5 +1,7 @@
 #include "runtimes/ruby/iseq.h"
 
+#include "base/text.h"
+
 enum {
     WORD = 8,
     BODY = 16, /* in the object */
@@ -112,6 +114,17 @@ struct names {
     char *label, *path;
 };
 
+/* RubyGems loads its `require` as "<internal:/path>", to keep it out of warnings. */
+static char *unwrap_path(char *path)
+{
+    if (path && jl_starts_with(path, "<internal:/") && jl_ends_with(path, ">")) {
+        size_t start = strlen("<internal:"), length = strlen(path) - start - 1;
+        memmove(path, path + start, length);
+        path[length] = '\0';
+    }
+    return path;
+}
+
 static struct names read_names(const struct jl_ruby_layout *layout,
                                struct jl_sampled_memory *memory, const struct body *body)
 {
@@ -120,7 +133,7 @@ static struct names read_names(const struct jl_ruby_layout *layout,
     struct jl_ruby_slot pair = jl_ruby_slot(memory, path);
     if (jl_ruby_has_type(&pair, JL_RUBY_ARRAY))
         path = pair.words[2] > JL_RUBY_LAST_SPECIAL ? pair.words[2] : pair.words[1];
-    return (struct names){label, jl_ruby_string(layout, memory, path)};
+    return (struct names){label, unwrap_path(jl_ruby_string(layout, memory, path))};
 }
 
 /* Tables that were too long for the sample can be gone by now. */

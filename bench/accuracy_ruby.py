@@ -59,7 +59,8 @@ def against_tracing(folder: Path) -> None:
     print(f"\nrdoc on Ruby 3.3 makes {len(calls)} distinct calls by its own TracePoint.")
     for flags in ((), tuple(YJIT)):
         verdicts: Counter[str] = Counter()
-        for frames, count in read_stacks(record(folder, *rdoc(ruby_of("ruby33"), folder, 3, flags))):
+        profile = record(folder, *rdoc(ruby_of("ruby33"), folder, 3, flags))
+        for frames, count in read_stacks(profile):
             names = [frame.function for frame in frames]
             if "RDoc::RDoc#document" not in names:
                 continue
@@ -71,7 +72,8 @@ def against_tracing(folder: Path) -> None:
                         not in calls.get((caller.file, caller.line, callee.file,
                                           callee.function_line), ())]
             is_marked = any(name.startswith(("[gap:", "[incomplete:")) for name in names)
-            verdicts["marked" if is_marked else "with another call" if untraced else "right"] += count
+            verdict = "marked" if is_marked else "with another call" if untraced else "right"
+            verdicts[verdict] += count
         print("With YJIT:" if flags else "Interpreted:",
               ", ".join(f"{count} samples {verdict}" for verdict, count in verdicts.most_common()))
 

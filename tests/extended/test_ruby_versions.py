@@ -2,11 +2,13 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import assert_share, compile_program, folded, jitlens, run, tool, total
+from harness import assert_share, compile_program, folded, jitlens, record, run, tool, total
 from harness import ruby_checks as checks
+from harness.known_python import read_stacks
 from harness.known_ruby import SYSTEM_RUBY, ruby_of
 from harness.live import IS_ROOT, WHOLE_STACK_SAMPLERS
 from harness.ruby_checks import YJIT, check_callers, in_spin, run_case
@@ -77,6 +79,14 @@ def test_waits_without_the_thread_pointer(tmp_path):
     stacks = folded(run_case(tmp_path, [ruby_of("ruby34")], "waits", "--wall", "--sampler", "perf"),
                     "--event", "waiting")
     assert total(stacks, lambda s: s.is_whole and s.holds("Object#nap", "Kernel#sleep")) > 250
+
+
+def test_files_that_are_loaded_have_their_real_paths(tmp_path):
+    profile = record(tmp_path, SYSTEM_RUBY, "-e", 'require "rdoc/rdoc"; RDoc::Markdown')
+    frames = [frame for stack, _ in read_stacks(profile) for frame in stack if frame.file]
+    for name in ("Kernel#require", "<top (required)>"):
+        files = {frame.file for frame in frames if frame.function == name}
+        assert files and all(Path(file).is_file() for file in files), (name, files)
 
 
 def test_a_version_that_cannot_be_read_says_so(tmp_path):

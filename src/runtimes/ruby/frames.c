@@ -105,7 +105,8 @@ static bool read_environment(struct frame_reader *reader, uint64_t address,
 
 /* A block belongs to the method in which it was written. */
 static const struct jl_ruby_method *find_method(struct frame_reader *reader, uint64_t iseq,
-                                                struct environment environment, bool *is_unknown)
+                                                bool is_old, struct environment environment,
+                                                bool *is_unknown)
 {
     *is_unknown = true;
     for (unsigned depth = 0; !(environment.flags & HAS_METHOD); depth++)
@@ -113,7 +114,12 @@ static const struct jl_ruby_method *find_method(struct frame_reader *reader, uin
             !read_environment(reader, environment.outer & ~(uint64_t)POINTER_TAGS, &environment))
             return NULL;
     const struct jl_ruby_method *method =
-        jl_ruby_find_method(reader->vm, &reader->sample, iseq, environment.method, is_unknown);
+        is_old && reader->memory->read ? jl_ruby_recall_method(reader->vm, iseq, environment.method)
+                                       : NULL;
+    *is_unknown = false;
+    if (!method)
+        method =
+            jl_ruby_find_method(reader->vm, &reader->sample, iseq, environment.method, is_unknown);
     return method && !method->base.function &&
                    method->is_from_block == !!(environment.flags & IS_FROM_BLOCK)
                ? method
@@ -174,10 +180,11 @@ static struct jl_ruby_frame ruby_frame(struct frame_reader *reader, const unsign
         .began_compiled = jl_word_in(fields, reader->vm->layout->frame_size - WORD) != 0};
     uint64_t pc = jl_word_in(fields, PC), address = jl_word_in(fields, ISEQ);
     bool is_unknown, is_top = !frames->list.count && !reader->has_clause;
-    const struct jl_ruby_method *method = find_method(reader, address, *environment, &is_unknown);
     struct jl_ruby_iseq *iseq = jl_ruby_find_iseq(reader->vm, &reader->sample, address, pc);
     if (!iseq || (!is_top && !jl_ruby_iseq_holds(iseq, pc)))
         return frame;
+    const struct jl_ruby_method *method =
+        find_method(reader, address, iseq->is_old, *environment, &is_unknown);
     if (is_top) {
         frames->top_iseq = address;
         frames->top_pc = pc;

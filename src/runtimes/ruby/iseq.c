@@ -195,25 +195,31 @@ static struct jl_ruby_iseq *read_iseq(struct jl_ruby_vm *vm, const struct jl_sam
     return iseq;
 }
 
-/* The sample leaves out the body of old code that it has seen. */
+/* The sample leaves out the body of old code that it has seen. A stopped thread is spared the read.
+ */
 static struct jl_ruby_iseq *find_by_body(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
                                          uint64_t address, const struct jl_ruby_slot *slot)
 {
     struct jl_sampled_memory now = jl_ruby_memory_now(vm);
-    struct jl_ruby_iseq *iseq;
+    struct jl_ruby_iseq *iseq = jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD);
+    bool is_known = iseq && iseq->body == slot->words[1],
+         is_old = slot->flags & vm->layout->old_flag;
     struct body body;
     if (!jl_ruby_has_type(slot, JL_RUBY_ISEQ))
         return NULL;
+    if (is_known && is_old && iseq->is_old && sample->sample->read)
+        return iseq;
     if (!read_body(vm->layout, sample, slot->words[1], &body)) {
-        iseq = jl_ruby_last_seen(vm, address, JL_RUBY_ISEQ_RECORD);
-        if (iseq && iseq->body == slot->words[1])
+        if (is_known)
             return iseq;
         if (!read_body(vm->layout, &now, slot->words[1], &body) || !is_alive(vm, address, &body))
             return NULL;
     }
     iseq = jl_script_cache_code(&vm->cache, body.stamp);
-    if (!iseq || !(slot->flags & vm->layout->old_flag))
+    if (!iseq || !is_old)
         iseq = read_iseq(vm, sample, address, &body, iseq);
+    if (iseq)
+        iseq->is_old = is_old;
     jl_ruby_remember(&vm->sightings, address, body.stamp);
     return iseq;
 }

@@ -14,6 +14,7 @@ struct jl_ruby_iseq {
     struct jl_script_code base; /* the function that it was last found to be, or NULL */
     uint64_t name_hash;         /* of the method that gave that function its class, or 0 */
     uint64_t body;
+    bool is_old; /* when it was last seen */
     struct jl_range bytecode;
     uint32_t first_line, entry_count; /* with no entries it has no lines */
     const char *label, *path;

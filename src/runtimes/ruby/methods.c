@@ -109,6 +109,14 @@ static struct jl_ruby_method *method_of_entry(struct jl_ruby_vm *vm, uint64_t ad
     return method;
 }
 
+const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm, uint64_t iseq,
+                                                   uint64_t word)
+{
+    const struct jl_ruby_method *method =
+        jl_ruby_last_seen(vm, jl_hash_pair(iseq, word), JL_RUBY_METHOD_RECORD);
+    return is_due_for_a_look(vm, method) ? NULL : method;
+}
+
 const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
                                                  struct jl_sampled_memory *sample, uint64_t iseq,
                                                  uint64_t word, bool *is_unknown)

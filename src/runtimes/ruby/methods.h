@@ -28,7 +28,11 @@ const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
                                                  struct jl_sampled_memory *sample, uint64_t iseq,
                                                  uint64_t word, bool *is_unknown);
 
-/* The same in a plan. The steps change the variable `word`. */
+/* The method that such a frame last had, if it need not be read again; or NULL. */
+const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm, uint64_t iseq,
+                                                   uint64_t word);
+
+/* The first of those in a plan. The steps change the variable `word`. */
 void jl_ruby_plan_method(struct jl_plan_builder *plan, uint8_t word);
 
 #endif

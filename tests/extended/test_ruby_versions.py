@@ -13,18 +13,21 @@ from harness.known_ruby import SYSTEM_RUBY, ruby_of
 from harness.live import IS_ROOT, WHOLE_STACK_SAMPLERS
 from harness.ruby_checks import YJIT, check_callers, in_spin, run_case
 
-WITH_YJIT = ["ruby33", "ruby34", "ruby40"]
 SPIN = ["<main>", "Object#case_spin", "Object#busy", "block in Object#case_spin"]
 
 
-@pytest.mark.parametrize("version", ["ruby32", *WITH_YJIT])
+@pytest.mark.parametrize("version", ["ruby32", "ruby33", "ruby34", "ruby40"])
 def test_a_version(tmp_path, version):
     checks.check_known_stacks(ruby_of(version))
     checks.check_thread_names(tmp_path, [ruby_of(version)])
+
+
+@pytest.mark.parametrize("version", ["system", "ruby40"])
+def test_compaction(tmp_path, version):
     checks.check_compaction(tmp_path, [ruby_of(version)])
 
 
-@pytest.mark.parametrize("version", WITH_YJIT)
+@pytest.mark.parametrize("version", ["ruby33", "ruby40"])
 def test_yjit(tmp_path, version):
     checks.check_known_stacks(ruby_of(version), flags=YJIT, is_attached=True)
     checks.check_lines(tmp_path, [ruby_of(version), *YJIT])

@@ -1,12 +1,15 @@
 """What must hold for every CRuby, given the words that run it."""
 
 import re
+import signal
+import time
 from collections import Counter
 from pathlib import Path
 
-from harness import PROGRAMS, assert_share, folded, record, total
+from harness import JITLENS, PROGRAMS, assert_share, folded, record, total
 from harness.known_python import read_stacks
 from harness.known_ruby import record_and_judge
+from harness.live import started
 
 CASES = PROGRAMS / "ruby_cases.rb"
 # Without a limit, 3.1 spends its first second clearing 256 MB.
@@ -75,12 +78,18 @@ def check_remade_code(folder, ruby, *options):
     assert seen > 30
 
 
-def check_compaction(folder, ruby, *options):
-    """A class and its method have one number, also while they are being moved."""
-    def is_right(stack):
-        return stack.is_whole and stack.holds("Array#each", "block (2 levels) in")
-
-    stacks = folded(run_case(folder, ruby, "compaction", *options))
-    assert_share(stacks, is_right, 0.8, lambda s: in_spin(s) or s.holds("GC.compact"))
+def check_compaction(folder, ruby):
+    """A class and its method have one number, although the recorder is made to fall behind."""
+    profile = folder / "profile.jitlens"
+    with started(JITLENS, "record", "-o", profile, "--", *ruby, "--disable-gems", CASES,
+                 "compaction", 1.2) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        while recorder.poll() is None:
+            for number in (signal.SIGSTOP, signal.SIGCONT):
+                time.sleep(0.15)
+                recorder.send_signal(number)
+    stacks = folded(profile)
+    assert_share(stacks, lambda s: s.is_whole and s.holds("Array#each", "block (2 levels) in"),
+                 0.8, lambda s: in_spin(s) or s.holds("GC.compact"))
     names = {frame for stack in stacks for frame in stack.frames if "#run" in frame}
-    assert names and all(re.fullmatch(r"Moved(\d+)#run\1", name) for name in names), names
+    assert names and not [name for name in names if not re.fullmatch(r"Moved(\d+)#run\1", name)]

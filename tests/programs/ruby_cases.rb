@@ -63,6 +63,8 @@ def kind1 = spin(200_000)
 
 # Garbage is made before each class, so that the next compaction moves it.
 def case_compaction
+  puts "ready"
+  $stdout.flush
   number = 0
   busy do
     garbage = Array.new(5000) { Object.new }

@@ -74,33 +74,33 @@ static bool is_class_or_module(const struct jl_ruby_slot *slot)
     return jl_ruby_has_type(slot, JL_RUBY_CLASS) || jl_ruby_has_type(slot, JL_RUBY_MODULE);
 }
 
-static uint64_t member_of(struct jl_ruby_vm *vm, uint64_t class, const struct jl_ruby_slot *slot,
-                          uint32_t offset, struct variable variable)
+static uint64_t member_of(struct jl_ruby_vm *vm, struct jl_sampled_memory *memory, uint64_t class,
+                          const struct jl_ruby_slot *slot, uint32_t offset,
+                          struct variable variable)
 {
-    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
-    return offset                              ? jl_sampled_word(&now, class + offset)
+    return offset                              ? jl_sampled_word(memory, class + offset)
            : vm->layout->version < JL_RUBY_3_2 ? value_in_table(vm, slot, variable)
                                                : value_by_shape(vm, slot, variable);
 }
 
-/* NULL if something is being moved. */
-static char *read_prefix(struct jl_ruby_vm *vm, uint64_t class, struct jl_ruby_slot slot)
+/* NULL if something is missing, or is being moved. */
+static char *read_prefix(struct jl_ruby_vm *vm, struct jl_sampled_memory *memory, uint64_t class)
 {
     const struct jl_ruby_layout *layout = vm->layout;
-    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct jl_ruby_slot slot = jl_ruby_slot(memory, class);
     bool is_singleton =
         jl_ruby_has_type(&slot, JL_RUBY_CLASS) && (slot.flags & layout->singleton_flag);
     if (is_singleton) {
-        class = member_of(vm, class, &slot, layout->class.attached,
+        class = member_of(vm, memory, class, &slot, layout->class.attached,
                           (struct variable){"__attached__", &vm->attached_id});
-        slot = jl_ruby_slot(&now, class);
+        slot = jl_ruby_slot(memory, class);
     }
     if (!is_class_or_module(&slot))
         return jl_ruby_is_moving(&slot) ? NULL : jl_must_strdup("");
-    uint64_t value = member_of(vm, class, &slot, layout->class.path,
+    uint64_t value = member_of(vm, memory, class, &slot, layout->class.path,
                                (struct variable){"__classpath__", &vm->path_id});
     char *path =
-        value > JL_RUBY_LAST_SPECIAL ? jl_ruby_string(layout, &now, value) : jl_must_strdup("");
+        value > JL_RUBY_LAST_SPECIAL ? jl_ruby_string(layout, memory, value) : jl_must_strdup("");
     /* A class within an anonymous one has a path such as "#<Module:0x...>::Foo". */
     char *prefix = !path ? NULL
                    : path[0] && path[0] != '#'
@@ -110,31 +110,67 @@ static char *read_prefix(struct jl_ruby_vm *vm, uint64_t class, struct jl_ruby_s
     return prefix;
 }
 
-/* An old class's last prefix is kept under its address, which no stamp equals, for when it moves.
+/* An old class's prefix is kept for when it has moved. A young one may soon give way to its like.
  */
 struct known_class {
     struct jl_script_code base;
     char prefix[];
 };
 
-char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, uint64_t class, bool has_stayed)
+static uint64_t key_of(uint64_t address, uint64_t identity)
+{
+    return jl_ruby_stamp(jl_hash_pair(address, identity), JL_RUBY_CLASS_RECORD);
+}
+
+static char *read_prefix_late(struct jl_ruby_vm *vm, uint64_t class, uint64_t sampled_identity,
+                              bool has_stayed)
 {
     struct jl_sampled_memory now = jl_ruby_memory_now(vm);
     struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
+    uint64_t identity = jl_sampled_word(&now, class + vm->layout->class.identity);
     bool is_old = slot.flags & vm->layout->old_flag;
-    if (class % WORD)
+    bool is_alike =
+        is_class_or_module(&slot) && (has_stayed || (identity && identity == sampled_identity));
+    if (is_alike && !has_stayed && !is_old)
         return NULL;
-    char *prefix =
-        is_class_or_module(&slot) && (has_stayed || is_old) ? read_prefix(vm, class, slot) : NULL;
-    struct known_class *known = jl_script_cache_code(&vm->cache, class);
+    char *prefix = is_alike ? read_prefix(vm, &now, class) : NULL;
+    uint64_t key = key_of(class, is_alike ? identity : sampled_identity);
+    struct known_class *known = jl_script_cache_code(&vm->cache, key);
     if (!prefix)
-        return known && (is_old || !is_class_or_module(&slot)) ? jl_must_strdup(known->prefix)
-                                                               : NULL;
-    if ((is_old || known) && (!known || strcmp(known->prefix, prefix) != 0)) {
-        size_t size = strlen(prefix) + 1;
-        known = jl_must_alloc(1, sizeof *known + size);
-        memcpy(known->prefix, prefix, size);
-        jl_script_cache_put_code(&vm->cache, class, &known->base);
+        return known ? jl_must_strdup(known->prefix) : NULL;
+    if (prefix[0] && is_old) {
+        known = jl_must_alloc(1, sizeof *known + strlen(prefix) + 1);
+        stpcpy(known->prefix, prefix);
+        jl_script_cache_put_code(&vm->cache, key, &known->base);
     }
     return prefix;
+}
+
+char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample, uint64_t class,
+                            bool has_stayed)
+{
+    char *prefix = vm->layout->class.path ? read_prefix(vm, sample, class) : NULL;
+    return prefix ? prefix
+                  : read_prefix_late(vm, class,
+                                     jl_sampled_word(sample, class + vm->layout->class.identity),
+                                     has_stayed);
+}
+
+void jl_ruby_plan_class(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
+                        uint8_t class, uint8_t scratch)
+{
+    if (!layout->class.path) {
+        jl_plan_note(plan, class, layout->class.identity, WORD);
+        return;
+    }
+    struct jl_plan_label has_path = jl_plan_new_label(plan);
+    jl_plan_note(plan, class, 0, layout->class.path + WORD);
+    jl_plan_pick(plan, scratch, 0);
+    jl_plan_and(plan, scratch, scratch, layout->singleton_flag);
+    jl_plan_jump_if_equal(plan, scratch, JL_PLAN_ZERO, 0, has_path);
+    jl_plan_pick(plan, class, layout->class.attached);
+    jl_plan_note(plan, class, 0, layout->class.path + WORD);
+    jl_plan_bind(plan, has_path);
+    jl_plan_pick(plan, class, layout->class.path);
+    jl_ruby_plan_string(layout, plan, class, scratch);
 }

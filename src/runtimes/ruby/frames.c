@@ -80,7 +80,7 @@ void jl_ruby_plan_frames(const struct jl_ruby_vm *vm, struct jl_plan_builder *pl
     jl_plan_subtract(plan, key, word, KEY_FACTOR);
     jl_plan_jump_if_repeated(plan, key, each);
     struct jl_ruby_iseq_plan code = jl_ruby_plan_iseq(vm->layout, plan, iseq, key, each);
-    jl_ruby_plan_method(plan, word);
+    jl_ruby_plan_method(vm->layout, plan, word);
     jl_ruby_plan_iseq_body(vm->layout, plan, code, each);
     jl_plan_bind(plan, done);
 }
@@ -104,9 +104,9 @@ static bool read_environment(struct frame_reader *reader, uint64_t address,
 }
 
 /* A block belongs to the method in which it was written. */
-static const struct jl_ruby_method *find_method(struct frame_reader *reader, uint64_t iseq,
-                                                bool is_old, struct environment environment,
-                                                bool *is_unknown)
+static const struct jl_ruby_method *find_method(struct frame_reader *reader,
+                                                const struct jl_ruby_iseq *iseq,
+                                                struct environment environment, bool *is_unknown)
 {
     *is_unknown = true;
     for (unsigned depth = 0; !(environment.flags & HAS_METHOD); depth++)
@@ -114,8 +114,9 @@ static const struct jl_ruby_method *find_method(struct frame_reader *reader, uin
             !read_environment(reader, environment.outer & ~(uint64_t)POINTER_TAGS, &environment))
             return NULL;
     const struct jl_ruby_method *method =
-        is_old && reader->memory->read ? jl_ruby_recall_method(reader->vm, iseq, environment.method)
-                                       : NULL;
+        iseq->is_old && reader->memory->read
+            ? jl_ruby_recall_method(reader->vm, iseq, environment.method)
+            : NULL;
     *is_unknown = false;
     if (!method)
         method =
@@ -160,7 +161,7 @@ static struct jl_ruby_frame c_method_frame(struct frame_reader *reader,
 {
     bool is_unknown;
     const struct jl_ruby_method *method =
-        jl_ruby_find_method(reader->vm, &reader->sample, 0, environment->method, &is_unknown);
+        jl_ruby_find_method(reader->vm, &reader->sample, NULL, environment->method, &is_unknown);
     if (!method)
         return (struct jl_ruby_frame){.is_c_method = true};
     return (struct jl_ruby_frame){{method->base.function, .tier = JL_TIER_NATIVE},
@@ -183,8 +184,7 @@ static struct jl_ruby_frame ruby_frame(struct frame_reader *reader, const unsign
     struct jl_ruby_iseq *iseq = jl_ruby_find_iseq(reader->vm, &reader->sample, address, pc);
     if (!iseq || (!is_top && !jl_ruby_iseq_holds(iseq, pc)))
         return frame;
-    const struct jl_ruby_method *method =
-        find_method(reader, address, iseq->is_old, *environment, &is_unknown);
+    const struct jl_ruby_method *method = find_method(reader, iseq, *environment, &is_unknown);
     if (is_top) {
         frames->top_iseq = address;
         frames->top_pc = pc;

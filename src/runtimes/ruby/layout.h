@@ -16,6 +16,7 @@ struct jl_ruby_layout {
         uint32_t coroutine; /* set for an M:N thread; 0 before those */
     } thread;
     struct {
+        uint32_t identity; /* a pointer to memory of its own, which compaction does not move */
         uint32_t path, attached; /* 0 where they are instance variables */
     } class;
 };

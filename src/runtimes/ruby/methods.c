@@ -13,23 +13,29 @@ enum {
     FROM_BLOCK = 4,
     NOT_IMPLEMENTED = 8,
     MAX_LOOKS = 8,
-    NO_METHOD = 1 /* in place of a stamp */
+    NO_METHOD = 4 /* in place of a stamp */
 };
 
 struct definition {
     uint64_t type, function, others[2], id;
 };
 
-void jl_ruby_plan_method(struct jl_plan_builder *plan, uint8_t word)
+void jl_ruby_plan_method(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
+                         uint8_t word)
 {
     uint8_t type = jl_plan_new_variable(plan);
-    struct jl_plan_label again = jl_plan_new_label(plan);
+    struct jl_plan_label again = jl_plan_new_label(plan), done = jl_plan_new_label(plan);
     jl_plan_bind(plan, again);
     jl_plan_note(plan, word, 0, JL_RUBY_SLOT_SIZE);
     jl_plan_pick(plan, type, 0);
     jl_plan_and(plan, type, type, JL_RUBY_INTERNAL_MASK);
     jl_plan_pick(plan, word, offsetof(struct jl_ruby_slot, words));
     jl_plan_jump_if_equal(plan, type, JL_PLAN_ZERO, JL_RUBY_SPECIAL_VARIABLES, again);
+    jl_plan_mix(plan, type);
+    jl_plan_jump_if_seen(plan, type, done);
+    jl_plan_pick(plan, word, offsetof(struct jl_ruby_slot, words[ENTRY_OWNER]));
+    jl_ruby_plan_class(layout, plan, word, type);
+    jl_plan_bind(plan, done);
 }
 
 static uint64_t stamp_of(const struct jl_ruby_slot *entry)
@@ -53,8 +59,9 @@ static void describe_c_method(struct jl_ruby_vm *vm, uint64_t address,
  * An entry may have been freed or moved since the sample. A C method's definition is still its own
  * if that has its name.
  */
-static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t address,
-                                          const struct jl_ruby_slot *entry, bool is_c_frame)
+static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
+                                          uint64_t address, const struct jl_ruby_slot *entry,
+                                          bool is_c_frame)
 {
     struct jl_sampled_memory now = jl_ruby_memory_now(vm);
     struct definition definition = {0};
@@ -66,7 +73,7 @@ static struct jl_ruby_method *read_method(struct jl_ruby_vm *vm, uint64_t addres
     bool is_c = (type == C_METHOD || type == NOT_IMPLEMENTED) &&
                 (has_stayed || (is_c_frame && definition.id == entry->words[ENTRY_CALLED_ID]));
     bool is_from_block = has_stayed && type == FROM_BLOCK;
-    char *prefix = jl_ruby_method_prefix(vm, entry->words[ENTRY_OWNER], has_stayed);
+    char *prefix = jl_ruby_method_prefix(vm, sample, entry->words[ENTRY_OWNER], has_stayed);
     char *name = is_c || is_from_block ? jl_ruby_id_name(vm, definition.id) : jl_must_strdup("");
     struct jl_ruby_method *method = NULL;
     if (prefix && name) {
@@ -90,13 +97,14 @@ static bool is_due_for_a_look(const struct jl_ruby_vm *vm, const struct jl_ruby_
     return !method || (method->looks_left && method->look_time != vm->host->look_time);
 }
 
-static struct jl_ruby_method *method_of_entry(struct jl_ruby_vm *vm, uint64_t address,
+static struct jl_ruby_method *method_of_entry(struct jl_ruby_vm *vm,
+                                              struct jl_sampled_memory *sample, uint64_t address,
                                               const struct jl_ruby_slot *entry, bool is_c_frame)
 {
     struct jl_ruby_method *known = jl_script_cache_code(&vm->cache, stamp_of(entry));
     if (!is_due_for_a_look(vm, known))
         return known;
-    struct jl_ruby_method *method = read_method(vm, address, entry, is_c_frame);
+    struct jl_ruby_method *method = read_method(vm, sample, address, entry, is_c_frame);
     if (known &&
         (!method || method->looks_left || (known->base.function && !method->base.function))) {
         free(method);
@@ -109,19 +117,43 @@ static struct jl_ruby_method *method_of_entry(struct jl_ruby_vm *vm, uint64_t ad
     return method;
 }
 
-const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm, uint64_t iseq,
-                                                   uint64_t word)
+static uint64_t key_of(const struct jl_ruby_iseq *iseq, uint64_t word)
+{
+    return jl_hash_pair(iseq ? iseq->body : 0, word);
+}
+
+/* For an entry that is read late, and may be another. */
+static bool is_entry_of(struct jl_ruby_vm *vm, const struct jl_ruby_slot *entry,
+                        const struct jl_ruby_iseq *iseq)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    struct definition definition;
+    if (!iseq ||
+        !jl_sampled_read(&now, entry->words[ENTRY_DEFINITION], &definition, sizeof definition))
+        return false;
+    if ((definition.type & TYPE_MASK) == FROM_BLOCK)
+        return iseq->is_old;
+    const char *space = strrchr(iseq->label, ' ');
+    char *name = jl_ruby_id_name(vm, definition.id);
+    bool is_same = name && strcmp(name, space ? space + 1 : iseq->label) == 0;
+    free(name);
+    return is_same;
+}
+
+const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm,
+                                                   const struct jl_ruby_iseq *iseq, uint64_t word)
 {
     const struct jl_ruby_method *method =
-        jl_ruby_last_seen(vm, jl_hash_pair(iseq, word), JL_RUBY_METHOD_RECORD);
+        jl_ruby_last_seen(vm, key_of(iseq, word), JL_RUBY_METHOD_RECORD);
     return is_due_for_a_look(vm, method) ? NULL : method;
 }
 
 const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
-                                                 struct jl_sampled_memory *sample, uint64_t iseq,
-                                                 uint64_t word, bool *is_unknown)
+                                                 struct jl_sampled_memory *sample,
+                                                 const struct jl_ruby_iseq *iseq, uint64_t word,
+                                                 bool *is_unknown)
 {
-    uint64_t key = jl_hash_pair(iseq, word);
+    uint64_t key = key_of(iseq, word);
     struct jl_ruby_slot entry = jl_ruby_slot(sample, word);
     struct jl_ruby_method *method;
     if (jl_ruby_has_type(&entry, JL_RUBY_SPECIAL_VARIABLES)) {
@@ -136,11 +168,12 @@ const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
             return method;
         entry = jl_ruby_slot(&now, word);
         if (!jl_ruby_has_type(&entry, JL_RUBY_METHOD_ENTRY) ||
-            (method && stamp_of(&entry) != jl_map_get(&vm->sightings, key)))
+            (method ? stamp_of(&entry) != jl_map_get(&vm->sightings, key)
+                    : !is_entry_of(vm, &entry, iseq)))
             return method;
     }
     bool is_entry = jl_ruby_has_type(&entry, JL_RUBY_METHOD_ENTRY);
-    method = is_entry ? method_of_entry(vm, word, &entry, !iseq) : NULL;
+    method = is_entry ? method_of_entry(vm, sample, word, &entry, !iseq) : NULL;
     jl_ruby_remember(&vm->sightings, key, is_entry ? stamp_of(&entry) : NO_METHOD);
     *is_unknown = is_entry && !method;
     return method;

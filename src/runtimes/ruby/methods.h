@@ -1,12 +1,12 @@
 /*
- * Method entries, which say who owns a frame's method. An entry is its own stamp. The names that it
- * leads to are read late.
+ * Method entries, which say who owns a frame's method. An entry is its own stamp. A C method's name
+ * is read late.
  */
 #ifndef JL_RUNTIMES_RUBY_METHODS_H
 #define JL_RUNTIMES_RUBY_METHODS_H
 
 #include "capture/plan_builder.h"
-#include "runtimes/ruby/vm.h"
+#include "runtimes/ruby/iseq.h"
 
 struct jl_ruby_method {
     struct jl_script_code base; /* only a C method has a function */
@@ -21,18 +21,20 @@ struct jl_ruby_method {
 };
 
 /*
- * For a frame's iseq, which is 0 for a C method, and the word of its environment that may lead to
- * an entry. It is NULL if there is none, and then `is_unknown` is set if there may be one.
+ * For a frame's iseq, which is NULL for a C method, and the word of its environment that may lead
+ * to an entry. It is NULL if there is none, and then `is_unknown` is set if there may be one.
  */
 const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
-                                                 struct jl_sampled_memory *sample, uint64_t iseq,
-                                                 uint64_t word, bool *is_unknown);
+                                                 struct jl_sampled_memory *sample,
+                                                 const struct jl_ruby_iseq *iseq, uint64_t word,
+                                                 bool *is_unknown);
 
 /* The method that such a frame last had, if it need not be read again; or NULL. */
-const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm, uint64_t iseq,
-                                                   uint64_t word);
+const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm,
+                                                   const struct jl_ruby_iseq *iseq, uint64_t word);
 
 /* The first of those in a plan. The steps change the variable `word`. */
-void jl_ruby_plan_method(struct jl_plan_builder *plan, uint8_t word);
+void jl_ruby_plan_method(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
+                         uint8_t word);
 
 #endif

@@ -21,15 +21,16 @@ struct jl_ruby_vm {
     uint64_t path_id, attached_id, vm_pointer; /* for the classes of 3.1 and 3.2 */
 };
 
-/* A stamp is never 0. Its lowest bit says what kind of record it leads to. */
+/* A stamp is never 0. Its two lowest bits say what kind of record it leads to. */
 enum jl_ruby_record {
-    JL_RUBY_ISEQ_RECORD,
-    JL_RUBY_METHOD_RECORD
+    JL_RUBY_ISEQ_RECORD = 1,
+    JL_RUBY_METHOD_RECORD,
+    JL_RUBY_CLASS_RECORD
 };
 
 static inline uint64_t jl_ruby_stamp(uint64_t hash, enum jl_ruby_record kind)
 {
-    return hash << 2 | 2 | kind;
+    return hash << 2 | kind;
 }
 
 /* For the maps above, whose entries can all be found again. */
@@ -44,7 +45,7 @@ static inline void *jl_ruby_last_seen(const struct jl_ruby_vm *vm, uint64_t key,
                                       enum jl_ruby_record kind)
 {
     uint64_t stamp = jl_map_get(&vm->sightings, key);
-    return (stamp & 1) == kind ? jl_script_cache_code(&vm->cache, stamp) : NULL;
+    return (stamp & 3) == kind ? jl_script_cache_code(&vm->cache, stamp) : NULL;
 }
 
 static inline struct jl_sampled_memory jl_ruby_memory_now(const struct jl_ruby_vm *vm)

@@ -30,8 +30,10 @@ const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT] = {
     {"Perl", NULL, SYMBOLS("Perl_runops_standard", "Perl_runops_debug"),
      "jitlens does not read Perl's frames, and Perl has no switch that names them."},
     {"LuaJIT", "luajit", SYMBOLS("lua_call", "lua_pcall", "lua_cpcall", "lua_resume"),
-     "jitlens does not read LuaJIT's frames. A build with -DLUAJIT_USE_PERFTOOLS names its "
-     "traces."},
+     "LuaJIT's frames are read for version 2.1, under the bpf and ptrace samplers, but not under "
+     "perf alone. The default sampler uses one of them where it may.",
+     "A perf.data lacks LuaJIT's frames. Use 'jitlens record'. A build with -DLUAJIT_USE_PERFTOOLS "
+     "names its traces."},
     {"Lua", NULL,
      SYMBOLS("luaV_execute", "lua_call", "lua_callk", "lua_pcall", "lua_pcallk", "lua_resume"),
      "jitlens does not read Lua's frames, and Lua has no switch that names them."},

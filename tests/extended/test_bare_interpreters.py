@@ -10,7 +10,6 @@ RUBY_LOOP = "999.times {} while Process.times.utime < 0.5"
 COMMANDS = {
     "Perl": ["perl", "-e", "while ((times)[0] < 0.3) { $x++ for 1..1e4 }"],
     "Lua": ["lua5.4", "-e", LUA_LOOP],
-    "LuaJIT": ["luajit", "-joff", "-e", LUA_LOOP],
 }
 
 
@@ -34,6 +33,7 @@ def test_an_interpreter_that_is_not_read(tmp_path, name):
     ("CPython", ["/usr/bin/python3", "-S", "-c", PYTHON_LOOP]),
     ("Ruby", ["ruby", "--disable-gems", "-e", RUBY_LOOP]),
     ("PHP", ["php", "-n", "-r", "for ($i = 0; $i < 1e8; $i++);"]),
+    ("LuaJIT", ["luajit", "-joff", "-e", LUA_LOOP]),
     ("V8", ["node", "--jitless", "-e", "for (let i = 0; i < 3e7; i++);"]),
 ])
 def test_an_import_with_no_map(tmp_path, name, command):

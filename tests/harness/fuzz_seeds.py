@@ -8,7 +8,8 @@ import struct
 
 from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
-from harness.made_go import made_go
+from harness.made_clr import made_clr
+from harness.made_go import made_go, made_go_process
 from harness.made_jvm import made_jvm
 from harness.made_ruby import made_rubies
 from harness.made_v8 import made_v8
@@ -80,6 +81,14 @@ def code_analysis(folder):
 
 def v8(_):
     return [made_v8()]
+
+
+def go(_):
+    return [made_go_process()]
+
+
+def dotnet(folder):
+    return [made_clr(folder, kind) for kind in ("portable", "embedded")]
 
 
 def hotspot(_):

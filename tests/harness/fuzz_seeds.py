@@ -11,6 +11,8 @@ from harness import perf_data as pd
 from harness.made_clr import made_clr
 from harness.made_go import made_go, made_go_process
 from harness.made_jvm import made_jvm
+from harness.made_luajit import made_luajit
+from harness.made_php import made_php
 from harness.made_ruby import made_rubies
 from harness.made_v8 import made_v8
 from harness.wasm import build_module
@@ -97,6 +99,14 @@ def hotspot(_):
 
 def ruby(_):
     return made_rubies()
+
+
+def luajit(_):
+    return map(made_luajit, (False, True))
+
+
+def php(_):
+    return map(made_php, ("API20220829,NTS", "API20250925,NTS"))
 
 
 def python(_):

@@ -21,6 +21,7 @@
     X(ruby)           \
     X(go)             \
     X(javascriptcore) \
+    X(bun)            \
     X(browser_engines)
 
 #define DECLARATION(name) extern const struct jl_runtime jl_##name##_runtime;

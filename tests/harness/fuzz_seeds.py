@@ -14,6 +14,7 @@ from harness.made_jvm import made_jvm
 from harness.made_luajit import made_luajit
 from harness.made_php import made_php
 from harness.made_ruby import made_rubies
+from harness.made_runtimes import erlang, javascriptcore, julia  # noqa: F401
 from harness.made_v8 import made_v8
 from harness.wasm import build_module
 

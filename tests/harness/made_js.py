@@ -135,7 +135,7 @@ def _script_frames(rows):
     return frames
 
 
-def judge(profile, functions, needs_lines=True):
+def judge(profile, functions, needs_lines=True, script_frames=_script_frames):
     """
     Counts the samples in script code as "right", "approximate", otherwise "marked" or "wrong", and
     counts the faults too. A sample with unknown frames counts as script code.
@@ -152,7 +152,7 @@ def judge(profile, functions, needs_lines=True):
             " ON endings.id = ending_id WHERE name != 'not sampled' GROUP BY 1, 2, 3").fetchall()
     for stack, ending, is_doubtful, count in samples:
         rows = stacks[stack]
-        frames = _script_frames(row[:3] for row in rows)
+        frames = script_frames(row[:3] for row in rows)
         is_unnamed = any(row[0].startswith(("[jit", "[interpreted", "[compiled", "[inlined"))
                          for row in rows)
         is_generated = any(row[4] not in ("native", "kernel", "mark") for row in rows)

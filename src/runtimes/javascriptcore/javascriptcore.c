@@ -1,25 +1,8 @@
-/* JavaScriptCore, in Bun and in WebKit. It needs no switch: all is read from its memory. */
-#include "base/text.h"
+/* JavaScriptCore, as WebKit's library. It needs no switch: all is read from its memory. */
+#include <string.h>
+
 #include "runtimes/javascriptcore/frames.h"
 #include "runtimes/name_parser.h"
-#include "symbols/image.h"
-
-enum {
-    MAX_DYNAMIC_TABLES_SIZE = 256 << 10
-};
-
-/* A script can be packed with Bun into a program of any name. Its symbols' version tells. */
-static bool is_bun(const struct jl_image *program)
-{
-    static const char version[] = "\0BUN_1.";
-    struct jl_load_segment load;
-    struct jl_piece segment;
-    return jl_image_defines(program, "napi_create_function") &&
-           jl_image_load_segment(program, 0, &load) &&
-           jl_image_segment_at(program, load.address, &segment) &&
-           memmem(segment.bytes, JL_MIN(segment.size, MAX_DYNAMIC_TABLES_SIZE), version,
-                  sizeof version - 1);
-}
 
 /* "JSC-KIND: NAME", where a function's name ends in "#" and a hash of its text. */
 static bool parse_name(const char *raw_name, struct jl_code_name *name)
@@ -50,9 +33,6 @@ const struct jl_runtime jl_javascriptcore_runtime = {
         (const char *const[]){"libjavascriptcoregtk", "libJavaScriptCore", "libWPEWebKit", NULL},
     .keeps_frame_pointers = true,
     .switch_advice = JL_ADVICE_TO_READ("JSC_useJITDump=1"),
-    .embedder =
-        &(const struct jl_embedder){"Bun", JL_ADVICE_TO_READ("BUN_JSC_useJITDump=1"), is_bun},
-    .is_program = is_bun,
     .parse_name = parse_name,
     .ops = &jl_jsc_ops,
 };

@@ -28,16 +28,16 @@ def describe(title: str, profile: Path, with_pdb: str) -> None:
     """Functions whose names begin with with_pdb should have lines."""
     whole = unnamed = frames_seen = with_line = 0
     for frames, count in read_stacks(profile):
-        whole += count * (frames[0].tier != "mark")
+        whole += count * (not frames[0].function.startswith(("[incomplete", "[not")))
         unnamed += count * any(frame.function.startswith("[jit") or ".dll " in frame.function
                                for frame in frames)
         lines = [frame.line for frame in frames if frame.function.startswith(with_pdb)]
         frames_seen += count * len(lines)
         with_line += count * sum(map(bool, lines))
     samples = report(profile)["samples"]
+    lines_text = f" {with_line / frames_seen:.2%} of its own frames have a line." * bool(with_line)
     print(f"{title}: of {samples} samples, {whole / samples:.2%} are whole and "
-          f"{unnamed / samples:.2%} have an unnamed managed frame. "
-          f"{with_line / frames_seen:.2%} of its own frames have a line.")
+          f"{unnamed / samples:.2%} have an unnamed managed frame.{lines_text}")
 
 
 def main(folder: Path) -> None:

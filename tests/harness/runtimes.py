@@ -87,8 +87,7 @@ def fsc_command(folder):
     [framework] = dotnet_root().glob("shared/Microsoft.NETCore.App/*")
     [compiler] = dotnet_root().glob("sdk/*/FSharp/fsc.dll")
     (folder / "sums.fs").write_text('module Sums\nprintfn "%d" (List.sum [for i in 1..9 -> i])\n')
-    libraries = [framework / "System.Runtime.dll", framework / "System.Private.CoreLib.dll",
-                 framework / "netstandard.dll", compiler.with_name("FSharp.Core.dll")]
+    libraries = [*framework.glob("*.dll"), compiler.with_name("FSharp.Core.dll")]
     return ["env", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", dotnet_root() / "dotnet", compiler,
             "--nologo", "--noframework", "--targetprofile:netcore", "--target:library",
             f"--out:{folder}/sums.dll", *(f"-r:{each}" for each in libraries), folder / "sums.fs"]

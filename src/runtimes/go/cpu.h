@@ -14,7 +14,7 @@ struct jl_go_switch {
 };
 
 struct jl_go_cpu {
-    uint8_t vdso_sp, cgo_sp; /* the registers that keep the goroutine's sp at those calls */
+    struct jl_go_registers registers;
     bool (*read_layout)(const struct jl_piece *systemstack, struct jl_go_layout *layout);
     /* Both are false for code that never changes stacks, such as a wrapper with the routine's name.
      */

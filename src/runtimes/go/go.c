@@ -104,7 +104,8 @@ static enum jl_ending step_asmcgocall(const struct go_reader *reader, struct jl_
 {
     const struct jl_go_switch *change = &reader->routines[ASMCGOCALL].change;
     if (walk->registers.pc.address < change->depth_stored)
-        return step_on_goroutine(reader, walk, thread, walk->registers.value[reader->cpu->cgo_sp]);
+        return step_on_goroutine(reader, walk, thread,
+                                 walk->registers.value[reader->cpu->registers.cgo_sp]);
     uint64_t slot = jl_walk_sp(walk) + change->depth_slot, depth;
     return jl_memory_word(walk->memory, slot, &depth)
                ? step_on_goroutine(reader, walk, thread, thread->goroutine.stack.end - depth)
@@ -188,8 +189,8 @@ static enum jl_ending step_by_kept_sp(const struct go_reader *reader, struct jl_
     uint64_t pc = walk->registers.pc.address;
     if (!jl_range_holds(change->away, pc) && pc < change->end)
         return step_by_table(reader, walk);
-    return jl_register_known(&walk->registers, reader->cpu->vdso_sp)
-               ? step_from(reader, walk, walk->registers.value[reader->cpu->vdso_sp])
+    return jl_register_known(&walk->registers, reader->cpu->registers.vdso_sp)
+               ? step_from(reader, walk, walk->registers.value[reader->cpu->registers.vdso_sp])
                : JL_END_STACK_SWITCH;
 }
 
@@ -345,7 +346,7 @@ static void *attach(const struct jl_runtime_host *host)
 static void plan_capture(void *state, struct jl_plan_builder *plan)
 {
     const struct go_reader *reader = state;
-    jl_go_thread_plan(&reader->layout, reader->host->cpu->sp, reader->cpu->vdso_sp, plan);
+    jl_go_thread_plan(&reader->layout, &reader->cpu->registers, plan);
 }
 
 const struct jl_runtime jl_go_runtime = {

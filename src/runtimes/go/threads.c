@@ -9,8 +9,8 @@ enum {
     G_M = offsetof(struct jl_go_g, m),
     G_SAVED_SP = offsetof(struct jl_go_g, saved_sp),
     M_G0 = 0,
-    /* Only a signal's frame tells how much of a stack is in use, and a plan cannot find that. */
-    MAX_UNDER_SIGNAL = 64 << 10,
+    /* For where a plan cannot tell how much of a stack is in use. */
+    MAX_BLIND_COPY = 64 << 10,
     SIGNAL_STACK_SIZE = 32 << 10,
     MAX_SYSTEM_STACK = 256 << 10,
 };
@@ -69,8 +69,8 @@ static void copy_outer_part(struct jl_plan_builder *plan, uint8_t scratch, struc
 {
     struct jl_plan_label copy = jl_plan_new_label(plan);
     jl_plan_set(plan, scratch, g.low, 0);
-    jl_plan_jump_if_below(plan, g.high, g.low, MAX_UNDER_SIGNAL, copy);
-    jl_plan_set(plan, scratch, g.high, -MAX_UNDER_SIGNAL);
+    jl_plan_jump_if_below(plan, g.high, g.low, MAX_BLIND_COPY, copy);
+    jl_plan_set(plan, scratch, g.high, -MAX_BLIND_COPY);
     jl_plan_bind(plan, copy);
     jl_plan_copy(plan, scratch, g.high, 0);
 }
@@ -95,19 +95,20 @@ static void note_m(const struct jl_go_layout *layout, struct jl_plan_builder *pl
 
 /* A goroutine's stack lies in the heap, so a sampler that guessed its end would copy far too much.
  */
-void jl_go_thread_plan(const struct jl_go_layout *layout, uint8_t sp, uint8_t vdso_sp,
+void jl_go_thread_plan(const struct jl_go_layout *layout, const struct jl_go_registers *registers,
                        struct jl_plan_builder *plan)
 {
+    uint8_t sp = registers->sp, g0 = jl_plan_new_variable(plan);
     uint8_t m = jl_plan_new_variable(plan), curg = jl_plan_new_variable(plan);
     uint8_t scratch = jl_plan_new_variable(plan), has_libc = jl_plan_new_variable(plan);
     struct jl_plan_label libc = jl_plan_new_label(plan), choose = jl_plan_new_label(plan);
     struct jl_plan_label off_goroutine = jl_plan_new_label(plan),
                          elsewhere = jl_plan_new_label(plan);
-    struct jl_plan_label done = jl_plan_new_label(plan);
+    struct jl_plan_label spilled = jl_plan_new_label(plan), done = jl_plan_new_label(plan);
     note_m(layout, plan, m, done);
-    jl_plan_pick(plan, scratch, M_G0);
+    jl_plan_pick(plan, g0, M_G0);
     jl_plan_pick(plan, curg, layout->curg);
-    struct planned_g system = note_g(plan, scratch), goroutine = note_g(plan, curg);
+    struct planned_g system = note_g(plan, g0), goroutine = note_g(plan, curg);
 
     /* Unless it is linked with C, Go starts threads itself, with their thread pointer in the m. */
     jl_plan_set(plan, has_libc, JL_PLAN_ZERO, false);
@@ -132,7 +133,13 @@ void jl_go_thread_plan(const struct jl_go_layout *layout, uint8_t sp, uint8_t vd
     jump_unless_on_stack(plan, sp, system, elsewhere);
     jl_plan_end_stack(plan, system.high, 0);
     copy_if_on_stack(plan, goroutine.saved_sp, goroutine);
-    copy_if_on_stack(plan, vdso_sp, goroutine);
+    /* The vDSO and the race detector run with no saved sp, and may have spilled its register. */
+    jl_plan_jump_if_equal(plan, registers->g, g0, 0, done);
+    jump_unless_on_stack(plan, registers->vdso_sp, goroutine, spilled);
+    jl_plan_copy(plan, registers->vdso_sp, goroutine.high, 0);
+    jl_plan_jump(plan, done);
+    jl_plan_bind(plan, spilled);
+    copy_outer_part(plan, scratch, goroutine);
     jl_plan_jump(plan, done);
 
     /* A signal's handler, as a rule. A sampler finds a libc thread's own stack unaided. */

@@ -31,9 +31,13 @@ struct jl_go_thread {
 bool jl_go_thread_read(const struct jl_go_layout *layout, const struct jl_walk *walk,
                        struct jl_go_thread *thread);
 
-/* Copies that, and the thread's other stacks. A vDSO call keeps the goroutine's sp in a register.
- */
-void jl_go_thread_plan(const struct jl_go_layout *layout, uint8_t sp, uint8_t vdso_sp,
+struct jl_go_registers {
+    uint8_t sp, g;
+    uint8_t vdso_sp, cgo_sp; /* these keep the goroutine's sp at such calls */
+};
+
+/* Copies that, and the thread's other stacks. */
+void jl_go_thread_plan(const struct jl_go_layout *layout, const struct jl_go_registers *registers,
                        struct jl_plan_builder *plan);
 
 #endif

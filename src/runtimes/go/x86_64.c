@@ -123,9 +123,9 @@ static void add_c_registers(struct jl_rule *rule)
             jl_formula_slot(saved[i], size > room ? JL_BASE_CFA : JL_BASE_UNKNOWN, -WORD * (i + 2));
 }
 
-const struct jl_go_cpu jl_go_x86_64 = {.vdso_sp = JL_X86_R12,
-                                       .cgo_sp = JL_X86_RDX,
-                                       .read_layout = read_layout,
-                                       .read_switch = read_switch,
-                                       .read_kept_sp = read_kept_sp,
-                                       .add_c_registers = add_c_registers};
+const struct jl_go_cpu jl_go_x86_64 = {
+    .registers = {JL_X86_RSP, JL_X86_R14, .vdso_sp = JL_X86_R12, .cgo_sp = JL_X86_RDX},
+    .read_layout = read_layout,
+    .read_switch = read_switch,
+    .read_kept_sp = read_kept_sp,
+    .add_c_registers = add_c_registers};

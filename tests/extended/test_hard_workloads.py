@@ -35,7 +35,7 @@ def in_generated_code(stack):
 @pytest.mark.parametrize("case, callers", [
     ("onednn conv", "outer middle"), ("onednn sgemm", "outer middle"), ("pcre2", "outer middle"),
     ("llvm", "outer middle"), ("php", "php_execute_script {main} outer middle"),
-    ("luajit", "main lua_pcall")])
+    ("luajit", "main lua_pcall outer middle")])
 def test_generated_code_with_no_frame_pointer(tmp_path, sampler, case, callers):
     name, *arguments = case.split()
     command = ["prlimit", "--cpu=1", *workload(name, tmp_path), *arguments]

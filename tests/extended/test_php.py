@@ -34,14 +34,13 @@ def script_frames(frames):
 def test_known_stacks(version, mode, is_attached, is_root):
     with ordinary_user() as (folder, _):
         program = KnownPhp(folder)
-        verdict = record_known(program, [*php_command(version, mode), program.path, 1.2],
-                               is_attached, is_root)
-    assert_right(verdict)
+        command = [*php_command(version, mode, folder), program.path, 1.2]
+        assert_right(record_known(program, command, is_attached, is_root))
 
 
 @pytest.mark.parametrize("mode, tier", [("plain", "interpreted"), ("tracing", "optimised")])
 def test_time_falls_on_the_right_lines(tmp_path, mode, tier):
-    profile = record(tmp_path, *php_command("system", mode), PROGRAMS / "php_lines.php")
+    profile = record(tmp_path, *php_command("system", mode, tmp_path), PROGRAMS / "php_lines.php")
     lines = Counter()
     for frames, count in read_stacks(profile):
         lines.update({(frame.line, frame.tier): count for frame in frames

@@ -19,12 +19,21 @@ MADE = "(function () {\n  for ($i = 0; $i < 300; $i++) $x = [$i];\n  leaf%d();\n
 BUILT_INS = ("md5", "preg_match", "array_map", "usort", "iterator_to_array", "Fiber::start")
 
 
-def php_command(version, mode):
-    """No ini file is read. The version is "system", or one that fetch-tool knows."""
-    php = Path("/usr/bin/php") if version == "system" else tool(version) / "bin/php"
-    has_opcache = "Zend OPcache" in run(php, "-n", "-v").stdout
-    loads = MODES[mode] and not has_opcache
-    return [php, "-n", *(["-dzend_extension=opcache"] if loads else []), *MODES[mode]]
+def program_of(version, name, folder):
+    """Debian's for the version "system"; else one from fetch-tool, linked into an open folder."""
+    if version == "system":
+        return Path("/usr/bin") / name
+    if not (folder / version).exists():
+        run("cp", "-al", tool(version), folder / version)
+    return folder / version / "bin" / name
+
+
+def php_command(version, mode, folder):
+    """No ini file is read. From 8.5, OPcache is built in."""
+    php = program_of(version, "php", folder)
+    opcache = ["opcache"] if version == "system" else php.parents[1].glob("lib/php/*/*/opcache.so")
+    return [php, "-n", *(f"-dzend_extension={path}" for path in opcache if MODES[mode]),
+            *MODES[mode]]
 
 
 def method(signature, name, call, tail="}} }}"):

@@ -1,5 +1,12 @@
-/* LuaJIT, which names its traces only in a special build. */
+/* LuaJIT. Its frames are read from memory; a perf map is for imports, and needs a special build. */
+#include "runtimes/luajit/reader.h"
 #include "runtimes/name_parser.h"
+#include "symbols/image.h"
+
+static bool holds_luajit(const struct jl_image *image)
+{
+    return jl_image_defines(image, "luaJIT_setmode");
+}
 
 /* "TRACE_NUMBER::FILE:LINE" */
 static bool parse_name(const char *raw_name, struct jl_code_name *name)
@@ -14,6 +21,9 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 const struct jl_runtime jl_luajit_runtime = {
     .name = "LuaJIT",
     .binaries = (const char *const[]){"luajit", "libluajit", NULL},
-    .switch_advice = "it names its traces only when built with -DLUAJIT_USE_PERFTOOLS",
+    .needs_heap = true,
     .parse_name = parse_name,
+    .is_program = holds_luajit,
+    .is_library = holds_luajit,
+    .ops = &jl_luajit_ops,
 };

@@ -69,15 +69,10 @@ static bool owns(void *state, struct jl_pc pc)
                            reader->host->is_generated(reader->host->context, address));
 }
 
-static uint64_t register_or_zero(const struct jl_walk *walk, unsigned number)
-{
-    return jl_register_known(&walk->registers, number) ? walk->registers.value[number] : 0;
-}
-
 static bool runs_script(struct php_reader *reader, const struct jl_walk *walk)
 {
     struct jl_php_finder finder = {&reader->layout, reader->host, &reader->cache, walk->memory};
-    uint64_t frame = register_or_zero(walk, reader->cpu->frame_register), function;
+    uint64_t frame = jl_register_or_zero(&walk->registers, reader->cpu->frame_register), function;
     return jl_php_read(&finder, frame + JL_PHP_FRAME_FUNCTION, &function, sizeof function) &&
            jl_php_is_script_function(&finder, function);
 }
@@ -107,10 +102,10 @@ static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *
     struct php_reader *reader = state;
     (void)output;
     if (walk->count - 1 < MAX_INNER_FRAMES)
-        reader->inner[walk->count - 1] =
-            (struct evaluator_registers){reader->host->sample_time, jl_walk_sp(walk),
-                                         register_or_zero(walk, reader->cpu->frame_register),
-                                         register_or_zero(walk, reader->cpu->opline_register)};
+        reader->inner[walk->count - 1] = (struct evaluator_registers){
+            reader->host->sample_time, jl_walk_sp(walk),
+            jl_register_or_zero(&walk->registers, reader->cpu->frame_register),
+            jl_register_or_zero(&walk->registers, reader->cpu->opline_register)};
     *ending = JL_STEPPED;
     return !jl_range_holds(reader->evaluators.interpreter, jl_pc_for_lookup(walk->registers.pc)) &&
            step_over_compiled(reader, walk);

@@ -30,6 +30,23 @@ def test_a_trace_shows_its_lines_and_the_calls_that_it_inlined(tmp_path):
     assert 0.6 < places[("work", 9), ("step", 4)] / places.total() < 0.85, places
 
 
+def test_a_c_call_in_a_trace_does_not_count_for_the_function_before_it(tmp_path):
+    (tmp_path / "call.lua").write_text("""local ffi = require "ffi"
+        ffi.cdef "void native_burn(unsigned);"
+        local lib, sizes = ffi.load(arg[1]), {0, 0}
+        local function check(i) if i < 0 then error() end sizes[1] = i return 9000 end
+        local function call(i)
+          lib.native_burn(check(i))
+          if sizes[2] == i then error() end
+        end
+        while os.clock() < 0.4 do for i = 1, 1000 do call(i) end end""")
+    library = compile_program("lua_hops.c", tmp_path, "-shared", "-fPIC",
+                              "-I/usr/include/luajit-2.1")
+    assert_share(folded(record(tmp_path, "luajit", tmp_path / "call.lua", library)),
+                 lambda s: s.holds("call") and not s.holds("check"), 0.98,
+                 among=lambda s: s.holds("native_burn"), fewest=200)
+
+
 def test_dkjson(tmp_path):
     stacks = folded(record(tmp_path, "luajit", PROGRAMS / "lua_json.lua", 300))
     assert_share(stacks, lambda s: s.is_whole, 0.98, among=lambda s: s.holds("lua_pcall"))

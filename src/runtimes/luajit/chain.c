@@ -163,7 +163,7 @@ static bool find_traced(struct lua_chain_reader *reader, const struct jl_lua_act
         pc ? jl_lua_find_trace(&sample->finder, (uint32_t)JL_MAX(sample->globals.mode, 0), pc)
            : NULL;
     const struct jl_lua_snapshot *snapshot =
-        trace ? jl_lua_snapshot_at(&sample->finder, trace, pc) : NULL;
+        trace ? jl_lua_snapshot_at(&sample->finder, trace, activation->pc) : NULL;
     size_t count = snapshot ? snapshot->frames.count : 0;
     place->is_shown = true;
     if (count && (snapshot->has_own_base ||

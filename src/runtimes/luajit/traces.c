@@ -13,6 +13,7 @@ enum {
     IR_LAST_COMPARISON = 9,
     FIRST_VARIABLE = 0x8000, /* lower references are to constants */
 
+    MAX_CALL_TAIL = 32, /* bytes of code */
     BASE_SLOT = 2,
     MAX_STATE_SIZE = 8192, /* the global state ends with the bytecode of built-in functions */
     MAX_TRACES = 1 << 14
@@ -226,11 +227,15 @@ static bool has_all_protos(const struct jl_lua_protos *protos,
 }
 
 const struct jl_lua_snapshot *jl_lua_snapshot_at(const struct jl_lua_trace_finder *finder,
-                                                 struct jl_lua_trace *trace, uint64_t pc)
+                                                 struct jl_lua_trace *trace, struct jl_pc pc)
 {
     size_t index = 0;
-    while (index + 1 < trace->snapshot_count &&
-           trace->snapshots[index + 1].code_offset <= pc - trace->code.start)
+    uint64_t offset = jl_pc_for_lookup(pc) - trace->code.start;
+    while (index + 1 < trace->snapshot_count && trace->snapshots[index + 1].code_offset <= offset)
+        index++;
+    /* A call with side effects has a snapshot just after it. The last one is of another place. */
+    if (pc.is_return && index + 2 < trace->snapshot_count &&
+        trace->snapshots[index + 1].code_offset - offset <= MAX_CALL_TAIL)
         index++;
     struct jl_lua_snapshot *snapshot = &trace->snapshots[index];
     if (snapshot->is_read && has_all_protos(finder->protos, snapshot))

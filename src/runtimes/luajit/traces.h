@@ -50,6 +50,6 @@ struct jl_lua_trace *jl_lua_find_trace(const struct jl_lua_trace_finder *finder,
 
 /* NULL if it cannot be read. The prototypes of its frames are in the cache. */
 const struct jl_lua_snapshot *jl_lua_snapshot_at(const struct jl_lua_trace_finder *finder,
-                                                 struct jl_lua_trace *trace, uint64_t pc);
+                                                 struct jl_lua_trace *trace, struct jl_pc pc);
 
 #endif

@@ -30,6 +30,7 @@ const struct jl_runtime jl_php_runtime = {
     .name = "PHP",
     .binaries = (const char *const[]){"opcache.", "php", "libphp", NULL},
     .needs_heap = true,
+    .switch_advice = JL_ADVICE_TO_READ("-d opcache.jit_debug=48"),
     .parse_name = parse_name,
     .is_program = is_program,
     .ops = &jl_php_ops,

@@ -44,7 +44,7 @@ struct jl_plan_step {
 };
 
 enum {
-    JL_PLAN_MAX_STEPS = 192,
+    JL_PLAN_MAX_STEPS = 240, /* room for two runtimes; a step's number is one byte */
     JL_PLAN_MAX_STEPS_RUN = 1 << 16,
     JL_PLAN_MAX_NOTE = 16 << 10,
     JL_PLAN_MAX_NOTES = 8192,

@@ -1,5 +1,4 @@
-/* Reads a runtime's heap: as it was at a sample, as it is now, or now only for what a sample lacks.
- */
+/* Reads a runtime's heap: as it was at a sample, as it is now, or now for what a sample lacks. */
 #ifndef JL_RUNTIMES_SAMPLED_MEMORY_H
 #define JL_RUNTIMES_SAMPLED_MEMORY_H
 

@@ -37,8 +37,7 @@ static inline bool jl_pairing_has_runs(const struct jl_pairing *pairing)
     return pairing->next_run < pairing->chain->runs.count;
 }
 
-/* Puts it inside the walk's frame, or in its place. An empty run changes nothing, and gives false.
- */
+/* Puts the next run inside a frame of the walk, or in its place. False if the run is empty. */
 bool jl_pairing_hang_run(struct jl_pairing *pairing, size_t index, bool hides_native);
 /* For an evaluator whose run is missing. */
 void jl_pairing_replace_by_gap(struct jl_pairing *pairing, size_t index);
@@ -46,8 +45,7 @@ void jl_pairing_hide(struct jl_pairing *pairing, size_t index);
 /* Runs that have found no native frame still show who called, beyond a gap. */
 void jl_pairing_finish(struct jl_pairing *pairing);
 
-/* Whether an address lies in the stack memory of a walk's frame, and whether a word there is one.
- */
+/* Whether an address lies in a frame's stack memory, and whether a word there equals one. */
 bool jl_frame_holds_address(const struct jl_walk *walk, size_t index, uint64_t address);
 bool jl_frame_holds_pointer(const struct jl_walk *walk, size_t index, uint64_t pointer);
 

@@ -110,8 +110,7 @@ static char *read_prefix(struct jl_ruby_vm *vm, struct jl_sampled_memory *memory
     return prefix;
 }
 
-/* An old class's prefix is kept for when it has moved. A young one may soon give way to its like.
- */
+/* An old class's prefix is kept, for when it has moved. A young one may soon be replaced. */
 struct known_class {
     struct jl_script_code base;
     char prefix[];

@@ -195,8 +195,7 @@ static struct jl_ruby_iseq *read_iseq(struct jl_ruby_vm *vm, const struct jl_sam
     return iseq;
 }
 
-/* The sample leaves out the body of old code that it has seen. A stopped thread is spared the read.
- */
+/* The body of old code that was seen before is neither copied nor read from a stopped thread. */
 static struct jl_ruby_iseq *find_by_body(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
                                          uint64_t address, const struct jl_ruby_slot *slot)
 {

@@ -21,8 +21,7 @@ struct jl_ruby_iseq {
     unsigned char tables[]; /* the ranks and then the entries, as the VM has them */
 };
 
-/* NULL if the code that was there at the sample cannot be confirmed. It lasts until the next call.
- */
+/* NULL if the code of the sample's time cannot be confirmed. It lasts until the next call. */
 struct jl_ruby_iseq *jl_ruby_find_iseq(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
                                        uint64_t address, uint64_t pc);
 

@@ -33,7 +33,7 @@ const struct jl_ruby_method *jl_ruby_find_method(struct jl_ruby_vm *vm,
 const struct jl_ruby_method *jl_ruby_recall_method(const struct jl_ruby_vm *vm,
                                                    const struct jl_ruby_iseq *iseq, uint64_t word);
 
-/* The first of those in a plan. The steps change the variable `word`. */
+/* Adds steps that note the entry, and its class if it is new. They change the variable `word`. */
 void jl_ruby_plan_method(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
                          uint8_t word);
 

@@ -25,8 +25,7 @@ static bool is_generated(const struct jl_ruby_vm *vm, const struct jl_frame *fra
     return !frame->label && vm->host->is_generated(vm->host->context, jl_pc_for_lookup(frame->pc));
 }
 
-/* Bytecode is made of addresses in the loop. The entry calls that or compiled code, and has a tag.
- */
+/* Bytecode holds addresses in the loop. The entry calls that or compiled code, and has a tag. */
 void jl_ruby_learn_evaluator(struct jl_ruby_evaluator *evaluator, const struct jl_ruby_vm *vm,
                              const struct jl_ruby_frames *frames, const struct jl_walk *walk,
                              uint64_t tag)
@@ -128,8 +127,7 @@ static void hide_dispatchers(struct pairer *pairer, struct stretch stretch, size
     }
 }
 
-/* A C method goes inside the caller of its function, or else inside the last frame that was placed.
- */
+/* A C method goes inside the caller of its function, or else inside the last frame placed. */
 static void place_c_methods(struct pairer *pairer, struct stretch stretch, size_t count)
 {
     size_t walk_count = pairer->pairing.walk->count, last = stretch.first_own;

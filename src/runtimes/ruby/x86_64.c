@@ -121,8 +121,7 @@ static bool advance(struct course *course)
     return next->operation != JL_OP_JUMP || is_constant;
 }
 
-/* A side exit saves the pc of the instruction whose guard failed, and leaves for the interpreter.
- */
+/* A side exit saves the pc of the instruction whose guard failed, and leaves the code. */
 static uint64_t pc_of_side_exit(struct course course)
 {
     for (unsigned i = 0; i < MAX_EXIT && advance(&course); i++) {

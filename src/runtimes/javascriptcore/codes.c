@@ -1,5 +1,7 @@
 #include "runtimes/javascriptcore/codes.h"
 
+#include "runtimes/peek.h"
+
 /* Cells are aligned, which leaves a key its low bits. */
 enum {
     KEY_INTERPRETED = 1,
@@ -24,7 +26,7 @@ static void destroy(struct jl_jsc_code *code)
         free_function(&code->inlined.items[i]);
     JL_ARRAY_FREE(&code->inlined);
     jl_map_deinit(&code->call_sites);
-    free(code->bytes);
+    jl_copy_free(&code->copy);
     free(code);
 }
 
@@ -164,19 +166,6 @@ uint64_t jl_jsc_position(struct jl_jsc_codes *codes, struct jl_jsc_code *code, u
     return offset | chain << 32 | (place == JL_JSC_AT_CALL ? 0 : IS_APPROXIMATE);
 }
 
-static const unsigned char *bytes_of(const struct jl_runtime_host *host, struct jl_jsc_code *code,
-                                     size_t size)
-{
-    if (code->bytes || !size || size > MAX_CODE_BYTES_KEPT)
-        return code->bytes;
-    code->bytes = jl_must_alloc(size, 1);
-    if (!host->read(host->context, code->machine.range.start, code->bytes, size)) {
-        free(code->bytes);
-        code->bytes = NULL;
-    }
-    return code->bytes;
-}
-
 bool jl_jsc_describe(struct jl_jsc_codes *codes, uint32_t id, uint64_t position,
                      struct jl_frame_description *description)
 {
@@ -186,7 +175,10 @@ bool jl_jsc_describe(struct jl_jsc_codes *codes, uint32_t id, uint64_t position,
     code->is_used = true;
     description->address = code->machine.range.start;
     description->size = (uint32_t)(code->machine.range.end - code->machine.range.start);
-    description->bytes = bytes_of(codes->heap.host, code, description->size);
+    if (!code->copy.bytes && description->size <= MAX_CODE_BYTES_KEPT)
+        code->copy =
+            jl_peek_copy(codes->heap.host, code->machine.range.start, code->machine.range.end);
+    description->bytes = code->copy.bytes;
     description->offset = (uint32_t)position;
     description->tier = code->machine.tier;
     description->is_approximate = position & IS_APPROXIMATE;

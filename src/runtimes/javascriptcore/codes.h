@@ -15,7 +15,7 @@ struct jl_jsc_code {
     bool is_used, is_freed;
     uint64_t known_since, look_time;          /* between these, it was the block at its address */
     uint32_t predecessor;                     /* the id of what was there before, or 0 */
-    unsigned char *bytes;                     /* NULL until they are asked for */
+    struct jl_piece copy;                     /* of its machine code, once that is asked for */
     struct jl_map call_sites;                 /* to positions in `inlined`, plus 1 */
     JL_ARRAY(struct jl_jsc_function) inlined; /* chains, outermost first; each ends in no name */
 };

@@ -5,9 +5,9 @@
 #include "runtimes/julia/names.h"
 #include "runtimes/julia/registry.h"
 #include "runtimes/name_parser.h"
+#include "runtimes/peek.h"
 
 enum {
-    MAX_CODE_BYTES_KEPT = 1 << 20,
     MISS_GRANULE = 256,
 };
 
@@ -34,8 +34,7 @@ struct julia_reader {
     struct jl_map misses; /* code that the registry did not have at miss_time */
     uint64_t miss_time;
     char *name; /* these two are of the last description */
-    unsigned char *bytes;
-    uint64_t bytes_address;
+    struct jl_piece code;
 };
 
 static void *attach(const struct jl_runtime_host *host)
@@ -61,7 +60,7 @@ static void detach(void *state)
     jl_map_deinit(&reader->functions);
     jl_map_deinit(&reader->misses);
     free(reader->name);
-    free(reader->bytes);
+    jl_copy_free(&reader->code);
     free(reader);
 }
 
@@ -147,18 +146,12 @@ static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *
 
 static const unsigned char *bytes_of(struct julia_reader *reader, const struct jl_symbol *function)
 {
-    const struct jl_runtime_host *host = reader->registry.host;
-    if (reader->bytes && reader->bytes_address == function->start)
-        return reader->bytes;
-    free(reader->bytes);
-    reader->bytes_address = function->start;
-    reader->bytes = function->size <= MAX_CODE_BYTES_KEPT ? malloc(function->size) : NULL;
-    if (reader->bytes &&
-        !host->read(host->context, function->start, reader->bytes, function->size)) {
-        free(reader->bytes);
-        reader->bytes = NULL;
+    if (reader->code.address != function->start) {
+        jl_copy_free(&reader->code);
+        reader->code =
+            jl_peek_copy(reader->registry.host, function->start, function->start + function->size);
     }
-    return reader->bytes;
+    return reader->code.size == function->size ? reader->code.bytes : NULL;
 }
 
 static bool symbolize(void *state, uint32_t number, uint64_t address,

@@ -50,3 +50,22 @@ void jl_copy_free(struct jl_piece *copy)
     free((void *)copy->bytes);
     *copy = (struct jl_piece){0};
 }
+
+bool jl_peek_cached(void *context, uint64_t address, void *out, size_t size)
+{
+    struct jl_peek_cache *cache = context;
+    const struct jl_runtime_host *host = cache->host;
+    uint64_t offset = address % sizeof cache->blocks->bytes, start = address - offset;
+    struct jl_peek_block *block = &cache->blocks[jl_hash_word(start) % JL_COUNT_OF(cache->blocks)];
+    if (!start || offset + size > sizeof block->bytes)
+        return host->read(host->context, address, out, size);
+    if (block->address != start || block->look_time != host->look_time) {
+        block->look_time = host->look_time;
+        block->address =
+            host->read(host->context, start, block->bytes, sizeof block->bytes) ? start : 0;
+        if (!block->address)
+            return host->read(host->context, address, out, size);
+    }
+    memcpy(out, block->bytes + offset, size);
+    return true;
+}

@@ -27,4 +27,16 @@ static inline uint64_t jl_peek_word(const struct jl_runtime_host *host, uint64_t
 struct jl_piece jl_peek_copy(const struct jl_runtime_host *host, uint64_t start, uint64_t end);
 void jl_copy_free(struct jl_piece *copy);
 
+/* For many small reads that lie close together. Empty when zeroed, but for the host. */
+struct jl_peek_cache {
+    const struct jl_runtime_host *host;
+    struct jl_peek_block {
+        uint64_t address, look_time;
+        unsigned char bytes[512];
+    } blocks[128];
+};
+
+/* As the host's read, with the cache as its context. What it keeps lasts for one look. */
+bool jl_peek_cached(void *context, uint64_t address, void *out, size_t size);
+
 #endif

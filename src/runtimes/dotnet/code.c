@@ -80,7 +80,7 @@ static const struct jl_sequence_point *point_at(const jl_sequence_points *points
 }
 
 /* An epilogue stays on the line before it. */
-static void read_lines(const struct jl_runtime_host *host, const struct jl_clr_function *function,
+static void read_lines(const struct jl_clr *clr, const struct jl_clr_function *function,
                        const struct jl_clr_method *method, struct copied_code *copy)
 {
     const struct jl_clr_metadata *pdb = &method->module->pdb;
@@ -90,7 +90,7 @@ static void read_lines(const struct jl_runtime_host *host, const struct jl_clr_f
     if (points.count) {
         file_of(copy, pdb, points.items[0].document);
         copy->first_line = points.items[0].line;
-        jl_clr_read_il_map(host, function, &bounds);
+        jl_clr_read_il_map(clr, function, &bounds);
     }
     for (size_t i = 0; i < bounds.count; i++) {
         struct jl_il_bound bound = bounds.items[i];
@@ -149,7 +149,7 @@ static struct copied_code *copy_code(struct jl_clr_codes *codes,
         copy->code.body_rule =
             jl_rule_numbered(&codes->rules, jl_rule_intern(&codes->rules, &rule));
     if (method->row)
-        read_lines(host, function, method, copy);
+        read_lines(codes->clr, function, method, copy);
     JL_MUST(jl_map_put(&codes->by_serial, copy->code.serial, (uintptr_t)copy));
     return copy;
 }

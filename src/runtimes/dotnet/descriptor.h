@@ -31,6 +31,7 @@ struct jl_clr_layout {
 /* A running runtime. */
 struct jl_clr {
     const struct jl_runtime_host *host;
+    struct jl_peek_cache *cache;
     struct jl_clr_layout layout;
 };
 
@@ -47,7 +48,8 @@ enum jl_clr_reading jl_clr_read_layout(const struct jl_runtime_host *host,
 static inline uint64_t jl_clr_number(const struct jl_clr *clr, uint64_t object, uint32_t field,
                                      size_t size)
 {
-    return object ? jl_peek_number(clr->host, object + field, size) : 0;
+    uint64_t value = 0;
+    return object && jl_peek_cached(clr->cache, object + field, &value, size) ? value : 0;
 }
 
 static inline uint64_t jl_clr_word(const struct jl_clr *clr, uint64_t object, uint32_t field)

@@ -53,21 +53,20 @@ static void decode(const struct jl_piece *map, jl_il_bounds *bounds)
     }
 }
 
-static uint64_t find_jit_data(const struct jl_runtime_host *host, uint64_t address)
+static uint64_t find_jit_data(const struct jl_clr *clr, uint64_t address)
 {
-    uint64_t flags = jl_peek_number(host, address++, 1);
+    uint64_t flags = jl_clr_number(clr, address++, 0, 1);
     if (flags & HAS_PATCHPOINTS)
-        address +=
-            PATCHPOINTS_SIZE + 4 * jl_peek_number(host, address + PATCHPOINTS_LOCAL_COUNT, 4);
+        address += PATCHPOINTS_SIZE + 4 * jl_clr_number(clr, address, PATCHPOINTS_LOCAL_COUNT, 4);
     if (flags & HAS_RICH_DATA)
-        address += 4 + jl_peek_number(host, address, 4);
+        address += 4 + jl_clr_number(clr, address, 0, 4);
     return address;
 }
 
 /* The number of ones at the bottom is that of the further bytes. */
-static uint32_t take_varint(const struct jl_runtime_host *host, uint64_t *address)
+static uint32_t take_varint(const struct jl_clr *clr, uint64_t *address)
 {
-    uint64_t bytes = jl_peek_word(host, *address);
+    uint64_t bytes = jl_clr_word(clr, *address, 0);
     unsigned size = 1 + (unsigned)__builtin_ctzll(~bytes | 0x10);
     *address += size;
     bytes &= (UINT64_C(1) << 8 * size) - 1;
@@ -75,20 +74,20 @@ static uint32_t take_varint(const struct jl_runtime_host *host, uint64_t *addres
 }
 
 /* A sparse array: for each sixteen items, the offset of a binary tree. */
-static uint64_t find_item(const struct jl_runtime_host *host, uint64_t array, uint32_t index)
+static uint64_t find_item(const struct jl_clr *clr, uint64_t array, uint32_t index)
 {
     enum {
         HAS_LEFT = 1,
         HAS_RIGHT = 2
     };
-    uint32_t header = take_varint(host, &array);
+    uint32_t header = take_varint(clr, &array);
     size_t offset_size = (size_t)1 << JL_MIN(header % 4, 2u);
     if (index >= header / 4)
         return 0;
-    uint64_t node = array + jl_peek_number(host, array + index / 16 * offset_size, offset_size);
+    uint64_t node = array + jl_clr_number(clr, array + index / 16 * offset_size, 0, offset_size);
     for (uint32_t bit = 8; bit; bit /= 2) {
         uint64_t after = node;
-        uint32_t value = take_varint(host, &after);
+        uint32_t value = take_varint(clr, &after);
         if (!(value & (index & bit ? HAS_RIGHT : HAS_LEFT)))
             return value == index % 16 * 4 ? after : 0;
         node = index & bit ? node + value / 4 : after;
@@ -96,7 +95,7 @@ static uint64_t find_item(const struct jl_runtime_host *host, uint64_t array, ui
     return node;
 }
 
-static uint64_t find_precompiled_data(const struct jl_runtime_host *host,
+static uint64_t find_precompiled_data(const struct jl_clr *clr,
                                       const struct jl_clr_function *function)
 {
     struct {
@@ -107,31 +106,31 @@ static uint64_t find_precompiled_data(const struct jl_runtime_host *host,
             uint32_t type, rva, size;
         } sections[MAX_SECTIONS];
     } header;
-    if (!host->read(host->context, function->debug_data, &header, sizeof header) ||
+    if (!jl_peek_cached(clr->cache, function->debug_data, &header, sizeof header) ||
         header.major != FORMAT_VERSION)
         return 0;
     for (uint32_t i = 0; i < JL_MIN(header.section_count, (uint32_t)MAX_SECTIONS); i++) {
         if (header.sections[i].type != DEBUG_SECTION)
             continue;
-        uint64_t item = find_item(host, function->image_base + header.sections[i].rva,
+        uint64_t item = find_item(clr, function->image_base + header.sections[i].rva,
                                   function->number_in_image);
         uint64_t after = item;
-        uint32_t distance = item ? take_varint(host, &after) : 0; /* back to the same data */
+        uint32_t distance = item ? take_varint(clr, &after) : 0; /* back to the same data */
         return distance ? item - distance : after;
     }
     return 0;
 }
 
-void jl_clr_read_il_map(const struct jl_runtime_host *host, const struct jl_clr_function *function,
+void jl_clr_read_il_map(const struct jl_clr *clr, const struct jl_clr_function *function,
                         jl_il_bounds *bounds)
 {
     unsigned char bytes[MAX_HEADER_SIZE];
     if (!function->debug_data)
         return;
-    struct jl_piece header = {function->is_precompiled ? find_precompiled_data(host, function)
-                                                       : find_jit_data(host, function->debug_data),
+    struct jl_piece header = {function->is_precompiled ? find_precompiled_data(clr, function)
+                                                       : find_jit_data(clr, function->debug_data),
                               sizeof bytes, bytes};
-    if (!host->read(host->context, header.address, bytes, sizeof bytes))
+    if (!jl_peek_cached(clr->cache, header.address, bytes, sizeof bytes))
         return;
     uint64_t position = 0, size = take_nibbles(&header, &position), skipped = 0;
     /* Where a profiler has rewritten the IL, a second map is for the original. */
@@ -141,7 +140,7 @@ void jl_clr_read_il_map(const struct jl_runtime_host *host, const struct jl_clr_
     }
     (void)take_nibbles(&header, &position); /* the size of the variables' locations */
     uint64_t start = header.address + (position + 1) / 2 + skipped;
-    struct jl_piece map = jl_peek_copy(host, start, start + (size <= MAX_MAP_SIZE ? size : 0));
+    struct jl_piece map = jl_peek_copy(clr->host, start, start + (size <= MAX_MAP_SIZE ? size : 0));
     decode(&map, bounds);
     jl_copy_free(&map);
 }

@@ -19,7 +19,7 @@ struct jl_il_bound {
 typedef JL_ARRAY(struct jl_il_bound) jl_il_bounds;
 
 /* Appends those of the function's whole method, in the order of the machine code. */
-void jl_clr_read_il_map(const struct jl_runtime_host *host, const struct jl_clr_function *function,
+void jl_clr_read_il_map(const struct jl_clr *clr, const struct jl_clr_function *function,
                         jl_il_bounds *bounds);
 
 #endif

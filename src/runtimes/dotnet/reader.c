@@ -5,6 +5,7 @@
 
 struct clr_reader {
     struct jl_clr clr;
+    struct jl_peek_cache cache;
     const struct jl_dotnet_cpu *cpu;
     enum jl_clr_reading reading;
     uint64_t look_time;
@@ -19,7 +20,10 @@ static void *attach(const struct jl_runtime_host *host)
     const struct jl_dotnet_cpu *cpu = jl_dotnet_cpu_for(host->cpu->arch);
     if (!cpu)
         return NULL;
-    struct clr_reader *reader = jl_must_copy(&(struct clr_reader){{host}, cpu}, sizeof *reader);
+    struct clr_reader *reader = jl_must_alloc(1, sizeof *reader);
+    reader->clr = (struct jl_clr){host, &reader->cache};
+    reader->cache.host = host;
+    reader->cpu = cpu;
     reader->codes = jl_clr_codes_create(&reader->clr, cpu);
     return reader;
 }

@@ -149,7 +149,7 @@ static enum jl_clr_finding find_in_heap(const struct jl_clr *clr,
 {
     const struct jl_clr_layout *layout = &clr->layout;
     uint64_t start = find_code_start(clr, section, address), header;
-    if (!start || !clr->host->read(clr->host->context, start - WORD, &header, WORD))
+    if (!start || !jl_peek_cached(clr->cache, start - WORD, &header, WORD))
         return JL_CLR_NOTHING;
     if (header <= LAST_STUB_KIND)
         return JL_CLR_STUB;
@@ -175,9 +175,8 @@ static uint64_t method_with_entry(const struct jl_clr *clr, uint64_t image, uint
     for (unsigned i = 0; size > 1 && i < MAX_PROBES; i++) {
         uint64_t bucket = buckets + (uint64_t)layout->bucket_size * (1 + hash % size);
         uint64_t keys[BUCKET_SLOTS], values[BUCKET_SLOTS];
-        if (!clr->host->read(clr->host->context, bucket + layout->bucket_keys, keys, sizeof keys) ||
-            !clr->host->read(clr->host->context, bucket + layout->bucket_values, values,
-                             sizeof values))
+        if (!jl_peek_cached(clr->cache, bucket + layout->bucket_keys, keys, sizeof keys) ||
+            !jl_peek_cached(clr->cache, bucket + layout->bucket_values, values, sizeof values))
             break;
         for (size_t slot = 0; slot < BUCKET_SLOTS; slot++) {
             if (keys[slot] == entry)

@@ -211,48 +211,18 @@ static void read_table(const struct jl_runtime_host *host, struct jl_jvm_layout 
     }
 }
 
-/* The tables and their strings take thousands of small reads, from a few hundred pages. */
-struct page_cache {
-    const struct jl_runtime_host *host;
-    struct cached_page {
-        uint64_t address;
-        unsigned char bytes[JL_PEEK_PAGE_SIZE];
-    } pages[8];
-    size_t oldest;
-};
-
-static bool read_cached(void *context, uint64_t address, void *out, size_t size)
-{
-    struct page_cache *cache = context;
-    const struct jl_runtime_host *host = cache->host;
-    uint64_t offset = address % JL_PEEK_PAGE_SIZE, start = address - offset;
-    if (!start || offset + size > JL_PEEK_PAGE_SIZE)
-        return host->read(host->context, address, out, size);
-    struct cached_page *page = cache->pages, *end = page + JL_COUNT_OF(cache->pages);
-    while (page < end && page->address != start)
-        page++;
-    if (page == end) {
-        page = &cache->pages[cache->oldest++ % JL_COUNT_OF(cache->pages)];
-        page->address =
-            host->read(host->context, start, page->bytes, JL_PEEK_PAGE_SIZE) ? start : 0;
-        if (!page->address)
-            return host->read(host->context, address, out, size);
-    }
-    memcpy(out, page->bytes + offset, size);
-    return true;
-}
-
 static uint64_t find_symbol_behind_cache(void *context, const char *name)
 {
-    const struct jl_runtime_host *host = ((struct page_cache *)context)->host;
+    const struct jl_runtime_host *host = ((struct jl_peek_cache *)context)->host;
     return host->find_symbol(host->context, name);
 }
 
+/* The tables and their strings take thousands of small reads. */
 static void read_tables(const struct jl_runtime_host *host, struct jl_jvm_layout *layout)
 {
-    struct page_cache cache = {.host = host};
+    struct jl_peek_cache cache = {.host = host};
     struct jl_runtime_host cached = {
-        .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
+        .context = &cache, .read = jl_peek_cached, .find_symbol = find_symbol_behind_cache};
     read_table(&cached, layout, "Struct", "EntryOffsetOffset");
     read_table(&cached, layout, "Type", "EntrySizeOffset");
 }
@@ -282,9 +252,9 @@ struct jl_jvm_flag jl_jvm_read_flag(const struct jl_runtime_host *host,
     if (!jl_jvm_has(layout->flag_size) || !jl_jvm_has(layout->flag_name) ||
         !jl_jvm_has(layout->flag_value) || !jl_jvm_has(layout->flag_origin))
         return (struct jl_jvm_flag){0};
-    struct page_cache cache = {.host = host};
+    struct jl_peek_cache cache = {.host = host};
     struct jl_runtime_host cached = {
-        .context = &cache, .read = read_cached, .find_symbol = find_symbol_behind_cache};
+        .context = &cache, .read = jl_peek_cached, .find_symbol = find_symbol_behind_cache};
     uint64_t flag = jl_peek_number(host, layout->flag_list, 8);
     uint64_t count = JL_MIN(jl_peek_number(host, layout->flag_count, 8), MAX_ENTRIES);
     for (; count--; flag += layout->flag_size) {

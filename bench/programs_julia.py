@@ -10,9 +10,9 @@ Program = tuple[str, list[Any]]
 
 def julia_program() -> Program:
     home = tool("julia1.12")
-    return "Julia 1.12, its own tests of combinatorics", [
-        home / "bin/julia", "--startup-file=no", "-e", "using Test; include(ARGS[1])",
-        home / "share/julia/test/combinatorics.jl"]
+    return "Julia 1.12, its own tests of float printing", [
+        home / "bin/julia", "--startup-file=no", "-e", "using Random, Test; include(ARGS[1])",
+        home / "share/julia/test/ryu.jl"]
 
 
 def bun_program() -> Program:

@@ -228,6 +228,9 @@ struct jl_code_match jl_generated_find(const struct jl_generated *generated, uin
          generated = generated->parent) {
         match = find_own(generated->parent, address, generated->fork_time);
         match.is_superseded = own.code != NULL;
+        /* No file would tell if the child had put other code there. */
+        if (match.code && match.code->object && generated->search.last_mapping_time)
+            return own;
     }
     return match.code && !match.is_early ? match : own;
 }

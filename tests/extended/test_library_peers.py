@@ -1,13 +1,15 @@
-"""libjitlens with samply, with a collector built on Intel's header, and in libtcc."""
+"""libjitlens with samply and a collector built on Intel's header, in libtcc, and with Wasmtime."""
 
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness import (BUILD, PROGRAMS, ROOT, assert_share, folded, record, run, tool)
+from harness import (BUILD, PROGRAMS, ROOT, assert_share, folded, jitlens, record, run, tool)
 from harness.library import (CLIENT, DEMO, I386_GCC, PAIR, TOY, Perf, environment, needs_x86,
                              sanitizer_flags)
+from harness.wasmtime_hosts import under_c
 
 
 def samply_leaves(perf):
@@ -82,3 +84,59 @@ def test_libtcc_is_named_and_unwound(tmp_path):
                  lambda stack: stack.is_whole and stack.holds("main", "tcc:main",
                                                               "tcc:count_primes", "tcc:is_prime"),
                  1.0, among=lambda stack: stack.holds("tcc:is_prime"))
+
+
+@pytest.fixture(scope="module")
+def wasm_host(tmp_path_factory):
+    """Gives the judge of a module, and the command that runs it with some options."""
+    program, (*host, _, module, seconds) = under_c(tmp_path_factory.mktemp("wasmtime"), 0.5,
+                                                   has_lines=False)
+    return program, lambda options: [*host, options, module, seconds]
+
+
+def listed_functions(perf, output):
+    """The size of each function in a process's map or dumps, none of which may have an error."""
+    pid, = perf.pids
+    paths = [Path(f"/tmp/perf-{pid}.map")] if output == "perfmap" else perf.folder.rglob("*.dump")
+    listing = "".join(jitlens("check", "--list", path).stdout for path in paths)
+    return {name: int(size) for size, name in re.findall(r"0x\w+, (\d+) bytes.*?: (.*)", listing)}
+
+
+def as_in_symbol(name):
+    """Wasmtime's agents have the whole name, and its image's symbols the start, in ASCII."""
+    return re.sub(r"[^!-~]+", "?", name)[:96]
+
+
+@needs_x86
+@pytest.mark.parametrize("output", ["perfmap", "jitdump"])
+def test_peers_read_a_module_as_they_do_from_wasmtime(tmp_path, wasm_host, output):
+    program, command = wasm_host
+    sizes, named = [], []
+    for options, outputs in ((output, ""), ("libjitlens", output)):
+        (tmp_path / options).mkdir()
+        with Perf(tmp_path / options, output, "env", f"JITLENS={outputs}",
+                  *command(options)) as perf:
+            listed = listed_functions(perf, output)
+            perfs, samplys = perf.leaves(), samply_leaves(perf)
+        assert all(perfs[name] == samplys[name] for name in listed)
+        named.append(sum(perfs[name] for name in listed))
+        assert perfs["[unknown]"] < 0.02 * named[-1]
+        sizes.append({as_in_symbol(name): size for name, size in listed.items()})
+    assert sizes[0] == sizes[1] and {program.root, "repeat"} < set(sizes[0])
+    assert min(named) >= 250
+
+
+@needs_x86
+@pytest.mark.parametrize("output,order", [("perfmap", "early"), ("jitdump", "early"),
+                                          ("jitdump", "late")])
+def test_both_agents_live_in_one_process(tmp_path, wasm_host, output, order):
+    program, command = wasm_host
+    with Perf(tmp_path, output, *command(f"{output},own,{order}")) as perf:
+        assert {"own_spin", program.root} < set(listed_functions(perf, output))
+        imported = tmp_path / "imported.jitlens"
+        jitlens("import", perf.raw, "-o", imported)
+        ours = Counter()
+        for stack in folded(imported):
+            ours[stack.frames[-1]] += stack.count
+        for leaves in (perf.leaves(), samply_leaves(perf), ours):
+            assert min(leaves["own_spin"], sum(leaves[name] for name in program.bodies)) >= 30

@@ -5,9 +5,11 @@ import gzip
 import json
 import random
 import struct
+import sys
 
 from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
+from harness.known_compiled import with_package
 from harness.made_clr import made_clr
 from harness.made_go import made_go, made_go_process
 from harness.made_jvm import made_jvm
@@ -17,6 +19,7 @@ from harness.made_ruby import made_rubies
 from harness.made_runtimes import erlang, javascriptcore, julia  # noqa: F401
 from harness.made_v8 import made_v8
 from harness.wasm import build_module
+from harness.wasmtime_hosts import NEWEST, known_module
 
 
 def _binaries(folder):
@@ -53,7 +56,8 @@ def dwarf_package(folder):
 def linker_name(_):
     return [b"_ZZ4mainENKUlvE_clEv.isra.0.cold", b"_RNvNtCs1234_7mycrate3foo3bar", b"__m_MOD_step",
             b"_D3app__T5twiceTiZQjFNaNbNkMiZi", b"camlStdlib__List.$40_482", b"a__b__Oadd__2Xn",
-            b"_ada_main", b"base_GHCziBase_zdwZC_con_info", b"_QMsolverPstep@@VERSION"]
+            b"_ada_main", b"base_GHCziBase_zdwZC_con_info", b"_QMsolverPstep@@VERSION",
+            b"cfunc._ZN3pkg12_3clocals_3e12funci_c3_b3nB2v1B14c8tJTIeFIjxB2IEx"]
 
 
 def library_elf(folder):
@@ -157,6 +161,26 @@ def wasm_module(folder):
     calls = struct.pack("<IBQIBQ", 4, 0, 20, 5, 1, 1 << 31 | 20)
     in_the_second_call = b"\x10\x80\x80\x80\x80\x20"
     return [build_module(folder).read_bytes(), bytes([len(calls)]) + calls + in_the_second_call]
+
+
+def jit_object(folder):
+    """A list of one object, as fuzz_jit_object.c lays it out, and then a module's file."""
+    def seed(image, module=b""):
+        start = 0x10000
+        return (struct.pack("<IIQQ4Q", 1, len(module), 0, start + 24, 0, 0, start + 56, len(image))
+                + image + module)
+
+    relocatable = bytearray(compile_program("guest.c", folder, "-c", "-fPIC").read_bytes())
+    table, count = struct.unpack_from("<Q12xH", relocatable, 40)
+    for number in range(1, count):
+        struct.pack_into("<Q", relocatable, table + 64 * number + 16, number << 20)
+    yield seed(relocatable)
+    module = known_module(folder, depth=1).module
+    for details in "01":
+        run(*with_package(folder, NEWEST), f"WASMTIME_BACKTRACE_DETAILS={details}", sys.executable,
+            "-c", "from wasmtime import *; open('image', 'wb').write("
+            f"Module.from_file(Engine(), '{module}').serialize())", cwd=folder)
+        yield seed((folder / "image").read_bytes(), module.read_bytes())
 
 
 def perf_map(_):

@@ -14,7 +14,7 @@
 enum {
     REST_PER_READING_TIME = 1000,
     INTERVALS_PER_READING = 40, /* at a low rate, readings would cost more than the samples */
-    TOLERATED_PARTS = 100, /* one in so many */
+    TOLERATED_PARTS = 100,      /* one in so many */
     TOLERATED_INTERVALS = 3,
     TOLERATED_DEVIATIONS = 2,
     /* A mark cannot be taken back, so within a window chance gets time to even out. */

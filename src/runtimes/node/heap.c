@@ -238,7 +238,8 @@ char *jl_v8_text(struct jl_v8_heap *heap, uint64_t string, uint32_t max_length)
     if (!count)
         return NULL;
     uint16_t *units = jl_must_alloc(count, sizeof *units);
-    char *text = jl_v8_string_units(heap, string, 0, count, units) ? jl_text_of_utf16(units, count) : NULL;
+    char *text =
+        jl_v8_string_units(heap, string, 0, count, units) ? jl_text_of_utf16(units, count) : NULL;
     free(units);
     return text;
 }

@@ -6,12 +6,14 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import PROGRAMS, record, run, tool
 from harness.known_python import read_stacks, record_and_judge
 from harness.live import IS_ROOT, recording, started
+from verdict_table import print_head, print_row
 
 VERSIONS = ["py39", "py310", "py311", "py312", "py313", "py313t", "py314", "py314t", "py315"]
 SYSTEM_PYTHON = Path("/usr/bin/python3")
@@ -24,18 +26,10 @@ OWN_TESTS = ("asyncgen builtin call class code collections contextlib coroutines
 
 
 def known_stacks() -> None:
-    ways = [(is_attached, is_root) for is_root in ([True, False] if IS_ROOT else [False])
-            for is_attached in (False, True)]
-    print("Percent right / percent wrong with no mark, of the samples in a generated program.\n")
-    print("| CPython |", " | ".join(
-        f"{'root' if is_root else 'user'}, {'attached' if is_attached else 'launched'}"
-        for is_attached, is_root in ways), "|\n|---|" + "--:|" * len(ways))
+    print_head("CPython")
     for name in ["system", *VERSIONS]:
         python = SYSTEM_PYTHON if name == "system" else tool(name) / "bin/python"
-        verdicts = [record_and_judge(python, SECONDS_OF_KNOWN, *way) for way in ways]
-        print(f"| {name} |", " | ".join(
-            f"{100 * each.right / each.total:.1f} / {100 * each.wrong / each.total:.2f}"
-            for each in verdicts), "|", flush=True)
+        print_row(name, partial(record_and_judge, python, SECONDS_OF_KNOWN))
 
 
 def serve_under_both(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from harness import record, run, tool
@@ -11,6 +12,7 @@ from harness.known_ruby import record_and_judge, ruby_of
 from harness.live import IS_ROOT, let_run, recording, started
 from harness.ruby_checks import YJIT
 from programs_ruby import rdoc
+from verdict_table import print_head, print_row
 
 BUILDS = [("system", []), ("system", YJIT), ("ruby31", []), ("ruby32", []),
           *((name, flags) for name in ("ruby33", "ruby34", "ruby40") for flags in ([], YJIT)),
@@ -22,17 +24,10 @@ EVALUATORS = re.compile(r"Kernel#(eval|require|require_relative|load)|.*#\w+_eva
 
 
 def known_stacks() -> None:
-    ways = [(is_attached, is_root) for is_root in ([True, False] if IS_ROOT else [False])
-            for is_attached in (False, True)]
-    print("Percent right / percent wrong with no mark, of the samples in a generated program.\n")
-    print("| Ruby |", " | ".join(
-        f"{'root' if is_root else 'user'}, {'attached' if is_attached else 'launched'}"
-        for is_attached, is_root in ways), "|\n|---|" + "--:|" * len(ways))
+    print_head("Ruby")
     for name, flags in BUILDS:
-        verdicts = [record_and_judge(ruby_of(name), SECONDS_OF_KNOWN, flags, *way) for way in ways]
-        print(f"| {' '.join([name, *flags[:1]])} |", " | ".join(
-            f"{100 * each.right / each.total:.1f} / {100 * each.wrong / each.total:.2f}"
-            for each in verdicts), "|", flush=True)
+        print_row(" ".join([name, *flags[:1]]),
+                  partial(record_and_judge, ruby_of(name), SECONDS_OF_KNOWN, flags))
 
 
 def is_script(frame: Frame) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import tool
 from harness.known_jsc import known_program
 from judged_runs import print_known_stacks, print_real_program, within_reach
-from programs_julia import bun_program
+from real_programs.julia_bun_erlang import bun_program
 
 
 def prepare(engine: str, folder: Path, _: list[str]) -> tuple[dict, list, None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import tool
 from harness.known_erlang import known_program, script_frames
 from judged_runs import print_known_stacks, print_real_program, within_reach
-from programs_julia import erlang_program
+from real_programs.julia_bun_erlang import erlang_program
 
 
 def prepare(version: str, folder: Path, _: list[str]) -> tuple[dict, list, dict[str, str]]:

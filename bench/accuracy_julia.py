@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import tool
 from harness.known_julia import known_program, script_frames
 from judged_runs import print_known_stacks, print_real_program, within_reach
-from programs_julia import julia_program
+from real_programs.julia_bun_erlang import julia_program
 
 
 def prepare(version: str, folder: Path, drop: list[str]) -> tuple[dict, list, dict[str, str]]:

@@ -13,7 +13,7 @@ from harness.known_python import Frame, read_stacks
 from harness.live import ordinary_user
 from harness.wasmtime_hosts import (ENOUGH, enough_module, under_c, under_command, under_python,
                                     under_rust, wasmtime_command)
-from programs_wasm import ENOUGH_ARGUMENTS, programs
+from real_programs.compiled import ENOUGH_ARGUMENTS, programs
 
 SECONDS = 4
 COMMAND_REPEATS = 3000

@@ -74,11 +74,6 @@ struct jl_runtime_set *jl_runtime_set_of_worker(struct jl_runtime_set *set, unsi
     return worker ? set->others.items[worker - 1] : set;
 }
 
-bool jl_runtime_set_is_divided(const struct jl_runtime_set *set)
-{
-    return set->worker || set->others.count;
-}
-
 uint64_t jl_runtime_set_id(const struct jl_runtime_set *set)
 {
     return set->view.space->id << 8 | set->worker;

@@ -18,7 +18,6 @@ void jl_runtime_set_destroy(struct jl_runtime_set *set);
  */
 bool jl_runtime_set_divide(struct jl_runtime_set *set, unsigned workers);
 struct jl_runtime_set *jl_runtime_set_of_worker(struct jl_runtime_set *set, unsigned worker);
-bool jl_runtime_set_is_divided(const struct jl_runtime_set *set);
 uint64_t jl_runtime_set_id(const struct jl_runtime_set *set); /* its objects are its own */
 
 /* A bit for each line of the table of runtimes. */

@@ -34,7 +34,8 @@ void jl_router_retire(struct jl_router *router, uint64_t time);
 /* Applies late names, makes the profile fit to be saved, and frees what no later sample can need.
  */
 void jl_router_catch_up(struct jl_router *router, uint64_t now);
-/* Does some of that. Returns whether catching up would now be quick. */
+/* Does some of that; with a deadline of 0, all that it can. Returns whether catching up would now
+ * be quick. */
 bool jl_router_name_until(struct jl_router *router, uint64_t deadline);
 
 bool jl_router_awaits_names(const struct jl_router *router, uint64_t waited);

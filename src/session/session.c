@@ -8,6 +8,7 @@
 /* The kernel can still sample a thread for a moment after it has reported its exit. */
 #define EXIT_GRACE (200 * JL_MILLISECOND)
 #define NAMING_TURN (10 * JL_MILLISECOND)
+#define LONGEST_DELAY_FOR_NAMING (JL_SECOND / 2) /* new code may come faster than it is named */
 
 struct jl_session {
     struct jl_source *source;
@@ -15,8 +16,7 @@ struct jl_session {
     struct jl_binaries binaries;
     struct jl_period period;
     struct jl_router *router;
-    bool has_workers;
-    uint64_t latest_time, clock_time, stop_time, next_sweep_time;
+    uint64_t latest_time, clock_time, stop_time, next_sweep_time, unready_since;
 };
 
 static uint64_t time_of_ticks(const void *context, uint64_t ticks)
@@ -63,7 +63,8 @@ struct jl_session *jl_session_create(struct jl_source *source,
                                                      options->setup,
                                                      options->attachment,
                                                      options->workers});
-    session->has_workers = options->workers > 1 && !options->replay_writer && !options->playback;
+    session->host.has_workers =
+        options->workers > 1 && !options->replay_writer && !options->playback;
     session->stop_time = UINT64_MAX;
     begin_period(session, 0);
     if (options->replay_writer)
@@ -176,7 +177,8 @@ static void preview(void *context, const struct jl_event *const *samples, size_t
 
 struct jl_event_sink jl_session_sink(struct jl_session *session)
 {
-    return (struct jl_event_sink){session, prepare, deliver, session->has_workers ? preview : NULL};
+    return (struct jl_event_sink){session, prepare, deliver,
+                                  session->host.has_workers ? preview : NULL};
 }
 
 struct jl_profile *jl_session_profile(struct jl_session *session)
@@ -229,7 +231,14 @@ static void follow_live_clock(struct jl_session *session)
 
 bool jl_session_get_ready(struct jl_session *session)
 {
-    return jl_router_name_until(session->router, jl_now() + NAMING_TURN);
+    uint64_t now = jl_now();
+    if (!session->unready_since)
+        session->unready_since = now;
+    bool is_overdue = now - session->unready_since > LONGEST_DELAY_FOR_NAMING;
+    bool is_ready = jl_router_name_until(session->router, is_overdue ? 0 : now + NAMING_TURN);
+    if (is_ready)
+        session->unready_since = 0;
+    return is_ready;
 }
 
 void jl_session_catch_up(struct jl_session *session)

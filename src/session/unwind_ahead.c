@@ -17,6 +17,7 @@ struct job {
     struct jl_runtime_set *runtimes;
     uint64_t space_id, generation, time;
     uint32_t tid, group;
+    bool has_missed_heap; /* the source may find that out only as it delivers */
 };
 
 struct result {
@@ -77,8 +78,14 @@ void jl_unwind_ahead_add(struct jl_unwind_ahead *ahead, const struct jl_event *s
                          struct jl_address_space *space, struct jl_runtime_set *runtimes)
 {
     unsigned count = jl_workers_count(ahead->workers);
-    struct job job = {sample,       space,      runtimes, space->id, space->generation,
-                      sample->time, sample->tid};
+    struct job job = {sample,
+                      space,
+                      runtimes,
+                      space->id,
+                      space->generation,
+                      sample->time,
+                      sample->tid,
+                      .has_missed_heap = sample->sample.memory.has_missed_heap};
     const struct job *last = ahead->jobs.count ? &ahead->jobs.items[ahead->jobs.count - 1] : NULL;
     if (last && last->space == space) {
         job.group = last->group;
@@ -190,7 +197,9 @@ const struct jl_unwound *jl_unwind_ahead_take(struct jl_unwind_ahead *ahead,
         if (i + 2 * JOBS_PREFETCHED < ahead->jobs.count)
             prefetch(ahead, i);
         struct result *result = &ahead->results.items[i];
-        if (!result->is_done || job->space_id != space->id || job->generation != space->generation)
+        if (!result->is_done || job->space_id != space->id ||
+            job->generation != space->generation ||
+            job->has_missed_heap != sample->sample.memory.has_missed_heap)
             return NULL;
         const struct traces *traces = &ahead->traces[result->worker];
         result->unwound.trace.frames = traces->frames.items + result->first_frame;

@@ -227,7 +227,8 @@ static bool commit(struct jl_store *store, struct jl_profile *profile, bool is_l
     wait_for_writer(store);
     if (store->writer.has_failed) {
         take_back_changes(store, profile);
-        return JL_FAIL(error, "%s", store->writer.error.text);
+        if (!is_last)
+            return JL_FAIL(error, "%s", store->writer.error.text);
     }
     if (!store->inserter.database && !open_database(store, error))
         return false;

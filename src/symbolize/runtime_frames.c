@@ -88,7 +88,7 @@ static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_s
         is_mapped[i] = place.differs && description.places[i].line;
     }
     uint64_t twin_key = 0;
-    if (jl_runtime_set_is_divided(runtimes)) {
+    if (view->space->host->has_workers && jl_runtimes[frame->runtime]->ops->is_divisible) {
         code_key = key_of_content(view->space, &description, calls[0].function);
         twin_key = jl_hash_pair(jl_hash_pair(code_key, frame->position),
                                 jl_hash_bytes(calls, description.place_count * sizeof *calls));

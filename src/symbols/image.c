@@ -13,6 +13,10 @@
 #include "symbols/go_table.h"
 #include "symbols/vdso.h"
 
+enum {
+    MANY_SYMBOLS = 4096
+};
+
 struct jl_image {
     struct jl_elf *elf;
     struct jl_debug_search search;
@@ -20,6 +24,7 @@ struct jl_image {
     bool has_sought_debug_file, has_read_symbols, has_read_stubs, has_read_dwarf, has_sought_go;
     struct jl_elf *debug, *shared_debug, *mini_debug, *package;
     bool has_debug_symbols; /* from a separate file, whose DWARF then names nothing more */
+    bool lacks_dynamic_symbols;
     struct jl_go_table *go;
     struct jl_symbol_table sized, unsized, stubs;
     uint64_t after_last_search; /* an address is asked about several times in a row */
@@ -216,25 +221,41 @@ static bool open_mini_symbols(struct jl_image *image, struct jl_elf_symbols *sym
     return jl_elf_symbols_open(image->mini_debug, SHT_SYMTAB, symbols);
 }
 
-static void read_symbols(struct jl_image *image)
+static void add_dynamic_symbols(struct jl_image *image)
 {
-    image->has_read_symbols = true;
     struct jl_elf_symbols symbols;
-    if (open_full_symbols(image, &symbols) || open_mini_symbols(image, &symbols))
+    image->lacks_dynamic_symbols = false;
+    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &symbols))
         jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
-    image->has_debug_symbols = image->debug && symbols.elf == image->debug;
-    /* A .symtab repeats the dynamic symbols, unless it was stripped of all but a few. */
-    struct jl_elf_symbols dynamic;
-    if (jl_elf_symbols_open(image->elf, SHT_DYNSYM, &dynamic) &&
-        !(symbols.entries && symbols.entries->d_size >= dynamic.entries->d_size &&
-          symbols.elf != image->mini_debug))
-        jl_elf_symbols_add_functions(&dynamic, &image->sized, &image->unsized);
+}
+
+static void settle_symbols(struct jl_image *image)
+{
     struct jl_cfi cfi = {0};
     if (jl_image_eh_frame(image, &cfi.frames, &cfi.header))
         cfi.cpu = jl_cpu_for(jl_image_arch(image));
     if (strcmp(image->elf->path, JL_VDSO_PATH) == 0)
         jl_add_vdso_bodies(image->elf, &cfi, &image->sized);
     jl_settle_symbols(&image->sized, &image->unsized, &cfi);
+}
+
+static void read_symbols(struct jl_image *image)
+{
+    image->has_read_symbols = true;
+    struct jl_elf_symbols symbols, dynamic;
+    bool is_full = open_full_symbols(image, &symbols);
+    if (is_full || open_mini_symbols(image, &symbols))
+        jl_elf_symbols_add_functions(&symbols, &image->sized, &image->unsized);
+    image->has_debug_symbols = image->debug && symbols.elf == image->debug;
+    /* A .symtab repeats the dynamic symbols, unless some were stripped. Many can wait for a miss.
+     */
+    image->lacks_dynamic_symbols = is_full &&
+                                   jl_elf_symbols_open(image->elf, SHT_DYNSYM, &dynamic) &&
+                                   dynamic.entries->d_size > MANY_SYMBOLS * sizeof(Elf64_Sym) &&
+                                   dynamic.entries->d_size <= symbols.entries->d_size;
+    if (!image->lacks_dynamic_symbols)
+        add_dynamic_symbols(image);
+    settle_symbols(image);
 }
 
 static struct jl_go_table *go_table(struct jl_image *image)
@@ -300,10 +321,16 @@ static bool search_symbols(struct jl_image *image, uint64_t address, struct jl_s
         image->has_read_stubs = true;
         jl_add_plt_stubs(image->elf, &image->sized, &image->stubs);
     }
-    return jl_symbol_table_find(&image->stubs, address, symbol) ||
-           jl_symbol_table_find(&image->unsized, address, symbol) ||
-           (!image->has_debug_symbols && dwarf_index(image) &&
-            jl_dwarf_index_function(image->dwarf, address, symbol));
+    if (jl_symbol_table_find(&image->stubs, address, symbol) ||
+        jl_symbol_table_find(&image->unsized, address, symbol))
+        return true;
+    if (image->lacks_dynamic_symbols) {
+        add_dynamic_symbols(image);
+        settle_symbols(image);
+        return search_symbols(image, address, symbol);
+    }
+    return !image->has_debug_symbols && dwarf_index(image) &&
+           jl_dwarf_index_function(image->dwarf, address, symbol);
 }
 
 bool jl_image_symbol_at(struct jl_image *image, uint64_t address, struct jl_symbol *symbol)

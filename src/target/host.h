@@ -35,6 +35,7 @@ struct jl_host {
     JL_ARRAY(struct jl_root *) roots;
     JL_ARRAY(char *) warnings;
 
+    bool has_workers;
     /* Set while workers unwind: it guards all of the target, but for looking up mappings. */
     pthread_mutex_t *lock;
 };

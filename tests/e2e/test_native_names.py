@@ -331,3 +331,15 @@ def test_a_section_that_claims_to_inflate_hugely_is_passed_over(tmp_path, binary
     struct.pack_into("<Q", data, int(offset, 16) + 8, 1 << 40)
     binary.write_bytes(data)
     assert import_addresses(tmp_path, binary, [table["nested"][0]]).leaves == ["nested"]
+
+
+@pytest.mark.parametrize("count", [10, 5000])
+def test_a_function_that_only_the_dynamic_table_has(tmp_path, count):
+    (tmp_path / "many.s").write_text("".join(
+        f".globl f{i}\n.type f{i}, @function\nf{i}: nop\nret\n.size f{i}, . - f{i}\n"
+        for i in range(count)))
+    binary = compile_program("three_calls.c", tmp_path, "-g0", "-fPIE", "-pie", "-rdynamic",
+                             "-Wl,--build-id,-z,noexecstack", tmp_path / "many.s")
+    address = symbols(binary)["f7"][0]
+    run("strip", "-N", "f7", binary)
+    assert import_addresses(tmp_path, binary, [address]).calls[0][0][0] == "f7"

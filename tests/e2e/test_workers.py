@@ -62,9 +62,9 @@ def test_workers_share_a_jvm_and_its_code_shows_once(tmp_path):
                  0.99, among=lambda s: "Basics.leaf" in s.frames, fewest=500)
     with closing(sqlite3.connect(profile)) as database:
         [(rows, addresses)] = database.execute(
-            "SELECT count(*), count(DISTINCT address) FROM codes"
-            " JOIN functions ON functions.id = function_id WHERE functions.name = 'Basics.leaf'")
-    assert 0 < rows <= addresses + 2  # worker 0 may have named two before there were others
+            "SELECT count(*), count(DISTINCT address || ' ' || size || spelling) FROM codes"
+            " WHERE spelling LIKE '%[C%]' OR spelling LIKE '%[interpreted]'")
+    assert rows == addresses > 0
 
 
 @needs_root

@@ -1,0 +1,1 @@
+"""Programs that nobody here wrote. Each module has programs(folder): titles and commands."""

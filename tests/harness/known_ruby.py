@@ -223,7 +223,7 @@ class KnownProgram:
             is_ours = any(map(is_own, frames))
             # One evaluator can be without a frame, as it is entered or left.
             has_lost = {"native_hop", "native_burn"} & {*names} or names.count("rb_vm_exec") > 1
-            if any(name.startswith(("[gap:", "[incomplete:")) for name in names):
+            if any(re.search(r"^\[(gap|incomplete):|\[unknown class", name) for name in names):
                 verdict = "marked" if is_ours or has_lost or "Ruby" in str(names) else None
             elif is_ours:
                 verdict = "right" if self.is_right(frames) else "wrong"

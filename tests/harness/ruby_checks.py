@@ -71,7 +71,7 @@ def check_remade_code(folder, ruby, *options):
     seen = 0
     for frames, count in read_stacks(run_case(folder, ruby, "remade", *options)):
         for caller, callee in zip(frames, frames[1:]):
-            if callee.function.startswith("Object#kind") and "[gap:" not in caller.function:
+            if callee.function.startswith("Object#kind") and caller.function[0] != "[":
                 number = int(caller.function.removeprefix("Object#made"))
                 assert (caller.file, callee.function[-1]) == (f"made{number}.rb", str(number % 2))
                 seen += count
@@ -91,5 +91,6 @@ def check_compaction(folder, ruby):
     stacks = folded(profile)
     assert_share(stacks, lambda s: s.is_whole and s.holds("Array#each", "block (2 levels) in"),
                  0.8, lambda s: in_spin(s) or s.holds("GC.compact"))
-    names = {frame for stack in stacks for frame in stack.frames if "#run" in frame}
+    names = {frame for stack in stacks for frame in stack.frames if "#run" in frame
+             and not frame.startswith("[unknown class]")}
     assert names and not [name for name in names if not re.fullmatch(r"Moved(\d+)#run\1", name)]

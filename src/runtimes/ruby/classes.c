@@ -7,6 +7,7 @@ enum {
     MAX_VARIABLES = 256,
     /* 3.1: a class has an extension, with a hash table of its variables. */
     EXTENSION_TABLE = 8,
+    EXTENSION_CLASS = 80,
     TABLE_BOUNDS = 32,
     /* 3.2: it has an array of them, and a shape that is a list of their names. */
     SHAPE_ID_SHIFT = 32,
@@ -99,6 +100,8 @@ static char *read_prefix(struct jl_ruby_vm *vm, struct jl_sampled_memory *memory
         return jl_ruby_is_moving(&slot) ? NULL : jl_must_strdup("");
     uint64_t value = member_of(vm, memory, class, &slot, layout->class.path,
                                (struct variable){"__classpath__", &vm->path_id});
+    if (!layout->class.path && !vm->path_id)
+        return NULL;
     char *path =
         value > JL_RUBY_LAST_SPECIAL ? jl_ruby_string(layout, memory, value) : jl_must_strdup("");
     /* A class within an anonymous one has a path such as "#<Module:0x...>::Foo". */
@@ -145,21 +148,37 @@ static char *read_prefix_late(struct jl_ruby_vm *vm, uint64_t class, uint64_t sa
     return prefix;
 }
 
+/* In 3.1 a class has a serial number, and its extension leads back to wherever it has moved. */
+static uint64_t follow_class(const struct jl_ruby_vm *vm, const struct jl_ruby_slot *sampled)
+{
+    struct jl_sampled_memory now = jl_ruby_memory_now(vm);
+    if (vm->layout->version >= JL_RUBY_3_2 || !is_class_or_module(sampled))
+        return 0;
+    uint64_t class = jl_sampled_word(&now, sampled->words[2] + EXTENSION_CLASS);
+    struct jl_ruby_slot slot = jl_ruby_slot(&now, class);
+    return is_class_or_module(&slot) && slot.words[2] == sampled->words[2] &&
+                   slot.words[3] == sampled->words[3]
+               ? class
+               : 0;
+}
+
 char *jl_ruby_method_prefix(struct jl_ruby_vm *vm, struct jl_sampled_memory *sample, uint64_t class,
                             bool has_stayed)
 {
     char *prefix = vm->layout->class.path ? read_prefix(vm, sample, class) : NULL;
-    return prefix ? prefix
-                  : read_prefix_late(vm, class,
-                                     jl_sampled_word(sample, class + vm->layout->class.identity),
-                                     has_stayed);
+    if (prefix)
+        return prefix;
+    struct jl_ruby_slot sampled = jl_ruby_slot(sample, class);
+    uint64_t identity = jl_sampled_word(sample, class + vm->layout->class.identity);
+    uint64_t current = has_stayed ? class : follow_class(vm, &sampled);
+    return read_prefix_late(vm, current ? current : class, identity, current != 0);
 }
 
 void jl_ruby_plan_class(const struct jl_ruby_layout *layout, struct jl_plan_builder *plan,
                         uint8_t class, uint8_t scratch)
 {
     if (!layout->class.path) {
-        jl_plan_note(plan, class, layout->class.identity, WORD);
+        jl_plan_note(plan, class, 0, JL_RUBY_SLOT_SIZE);
         return;
     }
     struct jl_plan_label has_path = jl_plan_new_label(plan);

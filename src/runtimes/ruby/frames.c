@@ -128,7 +128,7 @@ static const struct jl_ruby_method *find_method(struct frame_reader *reader,
 }
 
 /* As in Ruby's own backtraces from 3.4: "Foo#bar", and "block (2 levels) in Foo#bar". */
-static char *qualified_name(const char *label, const struct jl_ruby_method *method,
+static char *qualified_name(const char *label, const struct jl_ruby_method *method, bool is_unknown,
                             bool is_its_body)
 {
     const char *separator = strstr(label, " in ");
@@ -136,8 +136,9 @@ static char *qualified_name(const char *label, const struct jl_ruby_method *meth
     int start_length = (int)(base - label);
     if (method && method->is_from_block)
         return jl_must_format("%s%s", is_its_body || !separator ? "" : "block in ", method->name);
-    bool is_in_method = method && !(base[0] == '<' && strlen(base) > strlen("<=>"));
-    return jl_must_format("%.*s%s%s", start_length, label, is_in_method ? method->name : "", base);
+    bool is_in_method = !(base[0] == '<' && strlen(base) > strlen("<=>"));
+    const char *prefix = method ? method->name : is_unknown ? "[unknown class]#" : "";
+    return jl_must_format("%.*s%s%s", start_length, label, is_in_method ? prefix : "", base);
 }
 
 static const struct jl_script_function *function_of(struct frame_reader *reader,
@@ -145,10 +146,10 @@ static const struct jl_script_function *function_of(struct frame_reader *reader,
                                                     const struct jl_ruby_method *method,
                                                     bool is_unknown, bool is_its_body)
 {
-    uint64_t name_hash = method ? method->name_hash + is_its_body : 0;
+    uint64_t name_hash = method ? method->name_hash + is_its_body : is_unknown;
     if (iseq->base.function && (is_unknown || name_hash == iseq->name_hash))
         return iseq->base.function;
-    char *name = qualified_name(iseq->label, method, is_its_body);
+    char *name = qualified_name(iseq->label, method, is_unknown, is_its_body);
     iseq->base.function =
         jl_script_cache_function(&reader->vm->cache, name, iseq->path, iseq->first_line);
     iseq->name_hash = name_hash;

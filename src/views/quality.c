@@ -64,8 +64,7 @@ static const char *advice_for_ending(const struct jl_profile *profile, enum jl_e
         return "Record as root, or import again with --symbol-dir naming a folder that holds the "
                "recorded binaries.";
     case JL_END_STACK_SWITCH:
-        return "The frame after [incomplete] moved to another stack, as a call from Go into C "
-               "does. Its callers "
+        return "The frame after [incomplete] moved to another stack. Its callers "
                "are on the first stack, and no unwind data leads back there.";
     case JL_END_CODE_CHANGED:
         return "The code of the frame after [incomplete] was replaced or unmapped before it could "

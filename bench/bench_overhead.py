@@ -9,11 +9,10 @@ import time
 from pathlib import Path
 
 from harness import JITLENS, run, workload
-from harness.live import cpu_milliseconds, started
+from measuring import steady_share
 
 SOURCES = {"node-js": "w.js", "java": "W.java", "python": "w.py"}
 RATES = [999, 99]
-WARM_UP_SECONDS, SECONDS = 4, 8
 
 
 def endless(name: str, folder: Path) -> list[str]:
@@ -25,20 +24,6 @@ def endless(name: str, folder: Path) -> list[str]:
     if source.suffix == ".java":
         run(Path(command[0]).with_name("javac"), source)
     return command
-
-
-def steady_share(command: list[str], rate: int, folder: Path) -> float:
-    with started(JITLENS, "record", "-F", rate, "--", "sh", "-c", 'echo $$; exec "$@"', "sh",
-                 *command, cwd=folder) as recorder:
-        pids = [recorder.pid, int(recorder.stdout.readline())]
-        readings = []
-        for pause in (WARM_UP_SECONDS, SECONDS):
-            time.sleep(pause)
-            readings.append([cpu_milliseconds(pid) for pid in pids])
-        recorder.terminate()
-        recorder.communicate()
-    own, target = (after - before for before, after in zip(*readings))
-    return own / target
 
 
 def median_milliseconds(*command: object) -> float:
@@ -53,7 +38,7 @@ def main(folder: Path) -> None:
     print("| Workload |", " | ".join(f"{rate} Hz" for rate in RATES), "|\n|---|--:|--:|")
     for name in SOURCES:
         command = endless(name, folder / name)
-        shares = [f"{steady_share(command, rate, folder / name):.2%}" for rate in RATES]
+        shares = [f"{steady_share(command, folder / name, '-F', rate):.2%}" for rate in RATES]
         print(f"| `{name}` |", " | ".join(shares), "|", flush=True)
     for recorder in (JITLENS, "perf"):
         taken = median_milliseconds(recorder, "record", "-o", folder / "true", "--", "true")

@@ -1,15 +1,13 @@
 """How many samples one recorder can take: from a replay, and live with 256 busy threads."""
 
-import time
 from pathlib import Path
 
-from harness import BUILD, JITLENS, PROGRAMS, ROOT, compile_program, record, run
-from harness.live import cpu_milliseconds, started
+from harness import BUILD, PROGRAMS, ROOT, compile_program, record, run
 from harness.runtimes import jdk
+from measuring import steady_share
 
 THREADS = 256
 RATE = 8000
-WARM_UP_SECONDS, SECONDS = 6, 4
 
 
 def from_a_replay(program: Path, folder: Path) -> None:
@@ -22,17 +20,7 @@ def from_a_replay(program: Path, folder: Path) -> None:
 
 def live(title: str, command: list[object], folder: Path) -> None:
     """Each sample stands for 1/RATE of the program's CPU time."""
-    with started(JITLENS, "record", "-F", RATE, "--workers", 1, "--", "sh", "-c",
-                 'echo $$; exec "$@"', "sh", *command, cwd=folder) as recorder:
-        pids = [recorder.pid, int(recorder.stdout.readline())]
-        readings = []
-        for pause in (WARM_UP_SECONDS, SECONDS):
-            time.sleep(pause)
-            readings.append([cpu_milliseconds(pid) for pid in pids])
-        recorder.terminate()
-        recorder.communicate()
-    own, target = (after - before for before, after in zip(*readings))
-    each = own / (target * RATE)
+    each = steady_share(command, folder, "-F", RATE, "--workers", 1) / RATE
     print(f"{title}, live: {each * 1e6:.1f} us of the recorder's CPU for a sample,"
           f" or {1 / each / 999:.0f} busy cores at 999 Hz", flush=True)
 

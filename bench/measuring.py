@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import JITLENS, run, workload
+from harness.live import cpu_milliseconds, started
 
 Command = list[object]
+WARM_UP_SECONDS, STEADY_SECONDS = 4, 8
 PERF_RECORD = ["perf", "record", "-q", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock"]
 
 
@@ -41,6 +43,21 @@ def best_costs(commands: list[Command], folder: Path, rounds: int = 5) -> list[C
     """Runs the commands in turn, several times over, and gives the quickest run of each."""
     costs = [[measure(command, folder) for command in commands] for _ in range(rounds)]
     return [min(runs, key=lambda cost: cost.seconds) for runs in zip(*costs)]
+
+
+def steady_share(command: Command, folder: Path, *options: object) -> float:
+    """The recorder's CPU time, of that of a program that runs without end, after a warm-up."""
+    with started(JITLENS, "record", *options, "--", "sh", "-c", 'echo $$; exec "$@"', "sh",
+                 *command, cwd=folder) as recorder:
+        pids = [recorder.pid, int(recorder.stdout.readline())]
+        readings = []
+        for pause in (WARM_UP_SECONDS, STEADY_SECONDS):
+            time.sleep(pause)
+            readings.append([cpu_milliseconds(pid) for pid in pids])
+        recorder.terminate()
+        recorder.communicate()
+    own, target = (after - before for before, after in zip(*readings))
+    return own / target
 
 
 def import_command(data: Path, *options: object) -> Command:

@@ -2,6 +2,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JITLENS_DEPS REQUIRED IMPORTED_TARGET
                   libdw libelf sqlite3 zlib libzstd libbpf libmicrohttpd)
+pkg_check_modules(JITLENS_CAPSTONE REQUIRED capstone) # only its header: it is loaded when it is used
 find_library(JITLENS_ZYDIS Zydis REQUIRED)
 find_library(JITLENS_IBERTY iberty REQUIRED)
 

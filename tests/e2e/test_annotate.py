@@ -104,3 +104,16 @@ def test_waiting_is_counted_apart(tmp_path):
     assert re.findall(r"^([\w-]+): (\d+) samples in total", text, re.M) == [
         ("cpu-clock", "3"), ("waiting", "70")]
     assert re.findall(r"(\d+) +8  call", text) == ["3", "70"]
+
+
+def test_code_of_aarch64_is_disassembled_on_any_cpu(tmp_path):
+    words = [0x8b010000, 0xf1000442, 0x54ffffc1, 0xb4ffffa0, 0x37180040, 0x9400003b, 0xffffffff,
+             0xd65f03c0]
+    code = Code("sum", "optimised", instructions=b"".join(w.to_bytes(4, "little") for w in words))
+    profile = Profile(arch=2).add([Frame(code, 4)], 3)
+    profile.add([Frame(code, 23), Code("log", "baseline", address=0x1100)])
+    lines = [line.split("  ")[-1] for line in
+             annotate(profile.save(tmp_path / "p.jitlens"), "sum").rstrip().splitlines()[-8:]]
+    assert lines == ["add x0, x0, x1", "subs x2, x2, #1", "b.ne #0x1000 <+0x0>",
+                     "cbz x0, #0x1000 <+0x0>", "tbnz w0, #3, #0x1018 <+0x18>", "bl #0x1100 <log>",
+                     ".inst 0xffffffff", "ret"]

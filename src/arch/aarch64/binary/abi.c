@@ -1,7 +1,6 @@
 #include <elf.h>
-#include <stdio.h>
 
-#include "arch/binary.h"
+#include "arch/aarch64/binary/disassembly.h"
 #include "base/cursor.h"
 
 /* A stub is "[bti c;] adrp x16, page; ldr x17, [x16, offset]; ...; br x17". */
@@ -25,17 +24,6 @@ static void read_plt(const struct jl_plt *plt)
     }
 }
 
-/* There is no full decoder, so each word is shown as an assembler would take it. */
-static bool disassemble(struct jl_piece code, struct jl_instruction_text *out)
-{
-    const unsigned char *at = code.bytes;
-    if (code.size < 4)
-        return false;
-    *out = (struct jl_instruction_text){.size = 4};
-    snprintf(out->text, sizeof out->text, ".inst 0x%02x%02x%02x%02x", at[3], at[2], at[1], at[0]);
-    return true;
-}
-
 const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .cpu = &jl_cpu_aarch64,
     .jump_slot = R_AARCH64_JUMP_SLOT,
@@ -43,5 +31,5 @@ const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .indirect_relative = R_AARCH64_IRELATIVE,
     .data_relocations = {R_AARCH64_ABS32, R_AARCH64_ABS64, R_AARCH64_PREL32, R_AARCH64_PREL64},
     .read_plt = read_plt,
-    .disassemble = disassemble,
+    .disassemble = jl_arm_disassemble,
 };

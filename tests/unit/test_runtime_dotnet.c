@@ -1,5 +1,8 @@
-/* .NET's on-stack replacement, which leaves two frames that have one return address. */
+/* .NET's on-stack replacement, whose two frames have one return address, and its modules. */
+#include <malloc.h>
+
 #include "helpers/made_host.h"
+#include "runtimes/dotnet/modules.h"
 #include "unit.h"
 
 extern const struct jl_runtime jl_dotnet_runtime;
@@ -62,12 +65,36 @@ static void test_no_caller_is_made_up(void **state)
     ASSERT_STEP(*state, "stack copy ran out", ENDLESS, SP, FP);
 }
 
+static void test_a_module_that_grows_is_held_once(void **state)
+{
+    enum {
+        MODULE = MADE_DATA,
+        METADATA = MADE_DATA + 0x100,
+        SIZE = 0x2000
+    };
+    static struct jl_peek_cache cache;
+    struct made_host *made = *state;
+    cache.host = &made->host;
+    struct jl_clr clr = {&made->host, &cache, {.module_dynamic = 8, .dynamic_data = 4}};
+    struct jl_clr_modules *modules = jl_clr_modules_create(&clr);
+    MADE_WORDS(made, MODULE, 0, METADATA);
+    size_t before = mallinfo2().uordblks;
+    for (uint64_t size = SIZE; size < SIZE + 100; size++) {
+        MADE_WORDS(made, METADATA, size);
+        made->host.look_time++;
+        jl_clr_module_at(modules, MODULE);
+    }
+    assert_in_range(mallinfo2().uordblks, 0, before + 10 * SIZE);
+    jl_clr_modules_destroy(modules);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_both_frames_are_one_step, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_other_code_is_not_owned, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_no_caller_is_made_up, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_module_that_grows_is_held_once, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,14 +25,13 @@ struct copied_module {
     struct jl_clr_module module;
     struct jl_piece metadata_bytes;
     void *pdb_bytes;
-    uint64_t key, checked_time;
+    uint64_t address, key, checked_time;
     bool is_in_use;
 };
 
 struct jl_clr_modules {
     const struct jl_clr *clr;
-    struct jl_map by_key;     /* an unloaded module leaves its address to another */
-    struct jl_map by_address; /* the latest */
+    struct jl_map by_address;
 };
 
 /* An assembly in the process's memory. */
@@ -225,19 +224,30 @@ static struct jl_range find_emitted_metadata(const struct jl_clr *clr, uint64_t 
     return (struct jl_range){start, start + jl_clr_number(clr, saved, clr->layout.dynamic_size, 4)};
 }
 
-static struct copied_module *look_up(struct jl_clr_modules *modules, uint64_t address)
+static void destroy_module(struct copied_module *copy)
 {
-    const struct jl_clr *clr = modules->clr;
+    if (!copy)
+        return;
+    jl_copy_free(&copy->metadata_bytes);
+    free(copy->pdb_bytes);
+    free(copy);
+}
+
+/* Gives the known copy, or frees it: a module can grow, or leave its address to another. */
+static struct copied_module *look_up(const struct jl_clr *clr, uint64_t address,
+                                     struct copied_module *known)
+{
     struct pe_image image;
     bool has_image = find_image(clr, address, &image);
     struct jl_range emitted =
         has_image ? (struct jl_range){0} : find_emitted_metadata(clr, address);
     uint64_t key = jl_hash_pair(address, has_image ? jl_hash_bytes(image.headers, HEADERS_SIZE)
                                                    : jl_hash_pair(emitted.start, emitted.end));
-    struct copied_module *copy = jl_map_get_pointer(&modules->by_key, key);
-    if (copy)
-        return copy;
-    copy = jl_must_alloc(1, sizeof *copy);
+    if (known && known->key == key)
+        return known;
+    destroy_module(known);
+    struct copied_module *copy = jl_must_alloc(1, sizeof *copy);
+    copy->address = address;
     copy->key = key;
     copy->metadata_bytes =
         has_image ? copy_metadata(&image) : jl_peek_copy(clr->host, emitted.start, emitted.end);
@@ -247,7 +257,6 @@ static struct copied_module *look_up(struct jl_clr_modules *modules, uint64_t ad
                              copy->metadata_bytes.size) &&
         has_image)
         read_pdb(clr, address, &image, copy);
-    JL_MUST(jl_map_put(&modules->by_key, key, (uintptr_t)copy));
     return copy;
 }
 
@@ -255,7 +264,7 @@ const struct jl_clr_module *jl_clr_module_at(struct jl_clr_modules *modules, uin
 {
     struct copied_module *copy = jl_map_get_pointer(&modules->by_address, address);
     if (!copy || copy->checked_time != modules->clr->host->look_time) {
-        copy = look_up(modules, address);
+        copy = look_up(modules->clr, address, copy);
         copy->checked_time = modules->clr->host->look_time;
         JL_MUST(jl_map_put(&modules->by_address, address, (uintptr_t)copy));
     }
@@ -265,18 +274,15 @@ const struct jl_clr_module *jl_clr_module_at(struct jl_clr_modules *modules, uin
 
 void jl_clr_modules_sweep(struct jl_clr_modules *modules)
 {
-    struct jl_map all = modules->by_key;
-    modules->by_key = (struct jl_map){0};
-    jl_map_deinit(&modules->by_address);
+    struct jl_map all = modules->by_address;
+    modules->by_address = (struct jl_map){0};
     size_t position = 0;
     for (struct copied_module *copy; (copy = jl_map_next_pointer(&all, &position));) {
         if (copy->is_in_use) {
             copy->is_in_use = false;
-            JL_MUST(jl_map_put(&modules->by_key, copy->key, (uintptr_t)copy));
+            JL_MUST(jl_map_put(&modules->by_address, copy->address, (uintptr_t)copy));
         } else {
-            jl_copy_free(&copy->metadata_bytes);
-            free(copy->pdb_bytes);
-            free(copy);
+            destroy_module(copy);
         }
     }
     jl_map_deinit(&all);

@@ -13,7 +13,7 @@ struct jl_clr_module {
 struct jl_clr_modules *jl_clr_modules_create(const struct jl_clr *clr); /* borrows it */
 void jl_clr_modules_destroy(struct jl_clr_modules *modules);
 
-/* By the address of the runtime's Module. It lasts until the next sweep. */
+/* By the address of the runtime's Module. It lasts until the next look or sweep. */
 const struct jl_clr_module *jl_clr_module_at(struct jl_clr_modules *modules, uint64_t address);
 
 /* Frees those that were not asked for since the last sweep. */

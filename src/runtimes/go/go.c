@@ -28,6 +28,7 @@ enum routine_kind {
     SIGRETURN_SINCE_1_21,
     CROSSCALL2,
     ASYNC_PREEMPT,
+    SIGPANIC_ENTRY,
     SIGPANIC,
     GOEXIT,
     MSTART,
@@ -255,6 +256,7 @@ static const struct {
     [GOEXIT] = {"runtime.goexit", end_at_root},
     [CROSSCALL2] = {"crosscall2", step_crosscall2},
     [ASYNC_PREEMPT] = {"runtime.asyncPreempt", step_injected},
+    [SIGPANIC_ENTRY] = {"runtime.sigpanic0", step_injected},
     [SIGPANIC] = {"runtime.sigpanic", step_injected},
     [MSTART] = {"runtime.mstart", end_at_root},
     [RT0_GO] = {"runtime.rt0_go", end_at_root},
@@ -349,9 +351,9 @@ static void plan_capture(void *state, struct jl_plan_builder *plan)
     jl_go_thread_plan(&reader->layout, &reader->cpu->registers, plan);
 }
 
+/* Not needs_heap: perf copies a goroutine's own stack, and tracing slows Go by over a tenth. */
 const struct jl_runtime jl_go_runtime = {
     .name = "Go",
-    .needs_heap = true,
     .is_program = jl_image_has_go_code,
     .is_library = jl_image_has_go_code,
     .ops = &(const struct jl_runtime_ops){.attach = attach,

@@ -400,8 +400,25 @@ bool jl_router_awaits_names(const struct jl_router *router, uint64_t waited)
     return waited < JL_LONGEST_WAIT_FOR_NAMES && jl_late_names_are_awaited(router->late_names);
 }
 
+/* A wait is named some time after it was walked, and a sweep spares only what has been named. */
+static void keep_sleepers_code(const struct jl_router *router, uint64_t now)
+{
+    size_t position = 0;
+    for (struct jl_thread *thread;
+         (thread = jl_map_next_pointer(&router->tasks.threads_by_tid, &position));) {
+        const struct jl_sleeper *sleeper = thread->user ? state_of(thread)->sleeper : NULL;
+        struct jl_space_view view = {thread->space, now};
+        struct jl_frame_description ignored;
+        for (size_t i = 0; sleeper && !thread->has_ended && i < sleeper->trace.count; i++)
+            if (sleeper->trace.frames[i].kind == JL_FRAME_RUNTIME)
+                jl_runtime_set_symbolize(process_of(router, thread->space)->runtimes, &view,
+                                         &sleeper->trace.frames[i], &ignored);
+    }
+}
+
 void jl_router_forget_code_rows(struct jl_router *router, uint64_t now)
 {
+    keep_sleepers_code(router, now);
     for (size_t i = 0; i < router->tasks.spaces.count; i++) {
         struct jl_address_space *space = router->tasks.spaces.items[i];
         struct process *process = process_of(router, space);

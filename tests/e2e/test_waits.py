@@ -59,6 +59,19 @@ def test_node_waits_with_its_javascript_callers(tmp_path, sampler):
     assert total(waits, lambda stack: stack.holds("node::Start", "uv_run")) > 280
 
 
+def test_a_wait_that_begins_as_a_period_ends_keeps_its_script_frames(tmp_path):
+    script = """import threading, time
+for i in range(5):
+    exec(f"def nap{i}(): time.sleep(60)")
+    threading.Thread(target=globals()[f"nap{i}"], daemon=True).start()
+    time.sleep(0.25)
+time.sleep(0.6)"""
+    record(tmp_path, "/usr/bin/python3", "-c", script, options=["--wall", "--every", 1])
+    stacks = [stack for period in tmp_path.glob("*.jitlens") for stack in folded(period)]
+    assert total(stacks, lambda s: s.holds("[gap: code that is gone]")) == 0
+    assert all(total(stacks, lambda s: s.holds(f"nap{i}")) for i in range(5))
+
+
 @needs_root
 def test_bpf_shows_where_in_the_kernel_a_thread_waits(tmp_path):
     stacks = stacks_of(tmp_path, "bpf", "sleep", "0.4")

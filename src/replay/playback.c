@@ -30,10 +30,11 @@ struct held_file {
     int fd;
     bool is_made;
     uint64_t open_count;
+    uint64_t key, turn; /* its pid and name, and its place among those not yet handed out, or 0 */
 };
 
 struct jl_playback {
-    uint64_t now;
+    uint64_t now, last_turn;
     struct jl_map memories;            /* by pid */
     struct jl_map jit_files;           /* by id */
     struct jl_map jit_ids;             /* by pid and name */
@@ -147,8 +148,9 @@ static bool add_jit_file(struct jl_playback *playback, const struct jl_replay_re
     }
     if (file->fd < 0)
         return JL_FAIL(error, "cannot hold a JIT file: %s", strerror(errno));
-    JL_MUST(
-        jl_map_put(&playback->jit_ids, key_of(record->jit_file.pid, record->jit_file.name), id));
+    file->key = key_of(record->jit_file.pid, record->jit_file.name);
+    file->turn = ++playback->last_turn;
+    JL_MUST(jl_map_put(&playback->jit_ids, file->key, id));
     return true;
 }
 
@@ -192,9 +194,17 @@ static void release_closed_jit_files(struct jl_playback *playback)
 
 int jl_playback_open_jit_file(const struct jl_playback *playback, uint32_t pid, const char *name)
 {
-    const struct held_file *file =
+    struct held_file *file =
         jl_map_get_pointer(&playback->jit_files, jl_map_get(&playback->jit_ids, key_of(pid, name)));
-    return file ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (!file)
+        return -1;
+    /* In an exec, both programs can open the map. They get theirs in the order of the recording. */
+    size_t position = 0;
+    for (struct held_file *other; (other = jl_map_next_pointer(&playback->jit_files, &position));)
+        if (other->key == file->key && other->turn && other->turn < file->turn)
+            file = other;
+    file->turn = 0;
+    return fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 }
 
 void jl_playback_build_id(const struct jl_playback *playback, const char *path, uint64_t inode,

@@ -95,6 +95,16 @@ static void two_programs_of_a_process_have_a_map_each(void **state)
     assert_holds_and_close(before, "before");
 }
 
+static void maps_that_one_event_opened_come_in_order(void **state)
+{
+    (void)state;
+    note_map(JL_REPLAY_JIT_OPEN, 1, "");
+    note_map(JL_REPLAY_JIT_OPEN, 2, "");
+    note_map(JL_REPLAY_JIT_BYTES, 1, "first");
+    assert_holds_and_close(jl_playback_open_jit_file(playback, PID, JL_REPLAY_MAP), "first");
+    assert_holds_and_close(jl_playback_open_jit_file(playback, PID, JL_REPLAY_MAP), "");
+}
+
 static void a_closed_file_lasts_for_one_more_event(void **state)
 {
     (void)state;
@@ -127,6 +137,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(memory_that_is_gone_is_not_the_next_programs, create,
                                         destroy),
         cmocka_unit_test_setup_teardown(two_programs_of_a_process_have_a_map_each, create, destroy),
+        cmocka_unit_test_setup_teardown(maps_that_one_event_opened_come_in_order, create, destroy),
         cmocka_unit_test_setup_teardown(a_closed_file_lasts_for_one_more_event, create, destroy),
         cmocka_unit_test(an_i386_sample_with_known_registers_is_invalid),
     };

@@ -168,7 +168,7 @@ void jl_php_read_chain(struct jl_php_finder *finder, struct jl_php_chain *chain)
     if (chain->script.is_whole || !chain->script.frames.count)
         return;
     /* The inner part of a chain that is too deep for a sample is worth showing, under a gap. */
-    JL_PUSH(&chain->script.frames, (struct jl_script_frame){0});
+    JL_PUSH(&chain->script.frames, (struct jl_script_frame){.is_several = true});
     jl_script_chain_end_run(&chain->script, reader.anchor);
     chain->own_run_count += !reader.is_in_resumer;
 }

@@ -87,3 +87,11 @@ def test_known_stacks_and_lines(tmp_path, release, is_attached):
     # The bpf sampler first has to learn where each process's stack is.
     assert verdicts["right"] >= max(200, 0.75 * verdicts.total()), faults.most_common(8)
     assert verdicts["wrong"] <= 2 + verdicts.total() / 100, faults.most_common(8)
+
+
+def test_a_module_that_is_replaced_keeps_its_samples(tmp_path):
+    run("erlc", PROGRAMS / "reloads.erl", cwd=tmp_path)
+    assert_share(folded(record(tmp_path, "erl", "-noshell", "-s", "reloads", "main")),
+                 lambda s: any(s.holds(f"reloads:{name}/1", f"loaded:{name}/1") for name in "abc"),
+                 0.98, fewest=100,
+                 among=lambda s: s.is_whole and s.frames[-1].startswith("loaded:"))

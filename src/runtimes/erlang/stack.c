@@ -150,6 +150,19 @@ static bool calls_scheduler(const struct jl_runtime_host *host, const struct jl_
     return name && strcmp(name, "erts_schedule") == 0;
 }
 
+/* The emulator has its own rules for quotes, and escapes all but plain ASCII. */
+static bool names_differ(const char *raw_name, const char *name)
+{
+    for (raw_name += *raw_name == '$';; raw_name++, name++) {
+        raw_name += strspn(raw_name, "'");
+        name += strspn(name, "'");
+        if (*name < ' ' || *name > '~' || *raw_name == '\\')
+            return false;
+        if (*name != *raw_name)
+            return true;
+    }
+}
+
 /* A map or dump has the names of stubs, but memory has better lines. Returns the frame's name. */
 static const char *give_from_memory(struct beam *beam, const struct jl_walk *walk,
                                     const char *raw_name, struct jl_runtime_output *output)
@@ -159,6 +172,9 @@ static const char *give_from_memory(struct beam *beam, const struct jl_walk *wal
     struct jl_erlang_place place = {0};
     if (!raw_name || !strstr(raw_name, "::"))
         place = jl_erlang_place_at(&beam->modules, address);
+    /* Memory may by now hold a module that was loaded in the place of the one that ran. */
+    if (place.function && raw_name && names_differ(raw_name, place.name))
+        return raw_name;
     if (place.function) {
         jl_give_frame(output, FIRST_FUNCTION + place.function, address,
                       place.is_doubtful ? JL_FRAME_DOUBTFUL : 0);

@@ -4,6 +4,7 @@ import os
 
 from harness import assert_share, folded, jitlens, record, report, run, tool
 from harness.known_jsc import known_program
+from harness.known_python import read_stacks
 from harness.live import let_run, recording, started
 from harness.made_js import assert_stacks_are_right
 
@@ -50,3 +51,17 @@ def test_an_import_with_its_dump(tmp_path):
     jitlens("import", "perf.data", cwd=tmp_path)
     assert any("for Bun, " in note and "BUN_JSC_useJITDump=1" in note
                for note in report(tmp_path / "profile.jitlens")["notes"])
+
+
+def test_a_function_in_the_place_of_another_is_marked(tmp_path):
+    (tmp_path / "w.js").write_text("""
+        const make = n => new Function(`return function made${n}() { let s = ${Math.random()} | 0;
+            for (let i = 0; i < 2e6; i++) s = (s * 31 + i) | 0; return s; }`)();
+        function caller0() { return make(0)() + 1; }
+        function caller1() { return make(1)() + 1; }
+        while (process.cpuUsage().user < 1500000) caller0(), Bun.gc(true), caller1(), Bun.gc(true);
+        """)
+    profile = record(tmp_path, tool("bun") / "bin/bun", "w.js", options=("-F", 299))
+    doubted = [({frame.function for frame in frames}, count) for frames, count in
+               read_stacks(profile, "id IN (SELECT id FROM samples WHERE is_doubtful)")]
+    assert sum(count for names, count in doubted if names & {"made0", "made1"}) >= 10

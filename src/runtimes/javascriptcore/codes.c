@@ -1,12 +1,14 @@
 #include "runtimes/javascriptcore/codes.h"
 
 #include "runtimes/peek.h"
+#include "support/clock.h"
 
 /* Cells are aligned, which leaves a key its low bits. */
 enum {
     KEY_INTERPRETED = 1,
     KEY_CALLEE = 2,
     MAX_CODE_BYTES_KEPT = 1 << 20,
+    YOUTH = 500 * JL_MILLISECOND,
 };
 
 /* A position is an offset, with this and a chain's number above it. */
@@ -77,6 +79,18 @@ static bool is_readable(const struct jl_jsc_codes *codes, uint64_t address)
     return codes->heap.host->read(codes->heap.host->context, address, &byte, sizeof byte);
 }
 
+/* The cells of a function that dies young can all go to the next, which has its fingerprint. */
+static bool has_kept_name(const struct jl_jsc_codes *codes, const struct jl_jsc_code *code)
+{
+    struct jl_jsc_function now;
+    if (code->look_time > code->known_since + YOUTH ||
+        !jl_jsc_read_function(&codes->heap, code->block.owner, &now))
+        return true;
+    bool is_same = strcmp(now.name, code->function.name) == 0;
+    free_function(&now);
+    return is_same;
+}
+
 struct jl_jsc_code *jl_jsc_code_at(struct jl_jsc_codes *codes, uint64_t address,
                                    bool is_interpreted)
 {
@@ -88,9 +102,11 @@ struct jl_jsc_code *jl_jsc_code_at(struct jl_jsc_codes *codes, uint64_t address,
     bool is_read = jl_jsc_read_block(&codes->heap, address, &block);
     if (known && !is_read && !is_readable(codes, address))
         return known;
+    bool was_taken = known;
     if (known && known->is_freed)
         known = NULL;
-    bool is_same = is_read && known && known->block.fingerprint == block.fingerprint;
+    bool is_same = is_read && known && known->block.fingerprint == block.fingerprint &&
+                   has_kept_name(codes, known);
     bool has_new_code =
         is_read && (!is_same || (block.jit_code && block.jit_code != known->block.jit_code));
     struct jl_jsc_code *code = has_new_code ? add(codes, key, block) : NULL;
@@ -108,6 +124,7 @@ struct jl_jsc_code *jl_jsc_code_at(struct jl_jsc_codes *codes, uint64_t address,
     code->predecessor = known ? known->id : 0;
     if (is_same)
         code->known_since = known->known_since;
+    code->has_reused_address = is_same ? known->has_reused_address : was_taken;
     return code;
 }
 

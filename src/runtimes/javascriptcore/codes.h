@@ -12,7 +12,7 @@ struct jl_jsc_code {
     struct jl_jsc_block block;
     struct jl_jsc_machine_code machine;
     struct jl_jsc_function function;
-    bool is_used, is_freed;
+    bool is_used, is_freed, has_reused_address;
     uint64_t known_since, look_time;          /* between these, it was the block at its address */
     uint32_t predecessor;                     /* the id of what was there before, or 0 */
     struct jl_piece copy;                     /* of its machine code, once that is asked for */

@@ -2,11 +2,13 @@
 
 #include "runtimes/javascriptcore/codes.h"
 #include "runtimes/javascriptcore/cpu.h"
+#include "support/clock.h"
 
 enum {
     MAX_FRAME_SIZE = 8 << 20,
     REMEMBERED_CALLEES = 1024,
     WASM_CALLEE_TAG = 3,
+    SETTLING_TIME = 500 * JL_MILLISECOND,
 };
 
 /* Objects for frames of no function. */
@@ -121,6 +123,20 @@ static struct jl_jsc_code *code_that_ran(struct engine *engine, uint64_t address
     return earlier && runs_for(engine, earlier, frame->callee) ? earlier : NULL;
 }
 
+/*
+ * Between two looks a function that was never seen can come and go, with its block, its object and
+ * its machine code all at the addresses of the one that was found. Its code can also pass for a
+ * stub.
+ */
+static bool may_be_anothers(struct engine *engine, const struct jl_jsc_code *code,
+                            const struct call_frame *frame, bool is_own_code)
+{
+    uint64_t time = engine->host->sample_time;
+    uint64_t settled = code->known_since + (is_own_code ? 0 : SETTLING_TIME);
+    return code->is_freed || (code->has_reused_address && time < settled) ||
+           (frame->block && time < code->known_since && !runs_for(engine, code, frame->callee));
+}
+
 /* A dump, if there is one, knows better what code of no function is. */
 static void give_stub(const struct engine *engine, struct jl_runtime_output *output,
                       uint64_t address, uint32_t kind)
@@ -184,7 +200,7 @@ static bool give_function(struct engine *engine, const struct jl_walk *walk,
     jl_give_frame(output, code->id,
                   jl_jsc_position(&engine->codes, code, address, frame->call_site,
                                   place_of(engine, walk, code, frame->call_site)),
-                  0);
+                  may_be_anothers(engine, code, frame, is_own_code) ? JL_FRAME_DOUBTFUL : 0);
     return true;
 }
 

@@ -80,3 +80,26 @@ def test_names_come_from_the_source_and_not_from_the_caller(tmp_path):
     callers = {s.frames[s.frames.index("burn") - 1] for s in stacks if "burn" in s.frames}
     assert len(callers) == 3 and "names.lua:7" in "".join(callers - {"in_tail", "field"}), callers
     assert callers > {"in_tail", "field"}
+
+
+def test_a_function_is_not_named_after_another_variable_of_its_assignment(tmp_path):
+    (tmp_path / "names.lua").write_text(r"""
+        local function burn() local stop = os.clock() + 0.05 while os.clock() < stop do end end
+        local first, second = function() burn() end, 2
+        local object = { slash = "\\", field = function() burn() end }
+        first() object.field()""")
+    stacks = folded(record(tmp_path, "luajit", "-joff", tmp_path / "names.lua"))
+    callers = {s.frames[s.frames.index("burn") - 1] for s in stacks if "burn" in s.frames}
+    assert callers == {"(anonymous) names.lua:3", "field"}
+
+
+@pytest.mark.parametrize("arguments", [0, 9])
+def test_a_wait_in_a_call_by_the_ffi_has_its_callers_without_registers(tmp_path, arguments):
+    (tmp_path / "nap.lua").write_text(f"""local ffi = require "ffi"
+        ffi.cdef "int usleep(int{", long" * arguments});"
+        local function nap() ffi.C.usleep(300000{", 0" * arguments}) end
+        nap()""")
+    stacks = folded(record(tmp_path, "luajit", tmp_path / "nap.lua",
+                           options=("--wall", "--sampler", "ptrace")))
+    assert_share(stacks, lambda s: s.is_whole and s.holds("main chunk", "nap"), 0.95,
+                 among=lambda s: s.holds("nanosleep"), fewest=50)

@@ -73,6 +73,10 @@ struct jl_luajit_layout {
     } registers;
     /* Whether the pc register has reached an instruction, but has yet to move past it. */
     bool (*is_dispatching)(const struct jl_luajit_layout *layout, uint64_t address);
+    struct jl_range ffi_call; /* through which the interpreter calls C for the FFI; or empty */
+    /* The frame pointer of that function, for a walk that has reached it without one; or 0. */
+    uint64_t (*find_ffi_frame)(const struct jl_luajit_layout *layout,
+                               const struct jl_runtime_host *host, const struct jl_walk *walk);
 };
 
 static inline uint64_t jl_lua_pointer_in(uint64_t value)

@@ -62,17 +62,19 @@ static const char *skip_lines(const char *text, uint32_t count)
 static bool copy_code_of_line(const char *text, char line[MAX_LINE])
 {
     char quote = 0;
+    bool is_escaped = false;
     size_t i = 0;
     for (; text[i] && text[i] != '\n' && (quote || strncmp(text + i, "--", 2) != 0); i++) {
         if (i + 1 == MAX_LINE)
             return false;
         line[i] = text[i];
-        if (quote && text[i] == quote && text[i - 1] != '\\')
+        if (quote && text[i] == quote && !is_escaped)
             quote = 0;
         else if (quote)
             line[i] = ' ';
         else if (text[i] == '"' || text[i] == '\'')
             quote = text[i];
+        is_escaped = !is_escaped && text[i] == '\\';
     }
     line[i] = 0;
     return true;
@@ -103,6 +105,20 @@ static const char *before_blanks(const char *line, const char *at)
     return at;
 }
 
+/* In "a, b = function" the function is the first name's, unless these are a table's fields. */
+static bool may_end_name_list(const char *line, const char *name)
+{
+    const char *at = before_blanks(line, name);
+    if (at == line || at[-1] != ',' || before_blanks(line, at - 1) == line)
+        return false;
+    int open_tables = 0;
+    while (at > line && open_tables <= 0) {
+        at--;
+        open_tables += (*at == '{') - (*at == '}');
+    }
+    return open_tables <= 0;
+}
+
 /* "function NAME" or "NAME = function", on a line that begins one function alone. */
 static void take_name(const char *line, char name[MAX_NAME])
 {
@@ -119,6 +135,8 @@ static void take_name(const char *line, char name[MAX_NAME])
         start = end = before_blanks(line, sign - 1);
         while (start > line && is_in_name(start[-1]))
             start--;
+        if (may_end_name_list(line, start))
+            return;
         start += start < end && *start == '.'; /* as in "list[1].name" */
     }
     if (end - start < MAX_NAME)

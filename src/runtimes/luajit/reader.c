@@ -61,7 +61,18 @@ static bool may_run_lua(const struct luajit_reader *reader, struct jl_pc pc)
 
 static bool owns(void *state, struct jl_pc pc)
 {
-    return may_run_lua(state, pc);
+    const struct luajit_reader *reader = state;
+    return may_run_lua(reader, pc) || jl_range_holds(reader->layout.ffi_call, jl_pc_for_lookup(pc));
+}
+
+/* The frame's size varies, and without root a waiting thread comes with no frame pointer. */
+static void recover_ffi_frame(const struct luajit_reader *reader, struct jl_walk *walk)
+{
+    if (!walk->registers.pc.is_return || jl_register_known(&walk->registers, walk->cpu->fp))
+        return;
+    uint64_t fp = reader->layout.find_ffi_frame(&reader->layout, reader->host, walk);
+    if (fp)
+        jl_register_set(&walk->registers, walk->cpu->fp, fp);
 }
 
 /* A trace runs below the frame of the interpreter that jumped to it, and so do its ways in and out.
@@ -103,6 +114,10 @@ static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *
     struct luajit_reader *reader = state;
     const struct jl_registers *registers = &walk->registers;
     (void)output;
+    if (jl_range_holds(reader->layout.ffi_call, jl_pc_for_lookup(registers->pc))) {
+        recover_ffi_frame(reader, walk);
+        return false;
+    }
     struct jl_lua_activation activation = {
         registers->pc,
         jl_walk_sp(walk),

@@ -1,6 +1,10 @@
 #include "arch/x86_64/registers.h"
 #include "runtimes/luajit/cpu.h"
 
+enum {
+    MAX_FFI_FRAME = 512 /* it holds the arguments that no register takes */
+};
+
 /* Two runs of bytes, with a 32-bit number between them. */
 struct code_pattern {
     const char *before, *after;
@@ -62,6 +66,42 @@ static bool is_dispatching(const struct jl_luajit_layout *layout, uint64_t addre
     return false;
 }
 
+static struct jl_range find_ffi_call(const struct jl_runtime_host *host,
+                                     const struct jl_piece *segment, uint64_t interpreter_end)
+{
+    /* push rbp; mov rbp, rsp; push rbx; mov rbx, rdi */
+    static const char prologue[] = "\x55\x48\x89\xe5\x53\x48\x89\xfb";
+    struct jl_range code;
+    bool is_found = jl_piece_holds(segment, interpreter_end, strlen(prologue)) &&
+                    memcmp(segment->bytes + (interpreter_end - segment->address), prologue,
+                           strlen(prologue)) == 0 &&
+                    host->function_at(host->context, interpreter_end, &code);
+    return is_found ? code : (struct jl_range){0};
+}
+
+static bool follows_call_of(const struct jl_runtime_host *host, uint64_t address, uint64_t callee)
+{
+    unsigned char call[5];
+    int32_t distance;
+    if (!host->is_code(host->context, address) ||
+        host->read_code(host->context, address - sizeof call, call, sizeof call) != sizeof call)
+        return false;
+    memcpy(&distance, call + 1, sizeof distance);
+    return call[0] == 0xe8 && jl_lua_offset(address, distance) == callee;
+}
+
+/* Below the aligned frame record are a saved register and at least a word of padding. */
+static uint64_t find_ffi_frame(const struct jl_luajit_layout *layout,
+                               const struct jl_runtime_host *host, const struct jl_walk *walk)
+{
+    uint64_t sp = jl_walk_sp(walk), address;
+    for (uint64_t size = 16;
+         size <= MAX_FFI_FRAME && jl_memory_word(walk->memory, sp + size + 8, &address); size += 16)
+        if (follows_call_of(host, address, layout->ffi_call.start))
+            return sp + size;
+    return 0;
+}
+
 /* The whole interpreter has one unwind rule, which no neighbour has at its entry or its return. */
 static uint64_t last_with_rule(const struct jl_runtime_host *host, const struct jl_piece *segment,
                                const struct jl_rule *rule, uint64_t address, int64_t direction)
@@ -92,7 +132,9 @@ static bool describe(const struct jl_runtime_host *host, const struct jl_piece *
                                         number_in(code, enter_trace),
                                         {(uint32_t)rule->cfa.offset[0], 8, 16, 24, 32, 16},
                                         {JL_X86_R14, JL_X86_RBX, JL_X86_RDX, JL_X86_RBP},
-                                        is_dispatching};
+                                        is_dispatching,
+                                        find_ffi_call(host, segment, range.end),
+                                        find_ffi_frame};
     return layout->current_thread < 0 && layout->mode < 0;
 }
 

@@ -11,7 +11,7 @@ from harness.known_python import Frame, read_stacks
 from harness.known_ruby import record_and_judge, ruby_of
 from harness.live import IS_ROOT, let_run, recording, started
 from harness.ruby_checks import YJIT
-from programs_ruby import rdoc
+from real_programs.ruby import rdoc
 from verdict_table import print_head, print_row
 
 BUILDS = [("system", []), ("system", YJIT), ("ruby31", []), ("ruby32", []),

@@ -5,10 +5,9 @@ import re
 import statistics
 from pathlib import Path
 
-import programs_ruby as ruby
 from harness import JITLENS
 from paired_runs import ratio, run_in_turns, run_to_its_end
-from real_programs import compiled, go_java_dotnet, julia_bun_erlang, php_luajit
+from real_programs import compiled, go_java_dotnet, julia_bun_erlang, php_luajit, ruby
 
 
 def main(folder: Path) -> None:

@@ -43,7 +43,7 @@ def run_to_its_end(command: Command, folder: Path) -> Run:
     process = subprocess.Popen(list(map(str, command)), cwd=folder, **QUIET)
     cpu, share = finish(process)
     # That one finds faults in its input, and so exits with 1.
-    assert process.returncode == 0 or "pycodestyle" in command, f"{command} failed"
+    assert process.returncode == 0 or "pycodestyle" in command, f"{command[:8]} failed"
     return Run(time.perf_counter() - start, cpu, share)
 
 
@@ -66,6 +66,7 @@ def run_in_turns(ways: dict[str, Command], main_ways: list[str], measure: Measur
                  folder: Path) -> dict[str, list[Run]]:
     """The first two ways are "alone" and "jitlens". Only the main ones go on after a few rounds."""
     runs: dict[str, list[Run]] = {name: [] for name in ways}
+    (folder / "classes").mkdir(exist_ok=True)
     measure(ways["jitlens"], folder)  # warms the caches
     for number in range(MOST_ROUNDS):
         names = list(ways) if number < FEWEST_ROUNDS else main_ways
@@ -73,6 +74,8 @@ def run_in_turns(ways: dict[str, Command], main_ways: list[str], measure: Measur
                 and median_ratio(runs["jitlens"], runs["alone"], "wall")[1] <= PRECISION):
             break
         for name in names[::-1] if number % 2 else names:
-            shutil.rmtree(folder / "classes", ignore_errors=True)
+            shutil.rmtree(folder / "classes", ignore_errors=True)  # javac's output
+            (folder / "classes").mkdir()
+            (folder / "classes").chmod(0o777)
             runs[name].append(measure(ways[name], folder))
     return runs

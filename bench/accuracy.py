@@ -16,7 +16,7 @@ from measuring import PERF_RECORD
 
 PEER_FREQUENCY = 299
 SAMPLERS = ["bpf", "ptrace", "perf"] if IS_ROOT else ["ptrace", "perf"]
-GENERATED = r"\[jit|jit_|\[unknown\]|0x|TRACE-|leaf"  # as any of the three shows it
+GENERATED = r"\[jit|jit_|\[unknown\]|0x|leaf"  # as any of the three shows it
 
 
 @dataclass
@@ -39,8 +39,8 @@ CASES = [
     Case("pcre2", "", "outer middle", GENERATED),
     Case("llvm", "JITDUMPDIR=$PWD"),
     Case("erlang", "+JPperf map"),
-    Case("php", "-dopcache.jit_debug=48", "libc_start_main zend_execute", GENERATED),
-    Case("luajit", "", "libc_start_main lua_pcall", GENERATED),
+    Case("php", "-dopcache.jit_debug=48"),
+    Case("luajit"),
     Case("clang", "", "libc_start_main", "."),
 ]
 
@@ -156,7 +156,7 @@ def main(folder: Path) -> None:
     """ACCURACY_CASES=PATTERN in the environment chooses among the workloads."""
     cases = [case for case in CASES if re.search(os.environ.get("ACCURACY_CASES", ""), case.name)]
     print("Percent of the samples in the leaf that show outer, middle and leaf by name, in order.\n"
-          "For php, luajit and clang it is the native callers back to the start of the program.\n"
+          "For clang it is the native callers back to the start of the program.\n"
           "A stack that jitlens marks as incomplete counts as a miss.\n"
           "'no leaf' means that the tool names the leaf in fewer than 50 samples.\n")
     titles = ["Workload", *(f"jitlens `{sampler}`" for sampler in SAMPLERS), "perf `fp`",

@@ -88,7 +88,7 @@ static bool is_wiped(const struct jl_space_view *view, const struct jl_generated
            jl_view_is_trap_fill(view, start, sizeof start);
 }
 
-/* A module's pages can be unmapped and used for anything. Patches never change most of the bytes. */
+/* A module's pages can be unmapped and used for anything. Patches never change most bytes. */
 static bool is_overwritten(const struct jl_space_view *view, struct jl_generated_code *code,
                            uint64_t address)
 {

@@ -95,7 +95,7 @@ static void measure_frames(const struct jl_piece *code, size_t entry, uint16_t *
                              &next))
             continue;
         is_seen[path.offset] = true;
-        depths[path.offset] = path.is_on_other_stack ? 0 : (uint16_t)(1 + path.size / 8);
+        depths[path.offset] = (uint16_t)(path.is_on_other_stack ? 0 : 1 + path.size / 8);
         follow_stack_pointer(&next, &path);
         if ((next.operation == JL_OP_JUMP || next.operation == JL_OP_BRANCH) &&
             next.source.kind == JL_OPERAND_CONSTANT)

@@ -109,7 +109,7 @@ static bool place_sections(struct jl_file_bytes file, uint64_t code_section,
     struct jl_elf_section section;
     struct jl_piece all = {0, file.size, file.bytes};
     bool is_placed = false;
-    if (!jl_piece_holds(&all, 0, sizeof header))
+    if (!file.bytes || !jl_piece_holds(&all, 0, sizeof header))
         return false;
     memcpy(&header, file.bytes, sizeof header);
     for (uint64_t i = 0, at = header.sections_offset;

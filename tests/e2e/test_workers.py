@@ -41,8 +41,10 @@ def test_native_threads_get_their_known_stacks(tmp_path, sampler):
 
     def steps(stack):
         return tuple(frame for frame in stack.frames if frame.startswith("step_"))
-    assert_share(stacks, lambda s: s.is_whole and s.holds("serve") and steps(s) in paths, 1,
-                 among=steps, fewest=500)
+    assert_share(stacks, lambda s: s.holds("serve") and steps(s) in paths, 1,
+                 among=lambda s: s.is_whole and steps(s), fewest=500)
+    # perf copies nothing while a thread faults on a new page of its stack.
+    assert_share(stacks, lambda s: s.is_whole, 0.99, among=steps)
 
 
 def test_a_replay_gives_the_same_stacks_on_any_number_of_workers(tmp_path):

@@ -9,7 +9,7 @@ from harness.made_js import generate
 # The shell has none of Node's modules. Each file runs under its own name, in one global scope.
 SHELL_MAIN = """\
 globalThis.process = {
-  argv: [0, 0, arguments[0]], cpuUsage: () => ({ user: 1e6 * preciseTime() })
+  argv: [0, 0, arguments[0]], cpuUsage: () => ({ user: 1e6 * $vm.currentCPUTime() })
 };
 globalThis.require = name => {
   if (name === 'fs') return { writeSync: (_, text) => print(text.trim()) };
@@ -26,5 +26,5 @@ def known_program(engine, folder):
     functions = generate(folder)
     if engine == "jsc":
         (Path(folder) / "shell.js").write_text(SHELL_MAIN)
-        return functions, [shutil.which("jsc"), "shell.js", "--"]
+        return functions, [shutil.which("jsc"), "--useDollarVM=1", "shell.js", "--"]
     return functions, [tool(engine) / "bin/bun", "main.cjs"]

@@ -13,7 +13,7 @@ install = DESTDIR="$(DESTDIR)" cmake --install $(1) && cp $(1)/install_manifest.
 ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_FLAGS) $(2)
 
 .PHONY: all demo test test-sanitized test-all lint bench accuracy install library \
-	install-library uninstall package clean
+	install-library uninstall package package-arm64 clean
 
 all:
 	@$(call compile,$(BUILD))
@@ -65,6 +65,12 @@ package:
 	@scripts/install-packages build package
 	@$(call compile,$(BUILD))
 	packaging/make-packages $(BUILD) $(BUILD)/packages
+
+package-arm64:
+	@scripts/install-packages build package arm64
+	@sysroot=$$(scripts/fetch-tool arm64-root)/tree && \
+		$(call compile,$(BUILD)/arm64,--toolchain cmake/arm64-toolchain.cmake -DCMAKE_SYSROOT="$$sysroot")
+	umask 022 && cpack --config $(BUILD)/arm64/CPackConfig.cmake -B $(BUILD)/arm64/packages
 
 clean:
 	rm -rf $(BUILD)

@@ -41,13 +41,14 @@ endif()
 configure_file(${packaging}/copyright.in ${generated}/copyright @ONLY)
 install(FILES ${generated}/copyright TYPE DOC)
 
-# These come from the command's own help, so a cross build has none.
-if(NOT CMAKE_CROSSCOMPILING)
+# These come from the command's own help, so a cross build has them only with an emulator.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
     set(manuals jitlens.1 jitlens.bash _jitlens)
     list(TRANSFORM manuals REPLACE "(.+)" "${packaging}/\\1.in" OUTPUT_VARIABLE templates)
     list(TRANSFORM manuals PREPEND ${generated}/)
     add_custom_command(OUTPUT ${manuals}
-        COMMAND ${packaging}/make-manuals $<TARGET_FILE:jitlens> ${generated}
+        COMMAND ${packaging}/make-manuals ${generated} ${CMAKE_CROSSCOMPILING_EMULATOR}
+                $<TARGET_FILE:jitlens>
         DEPENDS jitlens ${packaging}/make-manuals ${packaging}/manuals.awk ${templates}
         COMMENT "Writing the man page and completions" VERBATIM)
     add_custom_target(jitlens_manuals ALL DEPENDS ${manuals})

@@ -31,9 +31,9 @@ def jitlens(*arguments, **options):
     return run(JITLENS, *arguments, **options)
 
 
-def tool(name):
+def tool(name, timeout=900):
     """The folder of a runtime or peer from conda-forge or npm, installed on first use."""
-    return Path(run(ROOT / "scripts" / "fetch-tool", name, timeout=900).stdout.strip())
+    return Path(run(ROOT / "scripts" / "fetch-tool", name, timeout=timeout).stdout.strip())
 
 
 def compile_program(name, folder, *flags, compiler="gcc"):

@@ -104,7 +104,7 @@ static int parse_options(struct jl_arguments *arguments, int argc, char **argv)
 static bool may_be_repeated(const char *name)
 {
     static const char *const names[] = {"pid",        "process", "thread",     "event", "function",
-                                        "source-dir", "jit-dir", "symbol-dir", "label"};
+                                        "source-dir", "jit-dir", "symbol-dir", "label", "wait"};
     for (size_t i = 0; i < JL_COUNT_OF(names); i++) {
         if (strcmp(name, names[i]) == 0)
             return true;

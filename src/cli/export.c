@@ -27,6 +27,7 @@ static const struct format formats[] = {
 static const struct jl_option export_options[] = {
     {"format", 'f', "FORMAT", FORMAT_NAMES},
     {"output", 'o', "OUT", "write to this file, not to standard output"},
+    JL_GUEST_OPTION,
     {"split-tiers", 0, NULL, "give each tier of a function a frame of its own"},
     {"thread-ids", 0, NULL, "keep threads of one name apart"},
     {"weights", 0, NULL, "count nanoseconds or events, not samples"},

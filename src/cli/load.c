@@ -10,12 +10,15 @@
 #include "support/clock.h"
 #include "support/must.h"
 #include "views/extract.h"
+#include "views/guest.h"
+#include "views/waits.h"
 
 const struct jl_option jl_filter_options[] = {
-    {"process", 0, "PID|NAME", "only this process (may be repeated, as may the next three)"},
+    {"process", 0, "PID|NAME", "only this process (may be repeated, as may the next four)"},
     {"thread", 0, "TID|NAME", "only this thread"},
     {"event", 0, "NAME", "only samples of this event; 'waiting' is time off the CPU"},
     {"function", 0, "NAME", "only stacks that hold this function"},
+    {"wait", 0, "KIND", "only waits of this kind, such as lock or io; 'blocked' is all but idle"},
     {"from", 0, "SECONDS", "only samples from this time after the start"},
     {"to", 0, "SECONDS", "only samples before this time"},
     {0},
@@ -42,6 +45,25 @@ static bool parse_time_range(const struct jl_arguments *arguments, struct jl_fil
     return true;
 }
 
+static bool parse_wait_kinds(const struct jl_arguments *arguments, struct jl_filter *filter)
+{
+    const char *word;
+    for (size_t i = 0; (word = jl_option_nth(arguments, "wait", i)); i++) {
+        unsigned kinds = strcmp(word, "blocked") == 0 ? ~(1u << JL_WAIT_IDLE) : 0;
+        for (enum jl_wait_kind kind = 0; kind < JL_WAIT_KIND_COUNT; kind++)
+            kinds |= (unsigned)(strcmp(word, jl_wait_kind_name(kind)) == 0) << kind;
+        if (!kinds) {
+            jl_usage_error(arguments,
+                           "--wait takes blocked, idle, lock, io, sleep, join, runtime, condition, "
+                           "poll or unknown, not '%s'",
+                           word);
+            return false;
+        }
+        filter->wait_kinds |= kinds;
+    }
+    return true;
+}
+
 struct jl_words jl_option_words(const struct jl_arguments *arguments, const char *option)
 {
     struct jl_words words = {0};
@@ -53,7 +75,7 @@ struct jl_words jl_option_words(const struct jl_arguments *arguments, const char
 bool jl_parse_filter(const struct jl_arguments *arguments, struct jl_filter *filter)
 {
     *filter = (struct jl_filter){.from = 0};
-    if (!parse_time_range(arguments, filter))
+    if (!parse_time_range(arguments, filter) || !parse_wait_kinds(arguments, filter))
         return false;
     filter->processes = jl_option_words(arguments, "process");
     filter->threads = jl_option_words(arguments, "thread");
@@ -127,8 +149,11 @@ int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
 int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile)
 {
     int status = jl_load_profile(arguments, 0, profile);
-    if (status != JL_EXIT_OK || !*jl_filter_remark(arguments, NULL))
+    bool is_guest_only = jl_option_text(arguments, "guest");
+    if (status != JL_EXIT_OK || !(is_guest_only || *jl_filter_remark(arguments, NULL)))
         return status;
+    if (is_guest_only)
+        jl_keep_guest_frames(*profile);
     struct jl_profile *extract = jl_extract(*profile, !jl_option_text(arguments, "process"));
     jl_profile_destroy(*profile);
     *profile = extract;

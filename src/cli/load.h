@@ -25,7 +25,8 @@ int jl_load_profile(const struct jl_arguments *arguments, size_t nth, struct jl_
 int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
                             struct jl_profile **profile);
 
-/* The same, for output that may be passed on: nothing remains of what the filters left out. */
+/* The same, for output that may be passed on: nothing remains of what filters or --guest leave out.
+ */
 int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile);
 
 /* The two steps apart. Parsing fails for bad usage, having said why; otherwise deinit the filter.
@@ -36,6 +37,12 @@ int jl_load_whole_profile(const struct jl_arguments *arguments, size_t nth,
 
 /* Words to put after "sample" if a filter was given, other than the one named (or NULL). */
 const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except);
+
+/* For the option list of a command that shows stacks. */
+#define JL_GUEST_OPTION                                                                        \
+    {                                                                                          \
+        "guest", 0, NULL, "show only the script's frames, each with the time of what it calls" \
+    }
 
 /* For the option list of a command that shows source. */
 #define JL_SOURCE_DIR_OPTION                                                           \

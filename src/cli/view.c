@@ -15,6 +15,7 @@ static const struct jl_option view_options[] = {
     {"firefox", 0, NULL, "serve the profile to the Firefox Profiler, not to the built-in viewer"},
     {"port", 0, "PORT", "listen on this port of 127.0.0.1 (default: any free one)"},
     {"no-open", 0, NULL, "only print the address; start no browser"},
+    JL_GUEST_OPTION,
     JL_SOURCE_DIR_OPTION,
     {0},
 };

@@ -3,6 +3,7 @@
 #define JL_RUNTIMES_RUNTIME_H
 
 #include "base/terms.h"
+#include "runtimes/idioms.h"
 #include "target/jit_file.h"
 
 struct jl_image;
@@ -64,6 +65,7 @@ struct jl_runtime {
     const char *map_prefix; /* of every name in its map, where its dump's names lack it */
     /* Recognises generated code that was built into its binary. Gives JL_TIER_NATIVE otherwise. */
     enum jl_tier (*tier_of_symbol)(const char *symbol);
+    const struct jl_idioms *idioms;
 
     /* For a runtime with ops that is linked into programs of any name. */
     bool (*is_program)(const struct jl_image *program);

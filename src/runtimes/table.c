@@ -104,3 +104,13 @@ enum jl_tier jl_tier_of_symbol(const char *symbol)
     }
     return tier;
 }
+
+const struct jl_idioms *jl_next_idioms(size_t *position)
+{
+    while (*position < JL_COUNT_OF(jl_runtimes)) {
+        const struct jl_runtime *runtime = jl_runtimes[(*position)++];
+        if (!runtime || runtime->idioms)
+            return runtime ? runtime->idioms : &jl_native_idioms;
+    }
+    return NULL;
+}

@@ -20,4 +20,7 @@ const struct jl_runtime *jl_runtime_that_writes(uint32_t set, bool is_dump);
 struct jl_code_name jl_parse_code_name(const char *raw_name);
 enum jl_tier jl_tier_of_symbol(const char *symbol);
 
+/* Visits the idioms of every runtime, then those of native code. *position begins as 0. */
+const struct jl_idioms *jl_next_idioms(size_t *position);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "profile/calls.h"
 #include "support/must.h"
+#include "views/waits.h"
 
 static bool passes(const struct jl_words *words, const char *name, const uint32_t *id)
 {
@@ -144,6 +145,13 @@ static void keep_markers_of_samples(struct jl_profile *profile)
     free(is_sampled);
 }
 
+static bool has_wait_kind(unsigned kinds, struct jl_wait_classifier *classifier,
+                          const struct jl_sample *sample)
+{
+    return !kinds || (sample->flags & JL_SAMPLE_WAITING &&
+                      kinds >> jl_classify_wait(classifier, sample->stack).kind & 1);
+}
+
 void jl_filter_deinit(struct jl_filter *filter)
 {
     free(filter->processes.items);
@@ -156,17 +164,22 @@ void jl_filter_apply(const struct jl_filter *filter, struct jl_profile *profile)
 {
     bool *has_thread = choose_threads(filter, profile);
     bool *has_stack = choose_stacks(&filter->functions, profile);
+    struct jl_wait_classifier *classifier = jl_wait_classifier_create(profile);
     uint64_t to = filter->to ? filter->to : UINT64_MAX;
     size_t kept = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct jl_sample sample = profile->samples.items[i];
         const char *event = jl_series_name(profile, jl_series_of(profile, &sample));
         if (has_thread[sample.thread] && has_stack[sample.stack] &&
-            passes(&filter->events, event, NULL) && cut_to_range(&sample, filter->from, to))
+            passes(&filter->events, event, NULL) &&
+            has_wait_kind(filter->wait_kinds, classifier, &sample) &&
+            cut_to_range(&sample, filter->from, to))
             profile->samples.items[kept++] = sample;
     }
     profile->samples.count = kept;
-    if (filter->threads.count || filter->events.count || filter->functions.count)
+    jl_wait_classifier_destroy(classifier);
+    if (filter->threads.count || filter->events.count || filter->functions.count ||
+        filter->wait_kinds)
         keep_markers_of_samples(profile);
     kept = 0;
     for (size_t i = 0; i < profile->markers.count; i++) {

@@ -14,6 +14,7 @@ struct jl_filter {
     struct jl_words processes, threads; /* ids or names */
     struct jl_words events;             /* names; "waiting" is one */
     struct jl_words functions;          /* as for jl_find_functions */
+    unsigned wait_kinds;                /* a bit for each enum jl_wait_kind; 0: any sample */
     uint64_t from, to;                  /* to is excluded; 0 means the end */
 };
 

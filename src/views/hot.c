@@ -5,11 +5,15 @@
 #include "base/text.h"
 #include "support/must.h"
 
-bool jl_is_guest(const struct jl_profile *profile, uint32_t function, enum jl_tier tier)
+uint64_t *jl_amounts_by_stack(const struct jl_hot *hot)
 {
-    /* An interpreter's own routines have its tier, but lie in a binary. */
-    return jl_tier_is_generated(tier) && tier != JL_TIER_STUB &&
-           !profile->functions.items[function].module;
+    uint64_t *amounts = jl_must_alloc(hot->profile->stacks.count, sizeof *amounts);
+    for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
+         track++) {
+        for (size_t i = 0; i < track->length; i++)
+            amounts[track->samples[i]->stack] += jl_sample_weight(track, track->samples[i]);
+    }
+    return amounts;
 }
 
 void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_call_tree *calls)
@@ -183,14 +187,20 @@ struct jl_earlier_names jl_earlier_names(const struct jl_profile *profile,
     return names;
 }
 
+const char *jl_line_place(const struct jl_profile *profile, uint32_t file, uint32_t line,
+                          char *text, size_t capacity)
+{
+    const char *name = jl_base_name(jl_profile_text(profile, file));
+    size_t length = jl_text_clean_copy(text, capacity - sizeof ":4294967295", name, strlen(name));
+    if (line)
+        snprintf(text + length, capacity - length, ":%u", (unsigned)line);
+    return text;
+}
+
 const char *jl_function_place(const struct jl_profile *profile, uint32_t function, char *text,
                               size_t capacity)
 {
     const struct jl_function *row = &profile->functions.items[function];
     uint32_t path = row->file ? row->file : profile->modules.items[row->module].path;
-    const char *name = jl_base_name(jl_profile_text(profile, path));
-    size_t length = jl_text_clean_copy(text, capacity - sizeof ":4294967295", name, strlen(name));
-    if (row->file && row->line)
-        snprintf(text + length, capacity - length, ":%u", (unsigned)row->line);
-    return text;
+    return jl_line_place(profile, path, row->file ? row->line : 0, text, capacity);
 }

@@ -2,7 +2,7 @@
 #ifndef JL_VIEWS_HOT_H
 #define JL_VIEWS_HOT_H
 
-#include "profile/calls.h"
+#include "views/guest.h"
 
 /* Amounts here are sums of jl_sample_weight. A sample counts once in a total, however often its
  * stack holds the function. */
@@ -56,11 +56,26 @@ struct jl_hot_list {
 void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile);
 void jl_hot_list_deinit(struct jl_hot_list *list);
 
-/* Whether a function is of the language that a runtime runs. */
-bool jl_is_guest(const struct jl_profile *profile, uint32_t function, enum jl_tier tier);
+static inline bool jl_is_waiting(const struct jl_hot *hot)
+{
+    return hot->series == jl_waiting_series(hot->profile);
+}
+
+/* Whether enough of the series is in or under guest code for that to be what users look for. */
+static inline bool jl_has_guest(const struct jl_hot *hot)
+{
+    return hot->in_guests + hot->under_guests > hot->whole / 20;
+}
+
+/* The amount of each stack itself, without its callees. The caller frees the result. */
+uint64_t *jl_amounts_by_stack(const struct jl_hot *hot);
 
 /* The summed call tree of all the series' threads. The caller deinits it. */
 void jl_hot_call_tree(const struct jl_hot *hot, unsigned grouping, struct jl_call_tree *calls);
+
+/* "FILE:LINE" or "FILE", without folders. */
+const char *jl_line_place(const struct jl_profile *profile, uint32_t file, uint32_t line,
+                          char *text, size_t capacity);
 
 /* "FILE:LINE", or failing that the binary, without folders; "" if neither is known. */
 const char *jl_function_place(const struct jl_profile *profile, uint32_t function, char *text,

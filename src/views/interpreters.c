@@ -52,6 +52,15 @@ static bool is_loop_of(const struct jl_interpreter *interpreter, const char *sym
     return false;
 }
 
+uint8_t jl_interpreter_of(const struct jl_profile *profile, const struct jl_code *code)
+{
+    const char *path = jl_profile_text(profile, profile->modules.items[code->module].path);
+    for (size_t i = 0; i < JL_INTERPRETER_COUNT; i++)
+        if (is_loop_of(&jl_interpreters[i], jl_function_name(profile, code->function), path))
+            return (uint8_t)(i + 1);
+    return 0;
+}
+
 /* An interpreter's number, SCRIPT, or 0. */
 static uint8_t role_of(const struct jl_profile *profile, const struct jl_code *code)
 {
@@ -59,11 +68,7 @@ static uint8_t role_of(const struct jl_profile *profile, const struct jl_code *c
         return 0;
     if (!profile->functions.items[code->function].module)
         return jl_tier_is_generated(code->tier) && code->tier != JL_TIER_STUB ? SCRIPT : 0;
-    const char *path = jl_profile_text(profile, profile->modules.items[code->module].path);
-    for (size_t i = 0; i < JL_INTERPRETER_COUNT; i++)
-        if (is_loop_of(&jl_interpreters[i], jl_function_name(profile, code->function), path))
-            return (uint8_t)(i + 1);
-    return 0;
+    return jl_interpreter_of(profile, code);
 }
 
 uint8_t *jl_find_bare_interpreters(const struct jl_profile *profile)

@@ -18,6 +18,9 @@ enum {
 
 extern const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT];
 
+/* One more than the position of the interpreter whose loop this code is, or 0. */
+uint8_t jl_interpreter_of(const struct jl_profile *profile, const struct jl_code *code);
+
 /*
  * For each stack that is inside an interpreter and has no script frame, one more than the innermost
  * such interpreter's position; 0 for the others. The caller frees it.

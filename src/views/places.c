@@ -96,12 +96,7 @@ void jl_function_places_init(struct jl_function_places *places, const struct jl_
 {
     const struct jl_profile *profile = hot->profile;
     *places = (struct jl_function_places){0};
-    uint64_t *weights = jl_must_alloc(profile->stacks.count, sizeof *weights);
-    for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
-         track++) {
-        for (size_t i = 0; i < track->length; i++)
-            weights[track->samples[i]->stack] += jl_sample_weight(track, track->samples[i]);
-    }
+    uint64_t *weights = jl_amounts_by_stack(hot);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         if (weights[stack])
             count_batch(places, profile, function, (struct batch){stack, weights[stack]});

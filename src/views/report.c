@@ -9,8 +9,26 @@
 
 enum {
     SUMMARY_ROWS = 8,
-    SUMMARY_GUEST_ROWS = 5
+    SUMMARY_GUEST_ROWS = 5,
+    SUMMARY_LINES = 5
 };
+
+void jl_report_init(struct jl_report *report, struct jl_profile *profile, bool is_guest_only)
+{
+    /* The host's frames are what tell these two. */
+    jl_quality_measure(&report->quality, profile);
+    jl_blocked_init(&report->blocked, profile);
+    if (is_guest_only)
+        jl_keep_guest_frames(profile);
+    report->profile = profile;
+    jl_hot_list_init(&report->list, profile);
+}
+
+void jl_report_deinit(struct jl_report *report)
+{
+    jl_blocked_deinit(&report->blocked);
+    jl_hot_list_deinit(&report->list);
+}
 
 static void print_facts(const struct jl_terminal *out, const struct jl_profile *profile)
 {
@@ -124,46 +142,71 @@ static void print_notes(const struct jl_terminal *out, const struct jl_profile *
         jl_print_paragraph(out, 2, jl_profile_text(profile, profile->notes.items[i]));
 }
 
-void jl_print_report(FILE *file, const struct jl_profile *profile,
+/* What users look for comes first: their own functions and lines, or where they wait. */
+static void print_series(const struct jl_terminal *out, const struct jl_hot *hot,
+                         const struct jl_blocked *blocked, const struct jl_report_options *options)
+{
+    bool leads_with_guest = jl_has_guest(hot) && !jl_is_waiting(hot) && !options->is_guest_only;
+    jl_print_series(out, hot, true);
+    if (jl_is_waiting(hot))
+        jl_print_waits(out, hot, blocked, options->limit);
+    if (leads_with_guest) {
+        jl_print_guests(out, hot, options->limit);
+        jl_print_lines(out, hot, options->limit);
+    }
+    jl_print_heading(out, "Hottest by self");
+    jl_print_by_self(out, hot, options);
+    if (!leads_with_guest && !jl_is_waiting(hot))
+        jl_print_lines(out, hot, options->limit);
+    jl_print_by_total(out, hot, options);
+    if (!jl_is_waiting(hot))
+        jl_print_interpreted(out, hot, options->limit);
+    if (hot->track_count > 1)
+        print_threads(out, hot, options->limit);
+    jl_print_call_tree(out, hot, options);
+}
+
+void jl_print_report(FILE *file, const struct jl_report *report,
                      const struct jl_report_options *options)
 {
     struct jl_terminal out = jl_terminal_for(file);
-    struct jl_hot_list list;
-    jl_hot_list_init(&list, profile);
-    print_facts(&out, profile);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct jl_hot *hot = &list.items[i];
-        jl_print_series(&out, hot, true);
-        if (hot->track_count > 1)
-            print_threads(&out, hot, options->limit);
-        jl_print_heading(&out, "Hottest by self");
-        jl_print_by_self(&out, hot, options);
-        jl_print_guests(&out, hot, options->limit);
-        jl_print_by_total(&out, hot, options);
-        jl_print_interpreted(&out, hot, options->limit);
-        jl_print_call_tree(&out, hot, options);
+    print_facts(&out, report->profile);
+    for (size_t i = 0; i < report->list.count; i++)
+        print_series(&out, &report->list.items[i], &report->blocked, options);
+    print_quality(&out, &report->quality, 0);
+    print_methods(&out, report->profile);
+    print_notes(&out, report->profile);
+}
+
+static void print_series_briefly(const struct jl_terminal *out, const struct jl_hot *hot,
+                                 const struct jl_blocked *blocked)
+{
+    jl_print_series(out, hot, false);
+    if (jl_is_waiting(hot)) {
+        jl_print_waits(out, hot, blocked, SUMMARY_ROWS);
+        return;
     }
-    jl_hot_list_deinit(&list);
-    struct jl_quality quality;
-    jl_quality_measure(&quality, profile);
-    print_quality(&out, &quality, 0);
-    print_methods(&out, profile);
-    print_notes(&out, profile);
+    if (jl_has_guest(hot))
+        jl_print_guests(out, hot, SUMMARY_GUEST_ROWS);
+    else
+        jl_print_by_self(out, hot, &(struct jl_report_options){.limit = SUMMARY_ROWS});
+    jl_print_lines(out, hot, SUMMARY_LINES);
+    if (jl_has_guest(hot) && hot->in_guests < hot->whole / 2) {
+        jl_print_heading(out, "Hottest by self");
+        jl_print_by_self(out, hot, &(struct jl_report_options){.limit = SUMMARY_GUEST_ROWS});
+    }
 }
 
 void jl_print_summary(FILE *file, const struct jl_profile *profile)
 {
     const double worth_a_mention = 0.01;
     struct jl_terminal out = jl_terminal_for(file);
-    struct jl_hot_list list;
-    jl_hot_list_init(&list, profile);
-    for (size_t i = 0; i < list.count; i++) {
-        jl_print_series(&out, &list.items[i], false);
-        jl_print_by_self(&out, &list.items[i], &(struct jl_report_options){.limit = SUMMARY_ROWS});
-        jl_print_guests(&out, &list.items[i], SUMMARY_GUEST_ROWS);
-    }
-    jl_hot_list_deinit(&list);
-    struct jl_quality quality;
-    jl_quality_measure(&quality, profile);
-    print_quality(&out, &quality, worth_a_mention);
+    struct jl_report report = {profile};
+    jl_quality_measure(&report.quality, profile);
+    jl_blocked_init(&report.blocked, profile);
+    jl_hot_list_init(&report.list, profile);
+    for (size_t i = 0; i < report.list.count; i++)
+        print_series_briefly(&out, &report.list.items[i], &report.blocked);
+    print_quality(&out, &report.quality, worth_a_mention);
+    jl_report_deinit(&report);
 }

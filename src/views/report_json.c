@@ -1,9 +1,8 @@
 #include <inttypes.h>
 
 #include "support/must.h"
-#include "views/hot.h"
 #include "views/json.h"
-#include "views/quality.h"
+#include "views/lines.h"
 #include "views/report.h"
 
 static void write_counts(struct jl_sink *sink, const struct jl_quality *quality)
@@ -129,20 +128,70 @@ static void write_functions(struct jl_sink *sink, const struct jl_hot *hot, size
     jl_sink_char(sink, ']');
 }
 
-void jl_write_json_report(struct jl_sink *sink, const struct jl_profile *profile, size_t limit)
+static void open_line(struct jl_sink *sink, size_t nth, const struct jl_profile *profile,
+                      struct jl_call call)
 {
-    struct jl_quality quality;
-    jl_quality_measure(&quality, profile);
-    jl_sink_char(sink, '{');
-    write_counts(sink, &quality);
-    write_facts(sink, profile);
-    write_problems(sink, &quality);
+    jl_sink_format(sink, "%s\n  {\"line\": ", nth ? "," : "");
+    if (call.line)
+        jl_sink_unsigned(sink, call.line);
+    else
+        jl_sink_text(sink, "null");
+    jl_json_text(sink, "file", jl_profile_text(profile, call.file));
+    jl_json_text(sink, "function", jl_function_name(profile, call.function));
+}
 
-    struct jl_hot_list list;
-    jl_hot_list_init(&list, profile);
+static void write_amount(struct jl_sink *sink, const struct jl_hot *hot, uint64_t amount)
+{
+    jl_json_number(sink, "samples", jl_hot_samples(hot, amount));
+    jl_json_number(sink, "weight", hot->weight ? amount : 0);
+}
+
+static void write_lines(struct jl_sink *sink, const struct jl_hot *hot, size_t limit)
+{
+    struct jl_hot_lines lines = jl_find_hot_lines(hot);
+    jl_sink_text(sink, ", \"lines\": [");
+    for (size_t i = 0; i < JL_MIN(limit, lines.count); i++) {
+        const struct jl_hot_line *line = &lines.items[i];
+        open_line(sink, i, hot->profile, (struct jl_call){line->function, line->file, line->line});
+        write_amount(sink, hot, line->amount);
+        jl_json_number(sink, "approximate", jl_hot_samples(hot, line->approximate));
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_char(sink, ']');
+    free(lines.items);
+}
+
+static void write_waits(struct jl_sink *sink, const struct jl_hot *hot,
+                        const struct jl_blocked *blocked, size_t limit)
+{
+    jl_sink_text(sink, ", \"kinds\": {");
+    for (enum jl_wait_kind kind = 0; kind < JL_WAIT_KIND_COUNT; kind++)
+        jl_sink_format(sink, "%s\"%s\": %" PRIu64, kind ? ", " : "", jl_wait_kind_name(kind),
+                       jl_hot_samples(hot, blocked->by_kind[kind]));
+    jl_sink_text(sink, "}, \"waits\": [");
+    for (size_t i = 0; i < JL_MIN(limit, blocked->places.count); i++) {
+        const struct jl_blocked_place *place = &blocked->places.items[i];
+        open_line(sink, i, hot->profile, place->wait.own);
+        jl_json_text(sink, "kind", jl_wait_kind_name(place->wait.kind));
+        jl_json_text(sink, "call", place->wait.call);
+        jl_json_number(sink, "threads", place->threads);
+        write_amount(sink, hot, place->amount);
+        jl_sink_char(sink, '}');
+    }
+    jl_sink_char(sink, ']');
+}
+
+void jl_write_json_report(struct jl_sink *sink, const struct jl_report *report, size_t limit)
+{
+    const struct jl_profile *profile = report->profile;
+    jl_sink_char(sink, '{');
+    write_counts(sink, &report->quality);
+    write_facts(sink, profile);
+    write_problems(sink, &report->quality);
+
     jl_sink_text(sink, ",\n \"events\": [");
-    for (size_t i = 0; i < list.count; i++) {
-        const struct jl_hot *hot = &list.items[i];
+    for (size_t i = 0; i < report->list.count; i++) {
+        const struct jl_hot *hot = &report->list.items[i];
         jl_json_open_row(sink, i, "name", jl_series_name(profile, hot->series));
         jl_json_text(sink, "unit", jl_series_unit(profile, hot->series));
         jl_json_number(sink, "samples", hot->samples);
@@ -150,8 +199,10 @@ void jl_write_json_report(struct jl_sink *sink, const struct jl_profile *profile
         write_tiers(sink, hot, "tiers", hot->by_tier);
         write_threads(sink, hot);
         write_functions(sink, hot, limit);
+        write_lines(sink, hot, limit);
+        if (jl_is_waiting(hot))
+            write_waits(sink, hot, &report->blocked, limit);
         jl_sink_char(sink, '}');
     }
     jl_sink_text(sink, "]}\n");
-    jl_hot_list_deinit(&list);
 }

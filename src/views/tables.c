@@ -1,5 +1,6 @@
-/* The report's tables of functions. */
+/* The report's tables of functions and lines. */
 #include "support/must.h"
+#include "views/lines.h"
 #include "views/sections.h"
 
 enum {
@@ -19,28 +20,37 @@ struct table {
     size_t count, capacity;
 };
 
-/* "optimised 91.0%, interpreted 9.0%", the largest first. */
-static const char *describe_tiers(const uint64_t *by_tier, uint64_t total, bool always_shares,
-                                  char text[TEXT_BYTES])
+const char *jl_describe_parts(const uint64_t *parts, unsigned count,
+                              const char *(*name_of)(unsigned part), uint64_t total,
+                              bool always_shares, char text[JL_PARTS_TEXT_BYTES])
 {
     size_t length = 0;
     text[0] = '\0';
     for (unsigned shown = 0;;) {
-        enum jl_tier top = JL_TIER_COUNT;
-        for (enum jl_tier tier = 0; tier < JL_TIER_COUNT; tier++) {
-            if (by_tier[tier] && !(shown >> tier & 1) &&
-                (top == JL_TIER_COUNT || by_tier[tier] > by_tier[top]))
-                top = tier;
+        unsigned top = count;
+        for (unsigned part = 0; part < count; part++) {
+            if (parts[part] && !(shown >> part & 1) && (top == count || parts[part] > parts[top]))
+                top = part;
         }
-        if (top == JL_TIER_COUNT)
+        if (top == count)
             return text;
-        bool has_share = always_shares || by_tier[top] < total;
-        length += (size_t)snprintf(
-            text + length, TEXT_BYTES - length, "%s%s%s%s", shown ? ", " : "",
-            top == JL_TIER_MARK ? "no frame" : jl_tier_name(top), has_share ? " " : "",
-            has_share ? JL_SHARE_TEXT(by_tier[top], total) : "");
+        bool has_share = always_shares || parts[top] < total;
+        length += (size_t)snprintf(text + length, JL_PARTS_TEXT_BYTES - length, "%s%s%s%s",
+                                   shown ? ", " : "", name_of(top), has_share ? " " : "",
+                                   has_share ? JL_SHARE_TEXT(parts[top], total) : "");
         shown |= 1u << top;
     }
+}
+
+static const char *name_of_tier(unsigned tier)
+{
+    return tier == JL_TIER_MARK ? "no frame" : jl_tier_name(tier);
+}
+
+static const char *describe_tiers(const uint64_t *by_tier, uint64_t total, bool always_shares,
+                                  char text[JL_PARTS_TEXT_BYTES])
+{
+    return jl_describe_parts(by_tier, JL_TIER_COUNT, name_of_tier, total, always_shares, text);
 }
 
 void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bool is_heading)
@@ -50,7 +60,7 @@ void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bo
     size_t threads = 0;
     for (size_t i = 0; i < hot->track_count; i++)
         threads += !jl_is_ended_threads_row(profile, hot->tracks[i].thread);
-    char tiers[TEXT_BYTES];
+    char tiers[JL_PARTS_TEXT_BYTES];
     char *title =
         jl_must_format("%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
                        JL_COUNT_TEXT(hot->samples),
@@ -62,7 +72,8 @@ void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bo
         jl_print_heading(out, "%s", title);
     char *line =
         jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->whole, true, tiers));
-    jl_print_paragraph(out, 0, line);
+    if (!jl_is_waiting(hot))
+        jl_print_paragraph(out, 0, line);
     free(line);
     free(title);
 }
@@ -108,7 +119,7 @@ static void sort_rows(struct table *table)
 static void print_function(const struct jl_terminal *out, const struct jl_hot *hot,
                            const char *numbers, const struct table_row *row)
 {
-    char place[TEXT_BYTES], mix[TEXT_BYTES];
+    char place[TEXT_BYTES], mix[JL_PARTS_TEXT_BYTES];
     const char *tiers = jl_tier_name(row->tier);
     if (row->tier == JL_TIER_COUNT)
         tiers = describe_tiers(row->function->total_by_tier, row->total, false, mix);
@@ -201,16 +212,8 @@ static void print_ranked(const struct jl_terminal *out, const struct jl_hot *hot
     free(table->items);
 }
 
-/* Otherwise the table by self says nearly the same. */
-static bool runtime_hides_guests(const struct jl_hot *hot)
-{
-    return hot->in_guests < hot->whole / 2 && hot->in_guests + hot->under_guests > hot->whole / 20;
-}
-
 void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
 {
-    if (!runtime_hides_guests(hot))
-        return;
     struct table table = rows_of(hot, false);
     for (size_t i = 0; i < table.count; i++)
         table.items[i].rank = table.items[i].function->as_guest;
@@ -220,7 +223,7 @@ void jl_print_guests(const struct jl_terminal *out, const struct jl_hot *hot, si
 void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
 {
     struct table table = rows_of(hot, false);
-    bool repeats_guests = runtime_hides_guests(hot);
+    bool repeats_guests = jl_has_guest(hot);
     for (size_t i = 0; i < table.count; i++) {
         const struct jl_hot_function *function = table.items[i].function;
         repeats_guests &= function->interpreting == function->as_guest;
@@ -230,4 +233,24 @@ void jl_print_interpreted(const struct jl_terminal *out, const struct jl_hot *ho
     if (repeats_guests)
         table.count = 0;
     print_ranked(out, hot, &table, "Hot but interpreted", JL_MIN(limit, INTERPRETED_ROWS));
+}
+
+void jl_print_lines(const struct jl_terminal *out, const struct jl_hot *hot, size_t limit)
+{
+    struct jl_hot_lines lines = jl_find_hot_lines(hot);
+    if (lines.count) {
+        jl_print_heading(out, "Hottest lines");
+        jl_print_line(out, "%15s %9s  %s", "share", "samples", "line");
+    }
+    for (size_t i = 0; i < JL_MIN(lines.count, limit); i++) {
+        const struct jl_hot_line *line = &lines.items[i];
+        char place[TEXT_BYTES];
+        jl_print_line(out, "%15s %9s  %s  in %s",
+                      JL_MARKED_SHARE_TEXT(line->amount, hot->whole,
+                                           jl_is_approximate(line->approximate, line->amount)),
+                      JL_COUNT_TEXT(jl_hot_samples(hot, line->amount)),
+                      jl_line_place(hot->profile, line->file, line->line, place, sizeof place),
+                      jl_function_name(hot->profile, line->function));
+    }
+    free(lines.items);
 }

@@ -80,8 +80,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct jl_sink sink;
     jl_sink_init(&sink, discard, NULL);
-    jl_print_report(stdout, profile, &(struct jl_report_options){.limit = 10, .min_percent = -1});
-    jl_write_json_report(&sink, profile, 10);
+    struct jl_report report;
+    jl_report_init(&report, profile, false);
+    jl_print_report(stdout, &report, &(struct jl_report_options){.limit = 10, .min_percent = -1});
+    jl_write_json_report(&sink, &report, 10);
+    jl_report_deinit(&report);
     for (size_t i = 0; i < JL_COUNT_OF(exporters); i++)
         exporters[i](profile, &(struct jl_export_options){0}, &sink);
     jl_sink_flush(&sink);

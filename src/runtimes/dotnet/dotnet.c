@@ -73,8 +73,15 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
     return true;
 }
 
+static const struct jl_idioms idioms = {
+    .runtime_names = "System.*|Microsoft.*|Interop*",
+    .runtime_paths = "dotnet|libcoreclr.so|libclrjit.so|libhost*.so|libSystem.*",
+    .numbered_names = "[>c](__DisplayClass[0-9_]+.*b__[0-9_]+|[bd]__[0-9_]+)",
+};
+
 const struct jl_runtime jl_dotnet_runtime = {
     .name = ".NET",
+    .idioms = &idioms,
     .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"libcoreclr.", NULL},
     .switch_on = switch_on,

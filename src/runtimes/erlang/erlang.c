@@ -84,8 +84,14 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
            (is_in_map || !memchr(function.text, ' ', function.length));
 }
 
+static const struct jl_idioms idioms = {
+    .runtime_paths = "beam.smp",
+    .numbered_names = "-(fun-[0-9]+|l[bcm]+\\$\\^[0-9]+/[0-9]+-[0-9]+)-",
+};
+
 const struct jl_runtime jl_erlang_runtime = {
     .name = "Erlang",
+    .idioms = &idioms,
     .binaries = (const char *const[]){"beam.", NULL},
     .needs_heap = true, /* for the callers of built-in functions */
     .switch_on = switch_on,

@@ -3,6 +3,7 @@
  * between a goroutine's stack and the system stack. This steps over those.
  */
 #include "runtimes/go/cpu.h"
+#include "runtimes/go/idioms.h"
 #include "runtimes/runtime.h"
 #include "symbols/image.h"
 
@@ -354,6 +355,7 @@ static void plan_capture(void *state, struct jl_plan_builder *plan)
 /* Not needs_heap: perf copies a goroutine's own stack, and tracing slows Go by over a tenth. */
 const struct jl_runtime jl_go_runtime = {
     .name = "Go",
+    .idioms = &jl_go_idioms,
     .is_program = jl_image_has_go_code,
     .is_library = jl_image_has_go_code,
     .ops = &(const struct jl_runtime_ops){.attach = attach,

@@ -1,5 +1,6 @@
 /* OpenJDK's HotSpot. It needs no switch: all is read from its memory. */
 #include "runtimes/hotspot/continuations.h"
+#include "runtimes/hotspot/idioms.h"
 #include "runtimes/hotspot/interpreter.h"
 #include "runtimes/hotspot/nmethods.h"
 #include "runtimes/hotspot/threads.h"
@@ -204,6 +205,7 @@ static char *name_thread(void *context, uint64_t sp)
 
 const struct jl_runtime jl_hotspot_runtime = {
     .name = "Java",
+    .idioms = &jl_hotspot_idioms,
     .binaries = (const char *const[]){"libjvm.so", NULL},
     .switch_advice =
         "names are read from the running JVM, so record it with jitlens itself, as its "

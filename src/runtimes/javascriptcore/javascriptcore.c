@@ -27,8 +27,14 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
     return true;
 }
 
+static const struct jl_idioms idioms = {
+    .runtime_paths = "bun|libjavascriptcoregtk*",
+    .numbered_names = "^(#[0-9A-Za-z]{6})$",
+};
+
 const struct jl_runtime jl_javascriptcore_runtime = {
     .name = "JavaScriptCore",
+    .idioms = &idioms,
     .binaries =
         (const char *const[]){"libjavascriptcoregtk", "libJavaScriptCore", "libWPEWebKit", NULL},
     .keeps_frame_pointers = true,

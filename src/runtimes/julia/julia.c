@@ -12,8 +12,13 @@ static enum jl_tier tier_of_symbol(const char *symbol)
     return jl_julia_parse_name(symbol, &name) ? name.tier : JL_TIER_NATIVE;
 }
 
+static const struct jl_idioms idioms = {
+    .numbered_names = "#([0-9]+)$",
+};
+
 const struct jl_runtime jl_julia_runtime = {
     .name = "Julia",
+    .idioms = &idioms,
     .binaries = (const char *const[]){"libjulia-codegen.", NULL},
     .keeps_frame_pointers = true,
     .switch_advice = JL_ADVICE_TO_READ("ENABLE_JITPROFILING=1"),

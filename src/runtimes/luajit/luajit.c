@@ -18,8 +18,14 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
     return strstr(raw_name, "::") != NULL;
 }
 
+static const struct jl_idioms idioms = {
+    .runtime_paths = "luajit|luajit-2*|libluajit*",
+    .numbered_names = "\\.lua:([0-9]+)$",
+};
+
 const struct jl_runtime jl_luajit_runtime = {
     .name = "LuaJIT",
+    .idioms = &idioms,
     .binaries = (const char *const[]){"luajit", "libluajit", NULL},
     .needs_heap = true,
     .parse_name = parse_name,

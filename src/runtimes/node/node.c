@@ -1,5 +1,6 @@
 /* Node, Deno and other users of V8. They need no switch: all is read from their memory. */
 #include "runtimes/node/frames.h"
+#include "runtimes/node/idioms.h"
 #include "runtimes/node/layout.h"
 #include "runtimes/node/names.h"
 #include "symbols/image.h"
@@ -25,6 +26,7 @@ static bool is_program(const struct jl_image *program)
 
 const struct jl_runtime jl_node_runtime = {
     .name = "Node",
+    .idioms = &jl_node_idioms,
     .keeps_frame_pointers = true,
     .binaries = (const char *const[]){"node", "libnode.", "deno", NULL},
     .switch_advice = JL_ADVICE_TO_READ(JL_V8_SWITCHES),

@@ -26,8 +26,14 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
     return true;
 }
 
+static const struct jl_idioms idioms = {
+    .runtime_paths = "php|php[0-9].[0-9]|php-fpm*|libphp*|opcache.so",
+    .package_paths = "*/vendor/*",
+};
+
 const struct jl_runtime jl_php_runtime = {
     .name = "PHP",
+    .idioms = &idioms,
     .binaries = (const char *const[]){"opcache.", "php", "libphp", NULL},
     .needs_heap = true,
     .switch_advice = JL_ADVICE_TO_READ("-d opcache.jit_debug=48"),

@@ -1,6 +1,7 @@
 /* CPython. Its frames are read from memory; a perf map is for imports, and comes from -X perf. */
 #include "base/text.h"
 #include "runtimes/name_parser.h"
+#include "runtimes/python/idioms.h"
 #include "runtimes/python/reader.h"
 #include "symbols/image.h"
 
@@ -32,6 +33,7 @@ static enum jl_tier tier_of_symbol(const char *symbol)
 
 const struct jl_runtime jl_python_runtime = {
     .name = "CPython",
+    .idioms = &jl_python_idioms,
     .binaries = (const char *const[]){"python3", "libpython3", NULL},
     .needs_heap = true,
     .parse_name = parse_name,

@@ -1,4 +1,5 @@
 /* CRuby. Its frames are read from memory, whether they are interpreted or compiled. */
+#include "runtimes/ruby/idioms.h"
 #include "runtimes/ruby/reader.h"
 #include "runtimes/runtime.h"
 #include "symbols/image.h"
@@ -10,6 +11,7 @@ static bool is_program(const struct jl_image *program)
 
 const struct jl_runtime jl_ruby_runtime = {
     .name = "Ruby",
+    .idioms = &jl_ruby_idioms,
     .binaries = (const char *const[]){"libruby", NULL},
     .needs_heap = true,
     .is_program = is_program,

@@ -113,6 +113,16 @@ def test_the_time_in_a_long_call_is_all_sampled(tmp_path):
     assert in_call == pytest.approx(due, rel=0.15)
 
 
+def test_threads_that_starve_the_recorder_do_not_end_unseen(behaviours, tmp_path):
+    """With a niceness of the user's choice it has no more of the CPU than each of the threads."""
+    run("nice", "-n", 1, JITLENS, *RECORD, behaviours, "threads", 100, 20, cwd=tmp_path,
+        start_new_session=True)
+    stacks = folded(tmp_path / "profile.jitlens")
+    assert len({stack.thread for stack in stacks if stack.holds("work", "burn")}) == 100
+    assert total(stacks, lambda stack: stack.holds("work", "burn")) > 1000
+    assert total(stacks) > 1950
+
+
 def call_of(pid):
     return Path(f"/proc/{pid}/syscall").read_text().split()
 

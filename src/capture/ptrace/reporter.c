@@ -103,16 +103,20 @@ static bool is_stopped(uint32_t pid)
     return !jl_read_thread_stat(pid, pid, &stat) || stat.state == 'T' || stat.state == 't';
 }
 
-void jl_reporter_hold(struct jl_reporter *reporter, struct jl_trace_report report)
+void jl_reporter_begin_hold(struct jl_reporter *reporter, struct jl_trace_report report)
 {
     report.ticket = ++reporter->last_ticket;
     jl_reporter_tell(reporter, report);
-    uint64_t next_look = jl_now() + PATIENCE;
-    while (!reporter->is_away && reporter->released_ticket != report.ticket) {
-        exchange(reporter, next_look, NULL);
-        if (jl_now() >= next_look) {
-            reporter->is_away |= is_stopped(reporter->recorder);
-            next_look = jl_now() + PATIENCE;
-        }
+    reporter->next_look = jl_now() + PATIENCE;
+}
+
+bool jl_reporter_await_release(struct jl_reporter *reporter, uint64_t until)
+{
+    if (!reporter->is_away)
+        exchange(reporter, JL_MIN(until, reporter->next_look), NULL);
+    if (jl_now() >= reporter->next_look) {
+        reporter->is_away |= is_stopped(reporter->recorder);
+        reporter->next_look = jl_now() + PATIENCE;
     }
+    return reporter->is_away || reporter->released_ticket == reporter->last_ticket;
 }

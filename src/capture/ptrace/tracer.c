@@ -1,9 +1,13 @@
 #include "capture/ptrace/tracer.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "capture/host.h"
@@ -18,9 +22,11 @@
 
 #define MAX_REST (8 * JL_MILLISECOND) /* between looks at a thread that is doing nothing */
 #define MAX_CATCH_UP (32 * JL_MILLISECOND)
+#define MIN_WATCH_REST JL_MILLISECOND
 
 enum {
     SHARE_OF_IDLENESS_BETWEEN_LOOKS = 8,
+    SHARE_OF_LIFE_UNSEEN = 8,
     SYSCALL_STOP = SIGTRAP | 0x80
 };
 
@@ -47,7 +53,8 @@ struct tracer {
     struct jl_reporter reporter;
     struct jl_map threads; /* by tid */
     struct jl_map chosen; /* the pids that a selective tracer was told to seize, and not to leave */
-    uint64_t next_tick;
+    uint64_t next_tick, next_watch;
+    bool was_sampling; /* at the last tick */
 };
 
 static long request(int what, uint32_t tid, long data)
@@ -96,22 +103,6 @@ static void remove_thread(struct tracer *tracer, uint32_t tid)
     free(thread);
 }
 
-/* A thread that the kernel attached for us may have come, run and gone before its creator stops. */
-static struct thread *adopt(struct tracer *tracer, uint32_t tid, uint32_t creator_tid)
-{
-    struct jl_proc_status status = jl_read_thread_status(tid);
-    uint32_t pid = status.pid;
-    if (!status.tracer)
-        return NULL;
-    if (!creator_tid)
-        creator_tid = pid == tid ? status.parent : pid;
-    add_thread(tracer, pid, tid);
-    if (!is_selective(tracer))
-        jl_reporter_hold(&tracer->reporter, (struct jl_trace_report){JL_REPORT_CREATED, pid, tid,
-                                                                     .creator_tid = creator_tid});
-    return jl_map_get_pointer(&tracer->threads, tid);
-}
-
 static bool read_times(struct thread *thread, uint64_t now)
 {
     struct jl_thread_times times;
@@ -156,7 +147,7 @@ static void ask_for_sample(struct tracer *tracer, struct thread *thread)
 static void note_name(struct tracer *tracer, struct thread *thread, const char *name)
 {
     uint64_t hash = jl_hash_bytes(name, strlen(name));
-    if (hash == thread->name_hash)
+    if (hash == thread->name_hash || is_selective(tracer))
         return;
     thread->name_hash = hash;
     struct jl_trace_report report = report_on(thread, JL_REPORT_NAME);
@@ -186,8 +177,64 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
     uint64_t unaccounted = thread->times.turns ? unchanged_for + interval : 0;
     if (stat.state == 'R' && thread->times.running + unaccounted >= thread->sampled_time + interval)
         ask_for_sample(tracer, thread);
-    if (!is_selective(tracer))
+    note_name(tracer, thread, stat.name);
+}
+
+static bool lacks_first_sample(const struct tracer *tracer, const struct thread *thread)
+{
+    return thread->sampled_time < tracer->options.interval;
+}
+
+/* The younger a thread is, the more of its life it could take with it by ending. */
+static bool is_overdue(const struct tracer *tracer, const struct thread *thread,
+                       struct jl_thread_times times)
+{
+    if (lacks_first_sample(tracer, thread) && jl_thread_has_run(thread->times, times))
+        return true;
+    uint64_t leeway = JL_MIN(thread->sampled_time / SHARE_OF_LIFE_UNSEEN, MAX_CATCH_UP / 2);
+    return times.running >= thread->sampled_time + tracer->options.interval + leeway;
+}
+
+/*
+ * Takes the place of ticks while stops wait to be served, or the recorder is at other work. Threads
+ * that ran on meanwhile would keep the recorder from the CPU, and could end with no sample. The
+ * recorder's other work holds up only those that have had none.
+ */
+static void watch_for_overdue(struct tracer *tracer)
+{
+    const struct jl_reporter *reporter = &tracer->reporter;
+    uint64_t now = jl_now();
+    if (now < tracer->next_watch)
+        return;
+    bool may_stop = reporter->sample_until && !reporter->is_away && !reporter->is_finishing;
+    bool is_sampling = tracer->was_sampling || now < reporter->sample_until;
+    uint64_t cost_before = jl_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    size_t at = 0;
+    for (struct thread *thread;
+         may_stop && (thread = jl_map_next_pointer(&tracer->threads, &at));) {
+        if (thread->has_exited || thread->interrupted_at || thread->owes_sample ||
+            thread->repair.deadline || thread->is_perfs || thread->is_left_alone ||
+            !(is_sampling || lacks_first_sample(tracer, thread)))
+            continue;
+        /* What is known of a thread that has stopped by itself must stay as it was before. */
+        struct jl_thread_times times;
+        struct jl_proc_stat stat;
+        if (!jl_thread_probe_times(&thread->probe, &times) || !is_overdue(tracer, thread, times) ||
+            !jl_thread_probe_stat(&thread->probe, &stat) || stat.state != 'R' ||
+            !read_times(thread, now))
+            continue;
+        ask_for_sample(tracer, thread);
         note_name(tracer, thread, stat.name);
+    }
+    uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
+    tracer->next_watch = jl_now() + JL_MAX(JL_MAX(tracer->options.interval, MIN_WATCH_REST), cost);
+}
+
+static void hold(struct tracer *tracer, struct jl_trace_report report)
+{
+    jl_reporter_begin_hold(&tracer->reporter, report);
+    while (!jl_reporter_await_release(&tracer->reporter, tracer->next_watch))
+        watch_for_overdue(tracer);
 }
 
 static void tick(struct tracer *tracer)
@@ -206,6 +253,11 @@ static void tick(struct tracer *tracer)
             look_at(tracer, thread, now);
     }
     tracer->next_tick = now + jl_jittered(tracer->options.interval);
+    tracer->was_sampling = is_sampling;
+    if (is_sampling)
+        tracer->next_watch = jl_now() + JL_MAX(tracer->options.interval, MIN_WATCH_REST);
+    else
+        watch_for_overdue(tracer);
 }
 
 static void report_loss(struct tracer *tracer, const struct thread *thread, uint64_t count)
@@ -242,7 +294,23 @@ static void take_sample(struct tracer *tracer, struct thread *thread,
     report.sample.times = thread->times;
     report.sample.registers = *registers;
     if (report.sample.count)
-        jl_reporter_hold(&tracer->reporter, report);
+        hold(tracer, report);
+}
+
+/* A thread that the kernel attached for us may have come, run and gone before its creator stops. */
+static struct thread *adopt(struct tracer *tracer, uint32_t tid, uint32_t creator_tid)
+{
+    struct jl_proc_status status = jl_read_thread_status(tid);
+    uint32_t pid = status.pid;
+    if (!status.tracer)
+        return NULL;
+    if (!creator_tid)
+        creator_tid = pid == tid ? status.parent : pid;
+    add_thread(tracer, pid, tid);
+    if (!is_selective(tracer))
+        hold(tracer,
+             (struct jl_trace_report){JL_REPORT_CREATED, pid, tid, .creator_tid = creator_tid});
+    return jl_map_get_pointer(&tracer->threads, tid);
 }
 
 static uint32_t event_message(uint32_t tid)
@@ -270,7 +338,7 @@ static void handle_exit(struct tracer *tracer, struct thread *thread)
     if (due > 2)
         report_loss(tracer, thread, due);
     thread->has_exited = true;
-    jl_reporter_hold(&tracer->reporter, report_on(thread, JL_REPORT_EXITING));
+    hold(tracer, report_on(thread, JL_REPORT_EXITING));
 }
 
 /* What was known of a thread before it stopped. */
@@ -316,7 +384,7 @@ static void report_pause(struct tracer *tracer, const struct thread *thread,
 static void detach(struct tracer *tracer, struct thread *thread, int signal)
 {
     if (!thread->is_perfs)
-        jl_reporter_hold(&tracer->reporter, change_sampler(thread, true));
+        hold(tracer, change_sampler(thread, true));
     (void)request(PTRACE_DETACH, thread->probe.tid, signal);
     remove_thread(tracer, thread->probe.tid);
 }
@@ -342,7 +410,7 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
     bool has_registers = jl_ptrace_get_registers(thread->probe.tid, &registers);
     (void)read_times(thread, before.seen_at);
     if (thread->is_perfs && !thread->is_left_alone && !is_leaving(tracer, thread))
-        jl_reporter_hold(&tracer->reporter, change_sampler(thread, false));
+        hold(tracer, change_sampler(thread, false));
     bool is_interrupt = event == PTRACE_EVENT_STOP && signal == SIGTRAP;
     bool is_group_stop = event == PTRACE_EVENT_STOP && !is_interrupt;
     if (event == PTRACE_EVENT_EXIT)
@@ -373,8 +441,7 @@ static void handle_exec(struct tracer *tracer, uint32_t pid)
     bool was_denied = jl_was_denied_privilege(pid), stays = !was_denied && !is_selective(tracer);
     if (stays)
         add_thread(tracer, pid, pid);
-    jl_reporter_hold(&tracer->reporter,
-                     (struct jl_trace_report){JL_REPORT_EXEC, pid, pid, .former_tid = former_tid});
+    hold(tracer, (struct jl_trace_report){JL_REPORT_EXEC, pid, pid, .former_tid = former_tid});
     if (stays) {
         handle_stop(tracer, jl_map_get_pointer(&tracer->threads, pid), PTRACE_EVENT_EXEC, SIGTRAP);
         return;
@@ -418,21 +485,36 @@ static void handle_change(struct tracer *tracer, const siginfo_t *change)
 }
 
 /* The change is left in place, so that a signal is still delivered if we die before passing it. */
-static bool peek(siginfo_t *change)
+static bool handle_next_change(struct tracer *tracer, idtype_t among, uint32_t tid)
 {
-    change->si_pid = 0;
-    return waitid(P_ALL, 0, change, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && change->si_pid;
+    siginfo_t change = {0};
+    if (waitid(among, tid, &change, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !change.si_pid)
+        return false;
+    handle_change(tracer, &change);
+    watch_for_overdue(tracer);
+    return true;
+}
+
+/* The kernel offers the newest threads first, and those may keep stopping. */
+static void give_each_a_turn(struct tracer *tracer)
+{
+    struct jl_ids tids = {0};
+    size_t at = 0;
+    for (const struct thread *thread; (thread = jl_map_next_pointer(&tracer->threads, &at));)
+        JL_PUSH(&tids, thread->probe.tid);
+    for (size_t i = 0; i < tids.count; i++)
+        (void)handle_next_change(tracer, P_PID, tids.items[i]);
+    JL_ARRAY_FREE(&tids);
 }
 
 /* Returns whether there may be more. */
 static bool handle_changes(struct tracer *tracer)
 {
-    siginfo_t change;
     for (size_t most = tracer->threads.count + 1; most; most--) {
-        if (!peek(&change))
+        if (!handle_next_change(tracer, P_ALL, 0))
             return false;
-        handle_change(tracer, &change);
     }
+    give_each_a_turn(tracer);
     return true;
 }
 
@@ -469,10 +551,22 @@ static void end_wait(int number)
     (void)number;
 }
 
+/* With autogroups, the tracer's own session is a group in which its niceness counts for nothing. */
+static void keep_priority(void)
+{
+    int niceness = getpriority(PRIO_PROCESS, 0);
+    int file = niceness < 0 ? open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return;
+    (void)dprintf(file, "%d", niceness);
+    close(file);
+}
+
 void jl_tracer_run(int channel, const void *context)
 {
     struct tracer tracer = {*(const struct jl_tracer_options *)context};
     tracer.reporter = (struct jl_reporter){channel, tracer.options.recorder};
+    keep_priority();
     (void)sigaction(SIGCHLD, &(struct sigaction){.sa_handler = end_wait}, NULL);
     tracer.reporter.is_finishing =
         !is_selective(&tracer) &&

@@ -16,7 +16,7 @@ file(GLOB bpf_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/capture/bpf/*.
      ${PROJECT_SOURCE_DIR}/src/arch/*/capture/*.h)
 string(TOLOWER arch/${CMAKE_SYSTEM_PROCESSOR}/capture/thread.bpf.h bpf_cpu_header)
 
-foreach(program capture/bpf/copier symbols/kernel_lookup)
+foreach(program capture/bpf/copier capture/bpf/thread_reader symbols/kernel_lookup)
     get_filename_component(name ${program} NAME)
     set(bpf_source ${PROJECT_SOURCE_DIR}/src/${program}.bpf.c)
     set(bpf_object ${PROJECT_BINARY_DIR}/${name}.bpf.o)

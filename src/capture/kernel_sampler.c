@@ -468,10 +468,10 @@ static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_
         pthread_mutex_unlock(&sampler->lock);
     }
     if (options->with_waits)
-        sampler->waits = jl_waits_create((struct jl_waits_host){sampler->threads, sampler->copier,
-                                                                sampler->source.facts.interval,
-                                                                sampler, catch_up},
-                                         sampler->target);
+        sampler->waits = jl_waits_create(
+            (struct jl_waits_host){sampler->threads, sampler->copier != NULL,
+                                   sampler->source.facts.interval, sampler, catch_up},
+            sampler->target);
     return true;
 }
 
@@ -549,8 +549,7 @@ struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_
                                        struct jl_error *error)
 {
     /* A command's threads inherit perf events, but each running thread would need its own. */
-    struct jl_copier_options wanted = {.with_sleepers = options->with_waits,
-                                       .tracking =
+    struct jl_copier_options wanted = {.tracking =
                                            target->kind == JL_TARGET_PROCESS   ? JL_TRACKING_CHANGES
                                            : target->kind == JL_TARGET_COMMAND ? JL_TRACKING_TARGETS
                                                                                : JL_TRACKING_NONE};

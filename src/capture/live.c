@@ -143,8 +143,10 @@ static bool find_process(pid_t *id, struct jl_error *error)
     return true;
 }
 
-static bool find_processes(struct jl_target *target, struct jl_error *error)
+bool jl_live_find_processes(struct jl_target *target, struct jl_error *error)
 {
+    if (!check_proc(error))
+        return false;
     for (size_t i = 0; i < target->pid_count; i++)
         if (!find_process(&target->pids[i], error))
             return false;
@@ -158,7 +160,7 @@ struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_o
     bool is_command = target->kind == JL_TARGET_COMMAND;
     if (is_command && !jl_launch_hold(&launch, target, error))
         return NULL;
-    if (target->kind == JL_TARGET_PROCESS && !(check_proc(error) && find_processes(target, error)))
+    if (target->kind == JL_TARGET_PROCESS && !jl_live_find_processes(target, error))
         return NULL;
     jl_raise_descriptor_limit();
     jl_ask_for_prompt_wakes(); /* the sampler's threads inherit it */

@@ -7,6 +7,9 @@
 
 bool jl_is_sampler_name(const char *name); /* or "auto" */
 
+/* Checks that the target's pids are of running processes. */
+bool jl_live_find_processes(struct jl_target *target, struct jl_error *error);
+
 /* Starts a command, or attaches. Borrows target until the source is destroyed. NULL on failure. */
 struct jl_source *jl_live_start(struct jl_target *target, const struct jl_live_options *options,
                                 struct jl_error *error);

@@ -128,8 +128,8 @@ static void describe_thread(struct jl_live_threads *threads, const struct jl_eve
     sink->deliver(sink->context, &event);
 }
 
-static void describe_threads(struct jl_live_threads *threads, const struct jl_event_sink *sink,
-                             uint32_t pid)
+void jl_live_threads_describe(struct jl_live_threads *threads, const struct jl_event_sink *sink,
+                              uint32_t pid)
 {
     bool needs_mappings = !is_process_described(threads, pid);
     struct jl_ids tids = {0};
@@ -151,7 +151,7 @@ static void introduce(struct jl_live_threads *threads, const struct jl_event_sin
     if (!pid || pid == JL_KERNEL_PID)
         return;
     if (!is_process_described(threads, pid))
-        describe_threads(threads, sink, pid);
+        jl_live_threads_describe(threads, sink, pid);
     describe_thread(threads, sink, pid, tid);
 }
 
@@ -213,7 +213,7 @@ void jl_live_threads_survey(struct jl_live_threads *threads, const struct jl_eve
     jl_list_target_processes(target, &pids);
     threads->time = JL_MAX(time, threads->time);
     for (size_t i = 0; i < pids.count; i++)
-        describe_threads(threads, sink, pids.items[i]);
+        jl_live_threads_describe(threads, sink, pids.items[i]);
     JL_ARRAY_FREE(&pids);
 }
 

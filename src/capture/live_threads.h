@@ -79,7 +79,9 @@ const struct jl_thread_probe *jl_live_thread_probe(struct jl_live_thread *thread
 void jl_live_threads_deliver(struct jl_live_threads *threads, const struct jl_event_sink *sink,
                              struct jl_event *event);
 
-/* Describes whichever of the target's threads are running and not yet described. */
+/* These two describe whichever threads are running and not yet described. */
+void jl_live_threads_describe(struct jl_live_threads *threads, const struct jl_event_sink *sink,
+                              uint32_t pid);
 void jl_live_threads_survey(struct jl_live_threads *threads, const struct jl_event_sink *sink,
                             const struct jl_target *target, uint64_t time);
 

@@ -10,11 +10,12 @@ enum {
     MIN_STACK_READ_ASLEEP = 32 << 10 /* there may be no second chance */
 };
 
-static bool has_stood_still(const struct jl_thread_memory *memory)
+static bool has_stood_still(struct jl_thread_memory *memory)
 {
     struct jl_thread_times now;
-    return !memory->asleep_at || (jl_thread_probe_times(memory->probe, &now) &&
-                                  !jl_thread_has_run(*memory->asleep_at, now));
+    memory->has_moved = memory->asleep_at && (!jl_thread_probe_times(memory->probe, &now) ||
+                                              jl_thread_has_run(*memory->asleep_at, now));
+    return !memory->has_moved;
 }
 
 static size_t slots_in_use(const struct jl_thread_memory *memory)

@@ -30,6 +30,7 @@ struct jl_thread_memory {
     const struct jl_thread_times *asleep_at; /* see below */
     struct jl_piece stack;
     size_t stack_needed, pages_read;
+    bool has_moved; /* a read failed, as the thread had run again */
     struct jl_page_part held[JL_THREAD_CACHED_PAGES], used[JL_THREAD_CACHED_PAGES];
     unsigned char pages[JL_THREAD_CACHED_PAGES][JL_THREAD_PAGE];
     unsigned char stack_bytes[JL_THREAD_MAX_STACK_READ];

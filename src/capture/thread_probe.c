@@ -56,23 +56,32 @@ bool jl_thread_probe_stat(const struct jl_thread_probe *probe, struct jl_proc_st
 }
 
 /* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */
-bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers)
+bool jl_thread_probe_call(const struct jl_thread_probe *probe, struct jl_blocked_call *call)
 {
-    char text[256];
+    char text[256], *at;
     if (!jl_thread_file_read(probe->pid, probe->tid, "syscall", text, sizeof text))
         return false;
-    uint64_t words[JL_SYSCALL_ARGUMENTS + 2];
-    size_t count = 0;
-    for (char *at = strchr(text, ' '); at && *at == ' ' && count < JL_COUNT_OF(words);)
-        words[count++] = strtoull(at, &at, 16);
-    if (count < 2) {
+    *call = (struct jl_blocked_call){strtol(text, &at, 10)};
+    if (at == text) {
         errno = EAGAIN;
         return false;
     }
-    *registers = (struct jl_registers){.pc = {words[count - 1]}};
+    for (size_t i = 0; call->number >= 0 && i < JL_SYSCALL_ARGUMENTS; i++)
+        call->arguments[i] = strtoull(at, &at, 16);
+    call->sp = strtoull(at, &at, 16);
+    call->pc = strtoull(at, &at, 16);
+    return true;
+}
+
+bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers)
+{
+    struct jl_blocked_call call;
+    if (!jl_thread_probe_call(probe, &call))
+        return false;
+    *registers = (struct jl_registers){.pc = {call.pc}};
     const struct jl_capture_cpu *host = jl_capture_host();
-    jl_register_set(registers, host->cpu->sp, words[count - 2]);
-    for (size_t i = 0; count == JL_COUNT_OF(words) && i < JL_SYSCALL_ARGUMENTS; i++)
-        jl_register_set(registers, host->syscall_arguments[i], words[i]);
+    jl_register_set(registers, host->cpu->sp, call.sp);
+    for (size_t i = 0; call.number >= 0 && i < JL_SYSCALL_ARGUMENTS; i++)
+        jl_register_set(registers, host->syscall_arguments[i], call.arguments[i]);
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef JL_CAPTURE_THREAD_PROBE_H
 #define JL_CAPTURE_THREAD_PROBE_H
 
+#include "arch/capture.h"
 #include "capture/event.h"
 #include "support/proc_files.h"
 
@@ -32,7 +33,13 @@ static inline bool jl_thread_has_run(struct jl_thread_times before, struct jl_th
     return before.running != after.running || before.turns != after.turns;
 }
 
-/* Gives the pc, the stack pointer and any system call's arguments. Sets errno; EAGAIN if awake. */
+struct jl_blocked_call {
+    long number; /* negative if the thread is in no system call, as during a page fault */
+    uint64_t arguments[JL_SYSCALL_ARGUMENTS], sp, pc;
+};
+
+/* These two set errno; EAGAIN if it is awake. The second gives the same as registers. */
+bool jl_thread_probe_call(const struct jl_thread_probe *probe, struct jl_blocked_call *call);
 bool jl_thread_probe_sleeper(const struct jl_thread_probe *probe, struct jl_registers *registers);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "capture/bpf/copier.h"
+#include "capture/bpf/thread_reader.h"
 #include "capture/host.h"
 #include "capture/process_tree.h"
 #include "capture/thread_memory.h"
@@ -30,6 +30,7 @@ struct jl_waiter {
 
 struct jl_waits {
     struct jl_waits_host host;
+    struct jl_thread_reader *reader; /* or NULL */
     struct jl_map unmet; /* by tid: waiters from the start, until their threads' first look */
     struct jl_ids fallen_asleep; /* found in this look, and still without a stack */
     uint64_t period, due;
@@ -55,6 +56,7 @@ struct jl_waits *jl_waits_create(struct jl_waits_host host, const struct jl_targ
 {
     struct jl_waits *waits = jl_must_alloc(1, sizeof *waits);
     waits->host = host;
+    waits->reader = host.uses_bpf ? jl_thread_reader_create() : NULL;
     waits->period = JL_MAX(host.interval, MIN_PERIOD);
     struct jl_ids pids = {0};
     jl_list_target_processes(target, &pids);
@@ -78,6 +80,7 @@ void jl_waits_destroy(struct jl_waits *waits)
     for (struct jl_waiter *waiter; (waiter = jl_map_next_pointer(&waits->unmet, &at));)
         free(waiter);
     jl_map_deinit(&waits->unmet);
+    jl_thread_reader_destroy(waits->reader);
     JL_ARRAY_FREE(&waits->fallen_asleep);
     free(waits);
 }
@@ -131,8 +134,7 @@ static bool is_asleep(const struct jl_waiter *waiter)
 static bool read_stack(struct jl_waits *waits, struct jl_waiter *waiter,
                        struct jl_sample_event *sample)
 {
-    if (!(waits->host.copier &&
-          jl_copier_describe_sleeper(waits->host.copier, waiter->thread->tid, sample)) &&
+    if (!jl_thread_reader_read(waits->reader, waiter->thread->tid, sample) &&
         !jl_thread_probe_sleeper(jl_live_thread_probe(waiter->thread), &sample->registers)) {
         if (errno != EPERM && errno != EACCES)
             return false;

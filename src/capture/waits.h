@@ -10,13 +10,12 @@
 
 #include "capture/live_threads.h"
 
-struct jl_copier;
 struct jl_waits;
 
 /* What the watcher of waits needs of its sampler. */
 struct jl_waits_host {
     struct jl_live_threads *threads;
-    struct jl_copier *copier; /* adds registers and kernel frames; may be NULL */
+    bool uses_bpf; /* which adds registers and kernel frames */
     uint64_t interval;
     void *context;
     /* Delivers whatever the thread had mapped by that time, before its stack is walked. */

@@ -1,13 +1,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "capture/procfs.h"
 #include "cli/commands.h"
 #include "cli/continuous.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
-#include "runtimes/table.h"
+#include "cli/target_options.h"
 #include "store/outcome.h"
 #include "support/cleaner.h"
 #include "support/clock.h"
@@ -18,10 +16,8 @@
 
 enum {
     DEFAULT_FREQUENCY = 999,
-    HIGHEST_FREQUENCY = 100000,
     CPUS_FOR_EACH_WORKER = 32
 };
-#define LONGEST_DURATION 1e9
 
 static const struct jl_option options[] = {
     {"output", 'o', "FILE", "where to write the profile (default " JL_DEFAULT_PROFILE ")"},
@@ -48,119 +44,19 @@ struct request {
     bool sets_up_runtimes;
 };
 
-/* The id of any of its threads stands for a process. One that is not there is reported later. */
-static void add_pid(struct jl_target *target, uint32_t id)
-{
-    uint32_t process = jl_read_thread_status(id).pid;
-    pid_t pid = (pid_t)(process ? process : id);
-    for (size_t i = 0; i < target->pid_count; i++) {
-        if (target->pids[i] == pid)
-            return;
-    }
-    pid_t *longer = reallocarray(target->pids, target->pid_count + 1, sizeof pid);
-    JL_MUST(longer);
-    target->pids = longer;
-    target->pids[target->pid_count++] = pid;
-}
-
-static bool add_pids(struct jl_target *target, const char *list)
-{
-    for (char *end;; list = end + 1) {
-        unsigned long id = strtoul(list, &end, 10);
-        if (*list < '0' || *list > '9' || id < 1 || id > INT32_MAX || (*end && *end != ','))
-            return false;
-        add_pid(target, (uint32_t)id);
-        if (!*end)
-            return true;
-    }
-}
-
-static int read_target(const struct jl_arguments *arguments, struct jl_target *target)
-{
-    const char *pid = jl_option_nth(arguments, "pid", 0);
-    const char *cgroup = jl_option_text(arguments, "cgroup"),
-               *all = jl_option_text(arguments, "all");
-    int given = (arguments->operand_count > 0) + (pid != NULL) + (cgroup != NULL) + (all != NULL);
-    if (given != 1)
-        return jl_usage_error(arguments, "give %s of -- COMMAND, -p PID, --cgroup DIR and -a",
-                              given ? "only one" : "one");
-    *target = (struct jl_target){
-        .kind = pid      ? JL_TARGET_PROCESS
-                : cgroup ? JL_TARGET_CGROUP
-                : all    ? JL_TARGET_MACHINE
-                         : JL_TARGET_COMMAND,
-        .arguments = arguments->operands,
-        .environment = environ,
-        .cgroup = cgroup,
-    };
-    for (size_t i = 0; (pid = jl_option_nth(arguments, "pid", i)); i++) {
-        if (!add_pids(target, pid))
-            return jl_usage_error(arguments,
-                                  "--pid takes process ids with commas between, not '%s'", pid);
-    }
-    return JL_EXIT_OK;
-}
-
-static char *describe_processes(const struct jl_target *target)
-{
-    char *text = jl_must_strdup(target->pid_count > 1 ? "processes" : "process");
-    for (size_t i = 0; i < target->pid_count; i++) {
-        char *longer = jl_must_format("%s%s %d", text, i ? "," : "", (int)target->pids[i]);
-        free(text);
-        text = longer;
-    }
-    return text;
-}
-
-static char *describe(const struct jl_target *target)
-{
-    if (target->kind == JL_TARGET_PROCESS)
-        return describe_processes(target);
-    if (target->kind == JL_TARGET_CGROUP)
-        return jl_must_format("cgroup %s", target->cgroup);
-    if (target->kind == JL_TARGET_MACHINE)
-        return jl_must_strdup("all processes");
-    struct jl_buffer text = {0};
-    for (char *const *word = target->arguments; word && *word; word++) {
-        jl_put_bytes(&text, *word, strlen(*word));
-        jl_put_u8(&text, word[1] ? ' ' : '\0');
-    }
-    JL_MUST(!text.has_failed);
-    return (char *)text.bytes;
-}
-
-static bool binary_needs_heap(const char *path)
-{
-    return jl_runtimes_need_heap(jl_runtimes_of_binary(path));
-}
-
 static int read_request(const struct jl_arguments *arguments, struct request *request)
 {
-    uint64_t frequency = DEFAULT_FREQUENCY;
     uint64_t workers = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) / CPUS_FOR_EACH_WORKER;
-    double seconds = 0;
     if (!jl_option_integer(arguments, "workers", 1, JL_MAX_WORKERS, &workers) ||
-        !jl_option_integer(arguments, "frequency", 1, HIGHEST_FREQUENCY, &frequency) ||
-        !jl_option_number(arguments, "duration", 0.001, LONGEST_DURATION, &seconds))
+        !jl_read_sampling(arguments, DEFAULT_FREQUENCY, &request->sampling, &request->duration))
         return JL_EXIT_USAGE;
-    const char *path = jl_recording_path(arguments),
-               *sampler = jl_option_text(arguments, "sampler");
-    if (!path)
+    request->path = jl_recording_path(arguments);
+    if (!request->path)
         return JL_EXIT_USAGE;
-    if (sampler && !jl_is_sampler_name(sampler))
-        return jl_usage_error(arguments, "--sampler takes auto, bpf, perf or ptrace, not '%s'",
-                              sampler);
-    *request = (struct request){
-        .path = path,
-        .sampling = {.sampler = sampler ? sampler : "auto",
-                     .frequency = (unsigned)frequency,
-                     .with_waits = jl_option_text(arguments, "wall") != NULL,
-                     .needs_heap = binary_needs_heap},
-        .duration = (uint64_t)(seconds * (double)JL_SECOND),
-        .workers = (unsigned)workers,
-        .sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup"),
-    };
-    return read_target(arguments, &request->target);
+    request->workers = (unsigned)workers;
+    request->sets_up_runtimes = !jl_option_text(arguments, "no-runtime-setup");
+    return jl_read_target(arguments, "one of -- COMMAND, -p PID, --cgroup DIR and -a",
+                          &request->target);
 }
 
 struct recorder {
@@ -346,17 +242,10 @@ static int carry_out(const struct jl_arguments *arguments, struct request *reque
         return jl_report_failure(&recorder.error);
     }
 
-    request->description = describe(&request->target);
+    request->description = jl_describe_target(&request->target);
     struct jl_setup *setup = NULL;
-    if (request->target.kind == JL_TARGET_COMMAND && request->sets_up_runtimes) {
-        setup =
-            jl_setup_create(jl_runtimes, request->target.arguments, request->target.environment);
-        request->target.arguments = jl_setup_arguments(setup);
-        request->target.environment = jl_setup_environment(setup);
-        jl_setup_announce(setup);
-    }
-    if (request->target.kind == JL_TARGET_PROCESS && request->sets_up_runtimes)
-        recorder.attachment = jl_attachment_create(request->target.pids, request->target.pid_count);
+    if (request->sets_up_runtimes)
+        jl_switch_runtimes_on(&request->target, &setup, &recorder.attachment);
     status = record(&recorder, setup);
     if (!jl_replay_writer_close(recorder.replay_writer, &recorder.error)) {
         jl_say("%s", recorder.error.text);

@@ -133,11 +133,17 @@ static void feed_back(struct jl_source *source, const struct jl_host *host,
         source->operations->note_missing(source, sample, missing_address);
 }
 
-static void install_plan(struct jl_source *source, struct process *process, uint32_t pid)
+/* Tells the sampler what a process's samples must hold, now that it has shown these runtimes. */
+static void follow_runtimes(struct jl_source *source, struct process *process, uint32_t pid,
+                            uint32_t runtimes, bool has_new_plan)
 {
     struct jl_plan plan;
-    if (source->operations->set_plan && jl_runtime_set_plan(process->runtimes, &plan))
+    if (has_new_plan && source->operations->set_plan &&
+        jl_runtime_set_plan(process->runtimes, &plan))
         source->operations->set_plan(source, pid, &plan);
+    if (runtimes && source->operations->need_heap && jl_runtimes_need_heap(runtimes))
+        source->operations->need_heap(source, pid);
+    process->followed |= runtimes;
 }
 
 static struct jl_unwinder *unwinder_of(struct jl_router *router)
@@ -184,11 +190,7 @@ static struct jl_unwound unwind(struct jl_router *router, struct jl_thread *thre
     feed_back(source, space->host, event, unwound.missing_address);
     uint32_t found =
         jl_runtime_set_members(process->runtimes) & ~process->followed; /* in a library */
-    process->followed |= found;
-    if (unwound.has_new_plan || found)
-        install_plan(source, process, event->pid);
-    if (found && source->operations->need_heap && jl_runtimes_need_heap(found))
-        source->operations->need_heap(source, event->pid);
+    follow_runtimes(source, process, event->pid, found, unwound.has_new_plan || found);
     /* The perf sampler cannot follow a fiber back to its host's stack. */
     if (unwound.trace.ending == JL_END_OTHER_STACK && source->operations->need_heap &&
         jl_space_runs_wasmtime(space))
@@ -281,13 +283,11 @@ static void follow_mapping(struct jl_router *router, const struct jl_event *even
     struct jl_binary *binary = event->mapping.is_executable ? jl_space_map(space, event) : NULL;
     if (event->mapping.is_executable)
         jl_object_search_note_mapping(space, event);
-    bool can_plan = source->operations->set_plan != NULL;
-    if (binary &&
-        jl_runtime_set_follow_mapping(process->runtimes, binary, event->mapping.start, can_plan))
-        install_plan(source, process, event->pid);
-    if (binary && source->operations->need_heap && jl_runtimes_need_heap(binary->runtimes))
-        source->operations->need_heap(source, event->pid);
-    process->followed |= binary ? binary->runtimes : 0;
+    if (!binary)
+        return;
+    bool has_new_plan = jl_runtime_set_follow_mapping(
+        process->runtimes, binary, event->mapping.start, source->operations->set_plan != NULL);
+    follow_runtimes(source, process, event->pid, binary->runtimes, has_new_plan);
 }
 
 static void follow_fork(struct jl_router *router, const struct jl_event *event)

@@ -40,13 +40,6 @@ static bool is_short_for(const char *kernel_name, const char *name)
             strcmp(kernel_name + HEAD + 2, name + length - TAIL) == 0);
 }
 
-static void keep_kernel_name(struct jl_thread *thread, const char *name)
-{
-    size_t length = strnlen(name, sizeof thread->kernel_name - 1);
-    memcpy(thread->kernel_name, name, length);
-    thread->kernel_name[length] = '\0';
-}
-
 void jl_thread_naming_confirm(struct jl_thread_naming *naming, struct jl_thread *thread,
                               struct jl_task_rows *rows, uint64_t time)
 {
@@ -58,7 +51,7 @@ void jl_thread_naming_confirm(struct jl_thread_naming *naming, struct jl_thread 
                               : is_short_for(thread->name, naming->candidate);
     if (naming->candidate[0] && is_replaceable) {
         if (!naming->has_name)
-            keep_kernel_name(thread, thread->name);
+            jl_thread_keep_kernel_name(thread, thread->name);
         jl_thread_rename(thread, naming->candidate);
         jl_task_rows_rename(rows, thread, naming->has_name, time);
         naming->has_name = true;
@@ -71,6 +64,6 @@ bool jl_thread_naming_yield(struct jl_thread_naming *naming, struct jl_thread *t
                             const char *kernel_name)
 {
     naming->has_name &= is_short_for(kernel_name, thread->name);
-    keep_kernel_name(thread, naming->has_name ? kernel_name : "");
+    jl_thread_keep_kernel_name(thread, naming->has_name ? kernel_name : "");
     return !naming->has_name;
 }

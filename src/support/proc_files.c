@@ -155,6 +155,7 @@ struct jl_proc_status jl_read_thread_status(uint32_t tid)
         return (struct jl_proc_status){0};
     struct jl_proc_status status = {.pid = (uint32_t)last_number(text, "\nTgid:", 10),
                                     .own_pid = (uint32_t)last_number(text, "\nNStgid:", 10),
+                                    .own_tid = (uint32_t)last_number(text, "\nNSpid:", 10),
                                     .parent = (uint32_t)last_number(text, "\nPPid:", 10),
                                     .tracer = (uint32_t)last_number(text, "\nTracerPid:", 10),
                                     .user = (uint32_t)last_number(text, "\nUid:", 10),

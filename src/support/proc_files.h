@@ -43,6 +43,7 @@ bool jl_thread_has_ended(uint32_t pid, uint32_t tid);
 struct jl_proc_status {
     uint32_t pid;     /* of the thread's process; 0 if there is no such thread */
     uint32_t own_pid; /* the same in its innermost pid namespace */
+    uint32_t own_tid; /* the thread's id there */
     uint32_t parent, tracer;
     uint32_t user; /* for the file system */
     uint32_t thread_count, seccomp_mode;

@@ -155,6 +155,11 @@ void jl_thread_rename(struct jl_thread *thread, const char *name)
         set_name(space->name, name);
 }
 
+void jl_thread_keep_kernel_name(struct jl_thread *thread, const char *name)
+{
+    set_name(thread->kernel_name, name);
+}
+
 void jl_tasks_exit(struct jl_tasks *tasks, const struct jl_event *event)
 {
     struct jl_thread *thread = jl_tasks_find_thread(tasks, event->tid);

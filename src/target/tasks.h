@@ -45,6 +45,7 @@ struct jl_thread *jl_tasks_fork(struct jl_tasks *tasks, const struct jl_event *e
 struct jl_thread *jl_tasks_exec(struct jl_tasks *tasks, const struct jl_event *event);
 
 void jl_thread_rename(struct jl_thread *thread, const char *name);
+void jl_thread_keep_kernel_name(struct jl_thread *thread, const char *name);
 void jl_tasks_exit(struct jl_tasks *tasks, const struct jl_event *event);
 
 /* Adds an executable mapping, and returns its binary or NULL. */

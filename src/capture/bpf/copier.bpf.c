@@ -470,20 +470,3 @@ int take_sample(struct sample_context *context)
     send(scratch, shared);
     return 0; /* no ordinary sample */
 }
-
-/* Run by the recorder on one sleeping thread, of which /proc tells only two registers. */
-SEC("iter/task")
-int describe_sleeper(struct bpf_iter__task *context)
-{
-    static struct jl_bpf_sleeper sleeper;
-    struct task_struct *task = context->task;
-    if (!task)
-        return 0;
-    bpf_probe_read_kernel(sleeper.registers, JL_PT_REGS_WORDS * WORD,
-                          (void *)bpf_task_pt_regs(task));
-    sleeper.thread_pointer = BPF_CORE_READ(task, THREAD_POINTER);
-    long size = bpf_get_task_stack(task, sleeper.kernel_frames, sizeof sleeper.kernel_frames, 0);
-    sleeper.kernel_frame_count = size > 0 ? (__u64)size / WORD : 0;
-    bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);
-    return 0;
-}

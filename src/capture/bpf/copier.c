@@ -31,9 +31,7 @@ struct jl_copier {
     size_t stacks_count;
     struct jl_tracker *tracker; /* or NULL */
     int plans, hints, samples;  /* maps */
-    int sleeper_program;        /* or -1 */
     bool has_plans, has_hints;
-    struct jl_bpf_sleeper sleeper;
 
     struct ring_buffer *ring;
     struct jl_queue *queue; /* while draining */
@@ -135,15 +133,11 @@ static bool load(struct jl_copier *copier, struct jl_copier_options options, str
     if (!copier->object)
         return false;
     jl_tracker_configure(copier->object, options.tracking);
-    struct bpf_program *sleeper =
-        bpf_object__find_program_by_name(copier->object, "describe_sleeper");
-    bpf_program__set_autoload(sleeper, options.with_sleepers);
     struct jl_bpf_state state = {.pid_namespace = (uint32_t)pid_namespace.st_ino,
                                  .wake_bytes = size_maps(copier) / 4};
     if (bpf_object__load(copier->object) != 0)
         return explain_refusal(error, errno);
 
-    copier->sleeper_program = options.with_sleepers ? bpf_program__fd(sleeper) : -1;
     copier->plans = bpf_map__fd(map_named(copier, "plans"));
     copier->hints = bpf_map__fd(map_named(copier, "hints"));
     copier->samples = bpf_map__fd(map_named(copier, "samples"));
@@ -274,45 +268,4 @@ void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bo
     else if (event->kind == JL_EVENT_FORK && event->pid == event->tid &&
              bpf_map_lookup_elem(copier->plans, &event->fork.parent_pid, &plan) == 0)
         (void)bpf_map_update_elem(copier->plans, &event->pid, &plan, BPF_ANY);
-}
-
-/* Returns a descriptor to read the program's output from, or -1. */
-static int iterate_over_thread(int program, uint32_t tid)
-{
-    union bpf_iter_link_info filter;
-    memset(&filter, 0, sizeof filter);
-    memcpy(&filter, &tid, sizeof tid); /* task.tid, which headers before Linux 6.1 lack */
-    struct bpf_link_create_opts options;
-    memset(&options, 0, sizeof options);
-    options.sz = sizeof options;
-    options.iter_info = &filter;
-    options.iter_info_len = sizeof filter;
-    int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
-    if (link < 0)
-        return -1;
-    int output = bpf_iter_create(link);
-    close(link);
-    return output;
-}
-
-bool jl_copier_describe_sleeper(struct jl_copier *copier, uint32_t tid,
-                                struct jl_sample_event *sample)
-{
-    struct jl_bpf_sleeper *sleeper = &copier->sleeper;
-    int output =
-        copier->sleeper_program < 0 ? -1 : iterate_over_thread(copier->sleeper_program, tid);
-    if (output < 0)
-        return false;
-    char more;
-    bool was_read = read(output, sleeper, sizeof *sleeper) == sizeof *sleeper;
-    if (read(output, &more, 1) == 1) /* an older kernel ignores the filter */
-        copier->sleeper_program = -1;
-    close(output);
-    if (!was_read || copier->sleeper_program < 0)
-        return false;
-    sample->registers = jl_registers_from_kernel(sleeper->registers);
-    sample->thread_pointer = sleeper->thread_pointer;
-    sample->kernel_chain =
-        (struct jl_chain){(const void *)sleeper->kernel_frames, sleeper->kernel_frame_count};
-    return true;
 }

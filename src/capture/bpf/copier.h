@@ -10,7 +10,6 @@
 struct jl_copier;
 
 struct jl_copier_options {
-    bool with_sleepers;
     enum jl_tracking tracking;
 };
 
@@ -34,10 +33,5 @@ bool jl_copier_note_missing(struct jl_copier *copier, const struct jl_event *sam
 void jl_copier_set_plan(struct jl_copier *copier, uint32_t pid, const struct jl_plan *plan);
 /* Passes on or drops what was learned, as processes fork, exec and end with their last thread. */
 void jl_copier_follow(struct jl_copier *copier, const struct jl_event *event, bool ends_process);
-
-/* Fills in all registers of a sleeping thread, and a kernel chain that lasts until the next call.
- */
-bool jl_copier_describe_sleeper(struct jl_copier *copier, uint32_t tid,
-                                struct jl_sample_event *sample);
 
 #endif

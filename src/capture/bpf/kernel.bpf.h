@@ -37,6 +37,7 @@ struct mm_struct {
 
 struct task_struct {
     unsigned flags;
+    int on_cpu;
     unsigned in_execve : 1;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;

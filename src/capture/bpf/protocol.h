@@ -86,10 +86,10 @@ struct jl_bpf_sample {
     } pieces[JL_BPF_PIECES];
 };
 
-struct jl_bpf_sleeper {
+struct jl_bpf_thread {
     __u64 registers[JL_BPF_REGISTER_WORDS];
     __u64 kernel_frames[JL_BPF_KERNEL_FRAMES];
-    __u64 kernel_frame_count, thread_pointer;
+    __u64 kernel_frame_count, thread_pointer, is_on_cpu;
 };
 
 #endif

@@ -215,7 +215,7 @@ struct jl_source *jl_ptrace_sampler_start(struct jl_target *target, struct jl_li
     sampler->tracees.threads = threads;
     if (options->with_waits)
         sampler->tracees.waits = jl_waits_create(
-            (struct jl_waits_host){threads, NULL, interval, sampler, catch_up}, target);
+            (struct jl_waits_host){threads, false, interval, sampler, catch_up}, target);
     sampler->source.operations = &operations;
     sampler->source.facts =
         (struct jl_source_facts){.events = &cpu_clock, .event_count = 1, .interval = interval};

@@ -77,7 +77,9 @@ static void note_child(struct audit *audit)
 static void deliver(void *context, const struct jl_event *event)
 {
     struct audit *audit = context;
-    if (event->kind == JL_EVENT_SAMPLE && !event->sample.is_waiting) {
+    bool is_timed = event->kind == JL_EVENT_SAMPLE && !event->sample.is_waiting &&
+                    audit->source.facts.events[event->sample.event].is_time;
+    if (is_timed) {
         if (event->time > audit->reading.time)
             audit->later_samples += event->sample.weight;
         else
@@ -91,7 +93,8 @@ static void deliver(void *context, const struct jl_event *event)
         jl_cpu_accounts_open(&audit->accounts, event->pid, false);
     }
     audit->has_losses |= event->kind == JL_EVENT_LOST;
-    jl_shortfall_follow(audit->shortfall, event);
+    if (is_timed || event->kind != JL_EVENT_SAMPLE)
+        jl_shortfall_follow(audit->shortfall, event);
     audit->sink->deliver(audit->sink->context, event);
 }
 
@@ -159,6 +162,8 @@ static void judge_reading(struct audit *audit)
     audit->balance += (int64_t)(reading->used + unreaped);
     audit->window_used += reading->used + unreaped;
     *reading = (struct accounts_reading){reading->time, reading->time};
+    if (!audit->source.facts.interval) /* no timer runs, so no CPU time is missing */
+        audit->balance = 0;
     bool is_window_over = audit->has_finished || reading->time - audit->window_start >= WINDOW;
     int64_t tolerated =
         tolerance(audit, is_window_over ? TOLERATED_DEVIATIONS : INTERIM_DEVIATIONS);

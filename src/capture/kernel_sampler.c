@@ -73,12 +73,11 @@ static void add_descriptor(struct descriptors *list, int descriptor)
     JL_PUSH(list, (struct pollfd){.fd = descriptor, .events = POLLIN});
 }
 
-static void add_rings(struct descriptors *list, const struct jl_perf_events *events,
-                      enum jl_stream_kind kind)
+static void add_rings(struct descriptors *list, const struct jl_perf_events *events, size_t stream)
 {
     for (size_t i = 0; i < events->cpus.count; i++)
-        if (events->streams[kind].rings[i].control)
-            add_descriptor(list, events->streams[kind].rings[i].descriptor);
+        if (events->streams[stream].rings[i].control)
+            add_descriptor(list, events->streams[stream].rings[i].descriptor);
 }
 
 static void drain(struct kernel_sampler *sampler)
@@ -126,7 +125,8 @@ static bool start_drainer(struct kernel_sampler *sampler, struct jl_error *error
     }
     add_descriptor(&sampler->drainer_wakers, quit);
     add_descriptor(&sampler->drainer_wakers, sampler->jitter_alarm);
-    add_rings(&sampler->drainer_wakers, sampler->events, JL_STREAM_SAMPLES);
+    for (size_t i = JL_FIRST_SAMPLE_STREAM; i < sampler->events->stream_count; i++)
+        add_rings(&sampler->drainer_wakers, sampler->events, i);
     if (sampler->copier)
         add_descriptor(&sampler->drainer_wakers, jl_copier_ring(sampler->copier));
     if (jl_start_quiet_thread(&sampler->drainer, drain_while_busy, sampler, error))
@@ -158,9 +158,9 @@ static void forget_origins(struct kernel_sampler *sampler, uint32_t tid)
 {
     const struct jl_ids *cpus = &sampler->events->cpus;
     for (size_t i = 0; i < cpus->count; i++)
-        for (enum jl_stream_kind kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+        for (size_t stream = 0; stream < sampler->events->stream_count; stream++)
             jl_map_remove(&sampler->first_origins,
-                          origin_key(tid, jl_stream_of(kind, cpus->items[i])));
+                          origin_key(tid, jl_stream_on_cpu(stream, cpus->items[i])));
 }
 
 /* Whether another perf event already reports the same things about this thread. */
@@ -205,13 +205,13 @@ static void deliver_queued(struct kernel_sampler *sampler, const struct jl_event
         return;
     struct jl_event *event = &queued->event;
     /* Whichever period the kernel tells, the varied ones average out to the interval. */
-    if (event->kind == JL_EVENT_SAMPLE && sampler->events->has_free_timers)
+    if (event->kind == JL_EVENT_SAMPLE && sampler->events->has_free_timers && !event->sample.event)
         event->sample.weight = sampler->source.facts.interval;
     const struct jl_live_thread *exiting =
         event->kind == JL_EVENT_EXIT ? jl_live_thread(sampler->threads, event->tid) : NULL;
     if (sampler->copier)
         jl_copier_follow(sampler->copier, event, exiting && exiting->process->thread_count == 1);
-    if (exiting && !sampler->source.facts.samples_cpus)
+    if (exiting && sampler->source.facts.interval && !sampler->source.facts.samples_cpus)
         jl_guard_creators_timer(sampler->threads, exiting);
     jl_waits_follow(sampler->waits, sink, event);
     jl_live_threads_deliver(sampler->threads, sink, event);
@@ -374,7 +374,8 @@ static void stop(struct jl_source *source, const struct jl_event_sink *sink)
     jl_waits_finish(sampler->waits, sink);
     deliver_losses(sampler, sink, jl_perf_events_untold_losses(sampler->events));
     if (sampler->events->was_throttled)
-        jl_warn("the kernel held back samples at times, as they took too long: use a lower -F");
+        jl_warn("the kernel held back samples at times, as they took too long: use a lower -F, or "
+                "a higher -c");
 }
 
 static enum jl_pump pump(struct jl_source *source, const struct jl_event_sink *sink,
@@ -440,11 +441,13 @@ static uint64_t count_cpu_time(struct jl_source *source)
 static bool start_watching(struct kernel_sampler *sampler, const struct jl_live_options *options,
                            struct jl_error *error)
 {
-    struct jl_perf_options wanted = {
-        .frequency = options->frequency,
-        .program = sampler->copier ? jl_copier_program(sampler->copier) : -1,
-        .is_filtered = sampler->tracker,
-        .token = sampler->tracker ? jl_tracker_token(sampler->tracker) : 0};
+    struct jl_perf_options wanted = {.frequency = options->frequency,
+                                     .events = options->events,
+                                     .event_count = options->event_count,
+                                     .copier = sampler->copier,
+                                     .is_filtered = sampler->tracker,
+                                     .token =
+                                         sampler->tracker ? jl_tracker_token(sampler->tracker) : 0};
     sampler->events = jl_perf_events_create(wanted, error);
     if (!sampler->events)
         return false;
@@ -553,6 +556,9 @@ struct jl_source *jl_bpf_sampler_start(struct jl_target *target, struct jl_live_
                                            target->kind == JL_TARGET_PROCESS   ? JL_TRACKING_CHANGES
                                            : target->kind == JL_TARGET_COMMAND ? JL_TRACKING_TARGETS
                                                                                : JL_TRACKING_NONE};
+    wanted.events = options->events;
+    wanted.event_count = options->event_count;
+    wanted.cgroup = target->cgroup;
     pthread_t waker;
     bool is_waking = jl_start_thread(&waker, wake_perf_events, NULL);
     struct jl_copier *copier = jl_copier_create(wanted, error);

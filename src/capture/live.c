@@ -1,5 +1,6 @@
 #include "capture/live.h"
 
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -40,9 +41,21 @@ bool jl_is_sampler_name(const char *name)
     return !strcmp(name, "auto") || sampler_named(name);
 }
 
+const struct jl_sampled_event jl_timer_event = {"cpu-clock", JL_TRIGGER_TIMER, PERF_TYPE_SOFTWARE,
+                                                PERF_COUNT_SW_CPU_CLOCK};
+
+static bool samples_only_time(const struct jl_live_options *options)
+{
+    return options->event_count == 1 && options->events[0].trigger == JL_TRIGGER_TIMER;
+}
+
 static struct jl_source *start_one(const struct sampler *sampler, struct jl_target *target,
                                    const struct jl_live_options *options, struct jl_error *error)
 {
+    if (sampler == &samplers[PTRACE] && !samples_only_time(options)) {
+        jl_error_set(error, "the ptrace sampler takes no event but cpu-clock");
+        return NULL;
+    }
     struct jl_live_threads *threads = jl_live_threads_create();
     struct jl_source *source = sampler->start(target, threads, options, error);
     if (!source) {
@@ -90,12 +103,13 @@ static struct jl_source *start_best(struct jl_target *target, const struct jl_li
     struct jl_source *source = start_one(&samplers[BPF], target, options, &bpf_error);
     if (source)
         return source;
-    bool may_trace = target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS;
+    bool may_trace = (target->kind == JL_TARGET_COMMAND || target->kind == JL_TARGET_PROCESS) &&
+                     samples_only_time(options);
     source = start_one(may_trace ? &tracing_perf : &samplers[PERF], target, options, error);
     /* Whoever has the privilege for bpf expects it. */
     if (source && jl_may_load_bpf())
         jl_say("%s; using the perf sampler instead", bpf_error.text);
-    if (source)
+    if (source || !samples_only_time(options))
         return source;
     const struct jl_error perf_error = *error;
     struct jl_error ptrace_error;
@@ -183,7 +197,8 @@ bool jl_live_try(const char *sampler, struct jl_source_facts *facts, struct jl_e
 {
     char name[] = "a trial process";
     struct jl_target target = {JL_TARGET_COMMAND, (char *[]){name, NULL}};
-    struct jl_live_options options = {sampler, .frequency = 1, .is_trial = true};
+    struct jl_live_options options = {sampler, .frequency = 1, .events = &jl_timer_event,
+                                      .event_count = 1, .is_trial = true};
     struct jl_launch launch;
     if (!jl_launch_hold(&launch, &target, error))
         return false;

@@ -5,6 +5,8 @@
 #include "capture/request.h"
 #include "capture/source.h"
 
+extern const struct jl_sampled_event jl_timer_event;
+
 bool jl_is_sampler_name(const char *name); /* or "auto" */
 
 /* Checks that the target's pids are of running processes. */

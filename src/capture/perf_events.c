@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "capture/bpf/copier.h"
 #include "capture/process_tree.h"
 #include "capture/registers.h"
 #include "support/clock.h"
@@ -76,42 +77,108 @@ static unsigned permitted_frequency(unsigned frequency)
     return (unsigned)most;
 }
 
+static bool has_timer(const struct jl_perf_events *events)
+{
+    return events->options.events[0].trigger == JL_TRIGGER_TIMER;
+}
+
+/* BPF takes all hits of a tracepoint, so its perf events only keep it switched on. */
+static bool only_arms(const struct jl_perf_events *events, const struct jl_perf_stream_set *set)
+{
+    return events->options.copier && set->event && set->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+static bool explain_refused_event(struct jl_error *error, const struct jl_sampled_event *event,
+                                  int cause)
+{
+    if (event->trigger == JL_TRIGGER_TIMER)
+        return explain_unavailable(error, cause);
+    if (cause == EACCES || cause == EPERM)
+        return JL_FAIL(error,
+                       "sampling %s needs root, CAP_PERFMON or a lower kernel.perf_event_paranoid",
+                       event->name);
+    bool is_hardware = event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_TRACEPOINT;
+    if (is_hardware && (cause == ENOENT || cause == ENODEV))
+        return JL_FAIL(error,
+                       "this machine has no counter for %s (most virtual machines have none)",
+                       event->name);
+    if (is_hardware && cause == EOPNOTSUPP)
+        return JL_FAIL(error, "this machine's counter for %s cannot trigger such samples",
+                       event->name);
+    return JL_FAIL(error, "cannot sample %s: %s", event->name, strerror(cause));
+}
+
+static void choose_rate(const struct jl_perf_events *events, const struct jl_perf_stream_set *set,
+                        struct perf_event_attr *attr)
+{
+    if (only_arms(events, set))
+        return;
+    attr->freq = !set->event->period;
+    attr->sample_period = attr->freq ? events->options.frequency : set->event->period;
+    /* With a fixed period, asking for it makes the kernel sample every software event. */
+    attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
+}
+
+static bool choose_sample_attr(struct jl_perf_events *events, struct jl_perf_stream_set *set,
+                               bool may_see_kernel, struct jl_error *error)
+{
+    const struct perf_event_attr *tracking = &events->streams[JL_STREAM_TRACKING].attr;
+    const struct jl_sampled_event *event = set->event;
+    struct perf_event_attr *attr = &set->attr;
+    if (!may_see_kernel && (event->needs_kernel || event->skips_user))
+        return JL_FAIL(error,
+                       "%s is counted in the kernel, and sampling there needs root, CAP_PERFMON or "
+                       "kernel.perf_event_paranoid 1",
+                       event->name);
+    *attr = jl_perf_idle_attr();
+    attr->type = event->type;
+    attr->config = event->config;
+    attr->sample_id_all = 1;
+    attr->read_format = tracking->read_format;
+    attr->sample_type = tracking->sample_type | PERF_SAMPLE_IP;
+    attr->exclude_user = event->skips_user;
+    attr->exclude_kernel = event->skips_kernel || !may_see_kernel;
+    attr->precise_ip = event->precision & 3U;
+    choose_rate(events, set, attr);
+    if (!events->options.copier) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+                             (attr->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
+        attr->exclude_callchain_user = 1;
+        attr->sample_regs_user = jl_perf_register_mask(jl_capture_host());
+    }
+    if (!is_accepted(attr, (int)events->cpus.items[0]))
+        return explain_refused_event(error, event, errno);
+    attr->exclude_idle = event->trigger == JL_TRIGGER_TIMER;
+    return true;
+}
+
 static bool choose_attrs(struct jl_perf_events *events, struct jl_error *error)
 {
     int cpu = (int)events->cpus.items[0];
-    struct perf_event_attr attr = jl_perf_idle_attr();
-    if (!is_accepted(&attr, cpu))
+    struct perf_event_attr trial = jl_perf_idle_attr();
+    if (!is_accepted(&trial, cpu))
         return explain_unavailable(error, errno);
-    struct perf_event_attr tracking = choose_tracking_attr(cpu);
-    attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    attr.freq = 1;
-    attr.sample_freq = permitted_frequency(events->options.frequency);
-    attr.sample_id_all = 1;
-    attr.read_format = tracking.read_format;
-    attr.sample_type = tracking.sample_type | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD;
-    attr.exclude_kernel = 0;
-    attr.exclude_kernel = !is_accepted(&attr, cpu);
-    if (events->options.program < 0) {
-        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
-                            (attr.exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
-        attr.exclude_callchain_user = 1;
-        attr.sample_regs_user = jl_perf_register_mask(jl_capture_host());
+    trial.exclude_kernel = 0;
+    bool may_see_kernel = is_accepted(&trial, cpu);
+    struct perf_event_attr *tracking = &events->streams[JL_STREAM_TRACKING].attr;
+    *tracking = choose_tracking_attr(cpu);
+    events->options.frequency = permitted_frequency(events->options.frequency);
+    for (size_t i = JL_FIRST_SAMPLE_STREAM; i < events->stream_count; i++)
+        if (!choose_sample_attr(events, &events->streams[i], may_see_kernel, error))
+            return false;
+    if (events->options.token) { /* BPF sees the mappings that these ask for; they have no ring */
+        *tracking = jl_perf_idle_attr();
+        tracking->config1 = events->options.token;
+        tracking->mmap = 1;
     }
-    if (!is_accepted(&attr, cpu))
-        return explain_unavailable(error, errno);
-    attr.exclude_idle = 1;
-    attr.config1 = events->options.token;
-    attr.mmap = events->options.token != 0;
-    events->streams[JL_STREAM_SAMPLES].attr = attr;
-    events->streams[JL_STREAM_TRACKING].attr = tracking;
     return true;
 }
 
 static void close_rings(struct jl_perf_events *events)
 {
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
+    for (size_t stream = 0; stream < events->stream_count; stream++)
         for (size_t i = 0; i < events->cpus.count; i++)
-            jl_perf_ring_close(&events->streams[kind].rings[i]);
+            jl_perf_ring_close(&events->streams[stream].rings[i]);
 }
 
 static bool open_rings(struct jl_perf_events *events, size_t size)
@@ -123,9 +190,10 @@ static bool open_rings(struct jl_perf_events *events, size_t size)
         if (!jl_perf_ring_open(&events->streams[JL_STREAM_TRACKING].rings[i], cpu, tracking_size,
                                1))
             return false;
-        if (events->options.program < 0 &&
-            !jl_perf_ring_open(&events->streams[JL_STREAM_SAMPLES].rings[i], cpu, size, size / 4))
-            return false;
+        for (size_t j = JL_FIRST_SAMPLE_STREAM; !events->options.copier && j < events->stream_count;
+             j++)
+            if (!jl_perf_ring_open(&events->streams[j].rings[i], cpu, size, size / 4))
+                return false;
     }
     return true;
 }
@@ -134,7 +202,7 @@ static bool open_rings(struct jl_perf_events *events, size_t size)
 static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *error)
 {
     size_t size = MAX_RING;
-    while (size * events->cpus.count > ALL_RINGS)
+    while (size * events->cpus.count * events->options.event_count > ALL_RINGS)
         size /= 2;
     for (; !open_rings(events, size); size /= 2) {
         int cause = errno;
@@ -146,8 +214,9 @@ static bool open_largest_rings(struct jl_perf_events *events, struct jl_error *e
                                   "end this user's other recordings");
     }
     /* A record takes its full size in the ring however little of the stack there is. */
-    if (events->options.program < 0)
-        events->streams[JL_STREAM_SAMPLES].attr.sample_stack_user =
+    for (size_t i = JL_FIRST_SAMPLE_STREAM; !events->options.copier && i < events->stream_count;
+         i++)
+        events->streams[i].attr.sample_stack_user =
             (uint32_t)JL_MIN(size / SAMPLES_PER_RING, (size_t)MAX_STACK_COPY);
     return true;
 }
@@ -156,67 +225,112 @@ struct jl_perf_events *jl_perf_events_create(struct jl_perf_options options, str
 {
     struct jl_perf_events *events = jl_must_alloc(1, sizeof *events);
     events->options = options;
+    events->stream_count = JL_FIRST_SAMPLE_STREAM + options.event_count;
+    for (size_t i = 0; i < options.event_count; i++) {
+        const struct jl_sampled_event *event = &options.events[i];
+        events->streams[JL_FIRST_SAMPLE_STREAM + i].event = event;
+        events->described[i] =
+            (struct jl_source_event){event->name, event->trigger == JL_TRIGGER_TIMER};
+    }
     jl_list_online_cpus(&events->cpus);
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
-        events->streams[kind].rings =
+    for (size_t stream = 0; stream < events->stream_count; stream++)
+        events->streams[stream].rings =
             jl_must_alloc(events->cpus.count, sizeof(struct jl_perf_ring));
     if (!choose_attrs(events, error) || !(options.token || open_largest_rings(events, error))) {
         jl_perf_events_destroy(events);
         return NULL;
     }
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
-        events->streams[kind].layout = jl_perf_layout_of(&events->streams[kind].attr, JL_ARCH_HOST);
+    for (size_t stream = 0; stream < events->stream_count; stream++)
+        events->streams[stream].layout =
+            jl_perf_layout_of(&events->streams[stream].attr, JL_ARCH_HOST);
+    for (uint32_t i = 0; i < options.event_count; i++)
+        events->streams[JL_FIRST_SAMPLE_STREAM + i].layout.event = i;
     return events;
+}
+
+static void close_links(struct jl_perf_events *events)
+{
+    for (size_t i = 0; i < events->links.count; i++)
+        close(events->links.items[i]);
+    JL_ARRAY_FREE(&events->links);
 }
 
 void jl_perf_events_destroy(struct jl_perf_events *events)
 {
     if (!events)
         return;
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
-        struct jl_perf_stream_set *set = &events->streams[kind];
+    close_links(events);
+    for (size_t stream = 0; stream < events->stream_count; stream++) {
+        struct jl_perf_stream_set *set = &events->streams[stream];
         for (size_t i = 0; i < set->descriptors.count; i++)
             close(set->descriptors.items[i]);
         JL_ARRAY_FREE(&set->descriptors);
     }
     close_rings(events);
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
-        free(events->streams[kind].rings);
+    for (size_t stream = 0; stream < events->stream_count; stream++)
+        free(events->streams[stream].rings);
     JL_ARRAY_FREE(&events->cpus);
     free(events);
 }
 
-/* Opens one kind of event on every CPU, for a thread, a cgroup or everything. Sets errno. */
-static bool open_stream(struct jl_perf_events *events, enum jl_stream_kind kind,
-                        enum jl_target_kind target, int subject)
+/* Sends an event's output to its ring, or else to the BPF program. Sets errno. */
+static bool connect_output(struct jl_perf_events *events, size_t stream, size_t cpu, int descriptor)
 {
-    struct jl_perf_stream_set *set = &events->streams[kind];
+    const struct jl_perf_stream_set *set = &events->streams[stream];
+    if (set->rings[cpu].control)
+        return !ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[cpu].descriptor);
+    if (!set->event || (only_arms(events, set) && set->descriptors.count > 1))
+        return true;
+    int link =
+        jl_copier_attach(events->options.copier, descriptor, stream - JL_FIRST_SAMPLE_STREAM);
+    if (link >= 0)
+        JL_PUSH(&events->links, link);
+    return link >= 0;
+}
+
+/* Opens one stream on every CPU, for a thread, a cgroup or everything. Sets errno. */
+static bool open_stream(struct jl_perf_events *events, size_t stream, enum jl_target_kind target,
+                        int subject)
+{
+    struct jl_perf_stream_set *set = &events->streams[stream];
     struct perf_event_attr attr = set->attr;
     attr.inherit = target == JL_TARGET_COMMAND || target == JL_TARGET_PROCESS;
-    events->samples_cpus |= kind == JL_STREAM_SAMPLES && !attr.inherit;
-    events->has_free_timers |= kind == JL_STREAM_SAMPLES && target == JL_TARGET_MACHINE;
+    bool is_timer = set->event && set->event->trigger == JL_TRIGGER_TIMER;
+    events->samples_cpus |= is_timer && !attr.inherit;
+    events->has_free_timers |= is_timer && target == JL_TARGET_MACHINE;
     attr.enable_on_exec = target == JL_TARGET_COMMAND;
     /* A copy inherited while its parent is being enabled could stay disabled. */
     attr.disabled = target == JL_TARGET_COMMAND;
-    for (size_t i = 0; i < events->cpus.count; i++) {
+    for (size_t i = 0; i < (only_arms(events, set) ? 1 : events->cpus.count); i++) {
         int descriptor = jl_perf_open(&attr, subject, (int)events->cpus.items[i],
                                       target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
         if (descriptor < 0)
             return false;
         JL_PUSH(&set->descriptors, descriptor);
-        if (set->rings[i].control
-                ? ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[i].descriptor)
-                : ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, events->options.program))
+        if (!connect_output(events, stream, i, descriptor))
             return false;
     }
     return true;
 }
 
+/*
+ * Where BPF knows the targets, one event for each CPU will do. But a uprobe's breakpoint goes into
+ * every process that its events watch.
+ */
+static bool watches_cpus(const struct jl_perf_events *events, size_t stream)
+{
+    const struct jl_sampled_event *event = events->streams[stream].event;
+    return event ? events->options.is_filtered && event->trigger != JL_TRIGGER_PROBE
+                 : events->options.token != 0;
+}
+
 /* Tracking comes first, so that no sample is without its mappings. */
 static bool open_for(struct jl_perf_events *events, enum jl_target_kind target, int subject)
 {
-    return open_stream(events, JL_STREAM_TRACKING, target, subject) &&
-           (events->options.is_filtered || open_stream(events, JL_STREAM_SAMPLES, target, subject));
+    for (size_t i = 0; i < events->stream_count; i++)
+        if (!watches_cpus(events, i) && !open_stream(events, i, target, subject))
+            return false;
+    return true;
 }
 
 static bool explain_process_failure(struct jl_error *error, pid_t pid, int cause)
@@ -326,10 +440,14 @@ static bool watch_many(struct jl_perf_events *events, const struct jl_target *ta
 bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target *target,
                           struct jl_error *error)
 {
-    if (events->options.is_filtered &&
-        !open_stream(events, JL_STREAM_SAMPLES, JL_TARGET_MACHINE, -1))
-        return explain_unavailable(error, errno);
-    if (events->options.token)
+    bool needs_more = false;
+    for (size_t i = 0; i < events->stream_count; i++) {
+        if (!watches_cpus(events, i))
+            needs_more = true;
+        else if (!open_stream(events, i, JL_TARGET_MACHINE, -1))
+            return explain_unavailable(error, errno);
+    }
+    if (!needs_more)
         return true;
     switch (target->kind) {
     case JL_TARGET_COMMAND:
@@ -344,15 +462,16 @@ bool jl_perf_events_watch(struct jl_perf_events *events, const struct jl_target 
 
 void jl_perf_events_disable(struct jl_perf_events *events)
 {
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
-        for (size_t i = 0; i < events->streams[kind].descriptors.count; i++)
-            (void)ioctl(events->streams[kind].descriptors.items[i], PERF_EVENT_IOC_DISABLE, 0);
+    for (size_t stream = 0; stream < events->stream_count; stream++)
+        for (size_t i = 0; i < events->streams[stream].descriptors.count; i++)
+            (void)ioctl(events->streams[stream].descriptors.items[i], PERF_EVENT_IOC_DISABLE, 0);
+    close_links(events); /* at a tracepoint, the program runs for a disabled event too */
 }
 
 /* The kernel has turned the frequency of a cpu-clock event into a period, so it takes one here. */
 void jl_perf_events_set_period(struct jl_perf_events *events, uint64_t period)
 {
-    const struct jl_perf_stream_set *set = &events->streams[JL_STREAM_SAMPLES];
+    const struct jl_perf_stream_set *set = &events->streams[JL_FIRST_SAMPLE_STREAM];
     for (size_t i = 0; i < set->descriptors.count; i++)
         (void)ioctl(set->descriptors.items[i], PERF_EVENT_IOC_PERIOD, &period);
 }
@@ -360,7 +479,7 @@ void jl_perf_events_set_period(struct jl_perf_events *events, uint64_t period)
 struct drain {
     struct jl_perf_events *events;
     struct jl_queue *queue;
-    enum jl_stream_kind kind;
+    size_t stream;
     uint32_t cpu;
 };
 
@@ -368,16 +487,16 @@ static void take_record(void *context, const void *record, size_t size)
 {
     const struct drain *drain = context;
     struct jl_perf_events *events = drain->events;
-    const struct jl_perf_layout *layout = &events->streams[drain->kind].layout;
+    const struct jl_perf_layout *layout = &events->streams[drain->stream].layout;
     if (jl_perf_decode(layout, record, size, &events->decoded) != JL_PERF_EVENT) {
         events->was_throttled |= events->decoded.type == PERF_RECORD_THROTTLE;
         return;
     }
     const struct jl_event *event = &events->decoded.event;
-    struct jl_origin origin = {0, jl_stream_of(drain->kind, drain->cpu)};
+    struct jl_origin origin = {0, jl_stream_on_cpu(drain->stream, drain->cpu)};
     if (event->kind == JL_EVENT_LOST) {
         events->lost += event->lost.count;
-        events->tracking_lost += drain->kind == JL_STREAM_TRACKING ? event->lost.count : 0;
+        events->tracking_lost += drain->stream == JL_STREAM_TRACKING ? event->lost.count : 0;
     } else {
         origin.id = jl_perf_record_id(layout, record, size);
     }
@@ -387,9 +506,9 @@ static void take_record(void *context, const void *record, size_t size)
 void jl_perf_events_drain(struct jl_perf_events *events, struct jl_queue *queue)
 {
     for (size_t i = 0; i < events->cpus.count; i++) {
-        for (enum jl_stream_kind kind = 0; kind < JL_STREAM_KIND_COUNT; kind++) {
-            struct drain drain = {events, queue, kind, events->cpus.items[i]};
-            jl_perf_ring_drain(&events->streams[kind].rings[i], events->scratch, take_record,
+        for (size_t stream = 0; stream < events->stream_count; stream++) {
+            struct drain drain = {events, queue, stream, events->cpus.items[i]};
+            jl_perf_ring_drain(&events->streams[stream].rings[i], events->scratch, take_record,
                                &drain);
         }
     }
@@ -413,16 +532,16 @@ static struct counter add_up_counters(const struct jl_perf_stream_set *set)
 
 uint64_t jl_perf_events_cpu_time(const struct jl_perf_events *events)
 {
-    if (events->samples_cpus || events->may_overlap)
+    if (!has_timer(events) || events->samples_cpus || events->may_overlap)
         return 0;
-    return add_up_counters(&events->streams[JL_STREAM_SAMPLES]).value;
+    return add_up_counters(&events->streams[JL_FIRST_SAMPLE_STREAM]).value;
 }
 
 uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events)
 {
     uint64_t total = 0;
-    for (size_t kind = 0; kind < JL_STREAM_KIND_COUNT; kind++)
-        total += add_up_counters(&events->streams[kind]).lost;
+    for (size_t stream = 0; stream < events->stream_count; stream++)
+        total += add_up_counters(&events->streams[stream]).lost;
     uint64_t untold = total > events->lost ? total - events->lost : 0;
     events->lost += untold;
     return untold;
@@ -430,11 +549,10 @@ uint64_t jl_perf_events_untold_losses(struct jl_perf_events *events)
 
 void jl_perf_events_describe(const struct jl_perf_events *events, struct jl_source_facts *facts)
 {
-    static const struct jl_source_event cpu_clock = {"cpu-clock", true};
-    const struct perf_event_attr *attr = &events->streams[JL_STREAM_SAMPLES].attr;
-    facts->events = &cpu_clock;
-    facts->event_count = 1;
-    facts->interval = JL_SECOND / attr->sample_freq;
+    const struct perf_event_attr *attr = &events->streams[JL_FIRST_SAMPLE_STREAM].attr;
+    facts->events = events->described;
+    facts->event_count = events->options.event_count;
+    facts->interval = has_timer(events) ? JL_SECOND / events->options.frequency : 0;
     facts->lacks_kernel = attr->exclude_kernel;
     facts->samples_cpus = events->samples_cpus;
     facts->stack_copy_size = attr->sample_stack_user;

@@ -1,5 +1,5 @@
 /*
- * The perf events that watch a target. On each CPU one event takes samples, and another tracks
+ * The perf events that watch a target. On each CPU some take samples, and another tracks
  * mappings, names, forks and exits into a ring of its own, so that a flood of samples cannot push
  * those out. With a BPF program the samples go to that program and not to a ring.
  */
@@ -13,20 +13,25 @@
 #include "capture/request.h"
 #include "capture/source.h"
 
-enum jl_stream_kind {
-    JL_STREAM_SAMPLES,
+/* The streams of samples follow that of tracking, one for each event. */
+enum {
     JL_STREAM_TRACKING,
-    JL_STREAM_KIND_COUNT
+    JL_FIRST_SAMPLE_STREAM,
+    JL_MAX_STREAMS = JL_FIRST_SAMPLE_STREAM + JL_MAX_SAMPLED_EVENTS
 };
 
-static inline uint32_t jl_stream_of(enum jl_stream_kind kind, uint32_t cpu)
+static inline uint32_t jl_stream_on_cpu(size_t stream, uint32_t cpu)
 {
-    return cpu * JL_STREAM_KIND_COUNT + kind;
+    return cpu * JL_MAX_STREAMS + (uint32_t)stream;
 }
+
+struct jl_copier;
 
 struct jl_perf_options {
     unsigned frequency;
-    int program;      /* or -1 */
+    const struct jl_sampled_event *events; /* at least one */
+    size_t event_count;
+    const struct jl_copier *copier; /* or NULL */
     bool is_filtered; /* the program knows the targets, so each CPU is sampled, not each thread */
     uint64_t token;   /* if not 0, BPF does the tracking too, and knows our events by it */
 };
@@ -35,12 +40,16 @@ struct jl_perf_events {
     struct jl_perf_options options;
     struct jl_ids cpus;
     struct jl_perf_stream_set {
+        const struct jl_sampled_event *event; /* NULL for tracking */
         struct perf_event_attr attr;
         struct jl_perf_layout layout;
         struct jl_perf_ring *rings; /* one for each of cpus */
         JL_ARRAY(int) descriptors;
-    } streams[JL_STREAM_KIND_COUNT];
-    bool samples_cpus;    /* not threads */
+    } streams[JL_MAX_STREAMS];
+    size_t stream_count;
+    JL_ARRAY(int) links; /* to the BPF program */
+    struct jl_source_event described[JL_MAX_SAMPLED_EVENTS];
+    bool samples_cpus;    /* the timers are the CPUs', not the threads' */
     bool has_free_timers; /* they run whatever a CPU does, so a cgroup's are not such */
     bool may_overlap;     /* a thread may have inherited events and been given its own too */
     bool was_throttled;   /* the kernel held the rate down */

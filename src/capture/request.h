@@ -29,9 +29,35 @@ struct jl_target {
     uint64_t cpu_time, system_time; /* with the children that it waited for; the second is a part */
 };
 
+enum {
+    JL_MAX_SAMPLED_EVENTS = 8
+};
+
+enum jl_trigger {
+    JL_TRIGGER_TIMER,
+    JL_TRIGGER_COUNTER, /* of software or hardware */
+    JL_TRIGGER_TRACEPOINT,
+    JL_TRIGGER_PROBE, /* a uprobe or a kprobe, which to perf is a tracepoint too */
+    JL_TRIGGER_COUNT
+};
+
+/* Something that triggers samples. */
+struct jl_sampled_event {
+    const char *name;
+    enum jl_trigger trigger;
+    uint32_t type; /* these two as in perf_event_attr */
+    uint64_t config;
+    uint64_t period; /* events for each sample; 0: as many as give the frequency */
+    bool skips_user, skips_kernel;
+    bool needs_kernel;  /* it happens nowhere else */
+    unsigned precision; /* as precise_ip */
+};
+
 struct jl_live_options {
     const char *sampler; /* "auto", "bpf", "perf" or "ptrace" */
     unsigned frequency;
+    const struct jl_sampled_event *events; /* at least one; a timer comes first */
+    size_t event_count;
     bool with_waits;
     /* Whether a binary is of a runtime whose frames the perf sampler cannot supply. May be NULL. */
     bool (*needs_heap)(const char *path);

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/continuous.h"
+#include "cli/record_events.h"
 #include "cli/recording.h"
 #include "cli/stopping.h"
 #include "cli/target_options.h"
@@ -22,6 +23,8 @@ enum {
 static const struct jl_option options[] = {
     {"output", 'o', "FILE", "where to write the profile (default " JL_DEFAULT_PROFILE ")"},
     {"frequency", 'F', "HZ", "samples a second, for each running thread (default 999)"},
+    {"event", 'e', "EVENT[,EVENT...]", "sample these, not CPU time; 'list' names them"},
+    {"count", 'c', "COUNT", "take a sample once in so many of those events"},
     {"duration", 'd', "SECONDS", "stop after this long; a launched command is sent SIGTERM"},
     {"sampler", 0, "NAME", "auto (the default), bpf, perf or ptrace"},
     {"wall", 0, NULL, "also record the time that threads spend waiting"},
@@ -165,7 +168,9 @@ static void summarise(const struct request *request, struct jl_recording *record
         return;
     }
     jl_print_summary(stderr, profile);
-    if (!profile->samples.count && !request->sampling.with_waits)
+    if (!profile->samples.count && !profile->facts.interval)
+        jl_say("none of the events happened in the target");
+    else if (!profile->samples.count && !request->sampling.with_waits)
         jl_say("a thread is sampled only while it runs; --wall also records waiting");
     for (size_t i = 1; i < profile->notes.count; i++)
         jl_warn("%s", jl_profile_text(profile, profile->notes.items[i]));
@@ -227,7 +232,6 @@ static bool open_replay(struct recorder *recorder, const char *path)
 static int carry_out(const struct jl_arguments *arguments, struct request *request)
 {
     jl_survive_failed_writes();
-    jl_cleaner_start();
     struct recorder recorder = {.request = request};
     int status =
         jl_continuous_create(arguments, request->path, &request->target, &recorder.continuous);
@@ -266,10 +270,20 @@ static int carry_out(const struct jl_arguments *arguments, struct request *reque
 
 static int run(const struct jl_arguments *arguments)
 {
+    if (jl_wants_event_names(arguments)) {
+        jl_print_event_names(stdout);
+        return JL_EXIT_OK;
+    }
     struct request request = {0};
     int status = read_request(arguments, &request);
+    struct jl_event_list events = {0};
+    if (status == JL_EXIT_OK) {
+        jl_cleaner_start();
+        status = jl_read_events(arguments, &events, &request.sampling);
+    }
     if (status == JL_EXIT_OK)
         status = carry_out(arguments, &request);
+    jl_event_list_deinit(&events);
     free(request.target.pids);
     return status;
 }

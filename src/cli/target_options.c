@@ -115,6 +115,8 @@ bool jl_read_sampling(const struct jl_arguments *arguments, unsigned default_fre
     }
     *options = (struct jl_live_options){.sampler = sampler ? sampler : "auto",
                                         .frequency = (unsigned)frequency,
+                                        .events = &jl_timer_event,
+                                        .event_count = 1,
                                         .with_waits = jl_option_text(arguments, "wall") != NULL,
                                         .needs_heap = binary_needs_heap};
     *duration = (uint64_t)(seconds * (double)JL_SECOND);

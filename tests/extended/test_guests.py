@@ -80,6 +80,31 @@ watch no_fentry $(pidof toy) -p $(pidof toy)
 kill $(pidof toy)
 """
 
+# A uprobe is made known to the whole machine. The stranger runs the same file, and is no target.
+EVENTS = """
+probe=uprobe:/usr/bin/events:probed
+count() { name=$1; shift; step "$name" jitlens record -o "/out/$name.jitlens" "$@"; }
+count probe_bpf -e $probe,page-faults,syscalls:sys_enter_getppid -- events 20
+count probe_perf --sampler perf -e $probe -- events 20
+
+mount -t tracefs none /sys/kernel/tracing
+mkfifo go
+events 20 wait <go &
+probed=$!
+exec 4>go
+jitlens record -o /out/probe_attach.jitlens -e $probe -p $probed >/out/probe_attach.log 2>&1 &
+recorder=$!
+await sh -c "test -e /out/probe_attach.jitlens || ! grep -qs '^State:.[^Z]' /proc/$recorder/status"
+events 20
+echo >&4; exec 4>&-
+wait $recorder; echo $? >/out/probe_attach.status
+
+step probe_killed jitlens record -o killed.jitlens -e $probe -- \\
+    dash -c 'cat /sys/kernel/tracing/uprobe_events; kill -9 $PPID'
+await sh -c '! grep -qs "(jl-cleaner) [^Z]" /proc/*/stat'
+cp /sys/kernel/tracing/uprobe_events /out/probes_left
+"""
+
 AS_USER = """
 user="/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups"
 capable="$user --inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon"
@@ -98,7 +123,7 @@ done
 @pytest.fixture(scope="module")
 def guests(tmp_path_factory):
     programs = tmp_path_factory.mktemp("programs")
-    for name in ("behaviours", "other_perf_user"):
+    for name in ("behaviours", "events", "other_perf_user"):
         compile_program(f"{name}.c", programs)
     booted = {}
 
@@ -111,7 +136,7 @@ def guests(tmp_path_factory):
         if kernel in WITH_BPF:
             guest.add_program(shutil.which("node"))
             guest.add_file(PROGRAMS / "busy.js", "/busy.js")
-        only = WITH_BPF_ONLY if kernel in WITH_BPF else ""
+        only = EVENTS + WITH_BPF_ONLY if kernel in WITH_BPF else ""
         return guest.boot(kernel, HELPERS + AS_ROOT + AS_USER + only)
 
     def guest_on(kernel):
@@ -167,6 +192,27 @@ def test_short_processes_add_up_to_their_cpu_time(guests, kernel):
         # An emulated CPU that is kept waiting misses samples, so those are no fixed share.
         assert_share(stacks, lambda stack: stack.thread == "true", 0.4,
                      among=lambda stack: not stack.frames[0].startswith(NOT_SAMPLED))
+
+
+@pytest.mark.parametrize("kernel", WITH_BPF)
+@pytest.mark.parametrize("step", ["probe_bpf", "probe_perf", "probe_attach"])
+def test_a_uprobe_counts_every_call_of_threads_and_children(guests, kernel, step):
+    hits = folded(guests(kernel).profile(step), "--event", "uprobe:/usr/bin/events:probed")
+    assert all(s.is_whole and s.frames[-2:] == ["call_probed", "probed"] for s in hits)
+    assert (total(hits), total(hits, lambda stack: stack.holds("main"))) == (60, 40)
+
+
+@pytest.mark.parametrize("kernel", WITH_BPF)
+def test_faults_and_a_tracepoint_are_counted(guests, kernel):
+    stacks = folded(guests(kernel).profile("probe_bpf"))
+    for caller in ("touch_pages", "ask_for_parent"):
+        assert total(stacks, lambda s: s.is_whole and s.holds("main", caller)) in range(20, 24)
+
+
+@pytest.mark.parametrize("kernel", WITH_BPF)
+def test_no_uprobe_outlives_a_recorder_that_is_killed(guests, kernel):
+    assert "p:jitlens/" in guests(kernel).log("probe_killed", status=137)
+    assert (guests(kernel).out / "probes_left").read_text() == ""
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

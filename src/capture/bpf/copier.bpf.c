@@ -38,6 +38,8 @@ struct scratch {
         __u64 start, end;
     } ranges[RANGES];
     __u64 range_count, next_range, used, step;
+    __u64 is_busy;             /* a uprobe's program can be interrupted or preempted */
+    __u64 hits[JL_BPF_EVENTS]; /* of each tracepoint */
     __u64 scan_start, lowest_home_pointer, has_stack_end;
     __u64 notes_start, note_address, note_start, note_size; /* the last three of the last note */
     __u64 recent[RECENT_VALUES]; /* mixed with their sample's time, so never cleared */
@@ -50,6 +52,7 @@ MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 1, 0); /* the recorder
 MAP(stacks, BPF_MAP_TYPE_ARRAY, __u32, struct jl_bpf_stacks, 1, BPF_F_MMAPABLE); /* the same */
 MAP(plans, BPF_MAP_TYPE_HASH, __u32, struct jl_plan, 1024, BPF_F_NO_PREALLOC);
 MAP(hints, BPF_MAP_TYPE_LRU_HASH, __u32, struct jl_bpf_hints, 4096, 0);
+MAP(cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, 1, 0);
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
@@ -434,23 +437,11 @@ static __always_inline void send(struct scratch *scratch, struct jl_bpf_state *s
     }
 }
 
-SEC("perf_event")
-int take_sample(struct sample_context *context)
+static __always_inline void fill_sample(void *context, struct scratch *scratch)
 {
     struct task_struct *task = (void *)bpf_get_current_task();
-    __u32 pid = target_pid_of((__u64)task), cpu = bpf_get_smp_processor_id();
-    struct jl_bpf_state *shared = shared_state();
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
-    if (!pid || !shared || !scratch || drop_if_untracked(shared, task, pid))
-        return 0;
     struct jl_bpf_sample *sample = &scratch->sample;
     sample->time = bpf_ktime_get_ns();
-    sample->pid = pid;
-    sample->tid = tid_of((__u64)task);
-    if (!sample->tid)
-        return 0;
-    sample->weight = context->period;
-    sample->cpu = cpu;
     sample->thread_pointer = sample->piece_count = sample->note_count = sample->lent_size = 0;
     long size = bpf_get_stack(context, scratch->bytes, JL_BPF_KERNEL_FRAMES * WORD, 0);
     scratch->used = size > 0 ? size : 0;
@@ -467,6 +458,65 @@ int take_sample(struct sample_context *context)
     } else {
         __builtin_memset(sample->registers, 0, sizeof sample->registers);
     }
+}
+
+/* A weight of 0 is for a tracepoint, whose program runs at every hit and must count them itself. */
+static __always_inline void take_sample(void *context, __u64 weight)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+    __u32 pid = target_pid_of((__u64)task), cpu = bpf_get_smp_processor_id();
+    struct jl_bpf_state *shared = shared_state();
+    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+    if (!pid || !shared || !scratch || drop_if_untracked(shared, task, pid))
+        return;
+    __u64 cookie = bpf_get_attach_cookie(context), event = opaque(cookie) % JL_BPF_EVENTS;
+    if (!weight) {
+        weight = cookie / JL_BPF_EVENTS;
+        if (__sync_fetch_and_add(&scratch->hits[event], 1) % weight)
+            return;
+    }
+    __u32 tid = tid_of((__u64)task);
+    if (!tid)
+        return;
+    if (__sync_fetch_and_or(&scratch->is_busy, 1)) {
+        __sync_fetch_and_add(&shared->lost, 1);
+        return;
+    }
+    struct jl_bpf_sample *sample = &scratch->sample;
+    sample->pid = pid;
+    sample->tid = tid;
+    sample->cpu = cpu;
+    sample->event = event;
+    sample->weight = weight;
+    fill_sample(context, scratch);
     send(scratch, shared);
+    scratch->is_busy = 0;
+}
+
+SEC("perf_event")
+int sample_counter(struct sample_context *context)
+{
+    take_sample(context, context->period ? context->period : 1);
     return 0; /* no ordinary sample */
+}
+
+/* It runs for every task that passes there, whichever ones our perf events watch. */
+static __always_inline int sample_hit(void *context)
+{
+    const struct jl_bpf_state *shared = shared_state();
+    if (shared && (!shared->has_cgroup || bpf_current_task_under_cgroup(&cgroup, 0) == 1))
+        take_sample(context, 0);
+    return 1; /* 0 would hide the hit from every other user of perf events */
+}
+
+SEC("tracepoint")
+int sample_tracepoint(void *context)
+{
+    return sample_hit(context);
+}
+
+SEC("kprobe")
+int sample_probe(void *context)
+{
+    return sample_hit(context);
 }

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -24,8 +25,11 @@ enum {
     RING_BYTES_PER_CPU = 1 << 20,
 };
 
+_Static_assert((int)JL_MAX_SAMPLED_EVENTS <= JL_BPF_EVENTS, "a cookie tells the events apart");
+
 struct jl_copier {
     struct bpf_object *object;
+    const struct jl_sampled_event *events;
     struct jl_bpf_state *state;   /* shared with the program */
     struct jl_bpf_stacks *stacks; /* the same; one for each CPU */
     size_t stacks_count;
@@ -70,6 +74,7 @@ static int take_sample(void *context, void *record, size_t size)
     struct jl_event event = {JL_EVENT_SAMPLE, head->pid, head->tid, head->time};
     struct jl_sample_event *sample = &event.sample;
     sample->weight = head->weight;
+    sample->event = head->event;
     sample->is_exiting = head->is_exiting;
     sample->kernel_chain = (struct jl_chain){(const void *)part.data, head->kernel_frame_count};
     sample->registers = jl_registers_from_kernel(head->registers);
@@ -95,6 +100,44 @@ static int take_sample(void *context, void *record, size_t size)
 static struct bpf_map *map_named(const struct jl_copier *copier, const char *name)
 {
     return bpf_object__find_map_by_name(copier->object, name);
+}
+
+static struct bpf_program *program_for(const struct jl_copier *copier, enum jl_trigger trigger)
+{
+    static const char *const names[JL_TRIGGER_COUNT] = {
+        [JL_TRIGGER_TIMER] = "sample_counter",
+        [JL_TRIGGER_COUNTER] = "sample_counter",
+        [JL_TRIGGER_TRACEPOINT] = "sample_tracepoint",
+        [JL_TRIGGER_PROBE] = "sample_probe",
+    };
+    return bpf_object__find_program_by_name(copier->object, names[trigger]);
+}
+
+/* Verifying takes time, so only the programs that will run are loaded. */
+static void choose_programs(struct jl_copier *copier, struct jl_copier_options options)
+{
+    copier->events = options.events;
+    for (enum jl_trigger trigger = 0; trigger < JL_TRIGGER_COUNT; trigger++)
+        bpf_program__set_autoload(program_for(copier, trigger), false);
+    for (size_t i = 0; i < options.event_count; i++)
+        bpf_program__set_autoload(program_for(copier, options.events[i].trigger), true);
+}
+
+/* The kernel keeps other events to a cgroup by itself. */
+static bool confine_tracepoints(struct jl_copier *copier, const char *cgroup,
+                                struct jl_error *error)
+{
+    if (!cgroup || (!bpf_program__autoload(program_for(copier, JL_TRIGGER_TRACEPOINT)) &&
+                    !bpf_program__autoload(program_for(copier, JL_TRIGGER_PROBE))))
+        return true;
+    int first = 0, folder = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return JL_FAIL(error, "%s: %s", cgroup, strerror(errno));
+    copier->state->has_cgroup = bpf_map_update_elem(bpf_map__fd(map_named(copier, "cgroup")),
+                                                    &first, &folder, BPF_ANY) == 0;
+    close(folder);
+    return copier->state->has_cgroup ||
+           JL_FAIL(error, "%s: BPF can keep a tracepoint only to a cgroup of version 2", cgroup);
 }
 
 /* Returns the ring's size. */
@@ -133,6 +176,7 @@ static bool load(struct jl_copier *copier, struct jl_copier_options options, str
     if (!copier->object)
         return false;
     jl_tracker_configure(copier->object, options.tracking);
+    choose_programs(copier, options);
     struct jl_bpf_state state = {.pid_namespace = (uint32_t)pid_namespace.st_ino,
                                  .wake_bytes = size_maps(copier) / 4};
     if (bpf_object__load(copier->object) != 0)
@@ -149,7 +193,7 @@ static bool load(struct jl_copier *copier, struct jl_copier_options options, str
         return JL_FAIL(error, "cannot set up the BPF ring: %s", strerror(errno));
     *copier->state = state;
     if (options.tracking == JL_TRACKING_NONE)
-        return true;
+        return confine_tracepoints(copier, options.cgroup, error);
     copier->tracker = jl_tracker_create(copier->object, copier->state, options.tracking, error);
     return copier->tracker;
 }
@@ -191,9 +235,16 @@ void jl_copier_destroy(struct jl_copier *copier)
     free(copier);
 }
 
-int jl_copier_program(const struct jl_copier *copier)
+int jl_copier_attach(const struct jl_copier *copier, int perf_event, size_t nth)
 {
-    return bpf_program__fd(bpf_object__find_program_by_name(copier->object, "take_sample"));
+    const struct jl_sampled_event *event = &copier->events[nth];
+    struct bpf_link_create_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.perf_event.bpf_cookie = event->period * JL_BPF_EVENTS + nth;
+    int link = bpf_link_create(bpf_program__fd(program_for(copier, event->trigger)), perf_event,
+                               BPF_PERF_EVENT, &options);
+    return JL_MAX(link, -1);
 }
 
 struct jl_tracker *jl_copier_tracker(const struct jl_copier *copier)

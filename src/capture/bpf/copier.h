@@ -11,6 +11,9 @@ struct jl_copier;
 
 struct jl_copier_options {
     enum jl_tracking tracking;
+    const struct jl_sampled_event *events;
+    size_t event_count;
+    const char *cgroup; /* the target, if it is one */
 };
 
 struct jl_copier *jl_copier_create(struct jl_copier_options options, struct jl_error *error);
@@ -19,8 +22,13 @@ void jl_copier_destroy(struct jl_copier *copier); /* accepts NULL */
 /* With none, the program copies whichever task the perf events sample. */
 struct jl_tracker *jl_copier_tracker(const struct jl_copier *copier);
 
-int jl_copier_program(const struct jl_copier *copier); /* for the sampling perf events */
-int jl_copier_ring(const struct jl_copier *copier);    /* readable when it needs draining */
+/*
+ * Has the program take the samples of a perf event, for the nth of the options' events. Returns a
+ * descriptor, whose closing ends that, or -1 with errno set.
+ */
+int jl_copier_attach(const struct jl_copier *copier, int perf_event, size_t nth);
+
+int jl_copier_ring(const struct jl_copier *copier); /* readable when it needs draining */
 
 /* This may run in another thread than the rest. */
 void jl_copier_drain(struct jl_copier *copier, struct jl_queue *queue);

@@ -11,6 +11,7 @@ enum {
     JL_BPF_COPY_BYTES = 512 << 10,
     JL_BPF_USUAL_REACH = 32 << 10,
     JL_BPF_WINDOWS = 8,
+    JL_BPF_EVENTS = 8, /* a program's cookie is its period times this, plus its event's position */
     JL_BPF_STACK_RING = 2 << 20,
     JL_BPF_MAX_LENT_STACK = 128 << 10,
 };
@@ -27,6 +28,7 @@ struct jl_bpf_state {
     __u32 pid_namespace; /* the recorder's, by inode */
     __u32 held_pid;      /* a command that is no target until its exec */
     __u32 wake_bytes;
+    __u64 has_cgroup; /* at a tracepoint, only the tasks in the map `cgroup` are targets */
 };
 
 enum jl_bpf_change_kind {
@@ -74,7 +76,8 @@ struct jl_bpf_stacks {
 struct jl_bpf_sample {
     __u64 time, weight;
     __u32 pid, tid;
-    __u16 cpu, is_exiting;
+    __u16 cpu;
+    __u8 event, is_exiting;
     __u16 kernel_frame_count, piece_count;
     __u16 note_count, pieces_before_notes;
     __u32 lent_size;  /* not 0: the first piece's bytes are not here, but end at stacks_end */

@@ -22,6 +22,19 @@ void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
     repair->is_disturbed = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 }
 
+/*
+ * A thread that is let go from a stop at a call's entry is woken as if by a signal, which cuts that
+ * call short. So one that may be heading for such a stop is first brought to another.
+ */
+bool jl_syscall_repair_is_needed(struct jl_syscall_repair *repair)
+{
+    if (jl_syscall_repair_is_watching(repair) && !repair->entered_at && !repair->part_size &&
+        !repair->is_disturbed)
+        jl_syscall_repair_interrupt(repair, repair->tid);
+    repair->is_ending = true;
+    return repair->part_size || repair->is_disturbed;
+}
+
 #define LONG_CALL (JL_MILLISECOND / 10) /* beside this, two stops cost little */
 
 enum {
@@ -134,6 +147,7 @@ void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
                                struct jl_kernel_registers *registers, int signal,
                                uint64_t asleep_since)
 {
+    repair->tid = tid;
     repair->is_disturbed = false;
     repair->entered_at = 0;
     /* The part has not begun, and a signal handler must find the call as the program made it. */

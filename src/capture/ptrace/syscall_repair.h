@@ -22,6 +22,8 @@ struct jl_syscall_repair {
     uint64_t timed_number;
     int timeout_result;
 
+    uint32_t tid;   /* from its first stop */
+    bool is_ending; /* the tracer wants to leave, so no more calls are watched */
     unsigned calls_to_watch;
     uint64_t entered_at; /* not 0: it is in a watched call */
     bool is_disturbed;   /* an interrupt is on its way, or has struck the watched call */
@@ -49,14 +51,15 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
 /* Whether to resume the thread with PTRACE_SYSCALL. */
 static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair *repair)
 {
-    return repair->deadline || repair->calls_to_watch || repair->entered_at || repair->part_size;
+    return repair->entered_at || repair->part_size ||
+           (!repair->is_ending && (repair->deadline || repair->calls_to_watch));
 }
 
-/* Whether the thread would come to harm if its tracer left now. */
-static inline bool jl_syscall_repair_is_needed(const struct jl_syscall_repair *repair)
-{
-    return repair->part_size || repair->is_disturbed;
-}
+/*
+ * Whether the thread would come to harm if its tracer left now. Ask only when the tracer wants to:
+ * the first call begins to wind the watching down.
+ */
+bool jl_syscall_repair_is_needed(struct jl_syscall_repair *repair);
 
 /* Whether the thread is in a call that exists to wait, or was about to sleep in any other. */
 bool jl_is_in_waiting_call(const struct jl_kernel_registers *registers);

@@ -113,8 +113,10 @@ static void choose_rate(const struct jl_perf_events *events, const struct jl_per
 {
     if (only_arms(events, set))
         return;
-    attr->freq = !set->event->period;
-    attr->sample_period = attr->freq ? events->options.frequency : set->event->period;
+    bool takes_all = set->event->takes_all_if_cheap && events->options.copier;
+    uint64_t period = set->event->period ? set->event->period : takes_all;
+    attr->freq = !period;
+    attr->sample_period = period ? period : events->options.frequency;
     /* With a fixed period, asking for it makes the kernel sample every software event. */
     attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 }

@@ -47,7 +47,8 @@ struct jl_sampled_event {
     enum jl_trigger trigger;
     uint32_t type; /* these two as in perf_event_attr */
     uint64_t config;
-    uint64_t period; /* events for each sample; 0: as many as give the frequency */
+    uint64_t period;         /* events for each sample; 0: as many as give the frequency */
+    bool takes_all_if_cheap; /* with no period, BPF samples every one */
     bool skips_user, skips_kernel;
     bool needs_kernel;  /* it happens nowhere else */
     unsigned precision; /* as precise_ip */

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 
 extern const struct jl_command jl_record_command;
+extern const struct jl_command jl_top_command;
 extern const struct jl_command jl_dump_command;
 extern const struct jl_command jl_import_command;
 extern const struct jl_command jl_report_command;

@@ -9,6 +9,7 @@
 static const struct jl_option options[] = {
     {"pid", 'p', "PID[,PID...]", "the processes, without their children; may be repeated"},
     {"json", 0, NULL, "write JSON, for programs"},
+    {"guest", 0, NULL, "show only the script's frames"},
     {NULL},
 };
 
@@ -56,7 +57,7 @@ static int dump_target(const struct jl_arguments *arguments, struct jl_target *t
     for (size_t i = 1; i < profile->notes.count; i++)
         jl_warn("%s", jl_profile_text(profile, profile->notes.items[i]));
     struct jl_dump dump;
-    jl_dump_init(&dump, profile, &statuses);
+    jl_dump_init(&dump, profile, &statuses, jl_option_text(arguments, "guest"));
     int status = write_dump(arguments, &dump);
     jl_dump_deinit(&dump);
     jl_profile_destroy(profile);

@@ -7,17 +7,9 @@
 #include "support/cleaner.h"
 
 static const struct jl_command *const commands[] = {
-    &jl_record_command,
-    &jl_dump_command,
-    &jl_import_command,
-    &jl_report_command,
-    &jl_export_command,
-    &jl_annotate_command,
-    &jl_diff_command,
-    &jl_view_command,
-    &jl_check_command,
-    &jl_doctor_command,
-    NULL,
+    &jl_record_command, &jl_top_command,    &jl_dump_command,     &jl_import_command,
+    &jl_report_command, &jl_export_command, &jl_annotate_command, &jl_diff_command,
+    &jl_view_command,   &jl_check_command,  &jl_doctor_command,   NULL,
 };
 
 static void print_overview(FILE *out)

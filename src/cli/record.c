@@ -178,16 +178,6 @@ static void summarise(const struct request *request, struct jl_recording *record
     jl_profile_destroy(profile);
 }
 
-static int status_of(const struct recorder *recorder)
-{
-    const struct jl_target *target = &recorder->request->target;
-    if (target->kind == JL_TARGET_COMMAND && !target->has_ended)
-        jl_warn("the command has not ended, and is left running as process %d", (int)target->pid);
-    if (target->has_ended && target->exit_status && !recorder->stopping.ended_by_deadline)
-        return target->exit_status;
-    return recorder->has_failed ? JL_EXIT_FAILURE : JL_EXIT_OK;
-}
-
 static int record(struct recorder *recorder, const struct jl_setup *setup)
 {
     struct request *request = recorder->request;
@@ -213,7 +203,8 @@ static int record(struct recorder *recorder, const struct jl_setup *setup)
     pump_until_due(recorder);
     jl_session_destroy(recorder->session);
     recorder->source->operations->destroy(recorder->source);
-    return status_of(recorder);
+    int status = jl_stopping_status(&recorder->stopping);
+    return !status && recorder->has_failed ? JL_EXIT_FAILURE : status;
 }
 
 static bool open_replay(struct recorder *recorder, const char *path)

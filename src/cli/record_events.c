@@ -113,16 +113,14 @@ static int add_events(const struct jl_arguments *arguments, struct jl_event_list
     return status;
 }
 
-/* The kernel's search for a period that gives a frequency follows bursts of software events badly.
+/*
+ * A frequency follows bursts of software events only roughly. But perf's rings, which take a whole
+ * stack copy for each, would lose most of a burst.
  */
-static uint64_t default_period(const struct jl_arguments *arguments,
-                               const struct jl_event_list *list,
-                               const struct jl_sampled_event *event)
+static void choose_period(struct jl_sampled_event *event, uint64_t period, bool has_frequency)
 {
-    bool takes_frequency =
-        jl_option_text(arguments, "frequency") && list->events[0].trigger != JL_TRIGGER_TIMER;
-    return event->type == PERF_TYPE_TRACEPOINT ||
-           (event->type == PERF_TYPE_SOFTWARE && !takes_frequency);
+    event->period = period ? period : event->type == PERF_TYPE_TRACEPOINT;
+    event->takes_all_if_cheap = event->type == PERF_TYPE_SOFTWARE && !has_frequency;
 }
 
 int jl_read_events(const struct jl_arguments *arguments, struct jl_event_list *list,
@@ -136,8 +134,8 @@ int jl_read_events(const struct jl_arguments *arguments, struct jl_event_list *l
     if (status == JL_EXIT_OK && period && list->count == timer_count)
         return jl_usage_error(arguments, "--count needs -e EVENT; for CPU time, use -F");
     for (size_t i = timer_count; i < list->count; i++)
-        list->events[i].period =
-            period ? period : default_period(arguments, list, &list->events[i]);
+        choose_period(&list->events[i], period,
+                      !timer_count && jl_option_text(arguments, "frequency"));
     if (list->count) {
         options->events = list->events;
         options->event_count = list->count;

@@ -66,6 +66,14 @@ bool jl_stopping_was_signalled(void)
     return signal_count > 0;
 }
 
+int jl_stopping_status(const struct jl_stopping *stopping)
+{
+    const struct jl_target *target = stopping->target;
+    if (target->kind == JL_TARGET_COMMAND && !target->has_ended)
+        jl_warn("the command has not ended, and is left running as process %d", (int)target->pid);
+    return target->has_ended && !stopping->ended_by_deadline ? target->exit_status : 0;
+}
+
 bool jl_stopping_is_due(struct jl_stopping *stopping)
 {
     bool is_signalled = (unsigned)signal_count != stopping->signals_seen;

@@ -25,6 +25,9 @@ void jl_stopping_begin(struct jl_stopping *stopping, const struct jl_target *tar
 
 bool jl_stopping_was_signalled(void);
 
+/* The status to exit with for a launched command's sake, or 0. Warns if it is left running. */
+int jl_stopping_status(const struct jl_stopping *stopping);
+
 /* Passes signals on to a launched command. Returns whether the recording should end now. */
 bool jl_stopping_is_due(struct jl_stopping *stopping);
 

@@ -21,7 +21,7 @@
     {name "-store-misses", CACHE(cache, WRITE, MISS)}
 /* clang-format on */
 
-static const struct counter {
+static const struct named_counter {
     const char *name;
     uint32_t type;
     uint64_t config;
@@ -68,7 +68,7 @@ bool jl_find_counter(const char *name, struct jl_sampled_event *event)
         return true;
     }
     *event = (struct jl_sampled_event){.trigger = JL_TRIGGER_COUNTER};
-    for (const struct counter *at = counters; at < counters + JL_COUNT_OF(counters); at++) {
+    for (const struct named_counter *at = counters; at < counters + JL_COUNT_OF(counters); at++) {
         if (strcmp(name, at->name) != 0 && !(at->alias && !strcmp(name, at->alias)))
             continue;
         event->type = at->type;
@@ -83,7 +83,7 @@ bool jl_find_counter(const char *name, struct jl_sampled_event *event)
     return true;
 }
 
-static bool is_present(const struct counter *counter)
+static bool is_present(const struct named_counter *counter)
 {
     struct perf_event_attr attr = jl_perf_idle_attr();
     attr.type = counter->type;

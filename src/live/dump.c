@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/calls.h"
 #include "support/must.h"
+#include "views/guest.h"
 
 enum {
     MAX_COMMAND_BYTES = 4096
@@ -77,8 +78,20 @@ static void find_deadlocks(struct jl_dump *dump, const struct jl_map *by_tid)
     }
 }
 
-void jl_dump_init(struct jl_dump *dump, const struct jl_profile *profile,
-                  const struct jl_thread_statuses *statuses)
+static void classify_waits(struct jl_dump *dump)
+{
+    struct jl_wait_classifier *classifier = jl_wait_classifier_create(dump->profile);
+    for (size_t i = 0; i < dump->threads.count; i++) {
+        struct jl_dumped_thread *thread = &dump->threads.items[i];
+        thread->is_waiting = !strchr("RZ", thread->status->state);
+        if (thread->is_waiting)
+            thread->wait = jl_classify_wait(classifier, thread->stack);
+    }
+    jl_wait_classifier_destroy(classifier);
+}
+
+void jl_dump_init(struct jl_dump *dump, struct jl_profile *profile,
+                  const struct jl_thread_statuses *statuses, bool is_guest_only)
 {
     *dump = (struct jl_dump){profile};
     for (size_t i = 0; i < statuses->count; i++)
@@ -95,6 +108,11 @@ void jl_dump_init(struct jl_dump *dump, const struct jl_profile *profile,
     }
     take_names_and_stacks(profile, &by_tid);
     find_deadlocks(dump, &by_tid);
+    classify_waits(dump);
+    if (is_guest_only) {
+        jl_keep_guest_frames(profile);
+        take_names_and_stacks(profile, &by_tid);
+    }
     jl_map_deinit(&by_tid);
 }
 

@@ -2,34 +2,21 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "live/frames.h"
 #include "support/must.h"
-#include "views/hot.h"
+#include "views/guest.h"
 #include "views/json.h"
 #include "views/terminal.h"
 
-static const char *module_of(const struct jl_profile *profile, const struct jl_call *frame)
-{
-    uint32_t module = profile->functions.items[frame->function].module;
-    return jl_profile_text(profile, profile->modules.items[module].path);
-}
-
-static const char *file_of(const struct jl_profile *profile, const struct jl_call *frame)
-{
-    return jl_profile_text(profile, frame->file ? frame->file
-                                                : profile->functions.items[frame->function].file);
-}
-
 static char *describe_place(const struct jl_profile *profile, const struct jl_call *frame)
 {
-    const char *file = file_of(profile, frame), *path = *file ? file : module_of(profile, frame);
-    const char *doubt = frame->is_guessed ? JL_GUESSED_SUFFIX : "";
     if (frame->tier == JL_TIER_KERNEL)
         return jl_must_strdup(" [kernel]");
-    if (*file && frame->line)
-        return jl_must_format(" (%s:%" PRIu32 ")%s", jl_base_name(file), frame->line, doubt);
-    return *path ? jl_must_format(" (%s)%s", jl_base_name(path), doubt) : jl_must_strdup(doubt);
+    char *place = jl_frame_place(profile, frame);
+    const char *doubt = frame->is_guessed ? JL_GUESSED_SUFFIX : "";
+    char *text = *place ? jl_must_format(" (%s)%s", place, doubt) : jl_must_strdup(doubt);
+    free(place);
+    return text;
 }
 
 static void print_stack(const struct jl_terminal *out, const struct jl_profile *profile,
@@ -49,39 +36,76 @@ static void print_stack(const struct jl_terminal *out, const struct jl_profile *
     JL_ARRAY_FREE(&frames);
 }
 
+static char *describe_state(const struct jl_dumped_thread *thread)
+{
+    const char *state = jl_thread_state_name(thread), *call = thread->wait.call;
+    if (thread->status->state == 'D' && thread->status->kernel_wait[0])
+        call = thread->status->kernel_wait;
+    if (!thread->is_waiting || !*call)
+        return jl_must_strdup(state);
+    if (thread->wait.kind == JL_WAIT_UNKNOWN)
+        return jl_must_format("%s (%s)", state, call);
+    return jl_must_format("%s (%s: %s)", state, jl_wait_kind_name(thread->wait.kind), call);
+}
+
 static void print_thread(const struct jl_terminal *out, const struct jl_dumped_thread *thread)
 {
     const struct jl_thread_status *status = thread->status;
-    bool shows_kernel_wait = status->state == 'D' && status->kernel_wait[0];
-    jl_print_line(out, "Thread %" PRIu32 " \"%s\": %s%s%s, %s of CPU", status->tid, thread->name,
-                  jl_thread_state_name(thread), shows_kernel_wait ? " in " : "",
-                  shows_kernel_wait ? status->kernel_wait : "",
+    char *state = describe_state(thread);
+    jl_print_line(out, "Thread %" PRIu32 " \"%s\": %s, %s of CPU", status->tid, thread->name, state,
                   JL_DURATION_TEXT(status->times.running));
+    free(state);
     if (thread->blocker)
         jl_print_line(out, "  wants mutex %#" PRIx64 ", held by thread %" PRIu32 " \"%s\"",
                       status->futex, thread->blocker->status->tid, thread->blocker->name);
 }
 
-static void print_threads(const struct jl_terminal *out, const struct jl_profile *profile,
-                          const struct jl_dumped_process *process)
+static bool is_idle(const struct jl_dumped_thread *thread)
 {
-    /* For each thread, one more than the position of the next with its stack. */
+    return thread->is_waiting && thread->wait.kind == JL_WAIT_IDLE;
+}
+
+static uint64_t group_of(const struct jl_dumped_thread *thread)
+{
+    return (uint64_t)thread->stack << 1 | is_idle(thread);
+}
+
+static void print_threads(const struct jl_terminal *out, const struct jl_profile *profile,
+                          const struct jl_dumped_process *process, bool takes_idle)
+{
+    /* For each thread, one more than the position of the next in its group. */
     size_t *next = jl_must_alloc(process->thread_count, sizeof *next);
-    struct jl_map first_by_stack = {0};
+    struct jl_map first_in_group = {0};
     for (size_t i = process->thread_count; i--;) {
-        next[i] = jl_map_get(&first_by_stack, process->threads[i].stack);
-        JL_MUST(jl_map_put(&first_by_stack, process->threads[i].stack, i + 1));
+        next[i] = jl_map_get(&first_in_group, group_of(&process->threads[i]));
+        JL_MUST(jl_map_put(&first_in_group, group_of(&process->threads[i]), i + 1));
     }
     for (size_t i = 0; i < process->thread_count; i++) {
-        if (jl_map_get(&first_by_stack, process->threads[i].stack) != i + 1)
+        const struct jl_dumped_thread *first = &process->threads[i];
+        if (is_idle(first) != takes_idle || jl_map_get(&first_in_group, group_of(first)) != i + 1)
             continue;
         fputc('\n', out->file);
         for (size_t at = i + 1; at; at = next[at - 1])
             print_thread(out, &process->threads[at - 1]);
-        print_stack(out, profile, &process->threads[i]);
+        print_stack(out, profile, first);
     }
-    jl_map_deinit(&first_by_stack);
+    jl_map_deinit(&first_in_group);
     free(next);
+}
+
+static void print_counts(const struct jl_terminal *out, const struct jl_dumped_process *process)
+{
+    size_t running = 0, waiting[JL_WAIT_KIND_COUNT] = {0};
+    for (size_t i = 0; i < process->thread_count; i++) {
+        running += process->threads[i].status->state == 'R';
+        waiting[process->threads[i].wait.kind] += process->threads[i].is_waiting;
+    }
+    fprintf(out->file, "%zu thread%s: %zu running", process->thread_count,
+            process->thread_count == 1 ? "" : "s", running);
+    for (enum jl_wait_kind kind = 0; kind < JL_WAIT_KIND_COUNT; kind++)
+        if (waiting[kind])
+            fprintf(out->file, ", %zu %s", waiting[kind], jl_wait_kind_name(kind));
+    fputc('\n', out->file);
 }
 
 static void print_deadlocks(const struct jl_terminal *out, const struct jl_dumped_process *process)
@@ -107,10 +131,10 @@ void jl_print_dump(FILE *file, const struct jl_dump *dump)
         const struct jl_dumped_process *process = &dump->processes.items[i];
         if (i)
             fputc('\n', file);
-        jl_print_line(&out, "Process %" PRIu32 ", %zu thread%s: %s", process->pid,
-                      process->thread_count, process->thread_count == 1 ? "" : "s",
-                      process->command);
-        print_threads(&out, dump->profile, process);
+        jl_print_line(&out, "Process %" PRIu32 ": %s", process->pid, process->command);
+        print_counts(&out, process);
+        print_threads(&out, dump->profile, process, false);
+        print_threads(&out, dump->profile, process, true);
         print_deadlocks(&out, process);
     }
 }
@@ -132,9 +156,9 @@ static void write_frames(struct jl_sink *sink, const struct jl_profile *profile,
     for (size_t i = 0; i < frames.count; i++) {
         const struct jl_call *frame = &frames.items[i];
         jl_json_open_row(sink, i, "name", jl_function_name(profile, frame->function));
-        jl_json_text(sink, "file", file_of(profile, frame));
+        jl_json_text(sink, "file", jl_frame_file(profile, frame));
         write_id(sink, "line", frame->line);
-        jl_json_text(sink, "module", module_of(profile, frame));
+        jl_json_text(sink, "module", jl_frame_module(profile, frame));
         jl_json_text(sink, "tier", jl_tier_name(frame->tier));
         jl_json_flag(sink, "is_guest", jl_is_guest(profile, frame->function, frame->tier));
         jl_json_flag(sink, "is_inlined", frame->is_inlined);
@@ -151,6 +175,8 @@ static void write_thread(struct jl_sink *sink, const struct jl_profile *profile,
     jl_sink_format(sink, "\n {\"tid\": %" PRIu32, thread->status->tid);
     jl_json_text(sink, "name", thread->name);
     jl_json_text(sink, "state", jl_thread_state_name(thread));
+    jl_json_text(sink, "wait", thread->is_waiting ? jl_wait_kind_name(thread->wait.kind) : "");
+    jl_json_text(sink, "wait_call", thread->is_waiting ? thread->wait.call : "");
     jl_json_text(sink, "kernel_wait", thread->status->kernel_wait);
     write_id(sink, "blocked_by", thread->blocker ? thread->blocker->status->tid : 0);
     jl_json_flag(sink, "is_deadlocked", thread->is_deadlocked);

@@ -7,7 +7,8 @@
 #include "live/dump.h"
 #include "profile/sink.h"
 
-/* Threads that have the same stack are listed together, above one copy of it. */
+/* Threads that have the same stack are listed together, above one copy of it. Idle ones come last.
+ */
 void jl_print_dump(FILE *file, const struct jl_dump *dump);
 void jl_write_json_dump(struct jl_sink *sink, const struct jl_dump *dump);
 

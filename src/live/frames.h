@@ -12,4 +12,11 @@ struct jl_frames {
 /* Replaces the list's content. */
 void jl_list_frames(const struct jl_profile *profile, uint32_t stack, struct jl_frames *frames);
 
+/* These two give a path, or "". */
+const char *jl_frame_module(const struct jl_profile *profile, const struct jl_call *frame);
+const char *jl_frame_file(const struct jl_profile *profile, const struct jl_call *frame);
+
+/* "FILE:LINE", or failing that the binary, without folders; or "". The caller frees it. */
+char *jl_frame_place(const struct jl_profile *profile, const struct jl_call *frame);
+
 #endif

@@ -21,14 +21,16 @@ static void close_from(int first)
         close((int)fd);
 }
 
-static void detach(const char *name, int channel)
+static void detach(const char *name, int channel, const int streams[2])
 {
     (void)setsid();
     (void)prctl(PR_SET_NAME, name); /* so that killall jitlens leaves it to finish */
     (void)!chdir("/");
+    for (int fd = STDIN_FILENO; streams && fd <= STDOUT_FILENO; fd++)
+        (void)dup2(streams[fd], fd);
     (void)dup2(channel, CHANNEL);
     close_from(CHANNEL + 1);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+    for (int fd = streams ? STDERR_FILENO : STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         close(fd);
         (void)open("/dev/null", O_RDWR);
     }
@@ -36,6 +38,12 @@ static void detach(const char *name, int channel)
 
 bool jl_companion_start(struct jl_companion *companion, const char *name,
                         void (*run)(int channel, const void *context), const void *context)
+{
+    return jl_companion_start_with(companion, name, NULL, run, context);
+}
+
+bool jl_companion_start_with(struct jl_companion *companion, const char *name, const int streams[2],
+                             void (*run)(int channel, const void *context), const void *context)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -45,7 +53,7 @@ bool jl_companion_start(struct jl_companion *companion, const char *name,
     pthread_sigmask(SIG_SETMASK, &all, &earlier);
     pid_t pid = fork();
     if (pid == 0) {
-        detach(name, ends[1]);
+        detach(name, ends[1], streams);
         run(CHANNEL, context);
         _exit(0);
     }

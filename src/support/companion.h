@@ -18,6 +18,10 @@ struct jl_companion {
 bool jl_companion_start(struct jl_companion *companion, const char *name,
                         void (*run)(int channel, const void *context), const void *context);
 
+/* The same, but two descriptors from 3 up become its standard input and output. */
+bool jl_companion_start_with(struct jl_companion *companion, const char *name, const int streams[2],
+                             void (*run)(int channel, const void *context), const void *context);
+
 /* Hangs up, and waits for the companion to exit. */
 void jl_companion_join(struct jl_companion *companion);
 

@@ -35,7 +35,7 @@ static bool marks_missing_frames(const struct jl_profile *profile, const struct 
             jl_starts_with(name, "[not sampled: "));
 }
 
-void jl_keep_guest_frames(struct jl_profile *profile)
+bool jl_reduce_to_guest_frames(struct jl_profile *profile)
 {
     size_t count = profile->stacks.count;
     bool *is_used = jl_used_stacks(profile), has_guest = false;
@@ -65,6 +65,11 @@ void jl_keep_guest_frames(struct jl_profile *profile)
     free(kept);
     free(is_bare);
     free(is_used);
-    if (!has_guest && profile->samples.count)
+    return has_guest;
+}
+
+void jl_keep_guest_frames(struct jl_profile *profile)
+{
+    if (!jl_reduce_to_guest_frames(profile) && profile->samples.count)
         jl_warn("no sample has a frame of a script or of generated code, so --guest shows none");
 }

@@ -17,5 +17,7 @@ uint32_t *jl_find_guest_frames(const struct jl_profile *profile);
  * shares stay true. Warns if no sample has one.
  */
 void jl_keep_guest_frames(struct jl_profile *profile);
+/* The same with no warning. Returns whether any sample has one. */
+bool jl_reduce_to_guest_frames(struct jl_profile *profile);
 
 #endif

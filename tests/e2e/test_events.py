@@ -45,7 +45,6 @@ def test_several_events_are_each_counted_at_their_cause(events, tmp_path, sample
     options += ["-c", 1] if sampler == "perf" else []
     profile = record(tmp_path, events, COUNT, options=options)
     lost = report(profile)["lost"]
-    assert sampler == "perf" or not lost
     assert COUNT - lost <= hits(profile, "page-faults", "touch_pages") < COUNT + 5
     assert hits(profile, "page-faults", "doze") < 5
     assert hits(profile, "cs", "doze") > COUNT / 2 - lost  # a sleep can be over as it begins

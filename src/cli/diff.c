@@ -8,14 +8,16 @@
 #include "views/comparison.h"
 
 enum {
-    DEFAULT_ROWS = 30
+    DEFAULT_ROWS = 30,
+    EXIT_REGRESSION = 3
 };
 
 static const struct jl_option diff_options[] = {
     {"format", 'f', "FORMAT", "table, json, or svg for a flame graph (by default, as OUT ends)"},
     {"json", 0, NULL, "the same as --format json"},
     {"output", 'o', "OUT", "write to this file, not to standard output"},
-    {"fail-over", 0, "PERCENT", "exit with 1 if anything grew by more than this share of BEFORE"},
+    {"fail-over", 0, "PERCENT", "exit with 3 if anything grew by more than this share of BEFORE"},
+    JL_GUEST_OPTION,
     {"normalise", 0, NULL, "scale BEFORE to the size of AFTER, to compare shares"},
     {"limit", 'n', "ROWS", "functions to list (30; in JSON, all)"},
     {0},
@@ -89,7 +91,7 @@ static int show(const struct jl_arguments *arguments, const struct diff_request 
         write_table(&output, comparison, (size_t)request->limit);
     status = jl_output_close(&output);
     if (request->fail_over >= 0 && jl_report_regression(comparison, request->fail_over))
-        return JL_EXIT_FAILURE;
+        return status == JL_EXIT_OK ? EXIT_REGRESSION : status;
     return status;
 }
 
@@ -102,7 +104,8 @@ static int compare(const struct jl_arguments *arguments, const struct diff_reque
         jl_text_clean_copy(names[side], sizeof names[side], path, strlen(path));
     }
     struct jl_comparison comparison = {{names[JL_BEFORE], names[JL_AFTER]},
-                                       .is_normalised = jl_option_text(arguments, "normalise")};
+                                       .is_normalised = jl_option_text(arguments, "normalise"),
+                                       .is_guest_only = jl_option_text(arguments, "guest")};
     struct jl_error error;
     if (!jl_make_alike(profiles, comparison.names, &comparison.remark, &error))
         return jl_report_failure(&error);
@@ -148,7 +151,7 @@ static int run_diff(const struct jl_arguments *arguments)
 
 const struct jl_command jl_diff_command = {
     .name = "diff",
-    .synopsis = "BEFORE AFTER [--fail-over PERCENT]",
+    .synopsis = "BEFORE AFTER [--guest] [--fail-over PERCENT]",
     .summary = "Show what got slower and faster between two profiles",
     .options = {diff_options, jl_filter_options},
     .fewest_operands = 2,

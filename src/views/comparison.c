@@ -6,42 +6,10 @@
 #include "support/message.h"
 #include "support/must.h"
 #include "views/drift.h"
+#include "views/matching.h"
 #include "views/quality.h"
 
 static const double deviations_of_noise = 3;
-
-/* A made-up name holds an address, which means nothing in another run. */
-static uint32_t lasting_name(struct jl_profile *profile, const struct jl_code *code)
-{
-    uint32_t own = profile->functions.items[code->function].name;
-    if (!(code->flags & JL_CODE_UNNAMED))
-        return own;
-    const char *path = jl_profile_text(profile, profile->modules.items[code->module].path);
-    char *name = jl_tier_is_generated(code->tier) ? jl_must_strdup("[unnamed generated code]")
-                 : *path ? jl_must_format("[unnamed in %s]", jl_base_name(path))
-                         : jl_must_strdup("[unnamed]");
-    uint32_t string = jl_profile_string(profile, name);
-    free(name);
-    return string;
-}
-
-static uint32_t function_named(struct jl_profile *profile, uint32_t name)
-{
-    return jl_profile_function(profile, (struct jl_function){.name = name});
-}
-
-static void merge_functions_by_name(struct jl_profile *profile)
-{
-    for (size_t i = 1; i < profile->codes.count; i++) {
-        struct jl_code *code = &profile->codes.items[i];
-        code->function = function_named(profile, lasting_name(profile, code));
-    }
-    for (size_t i = 1; i < profile->inlines.count; i++) {
-        struct jl_inline *call = &profile->inlines.items[i];
-        call->function = function_named(profile, profile->functions.items[call->function].name);
-    }
-    JL_MUST(!profile->failed);
-}
 
 /* The weight by which a function can seem to change through the samplers' faults alone. */
 struct margin {
@@ -106,7 +74,7 @@ struct jl_change jl_total_change_of(const struct jl_series_change *series, const
     return change;
 }
 
-static void match_functions(struct jl_series_change *series)
+static void add_up_functions(struct jl_series_change *series, const struct jl_map *old_names)
 {
     struct jl_profile *names = jl_profile_create(); /* a name's string is its row plus 1 */
     JL_MUST(names);
@@ -120,6 +88,14 @@ static void match_functions(struct jl_series_change *series)
             if (row > series->functions.count)
                 JL_PUSH(&series->functions, (struct jl_function_change){name});
             struct jl_function_change *change = &series->functions.items[row - 1];
+            uint32_t old_name = (uint32_t)jl_map_get(old_names, function->function);
+            if (side == JL_BEFORE && old_name)
+                change->old_name = jl_profile_text(hot->profile, old_name);
+            change->profile = hot->profile;
+            change->function = function->function;
+            change->as_guest.amounts[side] += function->as_guest;
+            change->as_guest.is_approximate |=
+                jl_is_approximate(function->approximate.self, function->as_guest);
             change->self.amounts[side] += function->self;
             change->total.amounts[side] += function->total;
             change->self.is_approximate |=
@@ -131,16 +107,61 @@ static void match_functions(struct jl_series_change *series)
     jl_profile_destroy(names);
 }
 
+/* The functions that make system calls, and the guest functions that those run for. */
+struct system_callers {
+    struct jl_map functions; /* as jl_find_system_callers gives them */
+    struct jl_map guests;    /* by the hash of a name */
+};
+
+static uint64_t hash_of_name(const char *name)
+{
+    return jl_hash_bytes(name, strlen(name));
+}
+
+static void find_guest_callers(const struct jl_profile *profile, struct system_callers *callers)
+{
+    uint32_t *guest_frames = jl_find_guest_frames(profile);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        const struct jl_location *guest = jl_stack_location(profile, guest_frames[stack]);
+        const char *name = jl_function_name(profile, jl_stack_code(profile, stack)->function);
+        if (!guest_frames[stack] || !jl_is_system_caller(&callers->functions, name))
+            continue;
+        name = jl_function_name(profile, jl_call_at(profile, guest, guest->inline_count).function);
+        JL_MUST(jl_map_put(&callers->guests, hash_of_name(name), true));
+    }
+    free(guest_frames);
+}
+
+/* A way to give each sample to one function. */
+struct attribution {
+    const struct system_callers *callers;
+    bool is_by_guest;
+    bool is_in_self; /* and not in as_guest */
+};
+
+static struct jl_change *own_change(struct jl_function_change *function, struct attribution how)
+{
+    return how.is_in_self ? &function->self : &function->as_guest;
+}
+
+static bool makes_system_calls(const char *name, struct attribution how)
+{
+    return how.is_by_guest ? jl_map_get(&how.callers->guests, hash_of_name(name))
+                           : jl_is_system_caller(&how.callers->functions, name);
+}
+
 /* Drift can account for as much as the functions that make system calls have gained on a side. */
 static double measure_drift(const struct jl_series_change *series, enum jl_side side,
-                            const struct jl_map *callers)
+                            struct attribution how)
 {
+    if (!jl_has_traced_threads(series->sides[side]->profile))
+        return 0;
     double gained = 0, lost = 0;
     for (size_t i = 0; i < series->functions.count; i++) {
-        const struct jl_function_change *function = &series->functions.items[i];
-        double excess = (double)function->self.amounts[side] * series->scales[side] -
-                        (double)function->self.amounts[!side] * series->scales[!side];
-        if (jl_is_system_caller(callers, function->name))
+        const uint64_t *amounts = own_change(&series->functions.items[i], how)->amounts;
+        double excess = (double)amounts[side] * series->scales[side] -
+                        (double)amounts[!side] * series->scales[!side];
+        if (makes_system_calls(series->functions.items[i].name, how))
             gained += fmax(excess, 0);
         else
             lost += fmax(-excess, 0);
@@ -149,26 +170,37 @@ static double measure_drift(const struct jl_series_change *series, enum jl_side 
     return jl_has_traced_threads(series->sides[!side]->profile) ? fmin(gained, lost) : gained;
 }
 
-static void judge_functions(struct jl_series_change *series, bool is_cpu)
+static void judge_own_changes(struct jl_series_change *series, struct attribution how)
 {
-    struct jl_map callers = {0};
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++)
+        series->drift[side] = measure_drift(series, side, how);
+    for (size_t i = 0; i < series->functions.count; i++) {
+        struct jl_function_change *function = &series->functions.items[i];
+        enum jl_side rises = makes_system_calls(function->name, how) ? JL_AFTER : JL_BEFORE;
+        judge(series, function->name, own_change(function, how),
+              margin_for(series->self_bias, series->drift[rises], series->drift[!rises]));
+    }
+}
+
+static void judge_functions(struct jl_series_change *series, bool is_cpu, bool is_guest_only)
+{
+    struct system_callers callers = {0};
     const struct jl_profile *before = series->sides[JL_BEFORE]->profile,
                             *after = series->sides[JL_AFTER]->profile;
     if (is_cpu && (jl_has_traced_threads(before) || jl_has_traced_threads(after))) {
-        jl_find_system_callers(before, &callers);
-        jl_find_system_callers(after, &callers);
+        jl_find_system_callers(before, &callers.functions);
+        jl_find_system_callers(after, &callers.functions);
+        find_guest_callers(before, &callers);
+        find_guest_callers(after, &callers);
     }
-    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++)
-        if (jl_has_traced_threads(series->sides[side]->profile))
-            series->drift[side] = measure_drift(series, side, &callers);
+    judge_own_changes(series, (struct attribution){&callers, .is_by_guest = true});
+    judge_own_changes(series, (struct attribution){&callers, is_guest_only, .is_in_self = true});
     for (size_t i = 0; i < series->functions.count; i++) {
         struct jl_function_change *function = &series->functions.items[i];
-        enum jl_side rises = jl_is_system_caller(&callers, function->name) ? JL_AFTER : JL_BEFORE;
-        judge(series, function->name, &function->self,
-              margin_for(series->self_bias, series->drift[rises], series->drift[!rises]));
         judge(series, function->name, &function->total, margin_of_totals(series));
     }
-    jl_map_deinit(&callers);
+    jl_map_deinit(&callers.functions);
+    jl_map_deinit(&callers.guests);
 }
 
 static bool is_cpu_time(const struct jl_hot *hot)
@@ -228,8 +260,8 @@ static void compare_series(struct jl_comparison *comparison, const struct jl_hot
     }
     series.whole =
         change_of(&series, (uint64_t[]){before->whole, after->whole}, margin_for(whole_bias, 0, 0));
-    match_functions(&series);
-    judge_functions(&series, is_cpu_time(after));
+    add_up_functions(&series, &comparison->old_names);
+    judge_functions(&series, is_cpu_time(after), comparison->is_guest_only);
     JL_PUSH(&comparison->series, series);
 }
 
@@ -250,8 +282,10 @@ static const struct jl_hot *counterpart(const struct jl_hot *hot, const struct j
 
 void jl_compare(struct jl_comparison *comparison, struct jl_profile *const profiles[JL_SIDE_COUNT])
 {
+    jl_match_functions(profiles[JL_BEFORE], profiles[JL_AFTER], &comparison->old_names);
     for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
-        merge_functions_by_name(profiles[side]);
+        if (comparison->is_guest_only)
+            jl_keep_guest_frames(profiles[side]);
         jl_hot_list_init(&comparison->lists[side], profiles[side]);
     }
     const struct jl_hot_list *lists = comparison->lists;
@@ -276,6 +310,7 @@ void jl_comparison_deinit(struct jl_comparison *comparison)
     for (size_t i = 0; i < comparison->series.count; i++)
         free(comparison->series.items[i].functions.items);
     free(comparison->series.items);
+    jl_map_deinit(&comparison->old_names);
     jl_hot_list_deinit(&comparison->lists[JL_BEFORE]);
     jl_hot_list_deinit(&comparison->lists[JL_AFTER]);
 }

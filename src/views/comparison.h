@@ -1,6 +1,6 @@
 /*
- * Two profiles side by side. Functions are matched by name alone, since paths and lines change
- * between builds. What is compared is weight, such as time, so the rates need not be equal.
+ * Two profiles side by side, with their functions matched as matching.h says. What is compared is
+ * weight, such as time, so the rates need not be equal.
  */
 #ifndef JL_VIEWS_COMPARISON_H
 #define JL_VIEWS_COMPARISON_H
@@ -25,7 +25,11 @@ static inline bool jl_change_is_real(const struct jl_change *change)
 
 struct jl_function_change {
     const char *name;
+    const char *old_name;             /* if it had another before; or NULL */
+    const struct jl_profile *profile; /* the later one that has it */
+    uint32_t function;
     struct jl_change self, total;
+    struct jl_change as_guest; /* its self among the guest's frames alone */
 };
 
 struct jl_series_change {
@@ -48,11 +52,13 @@ struct jl_comparison {
     const char *remark;               /* from jl_make_alike */
     struct jl_unplaced_time unplaced[JL_SIDE_COUNT];
     bool has_only_some_stacks; /* a filter on functions has left out the rows of unplaced time */
+    bool is_guest_only;
+    struct jl_map old_names; /* from jl_match_functions */
     struct jl_hot_list lists[JL_SIDE_COUNT];
     JL_ARRAY(struct jl_series_change) series; /* those that both have */
 };
 
-/* Give it with all that comes before `lists` set. Borrows the profiles, and merges their functions.
+/* Give it with all that comes before `old_names` set. Borrows the profiles, and changes them.
  */
 void jl_compare(struct jl_comparison *comparison, struct jl_profile *const profiles[JL_SIDE_COUNT]);
 void jl_comparison_deinit(struct jl_comparison *comparison);

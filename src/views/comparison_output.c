@@ -9,7 +9,8 @@
 #include "views/terminal.h"
 
 enum {
-    NOISY_ROWS = 5
+    NOISY_ROWS = 5,
+    GUEST_ROWS = 10
 };
 
 static double size_of(const struct jl_change *change)
@@ -82,13 +83,54 @@ static const char *format_change(char *text, const struct jl_change *change)
 static void print_change(const struct jl_terminal *out, const struct jl_series_change *series,
                          const struct jl_function_change *function)
 {
-    char numbers[256];
+    char numbers[256], place[256];
     snprintf(numbers, sizeof numbers, "%10s %10s %8s %-7s %8s %-7s ",
              WEIGHT_TEXT(series, function->self, JL_BEFORE),
              WEIGHT_TEXT(series, function->self, JL_AFTER),
              format_change(JL_SHORT_TEXT, &function->self), verdict(&function->self),
              format_change(JL_SHORT_TEXT, &function->total), verdict(&function->total));
-    jl_print_row(out, numbers, function->name, "");
+    bool has_file = function->profile->functions.items[function->function].file;
+    jl_function_place(function->profile, function->function, place, sizeof place);
+    bool shows_place = has_file && !strstr(function->name, place);
+    char *after =
+        jl_must_format("%s%s%s%s%s", shows_place ? "  " : "", shows_place ? place : "",
+                       function->old_name ? "  (was " : "",
+                       function->old_name ? function->old_name : "", function->old_name ? ")" : "");
+    jl_print_row(out, numbers, function->name, after);
+    free(after);
+}
+
+static void print_column_names(const struct jl_terminal *out)
+{
+    jl_print_line(out, "%10s %10s %8s %6s  %8s %6s  %s", "before", "after", "self", "", "total", "",
+                  "function");
+}
+
+/* As under an interpreter, whose own functions would otherwise fill the table. */
+static bool host_hides_guest(const struct jl_hot *hot)
+{
+    return jl_has_guest(hot) && hot->in_guests < hot->under_guests;
+}
+
+static void print_guest_changes(const struct jl_terminal *out,
+                                const struct jl_series_change *series, size_t limit)
+{
+    struct jl_series_change guests = {0};
+    for (size_t i = 0; i < series->functions.count; i++) {
+        struct jl_function_change function = series->functions.items[i];
+        function.self = function.as_guest;
+        if (!function.self.is_noise)
+            JL_PUSH(&guests.functions, function);
+    }
+    if (!guests.functions.count)
+        return;
+    sort_changes(&guests);
+    jl_print_heading(out, "Guest functions that changed, with the native code that they call");
+    print_column_names(out);
+    for (size_t i = 0; i < JL_MIN(limit, guests.functions.count); i++)
+        print_change(out, series, &guests.functions.items[i]);
+    jl_print_heading(out, "All functions");
+    free(guests.functions.items);
 }
 
 static void print_series(const struct jl_terminal *out, struct jl_series_change *series,
@@ -99,8 +141,9 @@ static void print_series(const struct jl_terminal *out, struct jl_series_change 
                      WEIGHT_TEXT(series, series->whole, JL_BEFORE),
                      WEIGHT_TEXT(series, series->whole, JL_AFTER), series->whole.percent,
                      verdict(&series->whole));
-    jl_print_line(out, "%10s %10s %8s %6s  %8s %6s  %s", "before", "after", "self", "", "total", "",
-                  "function");
+    if (host_hides_guest(series->sides[JL_BEFORE]) || host_hides_guest(series->sides[JL_AFTER]))
+        print_guest_changes(out, series, JL_MIN(limit, GUEST_ROWS));
+    print_column_names(out);
     size_t noisy = 0, shown = 0;
     bool has_unclear = series->whole.is_unclear, has_approximate = false;
     for (; shown < JL_MIN(limit, series->functions.count); shown++) {
@@ -177,6 +220,11 @@ void jl_write_comparison_json(struct jl_sink *sink, struct jl_comparison *compar
         for (size_t row = 0; row < JL_MIN(limit, series->functions.count); row++) {
             const struct jl_function_change *function = &series->functions.items[row];
             jl_json_open_row(sink, row, "name", function->name);
+            const struct jl_function *place =
+                &function->profile->functions.items[function->function];
+            jl_json_text(sink, "before_name", function->old_name ? function->old_name : "");
+            jl_json_text(sink, "file", jl_profile_text(function->profile, place->file));
+            jl_json_line(sink, place->line);
             write_change(sink, series, "self", &function->self);
             write_change(sink, series, "total", &function->total);
             jl_sink_char(sink, '}');

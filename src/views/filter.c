@@ -32,7 +32,7 @@ static bool *choose_threads(const struct jl_filter *filter, const struct jl_prof
     return is_chosen;
 }
 
-static bool *sampled_functions(const struct jl_profile *profile)
+bool *jl_sampled_functions(const struct jl_profile *profile)
 {
     bool *is_sampled = jl_must_alloc(profile->functions.count, sizeof *is_sampled);
     bool *is_used = jl_used_stacks(profile);
@@ -48,7 +48,7 @@ static bool *sampled_functions(const struct jl_profile *profile)
 
 size_t jl_find_functions(const struct jl_profile *profile, const char *name, bool *is_found)
 {
-    bool *is_sampled = sampled_functions(profile);
+    bool *is_sampled = jl_sampled_functions(profile);
     size_t found = 0;
     for (int is_loose = 0; is_loose <= 1 && !found; is_loose++) {
         for (uint32_t function = 1; function < profile->functions.count; function++) {
@@ -128,7 +128,7 @@ static uint32_t *find_sampled_threads(const struct jl_profile *profile)
 /* A compilation belongs to a process, so it can move from a thread that is left out to another. */
 static void keep_markers_of_samples(struct jl_profile *profile)
 {
-    bool *is_sampled = sampled_functions(profile);
+    bool *is_sampled = jl_sampled_functions(profile);
     uint32_t *sampled_threads = find_sampled_threads(profile);
     size_t kept = 0;
     for (size_t i = 0; i < profile->markers.count; i++) {

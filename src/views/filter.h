@@ -26,6 +26,9 @@ void jl_filter_deinit(struct jl_filter *filter); /* frees the lists, but not the
  */
 void jl_filter_apply(const struct jl_filter *filter, struct jl_profile *profile);
 
+/* For each function, whether a sample's stack holds it. The caller frees the result. */
+bool *jl_sampled_functions(const struct jl_profile *profile);
+
 /*
  * Sets is_found for the sampled functions that have this name or, if there are none, for those
  * that have it in their names. Returns how many there are.

@@ -34,6 +34,15 @@ static inline void jl_json_text(struct jl_sink *sink, const char *key, const cha
         jl_sink_text(sink, "null");
 }
 
+/* Line 0 is null. */
+static inline void jl_json_line(struct jl_sink *sink, uint32_t line)
+{
+    if (line)
+        jl_json_number(sink, "line", line);
+    else
+        jl_json_text(sink, "line", "");
+}
+
 /* Opens the nth object of an array, on a line of its own, with a first member that is text. */
 static inline void jl_json_open_row(struct jl_sink *sink, size_t nth, const char *key,
                                     const char *text)
@@ -49,10 +58,7 @@ static inline void jl_json_open_function(struct jl_sink *sink, size_t nth,
     const struct jl_function *function = &profile->functions.items[row];
     jl_json_open_row(sink, nth, "name", jl_profile_text(profile, function->name));
     jl_json_text(sink, "file", jl_profile_text(profile, function->file));
-    if (function->line)
-        jl_json_number(sink, "line", function->line);
-    else
-        jl_json_text(sink, "line", "");
+    jl_json_line(sink, function->line);
     jl_json_text(sink, "module",
                  jl_profile_text(profile, profile->modules.items[function->module].path));
 }

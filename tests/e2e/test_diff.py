@@ -30,7 +30,7 @@ def pair(tmp_path_factory):
 def test_the_table_tells_changes_from_noise(pair):
     text = jitlens("diff", *pair).stdout
     assert "1.00 s before, 1.20 s after: +20.0%, slower" in text
-    rows = re.findall(r"([-+][\d.]+)% (\w+) +[-+][\d.]+% \w+ +(.*)", text)
+    rows = re.findall(r"([-+][\d.]+)% (\w+) +[-+][\d.]+% \w+ +(.*?)(?:  after.js:5)?\n", text)
     assert rows == [("+30.0", "slower", "parse"), ("-20.0", "faster", "render"),
                     ("+8.0", "slower", "fresh"), ("+0.0", "noise", "main"),
                     ("+2.0", "noise", "steady"), ("+0.0", "noise", "[unnamed generated code]")]
@@ -45,7 +45,7 @@ def test_the_flame_graph_colours_only_real_changes(pair, tmp_path):
 
 
 def test_fail_over(pair):
-    assert "parse grew by 30.0%" in jitlens("diff", *pair, "--fail-over", 25, status=1).stderr
+    assert "parse grew by 30.0%" in jitlens("diff", *pair, "--fail-over", 25, status=3).stderr
     jitlens("diff", *pair, "--fail-over", 35)
     jitlens("diff", *pair, "--fail-over", 0, "--function", "steady")
     result = jitlens("diff", *pair, "--fail-over", 35, "--thread", "misspelt", status=1)
@@ -63,7 +63,7 @@ def test_two_samplings_of_one_program_do_not_fail(tmp_path):
 
 def test_normalising_compares_shares(tmp_path):
     paths = save(tmp_path / "a", f=100, g=300), save(tmp_path / "b", f=300, g=900)
-    jitlens("diff", *paths, "--fail-over", 1, status=1)
+    jitlens("diff", *paths, "--fail-over", 1, status=3)
     changes = json.loads(jitlens("diff", *paths, "--fail-over", 1, "--normalise", "--json").stdout)
     assert {row["total"]["percent"] for row in changes["events"][0]["functions"]} == {0}
 
@@ -81,4 +81,4 @@ def test_waiting_is_compared_apart_from_cpu_time(tmp_path):
     assert [(event["name"], event["functions"][0]["self"]["percent"]) for event in events] == [
         ("cpu-clock", 0), ("waiting", 200)]
     jitlens("diff", *paths, "--fail-over", 10, "--event", "cpu-clock")
-    assert "waiting" in jitlens("diff", *paths, "--fail-over", 10, status=1).stderr
+    assert "waiting" in jitlens("diff", *paths, "--fail-over", 10, status=3).stderr

@@ -63,7 +63,7 @@ def test_one_program_does_not_change_with_its_sampler(tmp_path, pair):
 @pytest.mark.parametrize("pair", UNLIKE)
 def test_a_real_change_still_shows(tmp_path, pair):
     paths = recorded(tmp_path, pair[0]), recorded(tmp_path, pair[1], compute=800)
-    assert "compute grew" in jitlens("diff", *paths, "--fail-over", 30, status=1).stderr
+    assert "compute grew" in jitlens("diff", *paths, "--fail-over", 30, status=3).stderr
 
 
 def test_more_time_in_the_kernel_shows_where_both_have_it(tmp_path):

@@ -20,7 +20,6 @@ static bool parse_name(const char *raw_name, struct jl_code_name *name)
 
 static const struct jl_idioms idioms = {
     .runtime_paths = "luajit|luajit-2*|libluajit*",
-    .numbered_names = "\\.lua:([0-9]+)$",
 };
 
 const struct jl_runtime jl_luajit_runtime = {

@@ -7,7 +7,7 @@ find_library(JITLENS_ZYDIS Zydis REQUIRED)
 find_library(JITLENS_IBERTY iberty REQUIRED)
 
 jitlens_sources(jitlens_command_sources
-                support trace capture target arch runtimes symbols source_maps store replay unwinder symbolize
+                support trace capture target arch runtimes symbols source_maps store readers replay unwinder symbolize
                 session views web check continuous events live cli)
 list(REMOVE_ITEM jitlens_command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c
      ${jitlens_cpu_sources})

@@ -55,6 +55,9 @@ enum jl_method {
 /* The sampler of a recording by perf in which some processes were sampled by ptrace. */
 #define JL_PERF_WITH_PTRACE "perf+ptrace"
 
+/* The sampler of a profile that was read from folded stacks, which have no tiers or times. */
+#define JL_FOLDED_SAMPLER "folded"
+
 const char *jl_arch_name(enum jl_arch arch);
 enum jl_arch jl_arch_from_name(const char *name);
 const char *jl_tier_name(enum jl_tier tier);

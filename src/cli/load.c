@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "readers/readers.h"
 #include "session/import.h"
 #include "store/store.h"
 #include "support/clock.h"
@@ -112,8 +113,9 @@ int jl_load_whole_profile(const struct jl_arguments *arguments, size_t nth,
 {
     const char *path = jl_profile_path(arguments, nth);
     struct jl_error error;
-    *profile =
-        is_perf_data(path) ? jl_import_profile(path, NULL, &error) : jl_store_load(path, &error);
+    *profile = is_perf_data(path)         ? jl_import_profile(path, NULL, &error)
+               : jl_is_text_profile(path) ? jl_read_text_profile(path, &error)
+                                          : jl_store_load(path, &error);
     return *profile ? JL_EXIT_OK : jl_report_failure(&error);
 }
 

@@ -1,4 +1,4 @@
-/* What all reading commands share: opening a profile or a perf.data, and the filters. */
+/* What all reading commands share: opening a profile of any format, and the filters. */
 #ifndef JL_CLI_LOAD_H
 #define JL_CLI_LOAD_H
 

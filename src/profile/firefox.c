@@ -156,6 +156,10 @@ static void firefox_write_meta(const struct firefox_writer *writer)
                                              : "jitlens");
     firefox_time(sink, ",\"interval\":", facts->interval ? facts->interval : 1000000);
     firefox_time(sink, ",\"startTime\":", facts->start_unix_time);
+    jl_sink_text(sink, ",\"jitlens\":{\"sampler\":");
+    jl_sink_json_string(sink, jl_profile_text(writer->profile, facts->sampler));
+    firefox_time(sink, ",\"duration\":", facts->duration);
+    jl_sink_format(sink, ",\"lacksKernel\":%d}", facts->lacks_kernel);
     firefox_write_busiest(&writer->tracks, sink);
     firefox_write_categories(sink);
     firefox_write_quality(writer->profile, sink);
@@ -320,6 +324,27 @@ static void firefox_write_identity(const struct firefox_writer *writer,
     firefox_end_time(sink, ",\"unregisterTime\":", thread->end);
 }
 
+/* The format cannot say what a track counts, which readers/firefox.c needs to know. */
+static void firefox_write_series(const struct firefox_writer *writer, const struct jl_track *track)
+{
+    struct jl_sink *sink = writer->sink;
+    const struct jl_profile *profile = writer->profile;
+    uint64_t whole = track->series_weight, count = JL_MAX(track->series_count, 1);
+    /* Beside samples by hand, the built-in profiler weighs those of its clock by their count. */
+    bool is_in_periods = whole == count && (track->series == jl_waiting_series(profile) ||
+                                            !profile->events.items[track->series].unit);
+    bool is_by_weight = writer->options->by_weight && whole && !is_in_periods;
+    whole *= is_in_periods ? profile->facts.interval : 1;
+    jl_sink_text(sink, ",\"jitlens\":{\"event\":");
+    jl_sink_json_string(sink, jl_series_name(profile, track->series));
+    jl_sink_text(sink, ",\"unit\":");
+    jl_sink_json_string(sink,
+                        is_in_periods ? "nanoseconds" : jl_series_unit(profile, track->series));
+    jl_sink_format(sink, ",\"byWeight\":%d,\"scale\":%" PRIu64 ".%06" PRIu64 "}", is_by_weight,
+                   is_by_weight ? 1 : whole / count,
+                   is_by_weight ? 0 : whole % count * 1000000 / count);
+}
+
 static void firefox_write_threads(struct firefox_writer *writer)
 {
     static const struct jl_track no_samples; /* the format needs at least one thread */
@@ -332,6 +357,7 @@ static void firefox_write_threads(struct firefox_writer *writer)
             writer->tracks.count ? &writer->tracks.items[i] : &no_samples;
         jl_sink_text(sink, i ? ",\n" : "\n");
         firefox_write_identity(writer, track, i);
+        firefox_write_series(writer, track);
         jl_sink_text(sink,
                      ",\"processType\":\"default\",\"pausedRanges\":[],"
                      "\"showMarkersInTimeline\":true,\n\"samples\":{\"weightType\":\"samples\"");

@@ -2,6 +2,8 @@
 #ifndef JL_VIEWS_HOT_H
 #define JL_VIEWS_HOT_H
 
+#include <string.h>
+
 #include "views/guest.h"
 
 /* Amounts here are sums of jl_sample_weight. A sample counts once in a total, however often its
@@ -59,6 +61,11 @@ void jl_hot_list_deinit(struct jl_hot_list *list);
 static inline bool jl_is_waiting(const struct jl_hot *hot)
 {
     return hot->series == jl_waiting_series(hot->profile);
+}
+
+static inline bool jl_has_tiers(const struct jl_profile *profile)
+{
+    return strcmp(jl_profile_text(profile, profile->facts.sampler), JL_FOLDED_SAMPLER) != 0;
 }
 
 /* Whether enough of the series is in or under guest code for that to be what users look for. */

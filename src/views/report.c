@@ -35,6 +35,10 @@ static void print_facts(const struct jl_terminal *out, const struct jl_profile *
     const struct jl_profile_facts *facts = &profile->facts;
     if (facts->command)
         jl_print_line(out, "Profile of %s", jl_profile_text(profile, facts->command));
+    if (!jl_has_tiers(profile)) {
+        jl_print_line(out, "Folded stacks");
+        return;
+    }
     char start[64] = "", rate[64] = "";
     time_t seconds = (time_t)(facts->start_unix_time / JL_SECOND);
     struct tm calendar;

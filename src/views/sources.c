@@ -29,6 +29,7 @@ struct jl_sources {
 };
 
 static const char not_found[] = "not found: name the folder that holds it with --source-dir";
+static const char not_known[] = "not of a known language: name its folder with --source-dir";
 static const char not_allowed[] = "not in an allowed folder: name one with --source-dir";
 
 static bool *find_named_files(const struct jl_profile *profile)
@@ -127,13 +128,25 @@ static bool is_visible_in(const char *path, const char *folder)
     return rest && !strstr(rest, "/.");
 }
 
-static bool is_in_allowed_folder(const struct jl_sources *sources, const char *path)
+static bool is_in_users_folder(const struct jl_sources *sources, const char *path)
 {
     for (size_t i = 0; i < sources->folders.count; i++) {
         if (is_visible_in(path, sources->folders.items[i]))
             return true;
     }
-    return is_visible_in(path, sources->current_folder) ||
+    return false;
+}
+
+/* A JIT's own language can have any extension, but so can a key that must not be passed on. */
+static bool may_be_source(const struct jl_sources *sources, const char *path)
+{
+    return has_source_extension(path) ||
+           (sources->audience != JL_FOR_SHARING && is_in_users_folder(sources, path));
+}
+
+static bool is_in_allowed_folder(const struct jl_sources *sources, const char *path)
+{
+    return is_in_users_folder(sources, path) || is_visible_in(path, sources->current_folder) ||
            (sources->audience == JL_FOR_TERMINAL && is_visible_in(path, "/"));
 }
 
@@ -166,8 +179,10 @@ static struct jl_source_file try_path(const struct jl_sources *sources, const ch
     char *resolved = realpath(path, NULL);
     if (resolved && !is_in_allowed_folder(sources, resolved))
         source.refusal = not_allowed;
-    else if (resolved && !has_source_extension(resolved))
-        source.refusal = "its extension is not that of a programming language";
+    else if (resolved && !may_be_source(sources, resolved))
+        source.refusal = sources->audience == JL_FOR_SHARING
+                             ? "its extension is not that of a known language"
+                             : not_known;
     else if (resolved)
         source = read_text(sources, resolved);
     if (source.text && sources->audience == JL_FOR_SHARING)
@@ -198,7 +213,7 @@ static char *path_of(const char *name)
 static struct jl_source_file search(const struct jl_sources *sources, const char *path)
 {
     struct jl_source_file first = try_path(sources, path);
-    if (first.refusal != not_found && first.refusal != not_allowed)
+    if (first.refusal != not_found && first.refusal != not_allowed && first.refusal != not_known)
         return first;
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
         for (size_t i = 0; i < sources->folders.count; i++) {

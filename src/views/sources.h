@@ -2,7 +2,8 @@
  * The one way to read source files. A profile may come from someone else, so its naming a file is
  * never enough. A file is read only if all of these hold:
  *  - a sampled frame names it;
- *  - it is a regular text file of at most 32 MiB, with the extension of a programming language;
+ *  - it is a regular text file of at most 32 MiB;
+ *  - it has a known language's extension, or is in one of the user's folders and not for sharing;
  *  - with links resolved, it is inside an allowed folder, and in no hidden folder below that.
  */
 #ifndef JL_VIEWS_SOURCES_H

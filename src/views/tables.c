@@ -61,18 +61,21 @@ void jl_print_series(const struct jl_terminal *out, const struct jl_hot *hot, bo
     for (size_t i = 0; i < hot->track_count; i++)
         threads += !jl_is_ended_threads_row(profile, hot->tracks[i].thread);
     char tiers[JL_PARTS_TEXT_BYTES];
-    char *title =
-        jl_must_format("%s: %s samples, %s%s, in %s thread%s", jl_series_name(profile, hot->series),
-                       JL_COUNT_TEXT(hot->samples),
-                       is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
-                       is_time ? "" : " events", JL_COUNT_TEXT(threads), threads == 1 ? "" : "s");
+    char weight[64] = "";
+    if (hot->weight)
+        snprintf(weight, sizeof weight, " %s%s,",
+                 is_time ? JL_DURATION_TEXT(hot->weight) : JL_COUNT_TEXT(hot->weight),
+                 is_time ? "" : " events");
+    char *title = jl_must_format("%s: %s samples,%s in %s thread%s",
+                                 jl_series_name(profile, hot->series), JL_COUNT_TEXT(hot->samples),
+                                 weight, JL_COUNT_TEXT(threads), threads == 1 ? "" : "s");
     if (is_heading)
         jl_print_heading(out, "== %s", title);
     else
         jl_print_heading(out, "%s", title);
     char *line =
         jl_must_format("By tier: %s", describe_tiers(hot->by_tier, hot->whole, true, tiers));
-    if (!jl_is_waiting(hot))
+    if (!jl_is_waiting(hot) && jl_has_tiers(profile))
         jl_print_paragraph(out, 0, line);
     free(line);
     free(title);
@@ -124,7 +127,9 @@ static void print_function(const struct jl_terminal *out, const struct jl_hot *h
     if (row->tier == JL_TIER_COUNT)
         tiers = describe_tiers(row->function->total_by_tier, row->total, false, mix);
     jl_function_place(hot->profile, row->function->function, place, sizeof place);
-    char *after = jl_must_format("  (%s)%s%s", tiers, *place ? "  " : "", place);
+    bool is_known = jl_has_tiers(hot->profile) || !row->function->total_by_tier[JL_TIER_NATIVE];
+    char *after = is_known ? jl_must_format("  (%s)%s%s", tiers, *place ? "  " : "", place)
+                           : jl_must_strdup("");
     jl_print_row(out, numbers, jl_function_name(hot->profile, row->function->function), after);
     free(after);
 }

@@ -230,6 +230,13 @@ def profile(folder):
         yield each.save(folder / f"{number}.jitlens").read_bytes()
 
 
+def text_profile(folder):
+    for number, made in enumerate([profiles.random_profile(1, 8), profiles.hostile_profile()]):
+        path = made.save(folder / f"{number}.jitlens")
+        for name in ("folded", "firefox"):
+            yield jitlens("export", path, "--format", name).stdout.encode()
+
+
 def _replay_field(value):
     if isinstance(value, str):
         return value.encode() + b"\0"

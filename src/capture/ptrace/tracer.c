@@ -20,12 +20,14 @@
 #include "support/clock.h"
 #include "support/must.h"
 
-#define MAX_REST (8 * JL_MILLISECOND) /* between looks at a thread that is doing nothing */
+#define MAX_REST (8 * JL_MILLISECOND)          /* between looks at a thread that is doing nothing */
+#define REST_PER_THREAD (JL_MILLISECOND / 200) /* a few times what a look at one takes */
 #define MAX_CATCH_UP (32 * JL_MILLISECOND)
 #define MIN_WATCH_REST JL_MILLISECOND
 
 enum {
     SHARE_OF_IDLENESS_BETWEEN_LOOKS = 8,
+    SHARE_OF_IDLENESS_IF_NEW = 1024,
     SHARE_OF_LIFE_UNSEEN = 8,
     SYSCALL_STOP = SIGTRAP | 0x80
 };
@@ -155,6 +157,24 @@ static void note_name(struct tracer *tracer, struct thread *thread, const char *
     jl_reporter_tell(&tracer->reporter, report);
 }
 
+static bool lacks_first_sample(const struct tracer *tracer, const struct thread *thread)
+{
+    return thread->sampled_time < tracer->options.interval;
+}
+
+/*
+ * A new thread often waits for its one piece of work, and could do that and end within a rest. So
+ * its rests grow slowly, as far as the cost of looking at all threads allows.
+ */
+static uint64_t rest_for(const struct tracer *tracer, const struct thread *thread,
+                         uint64_t idleness)
+{
+    uint64_t rest = JL_MIN(idleness / SHARE_OF_IDLENESS_BETWEEN_LOOKS, MAX_REST);
+    uint64_t rest_if_new =
+        JL_MAX(idleness / SHARE_OF_IDLENESS_IF_NEW, tracer->threads.count * REST_PER_THREAD);
+    return lacks_first_sample(tracer, thread) ? JL_MIN(rest, rest_if_new) : rest;
+}
+
 static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
 {
     struct jl_proc_stat stat;
@@ -162,7 +182,7 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
         return;
     uint64_t unchanged_for = now - thread->unchanged_since, interval = tracer->options.interval;
     if (thread->was_resumed || thread->was_seen_asleep) {
-        thread->next_look = now + JL_MIN(unchanged_for / SHARE_OF_IDLENESS_BETWEEN_LOOKS, MAX_REST);
+        thread->next_look = now + rest_for(tracer, thread, unchanged_for);
         return;
     }
     if (!jl_thread_probe_stat(&thread->probe, &stat))
@@ -178,11 +198,6 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
     if (stat.state == 'R' && thread->times.running + unaccounted >= thread->sampled_time + interval)
         ask_for_sample(tracer, thread);
     note_name(tracer, thread, stat.name);
-}
-
-static bool lacks_first_sample(const struct tracer *tracer, const struct thread *thread)
-{
-    return thread->sampled_time < tracer->options.interval;
 }
 
 /* The younger a thread is, the more of its life it could take with it by ending. */

@@ -88,7 +88,8 @@ struct jl_stack {
 struct jl_profile_process {
     uint32_t pid, name;
     uint64_t start, end;
-    bool is_saved; /* clear it after changing the row */
+    bool is_saved;            /* clear it after changing the row */
+    uint32_t host, container; /* strings: its machine's name, and its container's id */
 };
 
 struct jl_profile_thread {

@@ -39,6 +39,8 @@ struct jl_profile *jl_part_after(const struct jl_profile *profile)
     for (size_t i = 1; i < profile->processes.count; i++) {
         struct jl_profile_process process = profile->processes.items[i];
         process.name = carry(next, profile, process.name);
+        process.host = carry(next, profile, process.host);
+        process.container = carry(next, profile, process.container);
         JL_PUSH(&next->processes, process);
     }
     for (size_t i = 1; i < profile->threads.count; i++) {

@@ -1,5 +1,7 @@
 #include "session/session.h"
 
+#include <unistd.h>
+
 #include "session/parts.h"
 #include "session/router.h"
 #include "support/clock.h"
@@ -52,6 +54,8 @@ struct jl_session *jl_session_create(struct jl_source *source,
                                      .jit_directory_count = options->jit_directory_count,
                                      .abi = cpu ? jl_binary_abi_for(cpu->elf_machine) : NULL,
                                      .batch = 1};
+    if (session->host.is_live)
+        (void)gethostname(session->host.name, sizeof session->host.name - 1);
     session->binaries.options =
         (struct jl_binary_options){&session->host, &source->facts, options->symbol_directories,
                                    options->symbol_directory_count};

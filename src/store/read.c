@@ -161,6 +161,15 @@ static void read_process(struct profile_reader *reader, uint64_t id)
     name_row(reader, JL_TABLE_PROCESSES, id, jl_profile_add_process(reader->profile, process));
 }
 
+static void read_process_origin(struct profile_reader *reader, uint64_t id)
+{
+    uint32_t row = row_for(reader, JL_TABLE_PROCESSES, id);
+    if (!row)
+        return;
+    reader->profile->processes.items[row].host = take_string(reader);
+    reader->profile->processes.items[row].container = take_string(reader);
+}
+
 static void read_thread(struct profile_reader *reader, uint64_t id)
 {
     struct jl_profile_thread thread = {.process = take_reference(reader, JL_TABLE_PROCESSES)};
@@ -373,21 +382,14 @@ static void read_marker(struct profile_reader *reader, uint64_t id)
  * queries, and older files lack it.
  */
 static void (*const row_readers[JL_TABLE_COUNT])(struct profile_reader *, uint64_t id) = {
-    [JL_TABLE_RECORDING] = read_recording,
-    [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
-    [JL_TABLE_NOTES] = read_note,
-    [JL_TABLE_EVENTS] = read_event,
-    [JL_TABLE_PROCESSES] = read_process,
-    [JL_TABLE_THREADS] = read_thread,
-    [JL_TABLE_FILES] = read_file,
-    [JL_TABLE_MODULES] = read_module,
-    [JL_TABLE_FUNCTIONS] = read_function,
-    [JL_TABLE_CODES] = read_code,
-    [JL_TABLE_INLINED_CALLS] = read_inlined_call,
-    [JL_TABLE_LOCATIONS] = read_location,
-    [JL_TABLE_STACK_RUNS] = read_stack_run,
-    [JL_TABLE_SAMPLES] = read_sample,
-    [JL_TABLE_MARKERS] = read_marker,
+    [JL_TABLE_RECORDING] = read_recording, [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
+    [JL_TABLE_NOTES] = read_note,          [JL_TABLE_EVENTS] = read_event,
+    [JL_TABLE_PROCESSES] = read_process,   [JL_TABLE_PROCESS_ORIGINS] = read_process_origin,
+    [JL_TABLE_THREADS] = read_thread,      [JL_TABLE_FILES] = read_file,
+    [JL_TABLE_MODULES] = read_module,      [JL_TABLE_FUNCTIONS] = read_function,
+    [JL_TABLE_CODES] = read_code,          [JL_TABLE_INLINED_CALLS] = read_inlined_call,
+    [JL_TABLE_LOCATIONS] = read_location,  [JL_TABLE_STACK_RUNS] = read_stack_run,
+    [JL_TABLE_SAMPLES] = read_sample,      [JL_TABLE_MARKERS] = read_marker,
 };
 
 static void note_damage(struct profile_reader *reader, enum jl_store_table table, const char *what)
@@ -405,6 +407,8 @@ static void read_table(struct profile_reader *reader, sqlite3 *database, enum jl
         jl_must_format("SELECT %s%s FROM %s NOT INDEXED", layout->columns, added, layout->name);
     int status = sqlite3_prepare_v2(database, sql, -1, &reader->row, NULL);
     free(sql);
+    if (status == SQLITE_ERROR && layout->is_optional)
+        return;
     while (reader->row && reader->text_left && (status = sqlite3_step(reader->row)) == SQLITE_ROW) {
         reader->column = 0;
         reader->is_sound = true;

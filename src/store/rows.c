@@ -75,6 +75,9 @@ static void insert_tasks(struct jl_inserter *inserter, const struct jl_profile *
             JL_INSERT(inserter, JL_TABLE_PROCESSES, number(id), number(process->pid),
                       string(profile, process->name), number(process->start),
                       optional(process->end));
+        if (!process->is_saved && process->host)
+            JL_INSERT(inserter, JL_TABLE_PROCESS_ORIGINS, number(id),
+                      string(profile, process->host), string(profile, process->container));
     }
     for (size_t id = 1; id < profile->threads.count; id++) {
         const struct jl_profile_thread *thread = &profile->threads.items[id];

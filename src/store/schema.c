@@ -21,6 +21,10 @@ const struct jl_table_layout jl_tables[JL_TABLE_COUNT] = {
     [JL_TABLE_PROCESSES] = {"processes", "id, pid, name, start_ns, end_ns",
                             "(id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, start_ns INTEGER,"
                             " end_ns INTEGER)"},
+    [JL_TABLE_PROCESS_ORIGINS] = {"process_origins", "process_id, host, container",
+                                  "(process_id INTEGER PRIMARY KEY REFERENCES processes,"
+                                  " host TEXT, container TEXT)",
+                                  .is_optional = true},
     [JL_TABLE_THREADS] = {"threads", "id, process_id, tid, name, start_ns, end_ns",
                           "(id INTEGER PRIMARY KEY, process_id INTEGER REFERENCES processes,"
                           " tid INTEGER, name TEXT, start_ns INTEGER, end_ns INTEGER)"},

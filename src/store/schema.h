@@ -17,6 +17,7 @@ enum jl_store_table {
     JL_TABLE_NOTES,
     JL_TABLE_EVENTS,
     JL_TABLE_PROCESSES,
+    JL_TABLE_PROCESS_ORIGINS,
     JL_TABLE_THREADS,
     JL_TABLE_FILES,
     JL_TABLE_MODULES,
@@ -36,6 +37,7 @@ struct jl_table_layout {
     const char *columns; /* their names, with commas between */
     const char *definition;
     const char *added_in_2; /* more columns, each after a comma, that version 1 lacks; or NULL */
+    bool is_optional;       /* earlier writers of this version did not make it */
 };
 
 extern const struct jl_table_layout jl_tables[JL_TABLE_COUNT];

@@ -40,6 +40,15 @@ static void end_process_row(const struct jl_task_rows *rows, uint32_t row, uint6
     process_at(rows, row)->is_saved = false;
 }
 
+static void set_origin(const struct jl_task_rows *rows, struct jl_profile_process *process,
+                       const struct jl_address_space *space)
+{
+    struct jl_profile *profile = rows->period->profile;
+    process->host = jl_profile_string(profile, space->host->name);
+    process->container = jl_profile_string(profile, jl_space_identity(space)->container.text);
+    process->is_saved = false;
+}
+
 static uint32_t add_process_row(const struct jl_task_rows *rows,
                                 const struct jl_address_space *space, uint64_t start)
 {
@@ -47,6 +56,7 @@ static uint32_t add_process_row(const struct jl_task_rows *rows,
     struct jl_profile_process row = {.pid = jl_space_identity(space)->pid,
                                      .name = jl_profile_string(profile, space->name),
                                      .start = jl_period_time(rows->period, start)};
+    set_origin(rows, &row, space);
     return jl_profile_add_process(profile, row);
 }
 
@@ -204,8 +214,10 @@ struct jl_passed_rows jl_task_rows_before_exec(struct jl_task_rows *rows,
 void jl_task_rows_after_exec(struct jl_task_rows *rows, const struct jl_thread *thread,
                              struct jl_passed_rows passed)
 {
-    if (passed.process)
+    if (passed.process) {
         add_process(rows, thread->space, passed.process);
+        set_origin(rows, process_at(rows, passed.process), thread->space);
+    }
     if (passed.thread)
         JL_MUST(jl_map_put(&rows->threads, (uintptr_t)thread, passed.thread));
 }

@@ -11,6 +11,8 @@ static void start_space(struct jl_address_space *space, struct jl_host *host,
         .generated = jl_generated_create(host, identity, parent, identity->start_time)};
     jl_live_memory_init(&space->memory, host, identity->pid);
     jl_identity_refresh(jl_space_identity(space), host);
+    if (host->is_live)
+        jl_container_refresh(&jl_space_identity(space)->container, identity->pid);
     /* A stale map can only be told by its age before the process has added to it. */
     if (host->is_changing)
         space->generated->map = jl_perf_map_file_open(jl_space_identity(space), host);

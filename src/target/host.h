@@ -2,6 +2,7 @@
 #ifndef JL_TARGET_HOST_H
 #define JL_TARGET_HOST_H
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdint.h>
 
@@ -20,8 +21,9 @@ struct jl_host {
     /* Gives the event time for a reading of the time stamp counter, or 0. */
     uint64_t (*time_of_ticks)(const void *context, uint64_t ticks);
     const void *ticks_context;
-    uint64_t unix_time_offset; /* add it to an event time; 0 if not known */
-    uint64_t unix_time_slack;  /* how wrong the sum can be */
+    uint64_t unix_time_offset;    /* add it to an event time; 0 if not known */
+    uint64_t unix_time_slack;     /* how wrong the sum can be */
+    char name[HOST_NAME_MAX + 1]; /* empty unless live */
     const char *const *jit_directories;
     size_t jit_directory_count;
 

@@ -2,6 +2,7 @@
 #ifndef JL_TARGET_IDENTITY_H
 #define JL_TARGET_IDENTITY_H
 
+#include "target/container.h"
 #include "target/root.h"
 
 struct jl_identity {
@@ -11,6 +12,7 @@ struct jl_identity {
     bool is_user_known;
     uint64_t start_time; /* 0 if not known */
     struct jl_root *root;
+    struct jl_container_id container; /* as at its start or its last exec */
 };
 
 /* Reads it again from /proc. What cannot be read, as after the process has gone, stays as it is. */

@@ -91,6 +91,8 @@ static void copy_processes(struct extraction *self, const uint32_t *firsts)
         if (!self->processes[row])
             continue;
         process.name = copy_string(self, process.name);
+        process.host = copy_string(self, process.host);
+        process.container = copy_string(self, process.container);
         process.start = ends[firsts[row]] ? ends[firsts[row]] : process.start;
         ends[firsts[row]] = process.end;
         self->processes[row] = jl_profile_add_process(self->to, process);

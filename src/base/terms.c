@@ -9,7 +9,7 @@ const char *jl_arch_name(enum jl_arch arch)
 
 enum jl_arch jl_arch_from_name(const char *name)
 {
-    if (strcmp(name, "x86_64") == 0)
+    if (strcmp(name, "x86_64") == 0 || strcmp(name, "amd64") == 0)
         return JL_ARCH_X86_64;
     if (strcmp(name, "aarch64") == 0 || strcmp(name, "arm64") == 0)
         return JL_ARCH_AARCH64;

@@ -15,7 +15,7 @@ enum {
     DEFAULT_KEEP = 60,
     MAX_NOTES_TOLD = 100,
     DEFAULT_PUSH_SECONDS = 10,
-    LONGEST_PUSH_SECONDS = 1800, /* the server refuses what began more than an hour ago */
+    LONGEST_PUSH_SECONDS = 1800, /* Pyroscope refuses what began more than an hour ago */
     LONGEST_SECONDS = 7 * 24 * 3600,
     DEFAULT_SPOOL_MEGABYTES = 64
 };
@@ -23,7 +23,7 @@ enum {
 const struct jl_option jl_continuous_options[] = {
     {"every", 0, "SECONDS", "close a profile this often; the time is added to FILE's name"},
     {"keep", 0, "COUNT", "how many of those profiles to keep (default 60)"},
-    {"push", 0, "URL", "send each to this Grafana Pyroscope server (by default, every 10 s)"},
+    {"push", 0, "SERVER", "send each to Pyroscope at URL, or by OTLP: otlp:URL, or otlp alone"},
     {"service", 0, "NAME", "the service to push them as (default: the target's name)"},
     {"label", 0, "NAME=VALUE", "a label to push them with (may be repeated)"},
     {"push-credentials", 0, "FILE", "read JITLENS_PUSH_TOKEN and the like from this file"},
@@ -46,12 +46,13 @@ struct jl_continuous {
     bool is_published;
 };
 
+/* NULL for a whole machine. */
 static char *name_of_target(const struct jl_target *target)
 {
     if (target->kind == JL_TARGET_COMMAND)
         return jl_must_strdup(jl_base_name(target->arguments[0]));
     if (target->kind == JL_TARGET_MACHINE)
-        return jl_must_strdup("machine");
+        return NULL;
     char *link = target->kind == JL_TARGET_CGROUP
                      ? jl_must_strdup(target->cgroup)
                      : jl_must_format("/proc/%d/exe", (int)target->pids[0]);
@@ -69,10 +70,10 @@ static int start_pushing(struct jl_continuous *continuous, const struct jl_argum
     if (!jl_option_integer(arguments, "spool-size", 0, 1000000, &megabytes))
         return JL_EXIT_USAGE;
     char *default_service = name_of_target(target);
-    const char *service = jl_option_text(arguments, "service");
     struct jl_push_options options = {
         .server = jl_option_text(arguments, "push"),
-        .service = service ? service : default_service,
+        .service = jl_option_text(arguments, "service"),
+        .default_service = default_service,
         .labels = jl_option_words(arguments, "label"),
         .credentials_path = jl_option_text(arguments, "push-credentials"),
         .stem = continuous->stem,

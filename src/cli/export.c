@@ -6,7 +6,7 @@
 #include "views/formats.h"
 #include "web/page.h"
 
-#define FORMAT_NAMES "folded, firefox, pprof, speedscope, svg or html"
+#define FORMAT_NAMES "folded, firefox, pprof, otlp, speedscope, svg or html"
 
 struct format {
     const char *name;
@@ -19,6 +19,7 @@ static const struct format formats[] = {
     {"folded", jl_export_folded, "split-tiers thread-ids weights"},
     {"firefox", jl_export_firefox, "weights source-dir"},
     {"pprof", jl_export_pprof, "split-tiers", .is_binary = true},
+    {"otlp", jl_export_otlp, "split-tiers", .is_binary = true},
     {"speedscope", jl_export_speedscope, "split-tiers weights"},
     {"svg", jl_export_svg, "split-tiers thread-ids weights"},
     {"html", jl_export_html, "source-dir"},

@@ -1,30 +1,21 @@
 #include "continuous/credentials.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "support/must.h"
+#include "support/pairs.h"
 
 enum {
     LONGEST_LINE = 16384
 };
 
 static const char *const names[JL_CREDENTIAL_COUNT] = {
-    [JL_PUSH_TOKEN] = "JITLENS_PUSH_TOKEN",
-    [JL_PUSH_USER] = "JITLENS_PUSH_USER",
-    [JL_PUSH_PASSWORD] = "JITLENS_PUSH_PASSWORD",
-    [JL_PUSH_TENANT] = "JITLENS_PUSH_TENANT",
+    [JL_PUSH_TOKEN] = "JITLENS_PUSH_TOKEN",       [JL_PUSH_USER] = "JITLENS_PUSH_USER",
+    [JL_PUSH_PASSWORD] = "JITLENS_PUSH_PASSWORD", [JL_PUSH_TENANT] = "JITLENS_PUSH_TENANT",
+    [JL_PUSH_HEADERS] = "JITLENS_PUSH_HEADERS",
 };
-
-static char *trimmed(char *text)
-{
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t");
-}
 
 static void set_value(struct jl_credentials *credentials, size_t which, const char *value)
 {
@@ -35,14 +26,14 @@ static void set_value(struct jl_credentials *credentials, size_t which, const ch
 static bool read_line(struct jl_credentials *credentials, char *line)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf", shell_prefix[] = "export ";
-    line = trimmed(line + (jl_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0));
+    line = jl_trim(line + (jl_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0));
     if (!*line || *line == '#')
         return true;
     line += jl_starts_with(line, shell_prefix) ? strlen(shell_prefix) : 0;
-    char *name = trimmed(strsep(&line, "="));
+    char *name = jl_trim(strsep(&line, "="));
     if (!line)
         return false;
-    char *value = trimmed(line);
+    char *value = jl_trim(line);
     size_t length = strlen(value);
     if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value) {
         value[length - 1] = '\0';
@@ -68,8 +59,8 @@ static bool read_file(struct jl_credentials *credentials, const char *path, stru
     for (unsigned number = 1; is_good && fgets(line, sizeof line, file); number++) {
         if ((!strchr(line, '\n') && !feof(file)) || !read_line(credentials, line))
             is_good = JL_FAIL(error,
-                              "%s:%u: expected JITLENS_PUSH_TOKEN, _USER, _PASSWORD or "
-                              "_TENANT, then '=' and its value",
+                              "%s:%u: expected JITLENS_PUSH_TOKEN, _USER, _PASSWORD, _TENANT or "
+                              "_HEADERS, then '=' and its value",
                               path, number);
     }
     if (is_good && ferror(file))
@@ -85,7 +76,7 @@ bool jl_credentials_load(struct jl_credentials *credentials, const char *path,
     for (size_t i = 0; i < JL_CREDENTIAL_COUNT; i++) {
         const char *inherited = getenv(names[i]);
         char *value = jl_must_strdup(inherited ? inherited : "");
-        set_value(credentials, i, trimmed(value));
+        set_value(credentials, i, jl_trim(value));
         free(value);
         unsetenv(names[i]);
     }

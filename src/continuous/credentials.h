@@ -9,6 +9,7 @@ enum jl_credential {
     JL_PUSH_USER,
     JL_PUSH_PASSWORD,
     JL_PUSH_TENANT,
+    JL_PUSH_HEADERS,
     JL_CREDENTIAL_COUNT
 };
 

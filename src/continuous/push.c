@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "continuous/http.h"
+#include "continuous/otlp_http.h"
 #include "continuous/pyroscope.h"
 #include "continuous/schedule.h"
 #include "store/store.h"
@@ -14,9 +14,15 @@
 
 #define LONGEST_WAIT (300 * JL_SECOND)
 #define TIME_TO_FINISH (5 * JL_SECOND)
+#define STALE_AGE (3600 * JL_SECOND) /* by default Pyroscope refuses what began earlier */
+
+enum {
+    MAX_WARNINGS_TOLD = 10
+};
 
 struct jl_push {
-    char *url, *query;
+    const struct jl_protocol *protocol;
+    struct jl_destination destination;
     struct jl_http *http;
     pthread_t thread;
     bool has_thread;
@@ -28,8 +34,9 @@ struct jl_push {
     /* The thread's own. */
     struct jl_spool spool;
     struct jl_schedule schedule;
-    struct jl_spooled request; /* on its way, if it has contents */
-    bool is_failing;           /* as the user was last told */
+    struct jl_spooled request;   /* on its way, if it has contents */
+    bool is_failing;             /* as the user was last told */
+    struct jl_map told_warnings; /* by hash */
     uint64_t unread_periods;
 };
 
@@ -37,15 +44,15 @@ struct jl_push *jl_push_create(const struct jl_push_options *options, struct jl_
 {
     struct jl_push *push = jl_must_alloc(1, sizeof *push);
     pthread_mutex_init(&push->lock, NULL);
+    push->protocol =
+        jl_is_otlp_server(options->server) ? &jl_otlp_protocol : &jl_pyroscope_protocol;
     struct jl_credentials credentials;
-    if (jl_credentials_load(&credentials, options->credentials_path, error))
-        push->url = jl_pyroscope_url(options->server, error);
-    if (push->url)
-        push->query = jl_pyroscope_query(options->service, &options->labels, error);
-    if (push->query)
-        push->http = jl_http_create(push->url, &credentials, error);
+    if (jl_credentials_load(&credentials, options->credentials_path, error) &&
+        push->protocol->configure(&push->destination, options, error))
+        push->http = jl_http_create(&push->destination.http, &credentials, error);
     jl_credentials_deinit(&credentials);
-    if (push->http && jl_spool_open(&push->spool, options->stem, options->spool_bytes, error))
+    if (push->http && jl_spool_open(&push->spool, options->stem, push->protocol->spool_extension,
+                                    options->spool_bytes, error))
         return push;
     jl_push_destroy(push);
     return NULL;
@@ -56,7 +63,7 @@ static void spool_file(struct jl_push *push, const char *path)
     struct jl_error error;
     struct jl_profile *profile = jl_store_load(path, &error);
     if (profile)
-        jl_pyroscope_spool(&push->spool, push->query, profile);
+        push->protocol->spool(&push->spool, &push->destination, profile);
     else
         jl_warn("a period will not be pushed: %s", error.text);
     push->unread_periods += !profile;
@@ -82,11 +89,11 @@ static bool spool_queued_files(struct jl_push *push)
 
 static uint64_t stale_before(void)
 {
-    return jl_read_clock(CLOCK_REALTIME) - JL_PYROSCOPE_OLDEST;
+    return jl_read_clock(CLOCK_REALTIME) - STALE_AGE;
 }
 
 /*
- * The server checks its rate limit before a profile's age, so it never refuses for good a request
+ * Pyroscope checks its rate limit before a profile's age, so it never refuses for good a request
  * that is too large for the limiter. Such a request is given up here, once it is too old as well.
  */
 static void retry_later(struct jl_push *push, const struct jl_spool_entry *entry,
@@ -101,24 +108,44 @@ static void retry_later(struct jl_push *push, const struct jl_spool_entry *entry
     }
 }
 
+/* Each once, and not so many that they fill a service's log. */
+static void tell_warning(struct jl_push *push, const char *text)
+{
+    uint64_t hash = jl_hash_bytes(text, strlen(text));
+    if (push->told_warnings.count >= MAX_WARNINGS_TOLD || jl_map_get(&push->told_warnings, hash))
+        return;
+    jl_warn("%s warns: %s", push->destination.http.url, text);
+    JL_MUST(jl_map_put(&push->told_warnings, hash, 1));
+}
+
+static void note_answer(struct jl_push *push, const struct jl_push_verdict *verdict)
+{
+    uint64_t rate = push->protocol->bytes_a_second;
+    uint64_t pause = rate ? push->request.plain_size * JL_SECOND / rate : 0;
+    bool is_taken = verdict->kind != JL_REFUSED;
+    jl_schedule_answered(&push->schedule, is_taken, jl_now() + pause);
+    if (is_taken && push->is_failing)
+        jl_say("%s accepts requests again", push->destination.http.url);
+    push->is_failing &= !is_taken;
+    if (verdict->kind == JL_ACCEPTED && *verdict->text)
+        tell_warning(push, verdict->text);
+}
+
 static void conclude(struct jl_push *push, const struct jl_http_reply *reply)
 {
     const struct jl_spool_entry *entry = &push->request.entry;
-    bool is_accepted = reply->status / 100 == 2;
-    char *reason =
-        reply->status ? jl_must_format("%s answered %ld: %s", push->url, reply->status, reply->text)
-                      : jl_must_format("cannot push to %s: %s", push->url, reply->text);
-    if (!is_accepted && !jl_pyroscope_refuses_for_good(reply->status, reply->text)) {
+    const char *url = push->destination.http.url;
+    struct jl_push_verdict verdict =
+        reply->status ? push->protocol->judge(reply) : (struct jl_push_verdict){JL_TRY_AGAIN};
+    char *reason = reply->status
+                       ? jl_must_format("%s answered %ld: %s", url, reply->status, verdict.text)
+                       : jl_must_format("cannot push to %s: %s", url, reply->body);
+    if (verdict.kind == JL_TRY_AGAIN)
         retry_later(push, entry, reason, reply->retry_after);
-    } else if (!jl_spool_remove(&push->spool, entry, is_accepted ? NULL : reason)) {
+    else if (!jl_spool_remove(&push->spool, entry, verdict.kind == JL_ACCEPTED ? NULL : reason))
         retry_later(push, entry, "a request cannot be removed from the spool", 0);
-    } else {
-        uint64_t pause = push->request.plain_size * JL_SECOND / JL_PYROSCOPE_BYTES_A_SECOND;
-        jl_schedule_answered(&push->schedule, is_accepted, jl_now() + pause);
-        if (is_accepted && push->is_failing)
-            jl_say("%s accepts requests again", push->url);
-        push->is_failing &= !is_accepted;
-    }
+    else
+        note_answer(push, &verdict);
     free(reason);
     jl_spooled_deinit(&push->request);
 }
@@ -127,6 +154,10 @@ static void send_request(struct jl_push *push, const struct jl_spool_entry *entr
 {
     struct jl_spooled *request = &push->request;
     int error = jl_spool_read(&push->spool, entry, request);
+    if (!error && push->destination.wants_plain_bodies && !jl_spooled_inflate(request)) {
+        jl_spooled_deinit(request);
+        error = EBADMSG;
+    }
     if (!error) {
         jl_http_post(push->http, request->query, request->body, request->body_size);
         return;
@@ -222,7 +253,9 @@ void jl_push_destroy(struct jl_push *push)
     jl_schedule_deinit(&push->schedule);
     jl_spool_close(&push->spool);
     pthread_mutex_destroy(&push->lock);
-    free(push->query);
-    free(push->url);
+    jl_map_deinit(&push->told_warnings);
+    jl_http_options_deinit(&push->destination.http);
+    jl_pairs_deinit(&push->destination.attributes);
+    free(push->destination.query);
     free(push);
 }

@@ -2,16 +2,7 @@
 #ifndef JL_CONTINUOUS_PUSH_H
 #define JL_CONTINUOUS_PUSH_H
 
-#include "support/message.h"
-#include "views/filter.h"
-
-struct jl_push_options {
-    const char *server, *service;
-    struct jl_words labels;
-    const char *credentials_path; /* or NULL */
-    const char *stem;             /* the spool is beside the profiles */
-    uint64_t spool_bytes;
-};
+#include "continuous/protocol.h"
 
 struct jl_push;
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "profile/tracks.h"
+#include "support/clock.h"
 #include "support/must.h"
 #include "views/pprof.h"
 
@@ -14,27 +15,12 @@ enum {
     MAX_SAMPLES = 16000,
     /* The rate limiter holds 2 MiB for all of a tenant's hosts, and never admits more at once. */
     MAX_BYTES = 512 << 10,
+    BYTES_A_SECOND = 4 << 20,
+    TIMEOUT_MILLISECONDS = 30000,
     DEEPEST_STACK = 1000,
     MAX_LABELS = 16, /* of 30 on a series; the server adds its own */
     LONGEST_LABEL = 1024
 };
-
-char *jl_pyroscope_url(const char *server, struct jl_error *error)
-{
-    const char *host = strstr(server, "://");
-    host = host ? host + strlen("://") : server;
-    if (strpbrk(server, "?#") || memchr(host, '@', strcspn(host, "/"))) {
-        jl_error_set(error, "--push takes a URL with no query and no password; use --label and "
-                            "--push-credentials");
-        return NULL;
-    }
-    char *base = jl_must_strdup(server);
-    while (jl_ends_with(base, "/"))
-        base[strlen(base) - 1] = '\0';
-    char *url = jl_must_format("%s%s", base, jl_ends_with(base, "/ingest") ? "" : "/ingest");
-    free(base);
-    return url;
-}
 
 static void write_escaped(struct jl_sink *sink, const char *text)
 {
@@ -77,7 +63,8 @@ static void write_plain_name(struct jl_sink *sink, const char *name)
             sink, (char)(isalnum((unsigned char)name[i]) || strchr("-.", name[i]) ? name[i] : '_'));
 }
 
-char *jl_pyroscope_query(const char *service, const struct jl_words *labels, struct jl_error *error)
+/* The start of every query. Characters that a service cannot hold become _. */
+static char *make_query(const char *service, const struct jl_words *labels, struct jl_error *error)
 {
     bool has_host = false;
     for (size_t i = 0; i < labels->count; i++) {
@@ -106,6 +93,19 @@ char *jl_pyroscope_query(const char *service, const struct jl_words *labels, str
     return (char *)query.bytes;
 }
 
+static bool configure(struct jl_destination *destination, const struct jl_push_options *options,
+                      struct jl_error *error)
+{
+    const char *service = options->service ? options->service : options->default_service;
+    destination->http =
+        (struct jl_http_options){.url = jl_http_url("--push", options->server, "/ingest", error),
+                                 .content_type = "application/octet-stream",
+                                 .timeout_milliseconds = TIMEOUT_MILLISECONDS};
+    if (destination->http.url)
+        destination->query = make_query(service ? service : "machine", &options->labels, error);
+    return destination->query;
+}
+
 /*
  * The server takes profiles with the same labels and millisecond for replicas, and shows only one
  * of them. So each part begins a millisecond after the last.
@@ -113,23 +113,13 @@ char *jl_pyroscope_query(const char *service, const struct jl_words *labels, str
 static void spool_parts(struct jl_spool *spool, const char *query, struct jl_pprof pprof)
 {
     struct jl_profile shifted = *pprof.profile;
-    uint64_t start = shifted.facts.start_unix_time, part = 0;
-    struct jl_buffer body = {0};
+    struct jl_spool_parts parts = {
+        spool, shifted.facts.start_unix_time, query, pprof.samples.count, MAX_SAMPLES, MAX_BYTES};
     pprof.profile = &shifted;
-    for (size_t first = 0, most = MAX_SAMPLES; first < pprof.samples.count;) {
-        size_t count = JL_MIN(most, pprof.samples.count - first);
-        shifted.facts.start_unix_time = start + part * JL_MILLISECOND;
-        body.size = 0;
-        jl_pprof_encode(&pprof, first, count, &body);
-        if (body.size > MAX_BYTES && count > 1) {
-            most = count / 2;
-            continue;
-        }
-        jl_spool_add(spool, start, part++, query, &body);
-        first += count;
-        most = body.size < MAX_BYTES / 4 ? JL_MIN(2 * most, MAX_SAMPLES) : most;
+    while (jl_spool_next_part(&parts)) {
+        shifted.facts.start_unix_time = parts.time + parts.part * JL_MILLISECOND;
+        jl_pprof_encode(&pprof, parts.first, parts.count, &parts.body);
     }
-    jl_buffer_deinit(&body);
 }
 
 /*
@@ -145,11 +135,12 @@ static void declare_cpu_series(struct jl_pprof *pprof)
     }
 }
 
-void jl_pyroscope_spool(struct jl_spool *spool, const char *query, const struct jl_profile *profile)
+static void spool_profile(struct jl_spool *spool, const struct jl_destination *destination,
+                          const struct jl_profile *profile)
 {
     uint64_t start = profile->facts.start_unix_time, end = start + profile->facts.duration;
-    char *timed = jl_must_format("%s&from=%" PRIu64 "&until=%" PRIu64, query, start / JL_SECOND,
-                                 end / JL_SECOND + 1);
+    char *timed = jl_must_format("%s&from=%" PRIu64 "&until=%" PRIu64, destination->query,
+                                 start / JL_SECOND, end / JL_SECOND + 1);
     struct jl_pprof pprof = {profile, .merges_threads = true, .deepest_stack = DEEPEST_STACK};
     jl_pprof_merge(&pprof);
     declare_cpu_series(&pprof);
@@ -162,7 +153,17 @@ void jl_pyroscope_spool(struct jl_spool *spool, const char *query, const struct 
  * The server answers 422 to its own troubles too, and older releases to a rate limit, so only the
  * text tells. Other failures, bad credentials among them, can be mended while the request waits.
  */
-bool jl_pyroscope_refuses_for_good(long status, const char *text)
+static struct jl_push_verdict judge(const struct jl_http_reply *reply)
 {
-    return status == 400 || status == 413 || (status == 422 && strstr(text, "invalid_argument"));
+    long status = reply->status;
+    if (status / 100 == 2)
+        return (struct jl_push_verdict){JL_ACCEPTED};
+    bool is_for_good = status == 400 || status == 413 ||
+                       (status == 422 && strstr(reply->body, "invalid_argument"));
+    struct jl_push_verdict verdict = {is_for_good ? JL_REFUSED : JL_TRY_AGAIN};
+    jl_text_clean_copy(verdict.text, sizeof verdict.text, reply->body, reply->size);
+    return verdict;
 }
+
+const struct jl_protocol jl_pyroscope_protocol = {".request", BYTES_A_SECOND, configure,
+                                                  spool_profile, judge};

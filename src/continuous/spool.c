@@ -5,17 +5,18 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 #include "continuous/folder.h"
 #include "support/must.h"
 #include "support/replace.h"
-#include "views/pprof.h"
+#include "views/protobuf.h"
 
-#define EXTENSION ".request"
 #define LARGEST_REQUEST (64 << 20)
 
-bool jl_spool_open(struct jl_spool *spool, const char *stem, uint64_t capacity,
-                   struct jl_error *error)
+bool jl_spool_open(struct jl_spool *spool, const char *stem, const char *extension,
+                   uint64_t capacity, struct jl_error *error)
 {
     char *path = jl_must_format("%s.spool", stem);
     struct stat status;
@@ -27,7 +28,7 @@ bool jl_spool_open(struct jl_spool *spool, const char *stem, uint64_t capacity,
                      path);
     else
         is_ours = true;
-    *spool = (struct jl_spool){is_ours ? jl_must_format("%s/", path) : NULL, capacity};
+    *spool = (struct jl_spool){is_ours ? jl_must_format("%s/", path) : NULL, extension, capacity};
     free(path);
     return is_ours;
 }
@@ -42,13 +43,13 @@ void jl_spool_close(struct jl_spool *spool)
 
 static char *path_of(const struct jl_spool *spool, const struct jl_spool_entry *entry)
 {
-    return jl_must_format("%s%020" PRIu64 "-%06" PRIu64 EXTENSION, spool->folder, entry->time,
-                          entry->part);
+    return jl_must_format("%s%020" PRIu64 "-%06" PRIu64 "%s", spool->folder, entry->time,
+                          entry->part, spool->extension);
 }
 
 struct jl_spool_entries jl_spool_list(const struct jl_spool *spool)
 {
-    struct jl_file_list files = jl_list_files(spool->folder, "[0-9]*-[0-9]*" EXTENSION);
+    struct jl_file_list files = jl_list_files(spool->folder, "[0-9]*-[0-9]*");
     struct jl_spool_entries entries = {0};
     for (size_t i = 0; i < files.count; i++) {
         char *dash;
@@ -90,8 +91,8 @@ static void trim(struct jl_spool *spool, uint64_t time_added)
     free(entries.items);
 }
 
-void jl_spool_add(struct jl_spool *spool, uint64_t time, uint64_t part, const char *query,
-                  const struct jl_buffer *body)
+static void add_request(struct jl_spool *spool, uint64_t time, uint64_t part, const char *query,
+                        const struct jl_buffer *body)
 {
     char *path = path_of(spool, &(struct jl_spool_entry){time, part});
     struct jl_error error;
@@ -111,6 +112,24 @@ void jl_spool_add(struct jl_spool *spool, uint64_t time, uint64_t part, const ch
         jl_losses_add(&spool->losses, time, error.text);
     free(path);
     trim(spool, time);
+}
+
+bool jl_spool_next_part(struct jl_spool_parts *parts)
+{
+    size_t most = parts->count ? parts->count : parts->max_count;
+    if (parts->body.size > parts->max_bytes && parts->count > 1) {
+        most /= 2;
+    } else if (parts->count) {
+        add_request(parts->spool, parts->time, parts->part++, parts->query, &parts->body);
+        parts->first += parts->count;
+        if (parts->body.size < parts->max_bytes / 4)
+            most = JL_MIN(2 * most, parts->max_count);
+    }
+    parts->count = JL_MIN(most, parts->total - parts->first);
+    parts->body.size = 0;
+    if (!parts->count)
+        jl_buffer_deinit(&parts->body);
+    return parts->count;
 }
 
 /* A gzip stream ends with the size of what it holds, in little-endian order. */
@@ -152,6 +171,25 @@ int jl_spool_read(const struct jl_spool *spool, const struct jl_spool_entry *ent
     if (error)
         jl_spooled_deinit(request);
     return error;
+}
+
+bool jl_spooled_inflate(struct jl_spooled *request)
+{
+    const int gzip_window = MAX_WBITS + 16;
+    size_t query_size = strlen(request->query) + 1;
+    unsigned char *contents = jl_must_alloc(query_size + request->plain_size, 1);
+    memcpy(contents, request->query, query_size);
+    z_stream stream = {.next_in = request->body,
+                       .avail_in = (uInt)request->body_size,
+                       .next_out = contents + query_size,
+                       .avail_out = (uInt)request->plain_size};
+    JL_MUST(inflateInit2(&stream, gzip_window) == Z_OK);
+    bool is_whole = inflate(&stream, Z_FINISH) == Z_STREAM_END;
+    inflateEnd(&stream);
+    free(request->contents);
+    *request = (struct jl_spooled){request->entry,        contents,         (const char *)contents,
+                                   contents + query_size, stream.total_out, request->plain_size};
+    return is_whole;
 }
 
 void jl_spooled_deinit(struct jl_spooled *request)

@@ -5,6 +5,7 @@
 #include "profile/calls.h"
 #include "profile/export.h"
 
+jl_exporter jl_export_otlp;
 jl_exporter jl_export_pprof;
 jl_exporter jl_export_speedscope;
 jl_exporter jl_export_svg;

@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "support/must.h"
+#include "views/protobuf.h"
 
 /* Field numbers of perftools.profiles.Profile, and of the messages in it. */
 enum {
@@ -56,41 +55,17 @@ struct encoder {
     bool has_approximate;
 };
 
-static void put_number(struct jl_buffer *bytes, unsigned field, uint64_t value)
-{
-    if (!value)
-        return;
-    jl_put_uleb(bytes, field << 3);
-    jl_put_uleb(bytes, value);
-}
-
-static void put_bytes(struct jl_buffer *bytes, unsigned field, const void *data, size_t size)
-{
-    jl_put_uleb(bytes, field << 3 | 2);
-    jl_put_uleb(bytes, size);
-    jl_put_bytes(bytes, data, size);
-    JL_MUST(!bytes->has_failed);
-}
-
-/* Moves what has been built in inner into a field of outer. */
-static void nest(struct jl_buffer *outer, unsigned field, struct jl_buffer *inner)
-{
-    JL_MUST(!inner->has_failed);
-    put_bytes(outer, field, inner->bytes, inner->size);
-    inner->size = 0;
-}
-
 static void put_text(struct encoder *encoder, struct jl_buffer *bytes, unsigned field,
                      const char *text)
 {
-    put_number(bytes, field, jl_profile_string(encoder->strings, text));
+    jl_protobuf_number(bytes, field, jl_profile_string(encoder->strings, text));
 }
 
 static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
 {
     put_text(encoder, &encoder->message, TYPE_NAME, name);
     put_text(encoder, &encoder->message, TYPE_UNIT, unit);
-    nest(encoder->out, field, &encoder->message);
+    jl_protobuf_nest(encoder->out, field, &encoder->message);
 }
 
 /* Each series has two values of its own: its samples, and its weight. */
@@ -109,7 +84,7 @@ static void put_types(struct encoder *encoder)
         free(counted);
         if (i == 0) {
             put_type(encoder, PROFILE_PERIOD_TYPE, name, unit);
-            put_number(encoder->out, PROFILE_PERIOD, is_time ? profile->facts.interval : 0);
+            jl_protobuf_number(encoder->out, PROFILE_PERIOD, is_time ? profile->facts.interval : 0);
             put_text(encoder, encoder->out, PROFILE_DEFAULT_TYPE, name);
         }
     }
@@ -121,7 +96,7 @@ static void put_label(struct encoder *encoder, const char *key, const char *text
         return;
     put_text(encoder, &encoder->part, LABEL_KEY, key);
     put_text(encoder, &encoder->part, LABEL_TEXT, text);
-    nest(&encoder->message, SAMPLE_LABEL, &encoder->part);
+    jl_protobuf_nest(&encoder->message, SAMPLE_LABEL, &encoder->part);
 }
 
 static void put_labels(struct encoder *encoder, const struct jl_pprof_sample *sample,
@@ -162,7 +137,7 @@ static bool put_stack(struct encoder *encoder, uint32_t stack)
         if (is_cut)
             break;
     }
-    nest(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
+    jl_protobuf_nest(&encoder->message, SAMPLE_LOCATIONS, &encoder->part);
     return is_approximate;
 }
 
@@ -175,9 +150,9 @@ static void put_sample(struct encoder *encoder, const struct jl_pprof_sample *sa
         jl_put_uleb(&encoder->part, is_own ? sample->count : 0);
         jl_put_uleb(&encoder->part, is_own ? sample->weight : 0);
     }
-    nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
+    jl_protobuf_nest(&encoder->message, SAMPLE_VALUES, &encoder->part);
     put_labels(encoder, sample, is_approximate);
-    nest(encoder->out, PROFILE_SAMPLE, &encoder->message);
+    jl_protobuf_nest(encoder->out, PROFILE_SAMPLE, &encoder->message);
 }
 
 static void put_location(struct encoder *encoder, size_t row)
@@ -188,28 +163,29 @@ static void put_location(struct encoder *encoder, size_t row)
     uint64_t address = code->address + location->offset;
     encoder->module_ends[code->module] =
         JL_MAX(encoder->module_ends[code->module], JL_MAX(address + 1, 1));
-    put_number(&encoder->message, ANY_ID, row + 1);
-    put_number(&encoder->message, LOCATION_MAPPING, code->module);
-    put_number(&encoder->message, LOCATION_ADDRESS, address);
+    jl_protobuf_number(&encoder->message, ANY_ID, row + 1);
+    jl_protobuf_number(&encoder->message, LOCATION_MAPPING, code->module);
+    jl_protobuf_number(&encoder->message, LOCATION_ADDRESS, address);
     for (uint32_t level = location->inline_count + 1; level-- > 0;) {
         struct jl_call call = jl_call_at(profile, location, level);
-        put_number(&encoder->part, LINE_FUNCTION, jl_frame_number(&encoder->functions, call));
-        put_number(&encoder->part, LINE_NUMBER, call.line);
-        nest(&encoder->message, LOCATION_LINE, &encoder->part);
+        jl_protobuf_number(&encoder->part, LINE_FUNCTION,
+                           jl_frame_number(&encoder->functions, call));
+        jl_protobuf_number(&encoder->part, LINE_NUMBER, call.line);
+        jl_protobuf_nest(&encoder->message, LOCATION_LINE, &encoder->part);
     }
-    nest(encoder->out, PROFILE_LOCATION, &encoder->message);
+    jl_protobuf_nest(encoder->out, PROFILE_LOCATION, &encoder->message);
 }
 
 static void put_cut_mark(struct encoder *encoder)
 {
     size_t function = encoder->functions.calls.count + 1;
-    put_number(&encoder->message, ANY_ID, encoder->profile->locations.count + 1);
-    put_number(&encoder->part, LINE_FUNCTION, function);
-    nest(&encoder->message, LOCATION_LINE, &encoder->part);
-    nest(encoder->out, PROFILE_LOCATION, &encoder->message);
-    put_number(&encoder->message, ANY_ID, function);
+    jl_protobuf_number(&encoder->message, ANY_ID, encoder->profile->locations.count + 1);
+    jl_protobuf_number(&encoder->part, LINE_FUNCTION, function);
+    jl_protobuf_nest(&encoder->message, LOCATION_LINE, &encoder->part);
+    jl_protobuf_nest(encoder->out, PROFILE_LOCATION, &encoder->message);
+    jl_protobuf_number(&encoder->message, ANY_ID, function);
     put_text(encoder, &encoder->message, FUNCTION_NAME, "[incomplete: too deep]");
-    nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
+    jl_protobuf_nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
 }
 
 /* With no system name, pprof leaves a name alone instead of shortening it as C++. */
@@ -220,12 +196,12 @@ static void put_functions(struct encoder *encoder)
         struct jl_call call = encoder->functions.calls.items[i];
         const struct jl_function *function = &profile->functions.items[call.function];
         char *name = jl_frame_name(profile, call, encoder->pprof->split_tiers);
-        put_number(&encoder->message, ANY_ID, i + 1);
+        jl_protobuf_number(&encoder->message, ANY_ID, i + 1);
         put_text(encoder, &encoder->message, FUNCTION_NAME, name);
         put_text(encoder, &encoder->message, FUNCTION_FILE,
                  jl_profile_text(profile, function->file ? function->file : call.file));
-        put_number(&encoder->message, FUNCTION_START_LINE, function->line);
-        nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
+        jl_protobuf_number(&encoder->message, FUNCTION_START_LINE, function->line);
+        jl_protobuf_nest(encoder->out, PROFILE_FUNCTION, &encoder->message);
         free(name);
     }
 }
@@ -240,22 +216,22 @@ static void put_mappings(struct encoder *encoder, bool of_programs)
         bool is_program = module->kind == JL_MODULE_FILE && *path == '/' && !strstr(path, ".so");
         if (!encoder->module_ends[row] || is_program != of_programs)
             continue;
-        put_number(&encoder->message, ANY_ID, row);
-        put_number(&encoder->message, MAPPING_LIMIT, encoder->module_ends[row]);
+        jl_protobuf_number(&encoder->message, ANY_ID, row);
+        jl_protobuf_number(&encoder->message, MAPPING_LIMIT, encoder->module_ends[row]);
         put_text(encoder, &encoder->message, MAPPING_FILE, path);
         put_text(encoder, &encoder->message, MAPPING_BUILD_ID,
                  jl_profile_text(profile, module->build_id));
         for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
-            put_number(&encoder->message, flag, true); /* or it would look for the binary */
-        nest(encoder->out, PROFILE_MAPPING, &encoder->message);
+            jl_protobuf_number(&encoder->message, flag, true); /* or it would look for the binary */
+        jl_protobuf_nest(encoder->out, PROFILE_MAPPING, &encoder->message);
     }
 }
 
 static void put_facts(struct encoder *encoder)
 {
     const struct jl_profile *profile = encoder->profile;
-    put_number(encoder->out, PROFILE_TIME, profile->facts.start_unix_time);
-    put_number(encoder->out, PROFILE_DURATION, profile->facts.duration);
+    jl_protobuf_number(encoder->out, PROFILE_TIME, profile->facts.start_unix_time);
+    jl_protobuf_number(encoder->out, PROFILE_DURATION, profile->facts.duration);
     if (profile->facts.lost) {
         char *lost = jl_must_format("%" PRIu64 " samples were lost.", profile->facts.lost);
         put_text(encoder, encoder->out, PROFILE_COMMENT, lost);
@@ -293,10 +269,8 @@ void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count,
     put_mappings(&encoder, false);
     put_facts(&encoder);
     JL_MUST(!encoder.strings->failed);
-    for (uint32_t i = 0; i < encoder.strings->strings.count; i++) {
-        const char *text = jl_profile_text(encoder.strings, i);
-        put_bytes(out, PROFILE_STRING, text, strlen(text));
-    }
+    for (uint32_t i = 0; i < encoder.strings->strings.count; i++)
+        jl_protobuf_text(out, PROFILE_STRING, jl_profile_text(encoder.strings, i));
     jl_buffer_deinit(&encoder.message);
     jl_buffer_deinit(&encoder.part);
     free(encoder.has_location);
@@ -347,24 +321,6 @@ void jl_pprof_deinit(struct jl_pprof *pprof)
 {
     free(pprof->samples.items);
     free(pprof->series.items);
-}
-
-void jl_write_gzipped(struct jl_sink *sink, const struct jl_buffer *bytes)
-{
-    const int gzip_window = MAX_WBITS + 16, memory_level = 8;
-    z_stream stream = {.next_in = bytes->bytes};
-    JL_MUST(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, memory_level,
-                         Z_DEFAULT_STRATEGY) == Z_OK);
-    for (int status = Z_OK; status == Z_OK;) {
-        unsigned char packed[16384];
-        size_t left = bytes->size - stream.total_in;
-        stream.avail_in = (uInt)JL_MIN(left, INT32_MAX);
-        stream.next_out = packed;
-        stream.avail_out = sizeof packed;
-        status = deflate(&stream, left == stream.avail_in ? Z_FINISH : Z_NO_FLUSH);
-        jl_sink_bytes(sink, packed, sizeof packed - stream.avail_out);
-    }
-    deflateEnd(&stream);
 }
 
 void jl_export_pprof(const struct jl_profile *profile, const struct jl_export_options *options,

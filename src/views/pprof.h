@@ -27,6 +27,4 @@ void jl_pprof_deinit(struct jl_pprof *pprof);
 void jl_pprof_encode(const struct jl_pprof *pprof, size_t first, size_t count,
                      struct jl_buffer *out);
 
-void jl_write_gzipped(struct jl_sink *sink, const struct jl_buffer *bytes);
-
 #endif

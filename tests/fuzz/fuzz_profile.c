@@ -5,6 +5,7 @@
 #include "profile/export.h"
 #include "store/schema.h"
 #include "store/store.h"
+#include "views/formats.h"
 #include "views/report.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
@@ -73,7 +74,7 @@ static int discard(void *context, const void *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static jl_exporter *const exporters[] = {jl_export_folded};
+    static jl_exporter *const exporters[] = {jl_export_folded, jl_export_otlp};
     struct jl_error error;
     struct jl_profile *profile = jl_store_load(fuzz_file("profile.jitlens", data, size), &error);
     if (!profile)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from itertools import islice
 from xml.etree import ElementTree
 
 from harness import Stack, firefox, parse_folded
@@ -25,8 +26,9 @@ def _message(data):
     fields, stream = {}, iter(data)
     numbers = _varints(stream)
     for tag in numbers:
-        value = next(numbers)
-        if tag & 7:
+        is_fixed = tag & 7 == 1
+        value = int.from_bytes(islice(stream, 8), "little") if is_fixed else next(numbers)
+        if tag & 7 == 2:
             value = bytes(next(stream) for _ in range(value))
         fields.setdefault(tag >> 3, []).append(value)
     return fields

@@ -20,7 +20,8 @@ from urllib.parse import parse_qsl, urlsplit
 from harness.exports import _message
 
 ENVIRONMENT = {name: value for name, value in os.environ.items()
-               if not name.lower().endswith("_proxy") and not name.startswith("JITLENS_PUSH")}
+               if not name.lower().endswith("_proxy") and
+               not name.startswith(("JITLENS_PUSH", "OTEL_"))}
 BYTES_A_SECOND, BURST, MOST_BYTES, MOST_SAMPLES = 4 << 20, 2 << 20, 4 << 20, 16000
 
 

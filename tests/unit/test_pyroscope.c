@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "continuous/pyroscope.h"
+#include "support/clock.h"
 #include "support/must.h"
 #include "unit.h"
 
@@ -80,8 +81,9 @@ static struct pushed push_profile(int samples, int depth)
     char *stem = jl_must_format("%s/p", mkdtemp(folder));
     struct jl_spool spool;
     struct jl_error error;
-    assert_true(jl_spool_open(&spool, stem, 0, &error)); /* too small for even one period */
-    jl_pyroscope_spool(&spool, "name=x", profile);
+    assert_true(jl_spool_open(&spool, stem, ".request", 0, &error)); /* too small for one period */
+    jl_pyroscope_protocol.spool(&spool, &(struct jl_destination){.query = (char[]){"name=x"}},
+                                profile);
     struct pushed pushed = {0};
     struct jl_spool_entries entries = jl_spool_list(&spool);
     for (size_t i = 0; i < entries.count; i++) {

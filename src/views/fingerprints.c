@@ -59,6 +59,7 @@ static void count_stacks(struct trait_counter *self)
     double samples = 0;
     for (size_t i = 0; i < profile->samples.count; i++)
         samples += profile->samples.items[i].count;
+    self->prints->samples = samples;
     for (size_t i = 0; i < profile->samples.count; i++)
         all[profile->samples.items[i].stack].self += profile->samples.items[i].count / samples;
     for (size_t stack = profile->stacks.count; stack-- > 1;) {

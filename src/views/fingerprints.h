@@ -27,6 +27,7 @@ struct jl_fingerprint {
 struct jl_fingerprints {
     struct jl_fingerprint *of_function;
     JL_ARRAY(struct jl_trait) traits;
+    double samples; /* what shares are of */
 };
 
 /* For each function, `keys` has what to know it by as a caller or callee, which is not 0. */

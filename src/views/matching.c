@@ -9,6 +9,7 @@
 #include "views/stems.h"
 
 enum {
+    FEWEST_TELLING_SAMPLES = 5,
     MAX_ALIGNED = 1000 /* of one stem on a side; lighter ones go by their names */
 };
 
@@ -23,6 +24,7 @@ struct match_candidate {
     uint64_t name_key, file_key; /* hashes; the file's is of its last part, or 0 */
     struct jl_stem stem;
     const struct jl_fingerprint *print;
+    bool is_telling; /* it has enough samples for its fingerprint to mean something */
     struct match_candidate *namesake, *partner; /* on the other side */
     struct match_candidate *twin; /* on this side: the other side has the two as one function */
     uint64_t group, order;        /* only those of one group can be paired */
@@ -75,9 +77,12 @@ static void pair_plain_names(struct match_side *side, const struct match_side *o
         is_open[candidate->function] = !candidate->partner;
     }
     jl_fingerprints_init(&side->prints, side->profile, keys, is_open);
-    for (size_t i = 0; i < side->candidates.count; i++)
-        side->candidates.items[i].print =
-            &side->prints.of_function[side->candidates.items[i].function];
+    for (size_t i = 0; i < side->candidates.count; i++) {
+        struct match_candidate *candidate = &side->candidates.items[i];
+        candidate->print = &side->prints.of_function[candidate->function];
+        candidate->is_telling = candidate->print->shares[JL_TRAIT_CALLER] * side->prints.samples >=
+                                FEWEST_TELLING_SAMPLES;
+    }
     free(is_open);
     free(keys);
 }
@@ -144,11 +149,25 @@ static void find_twins(struct members members)
         struct match_candidate *single = members.items[i];
         for (size_t j = 0; j < members.count && !single->partner && !single->twin; j++) {
             struct match_candidate *other = members.items[j];
-            if (other->partner && single->line && single->stem.is_anonymous &&
+            if (other->partner && single->is_telling && single->line && single->stem.is_anonymous &&
                 jl_completes_callers(single->print, other->print, other->partner->print))
                 single->twin = other;
         }
     }
+}
+
+/* Above 0 if the two may be one function. */
+static double score_of(const struct match_candidate *old, const struct match_candidate *new,
+                       int64_t expected)
+{
+    bool is_in_place = expected ? new->line == expected : new == old->namesake;
+    if (!(is_in_place && old->stem.is_numbered) && !(old->is_telling && new->is_telling))
+        return 0;
+    double similarity = jl_similarity(old->print, new->print);
+    bool needs_proof = !old->stem.is_numbered || (expected && !is_in_place);
+    if (needs_proof && similarity < least_similarity_elsewhere)
+        return 0;
+    return similarity - least_similarity + is_in_place * bonus_for_place;
 }
 
 static void align_group(const struct match_side *before, struct members rows,
@@ -158,17 +177,10 @@ static void align_group(const struct match_side *before, struct members rows,
     qsort(columns.items, columns.count, sizeof(struct match_candidate *), compare_by_order);
     double *scores = jl_must_alloc(rows.count * columns.count, sizeof *scores);
     for (size_t row = 0; row < rows.count; row++) {
-        const struct match_candidate *old = rows.items[row];
-        int64_t line = expected_line(before, old);
-        for (size_t column = 0; column < columns.count; column++) {
-            const struct match_candidate *new = columns.items[column];
-            bool is_in_place = line ? new->line == line : new == old->namesake;
-            double similarity = jl_similarity(old->print, new->print);
-            bool needs_proof = !old->stem.is_numbered || (line && !is_in_place);
-            if (!needs_proof || similarity >= least_similarity_elsewhere)
-                scores[row * columns.count + column] =
-                    similarity - least_similarity + is_in_place * bonus_for_place;
-        }
+        int64_t line = expected_line(before, rows.items[row]);
+        for (size_t column = 0; column < columns.count; column++)
+            scores[row * columns.count + column] =
+                score_of(rows.items[row], columns.items[column], line);
     }
     size_t *column_of = jl_align(scores, rows.count, columns.count);
     for (size_t row = 0; row < rows.count; row++)

@@ -151,7 +151,8 @@ static void judge_call(struct jl_wait_classifier *self, struct wait_evidence *ev
     if (evidence->origin <= OF_RUNTIME && applies(role.rule, evidence)) {
         evidence->wait.kind = role.rule->kind;
         evidence->wait.call = role.rule->label ? role.rule->label : name;
-    } else if (!*evidence->wait.call && !is_in_kernel && *name != '[') {
+    } else if (!*evidence->wait.call && !is_in_kernel && *name != '[' &&
+               role.origin != OF_PROGRAM) {
         evidence->wait.call = name;
     }
     if (role.origin > evidence->origin) {

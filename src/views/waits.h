@@ -14,7 +14,7 @@ const char *jl_wait_kind_name(enum jl_wait_kind kind);
 
 struct jl_wait {
     enum jl_wait_kind kind;
-    /* What shows the kind, such as "pthread_mutex_lock"; else the innermost name, or "". */
+    /* What shows the kind, such as "pthread_mutex_lock"; else the innermost library call, or "". */
     const char *call;
     /*
      * The innermost call that is the program's own or, with none, of a library that the user

@@ -61,6 +61,8 @@ def at(line, file="app.js"):
                  id="another one in a file that stayed"),
     pytest.param([(300, anonymous(1, file="old.js"))], [(300, anonymous(4, file="new.js"))],
                  {at(4, "new.js"): (at(1, "old.js"), 300, 300)}, id="a renamed file"),
+    pytest.param([(2, anonymous(1, file="a.js"))], [(2, anonymous(1, file="b.js"))],
+                 {at(1, "a.js"): (None, 2, 0), at(1, "b.js"): (None, 0, 2)}, id="too few samples"),
     pytest.param([(300, named("parse", 3))], [(300, named("read", 3))],
                  {"read": ("parse", 300, 300)}, id="a renamed function"),
     pytest.param([(300, named("parse", 3, hot=1))], [(300, named("read", 3, hot=5))],

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "capture/bpf/thread_reader.h"
 #include "capture/host.h"
@@ -12,12 +13,14 @@
 #include "support/must.h"
 #include "support/remote_memory.h"
 
-#define INTERVAL (JL_MILLISECOND / 2) /* of running, after which the tracer stops a thread */
-#define ROUND (2 * JL_MILLISECOND)
-#define PATIENCE (5 * JL_SECOND)          /* for a thread that is ready to get a CPU */
-#define PATIENCE_UNTRACED (JL_SECOND / 4) /* for one that cannot be stopped to leave its CPU */
+#define INTERVAL JL_MILLISECOND /* what each stack is said to stand for */
+#define LONGEST_SILENCE (20 * JL_MILLISECOND)
+#define PATIENCE (5 * JL_SECOND)           /* for a thread that is ready to get a CPU */
+#define PATIENCE_UNSTOPPED (JL_SECOND / 4) /* for one that cannot be stopped to leave its CPU */
 
 enum {
+    GENTLE_ROUNDS = 2,
+    PAUSE_MICROSECONDS = 2000,
     MAX_WALKS = 8,         /* of a thread that keeps waking while it is walked */
     MUTEX_OWNER_OFFSET = 8 /* in glibc's pthread_mutex_t, which begins with its futex */
 };
@@ -25,6 +28,7 @@ enum {
 struct pending_thread {
     size_t status; /* its position among them */
     unsigned walks;
+    bool is_refused;
 };
 
 struct snapshot {
@@ -133,8 +137,8 @@ static void read_stopped(struct snapshot *snapshot, const struct jl_trace_report
 {
     struct jl_live_thread *thread = jl_live_thread(snapshot->threads, report->tid);
     prepare(snapshot);
-    snapshot->statuses->items[pending->status] =
-        (struct jl_thread_status){report->pid, report->tid, 'R', report->sample.times};
+    snapshot->statuses->items[pending->status] = (struct jl_thread_status){
+        report->pid, report->tid, report->sample.state, report->sample.times};
     jl_link_deliver_samples(&snapshot->link, report, snapshot->threads, snapshot->sink);
     end_walk(snapshot, thread, pending, 0);
 }
@@ -143,49 +147,65 @@ static void handle_report(void *context, const struct jl_trace_report *report)
 {
     struct snapshot *snapshot = context;
     struct pending_thread *pending = jl_map_get_pointer(&snapshot->pending, report->tid);
-    if (report->kind == JL_REPORT_SAMPLE && pending)
+    if (report->kind == JL_REPORT_SAMPLE && pending) {
         read_stopped(snapshot, report, pending);
-    else if (report->kind == JL_REPORT_REFUSED)
+    } else if (report->kind == JL_REPORT_REFUSED && pending) {
+        pending->is_refused = true;
         jl_explain_refusal(&snapshot->refusal, report);
-    jl_link_release(&snapshot->link, report);
-}
-
-static void start_tracer(struct snapshot *snapshot)
-{
-    if (!jl_link_open(&snapshot->link, (struct jl_tracer_options){.interval = INTERVAL},
-                      &snapshot->refusal))
-        return;
-    uint32_t last_pid = 0;
-    for (size_t i = 0; i < snapshot->statuses->count; i++) {
-        const struct jl_thread_status *status = &snapshot->statuses->items[i];
-        if (status->pid == last_pid || !jl_map_get(&snapshot->pending, status->tid))
-            continue;
-        last_pid = status->pid;
-        jl_link_order(&snapshot->link, (struct jl_trace_order){JL_ORDER_SEIZE, last_pid});
     }
 }
 
-static void serve_tracer(struct snapshot *snapshot)
+static bool has_patience(const struct snapshot *snapshot, uint64_t patience)
 {
-    uint64_t until = jl_now() + ROUND;
+    return snapshot->pending.count && jl_now() - snapshot->progress_time < patience;
+}
+
+/* A thread that has gone into an uninterruptible sleep does not stop, but can be read in place. */
+static void serve_stopper(struct snapshot *snapshot, size_t reports_due)
+{
     struct jl_trace_report report;
-    jl_link_order(&snapshot->link, (struct jl_trace_order){JL_ORDER_SAMPLE, until + ROUND});
-    while (snapshot->pending.count && jl_now() < until)
-        if (jl_link_receive(&snapshot->link, &report, until))
+    while (reports_due && snapshot->link.tracer.pid && has_patience(snapshot, PATIENCE)) {
+        if (jl_link_receive(&snapshot->link, &report, jl_now() + LONGEST_SILENCE)) {
             handle_report(snapshot, &report);
+            reports_due--;
+        } else {
+            read_all_in_place(snapshot);
+        }
+    }
+    jl_link_close(&snapshot->link, handle_report, snapshot);
+}
+
+/* Returns false if none of the threads that are left can be stopped. */
+static bool stop_and_read(struct snapshot *snapshot, bool stops_sleepers)
+{
+    struct jl_stopper_options options = {.stops_sleepers = stops_sleepers};
+    for (size_t i = 0; i < snapshot->statuses->count; i++) {
+        const struct jl_thread_status *status = &snapshot->statuses->items[i];
+        const struct pending_thread *pending = jl_map_get_pointer(&snapshot->pending, status->tid);
+        if (!pending || pending->is_refused)
+            continue;
+        JL_PUSH(&options.pids, status->pid);
+        JL_PUSH(&options.tids, status->tid);
+    }
+    bool is_started = options.tids.count &&
+                      jl_link_open_stopper(&snapshot->link, &options, INTERVAL, &snapshot->refusal);
+    if (is_started)
+        serve_stopper(snapshot, options.tids.count);
+    JL_ARRAY_FREE(&options.pids);
+    JL_ARRAY_FREE(&options.tids);
+    return is_started;
 }
 
 static void read_running_threads(struct snapshot *snapshot)
 {
-    start_tracer(snapshot);
     snapshot->progress_time = jl_now();
-    while (snapshot->pending.count &&
-           jl_now() - snapshot->progress_time <
-               (snapshot->refusal.text[0] ? PATIENCE_UNTRACED : PATIENCE)) {
-        serve_tracer(snapshot);
+    /* A thread that is still left after some rounds never sleeps for long. */
+    for (unsigned round = 0;
+         has_patience(snapshot, PATIENCE) && stop_and_read(snapshot, round >= GENTLE_ROUNDS);
+         round++)
         read_all_in_place(snapshot);
-    }
-    jl_link_close(&snapshot->link, handle_report, snapshot);
+    while (has_patience(snapshot, PATIENCE_UNSTOPPED) && usleep(PAUSE_MICROSECONDS) == 0)
+        read_all_in_place(snapshot);
     if (snapshot->pending.count)
         jl_warn("%zu running thread%s no stack: %s", snapshot->pending.count,
                 snapshot->pending.count == 1 ? " has" : "s have",

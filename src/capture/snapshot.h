@@ -1,6 +1,6 @@
 /*
  * One stack of every thread of some processes. A thread that is off its CPU is read as it lies.
- * Only one that runs is stopped, by the tracer, which hides the stop and outlives our death.
+ * Only those that run are stopped, by a stopper, which hides that and outlives our death.
  */
 #ifndef JL_CAPTURE_SNAPSHOT_H
 #define JL_CAPTURE_SNAPSHOT_H

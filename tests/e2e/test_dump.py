@@ -103,6 +103,14 @@ def test_a_mutexs_owner_is_found_in_another_pid_namespace(user):
     assert sum(thread["blocked_by"] is not None for thread in threads) == 2
 
 
+def test_many_running_threads_all_have_stacks(user):
+    users_jitlens, as_user, commands = user
+    with stuck(*as_user, *commands["native"], idle=0, busy=12) as process:
+        wait_until(lambda: task_files(process.pid, "comm").count("busy\n") == 12)
+        for command in ([JITLENS], users_jitlens):
+            assert len(inside(threads_of(process.pid, command=command), "work")) == 12
+
+
 def test_a_stopped_process_is_read_and_stays_stopped(user):
     with stuck(*user[2]["native"]) as process:
         settled(process.pid)
@@ -135,7 +143,7 @@ def test_no_call_is_disturbed_even_if_jitlens_is_killed(user):
         assert process.stdout.readline() == "ready\n"
 
         def is_traced():
-            return status_of(process.pid, "TracerPid") != "0"
+            return any("TracerPid:\t0" not in text for text in task_files(process.pid, "status"))
 
         for _ in range(10):
             assert all(t["frames"] for t in threads_of(process.pid, command=users_jitlens))

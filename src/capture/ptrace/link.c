@@ -13,16 +13,29 @@
 
 #define MAX_FINISH (2 * JL_SECOND)
 
+static bool start(struct jl_tracer_link *link, void (*run)(int channel, const void *options),
+                  const void *options, struct jl_error *error)
+{
+    link->tracer = (struct jl_companion){.channel = -1};
+    if (!jl_syscall_repair_is_possible())
+        return JL_FAIL(error, "the ptrace sampler does not run on this kind of CPU");
+    return jl_companion_start(&link->tracer, "jl-tracer", run, options) ||
+           JL_FAIL(error, "cannot start the tracer process: %s", strerror(errno));
+}
+
 bool jl_link_open(struct jl_tracer_link *link, struct jl_tracer_options options,
                   struct jl_error *error)
 {
-    link->tracer = (struct jl_companion){.channel = -1};
     link->interval = options.interval;
     options.recorder = (uint32_t)getpid();
-    if (!jl_syscall_repair_is_possible())
-        return JL_FAIL(error, "the ptrace sampler does not run on this kind of CPU");
-    return jl_companion_start(&link->tracer, "jl-tracer", jl_tracer_run, &options) ||
-           JL_FAIL(error, "cannot start the tracer process: %s", strerror(errno));
+    return start(link, jl_tracer_run, &options, error);
+}
+
+bool jl_link_open_stopper(struct jl_tracer_link *link, const struct jl_stopper_options *options,
+                          uint64_t interval, struct jl_error *error)
+{
+    link->interval = interval;
+    return start(link, jl_stopper_run, options, error);
 }
 
 void jl_link_order(const struct jl_tracer_link *link, struct jl_trace_order order)
@@ -87,7 +100,7 @@ void jl_link_close(struct jl_tracer_link *link,
 
 void jl_explain_refusal(struct jl_error *error, const struct jl_trace_report *report)
 {
-    uint32_t other = jl_read_thread_status(report->pid).tracer;
+    uint32_t other = jl_read_thread_status(report->tid ? report->tid : report->pid).tracer;
     if (other)
         jl_error_set(error, "cannot trace process %u: %u is tracing it already", report->pid,
                      other);

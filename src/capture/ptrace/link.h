@@ -4,6 +4,7 @@
 
 #include "capture/live_threads.h"
 #include "capture/ptrace/protocol.h"
+#include "capture/ptrace/stopper.h"
 #include "capture/ptrace/tracer.h"
 #include "capture/thread_memory.h"
 #include "support/companion.h"
@@ -17,6 +18,10 @@ struct jl_tracer_link {
 
 bool jl_link_open(struct jl_tracer_link *link, struct jl_tracer_options options,
                   struct jl_error *error);
+
+/* The same for a stopper. Its samples weigh the interval. */
+bool jl_link_open_stopper(struct jl_tracer_link *link, const struct jl_stopper_options *options,
+                          uint64_t interval, struct jl_error *error);
 
 void jl_link_order(const struct jl_tracer_link *link, struct jl_trace_order order);
 /* Returns false if none has come by that time. */

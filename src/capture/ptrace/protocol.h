@@ -52,6 +52,7 @@ struct jl_trace_report {
             uint64_t count;
             struct jl_thread_times times; /* they change if the thread runs again */
             struct jl_kernel_registers registers;
+            char state; /* from a stopper: as /proc gave it just before */
         } sample;
     };
 };

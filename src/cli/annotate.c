@@ -12,6 +12,7 @@ static const struct jl_option annotate_options[] = {
     {"all", 0, NULL, "show every instruction of every version, however long or cold"},
     {"limit", 'n', "COUNT", "how many of the matching functions to show (5)"},
     JL_SOURCE_DIR_OPTION,
+    JL_TRUST_SOURCES_OPTION,
     {0},
 };
 

@@ -33,6 +33,7 @@ static const struct jl_option export_options[] = {
     {"thread-ids", 0, NULL, "keep threads of one name apart"},
     {"weights", 0, NULL, "count nanoseconds or events, not samples"},
     {"source-dir", 0, "DIR", "include the source files in this folder (firefox, html)"},
+    JL_TRUST_SOURCES_OPTION,
     {0},
 };
 

@@ -148,6 +148,23 @@ int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
     return load(arguments, nth, false, profile);
 }
 
+static uint32_t spell_filters(const struct jl_arguments *arguments, struct jl_profile *profile)
+{
+    char *text = jl_must_strdup("");
+    for (const struct jl_option *option = jl_filter_options; option->name; option++) {
+        const char *value;
+        for (size_t i = 0; (value = jl_option_nth(arguments, option->name, i)); i++) {
+            char *longer =
+                jl_must_format("%s%s--%s %s", text, *text ? " " : "", option->name, value);
+            free(text);
+            text = longer;
+        }
+    }
+    uint32_t string = jl_profile_string(profile, text);
+    free(text);
+    return string;
+}
+
 int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile)
 {
     int status = jl_load_profile(arguments, 0, profile);
@@ -158,6 +175,7 @@ int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_pro
         jl_keep_guest_frames(*profile);
     struct jl_profile *extract = jl_extract(*profile, !jl_option_text(arguments, "process"));
     jl_profile_destroy(*profile);
+    extract->filter = spell_filters(arguments, extract);
     *profile = extract;
     return JL_EXIT_OK;
 }
@@ -175,7 +193,8 @@ const char *jl_filter_remark(const struct jl_arguments *arguments, const char *e
 struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,
                                    const struct jl_profile *profile, enum jl_audience audience)
 {
-    struct jl_sources *sources = jl_sources_create(profile, audience);
+    struct jl_sources *sources =
+        jl_sources_create(profile, audience, jl_option_text(arguments, "trust-sources"));
     const char *folder;
     for (size_t i = 0; (folder = jl_option_nth(arguments, "source-dir", i)); i++) {
         if (!jl_sources_allow(sources, folder)) {

@@ -50,6 +50,11 @@ const char *jl_filter_remark(const struct jl_arguments *arguments, const char *e
         "source-dir", 0, "DIR", "read source files from this folder (may be repeated)" \
     }
 
+#define JL_TRUST_SOURCES_OPTION                                                             \
+    {                                                                                       \
+        "trust-sources", 0, NULL, "show source files that are too new and have no checksum" \
+    }
+
 /* The sources that the user allows. Returns NULL, having said why, for a bad --source-dir. */
 struct jl_sources *jl_load_sources(const struct jl_arguments *arguments,
                                    const struct jl_profile *profile, enum jl_audience audience);

@@ -17,6 +17,7 @@ static const struct jl_option view_options[] = {
     {"no-open", 0, NULL, "only print the address; start no browser"},
     JL_GUEST_OPTION,
     JL_SOURCE_DIR_OPTION,
+    JL_TRUST_SOURCES_OPTION,
     {0},
 };
 

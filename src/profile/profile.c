@@ -58,6 +58,7 @@ void jl_profile_destroy(struct jl_profile *profile)
     free(profile->inlines.items);
     free(profile->locations.items);
     free(profile->generated_positions.items);
+    free(profile->source_stamps.items);
     free(profile->stacks.items);
     free(profile->processes.items);
     free(profile->threads.items);

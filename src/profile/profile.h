@@ -76,6 +76,17 @@ struct jl_generated_position {
     uint32_t file, line, column;
 };
 
+/*
+ * How to tell whether a source file holds the text that ran. A file that several processes ran can
+ * have several, and must then meet them all.
+ */
+struct jl_source_stamp {
+    uint32_t file;
+    bool has_checksum;
+    uint32_t size, checksum; /* as in support/source_text.h */
+    uint64_t written_by;     /* without those: the Unix time after which a change did not run */
+};
+
 /* A stack is its innermost location and the stack of its caller, which has a lower number. */
 struct jl_stack {
     uint32_t caller, location;
@@ -154,7 +165,9 @@ struct jl_profile {
     JL_ARRAY(struct jl_sample) samples;
     JL_ARRAY(struct jl_marker) markers;
     JL_ARRAY(struct jl_generated_position) generated_positions; /* saved, and never loaded */
+    JL_ARRAY(struct jl_source_stamp) source_stamps;
     bool is_extract; /* it holds only what passed a filter, and nothing else may be named */
+    uint32_t filter; /* string: that filter, as the user gave it */
     bool failed;
 
     struct jl_arena arena;

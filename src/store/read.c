@@ -377,19 +377,40 @@ static void read_marker(struct profile_reader *reader, uint64_t id)
     jl_profile_add_marker(reader->profile, marker);
 }
 
+static void read_source_stamp(struct profile_reader *reader, uint64_t id)
+{
+    (void)id;
+    struct jl_source_stamp stamp = {.file = take_reference(reader, JL_TABLE_FILES)};
+    stamp.size = take_u32(reader);
+    stamp.checksum = take_u32(reader);
+    stamp.written_by = take_time(reader);
+    stamp.has_checksum = !stamp.written_by;
+    if (reader->is_sound)
+        JL_PUSH(&reader->profile->source_stamps, stamp);
+}
+
 /*
  * Each is given the first column, and takes the others in order. A table without one is for users'
  * queries, and older files lack it.
  */
 static void (*const row_readers[JL_TABLE_COUNT])(struct profile_reader *, uint64_t id) = {
-    [JL_TABLE_RECORDING] = read_recording, [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
-    [JL_TABLE_NOTES] = read_note,          [JL_TABLE_EVENTS] = read_event,
-    [JL_TABLE_PROCESSES] = read_process,   [JL_TABLE_PROCESS_ORIGINS] = read_process_origin,
-    [JL_TABLE_THREADS] = read_thread,      [JL_TABLE_FILES] = read_file,
-    [JL_TABLE_MODULES] = read_module,      [JL_TABLE_FUNCTIONS] = read_function,
-    [JL_TABLE_CODES] = read_code,          [JL_TABLE_INLINED_CALLS] = read_inlined_call,
-    [JL_TABLE_LOCATIONS] = read_location,  [JL_TABLE_STACK_RUNS] = read_stack_run,
-    [JL_TABLE_SAMPLES] = read_sample,      [JL_TABLE_MARKERS] = read_marker,
+    [JL_TABLE_RECORDING] = read_recording,
+    [JL_TABLE_UNWIND_METHODS] = read_unwind_method,
+    [JL_TABLE_NOTES] = read_note,
+    [JL_TABLE_EVENTS] = read_event,
+    [JL_TABLE_PROCESSES] = read_process,
+    [JL_TABLE_PROCESS_ORIGINS] = read_process_origin,
+    [JL_TABLE_THREADS] = read_thread,
+    [JL_TABLE_FILES] = read_file,
+    [JL_TABLE_MODULES] = read_module,
+    [JL_TABLE_FUNCTIONS] = read_function,
+    [JL_TABLE_CODES] = read_code,
+    [JL_TABLE_INLINED_CALLS] = read_inlined_call,
+    [JL_TABLE_LOCATIONS] = read_location,
+    [JL_TABLE_STACK_RUNS] = read_stack_run,
+    [JL_TABLE_SAMPLES] = read_sample,
+    [JL_TABLE_MARKERS] = read_marker,
+    [JL_TABLE_SOURCE_STAMPS] = read_source_stamp,
 };
 
 static void note_damage(struct profile_reader *reader, enum jl_store_table table, const char *what)

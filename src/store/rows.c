@@ -239,6 +239,20 @@ static void insert_generated_positions(struct jl_inserter *inserter,
     }
 }
 
+static void insert_source_stamps(struct jl_inserter *inserter, const struct jl_profile *profile,
+                                 const struct jl_id_bases *bases, size_t first)
+{
+    const struct jl_cell none = {0};
+    for (size_t i = first; i < profile->source_stamps.count; i++) {
+        const struct jl_source_stamp *stamp = &profile->source_stamps.items[i];
+        JL_INSERT(inserter, JL_TABLE_SOURCE_STAMPS, JL_NEXT_ID,
+                  reference(bases->files, stamp->file),
+                  stamp->has_checksum ? number(stamp->size) : none,
+                  stamp->has_checksum ? number(stamp->checksum) : none,
+                  stamp->has_checksum ? none : number(stamp->written_by));
+    }
+}
+
 bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *profile,
                         struct jl_saved_rows *saved)
 {
@@ -251,6 +265,7 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
     insert_stacks(inserter, profile, &saved->bases, first_new(saved->stacks));
     insert_markers(inserter, profile, &saved->bases, saved->markers);
     insert_generated_positions(inserter, profile, &saved->bases, saved->generated_positions);
+    insert_source_stamps(inserter, profile, &saved->bases, saved->source_stamps);
     *saved = (struct jl_saved_rows){profile->notes.count,
                                     profile->events.count,
                                     profile->modules.count,
@@ -260,6 +275,7 @@ bool jl_insert_new_rows(struct jl_inserter *inserter, const struct jl_profile *p
                                     profile->stacks.count,
                                     profile->markers.count,
                                     profile->generated_positions.count,
+                                    profile->source_stamps.count,
                                     saved->bases};
     return jl_inserter_flush(inserter);
 }

@@ -8,7 +8,7 @@
 /* How much of a profile is in the file. Zeroed: nothing. */
 struct jl_saved_rows {
     size_t notes, events, modules, functions, codes, locations, stacks, markers;
-    size_t generated_positions;
+    size_t generated_positions, source_stamps;
     /* What earlier parts of the recording have used up. Add it to a row's number to get its id. */
     struct jl_id_bases {
         uint64_t files, modules, functions, codes, locations, stacks, markers;

@@ -68,6 +68,10 @@ const struct jl_table_layout jl_tables[JL_TABLE_COUNT] = {
          "(location_id INTEGER REFERENCES locations, level INTEGER,"
          " file_id INTEGER REFERENCES files, line INTEGER, column_number INTEGER,"
          " PRIMARY KEY (location_id, level)) WITHOUT ROWID"},
+    [JL_TABLE_SOURCE_STAMPS] = {"source_stamps", "id, file_id, size, crc32, written_by_unix_ns",
+                                "(id INTEGER PRIMARY KEY, file_id INTEGER REFERENCES files,"
+                                " size INTEGER, crc32 INTEGER, written_by_unix_ns INTEGER)",
+                                .is_optional = true},
 };
 
 /* For users' queries only: jitlens reads the tables. */

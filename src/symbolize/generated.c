@@ -171,7 +171,11 @@ static uint32_t named_location(struct jl_generated_names *names, struct jl_namin
     uint32_t code_row = match.code ? row_of_named_code(names, naming, match.code) : 0;
     naming->is_doubtful |= match.is_doubtful || (match.is_withdrawn && !code_row);
     naming->is_early |= code_row && match.is_early && match.code->dump;
-    return code_row ? location_in(names, code_row, match.code, address) : 0;
+    size_t known = names->period->profile->locations.count;
+    uint32_t row = code_row ? location_in(names, code_row, match.code, address) : 0;
+    if (row >= known)
+        jl_stamp_generated_sources(names->stamps, naming->view.space, row);
+    return row;
 }
 
 static uint32_t row_of_unnamed_code(struct jl_generated_names *names,

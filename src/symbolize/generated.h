@@ -2,15 +2,17 @@
 #ifndef JL_SYMBOLIZE_GENERATED_H
 #define JL_SYMBOLIZE_GENERATED_H
 
+#include "symbolize/source_stamps.h"
 #include "symbolize/task_rows.h"
 #include "target/space_view.h"
 #include "trace/trace.h"
 
-/* Empty when zeroed, but for the first three. */
+/* Empty when zeroed, but for the first four. */
 struct jl_generated_names {
     const struct jl_period *period;
     const struct jl_tasks *tasks;
     struct jl_task_rows *task_rows;
+    struct jl_source_stamps *stamps;
     struct jl_map codes;           /* by serial, or for unnamed ones by space and extent */
     struct jl_map locations;       /* by code row and offset */
     struct jl_map renamable_codes; /* rows that a map or dump may yet correct */

@@ -219,6 +219,7 @@ static void describe(struct jl_native_names *names, struct jl_binary *binary,
         call->line = source[i].line;
     }
     JL_MUST(jl_profile_add_inlines(profile, location, inlines));
+    jl_stamp_native_sources(names->stamps, binary, waiting.location);
 }
 
 static bool describe_rows(struct jl_native_names *names, struct jl_binary_rows *rows,

@@ -2,14 +2,15 @@
 #ifndef JL_SYMBOLIZE_NATIVE_H
 #define JL_SYMBOLIZE_NATIVE_H
 
-#include "symbolize/period.h"
+#include "symbolize/source_stamps.h"
 #include "target/binaries.h"
 #include "trace/trace.h"
 
-/* Empty when zeroed, but for the first two. */
+/* Empty when zeroed, but for the first three. */
 struct jl_native_names {
     const struct jl_period *period;
     struct jl_binaries *binaries;
+    struct jl_source_stamps *stamps;
     JL_ARRAY(struct jl_binary_rows *) all;
     struct jl_map by_binary; /* by id */
 };

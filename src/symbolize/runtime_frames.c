@@ -122,6 +122,7 @@ uint32_t jl_runtime_location(struct jl_runtime_names *names, struct jl_runtime_s
     if (!row) {
         row = add_location(names, runtimes, view, frame, code_key);
         JL_MUST(row && jl_map_put(&names->locations, key, row));
+        jl_stamp_script_sources(names->stamps, view->space, row);
     }
     return row;
 }

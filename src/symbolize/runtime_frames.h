@@ -4,11 +4,12 @@
 
 #include "runtimes/runtime_set.h"
 #include "symbolize/originals.h"
-#include "symbolize/period.h"
+#include "symbolize/source_stamps.h"
 
-/* Empty when zeroed, but for the period. */
+/* Empty when zeroed, but for the first two. */
 struct jl_runtime_names {
     const struct jl_period *period;
+    struct jl_source_stamps *stamps;
     struct jl_map codes, locations;
     struct jl_originals originals;
 };

@@ -28,6 +28,7 @@ struct jl_symbolizer {
     struct jl_host *host;
     struct jl_task_rows task_rows;
     struct jl_kernel *kernel;
+    struct jl_source_stamps stamps;
     struct jl_native_names native;
     struct jl_generated_names generated;
     struct jl_runtime_names runtime;
@@ -46,9 +47,10 @@ struct jl_symbolizer *jl_symbolizer_create(struct jl_period *period, struct jl_t
         .host = tasks->binaries->options.host,
         .task_rows = {period},
         .kernel = jl_kernel_create(period, &tasks->binaries->options),
-        .native = {period, tasks->binaries},
-        .generated = {period, tasks, &symbolizer->task_rows},
-        .runtime = {period},
+        .stamps = {period, tasks->binaries->options.host},
+        .native = {period, tasks->binaries, &symbolizer->stamps},
+        .generated = {period, tasks, &symbolizer->task_rows, &symbolizer->stamps},
+        .runtime = {period, &symbolizer->stamps},
         .late = {&symbolizer->generated, reviser},
     };
     return symbolizer;
@@ -59,6 +61,7 @@ void jl_symbolizer_destroy(struct jl_symbolizer *symbolizer)
     jl_kernel_destroy(symbolizer->kernel);
     jl_late_names_deinit(&symbolizer->late);
     jl_runtime_names_deinit(&symbolizer->runtime);
+    jl_source_stamps_deinit(&symbolizer->stamps);
     JL_ARRAY_FREE(&symbolizer->levels);
     free(symbolizer->known);
     free(symbolizer);
@@ -244,6 +247,7 @@ void jl_symbolizer_forget_code_rows(struct jl_symbolizer *symbolizer)
     jl_native_names_clear(&symbolizer->native);
     jl_generated_names_clear(&symbolizer->generated);
     jl_runtime_names_clear(&symbolizer->runtime);
+    jl_source_stamps_clear(&symbolizer->stamps);
     free(symbolizer->known);
     symbolizer->known = NULL;
     symbolizer->levels.count = 0;

@@ -100,8 +100,7 @@ int jl_identity_open_jit_file(const struct jl_identity *identity, struct jl_host
     return -1;
 }
 
-static int open_from_working_directory(const struct jl_identity *identity, const char *path,
-                                       struct stat *status)
+int jl_identity_open_file(const struct jl_identity *identity, const char *path, struct stat *status)
 {
     char link[32], directory[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/%u/cwd", identity->pid);
@@ -119,7 +118,7 @@ char *jl_identity_read_file(const struct jl_identity *identity, const char *path
         MAX_SIZE = 16 << 20
     };
     struct stat status;
-    int fd = open_from_working_directory(identity, path, &status);
+    int fd = jl_identity_open_file(identity, path, &status);
     if (fd < 0)
         return NULL;
     *size = (size_t)status.st_size;

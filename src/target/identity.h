@@ -33,10 +33,11 @@ bool jl_is_older_than_process(const struct jl_host *host, const struct jl_identi
 int jl_identity_open_jit_file(const struct jl_identity *identity, struct jl_host *host,
                               const char *path, char **found_path, struct stat *status);
 
-/*
- * A file of up to a few megabytes, with a NUL added; or NULL. The caller frees it. A relative path
- * starts at the process's working directory, and so needs the process to be alive.
- */
+/* As jl_root_open. A relative path starts at the working directory, so needs a live process. */
+int jl_identity_open_file(const struct jl_identity *identity, const char *path,
+                          struct stat *status);
+
+/* Such a file of up to a few megabytes, with a NUL added; or NULL. The caller frees it. */
 char *jl_identity_read_file(const struct jl_identity *identity, const char *path, size_t *size);
 
 #endif

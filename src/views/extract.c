@@ -2,6 +2,7 @@
 
 #include "profile/calls.h"
 #include "support/must.h"
+#include "views/sources.h"
 
 /* The arrays give the new row for each old one, or 0. */
 struct extraction {
@@ -169,6 +170,19 @@ static void copy_samples_and_markers(struct extraction *self)
     }
 }
 
+static void copy_source_stamps(struct extraction *self)
+{
+    uint32_t *line_counts = jl_least_line_counts(self->from);
+    for (size_t i = 0; i < self->from->source_stamps.count; i++) {
+        struct jl_source_stamp stamp = self->from->source_stamps.items[i];
+        if (!line_counts[stamp.file])
+            continue;
+        stamp.file = copy_string(self, stamp.file);
+        JL_PUSH(&self->to->source_stamps, stamp);
+    }
+    free(line_counts);
+}
+
 static void copy_facts(struct extraction *self, bool with_command)
 {
     struct jl_profile *to = self->to;
@@ -197,6 +211,7 @@ struct jl_profile *jl_extract(const struct jl_profile *profile, bool with_comman
     copy_tasks_and_events(&self);
     copy_stacks(&self);
     copy_samples_and_markers(&self);
+    copy_source_stamps(&self);
     copy_facts(&self, with_command);
     for (size_t i = 0; i < JL_COUNT_OF(tables); i++)
         free(*tables[i].rows);

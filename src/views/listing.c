@@ -104,8 +104,6 @@ static void print_file(const struct page *page, const struct jl_hot_place *first
                      file ? jl_profile_text(page->profile, file) : "its source");
     if (file && source.refusal)
         jl_print_line(page->out, "(no text: %s)", source.refusal);
-    if (source.is_newer)
-        jl_print_line(page->out, "(the file has changed since the recording)");
     print_columns(page, "line");
     if (source.text)
         first = print_source_text(page, source.text, file == function->file ? function->line : 0,

@@ -1,6 +1,5 @@
 #include "views/sources.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,15 +12,13 @@
 #include "support/clock.h"
 #include "support/message.h"
 #include "support/must.h"
-
-enum {
-    LARGEST_SOURCE = 32 << 20
-};
+#include "support/source_text.h"
 
 struct jl_sources {
     const struct jl_profile *profile;
     enum jl_audience audience;
-    bool *is_named;           /* for each string */
+    bool trusts_sources;
+    uint32_t *line_counts;    /* from jl_least_line_counts */
     JL_ARRAY(char *) folders; /* the user's */
     char *current_folder;     /* NULL if it is not allowed */
     JL_ARRAY(struct jl_source_file) results;
@@ -31,22 +28,27 @@ struct jl_sources {
 static const char not_found[] = "not found: name the folder that holds it with --source-dir";
 static const char not_known[] = "not of a known language: name its folder with --source-dir";
 static const char not_allowed[] = "not in an allowed folder: name one with --source-dir";
+static const char other_text[] = "it has changed since the recording, so its lines may have moved";
+static const char maybe_other_text[] =
+    "it was written after the code that ran, so its lines may have moved (if not: --trust-sources)";
 
-static bool *find_named_files(const struct jl_profile *profile)
+uint32_t *jl_least_line_counts(const struct jl_profile *profile)
 {
-    bool *is_named = jl_must_alloc(profile->strings.count, sizeof *is_named);
+    uint32_t *counts = jl_must_alloc(profile->strings.count, sizeof *counts);
     bool *is_used = jl_used_stacks(profile);
     JL_MUST(is_used);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         const struct jl_location *location = jl_stack_location(profile, stack);
         for (uint32_t level = 0; is_used[stack] && level <= location->inline_count; level++) {
             struct jl_call call = jl_call_at(profile, location, level);
-            is_named[call.file] = is_named[profile->functions.items[call.function].file] = true;
+            uint32_t home = profile->functions.items[call.function].file;
+            counts[call.file] = JL_MAX(counts[call.file], JL_MAX(call.line, 1));
+            counts[home] = JL_MAX(counts[home], 1);
         }
     }
     free(is_used);
-    is_named[0] = false;
-    return is_named;
+    counts[0] = 0;
+    return counts;
 }
 
 /* The rest of path, from its slash on, if path is in or is the folder. Both are resolved. */
@@ -69,10 +71,12 @@ static char *current_project_folder(void)
     return here;
 }
 
-struct jl_sources *jl_sources_create(const struct jl_profile *profile, enum jl_audience audience)
+struct jl_sources *jl_sources_create(const struct jl_profile *profile, enum jl_audience audience,
+                                     bool trusts_sources)
 {
     struct jl_sources *sources = jl_must_alloc(1, sizeof *sources);
-    *sources = (struct jl_sources){profile, audience, find_named_files(profile)};
+    *sources =
+        (struct jl_sources){profile, audience, trusts_sources, jl_least_line_counts(profile)};
     if (audience != JL_FOR_SHARING)
         sources->current_folder = current_project_folder();
     return sources;
@@ -90,7 +94,7 @@ void jl_sources_destroy(struct jl_sources *sources)
     free(sources->current_folder);
     free(sources->results.items);
     jl_map_deinit(&sources->result_of_file);
-    free(sources->is_named);
+    free(sources->line_counts);
     free(sources);
 }
 
@@ -150,30 +154,75 @@ static bool is_in_allowed_folder(const struct jl_sources *sources, const char *p
            (sources->audience == JL_FOR_TERMINAL && is_visible_in(path, "/"));
 }
 
-static struct jl_source_file read_text(const struct jl_sources *sources, const char *path)
+static bool fits_checksum(const struct jl_source_stamp *stamp, const char *text, size_t length)
+{
+    /* Text that was only added to, as a JIT adds to its listing, has its lines where they were. */
+    struct jl_text_checksum sum = jl_checksum_text(text, length, stamp->size);
+    return sum.size == stamp->size && sum.crc32 == stamp->checksum;
+}
+
+static bool reaches_line(const char *text, uint32_t line)
+{
+    for (; line > 1 && (text = strchr(text, '\n')); line--)
+        text++;
+    return text;
+}
+
+/* Why a text may not be the one that ran, or NULL. */
+static const char *doubt_about(const struct jl_sources *sources, uint32_t file, const char *text,
+                               const struct stat *status)
+{
+    const struct jl_profile *profile = sources->profile;
+    const struct jl_source_stamp *fitting = NULL;
+    uint64_t written_by = UINT64_MAX;
+    for (size_t i = 0; i < profile->source_stamps.count; i++) {
+        const struct jl_source_stamp *stamp = &profile->source_stamps.items[i];
+        if (stamp->file != file)
+            continue;
+        if (!stamp->has_checksum)
+            written_by = JL_MIN(written_by, stamp->written_by);
+        else if (fitting && fitting->size == stamp->size && fitting->checksum == stamp->checksum)
+            continue; /* each part of a recording has its own */
+        else if (fits_checksum(stamp, text, (size_t)status->st_size))
+            fitting = stamp;
+        else
+            return other_text;
+    }
+    if (!fitting && !reaches_line(text, sources->line_counts[file]))
+        return other_text;
+    if (!fitting && profile->facts.start_unix_time)
+        written_by = JL_MIN(written_by, profile->facts.start_unix_time + profile->facts.duration);
+    bool is_newer = jl_nanoseconds(status->st_mtim) > written_by;
+    return is_newer && !sources->trusts_sources ? maybe_other_text : NULL;
+}
+
+static struct jl_source_file read_text(const struct jl_sources *sources, uint32_t file,
+                                       const char *path)
 {
     struct jl_source_file source = {.refusal = "not a readable text file of at most 32 MiB"};
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return source;
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SOURCE) {
-        const struct jl_profile_facts *facts = &sources->profile->facts;
-        uint64_t end = facts->start_unix_time + facts->duration;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size <= JL_MAX_SOURCE_BYTES) {
         char *text = jl_must_alloc((size_t)status.st_size + 1, 1);
         ssize_t length = read(fd, text, (size_t)status.st_size);
-        if (length == status.st_size && strlen(text) == (size_t)length)
-            source = (struct jl_source_file){text, (size_t)length, NULL,
-                                             facts->start_unix_time &&
-                                                 jl_nanoseconds(status.st_mtim) > end};
-        else
+        if (length == status.st_size && strlen(text) == (size_t)length) {
+            source.refusal = doubt_about(sources, file, text, &status);
+            source.has_changed = source.refusal;
+        }
+        if (source.refusal)
             free(text);
+        else
+            source = (struct jl_source_file){text, (size_t)length};
     }
     close(fd);
     return source;
 }
 
-static struct jl_source_file try_path(const struct jl_sources *sources, const char *path)
+static struct jl_source_file try_path(const struct jl_sources *sources, uint32_t file,
+                                      const char *path)
 {
     struct jl_source_file source = {.refusal = not_found};
     char *resolved = realpath(path, NULL);
@@ -184,44 +233,31 @@ static struct jl_source_file try_path(const struct jl_sources *sources, const ch
                              ? "its extension is not that of a known language"
                              : not_known;
     else if (resolved)
-        source = read_text(sources, resolved);
+        source = read_text(sources, file, resolved);
     if (source.text && sources->audience == JL_FOR_SHARING)
         jl_say("including the source file %s", resolved);
     free(resolved);
     return source;
 }
 
-/* Node spells a module's path as a URL. */
-static char *path_of(const char *name)
-{
-    if (!jl_starts_with(name, "file://"))
-        return jl_must_strdup(name);
-    char *path = jl_must_strdup(name + strlen("file://")), *out = path;
-    for (const char *in = path; *in; in++) {
-        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
-            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
-            in += 2;
-        } else {
-            *out++ = *in;
-        }
-    }
-    *out = '\0';
-    return path;
-}
-
 /* Tries the path as it is, then ever shorter ends of it in each of the user's folders. */
-static struct jl_source_file search(const struct jl_sources *sources, const char *path)
+static struct jl_source_file search(const struct jl_sources *sources, uint32_t file,
+                                    const char *path)
 {
-    struct jl_source_file first = try_path(sources, path);
-    if (first.refusal != not_found && first.refusal != not_allowed && first.refusal != not_known)
+    struct jl_source_file first = try_path(sources, file, path);
+    if (first.refusal != not_found && first.refusal != not_allowed && first.refusal != not_known &&
+        !first.has_changed)
         return first;
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
         for (size_t i = 0; i < sources->folders.count; i++) {
             char *candidate = jl_must_format("%s/%s", sources->folders.items[i], end);
-            struct jl_source_file source = try_path(sources, candidate);
+            struct jl_source_file source = try_path(sources, file, candidate);
             free(candidate);
-            if (source.text)
+            /* With no checksum to go by, an older namesake must not stand in for the file. */
+            if (source.text || source.refusal == maybe_other_text)
                 return source;
+            if (source.has_changed)
+                first = source;
         }
     }
     return first;
@@ -229,14 +265,16 @@ static struct jl_source_file search(const struct jl_sources *sources, const char
 
 struct jl_source_file jl_sources_read(struct jl_sources *sources, uint32_t file)
 {
-    if (file >= sources->profile->strings.count || !sources->is_named[file])
+    if (file >= sources->profile->strings.count || !sources->line_counts[file])
         return (struct jl_source_file){.refusal = "no sampled frame names it"};
     size_t position = (size_t)jl_map_get(&sources->result_of_file, file);
     if (position)
         return sources->results.items[position - 1];
-    char *path = path_of(jl_profile_text(sources->profile, file));
+    char *path = jl_source_path(jl_profile_text(sources->profile, file));
     struct jl_source_file source =
-        *path ? search(sources, path) : (struct jl_source_file){.refusal = not_found};
+        *path ? search(sources, file, path) : (struct jl_source_file){.refusal = not_found};
+    if (source.has_changed && sources->audience == JL_FOR_SHARING)
+        jl_warn("leaving out the source file %s: %s", path, source.refusal);
     free(path);
     JL_PUSH(&sources->results, source);
     JL_MUST(jl_map_put(&sources->result_of_file, file, sources->results.count));

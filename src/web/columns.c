@@ -92,6 +92,7 @@ static void put_facts(const struct jl_profile *profile, struct jl_sink *sink)
     const struct jl_profile_facts *facts = &profile->facts;
     COLUMN("facts.command", NUMBERS, 1, facts->command);
     COLUMN("facts.sampler", NUMBERS, 1, facts->sampler);
+    COLUMN("facts.filter", NUMBERS, 1, profile->filter);
     COLUMN("facts.is_finished", NUMBERS, 1, facts->is_finished);
     COLUMN("facts.started_ms", WIDE, 1, facts->start_unix_time / JL_MILLISECOND);
     COLUMN("facts.duration", WIDE, 1, facts->duration);

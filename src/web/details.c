@@ -19,12 +19,12 @@ static void write_reason(const char *reason, struct jl_sink *sink)
 
 void jl_write_source(struct jl_source_file source, struct jl_sink *sink)
 {
-    if (!source.text) {
-        write_reason(source.refusal, sink);
-        return;
-    }
-    jl_sink_format(sink, "{\"isNewer\":%s,\"text\":", source.is_newer ? "true" : "false");
-    jl_sink_json_bytes(sink, source.text, source.length);
+    jl_sink_format(sink, "{\"hasChanged\":%s,\"%s\":", source.has_changed ? "true" : "false",
+                   source.text ? "text" : "reason");
+    if (source.text)
+        jl_sink_json_bytes(sink, source.text, source.length);
+    else
+        jl_sink_json_string(sink, source.refusal);
     jl_sink_char(sink, '}');
 }
 
@@ -113,9 +113,8 @@ static void write_all_sources(const struct jl_profile *profile,
                               const struct jl_export_options *options, struct jl_sink *sink)
 {
     for (uint32_t file = 1; options->source_text && file < profile->strings.count; file++) {
-        struct jl_source_file source = {0};
-        source.text = options->source_text(options->context, file, &source.length);
-        if (source.text) {
+        struct jl_source_file source = jl_sources_read(options->context, file);
+        if (source.text || source.has_changed) {
             jl_sink_format(sink, ",\"source/%" PRIu32 "\":", file);
             jl_write_source(source, sink);
         }

@@ -1,10 +1,10 @@
 /*
  * What the page fetches only when it is looked at (viewer/details.js), as JSON:
  *
- *     source/STRING  {"text": "...", "isNewer": false}
+ *     source/STRING  {"text": "...", "hasChanged": false}
  *     code/ROW       {"address": "0x...", "instructions": [[OFFSET, "TEXT", JUMP], ...]}
  *
- * JUMP is there only for a branch within the code. Either answer may instead be {"reason": "..."}.
+ * JUMP is there only for a branch within the code. A "reason" takes the place of what is missing.
  */
 #ifndef JL_WEB_DETAILS_H
 #define JL_WEB_DETAILS_H

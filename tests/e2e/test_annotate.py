@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness import jitlens, run
-from harness.profiles import Code, Frame, Profile
+from harness.profiles import Code, Frame, Profile, write_source
 
 # xor eax, eax; add eax, edi; dec esi; jnz -6; call +0x100; vaddps zmm0, zmm1, zmm2; (bad); ret
 LOOP = bytes.fromhex("31c0 01f8 ffce 75fa e8f3000000 62f1744858c2 06 c3")
@@ -17,7 +17,8 @@ def annotate(path, name, *options):
 @pytest.fixture
 def generated(tmp_path):
     source = tmp_path / "my app.js"
-    source.write_text("// top\r\nfunction sum(n) {\r\n\ttotal += n;\r\n\tlog(total);\r\n}\r\n")
+    write_source(source, "// top\r\nfunction sum(n) {\r\n\ttotal += n;\r\n\tlog(total);\r\n}\r\n"
+                         "\r\n\r\n\r\nfunction outer() { sum(1); }\r\n")
     url = source.as_uri()
     fast = Code("sum", "optimised", url, 2, instructions=LOOP)
     profile = Profile().add(["main", Frame(fast, 2, 3)], 60)

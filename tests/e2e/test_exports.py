@@ -10,7 +10,8 @@ import pytest
 
 from harness import ROOT, firefox, jitlens, report, total
 from harness.exports import READERS, svg_frames
-from harness.profiles import TIERS, Code, Frame, Profile, hostile_profile, random_profile
+from harness.profiles import (TIERS, Code, Frame, Profile, hostile_profile, random_profile,
+                              write_source)
 
 UNCLEAN = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
 
@@ -153,7 +154,7 @@ def test_source_goes_into_an_export_only_from_a_folder_that_the_user_names(tmp_p
     project = tmp_path / "project"
     (project / ".git").mkdir(parents=True)
     for name in ("project/app.js", "project/.git/hook.js", "project/key.pem", "outside.js"):
-        (tmp_path / name).write_text(f"text of {name}\n")
+        write_source(tmp_path / name, f"text of {name}\n")
     (project / "link.js").symlink_to(tmp_path / "outside.js")
     profile = Profile()
     for file in ("/elsewhere/app.js", project / ".git/hook.js", project / "key.pem",
@@ -169,7 +170,7 @@ def test_source_goes_into_an_export_only_from_a_folder_that_the_user_names(tmp_p
 
 @pytest.mark.parametrize("format", ["folded", "firefox", "pprof", "speedscope", "svg", "html"])
 def test_an_option_either_changes_an_export_or_is_said_to_have_no_effect(tmp_path, format):
-    (tmp_path / "app.js").write_text("f()\n")
+    write_source(tmp_path / "app.js", "f()\n")
     profile = random_profile(6, samples=50)
     profile.add([Frame(Code("f", "optimised", str(tmp_path / "app.js"), 1), 0, 1)])
     path = profile.save(tmp_path / "p.jitlens")

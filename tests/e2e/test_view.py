@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from harness import jitlens
-from harness.profiles import Code, Frame, Profile, hostile_profile
+from harness.profiles import Code, Frame, Profile, hostile_profile, write_source
 from harness.serving import serving
 
 SOURCE = "function hot() {\n  return '</script>';\n}\n"
@@ -26,10 +26,10 @@ def profile(tmp_path):
     """As if from someone else: beside its source it names files that must not be shown."""
     project = tmp_path / "project"
     (project / ".hidden").mkdir(parents=True)
-    (project / "app.js").write_text(SOURCE)
+    write_source(project / "app.js", SOURCE)
     forbidden = [tmp_path / "outside.js", project / ".hidden" / "key.js", project / "notes.txt"]
     for path in [*forbidden, project / "unnamed.js"]:
-        path.write_text("private words")
+        write_source(path, "private words")
     (project / "link.js").symlink_to(forbidden[0])
     made = Profile()
     hot = Code("hot", "optimised", f"{project}/app.js", 1, instructions=b"\x90\xeb\xfd\xc3")

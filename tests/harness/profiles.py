@@ -1,5 +1,6 @@
 """Made-up profiles, whose right totals a test knows. The real store writes them."""
 
+import os
 import random
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ TIERS = ["native", "kernel", "interpreted", "baseline", "optimised", "stub", "ge
 ENDINGS = ["root", "gap", "stack copy ran out", "memory not captured", "no unwind rule"]
 NOT_SAMPLED = 10
 MILLISECOND = 1_000_000
+START = 1_700_000_000  # in Unix time
 HOSTILE_NAMES = [
     "</script><script>alert(1)</script>", "]]><svg onload='alert(1)'>&amp;", 'quo"te\\',
     "semi;colon", "\x1b[31mred\x1b]0;title\x07", b"bad\xff\xc0utf8", "two\nlines 7",
@@ -56,6 +58,13 @@ class Sample:
         """The functions in the stack, outermost first."""
         return [name for frame in self.frames
                 for name in (frame.code.name, *(call[0] for call in frame.inlined))]
+
+
+def write_source(path, text):
+    """Writes a file that is older than any made-up profile, as one that ran must be."""
+    path.write_bytes(text.encode())
+    os.utime(path, (START, START))
+    return path
 
 
 def _field(value):
@@ -142,7 +151,7 @@ class Profile:
         self._add("note", text)
 
     def commit(self, is_finished=False):
-        self._add("facts", *self.facts, 1_700_000_000 * 10**9, self.clock, MILLISECOND, self.lost,
+        self._add("facts", *self.facts, START * 10**9, self.clock, MILLISECOND, self.lost,
                   self.frame_count, is_finished, self.lacks_kernel)
         self._add("commit")
 

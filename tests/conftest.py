@@ -9,3 +9,11 @@ def is_sanitized():
     from harness import JITLENS
 
     return b"__asan_init" in JITLENS.read_bytes()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    from harness.browser import Browser
+
+    with Browser(request.param) as started:
+        yield started

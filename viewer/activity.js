@@ -36,7 +36,8 @@ export function binActivity(model, layers, threads, [start, end], binCount) {
   const { profile, measure } = model;
   const { time, weight, stack, event, flags } = profile.samples;
   const { ofStack } = model.frames();
-  const isTimed = profile.texts.strings[profile.events.unit[measure.event]] === TIME_UNIT;
+  const unit = profile.texts.strings[profile.events.unit[measure.event]];
+  const isTimed = !measure.event || unit === TIME_UNIT;
   const scale = binCount / (end - start);
   const bins = new Float32Array(binCount * Layer.COUNT);
   for (const thread of threads) {

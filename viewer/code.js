@@ -4,7 +4,7 @@ import { disassemblyPane } from "./disassembly.js";
 import { button, byId, element, fill } from "./dom.js";
 import { formatMoment, formatShare, plural, splitName } from "./format.js";
 import { functionOf } from "./frames.js";
-import { centre } from "./listing.js";
+import { centre, showPane } from "./listing.js";
 import { swatch } from "./parts.js";
 import { Tier, functionName } from "./profile.js";
 import { sourcePane } from "./source.js";
@@ -110,9 +110,9 @@ export function startCodeView(model) {
       disassemblyPane(model, code, inCode, itself.total),
     ]);
     if (turn !== latest) return;
-    [source, disassembly].forEach((pane, i) => fill(pane, ...panes[i]));
-    for (const pane of [source, disassembly])
-      centre(pane.querySelector(".hottest") ?? pane.querySelector(".start"));
+    [source, disassembly].forEach((section, i) => showPane(section, panes[i]));
+    for (const section of [source, disassembly])
+      centre(section.querySelector(".hottest") ?? section.querySelector(".start"));
     view.ariaBusy = "false";
   }
 

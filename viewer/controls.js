@@ -2,7 +2,6 @@
 
 import { byId, element, fill } from "./dom.js";
 import { formatShare, plural } from "./format.js";
-import { functionOf } from "./frames.js";
 import { NATIVE_TIERS } from "./model.js";
 import { APPROXIMATE, swatch } from "./parts.js";
 import { Tier, countThreads } from "./profile.js";
@@ -57,29 +56,28 @@ function startLegend(model) {
 /** @param {Model} model */
 function startSearch(model) {
   const input = /** @type {HTMLInputElement} */ (byId("search"));
-  input.oninput = () => model.adjust({ search: input.value });
+  input.oninput = () => model.search(input.value);
   model.watch(
-    () => [model.found(), model.functions()],
+    () => [model.found(), model.state.search],
     () => {
       if (input.value !== model.state.search) input.value = model.state.search;
       const found = model.found();
       byId("matches").textContent = "";
       if (!found) return;
-      const count = new Set(
-        model
-          .functions()
-          .map(({ key }) => functionOf(key))
-          .filter((row) => found[row]),
-      ).size;
-      const share = formatShare(totalOfFunctions(model.weighed(), found), model.whole);
-      byId("matches").textContent = count ? `${share} in ${plural(count, "function")}` : "no match";
+      const { isChosen, count, others } = found;
+      const share = formatShare(totalOfFunctions(model.weighed(), isChosen), model.whole);
+      const functions = `${others ? `${count} of ` : ""}${plural(count + others, "function")}`;
+      byId("matches").textContent = count ? `${share} in ${functions}` : "no match";
     },
   );
 }
 
 /** What narrows the view now, each with a way to undo it. @param {Model} model */
 function showScope(model) {
-  const { threads, focus, zoom } = model.state;
+  const { threads, focus, extent } = model.state;
+  const zoomed = model.zoomed();
+  const { length } = model.extent;
+  const part = formatShare(length, zoomed.total);
   const undo = (
     /** @type {string} */ label,
     /** @type {Parameters<Model["change"]>[0]} */ changes,
@@ -94,7 +92,9 @@ function showScope(model) {
     threads.length > 0 &&
       undo(plural(countThreads(model.profile, threads) || 1, "thread"), { threads: [] }),
     focus > 0 && undo(`Focus: ${model.nameOf(focus)}`, { focus: 0, zoom: [] }),
-    zoom.length > 0 && undo(`Zoom: ${model.nameOf(zoom[zoom.length - 1])}`, { zoom: [] }),
+    zoomed.depth > 0 && undo(`Zoom: ${model.nameOf(zoomed.key)}`, { zoom: [] }),
+    length < zoomed.total &&
+      undo(extent ? `Zoom: ${part} of the width` : `Hottest ${part}`, { extent: [0, 1] }),
   );
   const samples = plural(model.weights().sampleCount, "sample");
   byId("counted").textContent = model.state.inSamples
@@ -161,7 +161,7 @@ export function startControls(model) {
   startLegend(model);
   startSearch(model);
   model.watch(
-    () => [model.weights(), model.state.focus, `${model.state.zoom}`],
+    () => [model.weights(), model.zoomed(), `${model.state.extent}`],
     () => showScope(model),
   );
 }

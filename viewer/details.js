@@ -1,9 +1,9 @@
 // Source text and disassembly. A saved page carries them; a served one asks its server.
 // src/web/details.h describes both.
 
-import { unpack } from "./payload.js";
+import { isCutShort, unpack } from "./payload.js";
 
-/** @typedef {{text?: string, isNewer?: boolean, reason?: string}} Source */
+/** @typedef {{text?: string, hasChanged?: boolean, reason?: string}} Source */
 /** @typedef {[offset: number, text: string, target?: number]} Instruction */
 /** @typedef {{address?: string, instructions?: Instruction[], reason?: string}} Disassembly */
 
@@ -15,6 +15,7 @@ let carried;
 /** @param {string} path */
 async function look(path) {
   const block = document.getElementById("details");
+  if (isCutShort()) return { reason: "this page was cut short" };
   if (!block) return (await fetch(path)).json();
   carried ??= unpack(block).then((bytes) => JSON.parse(new TextDecoder().decode(bytes)));
   const all = await carried;

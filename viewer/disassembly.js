@@ -87,21 +87,22 @@ export async function disassemblyPane(model, code, frames, whole) {
   const isEntry =
     codes.tier[code] === Tier.INTERPRETED &&
     isGuest(model.profile, codes.function[code], Tier.INTERPRETED);
-  return [
+  const notes = [
     isEntry &&
       instructions.length > 0 &&
       hint("The function was interpreted. This is only its way into the interpreter."),
     !known.instructions?.length && hint(`No disassembly: ${known.reason}.`),
-    makeListing(model, {
-      length: instructions.length,
-      counts,
-      landmarks,
-      whole,
-      makeRow,
-      headings: ["Offset", title],
-      noun: "instruction",
-    }),
   ];
+  const listing = makeListing(model, {
+    length: instructions.length,
+    counts,
+    landmarks,
+    whole,
+    makeRow,
+    headings: ["Offset", title],
+    noun: "instruction",
+  });
+  return { notes, listings: [listing] };
 }
 
 /** Shows a jump's target, unfolding what hides it. @param {HTMLElement} from @param {number} index */

@@ -23,6 +23,10 @@ const NARROWEST_LABEL = 32;
 const PADDING = 4;
 const MIX_HEIGHT = 3;
 
+/** @param {Model} model @param {TreeNode} node */
+export const nameOfBox = (model, { key }) =>
+  key ? model.nameOf(key) : model.tree().shape.found ? "all matches" : "all";
+
 /**
  * Visits the nodes that can be seen, down to a row, and each run of those too narrow for a box.
  * Stacks can be too deep for recursion.
@@ -69,7 +73,7 @@ export class FlamePainter {
     const { model, palette } = this;
     const tree = model.tree();
     if (!tree.root.total) return;
-    const found = model.found();
+    const { found } = tree.shape;
     const firstRow = view.top / ROW_HEIGHT - 1;
     const lastRow = (view.top + view.height) / ROW_HEIGHT;
     const topOf = (/** @type {TreeNode} */ node) => Math.round(node.top * ROW_HEIGHT - view.top);
@@ -81,7 +85,7 @@ export class FlamePainter {
     /** @type {Parameters<typeof visitVisible>[3]} */
     const paintNode = (node, left, right) => {
       if (node.top < firstRow) return;
-      const isFaded = found ? !found[functionOf(node.key)] : node.depth < zoomDepth;
+      const isFaded = node.depth < zoomDepth;
       const x = Math.round(left);
       const room = Math.round(right) - x;
       const width = room > 2 ? room - 1 : room;
@@ -95,8 +99,9 @@ export class FlamePainter {
         this.#label(context, node, x, y, width, isFaded);
       if (node.fold)
         this.#labelFold(context, node.fold, x, (topOf(node.fold[0]) + y + height) / 2, width);
-      if (covers(model.state.selected, node.key) && node.key) {
-        context.strokeStyle = palette.text;
+      const isSelected = covers(model.state.selected, node.key);
+      if (node.key && (isSelected || found?.[functionOf(node.key)])) {
+        context.strokeStyle = isSelected ? palette.text : palette.accent;
         context.lineWidth = 1.5;
         context.strokeRect(x + 0.75, y + 0.75, Math.max(width - 1.5, 0.5), height - 1.5);
       }
@@ -169,7 +174,7 @@ export class FlamePainter {
     context.fillStyle = !node.key ? palette.text : isFaded ? palette.faintText : palette.ink;
 
     const room = width - 2 * PADDING;
-    let name = node.key ? model.nameOf(node.key) : "all";
+    let name = nameOfBox(model, node);
     // The end of a qualified name says most, so its start is the first to go.
     for (let scopes = 2; scopes > 0 && this.#widthOf(context, name) > room; scopes--)
       name = splitName(name, scopes)[1];

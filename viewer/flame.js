@@ -1,7 +1,7 @@
 // The flame graph's panel: zooming, pointing and the keyboard.
 
-import { byId, clamp, element, hasModifier, prepareCanvas } from "./dom.js";
-import { FlamePainter, ROW_HEIGHT, visitVisible } from "./flame-paint.js";
+import { byId, clamp, element, followDrag, hasModifier, prepareCanvas } from "./dom.js";
+import { FlamePainter, ROW_HEIGHT, nameOfBox, visitVisible } from "./flame-paint.js";
 import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
@@ -18,6 +18,7 @@ export class Flame {
   scroller = byId("flame");
   canvas = /** @type {HTMLCanvasElement} */ (byId("flame-canvas"));
   outline = byId("flame-outline");
+  panBar = byId("flame-pan");
   /** @type {Extent} */
   extent = { start: 0, length: 1 };
   /** @type {{from: Extent, to: Extent, since: number} | null} */
@@ -35,11 +36,11 @@ export class Flame {
     this.palette = palette;
     this.painter = new FlamePainter(model, palette());
     model.watch(
-      () => [model.tree(), `${model.state.zoom}`, model.state.view],
+      () => [model.tree(), model.zoomed(), `${model.state.extent}`, model.state.view],
       () => this.#zoom(),
     );
     model.watch(
-      () => [model.found(), model.state.selected, palette()],
+      () => [model.state.selected, palette()],
       () => this.#repaintSoon(),
     );
     new ResizeObserver(() => this.#resize()).observe(this.scroller);
@@ -50,6 +51,7 @@ export class Flame {
     this.canvas.addEventListener("pointerleave", () => this.#point(undefined));
     this.canvas.addEventListener("click", (event) => this.#click(event));
     this.canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.panBar.addEventListener("pointerdown", (event) => this.#dragPanBar(event));
   }
 
   #viewport(extent = this.extent) {
@@ -75,15 +77,23 @@ export class Flame {
 
   #zoom() {
     const tree = this.model.tree();
-    const node = tree.follow(this.model.state.zoom);
-    const to = { start: node.start, length: node.total };
-    const moves = tree === this.shownTree && !matchMedia("(prefers-reduced-motion)").matches;
+    const [node, to] = [this.model.zoomed(), this.model.extent];
+    const moves =
+      tree === this.shownTree &&
+      !this.model.state.extent &&
+      !matchMedia("(prefers-reduced-motion)").matches;
     this.motion = moves ? { from: this.extent, to, since: performance.now() } : null;
     if (!moves) this.extent = to;
     this.scroller.hidden = this.model.state.view === "code";
     byId("flame-empty").hidden = tree.root.total > 0;
+    this.#showPanBar(to, tree.root.total);
     this.#fitHeight(to);
-    if (tree.isInverted !== this.shownTree?.isInverted || tree.root.key !== this.shownTree.root.key)
+    const [shape, before] = [tree.shape, this.shownTree?.shape];
+    if (
+      shape.isInverted !== before?.isInverted ||
+      shape.focus !== before.focus ||
+      shape.found !== before.found
+    )
       this.scroller.scrollTop = 0;
     if (node.depth) this.#reveal(node);
     this.shownTree = tree;
@@ -91,6 +101,35 @@ export class Flame {
     this.zoomDepth = node.depth;
     this.#point(undefined);
     this.#repaintSoon();
+  }
+
+  /** It stands in for a scroll bar when no box fills the width. @param {Extent} extent @param {number} whole */
+  #showPanBar({ start, length }, whole) {
+    this.panBar.hidden = this.scroller.hidden;
+    this.panBar.classList.toggle("idle", length >= this.model.zoomed().total);
+    this.panBar.style.setProperty("--start", `${(100 * start) / whole}%`);
+    this.panBar.style.setProperty("--length", `${(100 * length) / whole}%`);
+  }
+
+  /** @param {PointerEvent} down */
+  #dragPanBar(down) {
+    const { left, width } = this.panBar.getBoundingClientRect();
+    const whole = this.model.tree().root.total;
+    const positionOf = (/** @type {PointerEvent} */ event) =>
+      ((event.clientX - left) / width) * whole;
+    const { start, length } = this.extent;
+    const held = down.target === this.panBar ? length / 2 : positionOf(down) - start;
+    const move = (/** @type {PointerEvent} */ event) =>
+      this.#moveTo(positionOf(event) - held, length);
+    move(down);
+    followDrag(this.panBar, down, move, () => this.model.endRun());
+  }
+
+  /** @param {number} start @param {number} length */
+  #moveTo(start, length) {
+    const whole = this.model.tree().root.total;
+    const from = clamp(start, 0, whole - length) / whole;
+    this.model.adjust({ extent: [from, Math.min(1, from + length / whole)], zoom: [] });
   }
 
   /** @param {TreeNode} node */
@@ -160,7 +199,7 @@ export class Flame {
     const { model } = this;
     const amount = (/** @type {number} */ value, mark = "") =>
       value > 0 && `${model.format(value)} (${mark}${formatShare(value, model.whole)})`;
-    const name = node.key ? model.nameOf(node.key) : "all";
+    const name = nameOfBox(model, node);
     const isMark = node.mainTier === Tier.MARK || !functionOf(node.key);
     return [
       element("div", "name", name),
@@ -187,27 +226,22 @@ export class Flame {
 
   /** @param {TreeNode} node */
   #zoomTo(node) {
-    const isThere = `${node.path}` === `${this.model.state.zoom}`;
-    this.model.change({ zoom: node.path, selected: node.key, version: 0 });
-    if (isThere) this.#zoom(); // the wheel may have moved the view
+    this.model.change({ zoom: node.path, extent: null, selected: node.key, version: 0 });
   }
 
   /** Pinching, or the wheel with Ctrl, zooms freely. Sideways scrolling pans. @param {WheelEvent} event */
   #wheel(event) {
     const zooms = event.ctrlKey || event.metaKey;
-    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
-    event.preventDefault();
     const whole = this.model.tree().root.total;
+    // Not every browser turns the wheel sideways for Shift.
+    const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
+    if (!whole || (!zooms && Math.abs(sideways) < Math.abs(event.deltaY))) return;
+    event.preventDefault();
     const { start, length: before, width } = this.#viewport();
     const factor = zooms ? Math.exp(clamp(event.deltaY, -30, 30) / 100) : 1;
     const length = clamp(before * factor, whole / 1e7, whole);
-    const shift = zooms ? (before - length) * event.offsetX : length * event.deltaX;
-    this.extent = { start: clamp(start + shift / width, 0, whole - length), length };
-    this.motion = null;
-    this.zoomDepth = 0;
-    this.#point(undefined);
-    this.#fitHeight(this.extent);
-    this.#repaintSoon();
+    const shift = zooms ? (before - length) * event.offsetX : length * sideways;
+    if (length < whole || before < whole) this.#moveTo(start + shift / width, length);
   }
 
   /** @param {KeyboardEvent} event */
@@ -229,7 +263,11 @@ export class Flame {
     const to = moves[event.key] ?? from;
     const { start, length } = this.extent;
     const isOutside = to.start >= start + length || to.start + to.total <= start;
-    this.model.adjust({ selected: to.key, version: 0, ...(isOutside && { zoom: to.path }) });
+    this.model.adjust({
+      selected: to.key,
+      version: 0,
+      ...(isOutside && { zoom: to.path, extent: null }),
+    });
     this.cursor = to;
     this.#reveal(to);
     if (!isOutside) this.#point(to);

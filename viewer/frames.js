@@ -125,6 +125,15 @@ export function framesOf(frames, key) {
   return found;
 }
 
+/** The same for some functions. @param {Frames} frames @param {Uint8Array} isChosen by function */
+export function framesOfAny(frames, isChosen) {
+  const found = [];
+  for (let frame = 1; frame < frames.count; frame++) {
+    if (isChosen[frames.function[frame]]) found.push(frame);
+  }
+  return found;
+}
+
 /** Leaves out the frames that are below another. @param {Frames} frames @param {number[]} some */
 export function outermost(frames, some) {
   let end = 0;

@@ -1,8 +1,9 @@
 // The panel under the table: the selected function with its callers and callees, or, while none
 // is selected, how the time divides between tiers.
 
+import { startSplitter } from "./dividers.js";
 import { GrowingList, button, byId, element, fill } from "./dom.js";
-import { formatShare } from "./format.js";
+import { formatCount, formatShare } from "./format.js";
 import { tierColour } from "./palette.js";
 import { amountCell, hint, markOf, nameCell, swatch, tierShares } from "./parts.js";
 import { Tier } from "./profile.js";
@@ -14,7 +15,8 @@ import { selfByTier } from "./tally.js";
 /** @param {Model} model @param {string} title @param {Tally[]} tallies @param {number} whole */
 function neighbourTable(model, title, tallies, whole) {
   const body = element("tbody", "");
-  const section = element("section", title.toLowerCase(), element("h3", "", title));
+  const heading = element("h3", "", title, element("span", "origin", formatCount(tallies.length)));
+  const section = element("section", title.toLowerCase(), heading);
   const scroller = element("div", "scroller", element("table", "", body));
   const makeRow = (/** @type {Tally} */ tally) => {
     const row = element(
@@ -34,7 +36,7 @@ function neighbourTable(model, title, tallies, whole) {
     return row;
   };
   new GrowingList(scroller, body, 30, makeRow).show(tallies);
-  section.append(tallies.length ? scroller : hint("None"));
+  section.append(scroller);
   return section;
 }
 
@@ -55,6 +57,11 @@ function describeFunction(model, { itself, callers, callees }) {
     "header",
     "",
     element("h2", { className: "name", title: model.nameOf(key) }, model.nameOf(key)),
+    element(
+      "div",
+      { className: "origin path", title: model.originOf(key) },
+      element("bdi", "", model.originOf(key)),
+    ),
     button("Focus", () => model.toggleFocus(), {
       title: "Merge all its calls into one flame graph (f)",
       ariaPressed: `${model.state.focus === key}`,
@@ -67,16 +74,12 @@ function describeFunction(model, { itself, callers, callees }) {
   );
   return [
     header,
-    element(
-      "div",
-      { className: "origin path", title: model.originOf(key) },
-      element("bdi", "", model.originOf(key)),
-    ),
     shares,
     element(
       "div",
       "neighbours",
       neighbourTable(model, "Callers", callers, total),
+      startSplitter(element("div", { id: "callers-share", className: "divider splitter" })),
       neighbourTable(model, "Callees", callees, total),
     ),
   ];

@@ -6,12 +6,17 @@ import { byId, hasModifier } from "./dom.js";
 /** @import { Model } from "./model.js" */
 /** @import { FunctionTable } from "./table.js" */
 
+/** A zoom among the matches goes with them. @param {Model} model */
+function clearSearch(model) {
+  model.change({ search: "", ...(model.tree().shape.found && { zoom: [] }) });
+}
+
 /** Undoes the narrowest choice that is left. @param {Model} model */
 function backOut(model) {
-  const { view, search, zoom, focus, selected, range, window, threads } = model.state;
+  const { view, search, zoom, extent, focus, selected, range, window, threads } = model.state;
   if (view === "code") model.show("flame");
-  else if (search) model.change({ search: "" });
-  else if (zoom.length || selected) model.change({ zoom: [], selected: 0 });
+  else if (search) clearSearch(model);
+  else if (zoom.length || extent || selected) model.change({ zoom: [], extent: null, selected: 0 });
   else if (focus) model.change({ focus: 0 });
   else if (range || window) model.change({ range: null, window: null });
   else if (threads.length) model.change({ threads: [] });
@@ -50,7 +55,7 @@ export function startKeys(model, table) {
   addEventListener("keydown", (event) => {
     if (hasModifier(event) || document.querySelector("dialog[open]")) return;
     if (event.target === search) {
-      if (event.key === "Escape") model.change({ search: "" });
+      if (event.key === "Escape") clearSearch(model);
       else if (event.key === "Enter" || event.key === "ArrowDown") table.step(0);
       else return;
       table.scroller.focus();

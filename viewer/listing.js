@@ -1,10 +1,11 @@
 // A table of source lines or instructions with their counts. Long stretches without samples fold.
 
-import { button, element } from "./dom.js";
+import { button, element, fill } from "./dom.js";
 import { formatShare, plural } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Model } from "./model.js" */
+/** @typedef {{notes: Child[], listings: Child[]}} Pane */
 /** @typedef {{self: number, total: number}} Counts */
 /**
  * @typedef {object} Listing
@@ -89,6 +90,11 @@ export function makeListing(model, { length, counts, landmarks, whole, makeRow, 
 /** @param {string} place a line number or an offset @param {Child[]} text */
 export const listingRow = (place, ...text) =>
   element("tr", "", element("td", "place", place), element("td", "text", ...text));
+
+/** The notes stay in view while the listings scroll. @param {HTMLElement} section @param {Pane} pane */
+export function showPane(section, { notes, listings }) {
+  fill(section, ...notes, element("div", { className: "scroller", tabIndex: 0 }, ...listings));
+}
 
 /** Scrolls a row to the middle of its listing, and nothing else. @param {Element | null | undefined} row */
 export function centre(row) {

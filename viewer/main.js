@@ -2,13 +2,14 @@
 
 import { startCodeView } from "./code.js";
 import { startControls } from "./controls.js";
-import { byId, clamp, followDrag } from "./dom.js";
+import { startDividers } from "./dividers.js";
+import { byId } from "./dom.js";
 import { Flame } from "./flame.js";
 import { startInspector } from "./inspector.js";
 import { startKeys } from "./keys.js";
 import { Model, cached } from "./model.js";
 import { readPalette } from "./palette.js";
-import { unpack } from "./payload.js";
+import { isCutShort, unpack } from "./payload.js";
 import { readProfile } from "./profile.js";
 import { showQuality } from "./quality.js";
 import { FunctionTable } from "./table.js";
@@ -27,13 +28,6 @@ function startTheme(model) {
   );
 }
 
-/** Lets a divider be dragged. @param {string} id @param {(event: PointerEvent) => number} sizeAt */
-function startDivider(id, sizeAt) {
-  const resize = (/** @type {PointerEvent} */ event) =>
-    document.body.style.setProperty(`--${id}`, `${sizeAt(event)}px`);
-  byId(id).onpointerdown = (down) => followDrag(byId(id), down, resize);
-}
-
 async function start() {
   const profile = readProfile(await unpack(byId("profile")));
   byId("profile").remove();
@@ -47,16 +41,12 @@ async function start() {
   startCodeView(model);
   startInspector(model);
   startKeys(model, new FunctionTable(model));
-  startDivider("side-width", ({ clientX }) => clamp(innerWidth - clientX, 300, innerWidth - 300));
-  startDivider("tracks-height", ({ clientY }) =>
-    clamp(clientY - byId("tracks").getBoundingClientRect().top, 0, innerHeight * 0.6),
-  );
+  startDividers();
   model.announce();
   byId("status").hidden = true;
 }
 
 start().catch((error) => {
   byId("app").hidden = true;
-  byId("status").textContent =
-    `This profile cannot be shown. The file may be cut short. (${error})`;
+  if (!isCutShort()) byId("status").textContent = `This profile cannot be shown. (${error})`;
 });

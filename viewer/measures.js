@@ -54,6 +54,12 @@ export function listMeasures({ samples, events, texts }) {
   return measures.length ? measures : [{ ...time, id: "0", label: "CPU" }];
 }
 
+/** @param {Measure} measure @param {Profile["samples"]} samples @param {number} row */
+export const isCounted = (measure, { flags, event }, row) =>
+  flags[row] & SampleFlag.WAITING
+    ? measure.takesWaiting
+    : measure.takesRunning && event[row] === measure.event;
+
 /** @param {Frames} frames @param {Float64Array} self @returns {Amounts} */
 function withTotals({ parent }, self) {
   const total = self.slice();
@@ -67,7 +73,7 @@ function withTotals({ parent }, self) {
  * @returns {Weights}
  */
 export function weigh(profile, frames, measure, { threads, range }, areCounts = false) {
-  const { time, weight, count, stack, event, flags } = profile.samples;
+  const { time, weight, count, stack, flags } = profile.samples;
   const [start, end] = range ?? [0, Infinity];
   const self = new Float64Array(frames.count);
   const waiting = measure.takesRunning && measure.takesWaiting ? self.slice() : null;
@@ -76,9 +82,8 @@ export function weigh(profile, frames, measure, { threads, range }, areCounts = 
     const first = profile.threads.firstSample[thread];
     const last = first + profile.threads.sampleCount[thread];
     for (let i = first; i < last; i++) {
+      if (!isCounted(measure, profile.samples, i)) continue;
       const isWait = flags[i] & SampleFlag.WAITING;
-      if (isWait ? !measure.takesWaiting : !measure.takesRunning || event[i] !== measure.event)
-        continue;
       let samples = count[i];
       let length = weight[i];
       if (isWait && samples > 1 && range) {

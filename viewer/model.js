@@ -4,6 +4,7 @@ import { buildFrames, functionOf, keyOf } from "./frames.js";
 import { formatAmount } from "./format.js";
 import { listMeasures, weigh } from "./measures.js";
 import { Tier, functionName, functionOrigin } from "./profile.js";
+import { bestMatches, matchFunctions } from "./search.js";
 import { StateSpelling } from "./state.js";
 import { tallyFunctions, tallyNeighbours } from "./tally.js";
 import { CallTree } from "./tree.js";
@@ -32,29 +33,12 @@ export function cached(inputs, compute) {
   };
 }
 
-/**
- * Which functions a search finds: by a part of the name or file, or by /a regular expression/.
- * @param {Profile} profile @param {string} search
- */
-function findFunctions(profile, search) {
-  const source = /^\/(.+)\/$/.exec(search)?.[1] ?? search.replace(/[^\w\s]/g, "\\$&");
-  const found = new Uint8Array(profile.functions.name.length);
-  try {
-    const pattern = new RegExp(source, "i");
-    return found.map((_, row) =>
-      Number(
-        pattern.test(functionName(profile, row)) || pattern.test(functionOrigin(profile, row)),
-      ),
-    );
-  } catch {
-    return found; // a half-typed expression finds nothing
-  }
-}
-
 export class Model {
   /** @type {(() => void)[]} */
   #listeners = [];
   #urlTimer = 0;
+  /** The fields that the current run of small changes alters. */
+  #run = "";
 
   /** @param {Profile} profile */
   constructor(profile) {
@@ -66,6 +50,7 @@ export class Model {
     addEventListener("popstate", () => {
       clearTimeout(this.#urlTimer);
       this.#urlTimer = 0;
+      this.#run = "";
       this.state = this.spelling.read(location.hash);
       this.announce();
     });
@@ -99,16 +84,35 @@ export class Model {
   );
 
   tree = cached(
-    () => [this.weighed(), this.state.view === "inverted", this.state.focus, this.state.unfolded],
+    () => {
+      const { view, focus, unfolded } = this.state;
+      return [this.weighed(), view === "inverted", focus, unfolded, !focus && this.found()];
+    },
     () =>
-      new CallTree(
-        this.weighed(),
-        this.state.view === "inverted",
-        this.state.focus,
-        !this.state.unfolded,
-        this.profile,
-      ),
+      new CallTree(this.weighed(), {
+        isInverted: this.state.view === "inverted",
+        foldsChains: !this.state.unfolded,
+        isWaiting: !this.measure.takesRunning,
+        focus: this.state.focus,
+        found: this.state.focus ? undefined : this.found()?.isChosen,
+      }),
   );
+
+  /** The box that is zoomed to. If the chosen one has no samples now, it is a caller of that. */
+  zoomed = cached(
+    () => [this.tree(), `${this.state.zoom}`],
+    () => this.tree().follow(this.state.zoom),
+  );
+
+  /** What the flame graph's width spans, in the unit of totals. */
+  get extent() {
+    const { extent } = this.state;
+    const { root, readableTotal } = this.tree();
+    if (extent)
+      return { start: extent[0] * root.total, length: (extent[1] - extent[0]) * root.total };
+    const node = this.zoomed();
+    return { start: node.start, length: node === root ? readableTotal : node.total };
+  }
 
   functions = cached(
     () => [this.weighed()],
@@ -120,10 +124,22 @@ export class Model {
     () => (this.state.selected ? tallyNeighbours(this.weighed(), this.state.selected) : null),
   );
 
-  /** By function, whether the search finds it; null when there is no search. */
+  /** By function, how well it matches the search; null when there is no search. */
+  matches = cached(
+    () => [this.state.search.trim()],
+    () => {
+      const search = this.state.search.trim();
+      return search ? matchFunctions(this.profile, search) : null;
+    },
+  );
+
+  /** The matches that the flame graph shows. */
   found = cached(
-    () => [this.state.search],
-    () => (this.state.search ? findFunctions(this.profile, this.state.search) : null),
+    () => [this.matches(), this.functions()],
+    () => {
+      const matches = this.matches();
+      return matches && bestMatches(matches, this.functions());
+    },
   );
 
   /** What percentages are of. */
@@ -164,18 +180,39 @@ export class Model {
 
   /** A change that the browser's Back button undoes. @param {Partial<State>} changes */
   change(changes) {
-    if (this.#urlTimer) this.#replaceUrl();
+    this.endRun();
     const before = this.spelling.write(this.state);
-    this.state = { ...this.state, ...changes };
+    this.#apply(changes);
     const after = this.spelling.write(this.state);
-    this.announce();
     if (after !== before) this.#setUrl("pushState", after);
+    return after !== before;
   }
 
-  /** One of a run of small changes, as from typing or dragging. @param {Partial<State>} changes */
+  /**
+   * One of a run of small changes, as from typing or dragging. Back undoes the whole run.
+   * @param {Partial<State>} changes
+   */
   adjust(changes) {
-    this.state = { ...this.state, ...changes };
+    const fields = `${Object.keys(changes)}`;
+    if (fields !== this.#run) {
+      if (this.change(changes)) this.#run = fields;
+      return;
+    }
     this.#urlTimer ||= setTimeout(() => this.#replaceUrl(), URL_DELAY_MS);
+    this.#apply(changes);
+  }
+
+  endRun() {
+    if (this.#urlTimer) this.#replaceUrl();
+    this.#run = "";
+  }
+
+  /** @param {Partial<State>} changes */
+  #apply(changes) {
+    const zoomed = this.zoomed();
+    this.state = { ...this.state, ...changes };
+    // In another graph, the same part of the width would be other code.
+    if (!changes.extent && this.zoomed() !== zoomed) this.state.extent = null;
     this.announce();
   }
 
@@ -197,6 +234,11 @@ export class Model {
   /** @param {number} key */
   select(key) {
     this.change({ selected: key, version: 0 });
+  }
+
+  /** @param {string} search */
+  search(search) {
+    this.adjust({ search, zoom: [], focus: 0 });
   }
 
   /** @param {string} view */

@@ -35,6 +35,7 @@ export function readPalette(tiers) {
     font: getComputedStyle(document.body).fontFamily,
     text: named("text"),
     faintText: named("faint"),
+    accent: named("accent"),
     ink: named("ink"),
     corner: resolve("color-mix(in srgb, var(--ink) 60%, transparent)"),
     panel: named("panel"),
@@ -46,6 +47,7 @@ export function readPalette(tiers) {
     faded: tiers.map((tier) => mixed(tier, 20)),
     mark: hatching(mixed("mark", 35, "var(--tint)"), named("mark")),
     waiting: hatching(named("waiting-ground"), named("waiting")),
+    countedWaiting: hatching(named("waiting"), named("faint")),
     waitingOver: hatching(named("waiting-veil"), named("waiting-stripe")),
   };
   probe.remove();

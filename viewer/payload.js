@@ -2,6 +2,9 @@
 
 const Kind = { NUMBERS: 0, RISING: 1, WIDE: 2, TEXTS: 3 };
 
+/** page.html says so itself, since the modules may be among what is lost. */
+export const isCutShort = () => !document.getElementById("end");
+
 /** @param {string} text */
 function fromBase64(text) {
   const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (

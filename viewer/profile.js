@@ -8,7 +8,7 @@ import { readColumns } from "./payload.js";
 /**
  * @typedef {object} Profile
  * @property {Record<"strings" | "tiers" | "endings" | "methods" | "arch", string[]>} texts
- * @property {Numbers<"command" | "sampler" | "isFinished" | "notes"> &
+ * @property {Numbers<"command" | "sampler" | "filter" | "isFinished" | "notes"> &
  *   Wide<"startedMs" | "duration" | "interval" | "lost" | "framesByMethod">} facts
  * @property {Wide<"samples" | "unnamed" | "doubtful" | "approximate" | "notSampled" |
  *   "lostBesides" | "byEnding">} quality

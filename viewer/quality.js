@@ -3,11 +3,13 @@
 import { button, byId, element, fill } from "./dom.js";
 import { formatCount, formatShare, formatTime, plural } from "./format.js";
 import { factList } from "./parts.js";
+import { isCutShort } from "./payload.js";
 import { countThreads } from "./profile.js";
 
 /** @import { Profile } from "./profile.js" */
 
 const UNFINISHED = "The recorder did not finish, so the profile ends where it was last saved.";
+const CUT_SHORT = "This page was cut short. It has every sample, but no source or disassembly.";
 
 /** @param {string} title @param {string[]} names @param {Float64Array} counts */
 function breakdown(title, names, counts) {
@@ -42,6 +44,7 @@ function fillDialog(profile, notes) {
     byId("about-facts"),
     factList([
       ["Command", texts.strings[facts.command[0]]],
+      ["Filtered by", texts.strings[facts.filter[0]]],
       ["Started", facts.startedMs[0] > 0 && new Date(facts.startedMs[0]).toLocaleString()],
       ["Sampler", `${texts.strings[facts.sampler[0]] || "unknown"} on ${texts.arch[0]}`],
       ["Interval", facts.interval[0] > 0 && formatTime(facts.interval[0])],
@@ -66,6 +69,7 @@ export function showQuality(profile) {
   const missed = whole - stacks;
   const notes = Array.from(facts.notes, (note) => texts.strings[note]);
   if (!facts.isFinished[0]) notes.unshift(UNFINISHED);
+  if (isCutShort()) notes.unshift(CUT_SHORT);
   fillDialog(profile, notes);
 
   const open = () => /** @type {HTMLDialogElement} */ (byId("about")).showModal();
@@ -93,8 +97,16 @@ export function showQuality(profile) {
       chip(`${formatShare(approximate, stacks)} approximate`, Math.min(approximate / stacks, 0.01)),
   );
 
+  const filter = texts.strings[facts.filter[0]];
+  fill(byId("filter"), element("span", "name", `Filtered: ${filter}`));
+  Object.assign(byId("filter"), {
+    hidden: !filter,
+    title: `Only the samples that pass ${filter} are here, and shares are of those.`,
+    onclick: open,
+  });
+
   const command = texts.strings[facts.command[0]] || "profile";
-  document.title = `${command.slice(0, 80)} – jitlens`;
+  document.title = `${command.slice(0, 80)}${filter && " (filtered)"} – jitlens`;
   byId("command").textContent = byId("command").title = command;
   const rate = facts.interval[0] && `${formatCount(1e9 / facts.interval[0])} Hz`;
   byId("summary").textContent = [formatTime(profile.end), plural(all, "sample"), rate]

@@ -1,6 +1,7 @@
 // A function's source lines with their counts.
 
 import { sourceOf } from "./details.js";
+import { element } from "./dom.js";
 import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { listingRow, makeListing } from "./listing.js";
@@ -8,7 +9,7 @@ import { APPROXIMATE, hint } from "./parts.js";
 import { baseName, functionName } from "./profile.js";
 import { largestFirst, tallyBy } from "./tally.js";
 
-/** @import { Counts } from "./listing.js" */
+/** @import { Counts, Pane } from "./listing.js" */
 /** @import { Model } from "./model.js" */
 
 const LONGEST_LINE = 500;
@@ -37,14 +38,14 @@ async function sourceListing(model, file, frames, whole) {
   const counts = tallyBy(model.weighed(), frames, (frame) => placeAt(model, frame).line - 1);
   const unplaced = counts.get(-1);
   counts.delete(-1);
-  const source = await sourceOf(file);
-  const lines = source.text?.replace(/\n$/, "").split("\n");
+  const sampled = [...counts.keys()].sort((a, b) => a - b);
+  const { text, reason, hasChanged } = await sourceOf(file);
+  const lines = text?.replace(/\n$/, "").split("\n");
   const selected = functionOf(model.state.selected);
   const firstLine = functions.file[selected] === file ? functions.line[selected] : 0;
   const starts = firstLine
     ? [firstLine - 1]
     : definitionsOf(functionName(model.profile, selected), lines ?? []);
-  const sampled = [...counts.keys()].sort((a, b) => a - b);
   const { isApproximate } = model.frames();
   const approximate = tallyBy(
     model.weighed(),
@@ -53,7 +54,6 @@ async function sourceListing(model, file, frames, whole) {
   );
   const isMarked = (/** @type {number} */ index) =>
     (approximate.get(index)?.total ?? 0) >= (counts.get(index)?.total ?? Infinity) / 10;
-  const isPastEnd = lines && sampled.some((index) => index >= lines.length);
 
   /** @param {number} index */
   const makeRow = (index) => {
@@ -85,18 +85,20 @@ async function sourceListing(model, file, frames, whole) {
         landmarks: [],
         makeRow: (/** @type {number} */ i) => makeRow(sampled[i]),
       };
-  return [
-    !lines && hint(`No source for ${texts.strings[file]}: ${source.reason}.`),
-    (isPastEnd || source.isNewer) &&
-      hint("This file has changed since the recording, so lines may have moved."),
-    approximate.size > 0 && hint(APPROXIMATE),
+  const notes = [
+    !lines &&
+      element(
+        "p",
+        { className: hasChanged ? "hint warning" : "hint", title: texts.strings[file] },
+        `No source for ${texts.strings[file]}: ${reason}.`,
+      ),
     unplaced &&
       hint(`${formatShare(unplaced.total, whole)} of this function's samples have no line.`),
-    listing.length > 0 && makeListing(model, listing),
   ];
+  return { notes, listings: [listing.length > 0 && makeListing(model, listing)] };
 }
 
-/** @param {Model} model @param {number[]} frames @param {number} whole */
+/** @param {Model} model @param {number[]} frames @param {number} whole @returns {Promise<Pane>} */
 export async function sourcePane(model, frames, whole) {
   const byFile = tallyBy(model.weighed(), frames, (frame) => placeAt(model, frame).file);
   const files = [...byFile.values()].sort(largestFirst).filter(({ key }) => key);
@@ -108,7 +110,14 @@ export async function sourcePane(model, frames, whole) {
       whole,
     ),
   );
-  return files.length
-    ? (await Promise.all(listings)).flat()
-    : [hint("The profile names no source file for this function.")];
+  const panes = await Promise.all(listings);
+  const { isApproximate } = model.frames();
+  return {
+    notes: [
+      !files.length && hint("The profile names no source file for this function."),
+      ...panes.flatMap(({ notes }) => notes),
+      files.length > 0 && frames.some((frame) => isApproximate[frame]) && hint(APPROXIMATE),
+    ],
+    listings: panes.flatMap((pane) => pane.listings),
+  };
 }

@@ -20,6 +20,7 @@ import { Tier } from "./profile.js";
  * @property {number} selected a key
  * @property {number} focus a key
  * @property {number[]} zoom a path of keys
+ * @property {Span | null} extent the part of the graph's width that is shown, from 0 to 1
  * @property {number} version a row of codes; 0 for all of the selected function's
  * @property {string} sort a column, after a "-" if reversed
  * @property {string} theme "light", "dark", or "" to follow the system
@@ -60,6 +61,16 @@ const span = {
   write: (times) => times?.map((time) => Number((time / 1e9).toFixed(6))).join("-") ?? "",
 };
 
+/** @type {Field<Span | null>} */
+const fractions = {
+  initial: null,
+  read(text) {
+    const [start, end] = text.split("-").map(Number);
+    return start < end && end <= 1 ? [start, end] : null;
+  },
+  write: (ends) => ends?.map((end) => end.toFixed(9).replace(/\.?0+$/, "")).join("-") ?? "",
+};
+
 export class StateSpelling {
   /** A URL can be anything, so rows are checked against the profile. @param {Profile} profile */
   constructor({ functions, threads, codes }) {
@@ -80,6 +91,7 @@ export class StateSpelling {
       selected: key,
       focus: key,
       zoom: list(key),
+      extent: fractions,
       version: below(codes.size.length),
       sort: word("self"),
       theme: word("", ["light", "dark"]),

@@ -22,7 +22,7 @@ export class FunctionTable {
   constructor(model) {
     this.model = model;
     model.watch(
-      () => [model.functions(), model.found(), model.state.sort],
+      () => [model.functions(), model.matches(), model.state.sort],
       () => this.#show(),
     );
     model.watch(
@@ -43,14 +43,15 @@ export class FunctionTable {
 
   #show() {
     const { model } = this;
-    const found = model.found();
+    const matches = model.matches();
     const isReversed = model.state.sort.startsWith("-");
     const sorted = this.#columns.find((column) => model.state.sort.endsWith(column)) ?? "self";
-    const tallies = model.functions().filter(({ key }) => !found || found[functionOf(key)]);
+    const tallies = model.functions().filter(({ key }) => !matches || matches[functionOf(key)]);
     if (sorted === "name")
       tallies.sort((a, b) => collator.compare(model.nameOf(a.key), model.nameOf(b.key)));
     else tallies.sort((a, b) => b[sorted] - a[sorted] || b.total - a.total);
     if (isReversed) tallies.reverse();
+    if (matches) tallies.sort((a, b) => matches[functionOf(b.key)] - matches[functionOf(a.key)]);
 
     const headings = this.#columns.map((column) => {
       const sort = column === sorted && !isReversed ? `-${column}` : column;

@@ -36,6 +36,10 @@ const rounded = (time) => Math.round(time / 1000) * 1000;
 export class Timeline {
   ruler = byId("ruler");
   rows = byId("tracks");
+  /** @type {Track[]} */
+  tracks = [];
+  /** The sum of the tracks'. */
+  busy = 0;
   /** @type {Map<HTMLElement, Track>} */
   trackOfRow = new Map();
   /** @type {Set<HTMLElement>} */
@@ -45,8 +49,6 @@ export class Timeline {
   constructor(model, palette) {
     this.model = model;
     this.palette = palette;
-    this.tracks = listTracks(model.profile);
-    this.busy = this.tracks.reduce((sum, { isNested, busy }) => sum + (isNested ? 0 : busy), 0);
     this.layers = cached(
       () => [model.frames(), model.state.selected],
       () => layersOfFrames(model),
@@ -62,10 +64,14 @@ export class Timeline {
     this.visibility = new IntersectionObserver((entries) => this.#noteVisible(entries), {
       root: this.rows,
     });
-    new GrowingList(this.rows, this.rows, 40, (/** @type {Track} */ track) =>
+    this.list = new GrowingList(this.rows, this.rows, 40, (/** @type {Track} */ track) =>
       this.#makeRow(track),
-    ).show(this.tracks);
+    );
 
+    model.watch(
+      () => [model.measure],
+      () => this.#showTracks(),
+    );
     model.watch(
       () => [this.layers(), model.measure, `${this.span}`, palette()],
       () => this.#paint(),
@@ -105,6 +111,16 @@ export class Timeline {
     return binActivity(this.model, this.layers(), threads, this.span, this.binCount);
   }
 
+  #showTracks() {
+    this.tracks = listTracks(this.model.profile, this.model.measure);
+    this.busy = this.tracks.reduce((sum, { isNested, busy }) => sum + (isNested ? 0 : busy), 0);
+    this.visibility.disconnect();
+    this.visibleRows.clear();
+    this.trackOfRow.clear();
+    this.list.show(this.tracks);
+    this.rows.scrollTop = 0;
+  }
+
   /** @param {Track} track */
   #makeRow(track) {
     const idName = track.kind === "process" ? "pid" : "tid";
@@ -140,7 +156,7 @@ export class Timeline {
   #noteVisible(entries) {
     for (const { target, isIntersecting } of entries) {
       const row = /** @type {HTMLElement} */ (target);
-      if (!isIntersecting) this.visibleRows.delete(row);
+      if (!isIntersecting || !row.isConnected) this.visibleRows.delete(row);
       else {
         this.visibleRows.add(row);
         this.#paintRow(row);
@@ -212,7 +228,7 @@ export class Timeline {
         ? 1
         : Math.min(1, this.peak() || 1);
     const full = track.kind === "process" ? Math.max(ceiling, peakOf(bins)) : ceiling;
-    paintActivity(context, this.palette(), bins, full, width, height);
+    paintActivity(context, this.palette(), bins, full, width, height, this.model.measure);
     paintMarkers(context, this.palette(), this.model, track, this.span, width);
   }
 
@@ -256,11 +272,12 @@ export class Timeline {
       if (time === anchor || (!hasMoved && Math.abs(event.clientX - down.clientX) < 3)) return;
       /** @type {Span} */
       const range = [Math.min(anchor, time), Math.max(anchor, time)];
-      if (hasMoved) model.adjust({ range });
-      else model.change({ range });
+      model.adjust({ range });
       hasMoved = true;
     };
-    followDrag(this.ruler, down, move, () => hasMoved || model.change({ range: window }));
+    followDrag(this.ruler, down, move, () =>
+      hasMoved ? model.endRun() : model.change({ range: window }),
+    );
   }
 
   /** Arrows move the range, and with Shift its end. Enter zooms to it. @param {KeyboardEvent} event */

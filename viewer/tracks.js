@@ -2,10 +2,10 @@
 
 import { Layer } from "./activity.js";
 import { functionOf } from "./frames.js";
-import { listMeasures } from "./measures.js";
-import { SampleFlag, Tier, threadName } from "./profile.js";
+import { isCounted } from "./measures.js";
+import { Tier, threadName } from "./profile.js";
 
-/** @import { Span } from "./measures.js" */
+/** @import { Measure, Span } from "./measures.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Profile } from "./profile.js" */
@@ -18,7 +18,7 @@ import { SampleFlag, Tier, threadName } from "./profile.js";
  * @property {boolean} isNested
  * @property {number[]} threads rows; a renamed thread has several
  * @property {number[]} markers rows, of a thread only
- * @property {number} busy the weight of its running samples, of the first event
+ * @property {number} busy how much of the measure it has
  */
 
 const MARKER_HEIGHT = 5;
@@ -26,10 +26,9 @@ const MARKER_HEIGHT = 5;
 /** @param {Track} a @param {Track} b */
 const busiestFirst = (a, b) => b.busy - a.busy || a.threads[0] - b.threads[0];
 
-/** @param {Profile} profile @returns {Track[]} */
-function threadTracks(profile) {
+/** @param {Profile} profile @param {Measure} measure @returns {Track[]} */
+function threadTracks(profile, measure) {
   const { threads, samples, markers } = profile;
-  const [{ event }] = listMeasures(profile);
   /** @type {Map<number, Track>} by the thread's first row */
   const tracks = new Map();
   const isMarked = new Set(markers.thread);
@@ -52,8 +51,7 @@ function threadTracks(profile) {
     track.earlierNames.push((track.name = name));
     track.threads.push(row);
     for (let i = first; i < first + count; i++) {
-      if (!(samples.flags[i] & SampleFlag.WAITING) && samples.event[i] === event)
-        track.busy += samples.weight[i] || samples.count[i];
+      if (isCounted(measure, samples, i)) track.busy += samples.weight[i] || samples.count[i];
     }
   });
   markers.thread.forEach((row, marker) => tracks.get(threads.firstRow[row])?.markers.push(marker));
@@ -63,11 +61,14 @@ function threadTracks(profile) {
   }));
 }
 
-/** Busiest first. If there are several processes, each heads its own threads. @param {Profile} profile */
-export function listTracks(profile) {
+/**
+ * Those with most of the measure first. If there are several processes, each heads its own threads.
+ * @param {Profile} profile @param {Measure} measure
+ */
+export function listTracks(profile, measure) {
   /** @type {Map<number, Track[]>} */
   const byProcess = new Map();
-  for (const track of threadTracks(profile).sort(busiestFirst)) {
+  for (const track of threadTracks(profile, measure).sort(busiestFirst)) {
     const process = profile.processes.firstRow[profile.threads.process[track.threads[0]]];
     if (!byProcess.get(process)?.push(track)) byProcess.set(process, [track]);
   }
@@ -94,8 +95,9 @@ export function listTracks(profile) {
 /**
  * @param {CanvasRenderingContext2D} context @param {Palette} palette @param {Float32Array} bins
  * @param {number} full what fills the height @param {number} width @param {number} height
+ * @param {Measure} measure what it does not count is faint
  */
-export function paintActivity(context, palette, bins, full, width, height) {
+export function paintActivity(context, palette, bins, full, width, height, measure) {
   const room = height - MARKER_HEIGHT - 2;
   const binCount = bins.length / Layer.COUNT;
   const edge = (/** @type {number} */ bin) => Math.round((bin * width) / binCount);
@@ -103,18 +105,19 @@ export function paintActivity(context, palette, bins, full, width, height) {
   /** @type {(string | CanvasPattern)[]} */
   const paints = [...palette.strong];
   paints[Layer.OTHER] = palette.other;
-  paints[Layer.WAITING] = palette.waiting;
+  paints[Layer.WAITING] = measure.takesWaiting ? palette.countedWaiting : palette.waiting;
   paints[Layer.OTHER_WAITING] = palette.waiting;
   // The kernel goes last, as what the others called.
   const order = [...paints.keys()].filter((layer) => paints[layer] && layer > Tier.KERNEL);
   order.splice(palette.strong.length - 2, 0, Tier.NATIVE, Tier.KERNEL);
   for (const layer of order) {
     context.fillStyle = paints[layer];
-    context.globalAlpha = layer === Layer.OTHER_WAITING ? 0.35 : 1;
+    const isFaint = layer < Layer.WAITING ? !measure.takesRunning : layer === Layer.OTHER_WAITING;
+    context.globalAlpha = isFaint ? 0.35 : 1;
     const scale = layer < Layer.WAITING ? room / full : room;
     for (let bin = 0; bin < binCount; bin++) {
       const size = Math.min(bins[bin * Layer.COUNT + layer] * scale, room - stacked[bin]);
-      if (size <= 0) continue;
+      if (!(size > 0)) continue;
       const bottom = Math.round(stacked[bin]);
       stacked[bin] += size;
       const top = Math.max(1, Math.round(stacked[bin]));

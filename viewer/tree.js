@@ -1,16 +1,27 @@
 // The call tree behind the flame graph, from the outermost frames down or inverted. A node's
 // children are worked out when first asked for: most of a large tree is too narrow to be drawn.
 
-import { frameKey, framesOf, functionOf, outermost } from "./frames.js";
-import { isGuest } from "./profile.js";
+import { frameKey, framesOf, framesOfAny, functionOf, outermost } from "./frames.js";
+import { Tier, isGuest } from "./profile.js";
 import { Tally, largestFirst } from "./tally.js";
 
-/** @import { Profile } from "./profile.js" */
 /** @import { Weighed } from "./tally.js" */
+/**
+ * @typedef {object} Shape
+ * @property {boolean} isInverted
+ * @property {boolean} foldsChains
+ * @property {boolean} isWaiting whether all that is counted is waiting
+ * @property {number} focus a key whose calls are merged into the root, or 0
+ * @property {Uint8Array} [found] by function, those whose calls are merged below the root
+ */
 
 // Most programs reach their work through a long chain of calls that each pass nearly everything on.
 // The middle of such a chain is folded into slivers, so that the work is on the first screen.
 const CHAIN = { leastShare: 0.1, passedOn: 0.9, keptAtEnd: 3, fewestFolded: 7, foldedPerRow: 10 };
+
+// The innermost functions of a large program are all too narrow for a label. While the hottest few
+// have less than this share, they alone fill the width at first.
+const FLAT = { hottest: 8, share: 0.5 };
 
 export class TreeNode extends Tally {
   /** Where it begins, in the unit of totals. */
@@ -47,32 +58,41 @@ export class TreeNode extends Tally {
 }
 
 export class CallTree {
-  /**
-   * @param {Weighed} weighed @param {boolean} isInverted
-   * @param {number} focus a key whose calls are merged into the root, or 0
-   * @param {boolean} foldsChains
-   * @param {Profile} profile
-   */
-  constructor(weighed, isInverted, focus, foldsChains, profile) {
-    this.profile = profile;
+  /** @param {Weighed} weighed @param {Shape} shape */
+  constructor(weighed, shape) {
     const { frames } = weighed;
+    const { isInverted, focus, found } = shape;
     this.weighed = weighed;
-    this.isInverted = isInverted;
+    this.shape = shape;
     this.root = new TreeNode(focus, null);
-    /** An inverted tree carries what was spent in its first frames, or under the focused ones. */
-    this.carried = /** @type {"self" | "total"} */ (isInverted && !focus ? "self" : "total");
-    for (const frame of focus ? outermost(frames, framesOf(frames, focus)) : [0]) {
+    /** An inverted tree carries what was spent in its first frames, or under the chosen ones. */
+    this.carried = /** @type {"self" | "total"} */ (
+      isInverted && !focus && !found ? "self" : "total"
+    );
+    const chosen = focus ? framesOf(frames, focus) : found ? framesOfAny(frames, found) : [0];
+    for (const frame of outermost(frames, chosen)) {
       this.root.add(weighed, frame);
       this.root.members.push(frame);
     }
     this.root.origins = this.root.members;
-    this.foldsChains = foldsChains && !isInverted;
+    this.foldsChains = shape.foldsChains && !isInverted;
+  }
+
+  /** How much of the root to show, from its start, for the first row's names to be read. */
+  get readableTotal() {
+    const { root, shape } = this;
+    if (root.key || !(shape.isInverted || shape.found)) return root.total;
+    const hottest = this.childrenOf(root).slice(0, FLAT.hottest);
+    const total = hottest.reduce((sum, child) => sum + child.total, 0);
+    return total && total < root.total * FLAT.share ? total : root.total;
   }
 
   /** @param {TreeNode} node @param {(frame: number, origin: number) => void} visit */
   #visitNextFrames(node, visit) {
     const { count, parent, end } = this.weighed.frames;
-    if (!this.isInverted) {
+    if (!node.key && this.shape.found) {
+      for (const frame of node.members) visit(frame, frame);
+    } else if (!this.shape.isInverted) {
       for (const frame of node.members) {
         for (let child = frame + 1; child < end[frame]; child = end[child]) visit(child, child);
       }
@@ -98,13 +118,7 @@ export class CallTree {
       (next = this.#expand(chain[chain.length - 1])[0])?.total >= head.total * CHAIN.passedOn;
     )
       chain.push(next);
-    const middle = chain.slice(head.key ? 1 : 2, -CHAIN.keptAtEnd);
-    // The last function of the guest language is the user's own way into the rest, so it stays.
-    const kept = middle.indexOf(
-      chain.findLast(({ key, mainTier }) => isGuest(this.profile, functionOf(key), mainTier)) ??
-        head,
-    );
-    for (const folded of [middle.slice(0, Math.max(kept, 0)), middle.slice(kept + 1)]) {
+    for (const folded of this.#foldableRuns(chain)) {
       if (folded.length < CHAIN.fewestFolded) continue;
       const rows = Math.ceil(folded.length / CHAIN.foldedPerRow);
       for (const node of folded) node.height = rows / folded.length;
@@ -114,6 +128,33 @@ export class CallTree {
       node.isMeasured = true;
       for (const child of this.#expand(node)) child.top = node.top + node.height;
     }
+  }
+
+  /** The stretches of a chain that say little. @param {TreeNode[]} chain */
+  #foldableRuns(chain) {
+    const { profile } = this.weighed;
+    const { isWaiting, found } = this.shape;
+    const [head] = chain;
+    const kernel = chain.findLastIndex(({ mainTier }) => mainTier !== Tier.KERNEL) + 1;
+    // The last function of the guest language is the user's own way into the rest, so it stays.
+    const guest = chain.findLast(({ key, mainTier }) =>
+      isGuest(profile, functionOf(key), mainTier),
+    );
+    /** @param {TreeNode} node @param {number} at */
+    const isKept = (node, at) =>
+      at < (head.key ? 1 : 2) ||
+      at >= chain.length - CHAIN.keptAtEnd ||
+      (at < kernel && at >= kernel - CHAIN.keptAtEnd) ||
+      // A wait is one chain from the root to the kernel, and any frame of it may be the reason.
+      (at < kernel && (isWaiting || node.waiting > node.total / 2)) ||
+      node === guest ||
+      found?.[functionOf(node.key)];
+    /** @type {TreeNode[][]} */
+    const runs = [[]];
+    chain.forEach((node, at) =>
+      isKept(node, at) ? runs.push([]) : runs[runs.length - 1].push(node),
+    );
+    return runs;
   }
 
   /** @param {TreeNode} node */
@@ -132,7 +173,7 @@ export class CallTree {
       child.count(frames, frame, amounts[origin], waiting?.[origin] ?? 0);
       if (frame === origin) child.countSelf(this.weighed, frame);
       child.members.push(frame);
-      if (this.isInverted) child.origins.push(origin);
+      if (this.shape.isInverted) child.origins.push(origin);
     });
     node.children = [...byKey.values()].sort(largestFirst);
     let start = node.start;

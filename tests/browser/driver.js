@@ -1,20 +1,26 @@
-// driver.js NPM_FOLDER CHROMIUM: drives Chromium for tests/harness/browser.py.
+// driver.js NPM_FOLDER chromium|firefox PROGRAM: drives a browser for tests/harness/browser.py.
 // Each line of input is {path, args, seconds}, a method of the page; each of output its result.
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 
-const [folder, executablePath] = process.argv.slice(2);
-const { chromium } = createRequire(`${folder}/`)("playwright-core");
+const [folder, kind, executablePath] = process.argv.slice(2);
+const playwright = createRequire(`${folder}/`)("playwright-core");
 
-const browser = await chromium.launch({
-  executablePath,
-  ignoreDefaultArgs: ["--hide-scrollbars"],
-  args: [
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", // no test may leave this machine
-    "--enable-unsafe-swiftshader", // speedscope needs WebGL
-  ],
-});
+// No test may leave this machine, so each browser is kept from looking names up.
+const settings = {
+  chromium: {
+    ignoreDefaultArgs: ["--hide-scrollbars"],
+    args: [
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+      "--enable-unsafe-swiftshader", // speedscope needs WebGL
+    ],
+  },
+  // This channel drives an unpatched Firefox, over WebDriver BiDi. From 1.65, Playwright sends it
+  // a command that Firefox ESR lacks.
+  firefox: { channel: "moz-firefox", firefoxUserPrefs: { "network.dns.disabled": true } },
+};
+const browser = await playwright[kind].launch({ executablePath, ...settings[kind] });
 
 let page;
 let problems = [];

@@ -1,27 +1,21 @@
-"""The viewer in Chromium, used as a person would. Its numbers are checked against the command's
+"""The viewer in a browser, used as a person would. Its numbers are checked against the command's
 on a real Node profile, and against the known answers of made-up profiles."""
 
 import re
 import shutil
 from collections import Counter
-from urllib.parse import parse_qs, urlsplit
+from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, folded, jitlens, record, report, total
-from harness.browser import Browser, number
+from harness import PROGRAMS, folded, record, report, total
+from harness.browser import number, page_of
 from harness.profiles import (Code, Frame, Profile, approximate_profile, hostile_profile,
                               interpreter_profile, random_profile, renamed_profile,
-                              unsampled_profile, varying_profile)
+                              unsampled_profile, varying_profile, write_source)
 from harness.serving import serving
 
 COUNTS = "inSamples=1"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with Browser() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -46,21 +40,9 @@ def viewer(browser, node_page):
     return browser.view(node_page, COUNTS)
 
 
-def page_of(profile, *options):
-    page = profile.with_suffix(".html")
-    jitlens("export", profile, "--format", "html", "-o", page, *options)
-    return page
-
-
 def counts_of(stacks, name):
     return (total(stacks, lambda stack: stack.frames[-1] == name),
             total(stacks, lambda stack: name in stack.frames))
-
-
-def state_of(viewer, name):
-    """Waits for a choice to reach the URL."""
-    viewer.page.waitForURL(f"**/*{name}=*")
-    return parse_qs(urlsplit(viewer.page.url()).fragment)[name][0]
 
 
 def test_the_first_screen_has_the_table_and_the_quality(viewer, node, stacks):
@@ -109,12 +91,11 @@ def test_a_click_zooms_and_back_undoes_it(viewer, stacks):
     assert viewer.settle().hover(viewer.box(right, len(path))) == tooltip
     assert viewer.pixel("#flame-canvas", viewer.box(0.5, len(path)))[3] == 255
     assert viewer.text("#inspector h2") == "scramble"
-    viewer.page.goBack()
-    assert viewer.settle().hover(viewer.box(right, len(path))) != tooltip
+    assert viewer.back().hover(viewer.box(right, len(path))) != tooltip
 
 
 def test_search(viewer, stacks):
-    viewer.press("/").page.keyboard.type("SCRAMBLE")
+    viewer.press("/").page.keyboard.type("SCRAMB")
     assert set(viewer.functions()) == {"scramble", "scrambleAll"}
     found = total(stacks, lambda stack: {"scramble", "scrambleAll"} & set(stack.frames))
     assert viewer.text("#matches") == f"{found / total(stacks):.1%} in 2 functions"
@@ -128,8 +109,7 @@ def test_search(viewer, stacks):
 def test_a_dragged_range_counts_as_from_and_to_do(viewer, node, stacks):
     viewer.drag(viewer.point_in(".track canvas", 0.2, 10),
                 viewer.point_in(".track canvas", 0.85, 10))
-    viewer.page.waitForTimeout(300)
-    start, end = state_of(viewer, "range").split("-")
+    start, end = viewer.state("range").split("-")
     expected = folded(node, "--from", start, "--to", end)
     assert 0 < viewer.counted == total(expected) < total(stacks)
     assert viewer.functions()["scramble"] == counts_of(expected, "scramble")
@@ -258,7 +238,7 @@ def test_every_measure_of_a_random_profile(browser, tmp_path):
 
 
 def test_lines_versions_marks_and_notes(browser, tmp_path):
-    (tmp_path / "app.js").write_text("".join(f"statement {n};\n" for n in range(1, 2001)))
+    write_source(tmp_path / "app.js", "".join(f"statement {n};\n" for n in range(1, 2001)))
     file = str(tmp_path / "app.js")
     jumps_far = b"\xe9\xe8\x03\0\0" + b"\x90" * 1000 + b"\xc3" + b"\x90" * 1000
     slow = Code("hot", "baseline", file, 900, instructions=b"\x90\x90\xc3")
@@ -294,6 +274,16 @@ def test_lines_versions_marks_and_notes(browser, tmp_path):
     assert counts("source") == {"901": (10, 10)} and counts("disassembly") == {"1": (10, 10)}
     assert "inlined in hot" in viewer.select("small").text("#versions")
     assert counts("source") == {"7": (40, 40)}
+
+
+def test_notes_on_code_stay_in_sight(browser, tmp_path):
+    source = write_source(tmp_path / "app.js", "statement;\n" * 250)
+    code = Code("hot", "optimised", str(source), 1)
+    made = Profile().add([Frame(code, 0, 200, is_approximate=True)], 3).add([code])
+    viewer = browser.view(page_of(made.save(tmp_path / "p"), "--source-dir", tmp_path))
+    assert viewer.press("j", "c").in_sight("#source .hottest .place") == ["~200"]
+    no_line, approximate = viewer.in_sight("#source .hint")
+    assert "25.0%" in no_line and "approximate" in approximate
 
 
 def shares(viewer):
@@ -363,7 +353,7 @@ def test_a_long_chain_is_folded_until_asked_for(browser, tmp_path):
 
 
 def test_an_interpreted_program_shows_its_own_functions(browser, tmp_path):
-    (tmp_path / "app.py").write_text("pass\n" * 900 + "    def inner(self):\n" + "pass\n" * 900)
+    write_source(tmp_path / "app.py", "pass\n" * 900 + "    def inner(self):\n" + "pass\n" * 900)
     profile = interpreter_profile(str(tmp_path / "app.py")).save(tmp_path / "p")
     viewer = browser.view(page_of(profile, "--source-dir", tmp_path), COUNTS)
     assert viewer.hover(viewer.box(0.1, 4))["name"] == "Shape.inner", "it is between two folds"
@@ -396,7 +386,7 @@ def test_hostile_names_stay_text(browser, tmp_path):
     for nth in range(9):
         assert viewer.hover(viewer.box((nth + 0.5) / 9, 2))["name"] in names
     viewer.press("c", *"j" * 18, "a")
-    assert viewer.page.evaluate("document.querySelectorAll('svg, script').length") == 4
+    assert viewer.page.evaluate("document.querySelectorAll('svg, script').length") == 5
 
 
 def test_extremes(browser, tmp_path):
@@ -414,6 +404,83 @@ def test_extremes(browser, tmp_path):
     viewer.click(".track button >> nth=0").press("u")
     assert viewer.hover(viewer.box(0.5, 16_001))["name"] == "x" * 16_000
 
-    page.write_text(page.read_text().partition('id="details"')[0][:-500] + "</script>")
-    browser.new_tab().goto(page.as_uri())
-    browser.page.waitForSelector("#status:has-text('cut short')")
+
+def test_a_page_that_was_cut_short_says_so(browser, tmp_path):
+    page = page_of(approximate_profile().save(tmp_path / "p"))
+    whole = page.read_text()
+    for place in "<style>", 'id="toolbar"', '"model.js"', 'import "main', 'id="profile">':
+        page.write_text(whole[:whole.index(place) + 20])
+        browser.new_tab().goto(page.as_uri())
+        assert "cut short" in browser.page.innerText("body"), place
+
+    page.write_text(whole[:whole.index('id="details">') + 20])
+    viewer = browser.view(page, COUNTS).press("j", "c")
+    assert viewer.counted == 100 and "cut short" in viewer.text("#notes")
+    assert "cut short" in viewer.text("#disassembly")
+
+
+def test_waits_in_the_timeline_and_the_graph(browser, tmp_path):
+    made = Profile()
+    threads = {name: made.thread(name, 100 + n) for n, name in enumerate(["busy", "stuck"])}
+    trunk = [f"call{depth}" for depth in range(12)]
+    kernel = [Code(f"kernel{depth}", "kernel") for depth in range(12)]
+    made.add([*trunk, "lock", *kernel], 90, thread=threads["stuck"], event="waiting", time=0)
+    made.add(["rest"], 10, thread=threads["busy"], event="waiting", time=0)
+    made.add([*trunk, "write", *kernel], 50, thread=threads["busy"])
+    profile = made.save(tmp_path / "p")
+
+    def names(viewer):
+        return [name for row in viewer.labels().values() for name in row]
+
+    viewer = browser.view(page_of(profile))
+    assert viewer.rows(".track", ".name") == [["busy"], ["stuck"]]
+    assert "write" in names(viewer) and "call5" not in names(viewer)
+    assert viewer.press("m").rows(".track", ".name") == [["stuck"], ["busy"]]
+    assert {*trunk, "lock"} < set(names(viewer)) and "kernel5" not in names(viewer)
+
+    viewer = browser.view(page_of(profile, "--event", "waiting"))
+    assert viewer.rows(".track", ".name") == [["stuck"], ["busy"]]
+    assert viewer.pixel(".track canvas", viewer.point_in(".track canvas", 0.3, 40))[3] == 255
+    assert viewer.pixel(".track canvas", viewer.point_in(".track canvas", 0.9, 40))[3] == 0
+
+
+def test_a_filtered_page_says_so(browser, node, tmp_path):
+    profile = Path(shutil.copy(node, tmp_path))
+    assert browser.view(page_of(profile)).in_sight("#filter") == []
+    filters = "--thread", "node", "--function", "scramble", "--from", "0.1"
+    with serving(profile, *filters) as server:
+        for address in server.url, page_of(profile, *filters):
+            viewer = browser.view(address)
+            assert viewer.in_sight("#filter") == [f"Filtered: {' '.join(filters)}"]
+            assert "(filtered)" in viewer.page.title()
+
+
+def test_the_zoom_chip_names_the_box_that_is_shown(browser, tmp_path):
+    made = Profile().add(["main", "early"], 60).add(["main", "late"], 40)
+    viewer = browser.view(page_of(made.save(tmp_path / "p")))
+    viewer.page.mouse.click(*viewer.box(0.1, 2))
+    assert viewer.settle().text("#scope") == "Zoom: early"
+    viewer.drag(viewer.point_in("#ruler", 0.7, 10), viewer.point_in("#ruler", 0.9, 10))
+    assert (viewer.text("#scope"), viewer.labels()[2]) == ("Zoom: main", ["late"])
+    assert (viewer.back().text("#scope"), viewer.labels()[2]) == ("Zoom: early", ["early"])
+
+
+def test_the_wheels_zoom_is_in_the_url(browser, tmp_path):
+    made = Profile()
+    for n in range(10):
+        made.add(["main", f"part{n}"], 20 - n)
+    viewer = browser.view(page_of(made.save(tmp_path / "p")))
+    everything = viewer.labels()[2]
+    viewer.page.mouse.move(*viewer.box(0.6, 2))
+    viewer.page.keyboard.down("Control")
+    for _ in range(4):
+        viewer.page.mouse.wheel(0, -100)
+    viewer.page.keyboard.up("Control")
+    # Four steps leave exp(-1.2) of the width.
+    viewer.page.waitForFunction(
+        "(([from, to]) => to - from < 0.31)(location.hash.replace('#extent=', '').split('-'))")
+    some = viewer.settle().labels()[2]
+    assert 2 < len(some) < 6 and viewer.text("#scope") == "Zoom: 30.1% of the width"
+    viewer.page.reload()
+    assert viewer.settle().labels()[2] == some
+    assert viewer.back().labels()[2] == everything

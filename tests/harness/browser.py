@@ -1,12 +1,14 @@
-"""Headless Chromium, and the viewer's page in it as a user meets it."""
+"""A headless browser, and the viewer's page in it as a user meets it."""
 
 import json
 import shutil
 import subprocess
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
-from harness import ROOT, tool
+from harness import ROOT, jitlens, tool
 
+PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}
 ROW_HEIGHT = 19  # of the flame graph
 
 
@@ -24,10 +26,11 @@ class _Method:
 class Browser:
     """`page` has the methods of Playwright's Page. An error in the page fails the next call."""
 
-    def __init__(self):
+    def __init__(self, kind="chromium"):
         driver = ROOT / "tests" / "browser" / "driver.js"
-        self._driver = subprocess.Popen(["node", driver, tool("npm"), shutil.which("chromium")],
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self._driver = subprocess.Popen(
+            ["node", driver, tool("npm"), kind, shutil.which(PROGRAMS[kind])],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.patience = 90  # seconds for each call
         self.page = _Method(self, [])
 
@@ -101,6 +104,39 @@ class Viewer:
     def counted(self):
         return number(self.text("#counted").split()[-2])
 
+    def state(self, name):
+        """Waits for a choice to reach the URL, and gives it."""
+        self.page.waitForFunction(f"new URLSearchParams(location.hash.slice(1)).has('{name}')")
+        return parse_qs(urlsplit(self.page.evaluate("location.href")).fragment)[name][0]
+
+    def back(self):
+        self.page.evaluate("new Promise(done => (onpopstate = () => done(), history.back()))")
+        return self.settle()
+
+    def in_sight(self, selector):
+        """The texts of the elements that match, and that nothing scrolls away or covers."""
+        return self.page.evaluate(f"""[...document.querySelectorAll({json.dumps(selector)})].filter(
+            each => {{
+                const {{x, y, height}} = each.getBoundingClientRect();
+                return [y + 3, y + height - 3].every(
+                    at => each.contains(document.elementFromPoint(x + 8, at)));
+            }}).map(each => each.textContent)""")
+
+    def labels(self):
+        """The texts that the flame graph draws, by row."""
+        drawn = self.page.evaluate("""(() => {
+            const context = document.getElementById("flame-canvas").getContext("2d"), drawn = [];
+            context.fillText = (text, x, y) => drawn.push([text, y]);
+            document.getElementById("flame").dispatchEvent(new Event("scroll"));
+            delete context.fillText;
+            return drawn;
+        })()""")
+        rows = {}
+        for text, y in drawn:
+            if not text.endswith("%"):
+                rows.setdefault(int(y // ROW_HEIGHT), []).append(text)
+        return rows
+
     def point_in(self, selector, across, down):
         """The point that is a share of an element's width across, and some pixels down."""
         box = self.page.evaluate(
@@ -135,6 +171,12 @@ class Viewer:
             const context = canvas.getContext("2d");
             return [...context.getImageData({point[0]} - x, {point[1]} - y, 1, 1).data];
         }})(document.querySelector({json.dumps(canvas)}))""")
+
+
+def page_of(profile, *options):
+    page = profile.with_suffix(".html")
+    jitlens("export", profile, "--format", "html", "-o", page, *options)
+    return page
 
 
 def number(text):

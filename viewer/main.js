@@ -9,7 +9,7 @@ import { startInspector } from "./inspector.js";
 import { startKeys } from "./keys.js";
 import { Model, cached } from "./model.js";
 import { readPalette } from "./palette.js";
-import { isCutShort, unpack } from "./payload.js";
+import { unpack } from "./payload.js";
 import { readProfile } from "./profile.js";
 import { showQuality } from "./quality.js";
 import { FunctionTable } from "./table.js";
@@ -29,6 +29,7 @@ function startTheme(model) {
 }
 
 async function start() {
+  if (!document.querySelector("#profile + *")) return; // page.html says that it was cut short
   const profile = readProfile(await unpack(byId("profile")));
   byId("profile").remove();
   const model = new Model(profile);
@@ -48,5 +49,5 @@ async function start() {
 
 start().catch((error) => {
   byId("app").hidden = true;
-  if (!isCutShort()) byId("status").textContent = `This profile cannot be shown. (${error})`;
+  byId("status").textContent = `This profile cannot be shown. (${error})`;
 });

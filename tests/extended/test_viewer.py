@@ -197,7 +197,9 @@ def test_themes_and_window_sizes(browser, node_page):
 
     for scheme, width, height in ("light", 390, 800), ("dark", 1024, 600):
         viewer = browser.view(node_page, width=width, height=height, colorScheme=scheme)
-        assert is_dark(viewer) == (scheme == "dark") != is_dark(viewer.press("d"))
+        # Firefox cannot be told which scheme to prefer.
+        prefers_dark = viewer.page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+        assert is_dark(viewer) == prefers_dark != is_dark(viewer.press("d"))
         assert viewer.page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -408,9 +410,10 @@ def test_extremes(browser, tmp_path):
 def test_a_page_that_was_cut_short_says_so(browser, tmp_path):
     page = page_of(approximate_profile().save(tmp_path / "p"))
     whole = page.read_text()
+    browser.new_tab()
     for place in "<style>", 'id="toolbar"', '"model.js"', 'import "main', 'id="profile">':
         page.write_text(whole[:whole.index(place) + 20])
-        browser.new_tab().goto(page.as_uri())
+        browser.page.goto(page.as_uri())
         assert "cut short" in browser.page.innerText("body"), place
 
     page.write_text(whole[:whole.index('id="details">') + 20])
@@ -477,9 +480,9 @@ def test_the_wheels_zoom_is_in_the_url(browser, tmp_path):
         viewer.page.mouse.wheel(0, -100)
     viewer.page.keyboard.up("Control")
     # Four steps leave exp(-1.2) of the width.
-    viewer.page.waitForFunction(
+    viewer.until(
         "(([from, to]) => to - from < 0.31)(location.hash.replace('#extent=', '').split('-'))")
-    some = viewer.settle().labels()[2]
+    some = viewer.labels()[2]
     assert 2 < len(some) < 6 and viewer.text("#scope") == "Zoom: 30.1% of the width"
     viewer.page.reload()
     assert viewer.settle().labels()[2] == some

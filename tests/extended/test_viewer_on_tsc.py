@@ -115,8 +115,9 @@ def test_an_edited_file_gets_no_amounts(browser, profile, page, tmp_path):
     shutil.copy(profile, copy)
     try:
         source.write_bytes(b"// a new line\n" * 10 + text)
+        saved = page_of(copy, "--source-dir", profile.parent, "--function", NAME)
         with serving(profile) as server:
-            for address in server.url, page_of(copy, "--source-dir", profile.parent):
+            for address in server.url, saved:
                 viewer, by_number = open_code(address)
                 assert by_number == amounts
                 assert not "".join(text for [text] in viewer.rows("#source tbody tr", ".text"))

@@ -104,9 +104,16 @@ class Viewer:
     def counted(self):
         return number(self.text("#counted").split()[-2])
 
+    def until(self, condition):
+        """Playwright's waitForFunction needs eval, which the page forbids."""
+        self.page.evaluate(f"""new Promise(function look(done) {{
+            ({condition}) ? done() : setTimeout(look, 20, done);
+        }})""")
+        return self.settle()
+
     def state(self, name):
         """Waits for a choice to reach the URL, and gives it."""
-        self.page.waitForFunction(f"new URLSearchParams(location.hash.slice(1)).has('{name}')")
+        self.until(f"new URLSearchParams(location.hash.slice(1)).has('{name}')")
         return parse_qs(urlsplit(self.page.evaluate("location.href")).fragment)[name][0]
 
     def back(self):

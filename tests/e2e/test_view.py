@@ -102,7 +102,9 @@ def test_serves_source_from_allowed_folders_only(profile, tmp_path):
     elsewhere.mkdir()
     assert texts() == [SOURCE]
     assert texts(cwd=elsewhere) == []
-    assert texts("--source-dir", profile.parent, cwd=elsewhere) == [SOURCE]
+    # In a folder that the user names, any extension may be a JIT's own language.
+    write_source(profile.parent / "notes.txt", "notes")
+    assert texts("--source-dir", profile.parent, cwd=elsewhere) == [SOURCE, "notes"]
 
 
 def test_serves_disassembly(profile):

@@ -38,6 +38,7 @@ struct jl_blob {
     /* Only for a method's code. */
     struct jl_java_method *method;
     uint64_t verified_entry, deopt_handlers[2];
+    uint64_t stubs; /* the start of its trampolines and handlers, which come last; or 0 */
     uint32_t original_pc_slot, level;
     bool is_osr;
     struct jl_piece records, scopes, metadata;
@@ -52,6 +53,8 @@ struct jl_jvm_site {
     bool follows_call;
     bool is_return_barrier; /* it stands in for the frames that a virtual thread left in the heap */
     uint8_t pushed_size;    /* of arguments on top of the frame, at a call that has no scope */
+    bool has_left_frame;    /* the interpreter calls from here after it has dropped its frame */
+    bool has_whole_frame;   /* a step has found the frame built, with nothing on top of it */
     bool is_analysed;
     const struct jl_rule *analysed_rule; /* or NULL */
 };
@@ -59,6 +62,11 @@ struct jl_jvm_site {
 static inline bool jl_blob_holds_many_stubs(const struct jl_blob *blob)
 {
     return jl_starts_with(blob->name, "StubRoutines");
+}
+
+static inline bool jl_blob_is_in_method_stubs(const struct jl_blob *blob, uint64_t address)
+{
+    return blob->stubs && address >= blob->stubs;
 }
 
 #endif

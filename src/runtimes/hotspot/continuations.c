@@ -13,6 +13,11 @@ bool jl_is_continuation_entry(const struct jl_blob *blob)
            strcmp(blob->method->name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
 }
 
+bool jl_is_continuation_stub(const struct jl_blob *blob)
+{
+    return jl_starts_with(blob->name, "Cont ") || jl_starts_with(blob->name, "cont_");
+}
+
 static bool calls_entry(struct jl_java_stack *stack, struct jl_java_frame frame)
 {
     static const char caller[] = "jdk.internal.vm.Continuation.run";

@@ -26,7 +26,7 @@ static void *attach(const struct jl_runtime_host *host)
     const struct jl_jvm_cpu *cpu = jl_jvm_cpu_for(host->cpu->arch);
     if (!cpu)
         return NULL;
-    struct jl_jvm *jvm = jl_jvm_create(host);
+    struct jl_jvm *jvm = jl_jvm_create(host, cpu->known_versions);
     struct reader reader = {host, jvm, jl_java_methods_create(jvm), jl_java_interpreter_create(),
                             cpu};
     reader.code = jl_code_cache_create(jvm, reader.methods, cpu);
@@ -53,6 +53,16 @@ static void detach(void *context)
     free(reader);
 }
 
+static bool step_from_recorded_call(struct jl_java_stack *stack, const struct jl_blob *blob)
+{
+    struct jl_java_frame caller =
+        jl_java_frame_above(stack, jl_walk_sp(stack->walk) + blob->frame_size);
+    if (!jl_jvm_is_in_code_cache(stack->jvm, caller.return_address))
+        return false;
+    jl_java_set_caller(stack, caller);
+    return true;
+}
+
 static bool step_from(const struct reader *reader, struct jl_java_stack *stack,
                       struct jl_jvm_site *site, uint64_t *tag)
 {
@@ -67,7 +77,8 @@ static bool step_from(const struct reader *reader, struct jl_java_stack *stack,
     case JL_BLOB_WRAPPER:
         if (jl_is_continuation_entry(blob) && jl_step_to_carrier(stack, site))
             return true;
-        return stack->cpu->step_compiled(stack, site);
+        return site->has_scope && blob->frame_size >= 16 ? step_from_recorded_call(stack, blob)
+                                                         : stack->cpu->step_compiled(stack, site);
     case JL_BLOB_ADAPTER:
     case JL_BLOB_DISPATCH:
         return stack->cpu->step_adapter(stack, site) || stack->cpu->step_stub(stack, site);
@@ -86,7 +97,8 @@ static bool owns(void *context, struct jl_pc pc)
 {
     struct reader *reader = context;
     return reader->host->is_generated(reader->host->context, pc.address) &&
-           jl_jvm_refresh(reader->jvm) && jl_jvm_is_in_code_cache(reader->jvm, pc.address);
+           (jl_jvm_refresh(reader->jvm) ? jl_jvm_is_in_code_cache(reader->jvm, pc.address)
+                                        : jl_jvm_has_unknown_frames(reader->jvm));
 }
 
 static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output *output,
@@ -94,6 +106,10 @@ static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output
 {
     struct reader *reader = context;
     struct jl_pc pc = walk->registers.pc;
+    if (jl_jvm_has_unknown_frames(reader->jvm)) {
+        *ending = JL_END_NO_RULE;
+        return true;
+    }
     jl_code_cache_tidy(reader->code);
     struct jl_java_stack stack = {reader->jvm, reader->methods, reader->code, reader->cpu, walk};
     struct jl_jvm_site *site = pc.is_return

@@ -67,12 +67,13 @@ bool jl_java_interpreter_step(struct jl_java_interpreter *interpreter, struct jl
     struct jl_java_frame caller;
     if (interpreter->entries.count == 0) /* while the JVM is still there */
         find_method_entries(interpreter, stack, site->blob);
+    if ((!site->pc.is_return || site->has_left_frame) &&
+        stack->cpu->find_caller_of_leaving(stack, site, &caller))
+        return jl_java_try_caller(stack, caller);
     if (!site->pc.is_return) {
-        if (stack->cpu->find_caller_of_leaving(stack, site, &caller))
-            return jl_java_try_caller(stack, caller);
         const struct jl_method_entry *entry = method_entry_at(interpreter, site);
         if (entry && stack->cpu->is_entering(stack, entry))
-            return stack->cpu->step_entering(stack, entry, tag);
+            return stack->cpu->step_entering(stack, entry, site, tag);
     }
     struct jl_interpreted_frame found;
     if (!jl_read_interpreted_frame(stack, frame, &found))
@@ -86,6 +87,8 @@ bool jl_java_interpreter_step(struct jl_java_interpreter *interpreter, struct jl
     /* The interpreter extends its caller's frame, whose size counts from where it ended before. */
     caller = jl_java_frame_above(stack, frame.fp + 16);
     caller.sp = jl_java_stack_word(stack, frame.fp - jl_java_slots(stack)->caller_sp);
+    if (stack->cpu->reserves_operands && caller.sp && caller.sp <= frame.fp)
+        caller.sp = frame.fp + 16;
     if (caller.sp <= frame.fp || !jl_jvm_is_in_code_cache(stack->jvm, caller.return_address))
         return false;
     jl_java_set_caller(stack, caller);

@@ -22,11 +22,13 @@ struct code_heap {
 enum state {
     UNREAD,
     READY,
-    REFUSED
+    REFUSED,
+    HAS_UNKNOWN_FRAMES
 };
 
 struct jl_jvm {
     const struct jl_runtime_host *host;
+    const uint8_t *known_versions;
     enum state state;
     unsigned early_looks;
     struct jl_jvm_layout layout;
@@ -43,10 +45,10 @@ struct jl_jvm {
     uint32_t last_serial;
 };
 
-struct jl_jvm *jl_jvm_create(const struct jl_runtime_host *host)
+struct jl_jvm *jl_jvm_create(const struct jl_runtime_host *host, const uint8_t *known_versions)
 {
-    return jl_must_copy(&(struct jl_jvm){.host = host, .last_serial = JL_JVM_LAST_FIXED_CODE},
-                        sizeof(struct jl_jvm));
+    struct jl_jvm jvm = {host, known_versions, .last_serial = JL_JVM_LAST_FIXED_CODE};
+    return jl_must_copy(&jvm, sizeof jvm);
 }
 
 void jl_jvm_destroy(struct jl_jvm *jvm)
@@ -100,6 +102,31 @@ static uint64_t find_counter(struct jl_jvm *jvm, const char *name)
     return found;
 }
 
+static bool is_unknown_on_this_cpu(const struct jl_jvm *jvm)
+{
+    uint32_t version = jvm->layout.version;
+    if (!jvm->known_versions || version == 0 || version == UINT32_MAX) /* it was not read */
+        return false;
+    const uint8_t *known = jvm->known_versions;
+    while (*known && *known != version)
+        known++;
+    return !*known;
+}
+
+/* Compiled code may leave an ancestor's frame pointer in place, and following it skips frames. */
+static void refuse_frames(struct jl_jvm *jvm)
+{
+    const struct jl_runtime_host *host = jvm->host;
+    bool is_chained = jl_jvm_read_flag(host, &jvm->layout, "PreserveFramePointer").is_on;
+    char *text = jl_must_format("%s: the frames of JDK %u on %s are not known",
+                                is_chained ? "Java frames are left to the general unwinder"
+                                           : "stacks end at their first Java frame",
+                                jvm->layout.version, host->cpu->title);
+    host->warn(host->context, text);
+    free(text);
+    jvm->state = is_chained ? REFUSED : HAS_UNKNOWN_FRAMES;
+}
+
 static void discover(struct jl_jvm *jvm)
 {
     const struct jl_runtime_host *host = jvm->host;
@@ -109,6 +136,10 @@ static void discover(struct jl_jvm *jvm)
     if (!is_readable && jl_jvm_is_starting(host, &jvm->layout) &&
         ++jvm->early_looks < MAX_EARLY_LOOKS)
         return;
+    if (is_unknown_on_this_cpu(jvm)) {
+        refuse_frames(jvm);
+        return;
+    }
     if (!is_readable) {
         char *text = jl_must_format("Java frames are left to the general unwinder: %s", error.text);
         host->warn(host->context, text);
@@ -179,6 +210,11 @@ const struct jl_jvm_layout *jl_jvm_layout(const struct jl_jvm *jvm)
 bool jl_jvm_is_ready(const struct jl_jvm *jvm)
 {
     return jvm->state == READY;
+}
+
+bool jl_jvm_has_unknown_frames(const struct jl_jvm *jvm)
+{
+    return jvm->state == HAS_UNKNOWN_FRAMES;
 }
 
 bool jl_jvm_is_gone(const struct jl_jvm *jvm)

@@ -8,7 +8,8 @@
 
 #include "runtimes/hotspot/layout.h"
 
-struct jl_jvm *jl_jvm_create(const struct jl_runtime_host *host); /* borrows the host */
+/* Borrows both. The versions are as in struct jl_jvm_cpu. */
+struct jl_jvm *jl_jvm_create(const struct jl_runtime_host *host, const uint8_t *known_versions);
 void jl_jvm_destroy(struct jl_jvm *jvm);
 
 /* Catches up with the process, once for each look. False if its frames cannot be read. */
@@ -19,6 +20,8 @@ const struct jl_runtime_host *jl_jvm_host(const struct jl_jvm *jvm);
 const struct jl_jvm_layout *jl_jvm_layout(const struct jl_jvm *jvm);
 
 bool jl_jvm_is_ready(const struct jl_jvm *jvm); /* a refresh has succeeded */
+/* Whether it was refused, and no other way of stepping over its frames is safe either. */
+bool jl_jvm_has_unknown_frames(const struct jl_jvm *jvm);
 bool jl_jvm_is_gone(const struct jl_jvm *jvm);
 /* Whether its compilers record scopes between safepoints too. */
 bool jl_jvm_describes_all_code(const struct jl_jvm *jvm);

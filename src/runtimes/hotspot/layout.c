@@ -72,6 +72,7 @@ static const struct wanted wanted_items[] = {
     NEED("nmethod", "_comp_level", level),
     NEED("nmethod", "_entry_bci", entry_bci),
     NEED("nmethod", "_orig_pc_offset", original_pc),
+    WANT("nmethod", "_stub_offset", stub_offset),
     WANT("nmethod", "_verified_entry_point", verified_entry),
     WANT("nmethod", "_verified_entry_offset", verified_entry_offset),
     WANT("CompiledMethod", "_deopt_handler_begin", deopt_handler),

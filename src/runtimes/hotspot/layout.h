@@ -31,7 +31,7 @@ struct jl_jvm_layout {
     uint64_t mutable_data, mutable_data_size, relocation_size;
 
     uint64_t nmethod_size, method, compile_id, level, entry_bci, original_pc;
-    uint64_t verified_entry, verified_entry_offset;
+    uint64_t verified_entry, verified_entry_offset, stub_offset;
     uint64_t deopt_handler, deopt_handler_offset, handle_deopt_handler, handle_deopt_handler_offset;
     uint64_t metadata_offset, records_offset, dependencies_offset, scopes_begin, scopes_offset;
     uint64_t immutable_data, immutable_data_size;

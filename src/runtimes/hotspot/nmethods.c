@@ -64,6 +64,8 @@ void jl_nmethod_read(const struct jl_jvm *jvm, struct jl_blob *blob, const struc
     if (blob->kind == JL_BLOB_WRAPPER)
         return;
 
+    if (jl_jvm_has(layout->stub_offset))
+        blob->stubs = header->address + offset_in(header, layout->stub_offset);
     if (jl_jvm_has(layout->deopt_handler)) {
         blob->deopt_handlers[0] = jl_copy_field(header, layout->deopt_handler, 8);
         blob->deopt_handlers[1] = jl_copy_field(header, layout->handle_deopt_handler, 8);

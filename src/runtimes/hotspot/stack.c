@@ -29,9 +29,14 @@ uint64_t jl_java_fp(const struct jl_java_stack *stack)
     return jl_java_register(stack, stack->walk->cpu->fp);
 }
 
+static uint64_t return_address_at(struct jl_java_stack *stack, uint64_t slot)
+{
+    return jl_java_stack_word(stack, slot) & stack->walk->cpu->code_mask;
+}
+
 struct jl_java_frame jl_java_frame_above(struct jl_java_stack *stack, uint64_t top)
 {
-    uint64_t return_address = jl_java_stack_word(stack, top - 8);
+    uint64_t return_address = return_address_at(stack, top - 8);
     return (struct jl_java_frame){return_address, top, jl_java_stack_word(stack, top - 16)};
 }
 
@@ -46,8 +51,9 @@ static bool reaches_down_to(struct jl_java_stack *stack, struct jl_java_frame fr
     if ((int64_t)operands < 0) /* from JDK 22 it counts words from the frame pointer */
         operands = frame.fp + 8 * operands;
     /* Arguments for compiled code are copied further down. */
-    uint64_t room = frame.return_address ? 16 * method->max_stack + SPARE_IN_CALL
-                                         : 8 * method->max_stack + SPARE_WHEN_INTERRUPTED;
+    uint64_t room = frame.return_address || stack->cpu->reserves_operands
+                        ? 16 * method->max_stack + SPARE_IN_CALL
+                        : 8 * method->max_stack + SPARE_WHEN_INTERRUPTED;
     return operands < frame.fp && frame.sp + room >= operands;
 }
 
@@ -65,7 +71,7 @@ bool jl_read_interpreted_frame(struct jl_java_stack *stack, struct jl_java_frame
     *found = (struct jl_interpreted_frame){0};
     if (!method)
         return jl_jvm_is_gone(stack->jvm) && address && frame.fp - frame.sp < SPARE_IN_CALL &&
-               jl_jvm_is_in_code_cache(stack->jvm, jl_java_stack_word(stack, frame.fp + 8));
+               jl_jvm_is_in_code_cache(stack->jvm, return_address_at(stack, frame.fp + 8));
     if ((method->bytecode_size && !jl_java_method_holds_bytecode(method, bytecode)) ||
         !reaches_down_to(stack, frame, method))
         return false;
@@ -83,7 +89,7 @@ struct jl_jvm_site *jl_java_site_of_caller(struct jl_java_stack *stack, uint64_t
         (address != site->blob->deopt_handlers[0] && address != site->blob->deopt_handlers[1]))
         return site;
     const struct jl_blob *blob = site->blob;
-    address = jl_java_stack_word(stack, sp + blob->original_pc_slot);
+    address = return_address_at(stack, sp + blob->original_pc_slot);
     return jl_range_holds(blob->range, address)
                ? jl_code_cache_site(stack->code, (struct jl_pc){address, true})
                : NULL;
@@ -109,7 +115,7 @@ static bool is_real_caller(struct jl_java_stack *stack, struct jl_java_frame fra
             return jl_read_interpreted_frame(stack, frame, &interpreted);
         if (frame.return_address == jl_jvm_call_stub_return(stack->jvm))
             return frame.fp > frame.sp &&
-                   host->is_code(host->context, jl_java_stack_word(stack, frame.fp + 8));
+                   host->is_code(host->context, return_address_at(stack, frame.fp + 8));
         if (!jl_java_can_be_returned_to(site))
             return false;
         if (site->blob->kind != JL_BLOB_COMPILED)

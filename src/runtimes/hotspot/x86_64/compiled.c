@@ -127,13 +127,6 @@ static bool step_interrupted_wrapper(struct jl_java_stack *stack, struct jl_jvm_
 bool jl_x86_java_step_compiled(struct jl_java_stack *stack, struct jl_jvm_site *site)
 {
     const struct jl_blob *blob = site->blob;
-    if (site->has_scope && blob->frame_size >= 16) {
-        struct jl_java_frame caller = above_bytes(stack, blob->frame_size);
-        if (!jl_jvm_is_in_code_cache(stack->jvm, caller.return_address))
-            return false;
-        jl_java_set_caller(stack, caller);
-        return true;
-    }
     bool is_stepped =
         site->pc.is_return
             ? jl_java_try_caller(stack, above_bytes(stack, blob->frame_size + site->pushed_size))
@@ -198,7 +191,7 @@ bool jl_x86_java_step_stub(struct jl_java_stack *stack, struct jl_jvm_site *site
     if (is_return && blob->frame_size &&
         jl_java_try_caller(stack, above_bytes(stack, blob->frame_size)))
         return true;
-    if (strncmp(blob->name, "Cont ", 5) == 0 || strncmp(blob->name, "cont_", 5) == 0)
+    if (jl_is_continuation_stub(blob))
         return jl_step_to_carrier(stack, site);
     if (step_by_analysis(stack, site))
         return true;

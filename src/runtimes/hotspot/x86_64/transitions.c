@@ -63,9 +63,9 @@ bool jl_x86_java_is_entering(const struct jl_java_stack *stack, const struct jl_
 
 /* Until its frame is finished, the method is in rbx and the caller's rsp in r13. */
 bool jl_x86_java_step_entering(struct jl_java_stack *stack, const struct jl_method_entry *entry,
-                               uint64_t *tag)
+                               const struct jl_jvm_site *site, uint64_t *tag)
 {
-    uint64_t pc = stack->walk->registers.pc.address;
+    uint64_t pc = site->pc.address;
     uint64_t sp = jl_walk_sp(stack->walk), fp = jl_java_register(stack, JL_X86_RBP);
     bool has_set_fp = entry->builds_frame && pc >= entry->builds_frame + 5;
     uint64_t address = has_set_fp && fp - sp >= jl_java_slots(stack)->method

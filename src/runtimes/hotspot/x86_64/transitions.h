@@ -11,7 +11,7 @@ void jl_x86_java_examine_method_entry(const struct jl_blob *blob, struct jl_meth
 bool jl_x86_java_is_entering(const struct jl_java_stack *stack,
                              const struct jl_method_entry *entry);
 bool jl_x86_java_step_entering(struct jl_java_stack *stack, const struct jl_method_entry *entry,
-                               uint64_t *tag);
+                               const struct jl_jvm_site *site, uint64_t *tag);
 bool jl_x86_java_find_caller_of_leaving(struct jl_java_stack *stack, const struct jl_jvm_site *site,
                                         struct jl_java_frame *caller);
 bool jl_x86_java_step_adapter(struct jl_java_stack *stack, const struct jl_jvm_site *site);

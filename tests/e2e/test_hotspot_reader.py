@@ -5,11 +5,19 @@ import subprocess
 import pytest
 
 from harness import BUILD
+from harness.made_arm_jvm import made_arm_jvms
 from harness.made_jvm import made_jvm
 
 RUN = "jdk.internal.vm.Continuation.run jdk/internal/vm/A.java"
 ENTRY = "jdk.internal.vm.Continuation.enterSpecial jdk/internal/vm/A.java:0"
 INLINED = f"{RUN}:6 in p.A.leaf p/A.java:3"
+
+
+def walk(memory):
+    """The frames and the thread of each sample."""
+    output = subprocess.run([BUILD / "tests" / "walk_made_jvm"], input=memory,
+                            stdout=subprocess.PIPE, check=True).stdout.decode()
+    return [line.split(" on ") for line in output.strip().splitlines()]
 
 
 @pytest.mark.parametrize("version", [11, 17, 21, 25])
@@ -35,10 +43,38 @@ def test_each_sample(version):
         "an epilogue": ["p.A.leaf p/A.java:0 (optimised, approximate)", *barrier],
         "after the JVM has ended": [f"{INLINED} (optimised, approximate)", *barrier],
     }
-    output = subprocess.run([BUILD / "tests" / "walk_made_jvm"], input=made_jvm(version),
-                            stdout=subprocess.PIPE, check=True).stdout.decode()
-    lines = [line.split(" on ") for line in output.strip().splitlines()]
+    lines = walk(made_jvm(version))
     walks = [line[0].split("; ") for line in lines]
     assert [line[1] for line in lines] == [*["a thread with a long name"] * (len(lines) - 1),
                                            "a thread with no name"]
     assert dict(zip(expected, walks, strict=True)) == expected
+
+
+def walk_aarch64(version, shape, is_from_compiled):
+    """By instruction: the methods and stubs that have frames, and how the walk ended."""
+    return {instruction: [frame.split(" in ")[-1].split(" A.java")[0].split(" (")[0]
+                          for frame in line[0].split("; ")]
+            for memory, instructions in made_arm_jvms(version, shape, is_from_compiled)
+            for instruction, line in zip(instructions, walk(memory)[:len(instructions)],
+                                         strict=True)}
+
+
+@pytest.mark.parametrize("is_from_compiled", [False, True])
+@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("shape, name", [
+    ("small frame", "A.leaf"), ("large frame", "A.leaf"), ("wrapper", "A.leaf"),
+    ("stub", "StubRoutines"), ("adapter", "I2C/C2I adapters"), ("method entry", "A.leaf"),
+    ("return", "Interpreter")])
+def test_each_instruction_on_aarch64(shape, name, version, is_from_compiled):
+    callers = [*["A.compiled"] * is_from_compiled, "A.interpreted", "StubRoutines", "native 0x5000"]
+    walks = walk_aarch64(version, shape, is_from_compiled)
+    expected = {instruction: [name, *callers] for instruction in walks}
+    if shape == "return":  # the method is known until sp has left its frame
+        expected["0: ldur x20, [x29, #-8]"][0] = expected["1: mov sp, x29"][0] = "A.leaf"
+    assert walks == expected
+
+
+@pytest.mark.parametrize("version", [19, 99])
+def test_stacks_end_in_a_jdk_whose_frames_are_not_known_on_aarch64(version):
+    walks = walk_aarch64(version, "wrapper", True)
+    assert set(map(tuple, walks.values())) == {("no unwind rule",)}

@@ -1,8 +1,9 @@
 /*
  * HotSpot's reader, on a process that lies. The input is that process's memory, from BASE on: the
- * exported variables, then a script of samples, then all that those point to. The stack is in there
- * too. harness/made_jvm.py writes the seeds.
+ * exported variables, the CPU, a script of samples, then all that those point to. The stack is in
+ * there too. harness/made_jvm.py and made_arm_jvm.py write the seeds.
  */
+#include "arch/aarch64/registers.h"
 #include "arch/x86_64/registers.h"
 #include "fuzz.h"
 #include "lying_stack.h"
@@ -15,6 +16,7 @@ extern const struct jl_runtime jl_hotspot_runtime;
 
 enum {
     BASE = 0x100000,
+    IS_AARCH64 = 96,
     SCRIPT = 128,
     SAMPLE_COUNT = 12,
     NATIVE_CODE = 0x5000
@@ -37,8 +39,23 @@ static const char *const symbols[] = {
 
 struct sample {
     struct lie lie;
-    uint64_t pc, sp, fp, rax, rbx, r13;
+    uint64_t pc, sp, fp, return_address, method, caller_sp;
 };
+
+/* Each value goes in all the registers in which the JVM passes it. */
+static struct jl_registers registers_of(const struct jl_cpu *cpu, const struct sample *sample)
+{
+    bool is_arm = cpu->arch == JL_ARCH_AARCH64;
+    struct jl_registers registers = {{sample->pc}};
+    jl_register_set(&registers, cpu->sp, sample->sp);
+    jl_register_set(&registers, cpu->fp, sample->fp);
+    jl_register_set(&registers, is_arm ? JL_ARM_LR : JL_X86_RAX, sample->return_address);
+    jl_register_set(&registers, is_arm ? 12 : JL_X86_RBX, sample->method);
+    jl_register_set(&registers, is_arm ? 13 : JL_X86_R13, sample->caller_sp);
+    for (unsigned number = 19; is_arm && number <= 20; number++)
+        jl_register_set(&registers, number, sample->caller_sp);
+    return registers;
+}
 
 static bool is_code(void *context, uint64_t address)
 {
@@ -68,12 +85,7 @@ static void read_description(void *reader, const struct jl_raw_frame *frame)
 static void walk_sample(void *reader, const struct lying_process *process,
                         const struct sample *sample)
 {
-    struct jl_registers registers = {{sample->pc}};
-    jl_register_set(&registers, JL_X86_RSP, sample->sp);
-    jl_register_set(&registers, JL_X86_RBP, sample->fp);
-    jl_register_set(&registers, JL_X86_RAX, sample->rax);
-    jl_register_set(&registers, JL_X86_RBX, sample->rbx);
-    jl_register_set(&registers, JL_X86_R13, sample->r13);
+    struct jl_registers registers = registers_of(cpu_of(process), sample);
     struct jl_runtime_output output =
         walk_lying_stack(process, jl_hotspot_runtime.ops, reader, registers, 0);
     for (size_t i = 0; i < output.frames.count; i++)
@@ -95,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unsigned char *bytes = jl_must_copy(data, size);
     struct lying_process process = {
         BASE, size, bytes, symbols, JL_COUNT_OF(symbols), 150 * JL_MILLISECOND};
+    process.cpu = jl_cpu_for(data[IS_AARCH64] ? JL_ARCH_AARCH64 : JL_ARCH_X86_64);
     struct jl_runtime_host host = lying_host(&process);
     host.is_code = is_code;
     host.is_generated = is_lying_memory;

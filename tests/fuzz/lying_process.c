@@ -47,7 +47,7 @@ static void warn(void *context, const char *text)
 struct jl_runtime_host lying_host(struct lying_process *process)
 {
     return (struct jl_runtime_host){.context = process,
-                                    .cpu = jl_cpu_for(JL_ARCH_X86_64),
+                                    .cpu = cpu_of(process),
                                     .read = read_lying_memory,
                                     .find_symbol = find_symbol,
                                     .warn = warn,

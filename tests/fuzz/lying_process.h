@@ -12,6 +12,7 @@ struct lying_process {
     size_t symbol_count;
     uint64_t look_pause;
     bool has_ended;
+    const struct jl_cpu *cpu; /* NULL: x86-64 */
 };
 
 /* What happens before a sample: some actions, and the change of one word. */
@@ -21,11 +22,16 @@ struct lie {
 
 bool read_lying_memory(void *context, uint64_t address, void *out, size_t size);
 
-/* An x86-64 host that reads the process. The caller adds what tells code from data. */
+/* A host that reads the process. The caller adds what tells code from data. */
 struct jl_runtime_host lying_host(struct lying_process *process);
 
 void tell_lie(struct jl_runtime_host *host, struct lie lie, const struct jl_runtime_ops *ops,
               void *reader);
+
+static inline const struct jl_cpu *cpu_of(const struct lying_process *process)
+{
+    return process->cpu ? process->cpu : jl_cpu_for(JL_ARCH_X86_64);
+}
 
 static inline struct jl_piece memory_of(const struct lying_process *process)
 {

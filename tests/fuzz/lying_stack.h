@@ -25,7 +25,7 @@ static inline struct jl_runtime_output walk_lying_stack(const struct lying_proce
     struct jl_frame frames[32];
     struct jl_piece all = memory_of(process);
     struct jl_memory memory = {.pieces = &all, .piece_count = 1};
-    struct jl_walk walk = {.cpu = jl_cpu_for(JL_ARCH_X86_64),
+    struct jl_walk walk = {.cpu = cpu_of(process),
                            .memory = &memory,
                            .registers = registers,
                            .frames = frames,

@@ -10,6 +10,7 @@ import sys
 from harness import PROGRAMS, compile_program, jitlens, profiles, run
 from harness import perf_data as pd
 from harness.known_compiled import with_package
+from harness.made_arm_jvm import arm_jvm_seeds
 from harness.made_clr import made_clr
 from harness.made_go import made_go, made_go_process
 from harness.made_jvm import made_jvm
@@ -99,7 +100,7 @@ def dotnet(folder):
 
 
 def hotspot(_):
-    return [made_jvm(version) for version in (11, 21, 25)]
+    return [made_jvm(version) for version in (11, 21, 25)] + arm_jvm_seeds()
 
 
 def ruby(_):

@@ -29,8 +29,8 @@ def words(*values):
 class Jvm:
     """Its tables list whatever the reader asks for, with a word for each field."""
 
-    def __init__(self, version):
-        self.version = version
+    def __init__(self, version, block_segments=BLOCK_SEGMENTS):
+        self.version, self.block_size = version, SEGMENT * block_segments
         self.memory = bytearray(SCRIPT + 72 * SAMPLE_COUNT)
         self.texts, self.at = {}, {}
         source = (ROOT / "src/runtimes/hotspot/layout.c").read_text()
@@ -53,11 +53,11 @@ class Jvm:
         self.put(BASE, words(self.add(b"".join(fields) + bytes(32)), 32, 0, 8, 16, 24,
                              self.add(b"".join(types) + bytes(16)), 16, 0, 8))
         self.set(0, major_version=version)
-        self.heap = self.next_block = self.add(bytes(SEGMENT * BLOCK_SEGMENTS * BLOCK_COUNT))
+        self.heap = self.next_block = self.add(bytes(self.block_size * BLOCK_COUNT))
         heap = self.new(64, heap_segment_shift=SEGMENT.bit_length() - 1)
         self.set(heap + self.at["heap_memory"], space_low=self.heap, space_high=heap)
         self.set(heap + self.at["heap_segment_map"],
-                 space_low=self.add(bytes(range(BLOCK_SEGMENTS)) * BLOCK_COUNT))
+                 space_low=self.add(bytes(range(block_segments)) * BLOCK_COUNT))
         self.set(0, heaps=self.new(16, array_length=1, array_data=self.add(words(heap))))
 
     def add(self, data):
@@ -125,18 +125,18 @@ class Jvm:
                  thread_class=self.java_class(("eetop", "J", 16),
                                               ("name", "Ljava/lang/String;", 24)))
 
-    def blob(self, name, code, method=0, inlined=0):
-        """Returns the address of its code. A method's has a call that returns to offset 16."""
-        size = SEGMENT * BLOCK_SEGMENTS - self.at["block_size"]
+    def blob(self, name, code, method=0, inlined=0, call_end=16):
+        """Returns the address of its code. A method's has a call that returns to call_end."""
+        size = self.block_size - self.at["block_size"]
         header = self.set(self.next_block, block_used=1) + self.at["block_size"]
         self.next_block = header + size
         start = header + self.at["nmethod_size"]
         metadata = start + len(code)
         scopes, records = metadata + 16, metadata + 24
         scope_bytes = (b"\0" + self.packed(0, 1, 2, 1, 2, 3)).ljust(8, b"\0")
-        data = self.add(words(16, 4) + scope_bytes)
-        self.put(start,
-                 code + (words(method, inlined) + scope_bytes + words(16, 4) if method else b""))
+        data = self.add(words(call_end, 4) + scope_bytes)
+        tables = words(method, inlined) + scope_bytes + words(call_end, 4)
+        self.put(start, code + (tables if method else b""))
         self.set(header, blob_name=self.text(name), blob_size=size, frame_size=4, frame_complete=5,
                  code_begin=start, code_end=metadata, code_offset=start - header,
                  data_offset=metadata - header, method=method, compile_id=header, level=4,

@@ -1,6 +1,5 @@
 #include "runtimes/hotspot/interpreter.h"
 
-#include "base/text.h"
 #include "runtimes/peek.h"
 #include "support/must.h"
 
@@ -37,11 +36,11 @@ static void find_method_entries(struct jl_java_interpreter *interpreter,
         uint64_t size = jl_copy_field(&blob->code, offset + layout->codelet_size, 4);
         if (!size || !jl_piece_holds(&blob->code, codelet, size))
             return;
-        char description[24];
+        char description[32];
         jl_peek_text(host, jl_copy_field(&blob->code, offset + layout->codelet_description, 8),
                      description, sizeof description);
         struct jl_method_entry entry = {.range = {codelet, codelet + size}};
-        if (jl_starts_with(description, "method entry point")) {
+        if (strstr(description, "method entry point")) { /* "native" may come first */
             stack->cpu->examine_method_entry(blob, &entry);
             JL_PUSH(&interpreter->entries, entry);
         }

@@ -10,7 +10,10 @@ enum {
     MAX_WAITING_PATHS = 32
 };
 
-struct path {
+/* str x0, [x29, #8]: C1's stubs for exceptions put a handler in place of the return address. */
+#define RETURN_TO_HANDLER 0xf90007a0u
+
+struct exit_path {
     uint64_t pc;
     struct jl_arm_machine machine;
 };
@@ -21,7 +24,7 @@ struct exit_search {
     unsigned budget;
     size_t branch_count, waiting_count;
     uint64_t branches[MAX_BRANCHES]; /* that have been passed */
-    struct path waiting[MAX_WAITING_PATHS];
+    struct exit_path waiting[MAX_WAITING_PATHS];
 
     /* A jump out of the code need not be a tail call, so it counts only if no path returns. */
     bool has_jump;
@@ -71,7 +74,7 @@ static void note_jump_out(struct exit_search *search, struct jl_arm_machine *mac
     search->at_jump = *machine;
 }
 
-static void put_off(struct exit_search *search, struct path *path, uint64_t target)
+static void put_off(struct exit_search *search, struct exit_path *path, uint64_t target)
 {
     if (!jl_range_holds(search->blob->range, target)) {
         note_jump_out(search, &path->machine);
@@ -82,11 +85,11 @@ static void put_off(struct exit_search *search, struct path *path, uint64_t targ
         memcpy(search->waiting, search->waiting + search->waiting_count,
                search->waiting_count * sizeof *path);
     }
-    search->waiting[search->waiting_count++] = (struct path){target, path->machine};
+    search->waiting[search->waiting_count++] = (struct exit_path){target, path->machine};
 }
 
 /* Takes no branch, and leaves those for later. On success the machine is as the caller will be. */
-static bool follow(struct exit_search *search, struct path *path)
+static bool follow(struct exit_search *search, struct exit_path *path)
 {
     const struct jl_blob *blob = search->blob;
     struct jl_arm_machine *machine = &path->machine;
@@ -122,7 +125,7 @@ static bool follow(struct exit_search *search, struct path *path)
         default:
             if (blob->kind == JL_BLOB_ADAPTER && jl_arm_hands_over_sp(word))
                 return knows_caller(machine);
-            if (!jl_arm_machine_run(machine, word))
+            if (word != RETURN_TO_HANDLER && !jl_arm_machine_run(machine, word))
                 return false;
         }
     }
@@ -172,7 +175,7 @@ bool jl_arm_find_exit(struct jl_java_stack *stack, const struct jl_jvm_site *sit
     search.branch_count = search.waiting_count = 0;
     search.has_jump = false;
 
-    struct path path = {site->pc.address};
+    struct exit_path path = {site->pc.address};
     jl_arm_machine_init(&path.machine, &stack->walk->registers, stack->walk->memory, &stores);
     while (!follow(&search, &path)) {
         if (search.waiting_count) {

@@ -117,8 +117,7 @@ static void run_arithmetic(struct jl_arm_machine *machine, uint32_t instruction)
     }
 }
 
-/* A load or a store. */
-struct transfer {
+struct load_or_store {
     unsigned count; /* of general registers */
     bool is_whole;  /* they have 64 bits, and the offset is a constant */
     bool is_load;
@@ -126,41 +125,42 @@ struct transfer {
     struct jl_arm_word advance; /* of the base */
 };
 
-static struct transfer decode_pair(uint32_t instruction)
+static struct load_or_store decode_pair(uint32_t instruction)
 {
     bool is_vector = field(instruction, 26, 1), writes_back = field(instruction, 23, 1);
     unsigned scale = 2 + (instruction >> (is_vector ? 30 : 31));
     uint64_t offset = signed_field(instruction, 15, 7) << scale;
-    return (struct transfer){is_vector ? 0 : 2, scale == 3, field(instruction, 22, 1),
-                             writes_back && !field(instruction, 24, 1) ? 0 : offset,
-                             known(writes_back ? offset : 0)};
+    return (struct load_or_store){is_vector ? 0 : 2, scale == 3, field(instruction, 22, 1),
+                                  writes_back && !field(instruction, 24, 1) ? 0 : offset,
+                                  known(writes_back ? offset : 0)};
 }
 
-static struct transfer decode_single(uint32_t instruction)
+static struct load_or_store decode_single(uint32_t instruction)
 {
     bool is_scaled = field(instruction, 24, 1);
     bool is_immediate = is_scaled || !field(instruction, 21, 1);
     bool writes_back = !is_scaled && is_immediate && field(instruction, 10, 1);
     uint64_t offset = is_scaled ? 8 * field(instruction, 10, 12) : signed_field(instruction, 12, 9);
     bool is_prefetch = (instruction & 0xc0c00000) == 0xc0800000;
-    return (struct transfer){!field(instruction, 26, 1) && !is_prefetch,
-                             instruction >> 30 == 3 && is_immediate, field(instruction, 22, 2) != 0,
-                             writes_back && !field(instruction, 11, 1) ? 0 : offset,
-                             known(writes_back ? offset : 0)};
+    return (struct load_or_store){
+        !field(instruction, 26, 1) && !is_prefetch, instruction >> 30 == 3 && is_immediate,
+        field(instruction, 22, 2) != 0, writes_back && !field(instruction, 11, 1) ? 0 : offset,
+        known(writes_back ? offset : 0)};
 }
 
 /* ld1 and st1 with a base that moves on, by which the JVM saves vector registers. */
-static struct transfer decode_vectors(const struct jl_arm_machine *machine, uint32_t instruction)
+static struct load_or_store decode_vectors(const struct jl_arm_machine *machine,
+                                           uint32_t instruction)
 {
     static const uint8_t counts[16] = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
     unsigned step = field(instruction, 16, 5);
     uint64_t size = counts[field(instruction, 12, 4)] * (field(instruction, 30, 1) ? 16u : 8u);
-    return (struct transfer){.advance =
-                                 step == ZERO_REGISTER ? known(size) : machine->registers[step]};
+    return (struct load_or_store){.advance = step == ZERO_REGISTER ? known(size)
+                                                                   : machine->registers[step]};
 }
 
 static bool run_transfer(struct jl_arm_machine *machine, uint32_t instruction,
-                         struct transfer transfer)
+                         struct load_or_store transfer)
 {
     unsigned base = field(instruction, 5, 5);
     struct jl_arm_word start = base == JL_ARM_SP || base == JL_ARM_FP

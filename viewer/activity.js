@@ -46,8 +46,9 @@ export function binActivity(model, layers, threads, [start, end], binCount) {
     for (let i = first; i < last; i++) {
       const isWait = flags[i] & SampleFlag.WAITING;
       if (!isWait && event[i] !== measure.event) continue;
+      const isSkipped = measure.skipsIdle && flags[i] & SampleFlag.IDLE;
       let layer = layers[ofStack[stack[i]]];
-      if (isWait) layer = layer === Layer.OTHER ? Layer.OTHER_WAITING : Layer.WAITING;
+      if (isWait) layer = layer === Layer.OTHER || isSkipped ? Layer.OTHER_WAITING : Layer.WAITING;
       const from = (time[i] - start) * scale;
       if (!isWait && !isTimed) {
         if (from >= 0 && from < binCount) bins[Math.floor(from) * Layer.COUNT + layer] += weight[i];

@@ -1,19 +1,41 @@
 // The switches, tabs, legend and search box.
 
+import { changeOf } from "./changes.js";
 import { byId, element, fill } from "./dom.js";
 import { formatShare, plural } from "./format.js";
 import { NATIVE_TIERS } from "./model.js";
-import { APPROXIMATE, swatch } from "./parts.js";
+import { APPROXIMATE, describeChange, swatch } from "./parts.js";
 import { Tier, countThreads } from "./profile.js";
-import { totalOfFunctions } from "./tally.js";
+import { Tally, totalOfFunctions } from "./tally.js";
 
 /** @import { Model } from "./model.js" */
+
+const BLOCKED = "Waiting, but for threads that only wait to be given work";
 
 /** @param {Model} model @param {HTMLElement} control @param {() => boolean} isOn @param {() => void} press */
 function bind(model, control, isOn, press) {
   control.onclick = press;
   model.listen(() => (control.ariaPressed = `${isOn()}`));
   return control;
+}
+
+/** An entry of the legend. @param {string} kind */
+const sign = (kind, label = kind) => element("span", "", element("i", `swatch ${kind}`), label);
+
+/** Takes away what means nothing for two profiles, and sums up the change. @param {Model} model */
+function startComparison(model) {
+  for (const id of ["show-code", "tiers-apart", "hide-native", "in-samples"])
+    Object.assign(byId(id), { hidden: true, disabled: true });
+  fill(byId("legend"), sign("slower"), sign("faster"), sign("unchanged", "noise, or unclear"));
+  model.watch(
+    () => [model.weighed()],
+    () => {
+      const whole = new Tally(0);
+      whole.add(model.weighed(), 0);
+      const change = model.series && changeOf(model.series, whole, "total");
+      fill(byId("summary"), change && element("b", change.verdict, describeChange(model, change)));
+    },
+  );
 }
 
 /** @param {Model} model */
@@ -40,8 +62,6 @@ function startLegend(model) {
         () => model.toggleHidden(1 << tier),
       );
     });
-  const sign = (/** @type {string} */ kind, label = kind) =>
-    element("span", "", element("i", `swatch ${kind}`), label);
   fill(
     byId("legend"),
     ...switches,
@@ -67,7 +87,8 @@ function startSearch(model) {
       const { isChosen, count, others } = found;
       const share = formatShare(totalOfFunctions(model.weighed(), isChosen), model.whole);
       const functions = `${others ? `${count} of ` : ""}${plural(count + others, "function")}`;
-      byId("matches").textContent = count ? `${share} in ${functions}` : "no match";
+      const text = model.series ? functions : `${share} in ${functions}`;
+      byId("matches").textContent = count ? text : "no match";
     },
   );
 }
@@ -97,9 +118,8 @@ function showScope(model) {
       undo(extent ? `Zoom: ${part} of the width` : `Hottest ${part}`, { extent: [0, 1] }),
   );
   const samples = plural(model.weights().sampleCount, "sample");
-  byId("counted").textContent = model.state.inSamples
-    ? samples
-    : `${model.format(model.whole)} in ${samples}`;
+  byId("counted").textContent =
+    model.state.inSamples || model.series ? samples : `${model.format(model.whole)} in ${samples}`;
 }
 
 /** @param {Model} model */
@@ -121,7 +141,7 @@ export function startControls(model) {
   const measures = model.measures.map((measure) =>
     bind(
       model,
-      element("button", "", measure.label),
+      element("button", { title: measure.skipsIdle ? BLOCKED : "" }, measure.label),
       () => model.measure === measure,
       () => model.change({ measure: measure.id }),
     ),
@@ -158,7 +178,8 @@ export function startControls(model) {
   for (const dialog of document.querySelectorAll("dialog"))
     dialog.onclick = ({ target }) => target === dialog && dialog.close();
 
-  startLegend(model);
+  if (model.series) startComparison(model);
+  else startLegend(model);
   startSearch(model);
   model.watch(
     () => [model.weights(), model.zoomed(), `${model.state.extent}`],

@@ -1,7 +1,7 @@
 // Source text and disassembly. A saved page carries them; a served one asks its server.
 // src/web/details.h describes both.
 
-import { isCutShort, unpack } from "./payload.js";
+import { isCutShort, unpackJson } from "./payload.js";
 
 /** @typedef {{text?: string, hasChanged?: boolean, reason?: string}} Source */
 /** @typedef {[offset: number, text: string, target?: number]} Instruction */
@@ -17,7 +17,7 @@ async function look(path) {
   const block = document.getElementById("details");
   if (isCutShort()) return { reason: "this page was cut short" };
   if (!block) return (await fetch(path)).json();
-  carried ??= unpack(block).then((bytes) => JSON.parse(new TextDecoder().decode(bytes)));
+  carried ??= unpackJson(block);
   const all = await carried;
   return all[path] ?? all[path.split("/")[0]];
 }

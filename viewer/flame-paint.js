@@ -1,9 +1,11 @@
 // Draws a call tree as rows of boxes.
 
+import { changeOf, formatChange, isReal, marginOf } from "./changes.js";
 import { formatShare, splitName } from "./format.js";
 import { covers, functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
 
+/** @import { Change } from "./changes.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { CallTree, TreeNode } from "./tree.js" */
@@ -26,6 +28,14 @@ const MIX_HEIGHT = 3;
 /** @param {Model} model @param {TreeNode} node */
 export const nameOfBox = (model, { key }) =>
   key ? model.nameOf(key) : model.tree().shape.found ? "all matches" : "all";
+
+/** In a comparison, how a box has changed. @param {Model} model @param {TreeNode} node */
+export function changeOfBox({ series, tree }, node) {
+  if (!series) return undefined;
+  if (!node.key || tree().carried === "total") return changeOf(series, node, "total");
+  // An inverted box is a part of what its first function spent in itself.
+  return changeOf(series, node, "total", marginOf(series, node.path[0], "self"));
+}
 
 /**
  * Visits the nodes that can be seen, down to a row, and each run of those too narrow for a box.
@@ -92,11 +102,13 @@ export class FlamePainter {
       const y = topOf(node);
       const gap = node.height === 1 || node.fold ? 1 : 0;
       const height = Math.round((node.top + node.height) * ROW_HEIGHT - view.top) - y - gap;
-      context.fillStyle = this.#paintOf(node, isFaded);
+      const change = changeOfBox(model, node);
+      context.fillStyle = change ? this.#paintOfChange(change) : this.#paintOf(node, isFaded);
       context.fillRect(x, y, width, height);
-      if (node.height === 1 && node.key && !isFaded) this.#decorate(context, node, x, y, width);
+      if (node.height === 1 && node.key && !isFaded && !change)
+        this.#decorate(context, node, x, y, width);
       if (node.height === 1 && width >= NARROWEST_LABEL)
-        this.#label(context, node, x, y, width, isFaded);
+        this.#label(context, node, x, y, width, isFaded, change);
       if (node.fold)
         this.#labelFold(context, node.fold, x, (topOf(node.fold[0]) + y + height) / 2, width);
       const isSelected = covers(model.state.selected, node.key);
@@ -128,6 +140,15 @@ export class FlamePainter {
     return shades[mainTier][functionOf(key) % shades[mainTier].length];
   }
 
+  /** The larger the change is for the box, the stronger its colour. @param {Change} change */
+  #paintOfChange(change) {
+    const { before, after, verdict } = change;
+    if (!isReal(change)) return this.palette.unchanged;
+    const shades = verdict === "slower" ? this.palette.slower : this.palette.faster;
+    const strength = Math.sqrt(Math.abs(after - before) / Math.max(before, after));
+    return shades[Math.round(strength * (shades.length - 1))];
+  }
+
   /**
    * Marks waiting, a mix of tiers, and inlining.
    * @param {CanvasRenderingContext2D} context @param {TreeNode} node
@@ -135,8 +156,8 @@ export class FlamePainter {
    */
   #decorate(context, node, x, y, width) {
     const { palette } = this;
-    if (node.waiting) {
-      const waitingWidth = (width * node.waiting) / node.total;
+    if (node.part.total) {
+      const waitingWidth = (width * node.part.total) / node.total;
       context.fillStyle = palette.waitingOver;
       context.fillRect(x + width - waitingWidth, y, waitingWidth, BOX_HEIGHT);
     }
@@ -167,11 +188,13 @@ export class FlamePainter {
   /**
    * @param {CanvasRenderingContext2D} context @param {TreeNode} node
    * @param {number} x @param {number} y @param {number} width @param {boolean} isFaded
+   * @param {Change} [change]
    */
-  #label(context, node, x, y, width, isFaded) {
+  #label(context, node, x, y, width, isFaded, change) {
     const { model, palette } = this;
     this.#setItalic(context, node.inlined > node.total / 2);
-    context.fillStyle = !node.key ? palette.text : isFaded ? palette.faintText : palette.ink;
+    if (change) context.fillStyle = palette.ink;
+    else context.fillStyle = !node.key ? palette.text : isFaded ? palette.faintText : palette.ink;
 
     const room = width - 2 * PADDING;
     let name = nameOfBox(model, node);
@@ -188,7 +211,7 @@ export class FlamePainter {
       context.fillText(`${kept}…`, x + PADDING, middle, room);
     }
     if (room - needed < 64) return;
-    const share = formatShare(node.total, model.whole);
+    const share = change ? formatChange(change) : formatShare(node.total, model.whole);
     context.globalAlpha = 0.6;
     context.fillText(share, x + width - PADDING - this.#widthOf(context, share), middle);
     context.globalAlpha = 1;

@@ -1,11 +1,19 @@
 // The flame graph's panel: zooming, pointing and the keyboard.
 
 import { byId, clamp, element, followDrag, hasModifier, prepareCanvas } from "./dom.js";
-import { FlamePainter, ROW_HEIGHT, nameOfBox, visitVisible } from "./flame-paint.js";
+import { FlamePainter, ROW_HEIGHT, changeOfBox, nameOfBox, visitVisible } from "./flame-paint.js";
 import { formatShare } from "./format.js";
 import { functionOf } from "./frames.js";
 import { Tier } from "./profile.js";
-import { APPROXIMATE, factList, hideTooltip, markOf, showTooltip, tierShares } from "./parts.js";
+import {
+  APPROXIMATE,
+  describeChange,
+  factList,
+  hideTooltip,
+  markOf,
+  showTooltip,
+  tierShares,
+} from "./parts.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Palette } from "./palette.js" */
@@ -200,17 +208,22 @@ export class Flame {
     const amount = (/** @type {number} */ value, mark = "") =>
       value > 0 && `${model.format(value)} (${mark}${formatShare(value, model.whole)})`;
     const name = nameOfBox(model, node);
+    const change = changeOfBox(model, node);
     const isMark = node.mainTier === Tier.MARK || !functionOf(node.key);
     return [
       element("div", "name", name),
       node.key > 0 &&
         element("div", "origin", isMark ? explainMark(name) : model.originOf(node.key)),
-      factList([
-        ["Total", amount(node.total, markOf(node, "total"))],
-        ["Self", amount(node.self, markOf(node, "self"))],
-        ["Waiting", amount(node.waiting)],
-      ]),
-      node.key > 0 && tierShares(model, node),
+      factList(
+        change
+          ? [["Change", describeChange(model, change)]]
+          : [
+              ["Total", amount(node.total, markOf(node, "total"))],
+              ["Self", amount(node.self, markOf(node, "self"))],
+              ["Waiting", amount(node.part.total)],
+            ],
+      ),
+      node.key > 0 && !change && tierShares(model, node),
       (node.isApproximate("self") || node.isApproximate("total")) &&
         element("div", "origin", APPROXIMATE),
     ];

@@ -1,19 +1,32 @@
 // The panel under the table: the selected function with its callers and callees, or, while none
-// is selected, how the time divides between tiers.
+// is selected, how the time divides between tiers or what is being compared.
 
+import { changeOf, importanceOf } from "./changes.js";
 import { startSplitter } from "./dividers.js";
 import { GrowingList, button, byId, element, fill } from "./dom.js";
-import { formatCount, formatShare } from "./format.js";
+import { formatCount, formatShare, plural } from "./format.js";
 import { tierColour } from "./palette.js";
-import { amountCell, hint, markOf, nameCell, swatch, tierShares } from "./parts.js";
+import {
+  amountCell,
+  changeCell,
+  describeChange,
+  factList,
+  hint,
+  markOf,
+  nameCell,
+  swatch,
+  tierShares,
+} from "./parts.js";
 import { Tier } from "./profile.js";
 import { selfByTier } from "./tally.js";
 
+/** @import { Comparison } from "./changes.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
 
 /** @param {Model} model @param {string} title @param {Tally[]} tallies @param {number} whole */
 function neighbourTable(model, title, tallies, whole) {
+  const { series } = model;
   const body = element("tbody", "");
   const heading = element("h3", "", title, element("span", "origin", formatCount(tallies.length)));
   const section = element("section", title.toLowerCase(), heading);
@@ -22,7 +35,9 @@ function neighbourTable(model, title, tallies, whole) {
     const row = element(
       "tr",
       { tabIndex: 0 },
-      amountCell(model, tally.total, whole, markOf(tally, "total")),
+      series
+        ? changeCell(model, changeOf(series, tally, "total"), markOf(tally, "total"))
+        : amountCell(model, tally.total, whole, markOf(tally, "total")),
       nameCell(model, tally),
     );
     row.onclick = () => model.select(tally.key);
@@ -35,7 +50,9 @@ function neighbourTable(model, title, tallies, whole) {
     };
     return row;
   };
-  new GrowingList(scroller, body, 30, makeRow).show(tallies);
+  const rank = (/** @type {Tally} */ tally) =>
+    series ? importanceOf(changeOf(series, tally, "total")) : tally.total;
+  new GrowingList(scroller, body, 30, makeRow).show(tallies.toSorted((a, b) => rank(b) - rank(a)));
   section.append(scroller);
   return section;
 }
@@ -43,15 +60,18 @@ function neighbourTable(model, title, tallies, whole) {
 /** @param {Model} model @param {NonNullable<ReturnType<Model["neighbours"]>>} neighbours */
 function describeFunction(model, { itself, callers, callees }) {
   const { key, total } = itself;
+  const { series } = model;
   const amount = (/** @type {string} */ label, /** @type {"self" | "total"} */ figure) =>
-    element(
-      "span",
-      "",
-      `${label} `,
-      element("b", "", model.format(itself[figure])),
-      ` ${markOf(itself, figure)}${formatShare(itself[figure], model.whole)}`,
-    );
-  const shares = tierShares(model, itself);
+    series
+      ? element("span", "", `${label} ${describeChange(model, changeOf(series, itself, figure))}`)
+      : element(
+          "span",
+          "",
+          `${label} `,
+          element("b", "", model.format(itself[figure])),
+          ` ${markOf(itself, figure)}${formatShare(itself[figure], model.whole)}`,
+        );
+  const shares = series ? element("div", "tier-shares") : tierShares(model, itself);
   shares.prepend(amount("Total", "total"), amount("Self", "self"));
   const header = element(
     "header",
@@ -66,7 +86,7 @@ function describeFunction(model, { itself, callers, callees }) {
       title: "Merge all its calls into one flame graph (f)",
       ariaPressed: `${model.state.focus === key}`,
     }),
-    button("Code", () => model.show("code"), { title: "Source and disassembly (c)" }),
+    !series && button("Code", () => model.show("code"), { title: "Source and disassembly (c)" }),
     button("×", () => model.select(0), {
       title: "Select nothing (Esc)",
       ariaLabel: "Select nothing",
@@ -106,16 +126,46 @@ function describeTiers(model) {
   ];
 }
 
+/** @param {Comparison} comparison */
+function describeSides({ sides, isNormalised }) {
+  const [before, after] = sides.map(({ name, samples, complete, stacks }) =>
+    element(
+      "div",
+      "",
+      element("b", "", name),
+      ` (${plural(samples, "sample")}, ${formatShare(complete, stacks)} complete)`,
+    ),
+  );
+  return [
+    element("header", "", element("h2", "", "Two profiles")),
+    element(
+      "div",
+      "scroller sides",
+      factList([
+        ["Before", before],
+        ["After", after],
+      ]),
+      isNormalised && hint("Before is scaled to the size of after."),
+      hint(
+        "Changes are shares of the whole profile before. A box is as wide as before plus after.",
+      ),
+      hint(
+        "Noise is within three standard deviations of the sampling error. Unclear is more, but " +
+          "time that a sampler missed or misplaced could account for it.",
+      ),
+    ),
+  ];
+}
+
 /** @param {Model} model */
 export function startInspector(model) {
   model.watch(
     () => [model.weighed(), model.neighbours(), model.state.focus],
     () => {
       const neighbours = model.neighbours();
-      fill(
-        byId("inspector"),
-        ...(neighbours ? describeFunction(model, neighbours) : describeTiers(model)),
-      );
+      const { comparison } = model.profile;
+      const overview = () => (comparison ? describeSides(comparison) : describeTiers(model));
+      fill(byId("inspector"), ...(neighbours ? describeFunction(model, neighbours) : overview()));
     },
   );
 }

@@ -9,7 +9,7 @@ import { startInspector } from "./inspector.js";
 import { startKeys } from "./keys.js";
 import { Model, cached } from "./model.js";
 import { readPalette } from "./palette.js";
-import { unpack } from "./payload.js";
+import { unpack, unpackJson } from "./payload.js";
 import { readProfile } from "./profile.js";
 import { showQuality } from "./quality.js";
 import { FunctionTable } from "./table.js";
@@ -32,12 +32,15 @@ async function start() {
   if (!document.querySelector("#profile + *")) return; // page.html says that it was cut short
   const profile = readProfile(await unpack(byId("profile")));
   byId("profile").remove();
+  const comparison = document.getElementById("comparison");
+  if (comparison) profile.comparison = await unpackJson(comparison);
   const model = new Model(profile);
   const palette = startTheme(model);
   byId("app").hidden = false;
   showQuality(profile);
   startControls(model);
-  new Timeline(model, palette);
+  if (profile.comparison) document.body.classList.add("comparison");
+  else new Timeline(model, palette);
   new Flame(model, palette);
   startCodeView(model);
   startInspector(model);

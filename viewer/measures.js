@@ -11,6 +11,7 @@ import { SampleFlag } from "./profile.js";
  * @property {number} event whose running samples the timeline shows
  * @property {boolean} takesRunning
  * @property {boolean} takesWaiting
+ * @property {boolean} [skipsIdle] whether it leaves out threads that wait for work
  * @property {string} unit
  */
 /** @typedef {[number, number]} Span from its start up to, but without, its end */
@@ -19,19 +20,24 @@ import { SampleFlag } from "./profile.js";
  * @typedef {object} Weights
  * @property {Float64Array} self
  * @property {Float64Array} total
- * @property {Amounts | null} waiting the part spent waiting, if the measure holds both kinds
+ * @property {Amounts | null} part what was spent waiting, if the measure holds both kinds; in a
+ *   comparison, what was spent before
  * @property {number} sampleCount
  * @property {boolean} areCounts the samples have no weights, so each weighs 1
  */
 
 export const TIME_UNIT = "nanoseconds";
 
+/** A comparison has a thread for each side: this one, and the next. */
+const BEFORE_THREAD = 1;
+
 /** Each event by itself, then waiting. There is at least one. @param {Profile} profile */
-export function listMeasures({ samples, events, texts }) {
+export function listMeasures({ samples, events, texts, comparison }) {
   const isSampled = new Uint8Array(events.name.length);
-  let hasWaits = false;
+  let [hasIdle, hasBlocked] = [false, false];
   for (let i = 0; i < samples.event.length; i++) {
-    if (samples.flags[i] & SampleFlag.WAITING) hasWaits = true;
+    if (samples.flags[i] & SampleFlag.IDLE) hasIdle = true;
+    else if (samples.flags[i] & SampleFlag.WAITING) hasBlocked = true;
     else isSampled[samples.event[i]] = 1;
   }
   /** @type {Measure[]} */
@@ -46,10 +52,14 @@ export function listMeasures({ samples, events, texts }) {
   const clocks = measures.filter(({ unit }) => unit === TIME_UNIT);
   if (clocks.length === 1) clocks[0].label = "CPU";
   const time = { event: (clocks[0] ?? measures[0])?.event ?? 0, unit: TIME_UNIT, ...running };
-  if (hasWaits) {
-    const waits = { ...time, takesWaiting: true };
-    measures.push({ ...waits, id: "waiting", label: "Waiting", takesRunning: false });
-    if (clocks.length) measures.push({ ...waits, id: "wall", label: "CPU + waiting" });
+  if (hasIdle || hasBlocked) {
+    const waits = { ...time, takesRunning: false, takesWaiting: true };
+    measures.push({ ...waits, id: "waiting", label: "Waiting" });
+    if (comparison) return measures;
+    if (hasIdle && hasBlocked)
+      measures.push({ ...waits, id: "blocked", label: "Blocked", skipsIdle: true });
+    if (clocks.length)
+      measures.push({ ...waits, id: "wall", label: "CPU + waiting", takesRunning: true });
   }
   return measures.length ? measures : [{ ...time, id: "0", label: "CPU" }];
 }
@@ -57,7 +67,7 @@ export function listMeasures({ samples, events, texts }) {
 /** @param {Measure} measure @param {Profile["samples"]} samples @param {number} row */
 export const isCounted = (measure, { flags, event }, row) =>
   flags[row] & SampleFlag.WAITING
-    ? measure.takesWaiting
+    ? measure.takesWaiting && !(measure.skipsIdle && flags[row] & SampleFlag.IDLE)
     : measure.takesRunning && event[row] === measure.event;
 
 /** @param {Frames} frames @param {Float64Array} self @returns {Amounts} */
@@ -76,9 +86,11 @@ export function weigh(profile, frames, measure, { threads, range }, areCounts = 
   const { time, weight, count, stack, flags } = profile.samples;
   const [start, end] = range ?? [0, Infinity];
   const self = new Float64Array(frames.count);
-  const waiting = measure.takesRunning && measure.takesWaiting ? self.slice() : null;
+  const series = profile.comparison?.series[measure.id];
+  const part = series || (measure.takesRunning && measure.takesWaiting) ? self.slice() : null;
   let sampleCount = 0;
   for (const thread of threads.length ? threads : profile.threads.tid.keys()) {
+    const scale = series?.scales[thread - BEFORE_THREAD] ?? 1;
     const first = profile.threads.firstSample[thread];
     const last = first + profile.threads.sampleCount[thread];
     for (let i = first; i < last; i++) {
@@ -93,11 +105,11 @@ export function weigh(profile, frames, measure, { threads, range }, areCounts = 
         length = to - from;
         if (!(samples > 0)) continue;
       } else if (time[i] < start || time[i] >= end) continue;
-      const amount = areCounts ? samples : length;
+      const amount = areCounts ? samples : length * scale;
       const frame = frames.ofStack[stack[i]];
       sampleCount += samples;
       self[frame] += amount;
-      if (waiting && isWait) waiting[frame] += amount;
+      if (part && (series ? thread === BEFORE_THREAD : isWait)) part[frame] += amount;
     }
   }
   const amounts = withTotals(frames, self);
@@ -106,7 +118,7 @@ export function weigh(profile, frames, measure, { threads, range }, areCounts = 
   return {
     ...amounts,
     areCounts,
-    waiting: waiting && withTotals(frames, waiting),
+    part: part && withTotals(frames, part),
     sampleCount,
   };
 }

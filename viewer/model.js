@@ -60,6 +60,11 @@ export class Model {
     return this.measures.find(({ id }) => id === this.state.measure) ?? this.measures[0];
   }
 
+  /** In a comparison, what is needed to judge the measure's changes. */
+  get series() {
+    return this.profile.comparison?.series[this.measure.id];
+  }
+
   frames = cached(
     () => [this.state.hidden],
     () => buildFrames(this.profile, this.state.hidden),
@@ -161,7 +166,9 @@ export class Model {
 
   /** @param {number} key */
   originOf(key) {
-    return functionOrigin(this.profile, functionOf(key));
+    const origin = functionOrigin(this.profile, functionOf(key));
+    const oldName = this.series?.functions[functionOf(key)]?.oldName;
+    return oldName ? `${origin} (was ${oldName})` : origin;
   }
 
   /** @param {() => void} listener */
@@ -243,7 +250,7 @@ export class Model {
 
   /** @param {string} view */
   show(view) {
-    if (view === this.state.view) return;
+    if (view === this.state.view || (view === "code" && this.series)) return;
     // The code view borrows the flame graph's place, so its zoom lasts; an inverted one cannot.
     const keepsZoom = view !== "inverted" && this.state.view !== "inverted";
     this.change({ view, zoom: keepsZoom ? this.state.zoom : [] });

@@ -43,6 +43,10 @@ export function readPalette(tiers) {
     strong: tiers.map((tier) => resolve(tierColour(tier))),
     /** Close shades of each tier's colour, so that neighbours can be told apart. */
     shades: tiers.map((tier) => [0, 1, 2].map((n) => mixed(tier, 84 - 7 * n, "var(--tint)"))),
+    /** For a comparison, from the slightest change to the greatest. */
+    slower: [45, 60, 75, 90].map((percent) => mixed("slower", percent, "var(--tint)")),
+    faster: [45, 60, 75, 90].map((percent) => mixed("faster", percent, "var(--tint)")),
+    unchanged: named("unchanged"),
     folded: tiers.map((tier) => [mixed(tier, 42), mixed(tier, 52)]),
     faded: tiers.map((tier) => mixed(tier, 20)),
     mark: hatching(mixed("mark", 35, "var(--tint)"), named("mark")),

@@ -1,11 +1,13 @@
 // Small pieces of the page that several panels share.
 
+import { formatChange } from "./changes.js";
 import { byId, clamp, element, fill } from "./dom.js";
 import { formatShare, splitName } from "./format.js";
 import { ALL_TIERS, tierOf } from "./frames.js";
 import { tierColour } from "./palette.js";
 import { Tier, baseName } from "./profile.js";
 
+/** @import { Change } from "./changes.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
@@ -86,6 +88,21 @@ export function amountCell(model, amount, whole = model.whole, mark = "") {
   if (mark) cell.title = APPROXIMATE;
   cell.style.setProperty("--share", `${(100 * amount) / whole}%`);
   return cell;
+}
+
+/** @param {Model} model @param {Change} change */
+export const describeChange = (model, change) =>
+  `${model.format(change.before)} → ${model.format(change.after)}: ${formatChange(change)}, ${change.verdict}`;
+
+/** A change and its verdict. @param {Model} model @param {Change} change */
+export function changeCell(model, change, mark = "") {
+  if (!change.before && !change.after) return element("td", "change noise", "–");
+  return element(
+    "td",
+    { className: `change ${change.verdict}`, title: describeChange(model, change) },
+    element("span", "value", mark + formatChange(change)),
+    element("span", "verdict", change.verdict),
+  );
 }
 
 /** Names and values. @param {([string, Child] | false)[]} pairs */

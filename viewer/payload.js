@@ -27,6 +27,10 @@ export async function unpack(block) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
+/** @param {Element} block */
+export const unpackJson = async (block) =>
+  JSON.parse(new TextDecoder().decode(await unpack(block)));
+
 class Reader {
   at = 0;
 

@@ -3,6 +3,7 @@
 
 import { readColumns } from "./payload.js";
 
+/** @import { Comparison } from "./changes.js" */
 /** @template {string} Name @typedef {Record<Name, Uint32Array>} Numbers */
 /** @template {string} Name @typedef {Record<Name, Float64Array>} Wide */
 /**
@@ -26,11 +27,12 @@ import { readColumns } from "./payload.js";
  * @property {Numbers<"count" | "stack" | "event" | "flags"> &
  *   Wide<"time" | "weight">} samples
  * @property {Numbers<"thread" | "name" | "code"> & Wide<"time" | "duration">} markers
+ * @property {Comparison} [comparison] if it holds two profiles side by side
  * @property {number} end when the last thing in the profile ends
  */
 
 export const Tier = { NATIVE: 0, KERNEL: 1, INTERPRETED: 2, STUB: 5, MARK: 7 };
-export const SampleFlag = { WAITING: 1 };
+export const SampleFlag = { WAITING: 1, IDLE: 128 };
 
 /** @param {Uint8Array} bytes */
 export function readProfile(bytes) {

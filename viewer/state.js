@@ -71,9 +71,15 @@ const fractions = {
   write: (ends) => ends?.map((end) => end.toFixed(9).replace(/\.?0+$/, "")).join("-") ?? "",
 };
 
+/** @param {Field<unknown>} field @returns {Field<unknown>} */
+const fixed = (field) => ({ ...field, read: () => field.initial });
+
+/** @type {(keyof State)[]} */
+const NOT_IN_COMPARISON = ["inSamples", "threads", "range", "tiersApart", "hidden"];
+
 export class StateSpelling {
   /** A URL can be anything, so rows are checked against the profile. @param {Profile} profile */
-  constructor({ functions, threads, codes }) {
+  constructor({ functions, threads, codes, comparison }) {
     const key = below(functions.name.length * KEYS_PER_FUNCTION);
     const threadList = list(below(threads.tid.length));
     /** @type {{[Name in keyof State]: Field<State[Name]>}} */
@@ -96,6 +102,11 @@ export class StateSpelling {
       sort: word("self"),
       theme: word("", ["light", "dark"]),
     };
+    // A comparison has no times, threads, tiers or code to choose among.
+    if (comparison) {
+      fields.view = word("flame", ["inverted"]);
+      for (const name of NOT_IN_COMPARISON) Object.assign(fields, { [name]: fixed(fields[name]) });
+    }
     this.fields = /** @type {[keyof State, Field<unknown>][]} */ (Object.entries(fields));
   }
 

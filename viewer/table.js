@@ -1,19 +1,23 @@
 // The table of functions.
 
+import { listColumns } from "./columns.js";
 import { GrowingList, button, byId, clamp, element, fill, hasModifier } from "./dom.js";
 import { plural } from "./format.js";
 import { covers, functionOf } from "./frames.js";
-import { amountCell, markOf, nameCell } from "./parts.js";
+import { nameCell } from "./parts.js";
 
+/** @import { Column } from "./columns.js" */
 /** @import { Model } from "./model.js" */
 /** @import { Tally } from "./tally.js" */
 
-const COLUMN_TITLES = { self: "Self", total: "Total", waiting: "Waiting", name: "Function" };
+const NAME_COLUMN = { id: "name", title: "Function", className: "function" };
 const collator = new Intl.Collator("en", { numeric: true });
 
 export class FunctionTable {
   scroller = byId("functions");
   body = byId("function-rows");
+  /** @type {Column[]} all but the name */
+  columns = [];
   list = new GrowingList(this.scroller, this.body, 50, (/** @type {Tally} */ tally) =>
     this.#makeRow(tally),
   );
@@ -35,40 +39,40 @@ export class FunctionTable {
     this.scroller.addEventListener("keydown", (event) => this.#press(event));
   }
 
-  get #columns() {
-    /** @type {(keyof typeof COLUMN_TITLES)[]} */
-    const columns = ["self", "total", "waiting", "name"];
-    return columns.filter((column) => column !== "waiting" || this.model.weights().waiting);
+  /** The functions to list. @param {string} sorted a column @param {boolean} isReversed */
+  #order(sorted, isReversed) {
+    const { model } = this;
+    const matches = model.matches();
+    const rank = this.columns.find(({ id }) => id === sorted)?.rank;
+    const tallies = model.functions().filter(({ key }) => !matches || matches[functionOf(key)]);
+    if (rank) tallies.sort((a, b) => rank(b) - rank(a) || b.total - a.total);
+    else tallies.sort((a, b) => collator.compare(model.nameOf(a.key), model.nameOf(b.key)));
+    if (isReversed) tallies.reverse();
+    if (matches) tallies.sort((a, b) => matches[functionOf(b.key)] - matches[functionOf(a.key)]);
+    return tallies;
   }
 
   #show() {
     const { model } = this;
-    const matches = model.matches();
+    this.columns = listColumns(model);
+    const columns = [...this.columns, NAME_COLUMN];
     const isReversed = model.state.sort.startsWith("-");
-    const sorted = this.#columns.find((column) => model.state.sort.endsWith(column)) ?? "self";
-    const tallies = model.functions().filter(({ key }) => !matches || matches[functionOf(key)]);
-    if (sorted === "name")
-      tallies.sort((a, b) => collator.compare(model.nameOf(a.key), model.nameOf(b.key)));
-    else tallies.sort((a, b) => b[sorted] - a[sorted] || b.total - a.total);
-    if (isReversed) tallies.reverse();
-    if (matches) tallies.sort((a, b) => matches[functionOf(b.key)] - matches[functionOf(a.key)]);
-
-    const headings = this.#columns.map((column) => {
-      const sort = column === sorted && !isReversed ? `-${column}` : column;
-      const heading = element("th", {
-        scope: "col",
-        className: column === "name" ? "function" : "amount",
-      });
-      heading.append(
-        button(COLUMN_TITLES[column], () => this.#sortBy(sort, column), { name: column }),
+    const sorted = columns.find(({ id }) => model.state.sort.endsWith(id))?.id ?? "self";
+    const tallies = this.#order(sorted, isReversed);
+    const headings = columns.map(({ id, title, className }) => {
+      const sort = id === sorted && !isReversed ? `-${id}` : id;
+      const heading = element(
+        "th",
+        { scope: "col", className },
+        button(title, () => this.#sortBy(sort, id), { name: id }),
+        id === "name" && element("span", "origin", plural(tallies.length, "row")),
       );
-      if (column === "name")
-        heading.append(element("span", "origin", plural(tallies.length, "row")));
-      if (column === sorted)
-        heading.ariaSort = (column === "name") !== isReversed ? "ascending" : "descending";
+      if (id === sorted)
+        heading.ariaSort = (id === "name") !== isReversed ? "ascending" : "descending";
       return heading;
     });
-    this.body.parentElement?.classList.toggle("with-waiting", this.#columns.includes("waiting"));
+    const hasWaiting = columns.some(({ id }) => id === "waiting");
+    this.body.parentElement?.classList.toggle("with-waiting", hasWaiting);
     fill(byId("function-headings"), ...headings);
     this.list.show(tallies);
     this.scroller.scrollTop = 0;
@@ -84,17 +88,8 @@ export class FunctionTable {
   /** @param {Tally} tally */
   #makeRow(tally) {
     const { model } = this;
-    const cells = this.#columns.map((column) =>
-      column === "name"
-        ? nameCell(model, tally)
-        : amountCell(
-            model,
-            tally[column],
-            model.whole,
-            column === "waiting" ? "" : markOf(tally, column),
-          ),
-    );
-    const row = element("tr", "", ...cells);
+    const cells = this.columns.map(({ makeCell }) => makeCell(tally));
+    const row = element("tr", "", ...cells, nameCell(model, tally));
     row.onclick = (event) =>
       model.select(model.state.selected === tally.key && event.detail < 2 ? 0 : tally.key);
     row.ondblclick = () => model.show("code");

@@ -13,8 +13,9 @@ const itself = (/** @type {number} */ frame) => frame;
 export class Tally {
   self = 0;
   total = 0;
-  /** The parts of the total that were spent waiting, and as an inlined call. */
-  waiting = 0;
+  /** What the weights' part has of those two. */
+  part = { self: 0, total: 0 };
+  /** How much of the total was spent as an inlined call. */
   inlined = 0;
   /** The parts that approximate locations gave, and that may belong to a neighbour. */
   approximate = { self: 0, total: 0 };
@@ -30,11 +31,11 @@ export class Tally {
 
   /**
    * Counts the samples of one frame as spent in another, or in the same.
-   * @param {Frames} frames @param {number} frame @param {number} amount @param {number} waiting
+   * @param {Frames} frames @param {number} frame @param {number} amount @param {number} part
    */
-  count(frames, frame, amount, waiting) {
+  count(frames, frame, amount, part) {
     this.total += amount;
-    this.waiting += waiting;
+    this.part.total += part;
     if (frames.inline[frame]) this.inlined += amount;
     if (frames.inline[frame] && frames.isApproximate[frame]) this.approximate.total += amount;
     this.tiers[frames.tier[frame]] = (this.tiers[frames.tier[frame]] ?? 0) + amount;
@@ -43,6 +44,7 @@ export class Tally {
   /** @param {Weighed} weighed @param {number} frame */
   countSelf({ frames, weights }, frame) {
     this.self += weights.self[frame];
+    this.part.self += weights.part?.self[frame] ?? 0;
     if (frames.isApproximate[frame]) this.approximate.self += weights.self[frame];
   }
 
@@ -61,12 +63,12 @@ export class Tally {
     const { frames, weights } = weighed;
     const enclosing = (this.#enclosing ??= []);
     const total = weights.total[frame];
-    const waiting = weights.waiting?.total[frame] ?? 0;
+    const part = weights.part?.total[frame] ?? 0;
     while (enclosing.length && frames.end[enclosing[enclosing.length - 1]] <= frame)
       enclosing.pop();
     if (enclosing.length)
-      this.count(frames, shownFor(enclosing[enclosing.length - 1]), -total, -waiting);
-    this.count(frames, shownFor(frame), total, waiting);
+      this.count(frames, shownFor(enclosing[enclosing.length - 1]), -total, -part);
+    this.count(frames, shownFor(frame), total, part);
     this.countSelf(weighed, frame);
     enclosing.push(frame);
   }

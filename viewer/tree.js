@@ -146,7 +146,7 @@ export class CallTree {
       at >= chain.length - CHAIN.keptAtEnd ||
       (at < kernel && at >= kernel - CHAIN.keptAtEnd) ||
       // A wait is one chain from the root to the kernel, and any frame of it may be the reason.
-      (at < kernel && (isWaiting || node.waiting > node.total / 2)) ||
+      (at < kernel && (isWaiting || (!profile.comparison && node.part.total > node.total / 2))) ||
       node === guest ||
       found?.[functionOf(node.key)];
     /** @type {TreeNode[][]} */
@@ -162,7 +162,7 @@ export class CallTree {
     if (node.children) return node.children;
     const { frames, weights, tiersApart } = this.weighed;
     const amounts = weights[this.carried];
-    const waiting = weights.waiting?.[this.carried];
+    const part = weights.part?.[this.carried];
     /** @type {Map<number, TreeNode>} */
     const byKey = new Map();
     this.#visitNextFrames(node, (frame, origin) => {
@@ -170,7 +170,7 @@ export class CallTree {
       const key = frameKey(frames, frame, tiersApart);
       let child = byKey.get(key);
       if (!child) byKey.set(key, (child = new TreeNode(key, node)));
-      child.count(frames, frame, amounts[origin], waiting?.[origin] ?? 0);
+      child.count(frames, frame, amounts[origin], part?.[origin] ?? 0);
       if (frame === origin) child.countSelf(this.weighed, frame);
       child.members.push(frame);
       if (this.shape.isInverted) child.origins.push(origin);

@@ -1,11 +1,10 @@
-#include <limits.h>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/load.h"
+#include "cli/load_pair.h"
 #include "cli/output.h"
 #include "support/must.h"
-#include "views/comparison.h"
+#include "web/page.h"
 
 enum {
     DEFAULT_ROWS = 30,
@@ -13,12 +12,12 @@ enum {
 };
 
 static const struct jl_option diff_options[] = {
-    {"format", 'f', "FORMAT", "table, json, or svg for a flame graph (by default, as OUT ends)"},
+    {"format", 'f', "FORMAT", "table, json, svg or html (by default, as OUT ends)"},
     {"json", 0, NULL, "the same as --format json"},
     {"output", 'o', "OUT", "write to this file, not to standard output"},
     {"fail-over", 0, "PERCENT", "exit with 3 if anything grew by more than this share of BEFORE"},
     JL_GUEST_OPTION,
-    {"normalise", 0, NULL, "scale BEFORE to the size of AFTER, to compare shares"},
+    JL_NORMALISE_OPTION,
     {"limit", 'n', "ROWS", "functions to list (30; in JSON, all)"},
     {0},
 };
@@ -27,7 +26,6 @@ struct diff_request {
     const char *format;
     uint64_t limit;
     double fail_over; /* negative if not asked for */
-    struct jl_filter filter;
 };
 
 static const char *format_of(const struct jl_arguments *arguments)
@@ -38,6 +36,8 @@ static const char *format_of(const struct jl_arguments *arguments)
         return format;
     if (jl_option_text(arguments, "json") || (path && jl_ends_with(path, ".json")))
         return "json";
+    if (path && jl_ends_with(path, ".html"))
+        return "html";
     return path && jl_ends_with(path, ".svg") ? "svg" : "table";
 }
 
@@ -58,33 +58,17 @@ static void write_table(struct jl_output *output, struct jl_comparison *comparis
     free(text);
 }
 
-static int explain_mismatch(const struct jl_arguments *arguments,
-                            const struct jl_comparison *comparison)
-{
-    const struct jl_hot_list *lists = comparison->lists;
-    if (!lists[JL_BEFORE].count || !lists[JL_AFTER].count) {
-        jl_say("nothing to compare: %s has no sample%s",
-               comparison->names[lists[JL_BEFORE].count > 0], jl_filter_remark(arguments, NULL));
-        return JL_EXIT_FAILURE;
-    }
-    const struct jl_hot *before = lists[JL_BEFORE].items, *after = lists[JL_AFTER].items;
-    jl_say("cannot compare %s in %s with %s in %s", jl_series_name(before->profile, before->series),
-           comparison->names[JL_BEFORE], jl_series_name(after->profile, after->series),
-           comparison->names[JL_AFTER]);
-    return JL_EXIT_FAILURE;
-}
-
 static int show(const struct jl_arguments *arguments, const struct diff_request *request,
                 struct jl_comparison *comparison)
 {
-    if (!comparison->series.count)
-        return explain_mismatch(arguments, comparison);
     struct jl_output output;
     int status = jl_output_open(&output, arguments);
     if (status != JL_EXIT_OK)
         return status;
     if (strcmp(request->format, "svg") == 0)
         jl_write_comparison_svg(&output.sink, comparison);
+    else if (strcmp(request->format, "html") == 0)
+        jl_write_comparison_page(&output.sink, comparison);
     else if (strcmp(request->format, "json") == 0)
         jl_write_comparison_json(&output.sink, comparison, (size_t)request->limit);
     else
@@ -95,57 +79,23 @@ static int show(const struct jl_arguments *arguments, const struct diff_request 
     return status;
 }
 
-static int compare(const struct jl_arguments *arguments, const struct diff_request *request,
-                   struct jl_profile *const profiles[JL_SIDE_COUNT])
-{
-    char names[JL_SIDE_COUNT][PATH_MAX];
-    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
-        const char *path = jl_profile_path(arguments, side);
-        jl_text_clean_copy(names[side], sizeof names[side], path, strlen(path));
-    }
-    struct jl_comparison comparison = {{names[JL_BEFORE], names[JL_AFTER]},
-                                       .is_normalised = jl_option_text(arguments, "normalise"),
-                                       .is_guest_only = jl_option_text(arguments, "guest")};
-    struct jl_error error;
-    if (!jl_make_alike(profiles, comparison.names, &comparison.remark, &error))
-        return jl_report_failure(&error);
-    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
-        /* Unplaced time is in no function, so it is measured before the filter on those. */
-        struct jl_filter of_tasks = request->filter;
-        of_tasks.functions = (struct jl_words){0};
-        jl_filter_apply(&of_tasks, profiles[side]);
-        comparison.unplaced[side] = jl_unplaced_time(profiles[side]);
-        jl_filter_apply(&(struct jl_filter){.functions = request->filter.functions},
-                        profiles[side]);
-    }
-    comparison.has_only_some_stacks = request->filter.functions.count > 0;
-    jl_compare(&comparison, profiles);
-    int status = show(arguments, request, &comparison);
-    jl_comparison_deinit(&comparison);
-    return status;
-}
-
 static int run_diff(const struct jl_arguments *arguments)
 {
     struct diff_request request = {format_of(arguments), .fail_over = -1};
     bool is_json = strcmp(request.format, "json") == 0;
-    if (!is_json && strcmp(request.format, "table") != 0 && strcmp(request.format, "svg") != 0)
-        return jl_usage_error(arguments, "--format takes table, json or svg, not '%s'",
+    if (!is_json && strcmp(request.format, "table") != 0 && strcmp(request.format, "svg") != 0 &&
+        strcmp(request.format, "html") != 0)
+        return jl_usage_error(arguments, "--format takes table, json, svg or html, not '%s'",
                               request.format);
     request.limit = is_json ? UINT32_MAX : DEFAULT_ROWS;
     if (!jl_option_integer(arguments, "limit", 0, UINT32_MAX, &request.limit) ||
-        !jl_option_number(arguments, "fail-over", 0, 1e6, &request.fail_over) ||
-        !jl_parse_filter(arguments, &request.filter))
+        !jl_option_number(arguments, "fail-over", 0, 1e6, &request.fail_over))
         return JL_EXIT_USAGE;
-    struct jl_profile *profiles[JL_SIDE_COUNT] = {NULL};
-    int status = jl_load_whole_profile(arguments, JL_BEFORE, &profiles[JL_BEFORE]);
+    struct jl_profile_pair pair;
+    int status = jl_load_pair(arguments, &pair);
     if (status == JL_EXIT_OK)
-        status = jl_load_whole_profile(arguments, JL_AFTER, &profiles[JL_AFTER]);
-    if (status == JL_EXIT_OK)
-        status = compare(arguments, &request, profiles);
-    jl_filter_deinit(&request.filter);
-    jl_profile_destroy(profiles[JL_BEFORE]);
-    jl_profile_destroy(profiles[JL_AFTER]);
+        status = show(arguments, &request, &pair.comparison);
+    jl_profile_pair_deinit(&pair);
     return status;
 }
 

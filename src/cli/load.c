@@ -148,9 +148,9 @@ int jl_load_profile_quietly(const struct jl_arguments *arguments, size_t nth,
     return load(arguments, nth, false, profile);
 }
 
-static uint32_t spell_filters(const struct jl_arguments *arguments, struct jl_profile *profile)
+void jl_note_filters(const struct jl_arguments *arguments, struct jl_profile *profile)
 {
-    char *text = jl_must_strdup("");
+    char *text = jl_must_strdup(jl_option_text(arguments, "guest") ? "--guest" : "");
     for (const struct jl_option *option = jl_filter_options; option->name; option++) {
         const char *value;
         for (size_t i = 0; (value = jl_option_nth(arguments, option->name, i)); i++) {
@@ -160,9 +160,8 @@ static uint32_t spell_filters(const struct jl_arguments *arguments, struct jl_pr
             text = longer;
         }
     }
-    uint32_t string = jl_profile_string(profile, text);
+    profile->filter = jl_profile_string(profile, text);
     free(text);
-    return string;
 }
 
 int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_profile **profile)
@@ -175,7 +174,7 @@ int jl_load_profile_to_share(const struct jl_arguments *arguments, struct jl_pro
         jl_keep_guest_frames(*profile);
     struct jl_profile *extract = jl_extract(*profile, !jl_option_text(arguments, "process"));
     jl_profile_destroy(*profile);
-    extract->filter = spell_filters(arguments, extract);
+    jl_note_filters(arguments, extract);
     *profile = extract;
     return JL_EXIT_OK;
 }

@@ -35,6 +35,9 @@ bool jl_parse_filter(const struct jl_arguments *arguments, struct jl_filter *fil
 int jl_load_whole_profile(const struct jl_arguments *arguments, size_t nth,
                           struct jl_profile **profile);
 
+/* Sets the profile's `filter`, from the filters and --guest. */
+void jl_note_filters(const struct jl_arguments *arguments, struct jl_profile *profile);
+
 /* Words to put after "sample" if a filter was given, other than the one named (or NULL). */
 const char *jl_filter_remark(const struct jl_arguments *arguments, const char *except);
 

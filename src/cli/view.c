@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/load.h"
+#include "cli/load_pair.h"
 #include "support/must.h"
 #include "web/page.h"
 #include "web/sites.h"
@@ -16,6 +17,7 @@ static const struct jl_option view_options[] = {
     {"port", 0, "PORT", "listen on this port of 127.0.0.1 (default: any free one)"},
     {"no-open", 0, NULL, "only print the address; start no browser"},
     JL_GUEST_OPTION,
+    JL_NORMALISE_OPTION,
     JL_SOURCE_DIR_OPTION,
     JL_TRUST_SOURCES_OPTION,
     {0},
@@ -117,11 +119,36 @@ static int view_profile(const struct jl_arguments *arguments, const struct jl_pr
     return status;
 }
 
+static int view_pair(const struct jl_arguments *arguments, uint16_t port)
+{
+    struct jl_profile_pair pair;
+    struct jl_served served = {0};
+    int status = jl_load_pair(arguments, &pair);
+    if (status == JL_EXIT_OK) {
+        struct jl_sink sink;
+        jl_sink_init_memory(&sink, &served.document);
+        jl_write_comparison_page(&sink, &pair.comparison);
+        JL_MUST(jl_sink_flush(&sink));
+    }
+    jl_profile_pair_deinit(&pair);
+    if (status == JL_EXIT_OK)
+        status = serve(arguments, &(struct jl_web_site){jl_answer_viewer, &served, NULL}, port);
+    jl_buffer_deinit(&served.document);
+    return status;
+}
+
 static int run_view(const struct jl_arguments *arguments)
 {
     uint64_t port = 0;
     if (!jl_option_integer(arguments, "port", 0, UINT16_MAX, &port))
         return JL_EXIT_USAGE;
+    bool is_pair = arguments->operand_count == 2;
+    if (jl_option_text(arguments, is_pair ? "firefox" : "normalise"))
+        return jl_usage_error(arguments, "%s",
+                              is_pair ? "--firefox takes one profile"
+                                      : "--normalise takes two profiles");
+    if (is_pair)
+        return view_pair(arguments, (uint16_t)port);
     struct jl_profile *profile;
     int status = jl_load_profile_to_share(arguments, &profile);
     if (status == JL_EXIT_OK)
@@ -132,9 +159,9 @@ static int run_view(const struct jl_arguments *arguments)
 
 const struct jl_command jl_view_command = {
     .name = "view",
-    .synopsis = "[FILE] [--firefox]",
-    .summary = "Look at a profile in a browser",
+    .synopsis = "[FILE | BEFORE AFTER] [--firefox]",
+    .summary = "Look at a profile, or at how two differ, in a browser",
     .options = {view_options, jl_filter_options},
-    .most_operands = 1,
+    .most_operands = 2,
     .run = run_view,
 };

@@ -167,7 +167,7 @@ struct jl_profile {
     JL_ARRAY(struct jl_generated_position) generated_positions; /* saved, and never loaded */
     JL_ARRAY(struct jl_source_stamp) source_stamps;
     bool is_extract; /* it holds only what passed a filter, and nothing else may be named */
-    uint32_t filter; /* string: that filter, as the user gave it */
+    uint32_t filter; /* string: the options that narrowed it, for a page to show */
     bool failed;
 
     struct jl_arena arena;

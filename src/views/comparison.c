@@ -9,24 +9,18 @@
 #include "views/matching.h"
 #include "views/quality.h"
 
-static const double deviations_of_noise = 3;
-
-/* The weight by which a function can seem to change through the samplers' faults alone. */
-struct margin {
-    double growth, fall;
-};
-
 /* A positive bias is weight that only before may be missing; a negative one, only after. */
-static struct margin margin_for(double bias, double drift_up, double drift_down)
+static struct jl_margin margin_for(double bias, double drift_up, double drift_down)
 {
-    return (struct margin){fmax(bias, 0) + drift_up, fmax(-bias, 0) + drift_down};
+    return (struct jl_margin){fmax(bias, 0) + drift_up, fmax(-bias, 0) + drift_down};
 }
 
-/* A count of samples has about its own size as its variance. */
+/* A count of samples has about its own size as its variance. viewer/changes.js has this test too.
+ */
 static struct jl_change change_of(const struct jl_series_change *series,
-                                  const uint64_t amounts[JL_SIDE_COUNT], struct margin margin)
+                                  const uint64_t amounts[JL_SIDE_COUNT], struct jl_margin margin)
 {
-    struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}};
+    struct jl_change change = {{amounts[JL_BEFORE], amounts[JL_AFTER]}, .margin = margin};
     double variance = 0;
     for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++) {
         change.weights[side] = (double)amounts[side] * series->scales[side];
@@ -34,7 +28,7 @@ static struct jl_change change_of(const struct jl_series_change *series,
     }
     double growth = change.weights[JL_AFTER] - change.weights[JL_BEFORE];
     double all_before = (double)series->sides[JL_BEFORE]->whole * series->scales[JL_BEFORE];
-    double noise = deviations_of_noise * sqrt(variance);
+    double noise = JL_DEVIATIONS_OF_NOISE * sqrt(variance);
     change.percent = 100 * growth / all_before;
     change.is_noise = fabs(growth) <= noise;
     change.is_unclear =
@@ -51,16 +45,16 @@ static bool is_unplaced(const char *name)
 }
 
 static void judge(const struct jl_series_change *series, const char *name, struct jl_change *change,
-                  struct margin margin)
+                  struct jl_margin margin)
 {
     bool is_approximate = change->is_approximate;
-    *change = change_of(series, change->amounts, margin);
+    *change = change_of(series, change->amounts,
+                        is_unplaced(name) ? (struct jl_margin){INFINITY, INFINITY} : margin);
     change->is_approximate = is_approximate;
-    change->is_unclear |= !change->is_noise && is_unplaced(name);
 }
 
 /* Time can drift into a function's callees as well as out of them. */
-static struct margin margin_of_totals(const struct jl_series_change *series)
+static struct jl_margin margin_of_totals(const struct jl_series_change *series)
 {
     double drift = fmax(series->drift[JL_BEFORE], series->drift[JL_AFTER]);
     return margin_for(series->total_bias, drift, drift);

@@ -9,6 +9,15 @@
 
 #include "views/likeness.h"
 
+enum {
+    JL_DEVIATIONS_OF_NOISE = 3
+};
+
+/* The weight by which a function can seem to change through the samplers' faults alone. */
+struct jl_margin {
+    double growth, fall;
+};
+
 struct jl_change {
     uint64_t amounts[JL_SIDE_COUNT]; /* as in struct jl_hot */
     double weights[JL_SIDE_COUNT];   /* the same on one scale */
@@ -16,6 +25,7 @@ struct jl_change {
     bool is_noise;                   /* it is within three standard deviations of sampling error */
     bool is_unclear; /* it is not, but time that one side lost or misplaced may account for it */
     bool is_approximate;
+    struct jl_margin margin;
 };
 
 static inline bool jl_change_is_real(const struct jl_change *change)

@@ -8,6 +8,7 @@
 struct extraction {
     const struct jl_profile *from;
     struct jl_profile *to;
+    struct jl_map *functions_by_name; /* if not NULL, namesakes become one function */
     uint32_t *codes, *locations, *stacks, *processes, *threads, *events;
 };
 
@@ -32,9 +33,14 @@ static uint32_t copy_function(struct extraction *self, uint32_t row)
         return 0;
     struct jl_function function = self->from->functions.items[row];
     function.name = copy_string(self, function.name);
+    if (self->functions_by_name && jl_map_get(self->functions_by_name, function.name))
+        return (uint32_t)jl_map_get(self->functions_by_name, function.name);
     function.file = copy_string(self, function.file);
     function.module = copy_module(self, function.module);
-    return jl_profile_function(self->to, function);
+    row = jl_profile_function(self->to, function);
+    JL_MUST(row);
+    JL_MUST(!self->functions_by_name || jl_map_put(self->functions_by_name, function.name, row));
+    return row;
 }
 
 static uint32_t copy_code(struct extraction *self, uint32_t row)
@@ -195,27 +201,54 @@ static void copy_facts(struct extraction *self, bool with_command)
                             "'jitlens report' shows them.");
 }
 
+static uint32_t *no_rows(size_t count)
+{
+    return jl_must_alloc(count, sizeof(uint32_t));
+}
+
+static struct extraction begin_extraction(const struct jl_profile *from, struct jl_profile *to)
+{
+    return (struct extraction){from,
+                               to,
+                               .codes = no_rows(from->codes.count),
+                               .locations = no_rows(from->locations.count),
+                               .stacks = no_rows(from->stacks.count),
+                               .processes = no_rows(from->processes.count),
+                               .threads = no_rows(from->threads.count),
+                               .events = no_rows(from->events.count)};
+}
+
+static void end_extraction(struct extraction *self)
+{
+    uint32_t *tables[] = {self->codes,     self->locations, self->stacks,
+                          self->processes, self->threads,   self->events};
+    for (size_t i = 0; i < JL_COUNT_OF(tables); i++)
+        free(tables[i]);
+    JL_MUST(!self->to->failed);
+}
+
 struct jl_profile *jl_extract(const struct jl_profile *profile, bool with_command)
 {
-    struct extraction self = {profile, jl_profile_create()};
+    struct extraction self = begin_extraction(profile, jl_profile_create());
     JL_MUST(self.to);
-    const struct {
-        uint32_t **rows;
-        size_t count;
-    } tables[] = {
-        {&self.codes, profile->codes.count},     {&self.locations, profile->locations.count},
-        {&self.stacks, profile->stacks.count},   {&self.processes, profile->processes.count},
-        {&self.threads, profile->threads.count}, {&self.events, profile->events.count}};
-    for (size_t i = 0; i < JL_COUNT_OF(tables); i++)
-        *tables[i].rows = jl_must_alloc(tables[i].count, sizeof(uint32_t));
     copy_tasks_and_events(&self);
     copy_stacks(&self);
     copy_samples_and_markers(&self);
     copy_source_stamps(&self);
     copy_facts(&self, with_command);
-    for (size_t i = 0; i < JL_COUNT_OF(tables); i++)
-        free(*tables[i].rows);
-    JL_MUST(!self.to->failed);
+    end_extraction(&self);
     self.to->is_extract = true;
     return self.to;
+}
+
+uint32_t *jl_merge_stacks(const struct jl_profile *from, struct jl_profile *to,
+                          struct jl_map *functions_by_name)
+{
+    struct extraction self = begin_extraction(from, to);
+    self.functions_by_name = functions_by_name;
+    copy_stacks(&self);
+    uint32_t *stacks = self.stacks;
+    self.stacks = NULL;
+    end_extraction(&self);
+    return stacks;
 }

@@ -11,4 +11,12 @@
  */
 struct jl_profile *jl_extract(const struct jl_profile *profile, bool with_command);
 
+/*
+ * Copies the sampled stacks of one profile into another, and returns the new row for each stack,
+ * which the caller frees. The map goes from a name's string in `to` to the one function that has
+ * it.
+ */
+uint32_t *jl_merge_stacks(const struct jl_profile *from, struct jl_profile *to,
+                          struct jl_map *functions_by_name);
+
 #endif

@@ -4,6 +4,11 @@
 #include "support/clock.h"
 #include "support/must.h"
 #include "views/quality.h"
+#include "views/waits.h"
+
+enum {
+    IDLE_FLAG = 128 /* beside those of enum jl_sample_flag: the thread only waits for work */
+};
 
 enum column_kind {
     NUMBERS, /* of up to 32 bits */
@@ -180,6 +185,13 @@ static void put_threads(const struct jl_profile *profile, struct jl_sink *sink)
     FIELD(markers, code, RISING);
 }
 
+static unsigned flags_of(const struct jl_sample *sample, struct jl_wait_classifier *classifier)
+{
+    bool is_idle = sample->flags & JL_SAMPLE_WAITING &&
+                   jl_classify_wait(classifier, sample->stack).kind == JL_WAIT_IDLE;
+    return sample->flags | (is_idle ? IDLE_FLAG : 0);
+}
+
 /* Samples go thread by thread, so that the page can take a thread's without a search. */
 static void put_samples(const struct jl_profile *profile, struct jl_sink *sink)
 {
@@ -200,7 +212,9 @@ static void put_samples(const struct jl_profile *profile, struct jl_sink *sink)
     COLUMN("samples.count", NUMBERS, count, sorted[row]->count);
     COLUMN("samples.stack", NUMBERS, count, sorted[row]->stack);
     COLUMN("samples.event", NUMBERS, count, sorted[row]->event);
-    COLUMN("samples.flags", NUMBERS, count, sorted[row]->flags);
+    struct jl_wait_classifier *classifier = jl_wait_classifier_create(profile);
+    COLUMN("samples.flags", NUMBERS, count, flags_of(sorted[row], classifier));
+    jl_wait_classifier_destroy(classifier);
     free(sorted);
     free(next);
 }

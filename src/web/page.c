@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "web/assets.h"
 #include "web/columns.h"
+#include "web/comparison_data.h"
 #include "web/details.h"
 #include "web/packer.h"
 
@@ -65,29 +66,49 @@ static void close_block(struct jl_packer *packer, struct jl_sink *sink)
     jl_sink_text(sink, "</script>\n");
 }
 
-/* Returns the rest of the page, after the place for more blocks. */
-static const char *begin_page(const struct jl_profile *profile, struct jl_sink *sink)
+/* Returns the rest of the page, after the place for blocks. */
+static const char *begin_page(struct jl_sink *sink)
 {
     const char *rest = copy_until(sink, asset_text("page.html"), "<!-- style -->");
     write_styles(sink);
     rest = copy_until(sink, rest, "<!-- scripts -->");
     write_modules(sink);
+    return rest;
+}
+
+static void write_profile(const struct jl_profile *profile, struct jl_sink *sink)
+{
     struct jl_packer packer;
     open_block(&packer, sink, "profile");
     jl_write_columns(profile, &packer.sink);
     close_block(&packer, sink);
-    return rest;
 }
 
 void jl_write_served_page(const struct jl_profile *profile, struct jl_sink *sink)
 {
-    jl_sink_text(sink, begin_page(profile, sink));
+    const char *rest = begin_page(sink);
+    write_profile(profile, sink);
+    jl_sink_text(sink, rest);
+}
+
+/* The profile comes last, so that a page that is cut short cannot show its two sides as one. */
+void jl_write_comparison_page(struct jl_sink *sink, const struct jl_comparison *comparison)
+{
+    const char *rest = begin_page(sink);
+    struct jl_packer packer;
+    open_block(&packer, sink, "comparison");
+    struct jl_profile *both = jl_write_comparison_data(comparison, &packer.sink);
+    close_block(&packer, sink);
+    write_profile(both, sink);
+    jl_profile_destroy(both);
+    jl_sink_text(sink, rest);
 }
 
 void jl_export_html(const struct jl_profile *profile, const struct jl_export_options *options,
                     struct jl_sink *sink)
 {
-    const char *rest = begin_page(profile, sink);
+    const char *rest = begin_page(sink);
+    write_profile(profile, sink);
     struct jl_packer packer;
     open_block(&packer, sink, "details");
     jl_write_all_details(profile, options, &packer.sink);

@@ -11,7 +11,7 @@
 
 /* The context of both sites. */
 struct jl_served {
-    const struct jl_profile *profile;
+    const struct jl_profile *profile; /* NULL for a comparison, which has only its page */
     struct jl_sources *sources;
     struct jl_disassembler *disassembler;
     struct jl_buffer document; /* the page, or the profile in the Firefox Profiler's format */

@@ -23,10 +23,10 @@ void jl_answer_viewer(void *context, const struct jl_request *request, struct jl
     if (!*request->path) {
         reply->content_type = "text/html; charset=utf-8";
         reply->kept = &served->document;
-    } else if (names_row(request->path, "source/", &row)) {
+    } else if (served->profile && names_row(request->path, "source/", &row)) {
         reply->content_type = "application/json";
         jl_write_source(jl_sources_read(served->sources, row), reply->sink);
-    } else if (names_row(request->path, "code/", &row)) {
+    } else if (served->profile && names_row(request->path, "code/", &row)) {
         reply->content_type = "application/json";
         jl_write_disassembly(served->profile, served->disassembler, row, reply->sink);
     }

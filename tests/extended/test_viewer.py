@@ -447,6 +447,20 @@ def test_waits_in_the_timeline_and_the_graph(browser, tmp_path):
     assert viewer.pixel(".track canvas", viewer.point_in(".track canvas", 0.9, 40))[3] == 0
 
 
+def test_blocked_leaves_out_idle_threads(browser, tmp_path):
+    def in_libc(name):
+        return Code(name, module="/lib/libc.so.6")
+
+    made = Profile().add(["main"])
+    made.add(["serve", in_libc("accept")], 90, event="waiting",
+             thread=made.thread("pool", 101))
+    made.add(["main", "update", in_libc("pthread_mutex_lock")], 10, event="waiting")
+    profile = made.save(tmp_path / "p")
+    viewer = browser.view(page_of(profile), COUNTS).click("#measures :text-is('Blocked')")
+    assert viewer.counted == total(folded(profile, "--wait", "blocked")) == 10
+    assert viewer.rows(".track", ".name") == [["main"], ["pool"]]
+
+
 def test_a_filtered_page_says_so(browser, node, tmp_path):
     profile = Path(shutil.copy(node, tmp_path))
     assert browser.view(page_of(profile)).in_sight("#filter") == []

@@ -127,6 +127,7 @@ static void code_sample(struct codec *codec, struct jl_sample_event *sample)
     FLAG(sample->is_waiting);
     FLAG(sample->is_exiting);
     UP_TO(sample->pc_timing, JL_PC_EXECUTED);
+    UP_TO(sample->event, JL_MAX_SAMPLED_EVENTS - 1);
 }
 
 static void code_mapping(struct codec *codec, struct jl_mapping_event *mapping)
@@ -194,6 +195,11 @@ static void code_facts(struct codec *codec, struct jl_replay_record *record)
     NUMBER(record->facts.interval);
     NUMBER(record->facts.unix_time_offset);
     FLAG(record->facts.lacks_kernel);
+    UP_TO(record->facts.event_count, JL_MAX_SAMPLED_EVENTS);
+    for (size_t i = 0; i < record->facts.event_count; i++) {
+        code_text(codec, &record->facts.events[i].name);
+        FLAG(record->facts.events[i].is_time);
+    }
 }
 
 static void code_record(struct codec *codec, struct jl_replay_record *record)

@@ -11,10 +11,11 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "capture/request.h"
 #include "capture/source.h"
 
 #define JL_REPLAY_FAMILY "jitlens replay "
-#define JL_REPLAY_MAGIC JL_REPLAY_FAMILY "1\n"
+#define JL_REPLAY_MAGIC JL_REPLAY_FAMILY "2\n"
 #define JL_REPLAY_MAP "map" /* the name of any perf map */
 #define JL_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
@@ -47,6 +48,8 @@ struct jl_replay_record {
             enum jl_arch arch;
             uint64_t interval, unix_time_offset;
             bool lacks_kernel;
+            size_t event_count;
+            struct jl_source_event events[JL_MAX_SAMPLED_EVENTS];
         } facts;
         struct {
             uint64_t until; /* its events reach up to this time */

@@ -12,6 +12,8 @@
 struct replay {
     struct jl_source source;
     char *path, *sampler, *command;
+    char *event_names[JL_MAX_SAMPLED_EVENTS];
+    struct jl_source_event events[JL_MAX_SAMPLED_EVENTS];
     struct utsname system;
     gzFile file;
     JL_ARRAY(unsigned char) bytes;
@@ -100,24 +102,29 @@ static void destroy(struct jl_source *source)
     free(replay->path);
     free(replay->sampler);
     free(replay->command);
+    for (size_t i = 0; i < JL_MAX_SAMPLED_EVENTS; i++)
+        free(replay->event_names[i]);
     free(replay);
 }
 
 static void take_facts(struct replay *replay, const struct jl_replay_record *record)
 {
-    static const struct jl_source_event cpu_clock = {"cpu-clock", true};
     char boot_id[64] = "";
     /* Each boot puts the kernel somewhere else, so only the same one can name its frames. */
     bool is_same_boot = jl_read_text(JL_BOOT_ID_PATH, boot_id, sizeof boot_id) &&
                         !strcmp(boot_id, record->facts.boot_id) && uname(&replay->system) == 0;
     replay->sampler = jl_must_strdup(record->facts.sampler);
     replay->command = jl_must_strdup(record->facts.command);
+    for (size_t i = 0; i < record->facts.event_count; i++) {
+        replay->events[i] = record->facts.events[i];
+        replay->events[i].name = replay->event_names[i] = jl_must_strdup(replay->events[i].name);
+    }
     replay->source.facts =
         (struct jl_source_facts){.sampler = replay->sampler,
                                  .command = replay->command,
                                  .arch = record->facts.arch,
-                                 .events = &cpu_clock,
-                                 .event_count = 1,
+                                 .events = replay->events,
+                                 .event_count = record->facts.event_count,
                                  .interval = record->facts.interval,
                                  .is_monotonic = true,
                                  .unix_time_offset = record->facts.unix_time_offset,

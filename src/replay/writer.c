@@ -87,11 +87,13 @@ void jl_replay_write_facts(struct jl_replay_writer *writer, const struct jl_sour
 {
     char boot_id[64] = "";
     (void)jl_read_text(JL_BOOT_ID_PATH, boot_id, sizeof boot_id);
-    jl_replay_write(writer,
-                    (struct jl_replay_record){
-                        JL_REPLAY_FACTS,
-                        .facts = {facts->sampler, facts->command, boot_id, facts->arch,
-                                  facts->interval, facts->unix_time_offset, facts->lacks_kernel}});
+    struct jl_replay_record record = {
+        JL_REPLAY_FACTS, .facts = {facts->sampler, facts->command, boot_id, facts->arch,
+                                   facts->interval, facts->unix_time_offset, facts->lacks_kernel,
+                                   JL_MIN(facts->event_count, (size_t)JL_MAX_SAMPLED_EVENTS)}};
+    for (size_t i = 0; i < record.facts.event_count; i++)
+        record.facts.events[i] = facts->events[i];
+    jl_replay_write(writer, record);
 }
 
 static bool read_and_note(void *context, uint64_t address, void *out, size_t size)

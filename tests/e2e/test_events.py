@@ -91,6 +91,16 @@ def test_faults_and_switches_have_mixed_stacks(tmp_path, sampler, script):
                      0.95, among=lambda stack: stack.holds(function), fewest=fewest)
 
 
+def test_a_replay_keeps_the_events_apart(events, tmp_path):
+    options = ["-e", "faults,minor-faults", "--save-replay", "run.replay"]
+    profile = record(tmp_path, events, 20, options=options)
+    jitlens("import", "run.replay", "-o", "played.jitlens", cwd=tmp_path)
+    live, played = ([(event["name"], event["unit"], event["weight"])
+                     for event in report(path)["events"]]
+                    for path in (profile, tmp_path / "played.jitlens"))
+    assert live == played and [event[0] for event in live] == ["faults", "minor-faults"]
+
+
 def test_an_ordinary_user_gets_page_faults_and_is_told_what_needs_more(events):
     with ordinary_user() as (folder, as_user):
         shutil.copy(events, folder)

@@ -150,7 +150,7 @@ def test_a_cut_file_is_used_as_far_as_it_goes(saved, tmp_path, kept):
 
 @pytest.mark.parametrize("change, message", [
     (lambda contents: contents[:20], "is cut or damaged at its start"),
-    (lambda contents: contents.replace(b"replay 1", b"replay 0", 1), "another version of jitlens"),
+    (lambda contents: contents.replace(b"replay 2", b"replay 1", 1), "another version of jitlens"),
 ], ids=["cut", "version"])
 def test_a_bad_start_is_an_error(saved, tmp_path, change, message):
     contents = change(gzip.decompress(saved.read_bytes()))

@@ -256,9 +256,9 @@ def _small_replay(arch):
         memory = (0, 0, 1, 0x9000, stack, 1, 0x5000, b"one note")
         chains = (0, 1, 2**63, 0, 2, 0x1004, 0x1012)
         return event(0, 0x1004, known, 0, *[0x9000] * 32, *memory, *chains, 0x6000, 1000, 0,
-                     is_waiting, 0, 0, pid=pid)
+                     is_waiting, 0, 0, 0, pid=pid)
 
-    records = [(0, "perf", "app", "boot", arch, 1000, 1 << 60, 0),
+    records = [(0, "perf", "app", "boot", arch, 1000, 1 << 60, 0, 1, "cpu-clock", 1),
                (6, 1, 7, "map"), (7, 1, 0, b"1000 10 first\n", 1 << 60), (6, 2, 7, "jit-7.dump"),
                (7, 2, 0, pd.jitdump([("second", 0x1010, 16)]), 1 << 60), (9, "/not/app", 5, b"id")]
     records.append(event(2, "app", 1))
@@ -269,7 +269,7 @@ def _small_replay(arch):
     records += [event(7, 5000), event(8, 2, "why"), event(5, 3), event(4), (5, 7, 0), (8, 1)]
     bodies = [b"".join(map(_replay_field, (kind, number << 26, *fields)))
               for number, (kind, *fields) in enumerate(records)]
-    return b"jitlens replay 1\n" + b"".join(struct.pack("<I", len(body)) + body for body in bodies)
+    return b"jitlens replay 2\n" + b"".join(struct.pack("<I", len(body)) + body for body in bodies)
 
 
 def replay(folder):

@@ -472,7 +472,7 @@ static __always_inline void take_sample(void *context, __u64 weight)
     __u64 cookie = bpf_get_attach_cookie(context), event = opaque(cookie) % JL_BPF_EVENTS;
     if (!weight) {
         weight = cookie / JL_BPF_EVENTS;
-        if (__sync_fetch_and_add(&scratch->hits[event], 1) % weight)
+        if ((__sync_fetch_and_add(&scratch->hits[event], 1) + 1) % weight)
             return;
     }
     __u32 tid = tid_of((__u64)task);

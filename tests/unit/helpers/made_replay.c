@@ -77,9 +77,11 @@ void made_begin(struct made_replay *made, enum jl_arch arch)
     struct jl_error error;
     made->writer = jl_replay_writer_create(made->path, &error);
     assert_non_null(made->writer);
-    made_record(made, (struct jl_replay_record){JL_REPLAY_FACTS,
-                                                .facts = {"perf", "app", "another boot", arch,
-                                                          JL_MILLISECOND, UNIX_TIME_OFFSET}});
+    made_record(made,
+                (struct jl_replay_record){
+                    JL_REPLAY_FACTS,
+                    .facts = {"perf", "app", "another boot", arch, JL_MILLISECOND, UNIX_TIME_OFFSET,
+                              .event_count = 1, .events = {{"cpu-clock", true}}}});
     made_exec(made, "app");
     made_map_binary(made, "");
 }

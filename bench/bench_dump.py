@@ -32,4 +32,5 @@ def main(folder: Path) -> None:
                 costs = best_costs(list(tools.values()), folder)
             print(f"{language}: {IDLE} idle threads, two in a deadlock and a busy one")
             for name, cost in zip(tools, costs):
-                print(f"  {name:24} {cost} {cost.seconds / costs[0].seconds:6.2f} times", flush=True)
+                ratio = cost.seconds / costs[0].seconds
+                print(f"  {name:24} {cost} {ratio:6.2f} times", flush=True)

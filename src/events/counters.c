@@ -23,8 +23,7 @@
 
 static const struct named_counter {
     const char *name;
-    uint32_t type;
-    uint64_t config;
+    uint32_t type, config;
     const char *alias;
     bool needs_kernel;
 } counters[] = {

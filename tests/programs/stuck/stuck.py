@@ -1,4 +1,4 @@
-"""stuck.py IDLE BUSY: two threads in a deadlock, so many that wait for work, and so many that spin."""
+"""stuck.py IDLE BUSY: two threads in a deadlock, so many idle ones, and so many that spin."""
 
 import queue
 import sys

@@ -7,6 +7,7 @@
 struct python_reader {
     const struct jl_runtime_host *host;
     struct jl_python_layout layout;
+    struct jl_python_threads threads;
     struct jl_python_evaluator evaluator;
     struct jl_script_cache codes;
     struct jl_python_chain chain;
@@ -14,7 +15,8 @@ struct python_reader {
 
 static void *attach(const struct jl_runtime_host *host)
 {
-    struct python_reader reader = {host, .codes = {jl_python_destroy_code}};
+    struct python_reader reader = {host, .threads = {jl_python_cpu_for(host->cpu->arch)},
+                                   .codes = {jl_python_destroy_code}};
     if (!jl_python_find_layout(host, &reader.layout))
         return NULL;
     jl_python_evaluator_init(&reader.evaluator, host);
@@ -33,7 +35,7 @@ static void detach(void *state)
 static void plan_capture(void *state, struct jl_plan_builder *plan)
 {
     const struct python_reader *reader = state;
-    jl_python_plan_thread_state(&reader->layout, reader->host->cpu, plan);
+    jl_python_plan_thread_state(&reader->threads, &reader->layout, plan);
     jl_python_plan_chain(&reader->layout, plan);
 }
 
@@ -44,9 +46,13 @@ static enum jl_ending interleave(void *state, struct jl_walk *walk, uint64_t thr
     if (!jl_may_have_heap(walk, thread_pointer))
         return ending;
     struct jl_python_memory sample = {&reader->layout, {walk->memory}};
-    uint64_t thread_state = jl_python_own_thread_state(&sample, walk->cpu, thread_pointer);
+    output->has_new_plan |= jl_python_learn_block_distance(
+        &reader->threads, &(struct jl_python_memory){&reader->layout, {walk->memory, reader->host}},
+        thread_pointer);
+    uint64_t thread_state = jl_python_own_thread_state(&reader->threads, &sample, thread_pointer);
     if (!thread_state && walk->memory->read && jl_python_count_evaluators(&reader->evaluator, walk))
-        thread_state = jl_python_search_thread_states(&sample, thread_pointer, walk->frames[0].sp);
+        thread_state = jl_python_search_thread_states(&reader->threads, &sample, thread_pointer,
+                                                      walk->frames[0].sp);
     jl_script_cache_trim(&reader->codes);
     jl_python_read_chain(&(struct jl_python_code_finder){&reader->codes, &sample, reader->host},
                          thread_state, &reader->chain);

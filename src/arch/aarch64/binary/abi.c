@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "arch/aarch64/binary/disassembly.h"
+#include "base/array.h"
 #include "base/cursor.h"
 
 /* A stub is "[bti c;] adrp x16, page; ldr x17, [x16, offset]; ...; br x17". */
@@ -24,6 +25,14 @@ static void read_plt(const struct jl_plt *plt)
     }
 }
 
+/* The program's block follows two words at the thread pointer, but for its alignment. */
+static int64_t tls_offset(struct jl_tls_segment segment)
+{
+    const uint64_t control_size = 16;
+    uint64_t padding = (segment.address - control_size) & (JL_MAX(segment.alignment, 1) - 1);
+    return (int64_t)(control_size + padding);
+}
+
 const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .cpu = &jl_cpu_aarch64,
     .jump_slot = R_AARCH64_JUMP_SLOT,
@@ -32,4 +41,5 @@ const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .data_relocations = {R_AARCH64_ABS32, R_AARCH64_ABS64, R_AARCH64_PREL32, R_AARCH64_PREL64},
     .read_plt = read_plt,
     .disassemble = jl_arm_disassemble,
+    .tls_offset = tls_offset,
 };

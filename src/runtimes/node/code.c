@@ -16,8 +16,10 @@ static const struct jl_v8_position_row *row_of(const struct jl_v8_code *code, ui
 {
     if (offset + is_return < code->exits_start)
         return jl_v8_position_at(&code->positions, offset);
-    uint32_t exit = (offset + 1 - code->lazy_exits_start) / JL_V8_EXIT_SIZE;
-    return is_return && exit < code->lazy_returns.count
+    if (!is_return || !code->lazy_returns.count)
+        return NULL;
+    uint32_t exit = (offset + 1 - code->lazy_exits_start) / code->lazy_exit_size;
+    return exit < code->lazy_returns.count
                ? jl_v8_position_at(&code->positions, code->lazy_returns.items[exit] - 1)
                : NULL;
 }

@@ -42,7 +42,7 @@ struct jl_v8_code {
     uint32_t prologue;
     bool is_entered_in_a_loop; /* on-stack replacement: it takes over a frame that is there */
     uint32_t exits_start;      /* of the calls into the deoptimiser at its end */
-    uint32_t lazy_exits_start;
+    uint32_t lazy_exits_start, lazy_exit_size;
     JL_ARRAY(uint32_t) lazy_returns; /* the return address that each lazy exit stands in for */
 
     /* The rest is the cache's. */

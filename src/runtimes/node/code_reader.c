@@ -12,7 +12,6 @@ enum {
     BYTECODE_TABLES_END = 40,
 
     HEADER_ALIGNMENT = 16,
-    MAX_PAGE_HEADER_SIZE = 20 << 10,
     MAX_PAGES_OF_CODE = 8,
     MAX_CODE_SIZE = 16 << 20,
     MAX_PATTERN_LENGTH = 256,
@@ -63,12 +62,13 @@ static uint64_t last_header_in(struct jl_v8_heap *heap, struct jl_range within,
 uint64_t jl_v8_find_header(struct jl_v8_heap *heap, uint64_t address, uint64_t *empty_end)
 {
     uint64_t page = address / JL_V8_PAGE_SIZE * JL_V8_PAGE_SIZE;
+    uint32_t header_size = jl_v8_cpu_for(heap->host->cpu->arch)->max_page_header_size;
     struct jl_range range;
     uint64_t header =
         last_header_in(heap, (struct jl_range){JL_MAX(page, *empty_end), address}, &range);
     for (unsigned i = 0; !header && !*empty_end && i < MAX_PAGES_OF_CODE && page; i++) {
         page -= JL_V8_PAGE_SIZE;
-        header = last_header_in(heap, (struct jl_range){page, page + MAX_PAGE_HEADER_SIZE}, &range);
+        header = last_header_in(heap, (struct jl_range){page, page + header_size}, &range);
     }
     if (!header || range.end <= address / JL_V8_PAGE_SIZE * JL_V8_PAGE_SIZE)
         *empty_end = JL_MAX(*empty_end, address);
@@ -209,7 +209,7 @@ struct jl_v8_code *jl_v8_read_machine_code(struct jl_v8_code_reader *reader, uin
         return NULL;
     code.kind = kind_of(heap, code.object);
     code.bytes = jl_v8_copy(heap, code.range.start, code.range.end - code.range.start);
-    if (is_optimised(&code) && reader->cpu->is_wiped && reader->cpu->is_wiped(&code.bytes)) {
+    if (is_optimised(&code) && reader->cpu->is_wiped(&code.bytes)) {
         free((void *)code.bytes.bytes);
         code.bytes = (struct jl_piece){0};
     }
@@ -221,7 +221,7 @@ struct jl_v8_code *jl_v8_read_machine_code(struct jl_v8_code_reader *reader, uin
     if (code.is_entered_in_a_loop)
         code.prologue = UINT32_MAX;
     code.is_prologue_known =
-        code.function && reader->cpu->find_prologue &&
+        code.function &&
         (code.is_entered_in_a_loop ||
          reader->cpu->find_prologue(&code.bytes, code.kind == JL_V8_BASELINE, &code.prologue));
     return finish(heap, &code, is_read);

@@ -1,6 +1,7 @@
 #include "runtimes/node/frames.h"
 
 #include "runtimes/node/builtins.h"
+#include "runtimes/node/callers.h"
 #include "runtimes/node/code_cache.h"
 #include "runtimes/node/cpu.h"
 #include "runtimes/node/interpreter.h"
@@ -45,6 +46,7 @@ struct v8_reader {
     struct jl_v8_code_cache code;
     struct jl_v8_builtins builtins;
     struct builtin_site *sites;
+    struct jl_v8_callers callers;
     struct jl_wasm *wasm;
     /* A bytecode's handler keeps the position in registers, and saves it only before a call. */
     struct {
@@ -61,6 +63,7 @@ static void *attach(const struct jl_runtime_host *host)
     reader->cpu = jl_v8_cpu_for(host->cpu->arch);
     reader->code.reader.heap = &reader->heap;
     reader->code.reader.cpu = reader->cpu;
+    reader->callers = (struct jl_v8_callers){host, reader->cpu};
     reader->wasm = jl_wasm_create(host, &reader->heap.layout);
     return reader;
 }
@@ -70,6 +73,7 @@ static void detach(void *context)
     struct v8_reader *reader = context;
     jl_v8_code_cache_deinit(&reader->code);
     jl_v8_builtins_deinit(&reader->builtins);
+    jl_v8_callers_deinit(&reader->callers);
     jl_wasm_destroy(reader->wasm);
     jl_v8_heap_deinit(&reader->heap);
     free(reader->sites);
@@ -131,8 +135,13 @@ static bool step(const struct v8_reader *reader, struct jl_walk *walk, enum jl_v
 {
     uint64_t sp = jl_walk_sp(walk), fp = register_of(walk, walk->cpu->fp), return_address;
     uint64_t slot = state >= JL_V8_FRAME_LINKED ? fp + 8 : state == JL_V8_FRAME_BEGUN ? sp + 8 : sp;
-    if (state == JL_V8_FRAME_UNKNOWN || walk->cpu->has_link_register)
+    if (state == JL_V8_FRAME_UNKNOWN)
         return false;
+    if (walk->cpu->has_link_register && state < JL_V8_FRAME_LINKED) {
+        struct jl_v8_caller caller = {.sp = state == JL_V8_FRAME_BEGUN ? 16 : 0};
+        *ending = jl_v8_step_to_caller(&reader->callers, walk, &caller);
+        return true;
+    }
     *ending = JL_END_CHECK_FAILED;
     if (!fp || slot < sp || slot - sp > MAX_FRAME_SIZE)
         return true;
@@ -141,7 +150,10 @@ static bool step(const struct v8_reader *reader, struct jl_walk *walk, enum jl_v
     if (!jl_memory_word(walk->memory, slot, &return_address) ||
         (state >= JL_V8_FRAME_LINKED && !jl_memory_word(walk->memory, fp, &fp))) {
         *ending = jl_walk_missed(walk, slot);
-    } else if (is_complete && is_return_address(reader, return_address)) {
+        return true;
+    }
+    return_address &= walk->cpu->code_mask;
+    if (is_complete && is_return_address(reader, return_address)) {
         /* Script code keeps the root register, by which the callers' builtins can be found. */
         uint64_t root = register_of(walk, reader->cpu->registers.root);
         jl_runtime_set_caller(walk, return_address, slot + 8, fp);
@@ -218,6 +230,8 @@ static enum jl_v8_frame_state state_of(const struct v8_reader *reader, const str
 {
     struct jl_pc pc = walk->registers.pc;
     uint32_t offset = (uint32_t)(pc.address - code->range.start);
+    if (code->kind == JL_V8_REGEXP && reader->cpu->find_regexp_caller)
+        return JL_V8_FRAME_UNKNOWN;
     if (code->kind == JL_V8_REGEXP) /* it calls parts of itself, which is for analysis to see */
         return state_by_stack(reader, walk) == JL_V8_FRAME_LINKED ? JL_V8_FRAME_LINKED
                                                                   : JL_V8_FRAME_UNKNOWN;
@@ -226,6 +240,8 @@ static enum jl_v8_frame_state state_of(const struct v8_reader *reader, const str
     if (code->kind != JL_V8_BASELINE)
         return reader->cpu->frame_state(&code->bytes, code->prologue, offset, pc.is_return);
     /* A builtin builds its frame, and another takes it down. */
+    if (reader->cpu->baseline_entry_state && offset < code->prologue + pc.is_return)
+        return reader->cpu->baseline_entry_state(&code->bytes, offset);
     if (offset == code->prologue && pc.is_return)
         return state_by_stack(reader, walk);
     return offset < code->prologue ? JL_V8_FRAME_ABSENT : JL_V8_FRAME_COMPLETE;
@@ -239,7 +255,7 @@ static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
     uint64_t address = jl_pc_for_lookup(pc);
     if (code->kind == JL_V8_BUILTIN_COPY)
         return pc.is_return && unwind_interpreted(reader, walk, output, ending);
-    if (state_of(reader, walk, code) != JL_V8_FRAME_COMPLETE && reader->cpu->frame_state)
+    if (state_of(reader, walk, code) != JL_V8_FRAME_COMPLETE)
         clues.closure = 0;
     bool is_doubtful;
     code = jl_v8_code_at_sample(&reader->code, code, address, &clues, &is_doubtful);
@@ -251,6 +267,12 @@ static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
     bool is_return = pc.is_return && walk->count != reader->deoptimiser_depth + 1;
     give(output, code->serial, (address - code->range.start) | (is_return ? RETURN_BIT : 0),
          is_doubtful);
+    if (reader->cpu->find_caller && code->kind >= JL_V8_JS_TO_WASM) {
+        *ending = code->kind == JL_V8_REGEXP
+                      ? jl_v8_step_over_regexp(&reader->callers, walk, &code->bytes)
+                      : jl_v8_step_over_stub(&reader->callers, walk);
+        return true;
+    }
     if (code->kind == JL_V8_JS_TO_WASM)
         return pc.is_return && step(reader, walk, JL_V8_FRAME_LINKED, ending);
     return step(reader, walk, state_of(reader, walk, code), ending);
@@ -323,6 +345,12 @@ static bool unwind_builtin(struct v8_reader *reader, struct jl_walk *walk,
     if (site.builtin && !output->hides_native)
         give(output, FIRST_BUILTIN + (uint32_t)(site.builtin - reader->builtins.sorted.items),
              site.offset - (pc.is_return && site.offset), false);
+    if (!is_done && site.role && reader->cpu->find_caller) {
+        /* The deoptimiser keeps no frame, and replaces its caller's. */
+        *ending = site.role == JL_V8_DEOPTIMISER ? JL_END_NO_RULE
+                                                 : jl_v8_step_over_stub(&reader->callers, walk);
+        return true;
+    }
     return is_done || step(reader, walk, state_of_builtin(reader, walk, site.role), ending);
 }
 

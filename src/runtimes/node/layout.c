@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtimes/node/cpu.h"
+
 enum {
     OLDEST_VERSION = JL_V8_VERSION(10, 2), /* Node 18 */
     NEWEST_VERSION = JL_V8_VERSION(14, 9)
@@ -60,8 +62,9 @@ static uint32_t find_version(const struct jl_runtime_host *host)
 }
 
 /* Each change is dated by the first version that was seen to have it. */
-static struct jl_v8_layout layout_of(uint32_t version)
+static struct jl_v8_layout layout_of(uint32_t version, const struct jl_v8_cpu *cpu)
 {
+    const unsigned code_header_size = 96, alignment = cpu->code_alignment;
     struct jl_v8_layout layout = {
         .version = version,
         .is_newer_than_known = version > NEWEST_VERSION,
@@ -74,7 +77,11 @@ static struct jl_v8_layout layout_of(uint32_t version)
         .shared = {.scope = 16, .script = 32, .number = 52},
         .script = {.functions = 88, .url = 104},
         .bytecode = {.positions = 32, .start = 56},
-        .code = {.data = 16, .positions = 24, .flags = 48, .size = 40, .start = 128},
+        .code = {.data = 16,
+                 .positions = 24,
+                 .flags = 48,
+                 .size = 40,
+                 .start = (uint8_t)((code_header_size + alignment - 1) / alignment * alignment)},
         .kinds = {.builtin = 2, .regexp = 3, .baseline = 11},
     };
     if (version >= JL_V8_VERSION(11, 3)) {
@@ -150,7 +157,7 @@ enum jl_v8_finding jl_v8_find_layout(const struct jl_runtime_host *host,
                    "with " JL_V8_SWITCHES);
         return JL_V8_UNREADABLE;
     }
-    *layout = layout_of(version);
+    *layout = layout_of(version, jl_v8_cpu_for(host->cpu->arch));
     take_exported(host, layout);
     if (layout->is_newer_than_known)
         warn(host, version,

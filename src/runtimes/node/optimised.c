@@ -92,8 +92,10 @@ static bool take_safepoints(struct jl_cursor table, size_t count_at, size_t rows
             return false;
         if (!exit)
             continue;
-        uint32_t lazy = (target - 1 - code->lazy_exits_start) / JL_V8_EXIT_SIZE;
-        if (target - 1 != code->exits_start + (exit - 1) * JL_V8_EXIT_SIZE ||
+        uint32_t lazy = (target - 1 - code->lazy_exits_start) / code->lazy_exit_size;
+        uint32_t eager_count = (code->lazy_exits_start - code->exits_start) / JL_V8_EXIT_SIZE;
+        if (target - 1 !=
+                code->lazy_exits_start + (exit - 1 - eager_count) * code->lazy_exit_size ||
             lazy >= code->lazy_returns.count)
             return false;
         code->lazy_returns.items[lazy] = offset;
@@ -117,14 +119,18 @@ static void read_maglev_returns(struct jl_v8_heap *heap, struct jl_v8_code *code
     free((void *)table.bytes);
 }
 
-static void read_exits(struct jl_v8_heap *heap, uint64_t data, struct jl_v8_code *code)
+static void read_exits(struct jl_v8_code_reader *reader, uint64_t data, struct jl_v8_code *code)
 {
+    struct jl_v8_heap *heap = reader->heap;
     uint32_t eager_count = deopt_number(heap, data, DEOPT_EAGER_COUNT);
     uint32_t lazy_count = deopt_number(heap, data, DEOPT_LAZY_COUNT);
     if (!(eager_count || lazy_count) || eager_count > MAX_EXITS || lazy_count > MAX_EXITS)
         return;
     code->exits_start = deopt_number(heap, data, DEOPT_EXITS_START);
     code->lazy_exits_start = code->exits_start + eager_count * JL_V8_EXIT_SIZE;
+    code->lazy_exit_size = reader->cpu->lazy_exit_size
+                               ? reader->cpu->lazy_exit_size(&code->bytes, code->lazy_exits_start)
+                               : JL_V8_EXIT_SIZE;
     for (uint64_t i = eager_count; i < eager_count + lazy_count; i++)
         JL_PUSH(&code->lazy_returns, exit_number(heap, data, i, EXIT_RETURN));
     if (code->kind == JL_V8_MAGLEV && lazy_count)
@@ -228,8 +234,7 @@ static bool add_exits(struct exits *exits)
             return false;
     }
     struct jl_v8_branch branch;
-    for (uint32_t at = 0; cpu->next_branch && cpu->next_branch(&code->bytes, at, &branch);
-         at = branch.from + 1) {
+    for (uint32_t at = 0; cpu->next_branch(&code->bytes, at, &branch); at = branch.from + 1) {
         uint32_t offset = branch.to - code->exits_start;
         if (offset / JL_V8_EXIT_SIZE < eager_count && offset % JL_V8_EXIT_SIZE == 0 &&
             !add_exit(exits, offset / JL_V8_EXIT_SIZE, branch.from))
@@ -273,7 +278,7 @@ static void read_positions_of_exits(struct jl_v8_code_reader *reader, uint64_t d
 static void place_slow_paths(const struct jl_v8_cpu *cpu, struct jl_v8_code *code)
 {
     struct jl_v8_positions *positions = &code->positions, added = {0};
-    if (!cpu->next_branch || !positions->rows.count)
+    if (!positions->rows.count)
         return;
     uint32_t last = positions->rows.items[positions->rows.count - 1].start;
     struct jl_v8_branch branch;
@@ -308,7 +313,7 @@ bool jl_v8_read_optimised(struct jl_v8_code_reader *reader, uint64_t shared,
         return false;
     code->is_entered_in_a_loop =
         jl_v8_array_length(heap, data) && deopt_number(heap, data, DEOPT_LOOP_ENTRY) != UINT32_MAX;
-    read_exits(heap, data, code);
+    read_exits(reader, data, code);
     if (heap->layout.has_dense_positions)
         jl_v8_read_positions(heap, jl_v8_field(heap, code->object, heap->layout.code.positions),
                              code->range.end - code->range.start, &code->positions);

@@ -43,18 +43,23 @@ static uint64_t dynamic_value(const struct image *image, int64_t tag)
     return 0;
 }
 
-/* A relocation with no symbol gives the binary's own number. */
-static uint64_t find_module_slot(const struct image *image, uint32_t type)
+/* A relocation with no symbol is about the binary's own block. Descriptors are among the PLT's. */
+static bool find_relocation(const struct image *image, uint32_t type, Elf64_Rela *entry)
 {
-    uint64_t start = image->bias + dynamic_value(image, DT_RELA);
-    uint64_t size = dynamic_value(image, DT_RELASZ);
-    Elf64_Rela entry;
-    for (uint64_t at = dynamic_value(image, DT_RELACOUNT) * sizeof entry;
-         at < size && jl_memory_read(&image->memory, start + at, &entry, sizeof entry);
-         at += sizeof entry)
-        if (entry.r_info == type)
-            return image->bias + entry.r_offset;
-    return 0;
+    const struct {
+        uint64_t start, size, skipped;
+    } tables[] = {{dynamic_value(image, DT_RELA), dynamic_value(image, DT_RELASZ),
+                   dynamic_value(image, DT_RELACOUNT)},
+                  {dynamic_value(image, DT_JMPREL), dynamic_value(image, DT_PLTRELSZ)}};
+    for (size_t i = 0; type && i < JL_COUNT_OF(tables); i++)
+        for (uint64_t at = tables[i].skipped * sizeof *entry;
+             at < tables[i].size &&
+             jl_memory_read(&image->memory, image->bias + tables[i].start + at, entry,
+                            sizeof *entry);
+             at += sizeof *entry)
+            if (entry->r_info == type)
+                return true;
+    return false;
 }
 
 static bool uses_glibc(const struct image *image)
@@ -88,8 +93,16 @@ bool jl_ruby_read_binary(const struct jl_runtime_host *host, const struct jl_rub
         !find_header(&image, PT_TLS, &block))
         return false;
     image.bias = segments[0].address - first.p_vaddr;
-    binary->module_slot = find_module_slot(&image, cpu->module_relocation);
+    Elf64_Rela entry;
+    if (find_relocation(&image, cpu->module_relocation, &entry)) {
+        binary->module_slot = image.bias + entry.r_offset;
+    } else if (find_relocation(&image, cpu->descriptor_relocation, &entry)) {
+        binary->descriptor_slot = image.bias + entry.r_offset + WORD;
+        binary->descriptor_offset = (uint32_t)entry.r_addend;
+    }
     binary->block_size = (uint32_t)JL_MIN(block.p_memsz, (uint64_t)MAX_BLOCK_SIZE) / WORD * WORD;
-    binary->block_entry_size = uses_glibc(&image) ? GLIBC_BLOCK_ENTRY : MUSL_BLOCK_ENTRY;
+    bool is_glibc = uses_glibc(&image);
+    binary->block_table = is_glibc ? cpu->block_table.glibc : cpu->block_table.musl;
+    binary->block_entry_size = is_glibc ? GLIBC_BLOCK_ENTRY : MUSL_BLOCK_ENTRY;
     return true;
 }

@@ -24,7 +24,7 @@ void jl_ruby_place_in_compiled(struct jl_ruby_vm *vm, struct jl_ruby_frames *fra
     struct jl_script_frame *frame = &frames->list.items[0].script;
     const struct jl_ruby_iseq *iseq = jl_ruby_last_seen(vm, frames->top_iseq, JL_RUBY_ISEQ_RECORD);
     uint64_t place = 0;
-    if (iseq) {
+    if (iseq && vm->cpu->next_bytecode) {
         uint64_t key = jl_hash_pair(pc.address * 2 + pc.is_return, iseq->bytecode.start);
         place = jl_map_get(&vm->compiled_places, key);
         if (!place) {

@@ -16,6 +16,7 @@ enum {
     MAX_VM_STACK_WORDS = 1 << 28,
     NEAR_BASE = 512 << 10,
     ROOT_FRAMES_SIZE = 2048,
+    MAX_BLOCK_DISTANCE = 1 << 22, /* from the thread pointer; no heap lies lower */
     MAX_SEARCHED_WORDS = 1024
 };
 
@@ -45,13 +46,25 @@ static bool is_current(const struct jl_ruby_vm *vm, struct jl_sampled_memory *sa
            jl_sampled_word(sample, context->thread + vm->layout->thread.context) == address;
 }
 
+static uint64_t find_block(const struct jl_ruby_binary *binary, struct jl_sampled_memory *sample,
+                           uint64_t thread_pointer)
+{
+    uint64_t slot = binary->module_slot;
+    if (binary->descriptor_slot) {
+        slot = jl_sampled_word(sample, binary->descriptor_slot);
+        if (slot < MAX_BLOCK_DISTANCE)
+            return thread_pointer + slot - binary->descriptor_offset;
+    }
+    uint64_t module = slot ? jl_sampled_word(sample, slot) : 1;
+    uint64_t table = jl_sampled_word(sample, thread_pointer + (uint64_t)binary->block_table);
+    return jl_sampled_word(sample, table + module * binary->block_entry_size);
+}
+
 static bool search_thread_locals(const struct jl_ruby_vm *vm, struct jl_sampled_memory *sample,
                                  uint64_t thread_pointer, struct jl_ruby_context *context)
 {
     const struct jl_ruby_binary *binary = &vm->binary;
-    uint64_t module = binary->module_slot ? jl_sampled_word(sample, binary->module_slot) : 1;
-    uint64_t table = jl_sampled_word(sample, thread_pointer + vm->cpu->block_table);
-    uint64_t block = jl_sampled_word(sample, table + module * binary->block_entry_size);
+    uint64_t block = find_block(binary, sample, thread_pointer);
     for (uint32_t end = binary->block_size; block && end; end -= WORD)
         if (is_current(vm, sample, jl_sampled_word(sample, block + end - WORD), context))
             return true;
@@ -105,12 +118,22 @@ static void plan_block(const struct jl_ruby_vm *vm, struct jl_plan_builder *plan
                        uint8_t scratch)
 {
     const struct jl_ruby_binary *binary = &vm->binary;
-    jl_plan_load(plan, block, JL_PLAN_THREAD_POINTER, vm->cpu->block_table);
-    if (binary->module_slot) {
+    struct jl_plan_label done = jl_plan_new_label(plan);
+    bool has_number = binary->module_slot || binary->descriptor_slot;
+    if (binary->descriptor_slot) {
+        jl_plan_load(plan, scratch, JL_PLAN_ZERO, (int64_t)binary->descriptor_slot);
+        jl_plan_set(plan, block, JL_PLAN_THREAD_POINTER, -(int64_t)binary->descriptor_offset);
+        jl_plan_add(plan, block, scratch, 0);
+        jl_plan_jump_if_below(plan, scratch, JL_PLAN_ZERO, MAX_BLOCK_DISTANCE, done);
+        jl_plan_load(plan, scratch, scratch, 0);
+    } else if (binary->module_slot) {
         jl_plan_load(plan, scratch, JL_PLAN_ZERO, (int64_t)binary->module_slot);
-        jl_plan_subtract(plan, block, scratch, -(int64_t)binary->block_entry_size);
     }
-    jl_plan_load(plan, block, block, binary->module_slot ? 0 : binary->block_entry_size);
+    jl_plan_load(plan, block, JL_PLAN_THREAD_POINTER, binary->block_table);
+    if (has_number)
+        jl_plan_subtract(plan, block, scratch, -(int64_t)binary->block_entry_size);
+    jl_plan_load(plan, block, block, has_number ? 0 : binary->block_entry_size);
+    jl_plan_bind(plan, done);
 }
 
 /*

@@ -154,4 +154,5 @@ static uint64_t next_bytecode(const struct jl_runtime_host *host, uint64_t addre
 }
 
 const struct jl_ruby_cpu jl_ruby_x86_64 = {
-    R_X86_64_DTPMOD64, WORD, JL_X86_R12, JL_X86_R13, step_over_jit, has_saved_pc, next_bytecode};
+    R_X86_64_DTPMOD64, 0, {WORD, WORD}, JL_X86_R12, JL_X86_R13, step_over_jit, has_saved_pc,
+    next_bytecode};

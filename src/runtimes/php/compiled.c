@@ -1,5 +1,6 @@
 #include "runtimes/php/compiled.h"
 
+#include "runtimes/php/cpu.h"
 #include "runtimes/sampled_memory.h"
 
 enum {
@@ -109,16 +110,10 @@ static bool find_trace(struct jl_php_traces *traces, struct jl_php_finder *finde
 static uint64_t last_opline_in(const struct jl_runtime_host *host,
                                const struct jl_php_function *function, uint64_t from, uint64_t to)
 {
-    unsigned char code[REACH];
-    uint64_t start = function->oplines.start;
-    for (size_t end = host->read_code(host->context, from, code, to - from); end >= 4; end--) {
-        uint32_t low_half;
-        memcpy(&low_half, code + end - sizeof low_half, sizeof low_half);
-        uint64_t opline = start + (uint32_t)(low_half - start);
-        if (jl_php_has_opline(function, opline))
-            return opline;
-    }
-    return 0;
+    const struct jl_php_cpu *cpu = jl_php_cpu_for(host->cpu->arch);
+    unsigned char bytes[REACH];
+    struct jl_piece code = {from, host->read_code(host->context, from, bytes, to - from), bytes};
+    return cpu ? cpu->last_opline_in(&code, function) : 0;
 }
 
 uint32_t jl_php_compiled_line(struct jl_php_traces *traces, struct jl_php_finder *finder,

@@ -8,7 +8,7 @@
 enum {
     WORD = 8,
     MAX_INNER_FRAMES = 16,
-    COMPILED_PADDING = 16 /* below the interpreter's frame, in builds that reserve none in it */
+    MAX_PADDING = 1024 /* with what a stub saves as it leaves a trace */
 };
 
 /* The registers of a native frame that may be an evaluator. Those that are not known are 0. */
@@ -77,23 +77,41 @@ static bool runs_script(struct php_reader *reader, const struct jl_walk *walk)
            jl_php_is_script_function(&finder, function);
 }
 
+static bool step_from_padding(struct php_reader *reader, struct jl_walk *walk,
+                              const struct jl_rule *rule, uint64_t padding)
+{
+    struct jl_walk caller = *walk;
+    caller.registers.value[walk->cpu->sp] += padding;
+    if (jl_walk_step(&caller, rule) != JL_STEPPED ||
+        !jl_php_calls_evaluator(&reader->evaluators, caller.registers.pc))
+        return false;
+    walk->registers = caller.registers;
+    walk->method = JL_BY_RUNTIME;
+    return true;
+}
+
+/* With a link register the interpreter has a frame record, and compiled code leaves fp on it. */
+static uint64_t padding_by_record(const struct jl_walk *walk, const struct jl_rule *rule)
+{
+    const struct jl_cpu *cpu = walk->cpu;
+    for (size_t i = 0; cpu->has_link_register && i < rule->save_count; i++)
+        if (rule->saves[i].target == cpu->fp && rule->cfa.base == cpu->sp)
+            return jl_register_or_zero(&walk->registers, cpu->fp) - jl_walk_sp(walk) -
+                   (uint64_t)((int64_t)rule->cfa.offset[0] + rule->saves[i].offset[0]);
+    return UINT64_MAX;
+}
+
 /* Compiled code has no frame of its own, so the interpreter's rule leads to its caller. */
 static bool step_over_compiled(struct php_reader *reader, struct jl_walk *walk)
 {
     const struct jl_rule *rule = jl_php_interpreter_rule(&reader->evaluators);
     if (!rule || !runs_script(reader, walk))
         return false;
-    for (uint64_t padding = 0; padding <= COMPILED_PADDING; padding += COMPILED_PADDING) {
-        struct jl_walk caller = *walk;
-        caller.registers.value[walk->cpu->sp] += padding;
-        if (jl_walk_step(&caller, rule) == JL_STEPPED &&
-            jl_php_calls_evaluator(&reader->evaluators, caller.registers.pc)) {
-            walk->registers = caller.registers;
-            walk->method = JL_BY_RUNTIME;
-            return true;
-        }
-    }
-    return false;
+    uint64_t padding = padding_by_record(walk, rule);
+    if (padding <= MAX_PADDING)
+        return step_from_padding(reader, walk, rule, padding);
+    return step_from_padding(reader, walk, rule, 0) ||
+           step_from_padding(reader, walk, rule, reader->cpu->padding);
 }
 
 static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *output,

@@ -53,17 +53,19 @@ static const char *binary_at(void *context, uint64_t address)
 static const struct jl_rule *table_rule(void *context, uint64_t address)
 {
     static struct jl_rule rule;
-    (void)context, (void)address;
-    jl_rule_at_entry(jl_cpu_for(JL_ARCH_X86_64), &rule);
+    const struct jl_cpu *cpu = cpu_of(context);
+    (void)address;
+    jl_rule_frame_pointer(cpu, &rule);
+    rule.cfa.base = cpu->sp;
     return &rule;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void fuzz_on(const struct jl_cpu *cpu, const uint8_t *data, size_t size)
 {
     if (size < HEAD_SIZE)
-        return 0;
+        return;
     struct lying_process process = {BASE, size, jl_must_copy(data, size),
-                                    .look_pause = 6 * JL_SECOND};
+                                    .look_pause = 6 * JL_SECOND, .cpu = cpu};
     struct jl_runtime_host host = lying_host(&process);
     host.find_symbol = find_symbol;
     host.raw_name_at = raw_name_at;
@@ -83,5 +85,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     fuzz_script_reader(&jl_php_ops, &host, &sample);
     free(process.bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_on(jl_cpu_for(JL_ARCH_X86_64), data, size);
+    fuzz_on(jl_cpu_for(JL_ARCH_AARCH64), data, size);
     return 0;
 }

@@ -90,22 +90,33 @@ static void take_sample(void *reader, const struct jl_runtime_host *host, uint64
     free(jl_python_ops.name_thread(reader, output.thread.object));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void fuzz_on(const struct jl_cpu *cpu, const uint8_t *data, size_t size)
 {
     struct jl_piece memory = {BASE, size, data};
-    struct jl_runtime_host host = {
-        &memory,      jl_cpu_for(JL_ARCH_X86_64),   read_memory,
-        find_symbol,  .is_generated = is_generated, .raw_name_at = raw_name_at,
-        .warn = warn, .read_initial = read_initial, .binary_at = binary_at};
+    struct jl_runtime_host host = {&memory,
+                                   cpu,
+                                   read_memory,
+                                   find_symbol,
+                                   .is_generated = is_generated,
+                                   .raw_name_at = raw_name_at,
+                                   .warn = warn,
+                                   .read_initial = read_initial,
+                                   .binary_at = binary_at};
     void *reader = size > NATIVE_FRAMES ? jl_python_ops.attach(&host) : NULL;
     if (!reader)
-        return 0;
+        return;
     struct jl_plan_builder plan = {0};
     jl_python_ops.plan_capture(reader, &plan);
     FUZZ_CHECK(jl_plan_end_part(&plan));
-    take_sample(reader, &host, BASE);
+    take_sample(reader, &host, cpu->has_link_register ? BASE + 0x740 : BASE);
     jl_python_ops.sweep(reader);
     take_sample(reader, &host, 0);
     jl_python_ops.detach(reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_on(jl_cpu_for(JL_ARCH_X86_64), data, size);
+    fuzz_on(jl_cpu_for(JL_ARCH_AARCH64), data, size);
     return 0;
 }

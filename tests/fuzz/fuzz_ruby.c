@@ -2,10 +2,10 @@
  * CRuby's reader, on a process that lies. The input is a header and then that process's memory:
  * the start of libruby's file, which is also its code; the heap; generated code; and the stack.
  */
-#include "arch/x86_64/registers.h"
 #include "capture/plan_builder.h"
 #include "fuzz.h"
 #include "lying_process.h"
+#include "runtimes/ruby/cpu.h"
 #include "runtimes/ruby/reader.h"
 
 enum {
@@ -124,10 +124,11 @@ static void take_sample(void *reader, const struct jl_runtime_host *host,
                            frames,    NATIVE_FRAMES, NATIVE_FRAMES + 1};
     struct jl_runtime_output output = {0};
     enum jl_ending ending;
-    jl_register_set(&walk.registers, JL_X86_RSP, STACK);
-    jl_register_set(&walk.registers, JL_X86_RBP, header->lies[0].changed_value);
-    jl_register_set(&walk.registers, JL_X86_R12, header->context);
-    jl_register_set(&walk.registers, JL_X86_R13, header->frame);
+    const struct jl_ruby_cpu *cpu = jl_ruby_cpu_for(host->cpu->arch);
+    jl_register_set(&walk.registers, host->cpu->sp, STACK);
+    jl_register_set(&walk.registers, host->cpu->fp, header->lies[0].changed_value);
+    jl_register_set(&walk.registers, cpu->context_register, header->context);
+    jl_register_set(&walk.registers, cpu->frame_register, header->frame);
     if (jl_ruby_ops.owns(reader, frames[0].pc) &&
         jl_ruby_ops.unwind(reader, &walk, &output, &ending))
         FUZZ_CHECK(jl_walk_sp(&walk) > STACK);
@@ -138,17 +139,21 @@ static void take_sample(void *reader, const struct jl_runtime_host *host,
     free(jl_ruby_ops.name_thread(reader, output.thread.object));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void fuzz_on(const struct jl_cpu *cpu, const uint8_t *data, size_t size)
 {
     static const char *const symbols[] = {"ruby_init", "ruby_current_vm_ptr"};
     struct ruby_process ruby;
     if (size < sizeof ruby.header + DATA - BASE)
-        return 0;
+        return;
     memcpy(&ruby.header, data, sizeof ruby.header);
     size -= sizeof ruby.header;
-    ruby.process = (struct lying_process){
-        BASE,    size, jl_must_copy(data + sizeof ruby.header, size), symbols, JL_COUNT_OF(symbols),
-        50000000};
+    ruby.process = (struct lying_process){BASE,
+                                          size,
+                                          jl_must_copy(data + sizeof ruby.header, size),
+                                          symbols,
+                                          JL_COUNT_OF(symbols),
+                                          50000000,
+                                          .cpu = cpu};
     struct jl_runtime_host host = lying_host(&ruby.process);
     host.read_initial = read_initial;
     host.own_segment = own_segment;
@@ -172,5 +177,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         jl_ruby_ops.detach(reader);
     }
     free(ruby.process.bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_on(jl_cpu_for(JL_ARCH_X86_64), data, size);
+    fuzz_on(jl_cpu_for(JL_ARCH_AARCH64), data, size);
     return 0;
 }

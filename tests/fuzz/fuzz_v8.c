@@ -5,6 +5,7 @@
  */
 #include "fuzz.h"
 #include "lying_process.h"
+#include "runtimes/node/cpu.h"
 #include "runtimes/node/layout.h"
 #include "runtimes/runtime.h"
 #include "support/clock.h"
@@ -18,7 +19,7 @@ enum {
     SAMPLE_COUNT = 6,
     BUILTINS = 0x5000,
     BUILTIN_SIZE = 0x100,
-    ROOT_REGISTER = 13,
+    BUILTIN_BYTES = BASE + 0x1400,
     MAX_DEPTH = 16
 };
 
@@ -64,6 +65,8 @@ static const char *raw_name_at(void *context, uint64_t address, struct jl_range 
 
 static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 {
+    if (address < BASE)
+        address += BUILTIN_BYTES - BUILTINS;
     return read_lying_memory(context, address, out, size) ? size : 0;
 }
 
@@ -99,7 +102,9 @@ static void walk_sample(void *reader, const struct jl_cpu *cpu, const struct sam
     struct jl_walk walk = {cpu, &memory, {.pc = {sample->pc}}, frames, 0, MAX_DEPTH};
     jl_register_set(&walk.registers, cpu->sp, sample->sp);
     jl_register_set(&walk.registers, cpu->fp, sample->fp);
-    jl_register_set(&walk.registers, ROOT_REGISTER, BASE);
+    jl_register_set(&walk.registers, jl_v8_cpu_for(cpu->arch)->registers.root, BASE);
+    if (cpu->has_link_register)
+        jl_register_set(&walk.registers, cpu->return_column, BUILTINS + 4);
     struct jl_runtime_output output = {0};
     enum jl_ending ending = JL_STEPPED;
     while (ending == JL_STEPPED && walk.count < MAX_DEPTH &&
@@ -114,14 +119,14 @@ static void walk_sample(void *reader, const struct jl_cpu *cpu, const struct sam
     free(output.frames.items);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void fuzz_on(const struct jl_cpu *cpu, const uint8_t *data, size_t size)
 {
     struct sample samples[SAMPLE_COUNT];
     memset(bytes, 0, SIZE);
     memcpy(bytes, data, JL_MIN(size, SIZE));
     memcpy(samples, bytes + SCRIPT, sizeof samples);
     struct lying_process process = {
-        BASE, SIZE, bytes, symbols, JL_COUNT_OF(symbols), 250 * JL_MILLISECOND};
+        BASE, SIZE, bytes, symbols, JL_COUNT_OF(symbols), 250 * JL_MILLISECOND, .cpu = cpu};
     struct jl_runtime_host host = lying_host(&process);
     host.is_code = is_code;
     host.is_generated = is_generated;
@@ -135,5 +140,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         walk_sample(reader, host.cpu, sample);
     }
     jl_node_runtime.ops->detach(reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_on(jl_cpu_for(JL_ARCH_X86_64), data, size);
+    fuzz_on(jl_cpu_for(JL_ARCH_AARCH64), data, size);
     return 0;
 }

@@ -88,7 +88,7 @@ def code_analysis(folder):
 
 
 def v8(_):
-    return [made_v8()]
+    return [made_v8(), made_v8(is_aarch64=True)]
 
 
 def go(_):

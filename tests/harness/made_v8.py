@@ -7,6 +7,9 @@ BASELINE, MAGLEV, TURBOFAN, REGEXP = 10, 11, 12, 3
 BYTECODE_SIZES = bytes([1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6, 1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9])
 OPERAND_COUNTS = [6, 4, 3, 3, 2, 1, 3, 4, 3, 3, 3, 1, 0, 0, 3, 3, *[1] * 27, 2, 1]
 # A frame, a jump to a slow path, a jump to the eager exit at 56, and the frame's end.
+# b; stp x19, x20; stp fp, lr; mov fp, sp; bl; b.eq; mov sp, fp; ldp fp, lr; ldp x19, x20; ret
+AARCH64_BODY = struct.pack("<10I", 0x14000001, 0xa9bf53f3, 0xa9bf7bfd, 0x910003fd, 0x94000400,
+                           0x54000120, 0x910003bf, 0xa8c17bfd, 0xa8c153f3, 0xd65f03c0)
 BODY = bytes.fromhex("554889e55657 0f8418000000 0f8426000000 488be55dc3" + "90" * 12 + "c3")
 
 
@@ -54,7 +57,7 @@ class Heap:
         return code, stream + 31
 
 
-def made_v8():
+def made_v8(is_aarch64=False):
     heap = Heap()
     heap.put(BASE, 13, 6, 187)
     heap.add(BYTECODE_SIZES.ljust(32, b"\0"), struct.pack("<45I", *OPERAND_COUNTS))
@@ -80,6 +83,10 @@ def made_v8():
     heap.put(baseline, b"\xe8\0\0\0\0")
     code, regexp = heap.code(0x1300, REGEXP, 0, 0)
     pattern = heap.object(185, 0, heap.text(b"a+"), 0, 0, code)
+
+    if is_aarch64:
+        for start in (turbofan, maglev, baseline, regexp, *range(BASE + 0x1400, BASE + 0x1800, 64)):
+            heap.put(start, AARCH64_BODY)
 
     fp = innermost = BASE + 0xe00
     for caller in (turbofan + 18, maglev + 18, maglev + 60, baseline + 12, INTERPRETER, 0):

@@ -229,6 +229,21 @@ static void test_a_chain_that_ends_at_such_a_generator_is_marked(void **state)
     ASSERT_STACK("-E-E-", "- inner:11 - [Python frames] - ");
 }
 
+/* On AArch64 a thread's id lies below its thread pointer, by the size of the C library's block. */
+static void test_an_id_may_lie_just_below_the_thread_pointer(void **state)
+{
+    static const char unknown[] = "[Python frames] - [Python frames] - ";
+    struct made_host *made = *state;
+    MADE_WORDS(made, THREAD + 176, THREAD_POINTER - 0x740);
+    ASSERT_STACK("E-E-", unknown);
+    made->ops->detach(made->state);
+    made->host.cpu = jl_cpu_for(JL_ARCH_AARCH64);
+    made->state = made->ops->attach(&made->host);
+    ASSERT_STACK("E-E-", "inner:11 - outer:11 - ");
+    MADE_WORDS(made, THREAD + 176, THREAD_POINTER - 0x4740);
+    ASSERT_STACK("E-E-", unknown);
+}
+
 #define WITH_PROCESS(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -243,6 +258,7 @@ int main(void)
         WITH_PROCESS(test_a_chain_that_was_not_copied_is_marked),
         WITH_PROCESS(test_a_generator_that_passes_on_a_throw_has_no_evaluator),
         WITH_PROCESS(test_a_chain_that_ends_at_such_a_generator_is_marked),
+        WITH_PROCESS(test_an_id_may_lie_just_below_the_thread_pointer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

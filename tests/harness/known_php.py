@@ -117,7 +117,7 @@ while (cpu_time() < $argv[1]) { f0(); make(); }
         scripts = [frame for frame in frames if frame.tier in ("interpreted", "optimised")]
         is_marked = any(name.startswith(("[gap:", "[incomplete:")) for name in names)
         if not scripts:
-            is_running = "execute_ex" in names or any("PHP" in name for name in names)
+            is_running = "execute_ex" in names or any(" PHP " in name for name in names)
             return is_running and ("marked" if is_marked else "wrong")
         if is_marked:
             return "marked"

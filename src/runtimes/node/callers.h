@@ -12,7 +12,7 @@ struct jl_v8_callers {
 
 void jl_v8_callers_deinit(struct jl_v8_callers *callers);
 
-/* Each gives JL_STEPPED or the ending. A stub is a builtin or a wrapper. */
+/* Each gives JL_STEPPED or the ending. A stub is a builtin, a wrapper or WebAssembly. */
 enum jl_ending jl_v8_step_to_caller(const struct jl_v8_callers *callers, struct jl_walk *walk,
                                     const struct jl_v8_caller *caller);
 enum jl_ending jl_v8_step_over_stub(struct jl_v8_callers *callers, struct jl_walk *walk);

@@ -384,6 +384,10 @@ static bool unwind(void *context, struct jl_walk *walk, struct jl_runtime_output
         return false;
     }
     enum jl_wasm_step step = jl_wasm_unwind(reader->wasm, walk, output, ending);
+    if (step == JL_WASM_NAMED && reader->cpu->find_caller) {
+        *ending = jl_v8_step_over_stub(&reader->callers, walk);
+        return true;
+    }
     if (step != JL_WASM_OTHER_CODE)
         return step == JL_WASM_ENDING;
     if (host->is_generated(host->context, address)) {

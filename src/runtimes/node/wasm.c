@@ -46,7 +46,8 @@ struct jl_wasm {
 struct jl_wasm *jl_wasm_create(const struct jl_runtime_host *host,
                                const struct jl_v8_layout *layout)
 {
-    struct jl_wasm wasm = {host, layout, jl_wasm_cpu_for(host->cpu->arch),
+    const struct jl_wasm_cpu *cpu = jl_wasm_cpu_for(host->cpu->arch);
+    struct jl_wasm wasm = {host, layout, cpu && cpu->frame_at ? cpu : NULL,
                            jl_wasm_engine_create(host)};
     return jl_must_copy(&wasm, sizeof wasm);
 }

@@ -17,6 +17,9 @@ enum jl_wasm_frame {
 struct jl_wasm_cpu {
     /* The address of the global that a function only loads and returns, or 0. */
     uint64_t (*global_of_getter)(const struct jl_runtime_host *host, uint64_t getter);
+
+    /* The rest is NULL where V8's reader finds callers from the code, as it does a stub's. */
+
     /* The return address of such a call in the code at this address, and the builtin; or 0. */
     uint64_t (*find_set_up)(const struct jl_runtime_host *host, uint64_t code,
                             struct jl_range *builtin);
@@ -36,12 +39,14 @@ struct jl_wasm_cpu {
     enum jl_ending (*step_by_frame_pointer)(struct jl_walk *walk);
 };
 
-extern const struct jl_wasm_cpu jl_wasm_x86_64;
+extern const struct jl_wasm_cpu jl_wasm_x86_64, jl_wasm_aarch64;
 
 /* NULL for a CPU whose code is not known. */
 static inline const struct jl_wasm_cpu *jl_wasm_cpu_for(enum jl_arch arch)
 {
-    return arch == JL_ARCH_X86_64 ? &jl_wasm_x86_64 : NULL;
+    return arch == JL_ARCH_X86_64    ? &jl_wasm_x86_64
+           : arch == JL_ARCH_AARCH64 ? &jl_wasm_aarch64
+                                     : NULL;
 }
 
 #endif

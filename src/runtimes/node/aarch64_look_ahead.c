@@ -125,13 +125,13 @@ static int32_t pushed_before(struct search *search, uint64_t address)
     return size;
 }
 
-/* The path has come to where the return address is stored, in a slot that ends at `top`. */
+/* The path has come to where the return address is stored. The frame's top is from its sp. */
 static enum outcome end_at_prologue(struct search *search, struct path *path, uint64_t store,
                                     int32_t top)
 {
     if (path->has_called || path->caller.is_from_fp)
         return LOST;
-    path->caller.sp += ((top + RECORD_SIZE - 1) & -RECORD_SIZE) + pushed_before(search, store);
+    path->caller.sp += top + pushed_before(search, store);
     return FOUND;
 }
 
@@ -221,7 +221,8 @@ static enum outcome advance(struct search *search, struct path *path)
         return GOES_ON;
     }
     if (effect.moves_link && effect.is_store)
-        return end_at_prologue(search, path, path->address, effect.link_slot + WORD);
+        return end_at_prologue(search, path, path->address,
+                               effect.moves_fp ? effect.link_slot + WORD : 0);
     if (effect.moves_link) {
         if (path->is_sp_lost)
             return LOST;

@@ -18,26 +18,26 @@ enum {
     MAX_DISTANCE = 1 << 20
 };
 
-enum outcome {
+enum path_outcome {
     GOES_ON,
     FOUND,
     LOST
 };
 
-struct path {
+struct v8_path {
     uint64_t address;
     struct jl_v8_caller caller; /* as far as the code has restored it; its sp is the path's own */
     bool has_called;            /* so the link register is no longer the return address */
     bool is_sp_lost;
 };
 
-struct search {
+struct v8_search {
     size_t (*read)(void *context, uint64_t address, void *out, size_t size);
     void *context;
     unsigned char line[64];
     uint64_t line_address;
     size_t line_size;
-    struct path paths[MAX_PATHS]; /* that are yet to be followed */
+    struct v8_path paths[MAX_PATHS]; /* that are yet to be followed */
     uint64_t targets[MAX_TARGETS];
     size_t path_count, target_count;
     bool has_seen_call;
@@ -49,7 +49,7 @@ static const struct jl_v8_caller by_record = {.is_from_fp = true,
                                               .slots = {[JL_ARM_LR] = WORD}};
 
 /* 0, which is no instruction, if it cannot be read. */
-static uint32_t word_at(struct search *search, uint64_t address)
+static uint32_t word_at(struct v8_search *search, uint64_t address)
 {
     uint64_t offset = address % sizeof search->line;
     uint32_t word = 0;
@@ -65,13 +65,13 @@ static uint32_t word_at(struct search *search, uint64_t address)
     return word;
 }
 
-static struct jl_effect effect_at(struct search *search, uint64_t address)
+static struct jl_effect effect_at(struct v8_search *search, uint64_t address)
 {
     uint32_t word = word_at(search, address);
     return jl_arm_effect_of((const unsigned char *)&word, STEP);
 }
 
-static bool is_new_target(struct search *search, uint64_t address)
+static bool is_new_target(struct v8_search *search, uint64_t address)
 {
     for (size_t i = 0; i < search->target_count; i++)
         if (search->targets[i] == address)
@@ -82,7 +82,7 @@ static bool is_new_target(struct search *search, uint64_t address)
     return true;
 }
 
-static void add_path(struct search *search, struct path path, uint64_t address)
+static void add_path(struct v8_search *search, struct v8_path path, uint64_t address)
 {
     path.address = address;
     if (search->path_count < MAX_PATHS && is_new_target(search, address))
@@ -110,7 +110,7 @@ static void note_restored_pair(uint32_t word, struct jl_effect effect, struct jl
 }
 
 /* An entry from C pushes the registers that it must preserve, and then its record. */
-static int32_t pushed_before(struct search *search, uint64_t address)
+static int32_t pushed_before(struct v8_search *search, uint64_t address)
 {
     int32_t size = 0;
     for (unsigned i = 1; i <= SAVED_COUNT; i++) {
@@ -126,8 +126,8 @@ static int32_t pushed_before(struct search *search, uint64_t address)
 }
 
 /* The path has come to where the return address is stored. The frame's top is from its sp. */
-static enum outcome end_at_prologue(struct search *search, struct path *path, uint64_t store,
-                                    int32_t top)
+static enum path_outcome end_at_prologue(struct v8_search *search, struct v8_path *path,
+                                         uint64_t store, int32_t top)
 {
     if (path->has_called || path->caller.is_from_fp)
         return LOST;
@@ -135,7 +135,8 @@ static enum outcome end_at_prologue(struct search *search, struct path *path, ui
     return FOUND;
 }
 
-static enum outcome end_at_new_frame(struct search *search, struct path *path, int32_t record)
+static enum path_outcome end_at_new_frame(struct v8_search *search, struct v8_path *path,
+                                          int32_t record)
 {
     for (unsigned i = 1; i <= MAX_PROLOGUE_STEPS; i++) {
         uint64_t at = path->address - (uint64_t)i * STEP;
@@ -147,7 +148,7 @@ static enum outcome end_at_new_frame(struct search *search, struct path *path, i
 }
 
 /* A switch jumps into a table just ahead. Its default case is as good a way on as any. */
-static bool is_switch(struct search *search, const struct path *path)
+static bool is_switch(struct v8_search *search, const struct v8_path *path)
 {
     unsigned through = word_at(search, path->address) >> 5 & 31;
     bool has_table = false;
@@ -164,7 +165,8 @@ static bool is_switch(struct search *search, const struct path *path)
     return has_table;
 }
 
-static enum outcome follow_flow(struct search *search, struct path *path, struct jl_effect effect)
+static enum path_outcome follow_flow(struct v8_search *search, struct v8_path *path,
+                                     struct jl_effect effect)
 {
     uint64_t target = path->address + (uint64_t)(int64_t)effect.distance;
     switch (effect.kind) {
@@ -193,13 +195,13 @@ static enum outcome follow_flow(struct search *search, struct path *path, struct
     }
 }
 
-static void load_from_slot(struct path *path, unsigned number, int32_t slot)
+static void load_from_slot(struct v8_path *path, unsigned number, int32_t slot)
 {
     path->caller.slots[number] = path->caller.sp + slot;
     path->caller.saved |= UINT32_C(1) << number;
 }
 
-static enum outcome advance(struct search *search, struct path *path)
+static enum path_outcome advance(struct v8_search *search, struct v8_path *path)
 {
     const uint32_t sp_from_fp = 0x910003bf, load_record_at_fp = 0xa9407bbd, padding = 0xcccccccc;
     uint32_t word = word_at(search, path->address);
@@ -243,11 +245,11 @@ bool jl_v8_arm_look_ahead(size_t (*read)(void *context, uint64_t address, void *
                           void *context, uint64_t address, bool is_return,
                           struct jl_v8_caller *caller)
 {
-    struct search search = {read, context, .line_address = 1};
-    add_path(&search, (struct path){.has_called = is_return}, address);
+    struct v8_search search = {read, context, .line_address = 1};
+    add_path(&search, (struct v8_path){.has_called = is_return}, address);
     for (unsigned steps = 0; search.path_count && steps < MAX_STEPS;) {
-        struct path path = search.paths[--search.path_count];
-        enum outcome outcome = GOES_ON;
+        struct v8_path path = search.paths[--search.path_count];
+        enum path_outcome outcome = GOES_ON;
         for (; outcome == GOES_ON && steps++ < MAX_STEPS; path.address += STEP)
             outcome = advance(&search, &path);
         if (outcome == FOUND) {

@@ -62,8 +62,14 @@ WRAPPER = """
     0   caller live   no  a9bf7bfd stp x29, x30, [sp, #-16]!
     16  caller live   yes 910003fd mov x29, sp
     16  16     live   yes d10083ff sub sp, sp, #32
-    48  16     live   yes d63f0100 blr x8
-    48  16     stale  yes 910003bf mov sp, x29
+    48  16     live   yes a9bf33e8 stp x8, x12, [sp, #-16]!
+    64  16     live   yes d63f0100 blr x8
+    64  16     stale  yes b5000080 cbnz x0, .+16
+    -   -      -      -   f9400388 ldr x8, [x28]
+    -   -      -      -   9100011f mov sp, x8
+    -   -      -      -   910103fd add x29, sp, #64
+    64  16     stale  yes b4000028 cbz x8, .+4
+    64  16     stale  yes 910003bf mov sp, x29
     16  16     stale  yes a8c17bfd ldp x29, x30, [sp], #16
     0   caller live   no  d65f03c0 ret
 """

@@ -39,6 +39,12 @@ static bool knows_caller(struct jl_arm_machine *machine)
            (link == JL_ARM_WORD_NUMBER || link == JL_ARM_WORD_ON_STACK);
 }
 
+static bool has_lost_stack(const struct jl_arm_machine *machine)
+{
+    return machine->registers[JL_ARM_SP].kind == JL_ARM_WORD_UNKNOWN &&
+           machine->registers[JL_ARM_FP].kind == JL_ARM_WORD_UNKNOWN;
+}
+
 /* Where a compiler has recorded a call, the frame is whole and has nothing on top of it. */
 static bool drop_whole_frame(const struct jl_blob *blob, struct jl_arm_machine *machine)
 {
@@ -110,7 +116,8 @@ static bool follow(struct exit_search *search, struct exit_path *path)
             break;
         case JL_EFFECT_BRANCHES:
         case JL_EFFECT_JUMPS:
-            if (!is_new_branch(search, path->pc))
+            /* A path that has switched stacks must leave the branch to one that has not. */
+            if (has_lost_stack(machine) || !is_new_branch(search, path->pc))
                 return false;
             put_off(search, path, path->pc + (uint64_t)effect.distance);
             if (effect.kind == JL_EFFECT_JUMPS)

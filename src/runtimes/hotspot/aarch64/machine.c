@@ -105,7 +105,8 @@ static void run_arithmetic(struct jl_arm_machine *machine, uint32_t instruction)
     } else if ((instruction & 0x1f800000) == 0x12000000 && field(instruction, 29, 2) != 3) {
         machine->registers[target] = run_logical(machine, instruction);
     } else if ((instruction & 0xffffc000) != 0xdac10000) { /* signing keeps the address */
-        if ((instruction & 0xffe0ffe0) == 0xaa0003e0)      /* mov */
+        /* mov; or csel, for which either outcome will do, as for a branch */
+        if ((instruction & 0xffe0ffe0) == 0xaa0003e0 || (instruction & 0xffe00c00) == 0x9a800000)
             result = second;
         else if ((instruction & 0xbfe00000) == 0x92800000) /* movz, movn */
             result = known(field(instruction, 5, 16) ^ (is_negative ? 0 : UINT64_MAX));

@@ -64,7 +64,7 @@ def walk_aarch64(version, shape, is_from_compiled):
 @pytest.mark.parametrize("shape, name", [
     ("small frame", "A.leaf"), ("large frame", "A.leaf"), ("wrapper", "A.leaf"),
     ("stub", "StubRoutines"), ("adapter", "I2C/C2I adapters"), ("method entry", "A.leaf"),
-    ("return", "Interpreter")])
+    ("dispatch", "vtable chunks"), ("return", "Interpreter")])
 def test_each_instruction_on_aarch64(shape, name, version, is_from_compiled):
     callers = [*["A.compiled"] * is_from_compiled, "A.interpreted", "StubRoutines", "native 0x5000"]
     walks = walk_aarch64(version, shape, is_from_compiled)

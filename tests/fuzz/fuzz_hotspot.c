@@ -52,8 +52,11 @@ static struct jl_registers registers_of(const struct jl_cpu *cpu, const struct s
     jl_register_set(&registers, is_arm ? JL_ARM_LR : JL_X86_RAX, sample->return_address);
     jl_register_set(&registers, is_arm ? 12 : JL_X86_RBX, sample->method);
     jl_register_set(&registers, is_arm ? 13 : JL_X86_R13, sample->caller_sp);
-    for (unsigned number = 19; is_arm && number <= 20; number++)
-        jl_register_set(&registers, number, sample->caller_sp);
+    if (is_arm) {
+        jl_register_set(&registers, 19, sample->caller_sp);
+        jl_register_set(&registers, 20, sample->caller_sp);
+        jl_register_set(&registers, 9, sample->pc + 4); /* as in a computed jump */
+    }
     return registers;
 }
 

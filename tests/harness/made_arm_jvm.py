@@ -49,6 +49,9 @@ LARGE_FRAME = """
     528 caller live   yes b4000060 cbz x0, .+12
     528 junk   stale  yes aa0103e0 mov x0, x1
     528 junk   stale  yes 17ffffff b .-4
+    528 junk   stale  yes 10000069 adr x9, .+12
+    528 junk   stale  yes cb080929 sub x9, x9, x8, lsl #2
+    528 junk   stale  yes d61f0120 br x9
     528 junk   stale  yes b4000081 cbz x1, .+16
     528 junk   stale  yes 910803ff add sp, sp, #0x200
     16  junk   stale  yes a8c17bfd ldp x29, x30, [sp], #16
@@ -102,6 +105,10 @@ ADAPTER = """
     0   caller live   no  d10083ff sub sp, sp, #32
     32  caller live   no  f90003e1 str x1, [sp]
     32  caller live   no  d61f0100 br x8
+"""
+DISPATCH = """
+    0   caller live   no  f9402188 ldr x8, [x12, #64]
+    0   caller live   no  d61f0100 br x8
 """
 METHOD_ENTRY = """
     32  caller live   no  927ced1f and sp, x8, #-16
@@ -177,6 +184,7 @@ class ArmJvm(Jvm):
             "wrapper": Shape(WRAPPER, self.compiled(WRAPPER, leaf, 48, name="native nmethod")),
             "stub": Shape(STUB, self.call_stub_return - 4 + len(code_of(CALL_STUB))),
             "adapter": Shape(ADAPTER, self.blob("I2C/C2I adapters", code_of(ADAPTER))),
+            "dispatch": Shape(DISPATCH, self.blob("vtable chunks", code_of(DISPATCH))),
             "method entry": Shape(METHOD_ENTRY, interpreter + 16, 48),
             "return": Shape(RETURN, self.interpreted_return, 48)}
 

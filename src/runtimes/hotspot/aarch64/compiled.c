@@ -17,11 +17,13 @@ bool jl_arm_java_step_compiled(struct jl_java_stack *stack, struct jl_jvm_site *
     if (!site->has_whole_frame && jl_arm_find_exit(stack, site, &found)) {
         if (!jl_java_try_caller(stack, found.caller))
             return false;
-        site->has_whole_frame = found.is_from_whole_frame;
+        /* A wrapper is left by x29, which holds even if native code has not given back its sp. */
+        site->has_whole_frame = found.is_from_whole_frame && blob->kind == JL_BLOB_COMPILED;
         return true;
     }
-    /* Prologues and epilogues are short, so a pc from which no exit is in reach is in the body. */
-    return jl_java_try_caller(stack, above_whole_frame(stack, blob));
+    /* An epilogue is short, so a pc from which no exit is in reach is not in one. */
+    return (site->has_whole_frame || site->pc.address >= blob->frame_complete) &&
+           jl_java_try_caller(stack, above_whole_frame(stack, blob));
 }
 
 /* Native code calls stubs too, and needs the registers that they preserve. */

@@ -7,7 +7,9 @@
 enum {
     MAX_INSTRUCTIONS = 4096,
     MAX_BRANCHES = 256,
-    MAX_WAITING_PATHS = 32
+    MAX_WAITING_PATHS = 32,
+    FIRST_SCRATCH = 8, /* of the registers that the JVM's assembler keeps for itself */
+    LAST_SCRATCH = 9
 };
 
 /* str x0, [x29, #8]: C1's stubs for exceptions put a handler in place of the return address. */
@@ -170,6 +172,15 @@ static void describe_exit(struct jl_java_stack *stack, const struct jl_blob *blo
     }
 }
 
+/* The sample may have come in the middle of a computed jump. */
+static void note_addresses_in_code(const struct jl_blob *blob, struct jl_arm_machine *machine)
+{
+    for (unsigned i = FIRST_SCRATCH; i <= LAST_SCRATCH; i++) {
+        if (jl_range_holds(blob->range, machine->registers[i].number))
+            machine->registers[i].kind = JL_ARM_WORD_IN_CODE;
+    }
+}
+
 bool jl_arm_find_exit(struct jl_java_stack *stack, const struct jl_jvm_site *site,
                       struct jl_arm_exit *found)
 {
@@ -184,6 +195,8 @@ bool jl_arm_find_exit(struct jl_java_stack *stack, const struct jl_jvm_site *sit
 
     struct exit_path path = {site->pc.address};
     jl_arm_machine_init(&path.machine, &stack->walk->registers, stack->walk->memory, &stores);
+    if (site->blob->kind == JL_BLOB_COMPILED || site->blob->kind == JL_BLOB_STUB)
+        note_addresses_in_code(site->blob, &path.machine);
     while (!follow(&search, &path)) {
         if (search.waiting_count) {
             path = search.waiting[--search.waiting_count];

@@ -22,9 +22,9 @@ uint16_t jl_event_named(struct jl_profile *profile, const char *name, const char
 {
     const size_t most = 1000;
     uint32_t string = jl_profile_string(profile, name);
-    for (uint16_t row = 1; row < profile->events.count; row++)
+    for (size_t row = 1; row < profile->events.count; row++)
         if (profile->events.items[row].name == string)
-            return row;
+            return (uint16_t)row;
     return profile->events.count <= most ? jl_profile_add_event(profile, name, unit) : 0;
 }
 

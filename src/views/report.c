@@ -154,6 +154,8 @@ static void print_series(const struct jl_terminal *out, const struct jl_hot *hot
     jl_print_series(out, hot, true);
     if (jl_is_waiting(hot))
         jl_print_waits(out, hot, blocked, options->limit);
+    if (jl_is_waiting(hot) && blocked->by_kind[JL_WAIT_IDLE] && blocked->places.count)
+        jl_print_paragraph(out, 0, "What follows counts idle waits too: --wait blocked does not.");
     if (leads_with_guest) {
         jl_print_guests(out, hot, options->limit);
         jl_print_lines(out, hot, options->limit);

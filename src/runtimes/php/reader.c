@@ -22,6 +22,7 @@ struct php_reader {
     const struct jl_php_cpu *cpu;
     struct jl_php_layout layout;
     struct jl_php_evaluators evaluators;
+    struct jl_range fiber_maker; /* it plants the return address of a fiber's first function */
     struct jl_script_cache cache;
     struct jl_php_chain chain;
     struct jl_php_traces traces;
@@ -35,6 +36,7 @@ static void *attach(const struct jl_runtime_host *host)
     if (!jl_php_find_layout(host, &reader.layout))
         return NULL;
     jl_php_evaluators_init(&reader.evaluators, host);
+    reader.fiber_maker = jl_range_of_symbol(host, "make_fcontext");
     return jl_must_copy(&reader, sizeof reader);
 }
 
@@ -61,11 +63,17 @@ static void plan_capture(void *state, struct jl_plan_builder *plan)
     jl_php_plan_chain(&reader->layout, plan);
 }
 
+static bool is_base_of_fiber(const struct php_reader *reader, struct jl_pc pc)
+{
+    return pc.is_return && jl_range_holds(reader->fiber_maker, pc.address);
+}
+
 static bool owns(void *state, struct jl_pc pc)
 {
     const struct php_reader *reader = state;
     uint64_t address = jl_pc_for_lookup(pc);
     return reader->cpu && (jl_range_holds(reader->evaluators.interpreter, address) ||
+                           is_base_of_fiber(reader, pc) ||
                            reader->host->is_generated(reader->host->context, address));
 }
 
@@ -105,13 +113,14 @@ static uint64_t padding_by_record(const struct jl_walk *walk, const struct jl_ru
 static bool step_over_compiled(struct php_reader *reader, struct jl_walk *walk)
 {
     const struct jl_rule *rule = jl_php_interpreter_rule(&reader->evaluators);
-    if (!rule || !runs_script(reader, walk))
+    if (!rule)
         return false;
     uint64_t padding = padding_by_record(walk, rule);
     if (padding <= MAX_PADDING)
         return step_from_padding(reader, walk, rule, padding);
-    return step_from_padding(reader, walk, rule, 0) ||
-           step_from_padding(reader, walk, rule, reader->cpu->padding);
+    return runs_script(reader, walk) &&
+           (step_from_padding(reader, walk, rule, 0) ||
+            step_from_padding(reader, walk, rule, reader->cpu->padding));
 }
 
 static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *output,
@@ -119,6 +128,10 @@ static bool unwind(void *state, struct jl_walk *walk, struct jl_runtime_output *
 {
     struct php_reader *reader = state;
     (void)output;
+    if (is_base_of_fiber(reader, walk->registers.pc)) {
+        *ending = JL_END_ROOT;
+        return true;
+    }
     if (walk->count - 1 < MAX_INNER_FRAMES)
         reader->inner[walk->count - 1] = (struct evaluator_registers){
             reader->host->sample_time, jl_walk_sp(walk),

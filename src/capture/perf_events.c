@@ -281,13 +281,42 @@ static bool connect_output(struct jl_perf_events *events, size_t stream, size_t 
     const struct jl_perf_stream_set *set = &events->streams[stream];
     if (set->rings[cpu].control)
         return !ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, set->rings[cpu].descriptor);
-    if (!set->event || (only_arms(events, set) && set->descriptors.count > 1))
+    if (!set->event)
         return true;
     int link =
         jl_copier_attach(events->options.copier, descriptor, stream - JL_FIRST_SAMPLE_STREAM);
     if (link >= 0)
         JL_PUSH(&events->links, link);
     return link >= 0;
+}
+
+/* Sets errno. */
+static int open_event(struct jl_perf_stream_set *set, const struct perf_event_attr *attr,
+                      enum jl_target_kind target, int subject, uint32_t cpu)
+{
+    int descriptor = jl_perf_open(attr, subject, (int)cpu,
+                                  target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+    if (descriptor >= 0)
+        JL_PUSH(&set->descriptors, descriptor);
+    return descriptor;
+}
+
+/*
+ * A tracepoint's program is attached once, for all CPUs, and by an event that is not inherited: on
+ * Linux 6.12 the end of any inherited copy would detach it.
+ */
+static bool arm(struct jl_perf_events *events, size_t stream, const struct perf_event_attr *attr,
+                enum jl_target_kind target, int subject)
+{
+    struct jl_perf_stream_set *set = &events->streams[stream];
+    struct perf_event_attr anchor = *attr;
+    anchor.inherit = 0;
+    if (!set->descriptors.count) {
+        int descriptor = open_event(set, &anchor, target, subject, events->cpus.items[0]);
+        if (descriptor < 0 || !connect_output(events, stream, 0, descriptor))
+            return false;
+    }
+    return !attr->inherit || open_event(set, attr, target, subject, events->cpus.items[0]) >= 0;
 }
 
 /* Opens one stream on every CPU, for a thread, a cgroup or everything. Sets errno. */
@@ -303,13 +332,11 @@ static bool open_stream(struct jl_perf_events *events, size_t stream, enum jl_ta
     attr.enable_on_exec = target == JL_TARGET_COMMAND;
     /* A copy inherited while its parent is being enabled could stay disabled. */
     attr.disabled = target == JL_TARGET_COMMAND;
-    for (size_t i = 0; i < (only_arms(events, set) ? 1 : events->cpus.count); i++) {
-        int descriptor = jl_perf_open(&attr, subject, (int)events->cpus.items[i],
-                                      target == JL_TARGET_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-        if (descriptor < 0)
-            return false;
-        JL_PUSH(&set->descriptors, descriptor);
-        if (!connect_output(events, stream, i, descriptor))
+    if (only_arms(events, set))
+        return arm(events, stream, &attr, target, subject);
+    for (size_t i = 0; i < events->cpus.count; i++) {
+        int descriptor = open_event(set, &attr, target, subject, events->cpus.items[i]);
+        if (descriptor < 0 || !connect_output(events, stream, i, descriptor))
             return false;
     }
     return true;

@@ -5,7 +5,7 @@
 #include "arch/cpu.h"
 
 enum {
-    JL_MAX_KERNEL_WORDS = 34,
+    JL_MAX_KERNEL_WORDS = 37,
     JL_SYSCALL_ARGUMENTS = 6
 };
 
@@ -15,7 +15,10 @@ enum {
     JL_PERF_UNUSED
 };
 
-/* User registers as the kernel stores them, at the start of struct pt_regs and for ptrace alike. */
+/*
+ * User registers as the kernel stores them, at the start of struct pt_regs and for ptrace alike.
+ * Words past ptrace's are for what a tracer has to find out apart.
+ */
 struct jl_kernel_registers {
     uint64_t words[JL_MAX_KERNEL_WORDS];
 };
@@ -25,6 +28,8 @@ struct jl_syscall_layout {
     uint8_t number_word;      /* of the call that the thread is in; negative outside any */
     uint8_t next_number_word; /* from which the instruction takes the number */
     uint8_t result_word;
+    uint8_t first_argument_word; /* of the call that the thread is in */
+    bool is_forgotten;           /* the kernel fills in neither that nor the number */
     uint8_t instruction_size;
     uint32_t instruction;
 };
@@ -47,11 +52,12 @@ struct jl_capture_cpu {
     unsigned register_count;
     unsigned pc_word;
     unsigned ptrace_word_count;
-    unsigned thread_pointer_word; /* among ptrace's; 0 if it is not */
+    unsigned thread_pointer_word;
+    unsigned thread_pointer_regset; /* 0 if that word is among ptrace's */
     bool (*is_32_bit)(const uint64_t *words);
 
     uint8_t syscall_arguments[JL_SYSCALL_ARGUMENTS]; /* DWARF numbers */
-    const struct jl_syscall_layout *syscalls;        /* NULL where ptrace cannot repair a call */
+    const struct jl_syscall_layout *syscalls;
 
     /* The counter that a jitdump may have for its times. NULL if none, and on any other host. */
     uint64_t (*read_tsc)(void);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "capture/ptrace/syscall_repair.h"
+#include "capture/ptrace/call_recall.h"
 #include "capture/registers.h"
 #include "support/clock.h"
 
@@ -17,8 +17,8 @@ static bool start(struct jl_tracer_link *link, void (*run)(int channel, const vo
                   const void *options, struct jl_error *error)
 {
     link->tracer = (struct jl_companion){.channel = -1};
-    if (!jl_syscall_repair_is_possible())
-        return JL_FAIL(error, "the ptrace sampler does not run on this kind of CPU");
+    if (!jl_recall_is_possible())
+        return JL_FAIL(error, "the ptrace sampler needs Linux 5.3 or later on this kind of CPU");
     return jl_companion_start(&link->tracer, "jl-tracer", run, options) ||
            JL_FAIL(error, "cannot start the tracer process: %s", strerror(errno));
 }
@@ -70,8 +70,8 @@ void jl_link_deliver_samples(struct jl_tracer_link *link, const struct jl_trace_
     event.sample.weight = link->interval * report->sample.count;
     event.sample.repeats = (uint32_t)report->sample.count - 1;
     event.sample.registers = jl_registers_from_kernel(&report->sample.registers);
-    unsigned word = jl_capture_host()->thread_pointer_word;
-    event.sample.thread_pointer = word ? report->sample.registers.words[word] : 0;
+    event.sample.thread_pointer =
+        report->sample.registers.words[jl_capture_host()->thread_pointer_word];
     /* If we are stopped meanwhile the thread is let go, and its stack is then another. */
     if (!jl_thread_memory_open(&link->memory, jl_live_thread_probe(tracee), &report->sample.times,
                                &tracee->needs, &event.sample)) {

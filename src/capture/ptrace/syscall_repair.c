@@ -8,14 +8,8 @@
 #include "base/array.h"
 #include "capture/ptrace/timeouts.h"
 #include "capture/ptrace/transfers.h"
-#include "capture/registers.h"
 #include "support/clock.h"
 #include "support/proc_files.h"
-
-bool jl_syscall_repair_is_possible(void)
-{
-    return jl_capture_host()->syscalls != NULL;
-}
 
 void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
 {
@@ -42,13 +36,6 @@ enum {
     CALLS_WATCHED_AFTER_TRANSFER = 8
 };
 
-/* The kernel's own results, which it turns into a restart or into EINTR. */
-enum {
-    FIRST_RESTART_RESULT = 512,
-    RESTART_UNLESS_HANDLED = 514,
-    LAST_RESTART_RESULT = 516
-};
-
 static void set_result(uint32_t tid, struct jl_kernel_registers *registers, int64_t result)
 {
     jl_set_syscall_result(registers, result);
@@ -63,8 +50,8 @@ static bool has_failed_with(const struct jl_kernel_registers *registers, int cau
 static bool will_restart(const struct jl_kernel_registers *registers)
 {
     uint64_t cause = -(uint64_t)jl_syscall_result(registers);
-    return jl_is_in_syscall(registers) && cause >= FIRST_RESTART_RESULT &&
-           cause <= LAST_RESTART_RESULT;
+    return jl_is_in_syscall(registers) && cause >= JL_FIRST_RESTART_RESULT &&
+           cause <= JL_LAST_RESTART_RESULT;
 }
 
 /* Whether the thread, if it were not traced, would not have been woken for this. */
@@ -143,9 +130,8 @@ static bool exists_to_wait(uint64_t number)
     return jl_has_timeout_argument(number);
 }
 
-void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
-                               struct jl_kernel_registers *registers, int signal,
-                               uint64_t asleep_since)
+static void repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
+                           struct jl_kernel_registers *registers, int signal, uint64_t asleep_since)
 {
     repair->tid = tid;
     repair->is_disturbed = false;
@@ -166,7 +152,7 @@ void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
     /* Only close has done its work by the time that it gives EINTR. */
     if (has_failed_with(registers, EINTR) && jl_syscall_in(registers).number != SYS_close &&
         jl_is_native_syscall(tid, registers)) {
-        set_result(tid, registers, -RESTART_UNLESS_HANDLED);
+        jl_recall_restart(&repair->recall, tid, registers, signal);
         /* A connect is always watched, as its result may need mending. */
         bool is_connect = jl_syscall_in(registers).number == SYS_connect;
         set_deadline(repair, tid, registers, !asleep_since && is_connect ? jl_now() : asleep_since);
@@ -176,6 +162,24 @@ void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
     /* A call that starts afresh each time, as fallocate can, would never end if stopped again. */
     if (will_restart(registers) && !exists_to_wait(jl_syscall_in(registers).number))
         repair->calls_to_watch = JL_MAX(repair->calls_to_watch, 1U);
+}
+
+static void finish_stop(struct jl_syscall_repair *repair, uint32_t tid,
+                        const struct jl_kernel_registers *registers, int signal)
+{
+    jl_recall_note(&repair->recall, tid, registers, signal);
+    /* A call that may need more repair is followed at once by another stop. */
+    repair->recall.is_watched = jl_syscall_repair_is_watching(repair) || repair->is_disturbed;
+}
+
+void jl_syscall_repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
+                               struct jl_kernel_registers *registers, int signal,
+                               uint64_t asleep_since)
+{
+    if (!repair->part_size)
+        jl_recall_at_stop(&repair->recall, tid, registers, asleep_since != 0);
+    repair_at_stop(repair, tid, registers, signal, asleep_since);
+    finish_stop(repair, tid, registers, signal);
 }
 
 /* These two return whether the call may need more repair, which only another kind of stop allows.
@@ -215,8 +219,8 @@ static bool leave_own_call(struct jl_syscall_repair *repair, uint32_t tid,
     return false;
 }
 
-void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
-                                   struct jl_kernel_registers *registers)
+static void repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
+                               struct jl_kernel_registers *registers)
 {
     if (!repair->entered_at && has_failed_with(registers, ENOSYS)) {
         repair->entered_at = jl_now();
@@ -232,6 +236,14 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
     repair->is_disturbed = false;
     if (needs_more) /* it then stops again before it is back in the program */
         jl_syscall_repair_interrupt(repair, tid);
+}
+
+void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t tid,
+                                   struct jl_kernel_registers *registers)
+{
+    jl_recall_at_boundary(&repair->recall, tid, registers);
+    repair_at_boundary(repair, tid, registers);
+    finish_stop(repair, tid, registers, 0);
 }
 
 bool jl_is_in_waiting_call(const struct jl_kernel_registers *registers)

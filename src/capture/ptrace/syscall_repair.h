@@ -14,7 +14,7 @@
 #ifndef JL_CAPTURE_PTRACE_SYSCALL_REPAIR_H
 #define JL_CAPTURE_PTRACE_SYSCALL_REPAIR_H
 
-#include "arch/capture.h"
+#include "capture/ptrace/call_recall.h"
 
 /* Idle when zeroed. */
 struct jl_syscall_repair {
@@ -30,10 +30,9 @@ struct jl_syscall_repair {
 
     uint64_t part_size; /* not 0: its registers are those of a call of ours */
     struct jl_kernel_registers own_registers;
-};
 
-/* Whether the host's CPU allows it. If not, call none of the rest. */
-bool jl_syscall_repair_is_possible(void);
+    struct jl_call_recall recall;
+};
 
 void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid);
 
@@ -52,7 +51,7 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
 static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair *repair)
 {
     return repair->entered_at || repair->part_size ||
-           (!repair->is_ending && (repair->deadline || repair->calls_to_watch));
+           (!repair->is_ending && (repair->deadline || repair->calls_to_watch || jl_recall_must_watch(&repair->recall)));
 }
 
 /*

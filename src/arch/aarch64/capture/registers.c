@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include "arch/aarch64/capture/pt_regs.h"
 #include "arch/capture.h"
 #include "base/array.h"
@@ -5,6 +7,9 @@
 enum {
     PC_WORD = 32,
     STATE_WORD,
+    THREAD_POINTER_WORD,
+    NUMBER_WORD,
+    FIRST_ARGUMENT_WORD,
     STATE_FOR_32_BITS = 0x10
 };
 
@@ -18,7 +23,16 @@ static bool is_32_bit(const uint64_t *words)
     return words[STATE_WORD] & STATE_FOR_32_BITS;
 }
 
-/* No system call can be repaired: its first argument is lost by the time of a ptrace stop. */
+static const struct jl_syscall_layout syscalls = {
+    .number_word = NUMBER_WORD,
+    .next_number_word = 8,
+    .result_word = 0,
+    .first_argument_word = FIRST_ARGUMENT_WORD,
+    .is_forgotten = true,
+    .instruction_size = 4,
+    .instruction = 0xd4000001, /* svc #0 */
+};
+
 const struct jl_capture_cpu jl_capture_aarch64 = {
     .cpu = &jl_cpu_aarch64,
     .machine_names = {"aarch64", "arm64"},
@@ -29,6 +43,9 @@ const struct jl_capture_cpu jl_capture_aarch64 = {
     .register_count = JL_REGISTER_COUNT,
     .pc_word = PC_WORD,
     .ptrace_word_count = JL_PT_REGS_WORDS,
+    .thread_pointer_word = THREAD_POINTER_WORD,
+    .thread_pointer_regset = NT_ARM_TLS,
     .is_32_bit = is_32_bit,
     .syscall_arguments = {0, 1, 2, 3, 4, 5},
+    .syscalls = &syscalls,
 };

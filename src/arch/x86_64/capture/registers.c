@@ -6,7 +6,8 @@
 /* Words of struct user_regs_struct, which begins as struct pt_regs does. */
 enum {
     RAX_WORD = 10,
-    ORIG_RAX_WORD = 15,
+    RDI_WORD = 14,
+    ORIG_RAX_WORD,
     RIP_WORD,
     CS_WORD,
     FS_BASE_WORD = 21,
@@ -29,13 +30,14 @@ static const uint8_t register_words[] = {
     [JL_X86_R15] = 0,  [JL_X86_R14] = 1,  [JL_X86_R13] = 2,        [JL_X86_R12] = 3,
     [JL_X86_RBP] = 4,  [JL_X86_RBX] = 5,  [JL_X86_R11] = 6,        [JL_X86_R10] = 7,
     [JL_X86_R9] = 8,   [JL_X86_R8] = 9,   [JL_X86_RAX] = RAX_WORD, [JL_X86_RCX] = 11,
-    [JL_X86_RDX] = 12, [JL_X86_RSI] = 13, [JL_X86_RDI] = 14,       [JL_X86_RSP] = JL_PT_REGS_SP,
+    [JL_X86_RDX] = 12, [JL_X86_RSI] = 13, [JL_X86_RDI] = RDI_WORD,       [JL_X86_RSP] = JL_PT_REGS_SP,
 };
 
 static const struct jl_syscall_layout syscalls = {
     .number_word = ORIG_RAX_WORD,
     .next_number_word = RAX_WORD,
     .result_word = RAX_WORD,
+    .first_argument_word = RDI_WORD,
     .instruction_size = 2,
     .instruction = 0x050f, /* syscall; after int 0x80 the calls have other numbers */
 };

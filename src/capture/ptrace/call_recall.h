@@ -1,0 +1,44 @@
+/*
+ * On some CPUs Linux forgets a system call before it lets a tracer see a signal: the call has no
+ * number by then, its result has replaced its first argument, and it is too late to ask for a
+ * restart. This recovers the call into the registers' extra words, and restarts it by hand. On
+ * other CPUs it leaves all that to the kernel.
+ */
+#ifndef JL_CAPTURE_PTRACE_CALL_RECALL_H
+#define JL_CAPTURE_PTRACE_CALL_RECALL_H
+
+#include "arch/capture.h"
+
+/* Of one thread. Idle when zeroed. */
+struct jl_call_recall {
+    bool is_watched; /* every entry to a call has been seen since the next four were noted */
+    uint64_t number, first_argument, pc, sp; /* of its last call; pc is 0 if there is none */
+    bool is_rewound;                         /* that call is about to be made again */
+
+    /* A return from a handler looks like the end of the call that its signal broke into. */
+    unsigned handlers, calls_left_in_handler;
+    uint64_t handler_return;
+};
+
+bool jl_recall_is_possible(void);
+
+/* These two complete the registers. At an entry, the result becomes -ENOSYS. */
+void jl_recall_at_stop(struct jl_call_recall *recall, uint32_t tid,
+                       struct jl_kernel_registers *registers, bool was_asleep);
+void jl_recall_at_boundary(struct jl_call_recall *recall, uint32_t tid,
+                           struct jl_kernel_registers *registers);
+
+/* Has a call that failed with EINTR made again, unless a handler runs. The signal may be 0. */
+void jl_recall_restart(struct jl_call_recall *recall, uint32_t tid,
+                       struct jl_kernel_registers *registers, int signal);
+
+/* At the end of a stop, with the thread's own registers and the signal that it will get. */
+void jl_recall_note(struct jl_call_recall *recall, uint32_t tid,
+                    const struct jl_kernel_registers *registers, int signal);
+
+static inline bool jl_recall_must_watch(const struct jl_call_recall *recall)
+{
+    return recall->is_rewound || recall->calls_left_in_handler;
+}
+
+#endif

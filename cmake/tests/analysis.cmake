@@ -1,12 +1,20 @@
-# The programs that measure code analysis against the truth. They run x86-64 code.
-if(TARGET jitlens_internals AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set(programs ${PROJECT_SOURCE_DIR}/tests/programs)
-    add_executable(hide_tables ${programs}/hide_tables.c)
-    add_executable(single_step ${programs}/single_step.c ${programs}/random_code.c)
-    foreach(name hide_tables single_step)
-        jitlens_compile_settings(${name})
-        target_link_libraries(${name} PRIVATE jitlens_internals)
-        set_target_properties(${name} PROPERTIES
-                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    endforeach()
+# The programs that measure code analysis against the truth.
+if(NOT TARGET jitlens_internals)
+    return()
+endif()
+
+function(jitlens_analysis_program name)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/tests/programs/)
+    add_executable(${name} ${ARGN})
+    jitlens_compile_settings(${name})
+    target_link_libraries(${name} PRIVATE jitlens_internals)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+jitlens_analysis_program(hide_tables hide_tables.c hide_tables_x86_64.c hide_tables_aarch64.c)
+jitlens_analysis_program(single_step_aarch64 single_step.c single_step_aarch64.c random_aarch64.c)
+pkg_check_modules(JITLENS_UNICORN REQUIRED IMPORTED_TARGET unicorn)
+target_link_libraries(single_step_aarch64 PRIVATE PkgConfig::JITLENS_UNICORN)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    jitlens_analysis_program(single_step_x86_64 single_step.c single_step_x86_64.c random_x86_64.c)
 endif()

@@ -99,7 +99,8 @@ static enum jl_ending step_by_any_rule(struct jl_walk *walk, const struct jl_rul
         return ending;
 
     struct jl_registers caller = walk->registers;
-    caller.pc = (struct jl_pc){return_address & cpu->code_mask, !(rule->flags & JL_RULE_SIGNAL)};
+    caller.pc =
+        (struct jl_pc){jl_walk_code_address(walk, return_address), !(rule->flags & JL_RULE_SIGNAL)};
     caller.known &= cpu->callee_saved;
     jl_register_set(&caller, cpu->sp, cfa);
     restore_saves(walk, rule, cfa, &caller);
@@ -137,7 +138,7 @@ static inline bool step_by_plain_rule(struct jl_walk *walk, const struct jl_rule
     uint64_t return_address;
     memcpy(&return_address, frame_end + rule->return_address.offset[0], sizeof return_address);
     registers->known = known;
-    registers->pc = (struct jl_pc){return_address & cpu->code_mask, true};
+    registers->pc = (struct jl_pc){jl_walk_code_address(walk, return_address), true};
     walk->method = rule->method;
     return true;
 }

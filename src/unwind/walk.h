@@ -67,6 +67,7 @@ struct jl_walk {
     enum jl_method method;    /* how the registers were found */
     bool has_gap;             /* set by a callback that passed over frames */
     bool is_ending_final;     /* set by a callback that knows better than to try another way */
+    uint64_t signature_bits;  /* beyond the CPU's own, where the kernel's addresses are shorter */
     uint64_t thread_pointer;  /* 0: not known */
     uint64_t missing_address; /* after an ending for lack of memory: what could not be read */
 };
@@ -74,6 +75,12 @@ struct jl_walk {
 static inline uint64_t jl_walk_sp(const struct jl_walk *walk)
 {
     return walk->registers.value[walk->cpu->sp];
+}
+
+/* A return address without its signature. */
+static inline uint64_t jl_walk_code_address(const struct jl_walk *walk, uint64_t word)
+{
+    return word & walk->cpu->code_mask & ~walk->signature_bits;
 }
 
 #define JL_LABEL_GAP UINT32_MAX

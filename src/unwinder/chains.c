@@ -44,7 +44,7 @@ enum jl_ending jl_follow_chain(struct jl_tables *tables, struct jl_stepping *ste
     for (size_t i = 0; i < chain->count; i++) {
         struct jl_pc pc = {chain->addresses[i], i > 0 && !chain->holds_calls};
         if (pc.is_return && walk->cpu)
-            pc.address &= walk->cpu->code_mask;
+            pc.address = jl_walk_code_address(walk, pc.address);
         struct jl_site site = jl_walk_site(callbacks, pc);
         if (i > 0 && site.is_not_code)
             break;

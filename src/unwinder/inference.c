@@ -209,7 +209,8 @@ enum jl_ending jl_infer_step(struct jl_inference *inference, struct jl_walk *wal
     }
     const struct jl_rule *rule = compilers_rule(inference, &place, pc);
     if (rule && (rule->flags & JL_RULE_ROOT))
-        return analysis->step_past_root(stepping, walk, callbacks);
+        return analysis->step_past_root ? analysis->step_past_root(stepping, walk, callbacks)
+                                        : JL_END_ROOT;
     enum jl_ending ending = analysis->step(stepping, walk, callbacks, offered);
     if (ending == JL_STEPPED)
         remember_step(inference, pc, walk);

@@ -264,6 +264,19 @@ static bool has_only_known_frames(const struct jl_sites *sites, const struct jl_
     return true;
 }
 
+/* A signature fills the bits above the kernel's addresses, which end just above the vDSO. */
+static uint64_t signature_bits(const struct jl_cpu *cpu, const struct jl_address_space *space,
+                               const struct jl_registers *registers)
+{
+    const uint64_t smallest_space = UINT64_C(1) << 36;
+    size_t count = space->mappings.sorted.count;
+    if (!cpu || !cpu->can_sign_returns || !count)
+        return 0;
+    uint64_t used = (smallest_space - 1) | (space->mappings.sorted.items[count - 1].end - 1) |
+                    (registers->value[cpu->sp] & cpu->code_mask);
+    return ~(UINT64_MAX >> __builtin_clzll(used));
+}
+
 bool jl_unwind_on_worker(struct jl_unwinder *unwinder, struct jl_worker_turn turn,
                          const struct jl_space_view *view, struct jl_runtime_set *runtimes,
                          const struct jl_sample_event *sample, struct jl_unwound *unwound)
@@ -273,12 +286,14 @@ bool jl_unwind_on_worker(struct jl_unwinder *unwinder, struct jl_worker_turn tur
     struct walker *walker = unwinder->walkers[turn.worker];
     struct jl_chain kernel = sample->kernel_chain;
     kernel.count = JL_MIN(kernel.count, unwinder->max_frames / 4);
-    struct jl_walk walk = {.cpu = unwinder->tables.cpu,
-                           .memory = &sample->memory,
-                           .registers = sample->registers,
-                           .thread_pointer = sample->thread_pointer,
-                           .frames = walker->frames,
-                           .capacity = unwinder->max_frames - kernel.count};
+    struct jl_walk walk = {
+        .cpu = unwinder->tables.cpu,
+        .memory = &sample->memory,
+        .registers = sample->registers,
+        .signature_bits = signature_bits(unwinder->tables.cpu, view->space, &sample->registers),
+        .thread_pointer = sample->thread_pointer,
+        .frames = walker->frames,
+        .capacity = unwinder->max_frames - kernel.count};
     enum jl_ending ending;
     if (turn.shares_space) {
         ending =

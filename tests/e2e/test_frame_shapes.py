@@ -83,6 +83,6 @@ def test_the_report_counts_frames_by_method(recorded):
 
 
 def test_every_instruction_of_random_programs():
-    for counts in json.loads(run(BUILD / "tests" / "single_step", 1, 40).stdout).values():
+    for counts in json.loads(run(BUILD / "tests" / "single_step_x86_64", 1, 40).stdout).values():
         assert counts["wrong"] == 0 and counts["right"] > 20000
         assert counts["marked"] < 0.001 * counts["right"]

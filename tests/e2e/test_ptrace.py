@@ -14,6 +14,7 @@ from harness import JITLENS, assert_share, compile_program, folded, jitlens, run
 from harness.live import let_run, ordinary_user, recording, started, status_of, wait_until
 
 RECORD = ["record", "--sampler", "ptrace"]
+WRITE_TO_STDOUT = ["64" if os.uname().machine == "aarch64" else "1", "0x1"]
 
 
 @pytest.fixture(scope="module")
@@ -134,9 +135,9 @@ def write_under_repair(transfers, folder):
     with subprocess.Popen([JITLENS, *RECORD, transfers, "once"], cwd=folder, **pipes) as recorder:
         try:
             pid = next(int(line) for line in recorder.stderr if line.strip().isdigit())
-            wait_until(lambda: call_of(pid)[:2] == ["1", "0x1"])
+            wait_until(lambda: call_of(pid)[:2] == WRITE_TO_STDOUT)
             os.kill(pid, signal.SIGWINCH)
-            wait_until(lambda: (call := call_of(pid))[:2] == ["1", "0x1"] and
+            wait_until(lambda: (call := call_of(pid))[:2] == WRITE_TO_STDOUT and
                        int(call[3], 16) < 4 << 20)
             yield recorder, pid
         finally:

@@ -1,4 +1,4 @@
-/* Seeded random x86-64 programs, with every shape of frame that generated code is known to have. */
+/* Seeded random programs, with every shape of frame that generated code is known to have. */
 #ifndef JL_TESTS_RANDOM_CODE_H
 #define JL_TESTS_RANDOM_CODE_H
 

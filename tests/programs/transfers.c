@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <pty.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,14 +39,28 @@ static FRAME long call(long number, long a, long b, long c, long d, long e, long
     /* After small calls the tracer no longer watches, so it interrupts this one. */
     for (int i = 0; i < 10; i++)
         getppid();
+#ifdef __aarch64__
+    register long result __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c,
+                         x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f,
+                         x7 __asm__("x7") = 77, x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0"
+                     : "+r"(result), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(x4), "+r"(x5), "+r"(x7),
+                       "+r"(x8)
+                     :
+                     : "memory");
+    bool is_kept = x1 == b && x2 == c && x3 == d && x4 == e && x5 == f && x7 == 77 && x8 == number;
+#else
     long result = number, rdi = a, rsi = b, rdx = c;
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
     __asm__ volatile("syscall"
                      : "+a"(result), "+D"(rdi), "+S"(rsi), "+d"(rdx), "+r"(r10), "+r"(r8), "+r"(r9)
                      :
                      : "rcx", "r11", "memory");
-    check(rdi == a && rsi == b && rdx == c && r10 == d && r8 == e && r9 == f, "registers changed");
-    return result;
+    bool is_kept = rdi == a && rsi == b && rdx == c && r10 == d && r8 == e && r9 == f;
+#endif
+    long moved = result;
+    check(is_kept, "registers changed");
+    return moved;
 }
 
 static long transfer(long number, int fd, unsigned char *bytes, int flags)

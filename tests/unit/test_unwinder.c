@@ -249,7 +249,7 @@ static void aarch64_frame_records_and_the_link_register(void **state)
     made_assert_stacks(&made, "app;start;outer;inner (root)\n"
                               "app;start;outer;inner (root)\n"
                               "app;start;outer;inner (root)\n"
-                              "app;[incomplete: no unwind rule];inner (no unwind rule)\n");
+                              "app;[incomplete: code changed];inner (code changed)\n");
 }
 
 static void aarch64_chains_lose_their_signatures(void **state)

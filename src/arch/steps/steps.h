@@ -33,7 +33,8 @@ struct jl_analysis_steps {
     enum jl_ending (*step)(struct jl_stepping *stepping, struct jl_walk *walk,
                            const struct jl_walk_callbacks *callbacks,
                            const struct jl_rule *offered);
-    /* For a frame whose table says that it has no caller, although its code can return. */
+    /* For a frame whose table says that it has no caller, although its code can return. Optional.
+     */
     enum jl_ending (*step_past_root)(struct jl_stepping *stepping, struct jl_walk *walk,
                                      const struct jl_walk_callbacks *callbacks);
     /* The last step's rule, if it can be repeated unchecked to the same caller; or NULL. */

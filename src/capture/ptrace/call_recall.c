@@ -1,12 +1,16 @@
 #include "capture/ptrace/call_recall.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "base/array.h"
 #include "capture/ptrace/stopped_thread.h"
 #include "capture/ptrace/timeouts.h"
 #include "capture/registers.h"
@@ -26,6 +30,31 @@ bool jl_recall_is_possible(void)
     struct utsname system;
     return !layout()->is_forgotten ||
            (uname(&system) == 0 && strverscmp(system.release, "5.3") >= 0);
+}
+
+void jl_recall_init(struct jl_call_recall *recall, uint32_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/mem", tid);
+    int memory = layout()->is_forgotten ? open(path, O_RDONLY | O_CLOEXEC) : 0;
+    recall->memory = JL_MAX(memory, 0);
+}
+
+void jl_recall_deinit(struct jl_call_recall *recall)
+{
+    if (recall->memory)
+        close(recall->memory);
+}
+
+static enum jl_syscall_search find_syscall(const struct jl_call_recall *recall, uint32_t tid,
+                                           uint64_t address)
+{
+    uint32_t instruction = 0;
+    size_t size = layout()->instruction_size;
+    if (!recall->memory ||
+        pread(recall->memory, &instruction, size, (off_t)address) != (ssize_t)size)
+        return jl_find_syscall_at(tid, address);
+    return instruction == layout()->instruction ? JL_SYSCALL_FOUND : JL_SYSCALL_ABSENT;
 }
 
 static uint64_t *pc_of(struct jl_kernel_registers *registers)
@@ -51,8 +80,8 @@ static bool is_caught(uint32_t tid, int signal)
 }
 
 /*
- * The kernel still has the argument, but tells it only at some kinds of stop. It takes the kind from
- * the stop's siginfo, which a tracer may change and change back.
+ * The kernel still has the argument, but tells it only at some kinds of stop. It takes the kind
+ * from the stop's siginfo, which a tracer may change and change back.
  */
 static bool ask_first_argument(uint32_t tid, uint64_t *argument)
 {
@@ -74,10 +103,11 @@ static bool is_after_last_call(const struct jl_call_recall *recall,
 }
 
 /* The kernel has already rewound a call that it will restart by itself. */
-static void recall_restarting_call(uint32_t tid, struct jl_kernel_registers *registers)
+static void recall_restarting_call(const struct jl_call_recall *recall, uint32_t tid,
+                                   struct jl_kernel_registers *registers)
 {
     uint64_t argument;
-    if (jl_find_syscall_at(tid, *pc_of(registers)) != JL_SYSCALL_FOUND ||
+    if (find_syscall(recall, tid, *pc_of(registers)) != JL_SYSCALL_FOUND ||
         !ask_first_argument(tid, &argument) || argument != (uint64_t)jl_syscall_result(registers))
         return;
     set_call(registers, registers->words[layout()->next_number_word], argument);
@@ -90,11 +120,11 @@ static void recall_by_code(struct jl_call_recall *recall, uint32_t tid,
 {
     uint64_t number = registers->words[layout()->next_number_word], argument;
     enum jl_syscall_search found =
-        jl_find_syscall_at(tid, *pc_of(registers) - layout()->instruction_size);
+        find_syscall(recall, tid, *pc_of(registers) - layout()->instruction_size);
     bool is_woken_wait =
         was_asleep && jl_syscall_result(registers) == -EINTR && jl_has_timeout_argument(number);
     if (found == JL_SYSCALL_ABSENT)
-        recall_restarting_call(tid, registers);
+        recall_restarting_call(recall, tid, registers);
     else if (*pc_of(registers) == recall->handler_return)
         recall->handler_return = 0;
     else if ((found == JL_SYSCALL_FOUND || is_woken_wait) && ask_first_argument(tid, &argument))
@@ -118,7 +148,7 @@ void jl_recall_at_stop(struct jl_call_recall *recall, uint32_t tid,
     else if (is_after_last_call(recall, registers))
         set_call(registers, recall->number, recall->first_argument);
     else
-        recall_restarting_call(tid, registers);
+        recall_restarting_call(recall, tid, registers);
 }
 
 static void count_entry(struct jl_call_recall *recall, uint64_t number)

@@ -11,6 +11,7 @@
 
 /* Of one thread. Idle when zeroed. */
 struct jl_call_recall {
+    int memory;      /* or 0: a way to its code that stays open if it stops being dumpable */
     bool is_watched; /* every entry to a call has been seen since the next four were noted */
     uint64_t number, first_argument, pc, sp; /* of its last call; pc is 0 if there is none */
     bool is_rewound;                         /* that call is about to be made again */
@@ -21,6 +22,10 @@ struct jl_call_recall {
 };
 
 bool jl_recall_is_possible(void);
+
+/* For a thread that is traced for long. */
+void jl_recall_init(struct jl_call_recall *recall, uint32_t tid);
+void jl_recall_deinit(struct jl_call_recall *recall);
 
 /* These two complete the registers. At an entry, the result becomes -ENOSYS. */
 void jl_recall_at_stop(struct jl_call_recall *recall, uint32_t tid,

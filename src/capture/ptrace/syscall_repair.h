@@ -51,7 +51,8 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
 static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair *repair)
 {
     return repair->entered_at || repair->part_size ||
-           (!repair->is_ending && (repair->deadline || repair->calls_to_watch || jl_recall_must_watch(&repair->recall)));
+           (!repair->is_ending &&
+            (repair->deadline || repair->calls_to_watch || jl_recall_must_watch(&repair->recall)));
 }
 
 /*

@@ -85,6 +85,7 @@ static void add_thread(void *context, uint32_t pid, uint32_t tid)
     struct tracer *tracer = context;
     struct thread *thread = jl_must_alloc(1, sizeof *thread);
     jl_thread_probe_init(&thread->probe, pid, tid);
+    jl_recall_init(&thread->repair.recall, tid);
     (void)jl_thread_probe_times(&thread->probe, &thread->times);
     thread->sampled_time = thread->times.running;
     thread->unchanged_since = jl_now();
@@ -102,6 +103,7 @@ static void remove_thread(struct tracer *tracer, uint32_t tid)
         return;
     jl_map_remove(&tracer->threads, tid);
     jl_thread_probe_deinit(&thread->probe);
+    jl_recall_deinit(&thread->repair.recall);
     free(thread);
 }
 

@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include "arch/aarch64/binary/disassembly.h"
+#include "arch/aarch64/binary/patches.h"
 #include "base/array.h"
 #include "base/cursor.h"
 
@@ -42,4 +43,5 @@ const struct jl_binary_abi jl_binary_abi_aarch64 = {
     .read_plt = read_plt,
     .disassemble = jl_arm_disassemble,
     .tls_offset = tls_offset,
+    .is_code_replaced = jl_arm_is_code_replaced,
 };

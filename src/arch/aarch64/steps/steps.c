@@ -1,44 +1,54 @@
-/* AArch64 has no code analysis yet, so a frame with no table is stepped over by its frame record.
- */
-#include "arch/steps/steps.h"
+#include "arch/aarch64/analysis/stepper.h"
+#include "arch/aarch64/registers.h"
+#include "arch/aarch64/steps/frame_records.h"
+#include "arch/aarch64/steps/state.h"
+#include "arch/aarch64/steps/table_checks.h"
 
-enum {
-    NEAR_CODE = 4096 /* stands in for the bounds of a function that has none */
-};
-
-/* Until a function has made a call, the link register holds the address that it returns to. */
-static enum jl_ending step_from_top(struct jl_stepping *stepping, struct jl_walk *walk,
-                                    const struct jl_rule *by_record)
+static bool has_code(struct jl_stepping *stepping, struct jl_pc pc)
 {
-    const struct jl_space_view *view = &stepping->view;
-    const struct jl_cpu *cpu = walk->cpu;
-    uint64_t pc = walk->registers.pc.address, recorded;
-    uint64_t link = walk->registers.value[cpu->return_column] & cpu->code_mask;
-    if (!jl_register_known(&walk->registers, cpu->return_column) ||
-        !jl_view_has_code(view, link - 1) ||
-        (jl_memory_word(walk->memory, walk->registers.value[cpu->fp] + 8, &recorded) &&
-         (recorded & cpu->code_mask) == link))
-        return jl_step_to_code(view, walk, by_record);
-    struct jl_range bounds;
-    bool has_bounds = jl_view_function(view, pc, &bounds);
-    if (has_bounds ? jl_range_holds(bounds, link - 1) : link - (pc - NEAR_CODE) < 2 * NEAR_CODE)
-        return has_bounds || stepping->keeps_frame_pointers ? jl_step_to_code(view, walk, by_record)
-                                                            : JL_END_NO_RULE;
-    struct jl_rule by_link;
-    jl_rule_at_entry(cpu, &by_link);
-    by_link.method = JL_BY_FRAME_POINTER;
-    return jl_step_to_code(view, walk, &by_link);
+    return jl_arm_has_code(jl_arm_analyser_of(stepping), pc);
 }
 
-static enum jl_ending step_by_frame_record(struct jl_stepping *stepping, struct jl_walk *walk)
+/* Code that analysis has not yet had the budget for may be in its prologue, or have no record. */
+static bool may_use_frame_record(struct jl_stepping *stepping, const struct jl_walk *walk)
 {
-    struct jl_rule rule;
-    jl_rule_frame_pointer(walk->cpu, &rule);
-    return walk->registers.pc.is_return ? jl_step_to_code(&stepping->view, walk, &rule)
-                                        : step_from_top(stepping, walk, &rule);
+    return jl_register_known(&walk->registers, JL_ARM_FP) &&
+           jl_decoder_has_budget(&jl_arm_analyser_of(stepping)->decoder);
+}
+
+static enum jl_ending step(struct jl_stepping *stepping, struct jl_walk *walk,
+                           const struct jl_walk_callbacks *callbacks, const struct jl_rule *offered)
+{
+    (void)callbacks;
+    struct jl_arm_steps_state *state = jl_arm_steps_state(stepping);
+    struct jl_arm_step taken = jl_arm_step(&state->analyser, walk, offered);
+    state->settled_rule = taken.settled;
+    if (taken.ending == JL_STEPPED || jl_arm_step_without_link(stepping, walk))
+        return JL_STEPPED;
+    if (!taken.has_no_answer || !may_use_frame_record(stepping, walk))
+        return taken.ending;
+    return jl_arm_step_by_frame_record(stepping, walk);
+}
+
+static const struct jl_rule *settled_rule(struct jl_stepping *stepping)
+{
+    return jl_arm_steps_state(stepping)->settled_rule;
+}
+
+static void group(struct jl_stepping *stepping, uint64_t address, struct jl_range *range)
+{
+    jl_arm_group(jl_arm_analyser_of(stepping), address, range);
 }
 
 const struct jl_cpu_steps jl_steps_aarch64 = {
-    .trap_byte = -1,
-    .step_by_frame_record = step_by_frame_record,
+    .trap_byte = 0xcc, /* V8's filler is no instruction here */
+    .signal_return_length = 8,
+    .forget = jl_arm_forget,
+    .destroy = jl_arm_destroy,
+    .step_by_frame_record = jl_arm_step_by_frame_record,
+    .analysis = &(const struct jl_analysis_steps){has_code, step, NULL, settled_rule,
+                                                  jl_arm_may_return_to, group},
+    .classify_return = jl_arm_classify_return,
+    .contradicts_rule = jl_arm_contradicts_rule,
+    .is_new_thread = jl_arm_is_new_thread,
 };

@@ -10,7 +10,6 @@
 enum {
     FUNCTION_BUDGET = 60000, /* instructions */
     MOVED_STACK_BUDGET = 4000,
-    MAX_SAVED_BUDGET = 4000000,
     MAX_RECORDS = 400000
 };
 
@@ -80,11 +79,7 @@ void jl_analyser_forget(struct jl_analyser *analyser, struct jl_range range)
 
 void jl_analyser_grant(struct jl_analyser *analyser, uint64_t instructions)
 {
-    struct jl_decoder *decoder = &analyser->decoder;
-    uint64_t max = decoder->decoded + MAX_SAVED_BUDGET;
-    decoder->window_size = 0;
-    decoder->work_limit =
-        decoder->work_limit >= max ? max : JL_MIN(max, decoder->work_limit + instructions);
+    jl_decoder_grant(&analyser->decoder, instructions);
     if (jl_cache_collect(analyser->cache) > MAX_RECORDS) {
         jl_analyser_forget(analyser, (struct jl_range){0, UINT64_MAX});
         jl_cache_collect(analyser->cache);

@@ -6,7 +6,7 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_ANALYSER_H
 #define JL_ARCH_X86_64_ANALYSIS_ANALYSER_H
 
-#include "arch/x86_64/analysis/answer.h"
+#include "arch/analysis/answer.h"
 #include "unwind/code_source.h"
 
 struct jl_analyser;

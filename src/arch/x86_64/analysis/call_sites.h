@@ -2,7 +2,8 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_CALL_SITES_H
 #define JL_ARCH_X86_64_ANALYSIS_CALL_SITES_H
 
-#include "arch/x86_64/analysis/cache.h"
+#include "arch/analysis/cache.h"
+#include "arch/x86_64/analysis/instruction.h"
 
 struct jl_call_site {
     enum {

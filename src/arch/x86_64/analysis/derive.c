@@ -258,12 +258,6 @@ bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *lat
     return true;
 }
 
-bool jl_rules_agree(const struct jl_rule *a, const struct jl_rule *b)
-{
-    return memcmp(&a->cfa, &b->cfa, sizeof a->cfa) == 0 &&
-           memcmp(&a->return_address, &b->return_address, sizeof a->return_address) == 0;
-}
-
 static uint32_t input_of(const struct jl_formula *formula)
 {
     return formula->base < JL_X86_GENERAL_COUNT ? 1u << formula->base : 0;
@@ -284,11 +278,4 @@ uint32_t jl_rule_frame_size(const struct jl_rule *rule)
 {
     bool is_plain = rule->cfa.base == JL_X86_RSP && !rule->cfa.loads && has_usual_return(rule);
     return is_plain && rule->cfa.offset[0] > 0 ? (uint32_t)rule->cfa.offset[0] : 0;
-}
-
-const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule)
-{
-    uint32_t number = jl_rule_intern(rules, rule);
-    JL_MUST(number);
-    return jl_rule_numbered(rules, number);
 }

@@ -2,6 +2,7 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_DERIVE_H
 #define JL_ARCH_X86_64_ANALYSIS_DERIVE_H
 
+#include "arch/analysis/answer.h"
 #include "arch/x86_64/analysis/state.h"
 
 /* The rule at a point, from the state there of an analysis that began at the entry. */
@@ -19,16 +20,10 @@ struct jl_path_notes {
 bool jl_rule_before_path(const struct jl_state *state, const struct jl_rule *later,
                          struct jl_rule *rule, struct jl_path_notes *notes);
 
-/* Whether two rules find the same caller, whatever they say of its other registers. */
-bool jl_rules_agree(const struct jl_rule *a, const struct jl_rule *b);
-
 /* A bit for each register that must stay as it is for a rule to go on holding. */
 uint32_t jl_rule_inputs(const struct jl_rule *rule);
 
 /* The frame's size with its return address, if the rule is a plain offset from rsp; else 0. */
 uint32_t jl_rule_frame_size(const struct jl_rule *rule);
-
-/* Interns a rule. The result lasts as long as the set. */
-const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_INSTRUCTION_H
 #define JL_ARCH_X86_64_ANALYSIS_INSTRUCTION_H
 
+#include "arch/analysis/decoder.h"
 #include "arch/x86_64/registers.h"
-#include "unwind/code_source.h"
 
 enum {
     JL_X86_GENERAL_COUNT = 16,
@@ -71,22 +71,6 @@ static inline uint64_t jl_instruction_end(const struct jl_x86_instruction *instr
 
 bool jl_decode_bytes(const unsigned char *bytes, size_t size, uint64_t address,
                      struct jl_x86_instruction *instruction);
-
-/* Reads ahead of the instructions that it is asked for. Zero all but the source. */
-struct jl_decoder {
-    const struct jl_code_source *source;
-    uint64_t decoded;    /* instructions so far: the measure of work */
-    uint64_t work_limit; /* no new analysis starts once `decoded` has reached this */
-    uint64_t window_start;
-    size_t window_size;
-    unsigned char window[256];
-};
-
-static inline bool jl_decoder_has_budget(const struct jl_decoder *decoder)
-{
-    const int64_t *shared = decoder->source->work_left;
-    return decoder->decoded < decoder->work_limit && (!shared || *shared > 0);
-}
 
 /* False for bytes that are unreadable or no instruction. */
 bool jl_decode(struct jl_decoder *decoder, uint64_t address,

@@ -199,7 +199,7 @@ static bool try_frame_record(const struct jl_step_request *request, const struct
 {
     const struct jl_walk *walk = request->walk;
     uint64_t top;
-    if (!answer->uses_rbp || !size_by_record(request) ||
+    if (!answer->uses_fp || !size_by_record(request) ||
         (!walk->registers.pc.is_return &&
          (!jl_memory_word(walk->memory, jl_walk_sp(walk), &top) ||
           jl_may_return_to(request->calls, walk->registers.pc, top))))

@@ -7,7 +7,7 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_LEARNING_H
 #define JL_ARCH_X86_64_ANALYSIS_LEARNING_H
 
-#include "arch/x86_64/analysis/answer.h"
+#include "arch/analysis/answer.h"
 #include "arch/x86_64/analysis/lookahead.h"
 
 /*

@@ -349,7 +349,7 @@ static void note_use_of_rbp(struct path_search *search, const struct path *path,
     const struct jl_operand *target = &instruction->target;
     if (instruction->operation == JL_OP_NOP || !is_untouched(path, JL_X86_RBP))
         return;
-    search->answer->uses_rbp |= is_through_rbp(target) || is_through_rbp(&instruction->source);
+    search->answer->uses_fp |= is_through_rbp(target) || is_through_rbp(&instruction->source);
     if (instruction->operation == JL_OP_POP && is_through_rbp(target) && target->number == 8 &&
         is_untouched(path, JL_X86_RSP))
         search->adopts_frame = search->searcher->saw_adoption = true;

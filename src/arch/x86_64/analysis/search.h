@@ -5,8 +5,9 @@
 #ifndef JL_ARCH_X86_64_ANALYSIS_SEARCH_H
 #define JL_ARCH_X86_64_ANALYSIS_SEARCH_H
 
-#include "arch/x86_64/analysis/answer.h"
-#include "arch/x86_64/analysis/cache.h"
+#include "arch/analysis/answer.h"
+#include "arch/analysis/cache.h"
+#include "arch/x86_64/analysis/instruction.h"
 
 struct jl_callee {
     enum {

@@ -30,7 +30,7 @@ static const uint8_t register_words[] = {
     [JL_X86_R15] = 0,  [JL_X86_R14] = 1,  [JL_X86_R13] = 2,        [JL_X86_R12] = 3,
     [JL_X86_RBP] = 4,  [JL_X86_RBX] = 5,  [JL_X86_R11] = 6,        [JL_X86_R10] = 7,
     [JL_X86_R9] = 8,   [JL_X86_R8] = 9,   [JL_X86_RAX] = RAX_WORD, [JL_X86_RCX] = 11,
-    [JL_X86_RDX] = 12, [JL_X86_RSI] = 13, [JL_X86_RDI] = RDI_WORD,       [JL_X86_RSP] = JL_PT_REGS_SP,
+    [JL_X86_RDX] = 12, [JL_X86_RSI] = 13, [JL_X86_RDI] = RDI_WORD, [JL_X86_RSP] = JL_PT_REGS_SP,
 };
 
 static const struct jl_syscall_layout syscalls = {

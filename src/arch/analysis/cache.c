@@ -1,4 +1,4 @@
-#include "arch/x86_64/analysis/cache.h"
+#include "arch/analysis/cache.h"
 
 #include "support/must.h"
 #include "unwind/table.h"

@@ -1,6 +1,6 @@
 /* What analysis says of one pc: a few candidate rules, each with how far it can be trusted. */
-#ifndef JL_ARCH_X86_64_ANALYSIS_ANSWER_H
-#define JL_ARCH_X86_64_ANALYSIS_ANSWER_H
+#ifndef JL_ARCH_ANALYSIS_ANSWER_H
+#define JL_ARCH_ANALYSIS_ANSWER_H
 
 #include "unwind/rule.h"
 
@@ -23,9 +23,15 @@ struct jl_candidate {
 struct jl_answer {
     struct jl_candidate candidates[JL_MAX_CANDIDATES]; /* the most trusted first */
     uint32_t count;
-    uint32_t used_stack; /* bytes above rsp that the code writes or drops, so are its own */
-    bool uses_rbp;       /* it reaches memory through the rbp that it finds, as in its own frame */
+    uint32_t used_stack; /* bytes above sp that the code writes or drops, so are its own */
+    bool uses_fp;        /* it reaches memory through the frame pointer that it finds */
 };
+
+/* Whether two rules find the same caller, whatever they say of its other registers. */
+bool jl_rules_agree(const struct jl_rule *a, const struct jl_rule *b);
+
+/* Interns a rule. The result lasts as long as the set. */
+const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule);
 
 /* The best rule, if it is at least likely and none as likely contradicts it; otherwise NULL. */
 const struct jl_rule *jl_answer_rule(const struct jl_answer *answer);

@@ -2,10 +2,10 @@
  * What analysis has worked out about one address space: records by pc, and rows of rules by range.
  * Both are dropped a page at a time when the code changes.
  */
-#ifndef JL_ARCH_X86_64_ANALYSIS_CACHE_H
-#define JL_ARCH_X86_64_ANALYSIS_CACHE_H
+#ifndef JL_ARCH_ANALYSIS_CACHE_H
+#define JL_ARCH_ANALYSIS_CACHE_H
 
-#include "arch/x86_64/analysis/instruction.h"
+#include "arch/analysis/decoder.h"
 
 enum {
     JL_CACHE_PAGE = 4096

@@ -1,6 +1,19 @@
-#include "arch/x86_64/analysis/answer.h"
+#include "arch/analysis/answer.h"
 
-#include "arch/x86_64/analysis/derive.h"
+#include "support/must.h"
+
+bool jl_rules_agree(const struct jl_rule *a, const struct jl_rule *b)
+{
+    return memcmp(&a->cfa, &b->cfa, sizeof a->cfa) == 0 &&
+           memcmp(&a->return_address, &b->return_address, sizeof a->return_address) == 0;
+}
+
+const struct jl_rule *jl_rule_keep(struct jl_rule_set *rules, const struct jl_rule *rule)
+{
+    uint32_t number = jl_rule_intern(rules, rule);
+    JL_MUST(number);
+    return jl_rule_numbered(rules, number);
+}
 
 static unsigned lost_registers(const struct jl_rule *rule)
 {

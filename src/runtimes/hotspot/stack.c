@@ -31,7 +31,7 @@ uint64_t jl_java_fp(const struct jl_java_stack *stack)
 
 static uint64_t return_address_at(struct jl_java_stack *stack, uint64_t slot)
 {
-    return jl_java_stack_word(stack, slot) & stack->walk->cpu->code_mask;
+    return jl_walk_code_address(stack->walk, jl_java_stack_word(stack, slot));
 }
 
 struct jl_java_frame jl_java_frame_above(struct jl_java_stack *stack, uint64_t top)

@@ -43,7 +43,7 @@ enum jl_ending jl_v8_step_to_caller(const struct jl_v8_callers *callers, struct 
             return jl_walk_missed(walk, slot);
         jl_register_set(&next, number, value);
     }
-    next.pc = (struct jl_pc){next.value[cpu->return_column] & cpu->code_mask, true};
+    next.pc = (struct jl_pc){jl_walk_code_address(walk, next.value[cpu->return_column]), true};
     /* A step that took nothing off the stack could be repeated for ever. */
     bool is_stuck = walk->count > 1 && walk->frames[walk->count - 2].sp == jl_walk_sp(walk) &&
                     base + (uint32_t)caller->sp == jl_walk_sp(walk);

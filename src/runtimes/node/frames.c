@@ -152,7 +152,7 @@ static bool step(const struct v8_reader *reader, struct jl_walk *walk, enum jl_v
         *ending = jl_walk_missed(walk, slot);
         return true;
     }
-    return_address &= walk->cpu->code_mask;
+    return_address = jl_walk_code_address(walk, return_address);
     if (is_complete && is_return_address(reader, return_address)) {
         /* Script code keeps the root register, by which the callers' builtins can be found. */
         uint64_t root = register_of(walk, reader->cpu->registers.root);

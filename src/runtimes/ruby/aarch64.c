@@ -29,7 +29,7 @@ static bool step_over_jit(const struct jl_runtime_host *host, struct jl_range ru
     if (!jl_register_known(&walk->registers, JL_ARM_FP) || size < (uint64_t)SAVED_COUNT * SLOT ||
         size > (uint64_t)MAX_PUSHED * SLOT || !jl_memory_word(walk->memory, fp + WORD, &back))
         return false;
-    back &= walk->cpu->code_mask;
+    back = jl_walk_code_address(walk, back);
     if (!jl_range_holds(ruby_code, back) || !follows_indirect_call(host, back))
         return false;
     struct jl_rule rule;

@@ -110,14 +110,14 @@ static bool is_in_frame(const struct jl_arm_state *state)
     return jl_arm_is_sum(sp, JL_ARM_SP) && sp.offset[0] < 0;
 }
 
-enum fit {
+enum state_fit {
     FITS,
     UNTOLD,
     FOREIGN, /* it is some other function's code, or none */
     MISFITS  /* it leaves this function, but not from where the state has the frame */
 };
 
-static enum fit fit_of_return(const struct jl_arm_state *state, unsigned number)
+static enum state_fit fit_of_return(const struct jl_arm_state *state, unsigned number)
 {
     struct jl_formula link = state->values[number];
     if (jl_arm_is_first_value(link, JL_ARM_LR))
@@ -131,7 +131,7 @@ static bool begins_other_function(const struct jl_arm_state *state,
     return jl_arm_copies_link(instruction) && state->values[JL_ARM_LR].base == JL_ARM_BASE_STALE;
 }
 
-static enum fit fit_of_join(const struct jl_arm_state *a, const struct jl_arm_state *b)
+static enum state_fit fit_of_join(const struct jl_arm_state *a, const struct jl_arm_state *b)
 {
     struct jl_formula sp = a->values[JL_ARM_SP], other = b->values[JL_ARM_SP];
     if (jl_arm_has_saved_link(a) != jl_arm_has_saved_link(b))
@@ -140,8 +140,8 @@ static enum fit fit_of_join(const struct jl_arm_state *a, const struct jl_arm_st
                                                                                         : MISFITS;
 }
 
-static enum fit fit_of_run(struct function_flow *flow, size_t at, struct jl_arm_state *state,
-                           bool *has_called)
+static enum state_fit fit_of_run(struct function_flow *flow, size_t at, struct jl_arm_state *state,
+                                 bool *has_called)
 {
     for (size_t left = MAX_PROBE; left && flow->work_left; left--, flow->work_left--) {
         if (at >= flow->count)
@@ -167,10 +167,10 @@ static enum fit fit_of_run(struct function_flow *flow, size_t at, struct jl_arm_
 }
 
 /* Whether code that is not surely reached makes sense in a state, going by one way through it. */
-static enum fit probe(struct function_flow *flow, size_t at, struct jl_arm_state state)
+static enum state_fit probe(struct function_flow *flow, size_t at, struct jl_arm_state state)
 {
     bool has_called = false; /* and that call may never return */
-    enum fit fit = fit_of_run(flow, at, &state, &has_called);
+    enum state_fit fit = fit_of_run(flow, at, &state, &has_called);
     return has_called && fit != MISFITS ? FITS : fit;
 }
 
@@ -191,7 +191,7 @@ static void judge_end(struct function_flow *flow, const struct jl_arm_state *sta
                       struct jl_arm_instruction instruction)
 {
     if (instruction.operation == JL_ARM_RETURN) {
-        enum fit fit = fit_of_return(state, instruction.base);
+        enum state_fit fit = fit_of_return(state, instruction.base);
         flow->is_proven |= fit == FITS;
         flow->doubts_sp |= fit == MISFITS;
     } else if (instruction.operation == JL_ARM_CALL) {
@@ -251,7 +251,7 @@ static void run_to_fixpoint(struct function_flow *flow)
             continue;
         }
         struct resumption next = flow->after_calls.items[--flow->after_calls.count];
-        enum fit fit = probe(flow, next.at, next.state);
+        enum state_fit fit = probe(flow, next.at, next.state);
         /* The callee may have dropped its arguments. */
         flow->doubts_sp |= fit == MISFITS && !flow->guess && flow->function.is_generated;
         if (fit == FITS || fit == UNTOLD)
@@ -274,7 +274,7 @@ static const struct jl_arm_state *choose_seed(struct function_flow *flow, size_t
         if (is_in_frame(&state) && fit_of_run(flow, at, &state, &(bool){false}) == FITS)
             return flow->nodes[jump].state_of_jump;
     }
-    enum fit fits[SEED_COUNT];
+    enum state_fit fits[SEED_COUNT];
     for (size_t kind = 0; kind < SEED_COUNT; kind++)
         fits[kind] = flow->has_seed[kind] ? probe(flow, at, flow->seeds[kind]) : FOREIGN;
     size_t best = fits[SEED_WITHOUT_FRAME] < fits[SEED_IN_FRAME];

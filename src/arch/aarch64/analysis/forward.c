@@ -9,13 +9,13 @@ enum {
     MAX_WAITING_PATHS = 512
 };
 
-struct path {
+struct forward_path {
     uint64_t address;
     bool has_guessed_jump;
     struct jl_arm_state state;
 };
 
-typedef JL_ARRAY(struct path) path_list;
+typedef JL_ARRAY(struct forward_path) path_list;
 
 struct forward_search {
     struct jl_decoder *decoder;
@@ -30,7 +30,7 @@ struct forward_search {
     struct jl_answer found;
 };
 
-static void put_off(path_list *paths, const struct path *path, uint64_t address)
+static void put_off(path_list *paths, const struct forward_path *path, uint64_t address)
 {
     if (paths->count == MAX_WAITING_PATHS)
         return;
@@ -38,8 +38,8 @@ static void put_off(path_list *paths, const struct path *path, uint64_t address)
     paths->items[paths->count - 1].address = address;
 }
 
-static void add_return(struct forward_search *search, const struct path *path, unsigned link,
-                       enum jl_trust trust)
+static void add_return(struct forward_search *search, const struct forward_path *path,
+                       unsigned link, enum jl_trust trust)
 {
     struct jl_rule rule;
     if (!jl_arm_rule_from_return(&path->state, link, &rule))
@@ -60,7 +60,8 @@ static bool has_popped_link(const struct jl_arm_state *state)
     return link.loads == 1 && jl_arm_is_sum(sp, link.base) && link.offset[0] < sp.offset[0];
 }
 
-static bool is_first_visit(struct forward_search *search, const struct path *path, bool is_loop)
+static bool is_first_visit(struct forward_search *search, const struct forward_path *path,
+                           bool is_loop)
 {
     const struct jl_formula *sp = &path->state.values[JL_ARM_SP];
     uint64_t depth = jl_hash_pair(sp->base, (uint64_t)sp->offset[0]) << 8 | 0x80 | sp->base;
@@ -79,7 +80,7 @@ static bool is_native_tail_call(const struct forward_search *search, unsigned nu
 }
 
 /* Moves on to the path's next instruction. False if there is none without a call. */
-static bool go_on(struct forward_search *search, struct path *path,
+static bool go_on(struct forward_search *search, struct forward_path *path,
                   struct jl_arm_instruction instruction)
 {
     uint64_t next = path->address + JL_ARM_INSTRUCTION_SIZE;
@@ -93,7 +94,7 @@ static bool go_on(struct forward_search *search, struct path *path,
             is_native_tail_call(search, instruction.base))
             add_return(search, path, JL_ARM_LR, JL_TRUST_LIKELY);
         else if (next != search->facts.function.end) /* a switch's first case follows its jump */
-            put_off(&search->less_sure, &(struct path){next, true, path->state}, next);
+            put_off(&search->less_sure, &(struct forward_path){next, true, path->state}, next);
         return false;
     case JL_ARM_CALL:
         if (next != search->facts.function.end)
@@ -114,7 +115,7 @@ static bool go_on(struct forward_search *search, struct path *path,
     }
 }
 
-static void follow(struct forward_search *search, struct path *path)
+static void follow(struct forward_search *search, struct forward_path *path)
 {
     for (bool is_loop = false; search->left && is_first_visit(search, path, is_loop);) {
         search->left--;
@@ -136,7 +137,7 @@ void jl_arm_search_forward(struct jl_decoder *decoder, struct jl_rule_set *rules
     struct forward_search search = {
         decoder, rules, jl_source_facts(decoder->source, jl_pc_for_lookup(pc)), .left = BUDGET,
         .trust = pc.is_return ? JL_TRUST_LIKELY : JL_TRUST_CERTAIN};
-    struct path path = {0};
+    struct forward_path path = {0};
     jl_arm_state_init(&path.state, false);
     if (pc.is_return)
         jl_arm_execute(&path.state, (struct jl_arm_instruction){JL_ARM_CALL});

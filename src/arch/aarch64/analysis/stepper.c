@@ -3,7 +3,7 @@
 #include "arch/aarch64/analysis/instruction.h"
 #include "arch/aarch64/analysis/reach.h"
 
-struct trial {
+struct tried_rule {
     const struct jl_rule *rule;
     struct jl_walk caller;
     enum jl_ending ending;
@@ -18,10 +18,10 @@ static bool is_signal_return(struct jl_arm_analyser *analyser, uint64_t address)
     return jl_rule_signal_return(&jl_cpu_aarch64, code, size, &rule);
 }
 
-static struct trial try_rule(struct jl_arm_analyser *analyser, const struct jl_walk *walk,
-                             const struct jl_rule *rule, bool searches)
+static struct tried_rule try_rule(struct jl_arm_analyser *analyser, const struct jl_walk *walk,
+                                  const struct jl_rule *rule, bool searches)
 {
-    struct trial trial = {rule, *walk};
+    struct tried_rule trial = {rule, *walk};
     /* A local subroutine may keep its return address in a register, and have no frame. */
     if (jl_walk_step(&trial.caller, rule) == JL_END_CHECK_FAILED)
         trial.caller.registers.pc.is_return = false;
@@ -49,14 +49,14 @@ static bool is_generated(const struct jl_arm_analyser *analyser, uint64_t addres
  * A stale link register points into code that shares this frame. If that is native, it is the host
  * of this code, and as good as a caller. Generated code would show as a frame too many.
  */
-static bool bears_out_guess(const struct jl_arm_analyser *analyser, const struct trial *trial)
+static bool bears_out_guess(const struct jl_arm_analyser *analyser, const struct tried_rule *trial)
 {
     return trial->link == JL_ARM_LEADS_UNCALLED ||
            (trial->link == JL_ARM_MAY_LEAD &&
             !is_generated(analyser, trial->caller.registers.pc.address - 1));
 }
 
-static bool holds(const struct jl_arm_analyser *analyser, const struct trial *trial,
+static bool holds(const struct jl_arm_analyser *analyser, const struct tried_rule *trial,
                   enum jl_trust trust)
 {
     if (trial->ending != JL_STEPPED)
@@ -67,7 +67,8 @@ static bool holds(const struct jl_arm_analyser *analyser, const struct trial *tr
                                     : bears_out_guess(analyser, trial);
 }
 
-static struct jl_arm_step accept(struct jl_walk *walk, const struct trial *trial, bool is_settled)
+static struct jl_arm_step accept(struct jl_walk *walk, const struct tried_rule *trial,
+                                 bool is_settled)
 {
     walk->registers = trial->caller.registers;
     walk->method = trial->caller.method;
@@ -78,7 +79,7 @@ static struct jl_arm_step accept(struct jl_walk *walk, const struct trial *trial
  * Above 0 if the first is the better. Where both ways out are certain, one leaves a local
  * subroutine and the other its whole function.
  */
-static int compare(const struct trial *a, const struct trial *b, enum jl_trust trust)
+static int compare(const struct tried_rule *a, const struct tried_rule *b, enum jl_trust trust)
 {
     uint64_t sp = jl_walk_sp(&a->caller), other_sp = jl_walk_sp(&b->caller);
     if (a->caller.registers.pc.address == b->caller.registers.pc.address && sp == other_sp)
@@ -102,12 +103,12 @@ static struct jl_arm_step step_by_answer(struct jl_arm_analyser *analyser, struc
     /* A rule is only as certain as the bytes that it came from. */
     enum jl_trust most =
         may_be_newer(analyser, walk->registers.pc) ? JL_TRUST_LIKELY : JL_TRUST_CERTAIN;
-    struct trial best = {0};
+    struct tried_rule best = {0};
     enum jl_trust best_trust = JL_TRUST_NONE;
     bool is_tie = false;
     for (size_t i = 0; i < answer->count && answer->candidates[i].trust >= best_trust; i++) {
         enum jl_trust trust = JL_MIN(answer->candidates[i].trust, most);
-        struct trial trial =
+        struct tried_rule trial =
             try_rule(analyser, walk, answer->candidates[i].rule, trust != JL_TRUST_CERTAIN);
         if (!holds(analyser, &trial, trust)) {
             if (i == 0 && !failure.has_no_answer) {
@@ -146,7 +147,7 @@ static struct jl_arm_step step_by_callers_target(struct jl_arm_analyser *analyse
     const struct jl_rule *rule = jl_arm_rule_if_entered_at(analyser, entry, pc.address);
     if (!rule)
         return none;
-    struct trial trial = try_rule(analyser, walk, rule, true);
+    struct tried_rule trial = try_rule(analyser, walk, rule, true);
     return holds(analyser, &trial, JL_TRUST_LIKELY) ? accept(walk, &trial, false) : none;
 }
 
@@ -155,7 +156,7 @@ static bool step_as_offered(struct jl_arm_analyser *analyser, struct jl_walk *wa
 {
     if (!offered)
         return false;
-    struct trial trial = try_rule(analyser, walk, offered, false);
+    struct tried_rule trial = try_rule(analyser, walk, offered, false);
     if (trial.ending != JL_STEPPED ||
         (trial.link == JL_ARM_NO_CALL && !(offered->flags & JL_RULE_SIGNAL)))
         return false;

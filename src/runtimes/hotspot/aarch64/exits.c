@@ -160,7 +160,8 @@ static void describe_exit(struct jl_java_stack *stack, const struct jl_blob *blo
     struct jl_arm_word fp = machine->registers[JL_ARM_FP], link = machine->registers[JL_ARM_LR];
     uint64_t sp = machine->registers[JL_ARM_SP].number;
     *found = (struct jl_arm_exit){
-        .caller = {value_of(stack, link) & cpu->code_mask, sp, value_of(stack, fp)},
+        .caller = {jl_walk_code_address(stack->walk, value_of(stack, link)), sp,
+                   value_of(stack, fp)},
         .is_from_whole_frame = sp == jl_walk_sp(stack->walk) + blob->frame_size &&
                                is_word_at(fp, sp - 16) && is_word_at(link, sp - 8)};
     for (unsigned i = 0; blob->kind == JL_BLOB_STUB && i < JL_REGISTER_COUNT; i++) {

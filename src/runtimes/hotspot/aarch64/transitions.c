@@ -16,8 +16,9 @@ static uint64_t not_below_sp(const struct jl_java_stack *stack, uint64_t address
 
 static struct jl_java_frame by_link_register(const struct jl_java_stack *stack, uint64_t sp)
 {
-    return (struct jl_java_frame){jl_java_register(stack, JL_ARM_LR) & stack->walk->cpu->code_mask,
-                                  not_below_sp(stack, sp), jl_java_fp(stack)};
+    return (struct jl_java_frame){
+        jl_walk_code_address(stack->walk, jl_java_register(stack, JL_ARM_LR)),
+        not_below_sp(stack, sp), jl_java_fp(stack)};
 }
 
 /* The caller's sp, as the interpreter is given it. */

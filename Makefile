@@ -12,7 +12,7 @@ compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null 
 install = DESTDIR="$(DESTDIR)" cmake --install $(1) && cp $(1)/install_manifest.txt $(BUILD)/installed.txt
 ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_FLAGS) $(2)
 
-.PHONY: all demo test test-sanitized test-all lint bench accuracy install library \
+.PHONY: all demo test test-sanitized test-all test-arm64 lint bench accuracy install library \
 	install-library uninstall package package-arm64 clean
 
 all:
@@ -35,8 +35,13 @@ test-sanitized:
 	$(call ctest,$(BUILD)/sanitized,-LE extended)
 
 test-all: test
-	@scripts/install-packages all package
+	@scripts/install-packages all arm64 package
 	$(call ctest,$(BUILD),-L extended)
+
+test-arm64: all
+	@scripts/install-packages test arm64 kernel
+	ARM64_PAGES="4k 16k 64k" JITLENS_BUILD=$(abspath $(BUILD)) pytest-3 tests/extended/test_arm64.py
+	$(MAKE) accuracy ONLY=arm64
 
 lint:
 	@scripts/install-packages build test all lint
@@ -44,7 +49,7 @@ lint:
 	BUILD=$(BUILD) scripts/lint
 
 bench accuracy:
-	@scripts/install-packages build demo test all bench
+	@scripts/install-packages build demo test all arm64 bench
 	@$(call compile,$(BUILD),-DJITLENS_TESTS=ON)
 	JITLENS_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -B bench/run.py $@ $(ONLY)
 

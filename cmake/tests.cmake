@@ -38,9 +38,11 @@ foreach(suite e2e extended)
 endforeach()
 
 # The longest start first, so that no core idles at the end.
-foreach(name fuzz guests java library_platforms viewer)
+foreach(name arm64 fuzz guests java library_platforms viewer)
     set_tests_properties(extended/test_${name} PROPERTIES COST 100)
 endforeach()
+
+set_tests_properties(extended/test_arm64 PROPERTIES COST 200 TIMEOUT 1800)
 
 # Test programs and benchmarks with needs of their own.
 file(GLOB jitlens_test_parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/tests/*.cmake)

@@ -1,12 +1,14 @@
 """Runs a shell script as root in an emulated arm64 guest: Debian's packages, and no network.
 
-The guest sees the checkout, read-only and at the same path, and shares the folder /out with us.
+The guest installs our package. It sees the checkout, read-only and at the same path, and shares
+the folder /out with us.
 """
 
 import shutil
 from pathlib import Path
 
-from harness import BUILD, ROOT, run, tool
+from harness import BUILD, PROGRAMS, ROOT, run, tool
+from harness.guest import Results
 
 INIT = """#!/busybox sh
 for module in /modules/*.ko; do [ -e "$module" ] && /busybox insmod "$module"; done
@@ -33,6 +35,8 @@ step() {{
     echo $? >"/out/$name.status"
 }}
 chmod 1777 /tmp; cd /tmp
+echo 2 >/proc/sys/kernel/perf_event_paranoid
+step install dpkg --install /out/jitlens.deb
 {script}
 dmesg >/out/kernel.log
 busybox poweroff -f
@@ -46,16 +50,18 @@ def arm64_package():
     return package
 
 
-def cross_compile(source, program, *flags):
-    run("aarch64-linux-gnu-gcc", f"--sysroot={tool('arm64-root')}/tree", "-O2", "-g",
-        "-D_GNU_SOURCE", "-pthread", source, "-o", program, *flags)
-
-
-class Arm64Guest:
+class Arm64Guest(Results):
     def __init__(self, folder):
         self.folder = Path(folder)
         self.out = self.folder / "out"
         self.out.mkdir(parents=True)
+        shutil.copy(arm64_package(), self.out / "jitlens.deb")
+
+    def add_program(self, name, *flags):
+        """Builds a file of tests/programs as /out/NAME, with signed return addresses."""
+        run("aarch64-linux-gnu-gcc", f"--sysroot={tool('arm64-root')}/tree", "-O2", "-g",
+            "-D_GNU_SOURCE", "-pthread", "-mbranch-protection=standard", PROGRAMS / f"{name}.c",
+            "-o", self.out / name, *flags)
 
     def _make_initrd(self, kernel):
         start = self.folder / "start"
@@ -81,9 +87,3 @@ class Arm64Guest:
             "-append", "console=ttyAMA0 quiet panic=-1", timeout=timeout)
         assert (self.out / "kernel.log").exists(), console.read_text(errors="replace")
         return self
-
-    def log(self, name, status=0):
-        """What a step printed. It must have ended with that status."""
-        text = (self.out / f"{name}.log").read_text(errors="replace")
-        assert int((self.out / f"{name}.status").read_text()) == status, text
-        return text

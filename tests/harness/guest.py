@@ -40,7 +40,22 @@ poweroff -f
 """
 
 
-class Guest:
+class Results:
+    """What a guest's steps left in the folder `out`."""
+
+    def log(self, name, status=0):
+        """What a step printed. It must have ended with that status."""
+        text = (self.out / f"{name}.log").read_text(errors="replace")
+        assert int((self.out / f"{name}.status").read_text()) == status, text
+        return text
+
+    def profile(self, name):
+        """What a step saved as /out/NAME.jitlens."""
+        self.log(name)
+        return self.out / f"{name}.jitlens"
+
+
+class Guest(Results):
     def __init__(self, folder):
         self.folder = Path(folder)
         self.root, self.out = self.folder / "root", self.folder / "out"
@@ -87,14 +102,3 @@ class Guest:
         with tarfile.open(fileobj=io.BytesIO(base64.b64decode(line.read_bytes()))) as archive:
             archive.extractall(self.out)
         return self
-
-    def log(self, name, status=0):
-        """What a step printed. It must have ended with that status."""
-        text = (self.out / f"{name}.log").read_text(errors="replace")
-        assert int((self.out / f"{name}.status").read_text()) == status, text
-        return text
-
-    def profile(self, name):
-        """What a step saved as /out/NAME.jitlens."""
-        self.log(name)
-        return self.out / f"{name}.jitlens"

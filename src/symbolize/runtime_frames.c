@@ -104,8 +104,11 @@ static uint32_t add_location(struct jl_runtime_names *names, struct jl_runtime_s
         .is_approximate = description.is_approximate};
     uint32_t row = jl_profile_add_location(profile, location, calls + 1);
     for (size_t i = 0; row && i < description.place_count; i++) {
-        if (is_mapped[i])
-            keep_generated_position(profile, row, i, &description.places[i]);
+        if (!is_mapped[i])
+            continue;
+        keep_generated_position(profile, row, i, &description.places[i]);
+        jl_stamp_original_source(names->stamps, view->space, calls[i].file,
+                                 description.places[i].file);
     }
     if (row && twin_key)
         JL_MUST(jl_map_put(&names->locations, twin_key, row));

@@ -16,7 +16,14 @@ struct source_user {
     uint64_t key;
     const struct jl_identity *identity; /* with no pid for a binary */
     uint64_t written_by;                /* Unix time; 0 if it may write them itself, at any time */
+    const char *made_into;              /* the script that was compiled from them, or NULL */
 };
+
+/* Reproducible builds give every file a time near 0, which says nothing. */
+static uint64_t build_time(uint64_t modified)
+{
+    return modified > UINT64_C(24) * 3600 * JL_SECOND ? modified : 0;
+}
 
 void jl_source_stamps_clear(struct jl_source_stamps *stamps)
 {
@@ -59,18 +66,36 @@ static bool is_open_to(const struct jl_identity *identity, const struct stat *st
            (identity->is_user_known && identity->user == status->st_uid);
 }
 
+static int open_source(const struct jl_source_stamps *stamps, const struct source_user *user,
+                       const char *name, struct stat *status)
+{
+    char *path = jl_source_path(name);
+    bool can_look = stamps->host->is_live && (*path == '/' || user->identity->pid);
+    int fd = can_look ? jl_identity_open_file(user->identity, path, status) : -1;
+    free(path);
+    return fd;
+}
+
+static uint64_t time_limit(const struct jl_source_stamps *stamps, const struct source_user *user)
+{
+    struct stat status;
+    int fd = user->made_into ? open_source(stamps, user, user->made_into, &status) : -1;
+    if (fd < 0)
+        return user->written_by;
+    close(fd);
+    uint64_t built = build_time(jl_nanoseconds(status.st_mtim));
+    return built ? JL_MIN(built, user->written_by) : user->written_by;
+}
+
 static struct jl_source_stamp make_stamp(struct jl_source_stamps *stamps,
                                          const struct source_user *user, uint32_t file)
 {
-    struct jl_source_stamp stamp = {file, .written_by = user->written_by};
-    char *path = jl_source_path(jl_profile_text(stamps->period->profile, file));
+    struct jl_source_stamp stamp = {file, .written_by = time_limit(stamps, user)};
     struct stat status;
-    bool can_look = stamps->host->is_live && (*path == '/' || user->identity->pid);
-    int fd = can_look ? jl_identity_open_file(user->identity, path, &status) : -1;
-    free(path);
+    int fd = open_source(stamps, user, jl_profile_text(stamps->period->profile, file), &status);
     if (fd < 0)
         return stamp;
-    bool has_run = !user->written_by || jl_nanoseconds(status.st_mtim) <= user->written_by;
+    bool has_run = !stamp.written_by || jl_nanoseconds(status.st_mtim) <= stamp.written_by;
     stamp.has_checksum = has_run && status.st_size <= JL_MAX_SOURCE_BYTES &&
                          is_open_to(user->identity, &status) &&
                          take_checksum(stamps, fd, &status, &stamp);
@@ -139,10 +164,16 @@ void jl_stamp_native_sources(struct jl_source_stamps *stamps, const struct jl_bi
                              uint32_t location)
 {
     struct jl_identity reader = {.root = binary->root};
-    uint64_t built = binary->file.version.modified;
-    /* Reproducible builds give every file a time near 0, which says nothing. */
-    stamp_files(stamps,
-                (struct source_user){(uint64_t)binary->id << 1 | 1, &reader,
-                                     built > 24 * 3600 * JL_SECOND ? built : 0},
-                location);
+    struct source_user user = {(uint64_t)binary->id << 1 | 1, &reader,
+                               build_time(binary->file.version.modified)};
+    stamp_files(stamps, user, location);
+}
+
+void jl_stamp_original_source(struct jl_source_stamps *stamps, const struct jl_address_space *space,
+                              uint32_t file, const char *script)
+{
+    struct source_user user = process_as_user(space);
+    /* The files of an installed package have the times at which they were unpacked. */
+    user.made_into = script && !strstr(script, "/node_modules/") ? script : NULL;
+    stamp_file(stamps, &user, file);
 }

@@ -29,4 +29,8 @@ void jl_stamp_generated_sources(struct jl_source_stamps *stamps,
 void jl_stamp_native_sources(struct jl_source_stamps *stamps, const struct jl_binary *binary,
                              uint32_t location);
 
+/* For a file that a script's source map names. Call it before those, for the same location. */
+void jl_stamp_original_source(struct jl_source_stamps *stamps, const struct jl_address_space *space,
+                              uint32_t file, const char *script);
+
 #endif

@@ -103,3 +103,14 @@ def test_a_map_that_was_rebuilt_for_other_text_is_not_used(app):
     assert f"the source map of {script} is not used" in result.stderr
     place = hottest_place(app / "profile.jitlens", "runJob")
     assert place[2] == str(script) and "mixBits(" in script.read_text().splitlines()[place[3] - 1]
+
+
+def test_a_source_that_was_edited_after_the_build_is_not_shown(app):
+    def listing():
+        return jitlens("annotate", record(app, "node", script), "--function", "mix").stdout
+
+    script = bundle(app, "--sourcemap")
+    assert "Math.imul" in listing()
+    (app / "mix.ts").write_text("// a new line\n" + (app / "mix.ts").read_text())
+    os.utime(script, (script.stat().st_mtime - 1,) * 2)
+    assert "written after the code that ran" in listing()

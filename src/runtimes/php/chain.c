@@ -5,6 +5,7 @@
 enum {
     WORD = 8,
     WAS_CALLED_FROM_C = 1 << 17, /* ZEND_CALL_TOP */
+    IS_GENERATOR = 1 << 24,
     GENERATOR_SIZE = JL_PHP_GENERATOR_DELEGATE + WORD - JL_PHP_GENERATOR_FRAME,
     MAX_GENERATOR_SIZE = 512,
     MAX_FRAMES = 1 << 14
@@ -154,6 +155,10 @@ static bool read_frames(struct php_chain_reader *reader)
             take_frame(reader, address, fields);
         else if (address - object < MAX_GENERATOR_SIZE &&
                  !add_delegating_generators(reader, object))
+            return false;
+        /* A generator that is being resumed is made current before it is linked to its caller. */
+        if ((jl_word_in(fields, JL_PHP_FRAME_FLAGS) & IS_GENERATOR) &&
+            !jl_word_in(fields, JL_PHP_FRAME_CALLER))
             return false;
     }
     return true;

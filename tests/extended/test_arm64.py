@@ -91,11 +91,13 @@ def test_a_replay_gives_the_same_stacks_on_this_cpu(guest, tmp_path, sampler):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_signed_switched_and_tagged_stacks(guest, sampler):
     stacks = [stack for stack in folded(guest.profile(f"stacks-{sampler}")) if stack.holds("burn")]
-    shapes = [("main", "signalled", "handler"), ("main", "switched"), ("on_context",),
-              ("on_tagged_context",), ("threaded",)]
+    shapes = [("main", "signalled", "handler"), ("on_context",), ("threaded",)]
+    if sampler != "perf":  # it copies one stack, and the kernel none that has a tag
+        shapes += [("main", "switched"), ("on_tagged_context",)]
     for shape in shapes:
         assert total(stacks, whole_with(*shape, "leaf", "burn")) >= 10, shape
-    assert_share(stacks, lambda stack: stack.is_whole, 0.95)
+    assert_share(stacks, lambda stack: any(stack.holds(*shape) for shape in shapes), 1,
+                 lambda stack: stack.is_whole)
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
@@ -123,7 +125,8 @@ def test_runtimes(guest, name):
 def test_profiles_open_on_the_other_cpu(guest):
     old = ROOT / "tests/compatibility/version-1.jitlens"
     assert guest.log("old") == jitlens("export", "--format", "folded", old).stdout
-    assert "subs x0, x0, #1" in jitlens("annotate", guest.profile("jit-bpf"), "leaf").stdout
+    assert "subs x0, x0, #1" in jitlens("annotate", guest.profile("jit-bpf"), "--function",
+                                        "leaf").stdout
 
 
 @pytest.mark.parametrize("bounds", ["known", "unknown"])

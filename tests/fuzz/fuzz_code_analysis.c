@@ -1,10 +1,10 @@
 /*
- * The input is a byte of choices, a stack, and x86-64 code. Each word of the stack is two bytes of
+ * The input is a byte of choices, a stack, and machine code. Each word of the stack is two bytes of
  * input, which point into the code or into the stack, since other values end a walk at once.
  */
+#include "arch/aarch64/analysis/stepper.h"
 #include "arch/x86_64/analysis/forward.h"
 #include "arch/x86_64/analysis/stepper.h"
-#include "arch/x86_64/registers.h"
 #include "fuzz.h"
 
 enum {
@@ -22,7 +22,8 @@ enum choice {
     IS_GENERATED = 1,
     HAS_BOUNDS = 2,
     CHANGES = 4,
-    IS_OFFERED_A_RULE = 8
+    IS_OFFERED_A_RULE = 8,
+    IS_AARCH64 = 128
 };
 
 struct subject {
@@ -31,7 +32,9 @@ struct subject {
     uint64_t stack[STACK_WORDS];
     unsigned looks;
     struct jl_rule root, offered;
+    const struct jl_cpu *cpu;
     struct jl_analyser *analyser;
+    struct jl_arm_analyser arm_analyser;
     struct jl_walk_callbacks callbacks;
 };
 
@@ -69,7 +72,7 @@ static bool has_changed(void *context, uint64_t address, struct jl_range *range)
 {
     struct subject *subject = context;
     *range = (struct jl_range){address, address + 1};
-    return (subject->choices & CHANGES) && ++subject->looks % (3 + subject->choices / 16) == 0;
+    return (subject->choices & CHANGES) && ++subject->looks % (3 + subject->choices / 16 % 8) == 0;
 }
 
 static bool describe_site(void *context, struct jl_pc pc, struct jl_site *site)
@@ -84,8 +87,10 @@ static enum jl_ending infer(void *context, struct jl_walk *walk, struct jl_site 
 {
     (void)site;
     struct subject *subject = context;
-    return jl_stepper_step(subject->analyser, walk, &subject->callbacks,
-                           subject->choices & IS_OFFERED_A_RULE ? &subject->offered : NULL);
+    const struct jl_rule *offered = subject->choices & IS_OFFERED_A_RULE ? &subject->offered : NULL;
+    return subject->choices & IS_AARCH64
+               ? jl_arm_step(&subject->arm_analyser, walk, offered).ending
+               : jl_stepper_step(subject->analyser, walk, &subject->callbacks, offered);
 }
 
 static void walk_from(struct subject *subject, uint64_t pc)
@@ -93,19 +98,22 @@ static void walk_from(struct subject *subject, uint64_t pc)
     struct jl_piece stack = {STACK_ADDRESS, sizeof subject->stack, (void *)subject->stack};
     struct jl_memory memory = {&stack, 1};
     struct jl_frame frames[MAX_FRAMES];
-    struct jl_walk walk = {jl_cpu_for(JL_ARCH_X86_64), &memory, .frames = frames,
-                           .capacity = MAX_FRAMES};
+    struct jl_walk walk = {subject->cpu, &memory, .frames = frames, .capacity = MAX_FRAMES};
     walk.registers.pc.address = pc;
-    for (unsigned number = 0; number < JL_X86_RIP; number++)
+    for (unsigned number = 0; number < subject->cpu->register_count; number++)
         jl_register_set(&walk.registers, number, subject->stack[number]);
-    jl_register_set(&walk.registers, JL_X86_RSP, STACK_ADDRESS);
+    jl_register_set(&walk.registers, subject->cpu->sp, STACK_ADDRESS);
     jl_stepper_begin_sample(subject->analyser);
+    jl_arm_analyser_grant(&subject->arm_analyser, JL_ARM_WORK_PER_SAMPLE);
     FUZZ_CHECK(jl_walk_run(&walk, &subject->callbacks) < JL_END_COUNT);
     for (size_t i = 0; i < walk.count; i++) {
         uint64_t address = jl_pc_for_lookup(frames[i].pc);
-        struct jl_range group;
-        if (jl_analyser_group(subject->analyser, address, &group))
-            FUZZ_CHECK(jl_range_holds(group, address));
+        struct jl_range group = {address, address + 1};
+        if (subject->choices & IS_AARCH64)
+            jl_arm_group(&subject->arm_analyser, address, &group);
+        else if (!jl_analyser_group(subject->analyser, address, &group))
+            continue;
+        FUZZ_CHECK(jl_range_holds(group, address));
     }
 }
 
@@ -129,12 +137,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct jl_rule_set rules = {0};
     struct jl_code_source source = {&subject, read_code, is_code, describe_code, NULL, has_changed};
-    jl_rule_frame_pointer(jl_cpu_for(JL_ARCH_X86_64), &subject.offered);
+    subject.cpu = subject.choices & IS_AARCH64 ? &jl_cpu_aarch64 : &jl_cpu_x86_64;
+    jl_rule_frame_pointer(subject.cpu, &subject.offered);
+    jl_arm_analyser_init(&subject.arm_analyser, &source, &rules);
     subject.analyser = jl_analyser_create(&source, &rules);
     subject.callbacks = (struct jl_walk_callbacks){&subject, describe_site, infer, .generation = 1};
     for (size_t i = 0; i < SAMPLES; i++)
         walk_from(&subject, CODE_ADDRESS + words[STACK_WORDS - 1 - i % 2] % code_size);
     jl_analyser_destroy(subject.analyser);
+    jl_arm_analyser_deinit(&subject.arm_analyser);
     jl_rule_set_deinit(&rules);
 
     struct jl_rule rule;

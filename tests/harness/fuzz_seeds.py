@@ -84,7 +84,15 @@ def code_analysis(folder):
             code = b"\xff\xd0" + text[start:start + 400]  # the first call is the root
             returns = [2] + [at + 5 for at, byte in enumerate(code) if byte == 0xe8]
             stack = [chance.choice([*returns, 0x8000 + chance.randrange(32)]) for _ in range(32)]
-            yield struct.pack("<B32H", chance.randrange(256), *stack) + code
+            yield struct.pack("<B32H", chance.randrange(128), *stack) + code
+    program = compile_program("stacks_aarch64.c", folder, "-c", compiler="aarch64-linux-gnu-gcc")
+    run("aarch64-linux-gnu-objcopy", "-O", "binary", "-j", ".text", program)
+    text = program.read_bytes()
+    for start in range(0, len(text) - 400, 100):
+        code = struct.pack("<I", 0xd63f0000) + text[start:start + 400]
+        returns = [4] + [at + 4 for at in range(0, len(code), 4) if code[at + 3] >> 2 == 0x25]
+        stack = [chance.choice([*returns, 0x8000 + chance.randrange(32)]) for _ in range(32)]
+        yield struct.pack("<B32H", 128 + chance.randrange(128), *stack) + code
 
 
 def v8(_):

@@ -96,14 +96,21 @@ static FRAME void sleep_in_leaf(const struct timespec *time)
     KEEP_FRAME();
 }
 
+/* The perf sampler's copy ends at a page that was never used, as in a signal's frame. */
+static FRAME void touch_stack(void)
+{
+    for (volatile char room[32 << 10], *at = room; at < room + sizeof room; at += 1024)
+        *at = 0;
+}
+
 int main(int count, char **words)
 {
     pthread_t thread;
-    char near_stack[STACK_SIZE / 8] __attribute__((aligned(16)));
     duration = count > 1 ? atof(words[1]) : 0;
     struct timespec time = {(time_t)duration / 1000, (long)duration % 1000 * 1000000};
+    touch_stack();
     signalled();
-    switched(leaf, near_stack + sizeof near_stack);
+    switched(leaf, (char *)malloc(STACK_SIZE) + STACK_SIZE);
     run_context(on_context, malloc(STACK_SIZE));
     prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0);
     run_context(on_tagged_context, with_tag(malloc(STACK_SIZE)));

@@ -115,6 +115,13 @@ static FRAME void callback(void)
         __asm__ volatile("");
 }
 
+/* The perf sampler's copy ends at a page that was never used, as in outer's frame. */
+static FRAME void touch_stack(void)
+{
+    for (volatile char room[16 << 10], *at = room; at < room + sizeof room; at += 1024)
+        *at = 0;
+}
+
 FRAME void run(const long *arguments);
 FRAME void run(const long *arguments)
 {
@@ -130,6 +137,7 @@ FRAME void run(const long *arguments)
     }
     if (arguments[0] == 1)
         write_map((const uint32_t *)made.words);
+    touch_stack();
     while (cpu_milliseconds() < MILLISECONDS)
         made.outer(400000, callback);
     call(__NR_exit, 0, 0, 0, 0);

@@ -70,10 +70,16 @@ static __always_inline __u64 opaque(__u64 value)
     return value;
 }
 
+/* Not every kernel's helper takes an address with a tag. */
+static __always_inline long read_user(void *out, __u32 size, __u64 address)
+{
+    return bpf_probe_read_user(out, size, (void *)(address & ~ADDRESS_TAG));
+}
+
 static __always_inline __u64 load_word(__u64 address)
 {
     __u64 word = 0;
-    bpf_probe_read_user(&word, sizeof word, (void *)address);
+    read_user(&word, sizeof word, address);
     return word;
 }
 
@@ -98,7 +104,7 @@ static __always_inline void take_note(struct scratch *scratch, __u64 address, __
         return;
     size = (opaque(size - 1) & (JL_PLAN_MAX_NOTE - 1)) + 1;
     struct jl_bpf_note *note = (void *)(scratch->bytes + used);
-    if (bpf_probe_read_user(note + 1, size, (void *)address))
+    if (read_user(note + 1, size, address))
         return;
     *note = (struct jl_bpf_note){address, size};
     scratch->note_address = address;
@@ -307,7 +313,7 @@ static long copy_page(__u32 turn, struct work *work)
         return CONTINUE;
     /* Older verifiers do not carry that check over to a copy of the register, but see a mask. */
     size = (opaque(size - 1) & (PAGE - 1)) + 1;
-    if (bpf_probe_read_user(scratch->bytes + used, size, (void *)start))
+    if (read_user(scratch->bytes + used, size, start))
         return CONTINUE;
     if (!add_to_pieces(&scratch->sample, start, size))
         return BREAK;
@@ -391,8 +397,7 @@ VERIFIED_ONCE int lend_stack(__u32 cpu)
     struct jl_bpf_sample *sample = &scratch->sample;
     size = (opaque(size - 1) & (JL_BPF_MAX_LENT_STACK - 1)) + 1;
     if (sample->stacks_end + size - ring->released > JL_BPF_STACK_RING ||
-        bpf_probe_read_user(ring->bytes + opaque(sample->stacks_end) % JL_BPF_STACK_RING, size,
-                            (void *)start))
+        read_user(ring->bytes + opaque(sample->stacks_end) % JL_BPF_STACK_RING, size, start))
         return false;
     sample->pieces[0] = (struct jl_bpf_piece){start, size};
     sample->piece_count = 1;

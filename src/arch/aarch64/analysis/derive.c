@@ -88,6 +88,7 @@ bool jl_arm_rule_from_entry(const struct jl_arm_state *state, enum jl_arm_sp_use
     if (!find_cfa(state, use, &cfa))
         return false;
     begin_rule(rule, cfa, find_first_value(state, JL_ARM_LR, cfa));
+    rule->flags = state->values[JL_ARM_SP].base == JL_ARM_BASE_MOVED ? JL_RULE_SWITCHES : 0;
     add_saves(rule, state, find_first_value);
     return rule->return_address.base != JL_BASE_UNKNOWN;
 }
@@ -121,7 +122,7 @@ bool jl_arm_rule_from_return(const struct jl_arm_state *state, unsigned link, st
         (drops_arguments && !jl_arm_is_same(return_address, jl_formula_slot(0, JL_BASE_CFA, -8))))
         return false;
     begin_rule(rule, cfa, return_address);
-    rule->flags = cfa.loads ? JL_RULE_SWITCHES : 0;
+    rule->flags = cfa.loads || cfa.base < JL_ARM_FP ? JL_RULE_SWITCHES : 0;
     add_saves(rule, state, find_last_value);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "arch/aarch64/capture/pt_regs.h"
 
 #define THREAD_POINTER thread.uw.tp_value
+#define ADDRESS_TAG (0xffULL << 56)
 
 struct thread_struct {
     struct {

@@ -30,6 +30,18 @@ static struct jl_arm_instruction instruction_at(const struct jl_place *place, ui
     return jl_arm_decode_word(word_at(place, linked));
 }
 
+/* Whether an address is one that a coroutine library plants at the bottom of a new stack. */
+static bool is_coroutine_exit(const struct jl_place *place, uint64_t linked)
+{
+    const uint32_t go_nop = 0xaa0003e0, link_to_x0 = 0xaa1303e0, zero_to_x0 = 0xd2800000;
+    uint32_t first = word_at(place, linked);
+    unsigned second = instruction_at(place, linked + STEP).operation;
+    return (first == link_to_x0 && second == JL_ARM_BRANCH) || /* makecontext's */
+           (first == zero_to_x0 && second == JL_ARM_CALL) ||   /* Boost.Context's */
+           (word_at(place, linked - STEP) == go_nop &&         /* goexit */
+            jl_arm_decode_word(first).operation == JL_ARM_CALL);
+}
+
 enum jl_return_kind jl_arm_classify_return(struct jl_stepping *stepping,
                                            const struct jl_place *place, uint64_t address)
 {
@@ -39,7 +51,7 @@ enum jl_return_kind jl_arm_classify_return(struct jl_stepping *stepping,
     if (instruction_at(place, linked - STEP).operation == JL_ARM_CALL)
         return JL_RETURN_PUSHED;
     const struct jl_rule *next = jl_binary_rule(place->binary, linked);
-    if (next && (next->flags & JL_RULE_ROOT))
+    if ((next && (next->flags & JL_RULE_ROOT)) || is_coroutine_exit(place, linked))
         return JL_RETURN_AT_BOTTOM;
     if (!jl_binary_function_bounds(place->binary, linked, &start, &end) || start != linked)
         return JL_RETURN_PUSHED;
@@ -66,7 +78,7 @@ bool jl_arm_contradicts_rule(struct jl_stepping *stepping, const struct jl_place
         struct jl_arm_instruction instruction = instruction_at(place, at -= STEP);
         if (jl_arm_ends_run(instruction) && (instruction.operation != JL_ARM_CALL || !pc.is_return))
             break;
-        /* Go keeps the new sp of a large frame in x20 for a moment, and its tables say so. */
+        /* A table that changes there knows of it, as Go's do of a large frame. */
         if (instruction.operation == JL_ARM_SUM && instruction.first == JL_ARM_SP &&
             instruction.base != JL_ARM_SP) {
             const struct jl_rule *before = jl_binary_rule(place->binary, at);

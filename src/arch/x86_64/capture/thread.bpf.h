@@ -5,6 +5,7 @@
 #include "arch/x86_64/capture/pt_regs.h"
 
 #define THREAD_POINTER thread.fsbase
+#define ADDRESS_TAG 0ULL
 
 struct thread_struct {
     unsigned long fsbase;

@@ -34,6 +34,8 @@ static struct jl_arm_instruction instruction_at(const struct jl_place *place, ui
 static bool is_coroutine_exit(const struct jl_place *place, uint64_t linked)
 {
     const uint32_t go_nop = 0xaa0003e0, link_to_x0 = 0xaa1303e0, zero_to_x0 = 0xd2800000;
+    if ((word_at(place, linked) & 0xfffff01f) == 0xd503201f) /* bti, or a nop in its place */
+        linked += STEP;
     uint32_t first = word_at(place, linked);
     unsigned second = instruction_at(place, linked + STEP).operation;
     return (first == link_to_x0 && second == JL_ARM_BRANCH) || /* makecontext's */

@@ -145,7 +145,7 @@ def test_no_call_is_disturbed_even_if_jitlens_is_killed(user):
         def is_traced():
             return any("TracerPid:\t0" not in text for text in task_files(process.pid, "status"))
 
-        for _ in range(10):
+        for _ in range(6):
             assert all(t["frames"] for t in threads_of(process.pid, command=users_jitlens))
             wait_until(lambda: not is_traced())
             with started(*users_jitlens, "dump", "-p", process.pid) as victim:

@@ -138,3 +138,10 @@ def test_every_instruction_with_the_tables_hidden(name, bounds):
     answered = counts["right"] + counts["wrong"]
     assert answered > 0.98 * (answered + counts["refused"] + counts["uncompared"]), counts
     assert counts["wrong"] + counts["wrong_registers"] < 0.001 * answered, counts
+
+
+def test_every_instruction_of_random_programs_with_decoys():
+    counted = json.loads(run(BUILD / "tests" / "single_step_aarch64", 1000, 500).stdout)
+    for counts in counted.values():
+        assert counts["wrong"] == 0 and counts["right"] > 400000
+        assert counts["marked"] < 0.05 * counts["right"]

@@ -169,8 +169,10 @@ static bool explain_refusal(struct jl_error *error, int cause)
 
 static bool load(struct jl_copier *copier, struct jl_copier_options options, struct jl_error *error)
 {
-    struct stat pid_namespace;
-    if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
+    /* A kernel that is built without pid namespaces has only the first, whose number is fixed. */
+    struct stat pid_namespace = {.st_ino = 0xeffffffc};
+    if (stat("/proc/self/ns/pid", &pid_namespace) != 0 &&
+        (errno != ENOENT || access("/proc/self", F_OK) != 0))
         return JL_FAIL(error, "/proc/self/ns/pid: %s", strerror(errno));
     copier->object = jl_bpf_open(&jl_copier_object, error);
     if (!copier->object)

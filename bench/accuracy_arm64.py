@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from harness import ROOT
 from harness.arm64_guest import Arm64Guest
 
 
@@ -11,5 +12,6 @@ def main(folder: Path) -> None:
     guest = Arm64Guest(folder)
     guest.add_program("toy_jit_aarch64", "-nostdlib", "-static", "-ffreestanding")
     chosen = os.environ.get("ARM64_CASES", "")
-    guest.boot("4k", f"step table python3 -m arm64_cases '{chosen}'", timeout=4 * 3600)
+    guest.boot("4k", f"export JITLENS_BUILD=/usr/bin PYTHONPATH={ROOT}/tests:{ROOT}/bench\n"
+               f"step table python3 -B -m arm64_cases '{chosen}'", timeout=4 * 3600)
     print(guest.log("table"))

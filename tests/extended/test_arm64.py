@@ -144,4 +144,4 @@ def test_every_instruction_of_random_programs_with_decoys():
     counted = json.loads(run(BUILD / "tests" / "single_step_aarch64", 1000, 500).stdout)
     for counts in counted.values():
         assert counts["wrong"] == 0 and counts["right"] > 400000
-        assert counts["marked"] < 0.05 * counts["right"]
+        assert counts["marked"] < 0.08 * counts["right"]

@@ -21,9 +21,8 @@ for module in /modules/*.ko; do [ -e "$module" ] && /busybox insmod "$module"; d
 exec /busybox switch_root /new /bin/bash /out/script
 """
 
-# step NAME COMMAND... keeps a command's messages and status. The harness runs in the guest too.
+# step NAME COMMAND... keeps a command's messages and status.
 SCRIPT = """export PATH=/usr/bin:/usr/sbin HOME=/root LANG=C.UTF-8
-export JITLENS_BUILD=/usr/bin PYTHONPATH={root}/tests:{root}/bench PYTHONDONTWRITEBYTECODE=1
 busybox mount -t proc proc /proc; busybox mount -t sysfs sys /sys
 busybox mount -t devtmpfs dev /dev; busybox mkdir -p /dev/pts /dev/shm
 busybox mount -t devpts pts /dev/pts; busybox mount -t tmpfs shm /dev/shm
@@ -75,7 +74,7 @@ class Arm64Guest(Results):
     def boot(self, pages, script, timeout=1500):
         """Pages are 4k, 16k or 64k. The CPU signs pointers, by a hash that is quick to emulate."""
         kernel, console = tool(f"arm64-kernel-{pages}", timeout=7200), self.folder / "console"
-        (self.out / "script").write_text(SCRIPT.format(root=ROOT, script=script))
+        (self.out / "script").write_text(SCRIPT.format(script=script))
         shares = [word for tag, path in (("out", self.out), ("checkout", f"{ROOT},readonly=on"))
                   for word in ("-fsdev", f"local,id={tag},security_model=none,path={path}",
                                "-device", f"virtio-9p-device,fsdev={tag},mount_tag={tag}")]

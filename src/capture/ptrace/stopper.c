@@ -107,7 +107,7 @@ static void look_at(struct stopped_thread *thread, struct jl_reporter *reporter)
 static void let_go(struct stopped_thread *thread)
 {
     bool is_group_stop = thread->stop_status >> 8 && (thread->stop_status & 0xff) != SIGTRAP;
-    bool stays = jl_syscall_repair_is_needed(&thread->repair);
+    bool stays = jl_syscall_repair_wind_down(&thread->repair);
     int request = PTRACE_CONT;
     if (!stays)
         request = PTRACE_DETACH;

@@ -20,7 +20,7 @@ void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
  * A thread that is let go from a stop at a call's entry is woken as if by a signal, which cuts that
  * call short. So one that may be heading for such a stop is first brought to another.
  */
-bool jl_syscall_repair_is_needed(struct jl_syscall_repair *repair)
+bool jl_syscall_repair_wind_down(struct jl_syscall_repair *repair)
 {
     if (jl_syscall_repair_is_watching(repair) && !repair->entered_at && !repair->part_size &&
         !repair->is_disturbed)

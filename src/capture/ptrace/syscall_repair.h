@@ -56,10 +56,10 @@ static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair 
 }
 
 /*
- * Whether the thread would come to harm if its tracer left now. Ask only when the tracer wants to:
- * the first call begins to wind the watching down.
+ * For a tracer that wants to leave: stops the watching of further calls. Returns whether the thread
+ * would still come to harm if it left now.
  */
-bool jl_syscall_repair_is_needed(struct jl_syscall_repair *repair);
+bool jl_syscall_repair_wind_down(struct jl_syscall_repair *repair);
 
 /* Whether the thread is in a call that exists to wait, or was about to sleep in any other. */
 bool jl_is_in_waiting_call(const struct jl_kernel_registers *registers);

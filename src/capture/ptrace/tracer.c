@@ -557,7 +557,7 @@ static bool is_needed(const struct tracer *tracer)
         return true;
     size_t at = 0;
     for (struct thread *thread; (thread = jl_map_next_pointer(&tracer->threads, &at));) {
-        if (!thread->has_exited && jl_syscall_repair_is_needed(&thread->repair))
+        if (!thread->has_exited && jl_syscall_repair_wind_down(&thread->repair))
             return true;
     }
     return false;

@@ -53,10 +53,10 @@ def toy_jit(is_root: bool, options: list[str]) -> Verdict:
 
 def pcre2(is_root: bool, options: list[str]) -> Verdict:
     workload("pcre2", SHARED / "pcre2")
-    patterns = [r"_start;.*;main;outer;middle;[^;]*pcre2_match[^;]*(;[^;]*pcre2[^;]*)+(;\[jit[^;]*)+",
-                r"\[jit"]
-    return record_as(is_root, options, ["sh", "-c", f"for i in $(seq 6); do {SHARED}/pcre2/w; done"],
-                     partial(judge_generated_code, patterns))
+    patterns = [r"_start;.*;main;outer;middle;[^;]*pcre2_match[^;]*(;[^;]*pcre2[^;]*)+"
+                r"(;\[jit[^;]*)+", r"\[jit"]
+    command = ["sh", "-c", f"for i in $(seq 6); do {SHARED}/pcre2/w; done"]
+    return record_as(is_root, options, command, partial(judge_generated_code, patterns))
 
 
 def node(is_root: bool, options: list[str]) -> Verdict:

@@ -1,5 +1,6 @@
+#!/usr/bin/env bash
 # The part of fetch-tool that makes an arm64 guest out of Debian's packages. Nothing of them is run.
-# shellcheck shell=bash disable=SC2154 # fetch-tool sets root, prefix, work and apt
+# shellcheck disable=SC2154 # fetch-tool sets root, prefix, work and apt
 
 arm64_packages() {
   sed -n 's/^build \(lib[^|]*\|zlib[^|]*\).*/\1/p' "$root/scripts/packages.txt"

@@ -3,7 +3,9 @@ on a real Node profile, and against the known answers of made-up profiles."""
 
 import re
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -146,20 +148,25 @@ def test_tiers_apart_and_native_frames_hidden(viewer, node, stacks):
     assert not viewer.click("#hide-native").functions() and viewer.counted == total(stacks)
 
 
-def test_the_timeline_follows_the_selected_function(viewer):
+def test_the_timeline_follows_the_selected_function(viewer, node):
     """scramble runs in the first part of the program, optimised, and not in the last."""
-    def colour(across):
-        points = [viewer.point_in(".track canvas", across + n / 200, 51) for n in range(20)]
+    def colour(function):
+        """The commonest at the times of its samples, which a busy machine spreads unevenly."""
+        with closing(sqlite3.connect(node)) as database:
+            places = database.execute(
+                "SELECT 1.0 * time_ns / duration_ns FROM named_samples, recording"
+                " WHERE function = ? AND tier = 'optimised'", [function]).fetchall()
+        points = [viewer.point_in(".track canvas", across, 51.5)
+                  for [across] in places[::len(places) // 12][1:-1]]
         colours = Counter(tuple(viewer.pixel(".track canvas", point)) for point in points)
-        del colours[0, 0, 0, 0]
         return colours.most_common(1)[0][0][:3]
 
     legend = viewer.page.evaluate(
         "getComputedStyle(document.querySelector('[title=optimised]')).backgroundColor")
     optimised = tuple(map(int, re.findall(r"\d+", legend)))
-    assert colour(0.45) == colour(0.85) == optimised
+    assert colour("scramble") == colour("countPrimes") == optimised
     viewer.select("scramble")
-    assert colour(0.45) == optimised != colour(0.85)
+    assert colour("scramble") == optimised != colour("countPrimes")
 
 
 @pytest.mark.parametrize("is_served", [False, True])

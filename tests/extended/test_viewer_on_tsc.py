@@ -4,10 +4,11 @@ which no function has much of the time."""
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, folded, record, tool, total
+from harness import PROGRAMS, folded, jitlens, record, tool, total
 from harness.browser import number, page_of
 from harness.serving import serving
 
@@ -102,25 +103,22 @@ def test_the_source_pane_is_wide_enough_for_code(viewer):
     assert characters >= 80
 
 
-def test_an_edited_file_gets_no_amounts(browser, profile, page, tmp_path):
-    def open_code(address):
-        viewer = choose(browser.view(address, "inSamples=1", **LAPTOP), NAME).press("c")
-        return viewer, viewer.rows("#source :is(.sampled, .hottest)", ".place", ".count + .count")
-
-    viewer, amounts = open_code(page)
-    assert f"function {NAME}(" in viewer.text("#source .start")
+def test_an_edited_file_gets_no_amounts(browser, profile, tmp_path):
+    listing = jitlens("annotate", profile, "--function", NAME).stdout.split("Version 1")[0]
+    lines = set(re.findall(r"^ *~?<?[\d.]+% +(?:[\d,]+ +)?[\d,]+ +(\d+)  ", listing, re.M))
+    assert f"function {NAME}(" in listing and lines
     source = profile.parent / "wombat/lib/_tsc.js"
     text = source.read_bytes()
-    copy = tmp_path / "copy.jitlens"
-    shutil.copy(profile, copy)
+    copy = Path(shutil.copy(profile, tmp_path))
     try:
         source.write_bytes(b"// a new line\n" * 10 + text)
         saved = page_of(copy, "--source-dir", profile.parent, "--function", NAME)
-        with serving(profile) as server:
+        with serving(profile, "--function", NAME) as server:
             for address in server.url, saved:
-                viewer, by_number = open_code(address)
-                assert by_number == amounts
-                assert not "".join(text for [text] in viewer.rows("#source tbody tr", ".text"))
+                viewer = browser.view(address, f"search={NAME}", **LAPTOP).press("j", "c")
+                rows = viewer.rows("#source tbody tr", ".place", ".text")
+                assert {(place.lstrip("~"), text) for place, text in rows} == {
+                    (line, "") for line in lines}
                 [warning] = viewer.in_sight("#source .warning")
                 assert "_tsc.js: it has changed since the recording" in warning
     finally:

@@ -33,6 +33,7 @@ class Browser:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.patience = 90  # seconds for each call
         self.page = _Method(self, [])
+        self._tab_options = None
 
     def __enter__(self):
         return self
@@ -50,12 +51,19 @@ class Browser:
         return answer.get("result")
 
     def new_tab(self, width=1440, height=900, **options):
+        self._tab_options = options
         self.page.open({"viewport": {"width": width, "height": height}, **options})
         return self.page
 
-    def view(self, address, fragment="", **options):
-        """Opens a saved page or a server's URL."""
-        page = self.new_tab(**options)
+    def view(self, address, fragment="", width=1440, height=900, **options):
+        """Opens a saved page or a server's URL. A new tab is slow, so the last one may do."""
+        page = self.page
+        if options == self._tab_options:
+            page.goto("about:blank")
+            page.mouse.move(0, 0)
+            page.setViewportSize({"width": width, "height": height})
+        else:
+            self.new_tab(width, height, **options)
         page.goto((address.as_uri() if isinstance(address, Path) else address) + f"#{fragment}")
         return Viewer(page).settle()
 

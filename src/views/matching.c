@@ -6,6 +6,7 @@
 #include "views/filter.h"
 #include "views/fingerprints.h"
 #include "views/merging.h"
+#include "views/namesakes.h"
 #include "views/stems.h"
 
 enum {
@@ -289,6 +290,7 @@ void jl_match_functions(struct jl_profile *before, struct jl_profile *after,
     struct match_side sides[] = {{before}, {after}};
     struct jl_stemmer stemmer;
     jl_stemmer_init(&stemmer);
+    jl_part_namesakes(before, after, &stemmer);
     for (size_t i = 0; i < JL_COUNT_OF(sides); i++) {
         jl_merge_functions_by_name(sides[i].profile);
         list_candidates(&sides[i], &stemmer);

@@ -1,6 +1,7 @@
 #include "views/waits.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "runtimes/table.h"
@@ -110,7 +111,10 @@ static struct role find_role(const struct jl_profile *profile, struct jl_call ca
                                      : call.file;
     const char *path = jl_profile_text(profile, file);
     bool is_guest = jl_is_guest(profile, call.function, call.tier);
-    struct role role = find_role_by_idioms(name, path, is_guest);
+    const char *suffix = strstr(name, " ["); /* a diff adds one to tell namesakes apart */
+    char *plain = jl_must_format("%.*s", suffix ? (int)(suffix - name) : INT_MAX, name);
+    struct role role = find_role_by_idioms(plain, path, is_guest);
+    free(plain);
     if (!is_guest && call.tier != JL_TIER_NATIVE)
         role.origin = jl_tier_is_generated(call.tier) ? OF_RUNTIME : OF_SYSTEM;
     return role;

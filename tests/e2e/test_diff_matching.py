@@ -72,6 +72,25 @@ def test_edits(tmp_path, before, after, expected):
     assert changes(saved(tmp_path, before, after)) == expected
 
 
+def run_in(path):
+    return Frame(Code("run", "interpreted", path, 3), 0, 4)
+
+
+@pytest.mark.parametrize("before, after, expected", [
+    pytest.param({"/old/a.py": 700, "/old/b.py": 100}, {"/new/a.py": 300, "/new/b.py": 500},
+                 {"run": (None, 700, 300), "run [b.py]": (None, 100, 500)}, id="one hides another"),
+    pytest.param({"b.py": 300}, {"a.py": 9, "b.py": 300},
+                 {"run": (None, 300, 300), "run [a.py]": (None, 0, 9)}, id="one is new"),
+    pytest.param({"a.py": 9, "old.py": 300}, {"a.py": 9, "new.py": 300},
+                 {"run": (None, 300, 300), "run [a.py]": (None, 9, 9)}, id="one moved"),
+    pytest.param({"a.py": 300, "old.py": 9}, {"a.py": 300, "new.py": 9},
+                 {"run": (None, 300, 300), "run [other files]": (None, 9, 9)}, id="another moved"),
+])
+def test_functions_of_one_name_in_different_files(tmp_path, before, after, expected):
+    sides = ([(count, run_in(path)) for path, count in side.items()] for side in (before, after))
+    assert changes(saved(tmp_path, *sides)) == expected
+
+
 @pytest.mark.parametrize("pattern", [
     "App.lambda$run${}", "App${}.run", "App$$Lambda${0}/0x00007f{0}a0.run", "main.run.func{}",
     "app:'-run/1-fun-{}-'/1", "#{}", "App+<>c.<Run>b__0_{}", "(anonymous) app.js+{}0",

@@ -5,12 +5,15 @@
 #include "support/must.h"
 
 #define SYMBOLS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define WHICH_SAMPLER                                                                          \
+    "The default sampler uses one of them where it may; -e, -a and --cgroup need bpf, and so " \
+    "root."
 
 /* These are known by their symbols alone, so that profiles of any age and source are judged. */
 const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT] = {
     {"CPython", NULL, SYMBOLS("_PyEval_EvalFrameDefault"),
      "CPython's frames are read from version 3.9 on, under the bpf and ptrace samplers, but not "
-     "under perf alone. The default sampler uses one of them where it may.",
+     "under perf alone. " WHICH_SAMPLER,
      "A perf.data lacks CPython's frames. Use 'jitlens record', or run Python 3.12 or later with "
      "-X perf."},
     {"V8", NULL, SYMBOLS("Builtins_InterpreterEntryTrampoline"),
@@ -19,19 +22,19 @@ const struct jl_interpreter jl_interpreters[JL_INTERPRETER_COUNT] = {
      "--interpreted-frames-native-stack."},
     {"Ruby", NULL, SYMBOLS("vm_exec_core", "vm_exec", "rb_vm_exec"),
      "Ruby's frames are read for CRuby 3.1 to 4.0, under the bpf and ptrace samplers, "
-     "but not under perf alone. The default sampler uses one of them where it may.",
+     "but not under perf alone. " WHICH_SAMPLER,
      "A perf.data lacks Ruby's frames. Use 'jitlens record'. From Ruby 3.3, --yjit-perf names the "
      "methods that YJIT compiles."},
     {"PHP", NULL, SYMBOLS("execute_ex", "zend_execute"),
      "PHP's frames are read for 8.0 to 8.5 unless it is thread-safe, under the bpf and ptrace "
-     "samplers, but not under perf alone. The default sampler uses one of them where it may.",
+     "samplers, but not under perf alone. " WHICH_SAMPLER,
      "A perf.data lacks PHP's frames. Use 'jitlens record'. If OPcache's JIT is on, -d "
      "opcache.jit_debug=48 names the functions that it compiles."},
     {"Perl", NULL, SYMBOLS("Perl_runops_standard", "Perl_runops_debug"),
      "jitlens does not read Perl's frames, and Perl has no switch that names them."},
     {"LuaJIT", "luajit", SYMBOLS("lua_call", "lua_pcall", "lua_cpcall", "lua_resume"),
      "LuaJIT's frames are read for version 2.1, under the bpf and ptrace samplers, but not under "
-     "perf alone. The default sampler uses one of them where it may.",
+     "perf alone. " WHICH_SAMPLER,
      "A perf.data lacks LuaJIT's frames. Use 'jitlens record'. A build with -DLUAJIT_USE_PERFTOOLS "
      "names its traces."},
     {"Lua", NULL,

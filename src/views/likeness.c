@@ -145,7 +145,7 @@ bool jl_make_alike(struct jl_profile *const profiles[JL_SIDE_COUNT],
         [IN_CALLERS] = "One profile cannot name kernel frames, so in both their time goes to the "
                        "function that entered the kernel.",
         [IN_ONE_ROW] =
-            "One profile could not sample the kernel, so in both all time there is one row.",
+            "One profile could not sample the kernel, so kernel time is one row in both.",
         [NOWHERE] = "One profile has no time in the kernel, so that time is left out of both.",
     };
     enum kernel_time level =

@@ -98,6 +98,7 @@ def test_a_replay_gives_the_same_frames(tmp_path, sampler):
 def test_the_perf_sampler_gives_whole_native_stacks_and_advice(tmp_path):
     result = jitlens("record", "--sampler", "perf", PYTHON, "-B", CASES, "spin", cwd=tmp_path)
     assert "under the bpf and ptrace samplers" in " ".join(result.stderr.split())
+    assert "-e, -a and --cgroup need bpf" in " ".join(result.stderr.split())
     stacks = folded(tmp_path / "profile.jitlens")
     assert not any(map(in_spin, stacks))
     assert_share(stacks, lambda s: s.is_whole and s.holds("_start", "Py_BytesMain"), 0.99,

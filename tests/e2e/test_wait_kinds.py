@@ -113,6 +113,7 @@ FUTEX = Code("futex_wait", "kernel")
     ([APP, CPYTHON, Code("run", module="/v/site-packages/e.so"), COND_WAIT], "root", "condition",
      "handle"),
     ([POOL, ACQUIRE, SEM_WAIT], "root", "idle", None),
+    ([python("_worker [thread.py]", POOL.code.file), ACQUIRE, SEM_WAIT], "root", "idle", None),
     ([POOL, APP, ACQUIRE, SEM_WAIT], "root", "lock", "handle"),
     ([python("Job#run", "/srv/job.rb"), python("Kernel#sleep", ""), libc("ppoll")], "root", "sleep",
      "Job#run"),

@@ -50,11 +50,11 @@ def test_each_sample(version):
     assert dict(zip(expected, walks, strict=True)) == expected
 
 
-def walk_aarch64(version, shape, is_from_compiled):
+def walk_aarch64(*made):
     """By instruction: the methods and stubs that have frames, and how the walk ended."""
     return {instruction: [frame.split(" in ")[-1].split(" A.java")[0].split(" (")[0]
                           for frame in line[0].split("; ")]
-            for memory, instructions in made_arm_jvms(version, shape, is_from_compiled)
+            for memory, instructions in made_arm_jvms(*made)
             for instruction, line in zip(instructions, walk(memory)[:len(instructions)],
                                          strict=True)}
 
@@ -72,6 +72,10 @@ def test_each_instruction_on_aarch64(shape, name, version, is_from_compiled):
     if shape == "return":  # the method is known until sp has left its frame
         expected["0: ldur x20, [x29, #-8]"][0] = expected["1: mov sp, x29"][0] = "A.leaf"
     assert walks == expected
+
+
+def test_a_stub_that_is_jumped_to_has_its_caller_on_aarch64():
+    assert walk_aarch64(17, "stub", True, True) == walk_aarch64(17, "stub", True)
 
 
 @pytest.mark.parametrize("version", [19, 99])

@@ -137,6 +137,18 @@ CALLER = """
     -   -      -      -   910083ff add sp, sp, #32
     -   -      -      -   d65f03c0 ret
 """
+# C1's way to a stub that is to return somewhere else.
+JUMPING_CALLER = """
+    -   -      -      -   d10083ff sub sp, sp, #32
+    -   -      -      -   a9017bfd stp x29, x30, [sp, #16]
+    -   -      -      -   d503201f nop
+    -   -      -      -   b5000080 cbnz x0, .+16
+    -   -      -      -   a9417bfd ldp x29, x30, [sp, #16]
+    -   -      -      -   910083ff add sp, sp, #32
+    -   -      -      -   d65f03c0 ret
+    -   -      -      -   10ffffbe adr x30, .-12
+    -   -      -      -   17ffc000 b .-0x10000
+"""
 CALL_STUB = """
     -   -      -      -   d63f0080 blr x4
     -   -      -      -   910003bf mov sp, x29
@@ -164,11 +176,13 @@ class Shape:
 class ArmJvm(Jvm):
     """Each shape is called by A.compiled or by A.interpreted, which native code has called."""
 
-    def __init__(self, version):
+    def __init__(self, version, is_jumped_to=False):
         super().__init__(version, block_segments=8)
         self.put(BASE + IS_AARCH64, b"\1")
         self.interpreted, self.leaf = self.method("A", "interpreted"), self.method("A", "leaf")
-        self.compiled_return = 16 + self.compiled(CALLER, self.method("A", "compiled")[0], 32)
+        listing, call_end = (JUMPING_CALLER, 0) if is_jumped_to else (CALLER, 16)
+        self.compiled_return = 16 + self.compiled(listing, self.method("A", "compiled")[0], 32,
+                                                  call_end)
         entry = code_of(METHOD_ENTRY)
         codelet = words(16 + len(entry), self.text("method entry point")) + entry
         interpreter = self.blob("Interpreter", codelet + code_of(RETURN))
@@ -230,12 +244,12 @@ class ArmJvm(Jvm):
                       "stale": stale}[x30], self.leaf[0], sp)
 
 
-def made_arm_jvms(version, shape_name, is_from_compiled):
+def made_arm_jvms(version, shape_name, is_from_compiled, is_jumped_to=False):
     """Yields memories, each with the instructions that its samples are at."""
     rows = rows_of(ArmJvm(version).shapes[shape_name].listing)
     indexes = [index for index, row in enumerate(rows) if row[0] != "-"]
     for first in range(0, len(indexes), SAMPLE_COUNT):
-        jvm, chosen = ArmJvm(version), indexes[first:first + SAMPLE_COUNT]
+        jvm, chosen = ArmJvm(version, is_jumped_to), indexes[first:first + SAMPLE_COUNT]
         jvm.put(BASE + SCRIPT, b"".join(
             jvm.sample(jvm.shapes[shape_name], index, is_from_compiled) for index in chosen))
         yield bytes(jvm.memory), [f"{index}: {rows[index][5]}" for index in chosen]

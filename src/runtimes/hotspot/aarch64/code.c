@@ -74,11 +74,23 @@ bool jl_arm_has_left_frame(const struct jl_blob *interpreter, uint64_t pc)
     return false;
 }
 
+/* C1's slow path for leaving a monitor lies after the body. It sets x30 with adr, and jumps. */
+static bool is_set_as_link(const struct jl_blob *blob, uint64_t pc)
+{
+    const uint32_t adr_x30 = 0x1000001e, reach = 1 << 20;
+    for (uint64_t at = pc; at - pc < reach && jl_piece_holds(&blob->code, at, 4); at += 4)
+        if (jl_arm_blob_word(blob, at) == (adr_x30 | ((uint32_t)(pc - at) >> 2 & 0x7ffff) << 5))
+            return true;
+    return false;
+}
+
 void jl_arm_java_examine_return(struct jl_jvm_site *site)
 {
     const struct jl_blob *blob = site->blob;
     uint64_t pc = site->pc.address;
-    site->follows_call = jl_arm_blob_effect(blob, pc - 4).kind == JL_EFFECT_CALLS;
+    site->follows_call =
+        jl_arm_blob_effect(blob, pc - 4).kind == JL_EFFECT_CALLS ||
+        (blob->kind == JL_BLOB_COMPILED && !site->has_scope && is_set_as_link(blob, pc));
     /* What was pushed for a call is popped straight after it. An epilogue that begins so pops more.
      */
     int32_t popped = jl_arm_blob_effect(blob, pc).sp_change;

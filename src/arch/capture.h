@@ -30,6 +30,7 @@ struct jl_syscall_layout {
     uint8_t result_word;
     uint8_t first_argument_word; /* of the call that the thread is in */
     bool is_forgotten;           /* the kernel fills in neither that nor the number */
+    uint16_t signal_frame_depth; /* if so: from sp down to the registers that a signal saves */
     uint8_t instruction_size;
     uint32_t instruction;
 };

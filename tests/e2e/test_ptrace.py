@@ -42,6 +42,10 @@ def test_signals_and_job_control_are_unchanged(behaviours, tmp_path):
         "500 came", "interrupted", "stopped", "exited with 7"]
 
 
+def test_a_call_that_a_handler_has_ended_is_not_taken_up_again(tmp_path):
+    assert output_of(compile_program("handler_returns.c", tmp_path), tmp_path) == ["done"]
+
+
 def test_a_sleeping_thread_is_never_woken(behaviours, tmp_path):
     with started(behaviours, "service") as service:
         assert service.stdout.readline() == "ready\n"

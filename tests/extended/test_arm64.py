@@ -33,6 +33,8 @@ for sampler in bpf perf ptrace; do
 done
 step polls traced ./behaviours polls 100
 step signals traced ./behaviours signals 100
+cp /out/handler_returns .
+step handlers traced ./handler_returns
 step transfers traced ./transfers 1 ignored
 record user-python {python}
 AS=
@@ -47,7 +49,7 @@ cp *.jitlens *.replay /out
 def guest(request, tmp_path_factory):
     guest = Arm64Guest(tmp_path_factory.mktemp("arm64"))
     guest.add_program("toy_jit_aarch64", "-nostdlib", "-static", "-ffreestanding")
-    for name in ("stacks_aarch64", "transfers", "behaviours"):
+    for name in ("stacks_aarch64", "transfers", "behaviours", "handler_returns"):
         guest.add_program(name)
     programs = shutil.copytree(PROGRAMS / "spinning", guest.out / "programs")
     run("javac", "--release", 17, programs / "Spin.java")
@@ -113,6 +115,7 @@ def test_ptrace_is_not_seen_by_system_calls(guest):
     assert guest.log("polls").splitlines() == ["0 failed, 0 cut short"]
     assert guest.log("signals").splitlines() == ["100 came", "interrupted", "stopped",
                                                  "exited with 7"]
+    assert guest.log("handlers").splitlines() == ["done"]
     assert guest.log("transfers") == ""
 
 

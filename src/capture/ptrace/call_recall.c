@@ -15,6 +15,7 @@
 #include "capture/ptrace/timeouts.h"
 #include "capture/registers.h"
 #include "support/proc_files.h"
+#include "support/remote_memory.h"
 
 enum {
     MAX_CALLS_IN_HANDLER = 64 /* a handler that leaves by longjmp never returns */
@@ -115,6 +116,41 @@ static void recall_restarting_call(const struct jl_call_recall *recall, uint32_t
     *pc_of(registers) += layout()->instruction_size;
 }
 
+static bool is_below_sp(uint32_t tid, const struct jl_kernel_registers *registers, size_t depth,
+                        const uint64_t *words, size_t count)
+{
+    struct jl_kernel_registers found;
+    size_t size = count * sizeof *words;
+    return jl_remote_read(tid, sp_of(registers) - depth, found.words, size) == size &&
+           memcmp(found.words, words, size) == 0;
+}
+
+/* The frame record at its top is the first part that later calls overwrite. */
+static bool has_left_signal_frame(uint32_t tid, const struct jl_kernel_registers *registers)
+{
+    const struct jl_capture_cpu *host = jl_capture_host();
+    const uint64_t *record = &registers->words[host->register_words[host->cpu->fp]];
+    return is_below_sp(tid, registers, 2 * sizeof *record, record, 2) &&
+           is_below_sp(tid, registers, layout()->signal_frame_depth, registers->words,
+                       host->pc_word + 1);
+}
+
+/* What the kernel then has for the call's first argument is whatever the handler left. */
+static bool is_back_from_handler(const struct jl_call_recall *recall, uint32_t tid,
+                                 struct jl_kernel_registers *registers)
+{
+    if (*pc_of(registers) == recall->return_pc && sp_of(registers) == recall->return_sp)
+        return true;
+    return !recall->has_met_handler && has_left_signal_frame(tid, registers);
+}
+
+static void note_handler(struct jl_call_recall *recall, const struct jl_kernel_registers *registers)
+{
+    recall->return_pc = registers->words[jl_capture_host()->pc_word];
+    recall->return_sp = sp_of(registers);
+    recall->has_met_handler = true;
+}
+
 static void recall_by_code(struct jl_call_recall *recall, uint32_t tid,
                            struct jl_kernel_registers *registers, bool was_asleep)
 {
@@ -123,12 +159,14 @@ static void recall_by_code(struct jl_call_recall *recall, uint32_t tid,
         find_syscall(recall, tid, *pc_of(registers) - layout()->instruction_size);
     bool is_woken_wait =
         was_asleep && jl_syscall_result(registers) == -EINTR && jl_has_timeout_argument(number);
-    if (found == JL_SYSCALL_ABSENT)
+    if (found == JL_SYSCALL_ABSENT) {
         recall_restarting_call(recall, tid, registers);
-    else if (*pc_of(registers) == recall->handler_return)
-        recall->handler_return = 0;
-    else if ((found == JL_SYSCALL_FOUND || is_woken_wait) && ask_first_argument(tid, &argument))
+    } else if (is_back_from_handler(recall, tid, registers)) {
+        note_handler(recall, registers);
+        recall->calls_left_in_handler = 1; /* more stops may come here before its next call */
+    } else if ((found == JL_SYSCALL_FOUND || is_woken_wait) && ask_first_argument(tid, &argument)) {
         set_call(registers, number, argument);
+    }
 }
 
 void jl_recall_at_stop(struct jl_call_recall *recall, uint32_t tid,
@@ -136,7 +174,8 @@ void jl_recall_at_stop(struct jl_call_recall *recall, uint32_t tid,
 {
     if (!layout()->is_forgotten)
         return;
-    bool is_rewound = recall->is_rewound && recall->is_watched;
+    bool is_rewound = recall->is_rewound && sp_of(registers) == recall->sp &&
+                      *pc_of(registers) + layout()->instruction_size == recall->pc;
     recall->is_rewound = false;
     if (is_rewound) { /* whether it is restarted is decided afresh, for this signal */
         *pc_of(registers) = recall->pc;
@@ -155,7 +194,7 @@ static void count_entry(struct jl_call_recall *recall, uint64_t number)
 {
     if (!recall->handlers) {
         recall->calls_left_in_handler = 0;
-        recall->handler_return = 0;
+        recall->return_pc = 0;
     } else if (number == SYS_rt_sigreturn) {
         recall->handlers--;
     } else if (--recall->calls_left_in_handler == 0) {
@@ -181,14 +220,14 @@ void jl_recall_at_boundary(struct jl_call_recall *recall, uint32_t tid,
 }
 
 void jl_recall_restart(struct jl_call_recall *recall, uint32_t tid,
-                       struct jl_kernel_registers *registers, int signal)
+                       struct jl_kernel_registers *registers, bool is_our_doing)
 {
     struct jl_kernel_registers rewound = *registers;
     struct jl_syscall call = jl_syscall_in(registers);
     jl_set_syscall_result(registers, -JL_RESTART_UNLESS_HANDLED);
     if (!layout()->is_forgotten) {
         (void)jl_ptrace_set_registers(tid, registers);
-    } else if (!is_caught(tid, signal)) {
+    } else if (is_our_doing) {
         jl_rewind_to_syscall(&rewound, &call);
         recall->is_rewound = jl_ptrace_set_registers(tid, &rewound);
     }
@@ -207,7 +246,7 @@ void jl_recall_note(struct jl_call_recall *recall, uint32_t tid,
     recall->sp = sp_of(registers);
     if ((is_in_call || recall->calls_left_in_handler) && is_caught(tid, signal)) {
         if (!recall->calls_left_in_handler)
-            recall->handler_return = recall->pc;
+            note_handler(recall, registers);
         recall->handlers++;
         recall->calls_left_in_handler = MAX_CALLS_IN_HANDLER;
     }

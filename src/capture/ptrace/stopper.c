@@ -26,7 +26,8 @@ struct stopped_thread {
         LEFT,
         STOPPING,
         HELD,
-        REPAIRING
+        REPAIRING,
+        IN_CALL /* a detach at the entry would have cut the call short, and our exit will not */
     } stage;
     int stop_status; /* as waitid gives it */
     struct jl_syscall_repair repair;
@@ -107,7 +108,8 @@ static void look_at(struct stopped_thread *thread, struct jl_reporter *reporter)
 static void let_go(struct stopped_thread *thread)
 {
     bool is_group_stop = thread->stop_status >> 8 && (thread->stop_status & 0xff) != SIGTRAP;
-    bool stays = jl_syscall_repair_wind_down(&thread->repair);
+    bool is_needed = jl_syscall_repair_wind_down(&thread->repair);
+    bool stays = is_needed || thread->repair.entered_at;
     int request = PTRACE_CONT;
     if (!stays)
         request = PTRACE_DETACH;
@@ -116,7 +118,7 @@ static void let_go(struct stopped_thread *thread)
     else if (jl_syscall_repair_is_watching(&thread->repair))
         request = PTRACE_SYSCALL;
     (void)ptrace(request, (pid_t)thread->tid, NULL, (long)signal_of(thread->stop_status));
-    thread->stage = stays ? REPAIRING : LEFT;
+    thread->stage = is_needed ? REPAIRING : stays ? IN_CALL : LEFT;
 }
 
 static void end_wait(int number)
@@ -139,11 +141,11 @@ void jl_stopper_run(int channel, const void *context)
     for (uint64_t hold_end = jl_now() + MAX_HOLD;;) {
         bool holds = !reporter.is_finishing && jl_now() < hold_end, is_needed = false;
         for (struct stopped_thread *thread = threads; thread < threads + count; thread++) {
-            if (thread->stage == STOPPING || thread->stage == REPAIRING)
+            if (thread->stage != LEFT && thread->stage != HELD)
                 look_at(thread, &reporter);
             if (thread->stage == HELD && !holds)
                 let_go(thread);
-            is_needed |= thread->stage != LEFT;
+            is_needed |= thread->stage != LEFT && thread->stage != IN_CALL;
         }
         if (!is_needed && !reporter.backlog.count)
             break;

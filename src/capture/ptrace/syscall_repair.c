@@ -22,11 +22,12 @@ void jl_syscall_repair_interrupt(struct jl_syscall_repair *repair, uint32_t tid)
  */
 bool jl_syscall_repair_wind_down(struct jl_syscall_repair *repair)
 {
-    if (jl_syscall_repair_is_watching(repair) && !repair->entered_at && !repair->part_size &&
+    bool is_unfinished = repair->part_size || repair->recall.is_rewound;
+    if (jl_syscall_repair_is_watching(repair) && !repair->entered_at && !is_unfinished &&
         !repair->is_disturbed)
         jl_syscall_repair_interrupt(repair, repair->tid);
     repair->is_ending = true;
-    return repair->part_size || repair->is_disturbed;
+    return is_unfinished || repair->is_disturbed;
 }
 
 #define LONG_CALL (JL_MILLISECOND / 10) /* beside this, two stops cost little */
@@ -152,7 +153,7 @@ static void repair_at_stop(struct jl_syscall_repair *repair, uint32_t tid,
     /* Only close has done its work by the time that it gives EINTR. */
     if (has_failed_with(registers, EINTR) && jl_syscall_in(registers).number != SYS_close &&
         jl_is_native_syscall(tid, registers)) {
-        jl_recall_restart(&repair->recall, tid, registers, signal);
+        jl_recall_restart(&repair->recall, tid, registers, is_our_doing(tid, signal));
         /* A connect is always watched, as its result may need mending. */
         bool is_connect = jl_syscall_in(registers).number == SYS_connect;
         set_deadline(repair, tid, registers, !asleep_since && is_connect ? jl_now() : asleep_since);

@@ -50,9 +50,9 @@ void jl_syscall_repair_at_boundary(struct jl_syscall_repair *repair, uint32_t ti
 /* Whether to resume the thread with PTRACE_SYSCALL. */
 static inline bool jl_syscall_repair_is_watching(const struct jl_syscall_repair *repair)
 {
-    return repair->entered_at || repair->part_size ||
-           (!repair->is_ending &&
-            (repair->deadline || repair->calls_to_watch || jl_recall_must_watch(&repair->recall)));
+    return repair->entered_at || repair->part_size || repair->recall.is_rewound ||
+           (!repair->is_ending && (repair->deadline || repair->calls_to_watch ||
+                                   jl_recall_watches_handler(&repair->recall)));
 }
 
 /*

@@ -29,6 +29,7 @@ static const struct jl_syscall_layout syscalls = {
     .result_word = 0,
     .first_argument_word = FIRST_ARGUMENT_WORD,
     .is_forgotten = true,
+    .signal_frame_depth = 16 + 4688 - 312, /* a frame record, and rt_sigframe from its x0 on */
     .instruction_size = 4,
     .instruction = 0xd4000001, /* svc #0 */
 };

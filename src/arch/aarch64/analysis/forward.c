@@ -86,8 +86,9 @@ static bool go_on(struct forward_search *search, struct forward_path *path,
     uint64_t next = path->address + JL_ARM_INSTRUCTION_SIZE;
     uint64_t target = jl_arm_target(instruction, path->address);
     switch (instruction.operation) {
-    case JL_ARM_RETURN:
-        add_return(search, path, instruction.base, JL_TRUST_CERTAIN);
+    case JL_ARM_RETURN: /* through any other register it may be a mere jump */
+        add_return(search, path, instruction.base,
+                   instruction.base == JL_ARM_LR ? JL_TRUST_CERTAIN : JL_TRUST_LIKELY);
         return false;
     case JL_ARM_JUMP_AWAY:
         if (instruction.base == JL_ARM_LR || has_popped_link(&path->state) ||

@@ -105,7 +105,11 @@ static enum link_meaning meaning_of_link(struct jl_stepping *stepping, const str
         return jl_range_holds(bounds, link - 1) ? LINK_IS_SPENT : LINK_IS_CALLER;
     if (link - (pc - NEAR_CODE) < 2 * NEAR_CODE)
         return stepping->keeps_frame_pointers ? LINK_IS_SPENT : LINK_IS_UNCLEAR;
-    return LINK_IS_CALLER;
+    /* Without bounds, generated code that is far away may still be this function's own. */
+    return stepping->keeps_frame_pointers ||
+                   !jl_source_facts(&stepping->code, link - 1).is_generated
+               ? LINK_IS_CALLER
+               : LINK_IS_UNCLEAR;
 }
 
 enum jl_ending jl_arm_step_by_frame_record(struct jl_stepping *stepping, struct jl_walk *walk)

@@ -9,22 +9,23 @@ from harness.live import BPF, needs_root, ordinary_user, own_cgroup, recording, 
 
 COUNT = 200
 TRACEPOINT = "syscalls:sys_enter_getppid"
+# Each lives on for a while, since its names are read from its memory after the samples.
 SCRIPTS = {
     "python": ["/usr/bin/python3", "-c", """if True:
         import time
-        def grow(): return [bytearray(1 << 20) for _ in range(8)]
+        def take_pages(): return [bytearray(1 << 20) for _ in range(8)]
         def doze():
             for _ in range(200): time.sleep(0.0005)
-        def outer(): doze(); grow()
-        outer()"""],
+        def outer(): take_pages(); doze()
+        outer(); time.sleep(1)"""],
     "node": ["node", "-e", """
-        function grow() { return Buffer.alloc(8 << 20, 1); }
+        function take_pages() { return Buffer.alloc(8 << 20, 1); }
         function doze() {
             const word = new Int32Array(new SharedArrayBuffer(4));
             for (let i = 0; i < 200; i++) Atomics.wait(word, 0, 0, 0.5);
         }
-        function outer() { doze(); grow(); }
-        outer();"""],
+        function outer() { take_pages(); doze(); }
+        outer(); setTimeout(() => {}, 1000);"""],
 }
 
 
@@ -85,7 +86,7 @@ def test_perf_still_sees_a_tracepoint_that_is_being_sampled(events, tmp_path):
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_faults_and_switches_have_mixed_stacks(tmp_path, sampler, script):
     profile = record(tmp_path, *SCRIPTS[script], options=["--sampler", sampler, "-e", "faults,cs"])
-    for event, function, fewest in [("faults", "grow", 4), ("cs", "doze", 50)]:
+    for event, function, fewest in [("faults", "take_pages", 4), ("cs", "doze", 50)]:
         assert_share(folded(profile, "--event", event),
                      lambda stack: stack.is_whole and stack.holds("_start", "outer", function),
                      0.95, among=lambda stack: stack.holds(function), fewest=fewest)

@@ -277,9 +277,9 @@ static void reshape_frame(void)
 {
     static const unsigned char leaves_rbp[] = {0x48, 0x83, 0xec, 0x08, 0xff, 0xd7,
                                                0x48, 0x83, 0xc4, 0x08, 0xc3};
-    static const unsigned char uses_fp[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+    static const unsigned char uses_rbp[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
     keeps_record(install("leaves_rbp", 0, leaves_rbp, sizeof leaves_rbp), burn);
-    keeps_record(install("uses_fp", 0, uses_fp, sizeof uses_fp), after_reshaping);
+    keeps_record(install("uses_rbp", 0, uses_rbp, sizeof uses_rbp), after_reshaping);
     burn(150); /* so that it is still there to be read */
 }
 

@@ -31,6 +31,19 @@ def test_generated_programs_get_their_known_stacks(tmp_path, sampler):
     assert_stacks_are_right(profile, functions)
 
 
+def test_evals_that_come_and_go_cast_no_doubt_on_files(tmp_path):
+    generate(tmp_path)
+    (tmp_path / "both.cjs").write_text(
+        f"require('{PROGRAMS}/v8_churn.cjs'); process.argv[2] = 700;"
+        "delete globalThis.gc; require('./main.cjs');")
+    profile = record(tmp_path, "node", "--expose-gc", "--no-compilation-cache", "both.cjs", 500)
+    [(count, doubtful)] = query(
+        profile, "SELECT sum(count), sum(count * is_doubtful) FROM samples WHERE stack_id IN"
+        " (SELECT stack_id FROM stack_frames JOIN calls USING (location_id)"
+        " GROUP BY 1 HAVING max(function = 'main') AND NOT max(function GLOB 'fresh*'))")
+    assert count > 100 and doubtful < 0.05 * count
+
+
 def test_an_inlined_function_keeps_its_own_file_and_line(tmp_path):
     (tmp_path / "lib.cjs").write_text(
         "\n\n\nexports.tiny = function tiny(x) {\n  return Math.sqrt(x * x + 1) % 3;\n};\n")

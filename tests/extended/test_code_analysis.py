@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads
 
 
 def test_every_instruction_of_random_programs_with_decoys():
-    for counts in json.loads(run(BUILD / "tests" / "single_step_x86_64", 1000, 500).stdout).values():
+    printed = run(BUILD / "tests" / "single_step_x86_64", 1000, 500).stdout
+    for counts in json.loads(printed).values():
         assert counts["wrong"] == 0 and counts["right"] > 400000
         assert counts["marked"] < 0.001 * counts["right"]
 

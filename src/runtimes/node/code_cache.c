@@ -15,7 +15,8 @@ enum {
 /*
  * Where a program makes scripts and soon drops them, a closure and its code may well both take the
  * places of earlier ones. Then only a look before and a look after a sample confirm a young one,
- * and its frame's closure must agree.
+ * and its frame's closure must agree. That comes of making the like again and again, so scripts
+ * from eval cast no doubt on those from files.
  */
 #define YOUTH JL_SECOND
 #define RESTLESS_TIME (3 * JL_SECOND)
@@ -50,7 +51,8 @@ static bool is_young(const struct jl_v8_code_cache *cache, const struct jl_v8_co
 
 static bool may_be_mistaken(const struct jl_v8_code_cache *cache, const struct jl_v8_code *code)
 {
-    return host_of(cache)->sample_time < cache->restless_until && is_young(cache, code);
+    return is_young(cache, code) &&
+           host_of(cache)->sample_time < cache->restless_until[code->function->script->is_made];
 }
 
 static bool needs_reading(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
@@ -78,6 +80,16 @@ void jl_v8_code_renew(struct jl_v8_code_cache *cache, struct jl_v8_code *code)
     JL_MUST(jl_map_put(&cache->by_serial, code->serial, (uintptr_t)code));
 }
 
+/* Files that were loaded together also take each other's places, as they are compiled anew. */
+static bool shows_scripts_dropped(const struct jl_v8_code *predecessor,
+                                  const struct jl_v8_code *code)
+{
+    const struct jl_v8_script *script = code->function->script;
+    return predecessor->function->script != script &&
+           (script->is_made || (predecessor->range.end == code->range.end &&
+                                script->first_seen > predecessor->confirmed));
+}
+
 static void adopt(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
                   const struct jl_v8_code *predecessor)
 {
@@ -88,9 +100,8 @@ static void adopt(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
          memcmp(&predecessor->range, &code->range, sizeof code->range) != 0))
         code->predecessor = predecessor->serial;
     if (predecessor && is_young(cache, predecessor) && is_young(cache, code) &&
-        predecessor->function->script != code->function->script &&
-        (code->function->script->is_made || predecessor->range.end == code->range.end))
-        cache->restless_until = code->first_seen + RESTLESS_TIME;
+        shows_scripts_dropped(predecessor, code))
+        cache->restless_until[code->function->script->is_made] = code->first_seen + RESTLESS_TIME;
     cache->copied_bytes += size_of(code);
     jl_v8_code_renew(cache, code);
 }

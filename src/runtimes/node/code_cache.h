@@ -24,7 +24,7 @@ struct jl_v8_code_cache {
     struct jl_map by_serial;
     struct jl_map misses; /* how far into each page this look has found nothing */
     uint64_t misses_look_time;
-    uint64_t restless_until; /* scripts have been seen to come and go */
+    uint64_t restless_until[2]; /* scripts have been seen to come and go; by their is_made */
     uint32_t serial_count;
     size_t copied_bytes;
 };

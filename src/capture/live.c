@@ -207,6 +207,8 @@ bool jl_live_try(const char *sampler, struct jl_source_facts *facts, struct jl_e
     bool works = source;
     if (works) {
         *facts = source->facts;
+        facts->events = NULL; /* the source owns them */
+        facts->event_count = 0;
         source->operations->destroy(source);
     }
     jl_launch_abandon(&launch);

@@ -110,11 +110,10 @@ static void print_samplers(const struct findings *findings)
         if (!trial->works)
             print_row(trial->sampler, "no: %s", trial->error.text);
         else if (trial->facts.stack_copy_size)
-            print_row(trial->sampler, "yes: %s, stacks of up to %u KiB", trial->facts.events->name,
+            print_row(trial->sampler, "yes: %s, stacks of up to %u KiB", jl_timer_event.name,
                       stack_copy_kib(trial));
         else
-            print_row(trial->sampler, "yes: %s, deep and switched stacks",
-                      trial->facts.events->name);
+            print_row(trial->sampler, "yes: %s, deep and switched stacks", jl_timer_event.name);
     }
 }
 

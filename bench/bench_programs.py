@@ -93,6 +93,9 @@ def compare(prepare: Callable[[Path], tuple[Command, dict[str, Command], Measure
                 "perf record -g": [*PERF_RECORD, "-F", RATE, "-g", "--", *command]}
         if IS_ROOT:
             ways["jitlens, ordinary user"] = [*drop, *record, "user.jitlens", "--", *command]
+        if IS_ROOT and prepare in (pycodestyle, gunicorn):  # only traced programs get another rate
+            ways["the same, with no -F"] = [*drop, *record[:2], "-o", "user.jitlens", "--",
+                                            *command]
         runs = run_in_turns(ways, [*ways][:3], measure, folder)
     alone = runs.pop("alone")
     title = f"{prepare.__name__}, {statistics.median(each.wall for each in alone):.3g} s"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import folded, record, run, share, total
-from harness.live import IS_ROOT, let_run, ordinary_user, started
+from harness.live import EVERY_STOP, IS_ROOT, let_run, ordinary_user, started
 from harness.made_js import judge
 
 MILLISECONDS = int(os.environ.get("ACCURACY_MILLISECONDS", "10000"))
@@ -28,7 +28,7 @@ def _judge_one(prepare: Prepare, is_root: bool, is_attached: bool, **judging: An
     with ordinary_user() as (folder, drop):
         drop = [] if is_root else drop
         functions, command, environment = prepare(folder, drop)
-        recorder = [*drop, folder / "jitlens", "record", "-o", folder / "p"]
+        recorder = [*drop, folder / "jitlens", "record", "-o", folder / "p", *EVERY_STOP]
         if is_attached:
             with started(*drop, *command, MILLISECONDS, cwd=folder, env=environment) as target:
                 assert target.stdout.readline() == "ready\n"

@@ -295,6 +295,6 @@ function explainMark(name) {
   if (name.startsWith("[thread: exiting"))
     return "The kernel was taking these threads down. They had left their programs for good.";
   if (name.startsWith("[not sampled"))
-    return "CPU time that no sample covers. It is counted so that the other shares are right.";
+    return "Time that no sample covers. It is counted so that the other shares are right.";
   return "Samples all of whose frames are hidden.";
 }

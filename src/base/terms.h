@@ -32,12 +32,14 @@ enum jl_ending {
     JL_END_CHAIN_ENDED,  /* a chain walked by the kernel or the CPU stopped short of the root */
     JL_END_NO_STACK,     /* the sample came with no user stack */
     JL_END_NO_BINARY,    /* the file with the frame's tables is missing or has changed */
-    JL_END_NOT_SAMPLED,  /* no walk: CPU time that the kernel accounts and no sample covers */
+    JL_END_NOT_SAMPLED,  /* no walk: time that the kernel accounts and no sample covers */
     JL_END_STACK_SWITCH, /* the frame moved to another stack, and nothing says the way back */
     JL_END_CODE_CHANGED, /* the frame's code was replaced or unmapped before it could be read */
     JL_END_COUNT,
     JL_STEPPED = JL_END_COUNT /* not an ending: the walk goes on */
 };
+
+#define JL_UNSEEN_WAIT_REASON "unseen waits" /* of JL_END_NOT_SAMPLED */
 
 /* How a frame was found. */
 enum jl_method {

@@ -14,6 +14,7 @@ enum jl_event_kind {
     JL_EVENT_KERNEL_SYMBOL, /* code in the kernel that came later, such as a BPF program */
     JL_EVENT_WAIT,          /* more time went by in a wait that was already sampled */
     JL_EVENT_UNSAMPLED,     /* CPU time that no sample covers; tid 0 if its thread is not known */
+    JL_EVENT_UNSEEN_WAIT,   /* waiting that may be of any stack, since no look came in time */
 };
 
 #define JL_KERNEL_PID UINT32_MAX

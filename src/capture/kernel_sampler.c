@@ -529,8 +529,8 @@ struct jl_source *jl_tracing_perf_sampler_start(struct jl_target *target,
         return NULL;
     struct kernel_sampler *sampler = (struct kernel_sampler *)source;
     source->operations = &tracing;
-    sampler->selective = jl_selective_create(
-        (struct jl_selective_host){threads, &source->facts, sampler->waits, sampler, deliver_all});
+    sampler->selective = jl_selective_create((struct jl_selective_host){
+        threads, &source->facts, sampler->waits, options->may_stop_less, sampler, deliver_all});
     return source;
 }
 

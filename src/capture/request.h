@@ -57,6 +57,7 @@ struct jl_sampled_event {
 struct jl_live_options {
     const char *sampler; /* "auto", "bpf", "perf" or "ptrace" */
     unsigned frequency;
+    bool may_stop_less; /* than that often: the user asked for neither the rate nor the tracing */
     const struct jl_sampled_event *events; /* at least one; a timer comes first */
     size_t event_count;
     bool with_waits;

@@ -11,7 +11,9 @@
 
 #define MIN_PERIOD (2 * JL_MILLISECOND)
 #define MAX_PERIOD (100 * JL_MILLISECOND)
-#define MAX_LAG (10 * JL_MILLISECOND) /* of the accounts, which the kernel's tick updates */
+#define MAX_LAG (10 * JL_MILLISECOND)      /* of the accounts, which the kernel's tick updates */
+#define MAX_LATENESS (50 * JL_MILLISECOND) /* of a look that still stands for all since the last \
+                                            */
 #define TELLING_PERIOD (500 * JL_MILLISECOND)
 
 enum {
@@ -34,6 +36,7 @@ struct jl_waits {
     struct jl_map unmet; /* by tid: waiters from the start, until their threads' first look */
     struct jl_ids fallen_asleep; /* found in this look, and still without a stack */
     uint64_t period, due;
+    uint64_t pace; /* the time between the last round of looks and the next, if nothing delays it */
     bool has_warned;
     struct jl_thread_memory memory;
 };
@@ -181,14 +184,35 @@ static void begin_wait(struct jl_waits *waits, const struct jl_event_sink *sink,
     go_on_waiting(waits, sink, waiter);
 }
 
+/*
+ * A thread that ran while the recorder was held up may have waited anywhere. Of what it has waited
+ * since the last look, the part that fell in the delay is given to no stack.
+ */
+static void tell_unseen(struct jl_waits *waits, const struct jl_event_sink *sink,
+                        struct jl_waiter *waiter, const struct jl_waiter *before)
+{
+    uint64_t due = JL_MAX(before->next_look, before->looked_at) + waits->pace + MAX_LATENESS;
+    int64_t waited = waiter->unplaced - JL_MAX(before->unplaced, 0);
+    if (waiter->looked_at <= due || waited <= 0)
+        return;
+    double part =
+        (double)(waiter->looked_at - due) / (double)(waiter->looked_at - before->looked_at);
+    struct jl_event event = event_for(waits, waiter, JL_EVENT_UNSEEN_WAIT);
+    event.wait.duration = (uint64_t)(part * (double)waited);
+    waiter->unplaced -= (int64_t)event.wait.duration;
+    sink->deliver(sink->context, &event);
+}
+
 static void look_at(struct jl_waits *waits, const struct jl_event_sink *sink,
                     struct jl_waiter *waiter)
 {
     bool has_run;
+    const struct jl_waiter before = *waiter;
     if (!read_times(waiter, &has_run))
         return;
     if (has_run) {
         tell(waits, sink, waiter);
+        tell_unseen(waits, sink, waiter, &before);
         waiter->asleep_from = 0;
     }
     waiter->next_look = 0;
@@ -231,7 +255,9 @@ void jl_waits_look(struct jl_waits *waits, const struct jl_event_sink *sink)
         begin_wait(waits, sink, waits->fallen_asleep.items[i]);
     uint64_t cost = jl_read_clock(CLOCK_THREAD_CPUTIME_ID) - cost_before;
     uint64_t rest = JL_MIN(cost * REST_PER_LOOKING_TIME, MAX_PERIOD);
-    waits->due = jl_now() + jl_jittered(JL_MAX(waits->period, rest));
+    rest = jl_jittered(JL_MAX(waits->period, rest));
+    waits->pace = cost + rest;
+    waits->due = jl_now() + rest;
 }
 
 /* An exec ends the waits of all threads of a process. */

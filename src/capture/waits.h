@@ -2,8 +2,8 @@
  * Waiting time, for every live sampler. A thread waits when it is neither on a CPU nor queued for
  * one; the scheduler's accounts give that time exactly. To learn where it waits, each thread is
  * looked at now and then, and one found asleep has its stack read as it lies. The waiting since the
- * last such find goes to that stack, just as a CPU sample stands for the time since the last. No
- * thread is woken or slowed, however often it sleeps.
+ * last such find goes to that stack, just as a CPU sample stands for the time since the last,
+ * unless the look comes very late. No thread is woken or slowed, however often it sleeps.
  */
 #ifndef JL_CAPTURE_WAITS_H
 #define JL_CAPTURE_WAITS_H

@@ -119,6 +119,8 @@ bool jl_read_sampling(const struct jl_arguments *arguments, unsigned default_fre
                                         .event_count = 1,
                                         .with_waits = jl_option_text(arguments, "wall") != NULL,
                                         .needs_heap = binary_needs_heap};
+    options->may_stop_less =
+        !strcmp(options->sampler, "auto") && !jl_option_text(arguments, "frequency");
     *duration = (uint64_t)(seconds * (double)JL_SECOND);
     return true;
 }

@@ -94,7 +94,8 @@ static void add_frames(struct tally_batch *batch, enum jl_top_table table, uint3
         if (!row->name) {
             char place[MAX_TEXT_BYTES];
             set_text(&row->name, jl_function_name(batch->profile, function));
-            set_text(&row->place, jl_function_place(batch->profile, function, place, sizeof place));
+            set_text(&row->place,
+                     jl_place_after_name(batch->profile, function, place, sizeof place));
         }
         add_to(row, i ? 0 : weight, row->last_visit == visit ? 0 : weight);
         row->last_visit = visit;

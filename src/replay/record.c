@@ -143,7 +143,7 @@ static void code_mapping(struct codec *codec, struct jl_mapping_event *mapping)
 
 static void code_event(struct codec *codec, struct jl_event *event)
 {
-    UP_TO(event->kind, JL_EVENT_UNSAMPLED);
+    UP_TO(event->kind, JL_EVENT_UNSEEN_WAIT);
     NUMBER(event->pid);
     NUMBER(event->tid);
     NUMBER(event->time);
@@ -175,6 +175,7 @@ static void code_event(struct codec *codec, struct jl_event *event)
         FLAG(event->kernel_symbol.is_removed);
         break;
     case JL_EVENT_WAIT:
+    case JL_EVENT_UNSEEN_WAIT:
         NUMBER(event->wait.duration);
         break;
     case JL_EVENT_UNSAMPLED:

@@ -230,6 +230,14 @@ static void add_sample(struct jl_router *router, const struct jl_event *event)
     jl_symbolize(router->symbolizer, thread, unwound.runtimes, event->time, &unwound.trace, sample);
 }
 
+static void add_marked(struct jl_period *period, struct jl_sample sample, const char *reason)
+{
+    uint32_t mark = jl_profile_mark(period->profile, jl_ending_name(JL_END_NOT_SAMPLED), reason);
+    sample.stack = jl_profile_stack(period->profile, 0, mark);
+    sample.ending = JL_END_NOT_SAMPLED;
+    jl_period_add_sample(period, sample);
+}
+
 static void add_wait(struct jl_router *router, const struct jl_event *event)
 {
     struct jl_thread *thread = jl_tasks_thread(&router->tasks, event);
@@ -244,16 +252,18 @@ static void add_wait(struct jl_router *router, const struct jl_event *event)
                                .count = count,
                                .event = 1,
                                .flags = JL_SAMPLE_WAITING};
-    if (count)
+    if (count && event->kind == JL_EVENT_UNSEEN_WAIT) {
+        sample.thread = jl_sampled_thread_row(router->task_rows, thread);
+        add_marked(router->options.period, sample, JL_UNSEEN_WAIT_REASON);
+    } else if (count) {
         jl_symbolize(router->symbolizer, thread, process_of(router, thread->space)->runtimes,
                      event->time, &sleeper->trace, sample);
+    }
 }
 
 static void add_unsampled(struct jl_router *router, const struct jl_event *event)
 {
     struct jl_period *period = router->options.period;
-    uint32_t mark = jl_profile_mark(period->profile, jl_ending_name(JL_END_NOT_SAMPLED),
-                                    event->unsampled.reason);
     struct jl_sample sample = {
         .time = jl_period_time(period, event->time),
         .weight = event->unsampled.count * router->options.source->facts.interval,
@@ -262,10 +272,8 @@ static void add_unsampled(struct jl_router *router, const struct jl_event *event
             event->tid
                 ? jl_sampled_thread_row(router->task_rows, jl_tasks_thread(&router->tasks, event))
                 : jl_ended_threads_row(router->task_rows, jl_tasks_space(&router->tasks, event)),
-        .stack = jl_profile_stack(period->profile, 0, mark),
-        .event = 1,
-        .ending = JL_END_NOT_SAMPLED};
-    jl_period_add_sample(period, sample);
+        .event = 1};
+    add_marked(period, sample, event->unsampled.reason);
 }
 
 static void follow_mapping(struct jl_router *router, const struct jl_event *event)
@@ -342,6 +350,7 @@ void jl_router_deliver(struct jl_router *router, const struct jl_event *event)
         add_sample(router, event);
         break;
     case JL_EVENT_WAIT:
+    case JL_EVENT_UNSEEN_WAIT:
         add_wait(router, event);
         break;
     case JL_EVENT_UNSAMPLED:

@@ -136,6 +136,7 @@ static bool is_wanted(const struct jl_session *session, const struct jl_event *e
         return event->time <= session->stop_time &&
                event->sample.event + 1 < session->period.profile->events.count;
     case JL_EVENT_WAIT:
+    case JL_EVENT_UNSEEN_WAIT:
         return event->time - event->wait.duration <= session->stop_time;
     case JL_EVENT_UNSAMPLED:
         return event->time <= session->stop_time;

@@ -68,6 +68,19 @@ struct jl_change jl_total_change_of(const struct jl_series_change *series, const
     return change;
 }
 
+/* A mark that has a row for its self on one side has its total on the other too. */
+static void add_totals_of_marks(struct jl_series_change *series, struct jl_profile *names,
+                                enum jl_side side)
+{
+    const struct jl_hot *hot = series->sides[side];
+    for (size_t i = 0; i < hot->marks.count; i++) {
+        const struct jl_hot_function *mark = &hot->marks.items[i];
+        uint32_t row = jl_profile_string(names, jl_function_name(hot->profile, mark->function));
+        if (row && row <= series->functions.count)
+            series->functions.items[row - 1].total.amounts[side] += mark->total;
+    }
+}
+
 static void add_up_functions(struct jl_series_change *series, const struct jl_map *old_names)
 {
     struct jl_profile *names = jl_profile_create(); /* a name's string is its row plus 1 */
@@ -98,6 +111,8 @@ static void add_up_functions(struct jl_series_change *series, const struct jl_ma
                 jl_is_approximate(function->approximate.total, function->total);
         }
     }
+    for (enum jl_side side = JL_BEFORE; side < JL_SIDE_COUNT; side++)
+        add_totals_of_marks(series, names, side);
     jl_profile_destroy(names);
 }
 
@@ -212,12 +227,15 @@ struct sampling {
 static struct sampling measure_sampling(const struct jl_hot *hot)
 {
     struct sampling sampling = {0};
+    bool has_stops = !jl_is_waiting(hot) && jl_has_traced_threads(hot->profile);
     for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
          track++) {
         for (size_t i = 0; i < track->length; i++) {
             const struct jl_sample *sample = track->samples[i];
             double weight = (double)jl_sample_weight(track, sample);
-            sampling.period += weight * weight / sample->count / (double)hot->whole;
+            /* However many samples a stop counts for, it is one look at the thread. */
+            bool is_stop = has_stops && sample->ending != JL_END_NOT_SAMPLED;
+            sampling.period += weight * weight / (is_stop ? 1 : sample->count) / (double)hot->whole;
             if (sample->ending != JL_END_ROOT && sample->ending != JL_END_NOT_SAMPLED)
                 sampling.cut_off += weight;
         }

@@ -105,13 +105,15 @@ static int compare_by_self(const void *left, const void *right)
 }
 
 /* A mark is no function, but is listed when it is all that a stack holds. */
-static void drop_marks(struct jl_hot *hot)
+static void set_marks_aside(struct jl_hot *hot)
 {
     size_t kept = 0;
     for (size_t i = 0; i < hot->functions.count; i++) {
         const struct jl_hot_function *row = &hot->functions.items[i];
         if (row->self || !row->total_by_tier[JL_TIER_MARK])
             hot->functions.items[kept++] = *row;
+        else
+            JL_PUSH(&hot->marks, *row);
     }
     hot->functions.count = kept;
 }
@@ -134,7 +136,7 @@ static void count_functions(struct jl_hot *hot)
         row->approximate.self += part.self;
         row->approximate.total = JL_MIN(row->approximate.total + part.total, row->total);
     }
-    drop_marks(hot);
+    set_marks_aside(hot);
     if (hot->functions.count)
         qsort(hot->functions.items, hot->functions.count, sizeof *hot->functions.items,
               compare_by_self);
@@ -164,8 +166,10 @@ void jl_hot_list_init(struct jl_hot_list *list, const struct jl_profile *profile
 
 void jl_hot_list_deinit(struct jl_hot_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].functions.items);
+        free(list->items[i].marks.items);
+    }
     free(list->items);
     jl_tracks_deinit(&list->tracks);
 }
@@ -194,6 +198,16 @@ const char *jl_line_place(const struct jl_profile *profile, uint32_t file, uint3
     size_t length = jl_text_clean_copy(text, capacity - sizeof ":4294967295", name, strlen(name));
     if (line)
         snprintf(text + length, capacity - length, ":%u", (unsigned)line);
+    return text;
+}
+
+const char *jl_place_after_name(const struct jl_profile *profile, uint32_t function, char *text,
+                                size_t capacity)
+{
+    jl_function_place(profile, function, text, capacity);
+    if (profile->functions.items[function].file &&
+        jl_ends_with(jl_function_name(profile, function), text))
+        *text = 0;
     return text;
 }
 

@@ -28,6 +28,7 @@ struct jl_hot {
     uint64_t by_tier[JL_TIER_COUNT];  /* of the innermost frame; a mark if there is none */
     uint64_t in_guests, under_guests; /* in guest code, and in the rest that it called */
     JL_ARRAY(struct jl_hot_function) functions; /* by self, then by total */
+    JL_ARRAY(struct jl_hot_function) marks;     /* those that have no self, and so no row above */
     const struct jl_track *tracks;              /* one for each thread */
     size_t track_count;
 };
@@ -87,5 +88,9 @@ const char *jl_line_place(const struct jl_profile *profile, uint32_t file, uint3
 /* "FILE:LINE", or failing that the binary, without folders; "" if neither is known. */
 const char *jl_function_place(const struct jl_profile *profile, uint32_t function, char *text,
                               size_t capacity);
+
+/* The same, but "" where the name already ends with it, as an anonymous function's does. */
+const char *jl_place_after_name(const struct jl_profile *profile, uint32_t function, char *text,
+                                size_t capacity);
 
 #endif

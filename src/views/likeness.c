@@ -174,7 +174,7 @@ struct jl_unplaced_time jl_unplaced_time(const struct jl_profile *profile)
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
         /* Where traced threads have their kernel time in callers, the other threads lack it. */
-        if (sample->ending == JL_END_NOT_SAMPLED &&
+        if (sample->ending == JL_END_NOT_SAMPLED && !is_waiting(sample) &&
             (jl_has_traced_threads(profile) || !is_kernel_row(profile, sample)))
             time.not_sampled += sample->weight;
     }

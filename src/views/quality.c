@@ -178,6 +178,9 @@ static void measure_unsampled(struct jl_quality *quality, const struct jl_profil
         {"lost or held back",
          "The recorder lost these samples, or the kernel held them back. Lower the rate with -F, "
          "or record with the bpf sampler, as root."},
+        {JL_UNSEEN_WAIT_REASON,
+         "These threads ran and waited while the recorder was held up, so where they waited is not "
+         "known. Leave it more CPU time, or sample fewer events."},
         {"no sample covers this CPU time", "Record with the bpf sampler, as root."},
     };
     uint64_t counts[JL_COUNT_OF(reasons)] = {0};
@@ -215,11 +218,15 @@ static void measure_approximate(struct jl_quality *quality, const struct jl_prof
 void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *profile)
 {
     *quality = (struct jl_quality){.lost = profile->facts.lost};
+    uint64_t unsampled_cpu = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct jl_sample *sample = &profile->samples.items[i];
         quality->samples += sample->count;
         quality->by_ending[sample->ending] += sample->count;
-        quality->waiting += sample->flags & JL_SAMPLE_WAITING ? sample->count : 0;
+        if (sample->flags & JL_SAMPLE_WAITING)
+            quality->waiting += sample->count;
+        else if (sample->ending == JL_END_NOT_SAMPLED)
+            unsampled_cpu += sample->count;
         quality->doubtful += sample->flags & JL_SAMPLE_DOUBTFUL ? sample->count : 0;
     }
     quality->complete = quality->by_ending[JL_END_ROOT];
@@ -227,7 +234,7 @@ void jl_quality_measure(struct jl_quality *quality, const struct jl_profile *pro
     quality->not_sampled = quality->by_ending[JL_END_NOT_SAMPLED];
     quality->stacks = quality->samples - quality->not_sampled;
     quality->incomplete = quality->stacks - quality->complete - quality->gap;
-    quality->lost_besides = quality->lost - JL_MIN(quality->lost, quality->not_sampled);
+    quality->lost_besides = quality->lost - JL_MIN(quality->lost, unsampled_cpu);
 
     measure_unsampled(quality, profile);
     add_problem(quality, "lost", quality->lost_besides, "samples came faster than they were read",

@@ -126,7 +126,7 @@ static void print_function(const struct jl_terminal *out, const struct jl_hot *h
     const char *tiers = jl_tier_name(row->tier);
     if (row->tier == JL_TIER_COUNT)
         tiers = describe_tiers(row->function->total_by_tier, row->total, false, mix);
-    jl_function_place(hot->profile, row->function->function, place, sizeof place);
+    jl_place_after_name(hot->profile, row->function->function, place, sizeof place);
     bool is_known = jl_has_tiers(hot->profile) || !row->function->total_by_tier[JL_TIER_NATIVE];
     char *after = is_known ? jl_must_format("  (%s)%s%s", tiers, *place ? "  " : "", place)
                            : jl_must_strdup("");

@@ -82,3 +82,12 @@ def test_waiting_is_compared_apart_from_cpu_time(tmp_path):
         ("cpu-clock", 0), ("waiting", 200)]
     jitlens("diff", *paths, "--fail-over", 10, "--event", "cpu-clock")
     assert "waiting" in jitlens("diff", *paths, "--fail-over", 10, status=3).stderr
+
+
+def test_a_mark_with_callees_keeps_its_total_where_it_has_no_self(tmp_path):
+    cut = {"ending": "no unwind rule"}
+    before = Profile().add(["work"], 300, **cut).save(tmp_path / "a")
+    after = Profile().add(["work"], 290, **cut).add([], 10, **cut).save(tmp_path / "b")
+    rows = json.loads(jitlens("diff", before, after, "--json").stdout)["events"][0]["functions"]
+    assert {row["name"]: row["total"]["percent"] for row in rows}[
+        "[incomplete: no unwind rule]"] == 0

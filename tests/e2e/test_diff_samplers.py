@@ -131,3 +131,12 @@ def test_waits_are_compared_without_kernel_frames_if_one_side_has_none(tmp_path)
     paths = [Profile(sampler=sampler).add(["main", "read", *more], 500, event="waiting")
              .save(tmp_path / sampler) for sampler, more in (("bpf", [READ]), ("perf", []))]
     assert changes(*paths) == (0, {})
+
+
+@pytest.mark.parametrize("count, is_noise", [(1, False), (10, True)])
+def test_a_stop_that_counts_for_many_samples_is_as_uncertain_as_one(tmp_path, count, is_noise):
+    paths = []
+    for compute in (400, 600):
+        made = Profile(sampler="ptrace").add(["main", "compute"], compute, repeats=count)
+        paths.append(made.save(tmp_path / str(compute)))
+    assert changes(*paths) == (50, {} if is_noise else {"compute": 50, "main": 0})

@@ -143,6 +143,12 @@ def test_the_last_table_has_the_shares_of_the_whole_run():
     assert totals["first"] > totals["second"] > 5
 
 
+def test_an_anonymous_function_has_its_place_once(tmp_path):
+    script = tmp_path / "app.js"
+    script.write_text("\n(() => { while (process.cpuUsage().user < 6e5); })();")
+    assert "s  (anonymous) app.js:2\n" in jitlens(*TOP, "--", "node", script).stdout
+
+
 @pytest.mark.parametrize("words, status, message", [
     ([], 2, "give one of -- COMMAND and -p PID"),
     (["--show", "lines", "true"], 2, "--show takes"),

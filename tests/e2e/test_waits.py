@@ -1,11 +1,13 @@
 """--wall: time spent waiting, beside CPU time."""
 
 import shutil
+import signal
+import time
 
 import pytest
 
-from harness import compile_program, folded, record, report, run, total
-from harness.live import SAMPLERS, needs_root, ordinary_user
+from harness import compile_program, folded, jitlens, record, report, run, total
+from harness.live import SAMPLERS, needs_root, ordinary_user, recording, started, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,28 @@ time.sleep(0.6)"""
     stacks = [stack for period in tmp_path.glob("*.jitlens") for stack in folded(period)]
     assert total(stacks, lambda s: s.holds("[gap: code that is gone]")) == 0
     assert all(total(stacks, lambda s: s.holds(f"nap{i}")) for i in range(5))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_wait_that_ends_unseen_does_not_count_for_the_next(tmp_path, sampler):
+    profile, unseen = tmp_path / "profile.jitlens", "[not sampled: unseen waits]"
+    script = "import signal; print(flush=True); input(); print(flush=True); signal.pause()"
+    with started("/usr/bin/python3", "-c", script) as target:
+        target.stdout.readline()
+        with recording(profile, "--wall", "--sampler", sampler, "-p", target.pid) as recorder:
+            wait_until(lambda: profile.exists() and report(profile)["samples"])
+            recorder.send_signal(signal.SIGSTOP)
+            time.sleep(2)
+            woken_at = time.monotonic()
+            print(file=target.stdin, flush=True)
+            target.stdout.readline()
+            recorder.send_signal(signal.SIGCONT)
+            wait_until(lambda: total(folded(profile), lambda s: s.holds("pause")))
+        longest_pause = 1000 * (time.monotonic() - woken_at)
+    waits = list(filter(is_waiting, folded(profile)))
+    assert total(waits, lambda s: s.holds("pause")) < longest_pause + 300
+    assert total(waits, lambda s: s.frames == [unseen]) > 1700
+    assert f"unknown    {unseen}" in jitlens("report", profile).stdout
 
 
 @needs_root

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import run
 from harness.known_python import Verdict, read_stacks
-from harness.live import IS_ROOT, let_run, ordinary_user, started
+from harness.live import EVERY_STOP, IS_ROOT, let_run, ordinary_user, started
 
 
 @dataclass
@@ -133,7 +133,7 @@ def record_known(program, command, is_attached=False, is_root=True, options=()):
     with ordinary_user() as (folder, drop):
         drop = [] if is_root else drop
         profile = folder / "profile.jitlens"
-        record = [*drop, folder / "jitlens", "record", "-o", profile, *options]
+        record = [*drop, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
         if is_attached:
             with started(*drop, *command, cwd=folder) as target:
                 assert target.stdout.readline() == "ready\n"

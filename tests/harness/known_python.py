@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import compile_program, run
-from harness.live import let_run, ordinary_user, started
+from harness.live import EVERY_STOP, let_run, ordinary_user, started
 
 HEAD = """import ctypes, gc, os, sys, threading, time
 lib = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "python_hops"))
@@ -225,7 +225,7 @@ def record_and_judge(python, seconds, is_attached=False, is_root=True, options=(
             python = folder / "runtime/bin/python"
         program = KnownProgram(folder)
         profile = folder / "profile.jitlens"
-        record = [*drop, folder / "jitlens", "record", "-o", profile, *options]
+        record = [*drop, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
         if is_attached:
             with started(*drop, python, program.path, seconds) as target:
                 assert target.stdout.readline() == "ready\n"

@@ -18,6 +18,7 @@ needs_root = pytest.mark.skipif(not IS_ROOT, reason="BPF, cgroups and namespaces
 BPF = pytest.param("bpf", marks=needs_root)
 SAMPLERS = [BPF, "perf", "ptrace"]
 WHOLE_STACK_SAMPLERS = [BPF, "ptrace"]
+EVERY_STOP = ["-F", 999]  # by default, a traced thread has too few stops to show a thousandth
 
 
 @contextlib.contextmanager

@@ -115,7 +115,7 @@ class Profile:
         return self._row("thread", row, tid, name, *(ms * MILLISECOND for ms in life)) + 1
 
     def add(self, frames, times=1, *, thread=None, event="cpu-clock", ending="root",
-            is_doubtful=False, time=None, period=MILLISECOND):
+            is_doubtful=False, time=None, period=MILLISECOND, repeats=1):
         """Adds samples a millisecond apart. A frame may be given as a Code, or as a name."""
         frames = [Code(f) if isinstance(f, (str, bytes)) else f for f in frames]
         frames = [Frame(f) if isinstance(f, Code) else f for f in frames]
@@ -124,7 +124,7 @@ class Profile:
         is_waiting = event == "waiting"
         name = "cpu-clock" if is_waiting else event
         event_row = self._row("event", name, "nanoseconds" if name == "cpu-clock" else "count") + 1
-        for count in [times] if is_waiting else [1] * times:
+        for count in [times] if is_waiting else [repeats] * (times // repeats):
             sample = Sample(frames, self.clock if time is None else time, thread, event, count,
                             count * period, ending)
             self.clock += count * MILLISECOND

@@ -206,6 +206,7 @@ struct jl_source *jl_ptrace_sampler_start(struct jl_target *target, struct jl_li
     uint64_t interval = JL_SECOND / options->frequency;
     struct ptrace_sampler *sampler = jl_must_alloc(1, sizeof *sampler);
     struct jl_tracer_options tracing = {target, .interval = interval,
+                                        .is_paced = options->may_stop_less,
                                         .reports_pauses = options->with_waits};
     if (!jl_link_open(&sampler->link, tracing, error)) {
         free(sampler);

@@ -41,8 +41,8 @@ struct jl_selective *jl_selective_create(struct jl_selective_host host)
 {
     struct jl_selective *selective = jl_must_alloc(1, sizeof *selective);
     selective->host = host;
-    struct jl_tracer_options options = {.interval = host.facts->interval,
-                                        .reports_pauses = host.waits};
+    struct jl_tracer_options options = {
+        .interval = host.facts->interval, .is_paced = host.is_paced, .reports_pauses = host.waits};
     if (jl_link_open(&selective->link, options, &selective->failure))
         jl_error_set(&selective->failure, "the tracer process was killed");
     return selective;

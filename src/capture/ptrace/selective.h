@@ -19,6 +19,7 @@ struct jl_selective_host {
     struct jl_live_threads *threads;
     struct jl_source_facts *facts; /* the sampler's name changes once a thread is traced */
     struct jl_waits *waits;        /* or NULL */
+    bool is_paced;
     void *context;
     void (*catch_up)(void *context, const struct jl_event_sink *sink); /* delivers all up to now */
 };

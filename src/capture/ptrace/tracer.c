@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "capture/host.h"
 #include "capture/procfs.h"
+#include "capture/ptrace/pace.h"
 #include "capture/ptrace/privilege.h"
 #include "capture/ptrace/seize.h"
 #include "capture/ptrace/stopped_thread.h"
@@ -55,6 +56,7 @@ struct tracer {
     struct jl_reporter reporter;
     struct jl_map threads; /* by tid */
     struct jl_map chosen; /* the pids that a selective tracer was told to seize, and not to leave */
+    struct jl_pace pace;
     uint64_t next_tick, next_watch;
     bool was_sampling; /* at the last tick */
 };
@@ -177,6 +179,14 @@ static uint64_t rest_for(const struct tracer *tracer, const struct thread *threa
     return lacks_first_sample(tracer, thread) ? JL_MIN(rest, rest_if_new) : rest;
 }
 
+/* The CPU time from a thread's last stop to its next. A change of sampler is never put off. */
+static uint64_t spacing_for(const struct tracer *tracer, const struct thread *thread)
+{
+    bool is_paced = tracer->options.is_paced && !thread->is_perfs && !is_leaving(tracer, thread);
+    return JL_MAX(is_paced ? jl_pace_spacing(&tracer->pace, thread->sampled_time) : 0,
+                  tracer->options.interval);
+}
+
 static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
 {
     struct jl_proc_stat stat;
@@ -197,7 +207,8 @@ static void look_at(struct tracer *tracer, struct thread *thread, uint64_t now)
     }
     /* A running thread's account is brought up to date only at the kernel's tick. */
     uint64_t unaccounted = thread->times.turns ? unchanged_for + interval : 0;
-    if (stat.state == 'R' && thread->times.running + unaccounted >= thread->sampled_time + interval)
+    if (stat.state == 'R' &&
+        thread->times.running + unaccounted >= thread->sampled_time + spacing_for(tracer, thread))
         ask_for_sample(tracer, thread);
     note_name(tracer, thread, stat.name);
 }
@@ -209,7 +220,7 @@ static bool is_overdue(const struct tracer *tracer, const struct thread *thread,
     if (lacks_first_sample(tracer, thread) && jl_thread_has_run(thread->times, times))
         return true;
     uint64_t leeway = JL_MIN(thread->sampled_time / SHARE_OF_LIFE_UNSEEN, MAX_CATCH_UP / 2);
-    return times.running >= thread->sampled_time + tracer->options.interval + leeway;
+    return times.running >= thread->sampled_time + spacing_for(tracer, thread) + leeway;
 }
 
 /*
@@ -352,7 +363,7 @@ static void handle_exit(struct tracer *tracer, struct thread *thread)
 {
     /* A little always runs after the last sample. More means that we fell behind. */
     uint64_t due = thread->is_left_alone ? 0 : take_due_samples(tracer, thread, 0);
-    if (due > 2)
+    if (due > 1 + spacing_for(tracer, thread) / tracer->options.interval)
         report_loss(tracer, thread, due);
     thread->has_exited = true;
     hold(tracer, report_on(thread, JL_REPORT_EXITING));
@@ -388,14 +399,17 @@ static void handle_trap(struct tracer *tracer, struct thread *thread, const stru
 }
 
 /* Our stop is not the program's waiting. */
-static void report_pause(struct tracer *tracer, const struct thread *thread,
-                         const struct run_up *before)
+static void account_pause(struct tracer *tracer, const struct thread *thread,
+                          const struct run_up *before)
 {
     uint64_t queued = thread->times.queued - before->times.queued;
     uint64_t from = thread->interrupted_at ? thread->interrupted_at + queued : before->seen_at;
     struct jl_trace_report report = report_on(thread, JL_REPORT_PAUSE);
     report.pause = jl_now() - JL_MIN(from, before->seen_at);
-    jl_reporter_tell(&tracer->reporter, report);
+    if (thread->interrupted_at)
+        jl_pace_note_pause(&tracer->pace, report.pause);
+    if (tracer->options.reports_pauses)
+        jl_reporter_tell(&tracer->reporter, report);
 }
 
 static void detach(struct tracer *tracer, struct thread *thread, int signal)
@@ -439,8 +453,7 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int event,
     if (!has_registers || (event && event != PTRACE_EVENT_STOP))
         thread->repair.is_disturbed = false; /* any stop uses up an interrupt */
 
-    if (tracer->options.reports_pauses)
-        report_pause(tracer, thread, &before);
+    account_pause(tracer, thread, &before);
     resume(tracer, thread, is_group_stop, event || signal == SYSCALL_STOP ? 0 : signal);
 }
 

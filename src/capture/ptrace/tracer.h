@@ -12,6 +12,7 @@ struct jl_tracer_options {
     const struct jl_target *target; /* NULL: it is selective, and seizes processes on order */
     uint32_t recorder;
     uint64_t interval;
+    bool is_paced; /* stops may be further apart than the interval, as pace.h says */
     bool reports_pauses;
 };
 

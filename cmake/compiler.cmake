@@ -10,7 +10,7 @@ function(jitlens_compile_settings target)
         -Wmissing-prototypes -Wvla -Wformat=2 -Wundef -Wwrite-strings -Wno-missing-field-initializers
         $<$<BOOL:${JITLENS_WERROR}>:-Werror>)
     if(JITLENS_SANITIZE)
-        target_compile_options(${target} PRIVATE -O1 -fsanitize=${JITLENS_SANITIZE}
+        target_compile_options(${target} PRIVATE -O1 -g1 -fsanitize=${JITLENS_SANITIZE}
                                -fno-sanitize-recover=all -fno-omit-frame-pointer)
         target_link_options(${target} PUBLIC -fsanitize=${JITLENS_SANITIZE})
     endif()

@@ -2,10 +2,10 @@
 find_package(Threads REQUIRED)
 set(jitlens_library_folders base formats unwind agent profile builtin library)
 jitlens_sources(jitlens_library_sources ${jitlens_library_folders})
-# The folders inside a CPU's folder belong to the command.
+# The steps, the analysis and the folders inside a CPU's folder belong to the command.
 file(GLOB jitlens_cpu_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/arch/*.c
      ${PROJECT_SOURCE_DIR}/src/arch/*/*.c)
-list(FILTER jitlens_cpu_sources EXCLUDE REGEX /src/arch/steps/)
+list(FILTER jitlens_cpu_sources EXCLUDE REGEX "/src/arch/(steps|analysis)/")
 list(APPEND jitlens_library_sources ${jitlens_cpu_sources})
 
 add_library(jitlens_objects OBJECT ${jitlens_library_sources})

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, assert_share, folded, jitlens, record, run, total
-from harness.library import (CLIENT, DEMO, STRICT, TOY, demo_line, environment, in_own_mounts,
-                             run_suite, sanitizer_flags)
+from harness.library import (CLIENT, DEMO, PAIR, STRICT, TOY, demo_line, environment,
+                             in_own_mounts, run_suite, sanitizer_flags)
 
 HEADER = (ROOT / "include" / "jitlens.h").read_text()
 
@@ -36,6 +36,10 @@ def test_static_library_keeps_to_its_prefixes_and_never_prints_or_exits():
     used = set(re.findall(r"^(\S+) U", symbols, re.M))
     assert not used & {"stdout", "stderr", "printf", "puts", "perror", "exit", "_exit", "abort",
                        "raise", "__assert_fail"}
+
+
+def test_the_pair_needs_only_libc(tmp_path):
+    run("gcc", "-shared", "-fPIC", "-Wl,-z,defs", PAIR / "jitlens.c", "-o", tmp_path / "pair.so")
 
 
 def test_header_version_is_the_projects():

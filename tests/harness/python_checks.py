@@ -30,7 +30,7 @@ def check_known_stacks(python, **how):
 
 def check_lines(folder, python, sampler):
     lines = {}
-    for frames, count in read_stacks(run_case(folder, python, "spin", "--sampler", sampler)):
+    for frames, count in read_stacks(run_case(folder, python, "long_spin", "--sampler", sampler)):
         for frame in frames:
             if frame.function == "spin":
                 assert (Path(frame.file), frame.function_line) == (CASES, line_of("def spin"))

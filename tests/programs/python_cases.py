@@ -19,6 +19,11 @@ def spin(seconds=0.3):
             total = 7 ** (3000 + total % 2)  # heavy
 
 
+def long_spin():
+    """Reading an interpreter's debug data can take the recorder a good part of a short one."""
+    spin(1)
+
+
 def tasks():
     async def inner():
         await asyncio.sleep(0)

@@ -20,7 +20,7 @@ def three_to_one(turns)
   j += 1 while j < turns # one
 end
 
-def case_lines = busy { three_to_one(20_000) }
+def case_lines = busy { three_to_one(2_000) } # YJIT waits for the thirtieth call
 
 def case_threads
   ["a thread whose name is far too long for the kernel", "работник"].map do |name|

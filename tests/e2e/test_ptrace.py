@@ -75,7 +75,7 @@ def transfers(tmp_path_factory):
     return compile_program("transfers.c", tmp_path_factory.mktemp("transfers"))
 
 
-@pytest.mark.parametrize("mode", [[4], [2, "ignored"], ["short"]], ids=str)
+@pytest.mark.parametrize("mode", [[4], [2, 1], ["short"]], ids=str)
 def test_every_transfer_moves_as_much_as_it_does_alone(transfers, tmp_path, mode):
     assert run(transfers, *mode).stdout == ""
     assert output_of(transfers, tmp_path, *mode) == []

@@ -35,7 +35,8 @@ step polls traced ./behaviours polls 100
 step signals traced ./behaviours signals 100
 cp /out/handler_returns .
 step handlers traced ./handler_returns
-step transfers traced ./transfers 1 ignored
+# Signals that come faster than an emulated tracer passes them on would leave it no time to run.
+step transfers traced ./transfers 1 20
 record user-python {python}
 AS=
 record unnamed ./toy_jit_aarch64 with-no-map

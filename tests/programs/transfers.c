@@ -1,6 +1,7 @@
 /*
  * Large transfers by every kind of call. Each must move all its bytes, in order, and keep the
- * registers. "transfers ROUNDS [ignored]" prints the calls that did not; "transfers MODE" is below.
+ * registers. "transfers ROUNDS [MILLISECONDS]" prints the calls that did not, and gets an ignored
+ * signal that often. "transfers MODE" is below.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -234,7 +235,8 @@ int main(int argc, char **argv)
         struct sigevent event = {
             .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
         timer_create(CLOCK_MONOTONIC, &event, &timer);
-        timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL);
+        struct timespec period = {0, atol(argv[2]) * 1000000};
+        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
     }
     rounds = atoi(argv[1]);
     if (rounds)

@@ -12,8 +12,7 @@
 #define MIN_PERIOD (2 * JL_MILLISECOND)
 #define MAX_PERIOD (100 * JL_MILLISECOND)
 #define MAX_LAG (10 * JL_MILLISECOND)      /* of the accounts, which the kernel's tick updates */
-#define MAX_LATENESS (50 * JL_MILLISECOND) /* of a look that still stands for all since the last \
-                                            */
+#define MAX_LATENESS (50 * JL_MILLISECOND) /* of a look that stands for all since the last */
 #define TELLING_PERIOD (500 * JL_MILLISECOND)
 
 enum {

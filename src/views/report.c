@@ -4,6 +4,7 @@
 
 #include "support/clock.h"
 #include "support/must.h"
+#include "views/drift.h"
 #include "views/sections.h"
 #include "views/summary.h"
 
@@ -146,6 +147,23 @@ static void print_notes(const struct jl_terminal *out, const struct jl_profile *
         jl_print_paragraph(out, 2, jl_profile_text(profile, profile->notes.items[i]));
 }
 
+/* Under ptrace one row of samples is one stop, which can count for many. */
+static void print_stops(const struct jl_terminal *out, const struct jl_hot *hot)
+{
+    uint64_t stops = 0, samples = 0;
+    for (const struct jl_track *track = hot->tracks; track < hot->tracks + hot->track_count;
+         track++) {
+        for (size_t i = 0; i < track->length; i++) {
+            bool is_stop = track->samples[i]->ending != JL_END_NOT_SAMPLED;
+            stops += is_stop;
+            samples += is_stop ? track->samples[i]->count : 0;
+        }
+    }
+    if (stops && samples >= 2 * stops)
+        jl_print_line(out, "The shares rest on %s stacks: a stop counts for several samples.",
+                      JL_COUNT_TEXT(stops));
+}
+
 /* What users look for comes first: their own functions and lines, or where they wait. */
 static void print_series(const struct jl_terminal *out, const struct jl_hot *hot,
                          const struct jl_blocked *blocked, const struct jl_report_options *options)
@@ -154,6 +172,8 @@ static void print_series(const struct jl_terminal *out, const struct jl_hot *hot
     jl_print_series(out, hot, true);
     if (jl_is_waiting(hot))
         jl_print_waits(out, hot, blocked, options->limit);
+    else if (jl_has_traced_threads(hot->profile))
+        print_stops(out, hot);
     if (jl_is_waiting(hot) && blocked->by_kind[JL_WAIT_IDLE] && blocked->places.count)
         jl_print_paragraph(out, 0, "What follows counts idle waits too: --wait blocked does not.");
     if (leads_with_guest) {

@@ -140,3 +140,4 @@ def test_a_stop_that_counts_for_many_samples_is_as_uncertain_as_one(tmp_path, co
         made = Profile(sampler="ptrace").add(["main", "compute"], compute, repeats=count)
         paths.append(made.save(tmp_path / str(compute)))
     assert changes(*paths) == (50, {} if is_noise else {"compute": 50, "main": 0})
+    assert ("rest on 40 stacks" in jitlens("report", paths[0]).stdout) == is_noise

@@ -62,7 +62,7 @@ static void mark_elf_image(const struct dl_phdr_info *info, struct jl_piece buil
     if (!mark.size)
         mark = loaded_piece(info, image->region.start, most);
     const Elf64_Phdr *segment = loaded_segment_at(info, mark.address);
-    if (!segment)
+    if (!segment || !mark.bytes)
         return;
     image->mark = (struct jl_image_mark){mark.address, JL_MIN(mark.size, most), build_id.size > 0};
     memcpy(image->mark.bytes, mark.bytes, image->mark.size);

@@ -157,7 +157,9 @@ def test_a_loop_is_not_given_to_a_trap_that_merely_lies_after_it(tmp_path, shape
 
 
 def test_callers_are_exact(tmp_path, shapes):
+    """With low thresholds, the JDK's own methods could keep C2 busy for the whole run."""
     profile = record(tmp_path, *shapes(21, "leaf", 400, "-XX:CompileThresholdScaling=0.01",
+                                       "-Xbatch", "-XX:CompileCommand=compileonly,Shapes::*",
                                        "-XX:CompileCommand=dontinline,Shapes::leaf"))
     with closing(sqlite3.connect(profile)) as database:
         callers = dict(database.execute(

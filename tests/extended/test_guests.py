@@ -13,6 +13,7 @@ KERNELS = ["5.10", *WITH_BPF]
 NOT_SAMPLED = "[not sampled:"
 
 # Emulation makes each sample dear, so the rate is low. The toy runs for some CPU seconds.
+# A child's end interrupts this shell's wait at a FIFO, so each is opened both ways or tried again.
 HELPERS = """
 record() { name=$1; shift; step "$name" jitlens record -F 199 -o "/out/$name.jitlens" "$@"; }
 await() { until "$@"; do sleep 0.1; done; }
@@ -56,7 +57,7 @@ kill $stranger
 
 mkfifo orders
 other_perf_user <orders >/out/other_perf_user &
-exec 3>orders
+exec 3<>orders
 await grep -q ready /out/other_perf_user
 map_once() { echo >&3; }
 meanwhile=map_once; watch beside $toy --sampler perf -p $!
@@ -70,7 +71,7 @@ record node -- node /busy.js
 mkfifo start
 JITLENS=perfmap dash -c 'behaviours sleepers 300 & read go <start; toy -s 9999 /demo.toy; :' &
 server=$!
-start_toy() { echo >start; await pidof toy; busy=$(pidof toy); }
+start_toy() { await eval "echo >start"; await pidof toy; busy=$(pidof toy); }
 await sh -c 'test $(ls /proc/$(pidof behaviours)/task | wc -l) -gt 300'
 meanwhile=start_toy; watch many $server -p $server
 kill $(pidof behaviours)
@@ -91,7 +92,7 @@ mount -t tracefs none /sys/kernel/tracing
 mkfifo go
 events 20 wait <go &
 probed=$!
-exec 4>go
+exec 4<>go
 jitlens record -o /out/probe_attach.jitlens -e $probe -p $probed >/out/probe_attach.log 2>&1 &
 recorder=$!
 await sh -c "test -e /out/probe_attach.jitlens || ! grep -qs '^State:.[^Z]' /proc/$recorder/status"

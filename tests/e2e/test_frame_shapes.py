@@ -19,8 +19,9 @@ MARKED_AT_FIRST = ("threaded", "interpreter")
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
+    """Lazy binding would put the loader's frames under a callback."""
     return compile_program("frame_shapes.c", tmp_path_factory.mktemp("shapes"),
-                           PROGRAMS / "frame_shapes.S")
+                           PROGRAMS / "frame_shapes.S", "-Wl,-z,now")
 
 
 @pytest.fixture(scope="module", params=[("native", "ptrace"), ("named", "ptrace"),

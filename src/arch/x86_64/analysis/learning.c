@@ -191,6 +191,22 @@ static uint32_t size_by_record(const struct jl_step_request *request)
 }
 
 /*
+ * The same, but the record need only lead to code. Where code comes and goes, what we know of the
+ * call there may be wrong, and a scan that passed over the record would leave a caller out.
+ */
+static uint32_t size_by_likely_record(const struct jl_step_request *request)
+{
+    const struct jl_walk *walk = request->walk;
+    uint64_t rbp = walk->registers.value[JL_X86_RBP], outer, word;
+    bool is_linked = jl_register_known(&walk->registers, JL_X86_RBP) &&
+                     rbp - jl_walk_sp(walk) < LARGEST_FRAME &&
+                     jl_memory_word(walk->memory, rbp, &outer) && outer > rbp &&
+                     outer - rbp < LARGEST_FRAME && jl_memory_word(walk->memory, rbp + 8, &word) &&
+                     jl_source_may_be_code(request->calls->decoder->source, word - 1);
+    return is_linked ? (uint32_t)(rbp + 16 - jl_walk_sp(walk)) : size_by_record(request);
+}
+
+/*
  * An interpreter's handlers work in a frame that a distant prologue set up. A stub on the way to
  * such a prologue may read its caller's frame, but then its return address is on top of the stack.
  */
@@ -225,7 +241,7 @@ static bool scan_stack(const struct jl_step_request *request, const struct jl_an
     struct jl_walk *walk = request->walk;
     uint64_t sp = jl_walk_sp(walk), word;
     /* A frame record that rbp points at is live, so the caller is there at the latest. */
-    uint32_t limit = LARGEST_FRAME, by_record = size_by_record(request);
+    uint32_t limit = LARGEST_FRAME, by_record = size_by_likely_record(request);
     bool is_found = false, is_tied = false;
     for (uint32_t size = 8; size <= limit && (!by_record || size <= by_record); size += 8) {
         struct return_candidate candidate;

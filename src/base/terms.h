@@ -39,7 +39,9 @@ enum jl_ending {
     JL_STEPPED = JL_END_COUNT /* not an ending: the walk goes on */
 };
 
-#define JL_UNSEEN_WAIT_REASON "unseen waits" /* of JL_END_NOT_SAMPLED */
+/* The mark of JL_END_NOT_SAMPLED begins so, and goes on with a reason. */
+#define JL_NOT_SAMPLED_PREFIX "[not sampled: "
+#define JL_UNSEEN_WAIT_REASON "unseen waits"
 
 /* How a frame was found. */
 enum jl_method {

@@ -30,7 +30,7 @@ uint16_t jl_event_named(struct jl_profile *profile, const char *name, const char
 
 static enum jl_ending ending_after(enum jl_ending callers, const char *mark)
 {
-    if (jl_starts_with(mark, "[not sampled: "))
+    if (jl_starts_with(mark, JL_NOT_SAMPLED_PREFIX))
         return JL_END_NOT_SAMPLED;
     if (jl_starts_with(mark, "[gap: ") && callers == JL_END_ROOT)
         return JL_END_ROOT_AFTER_GAP;

@@ -39,7 +39,7 @@ static struct jl_change change_of(const struct jl_series_change *series,
 /* A row of unplaced time changes with the sampler's luck, which says nothing of the program. */
 static bool is_unplaced(const char *name)
 {
-    return (jl_starts_with(name, "[not sampled: ") &&
+    return (jl_starts_with(name, JL_NOT_SAMPLED_PREFIX) &&
             strcmp(name, JL_UNSAMPLED_KERNEL_NAME) != 0) ||
            jl_starts_with(name, "[incomplete: ");
 }

@@ -32,7 +32,7 @@ static bool marks_missing_frames(const struct jl_profile *profile, const struct 
     const char *name = jl_function_name(profile, code->function);
     return code->tier == JL_TIER_MARK &&
            (jl_starts_with(name, "[incomplete: ") || jl_starts_with(name, "[gap: ") ||
-            jl_starts_with(name, "[not sampled: "));
+            jl_starts_with(name, JL_NOT_SAMPLED_PREFIX));
 }
 
 bool jl_reduce_to_guest_frames(struct jl_profile *profile)

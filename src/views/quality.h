@@ -7,7 +7,7 @@
 
 /* The one frame of the time that a sampler was not allowed to sample. */
 #define JL_UNSAMPLED_KERNEL_REASON "in the kernel"
-#define JL_UNSAMPLED_KERNEL_NAME "[not sampled: " JL_UNSAMPLED_KERNEL_REASON "]"
+#define JL_UNSAMPLED_KERNEL_NAME JL_NOT_SAMPLED_PREFIX JL_UNSAMPLED_KERNEL_REASON "]"
 
 struct jl_problem {
     /* "lost", "not sampled", "incomplete", "gap", "unnamed", "doubtful" or "approximate" */

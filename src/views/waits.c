@@ -164,7 +164,7 @@ static void judge_call(struct jl_wait_classifier *self, struct wait_evidence *ev
         if (role.origin > OF_RUNTIME)
             evidence->wait.own = call;
     }
-    if (call.tier == JL_TIER_MARK && jl_starts_with(name, "[not sampled: "))
+    if (call.tier == JL_TIER_MARK && jl_starts_with(name, JL_NOT_SAMPLED_PREFIX))
         evidence->wait.own = call;
     evidence->may_run_program |= call.tier != JL_TIER_NATIVE && !is_in_kernel;
 }

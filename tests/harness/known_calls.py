@@ -9,9 +9,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import run
 from harness.known_python import Verdict, read_stacks
-from harness.live import EVERY_STOP, IS_ROOT, let_run, ordinary_user, started
+from harness.live import IS_ROOT, ordinary_user, record_whole_run
 
 
 @dataclass
@@ -132,16 +131,7 @@ def record_known(program, command, is_attached=False, is_root=True, options=()):
     """Judges a recording of a command that prints "ready" once it has started."""
     with ordinary_user() as (folder, drop):
         drop = [] if is_root else drop
-        profile = folder / "profile.jitlens"
-        record = [*drop, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
-        if is_attached:
-            with started(*drop, *command, cwd=folder) as target:
-                assert target.stdout.readline() == "ready\n"
-                let_run(target.pid, 50)
-                run(*record, "-p", target.pid)
-                assert target.wait() == 0
-        else:
-            run(*record, "--", *command, cwd=folder)
+        profile = record_whole_run(folder, drop, command, is_attached, options)
         return program.judge(profile)
 
 

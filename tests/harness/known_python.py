@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import compile_program, run
-from harness.live import EVERY_STOP, let_run, ordinary_user, started
+from harness.live import ordinary_user, record_whole_run
 
 HEAD = """import ctypes, gc, os, sys, threading, time
 lib = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "python_hops"))
@@ -224,14 +224,6 @@ def record_and_judge(python, seconds, is_attached=False, is_root=True, options=(
             run("cp", "-al", Path(python).parents[1], folder / "runtime")
             python = folder / "runtime/bin/python"
         program = KnownProgram(folder)
-        profile = folder / "profile.jitlens"
-        record = [*drop, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
-        if is_attached:
-            with started(*drop, python, program.path, seconds) as target:
-                assert target.stdout.readline() == "ready\n"
-                let_run(target.pid, 50)
-                run(*record, "-p", target.pid)
-                assert target.wait() == 0
-        else:
-            run(*record, "--", python, program.path, seconds, cwd=folder)
+        command = [python, program.path, seconds]
+        profile = record_whole_run(folder, drop, command, is_attached, options)
         return program.judge(profile, has_qualified_names)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import compile_program, run, tool
 from harness.known_python import Verdict, read_stacks
-from harness.live import EVERY_STOP, let_run, ordinary_user, started
+from harness.live import ordinary_user, record_whole_run
 
 SYSTEM_RUBY = Path("/usr/bin/ruby")
 LONG = "_with_a_name_that_is_too_long_for_one_slot_of_the_heap" * 13
@@ -258,15 +258,6 @@ def record_and_judge(ruby, seconds, flags=(), is_attached=False, is_root=True, o
             run("cp", "-al", ruby.parents[1], folder / "runtime")
             ruby = folder / "runtime/bin/ruby"
         program = KnownProgram(folder)
-        profile = folder / "profile.jitlens"
-        record = [*drop, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
         command = [ruby, "--disable-gems", *flags, program.path, seconds]
-        if is_attached:
-            with started(*drop, *command) as target:
-                assert target.stdout.readline() == "ready\n"
-                let_run(target.pid, 50)
-                run(*record, "-p", target.pid)
-                assert target.wait() == 0
-        else:
-            run(*record, "--", *command, cwd=folder)
+        profile = record_whole_run(folder, drop, command, is_attached, options)
         return program.judge(profile)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITLENS
+from harness import JITLENS, run
 
 IS_ROOT = os.geteuid() == 0
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="BPF, cgroups and namespaces need root")
@@ -95,3 +95,18 @@ def recording(profile, *options, command=JITLENS):
         recorder.terminate()
         messages = recorder.communicate(timeout=120)[1]
         assert recorder.returncode == 0, messages
+
+
+def record_whole_run(folder, as_user, command, is_attached, options):
+    """In ordinary_user's folder, records a command that prints "ready" once it has started."""
+    profile = folder / "profile.jitlens"
+    record = [*as_user, folder / "jitlens", "record", "-o", profile, *(options or EVERY_STOP)]
+    if is_attached:
+        with started(*as_user, *command, cwd=folder) as target:
+            assert target.stdout.readline() == "ready\n"
+            let_run(target.pid, 50)
+            run(*record, "-p", target.pid)
+            assert target.wait() == 0
+    else:
+        run(*record, "--", *command, cwd=folder)
+    return profile

@@ -178,32 +178,40 @@ static enum ranking compare_candidates(const struct return_candidate *lowest,
     return lowest->evidence > rival->evidence ? LOWEST_STANDS : TIED;
 }
 
-/* The size that the frame has if rbp points at its record, or 0 if no record is there. */
-static uint32_t size_by_record(const struct jl_step_request *request)
+/* What rbp points at, taken for a frame record. */
+struct frame_record {
+    uint32_t size; /* of the frame that it would end; 0 if rbp points at nothing on the stack */
+    uint64_t return_address;
+    bool is_linked; /* its rbp is a little further up the stack */
+};
+
+static struct frame_record record_at_rbp(const struct jl_walk *walk)
 {
-    const struct jl_walk *walk = request->walk;
-    uint64_t rbp = walk->registers.value[JL_X86_RBP], word;
-    bool is_record = jl_register_known(&walk->registers, JL_X86_RBP) &&
-                     rbp - jl_walk_sp(walk) < LARGEST_FRAME &&
-                     jl_memory_word(walk->memory, rbp + 8, &word) &&
-                     jl_may_return_to(request->calls, walk->registers.pc, word);
-    return is_record ? (uint32_t)(rbp + 16 - jl_walk_sp(walk)) : 0;
+    uint64_t rbp = walk->registers.value[JL_X86_RBP], outer, word;
+    if (!jl_register_known(&walk->registers, JL_X86_RBP) ||
+        rbp - jl_walk_sp(walk) >= LARGEST_FRAME || !jl_memory_word(walk->memory, rbp + 8, &word))
+        return (struct frame_record){0};
+    bool is_linked =
+        jl_memory_word(walk->memory, rbp, &outer) && outer > rbp && outer - rbp < LARGEST_FRAME;
+    return (struct frame_record){(uint32_t)(rbp + 16 - jl_walk_sp(walk)), word, is_linked};
+}
+
+static bool holds_caller(const struct jl_step_request *request, struct frame_record record)
+{
+    return record.size &&
+           jl_may_return_to(request->calls, request->walk->registers.pc, record.return_address);
 }
 
 /*
- * The same, but the record need only lead to code. Where code comes and goes, what we know of the
- * call there may be wrong, and a scan that passed over the record would leave a caller out.
+ * The size of the frame at the most, or 0. A linked record need only lead to code: where code comes
+ * and goes, what we know of the call may be wrong, and passing over it would leave a caller out.
  */
-static uint32_t size_by_likely_record(const struct jl_step_request *request)
+static uint32_t size_by_record(const struct jl_step_request *request)
 {
-    const struct jl_walk *walk = request->walk;
-    uint64_t rbp = walk->registers.value[JL_X86_RBP], outer, word;
-    bool is_linked = jl_register_known(&walk->registers, JL_X86_RBP) &&
-                     rbp - jl_walk_sp(walk) < LARGEST_FRAME &&
-                     jl_memory_word(walk->memory, rbp, &outer) && outer > rbp &&
-                     outer - rbp < LARGEST_FRAME && jl_memory_word(walk->memory, rbp + 8, &word) &&
-                     jl_source_may_be_code(request->calls->decoder->source, word - 1);
-    return is_linked ? (uint32_t)(rbp + 16 - jl_walk_sp(walk)) : size_by_record(request);
+    struct frame_record record = record_at_rbp(request->walk);
+    bool is_likely = record.is_linked && jl_source_may_be_code(request->calls->decoder->source,
+                                                               record.return_address - 1);
+    return is_likely || holds_caller(request, record) ? record.size : 0;
 }
 
 /*
@@ -215,7 +223,7 @@ static bool try_frame_record(const struct jl_step_request *request, const struct
 {
     const struct jl_walk *walk = request->walk;
     uint64_t top;
-    if (!answer->uses_fp || !size_by_record(request) ||
+    if (!answer->uses_fp || !holds_caller(request, record_at_rbp(walk)) ||
         (!walk->registers.pc.is_return &&
          (!jl_memory_word(walk->memory, jl_walk_sp(walk), &top) ||
           jl_may_return_to(request->calls, walk->registers.pc, top))))
@@ -241,7 +249,7 @@ static bool scan_stack(const struct jl_step_request *request, const struct jl_an
     struct jl_walk *walk = request->walk;
     uint64_t sp = jl_walk_sp(walk), word;
     /* A frame record that rbp points at is live, so the caller is there at the latest. */
-    uint32_t limit = LARGEST_FRAME, by_record = size_by_likely_record(request);
+    uint32_t limit = LARGEST_FRAME, by_record = size_by_record(request);
     bool is_found = false, is_tied = false;
     for (uint32_t size = 8; size <= limit && (!by_record || size <= by_record); size += 8) {
         struct return_candidate candidate;

@@ -9,8 +9,13 @@
 
 /* The kernel can still sample a thread for a moment after it has reported its exit. */
 #define EXIT_GRACE (200 * JL_MILLISECOND)
-#define NAMING_TURN (10 * JL_MILLISECOND)
-#define LONGEST_DELAY_FOR_NAMING (JL_SECOND / 2) /* new code may come faster than it is named */
+#define SHORTEST_NAMING_TURN (10 * JL_MILLISECOND)
+#define LONGEST_DELAY_FOR_NAMING (10 * JL_SECOND) /* new binaries may come without end */
+
+enum {
+    /* Turns grow with the naming already done, since new code may come faster than it is named. */
+    NAMING_PER_TURN = 4
+};
 
 struct jl_session {
     struct jl_source *source;
@@ -18,7 +23,8 @@ struct jl_session {
     struct jl_binaries binaries;
     struct jl_period period;
     struct jl_router *router;
-    uint64_t latest_time, clock_time, stop_time, next_sweep_time, unready_since;
+    uint64_t latest_time, clock_time, stop_time, next_sweep_time;
+    uint64_t unready_since, naming_time; /* the second was spent since the first */
 };
 
 static uint64_t time_of_ticks(const void *context, uint64_t ticks)
@@ -240,9 +246,11 @@ bool jl_session_get_ready(struct jl_session *session)
     if (!session->unready_since)
         session->unready_since = now;
     bool is_overdue = now - session->unready_since > LONGEST_DELAY_FOR_NAMING;
-    bool is_ready = jl_router_name_until(session->router, is_overdue ? 0 : now + NAMING_TURN);
+    uint64_t turn = JL_MAX(SHORTEST_NAMING_TURN, session->naming_time / NAMING_PER_TURN);
+    bool is_ready = jl_router_name_until(session->router, is_overdue ? 0 : now + turn);
+    session->naming_time += jl_now() - now;
     if (is_ready)
-        session->unready_since = 0;
+        session->unready_since = session->naming_time = 0;
     return is_ready;
 }
 

@@ -44,7 +44,7 @@ void jl_session_catch_up(struct jl_session *session);
 /*
  * Reads debug data for some milliseconds, and returns whether catching up would now be quick. Until
  * then a live recording should go on pumping, or nobody would take samples or open new files. After
- * half a second of that it reads all that is left.
+ * ten seconds of that it reads all that is left.
  */
 bool jl_session_get_ready(struct jl_session *session);
 

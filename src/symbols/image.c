@@ -33,7 +33,8 @@ struct jl_image {
     struct jl_dwarf_index *dwarf;
     pthread_t indexer;
     atomic_bool has_indexer_ended;
-    bool is_indexing; /* the indexer has the separate debug files to itself */
+    bool is_indexing;       /* the indexer has the separate debug files to itself */
+    bool lacks_debug_frame; /* known before that, so that no walk waits for it in vain */
 };
 
 static void wait_for_indexer(struct jl_image *image)
@@ -205,7 +206,8 @@ bool jl_image_eh_frame(struct jl_image *image, struct jl_piece *frames, struct j
 bool jl_image_debug_frame(struct jl_image *image, struct jl_piece *frames)
 {
     return jl_elf_named_bytes(image->elf, ".debug_frame", frames) ||
-           jl_elf_named_bytes(debug_file(image), ".debug_frame", frames);
+           (!image->lacks_debug_frame &&
+            jl_elf_named_bytes(debug_file(image), ".debug_frame", frames));
 }
 
 static bool open_full_symbols(struct jl_image *image, struct jl_elf_symbols *symbols)
@@ -295,6 +297,7 @@ static void start_indexing(struct jl_image *image)
         return;
     image->shared_debug = jl_find_shared_debug_file(debug, &image->search);
     image->package = jl_find_dwarf_package(image->elf, debug, &image->search);
+    image->lacks_debug_frame = !jl_elf_find_section(debug, ".debug_frame", &(struct jl_section){0});
     image->is_indexing =
         debug == image->debug && jl_start_thread(&image->indexer, index_debug_file, image);
     if (!image->is_indexing)

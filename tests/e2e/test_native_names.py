@@ -9,7 +9,7 @@ import struct
 import threading
 
 import pytest
-from harness import PROGRAMS, compile_program, folded, record, run, total
+from harness import PROGRAMS, compile_program, folded, record, run, split_debug_file, total
 from harness.made_go import made_go
 from harness.perf_data import BASE, Recording, build_id, import_addresses, import_bytes, symbols
 
@@ -52,12 +52,6 @@ def has_inlined_calls(folder, binary, table, *options, **run_options):
 
 def is_unnamed(name):
     return name.startswith("[")
-
-
-def split_debug_file(binary, debug_file, with_link=True):
-    debug_file.parent.mkdir(parents=True, exist_ok=True)
-    run("objcopy", "--only-keep-debug", binary, debug_file)
-    run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * with_link, binary)
 
 
 @pytest.mark.parametrize("compiler, flag", [

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import JITLENS, assert_share, compile_program, folded, jitlens, run, total
-from harness.live import let_run, ordinary_user, recording, started, status_of, wait_until
+from harness import (JITLENS, assert_share, compile_program, folded, jitlens, run,
+                     split_debug_file, total)
+from harness.live import (let_run, ordinary_user, preloading, recording, started, status_of,
+                          wait_until)
 
 RECORD = ["record", "--sampler", "ptrace"]
 WRITE_TO_STDOUT = ["64" if os.uname().machine == "aarch64" else "1", "0x1"]
@@ -116,6 +118,14 @@ def test_the_time_in_a_long_call_is_all_sampled(tmp_path):
     stacks = folded(tmp_path / "profile.jitlens")
     in_call = total(stacks, lambda s: s.holds("syscall") or s.holds("getrandom"))
     assert in_call == pytest.approx(due, rel=0.15)
+
+
+def test_sampling_goes_on_while_a_debug_file_is_read(tmp_path):
+    program = compile_program("one_function.c", tmp_path, "-DNAME=work")
+    split_debug_file(program, tmp_path / "work.debug")
+    slow = compile_program("slow_debug_data.c", tmp_path, "-shared", "-fPIC")
+    jitlens(*RECORD, program, 2000, cwd=tmp_path, env=preloading(slow))
+    assert total(folded(tmp_path / "profile.jitlens"), lambda s: s.holds("workInlined")) > 1400
 
 
 def test_threads_that_starve_the_recorder_do_not_end_unseen(behaviours, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from harness import JITLENS, compile_program, folded, jitlens, report, run, total
 from harness.live import (SAMPLERS, cpu_milliseconds, let_run, needs_root, ordinary_user,
-                          own_cgroup, recording, started, status_of, wait_until)
+                          own_cgroup, preloading, recording, started, status_of, wait_until)
 
 
 @pytest.fixture(scope="module")
@@ -115,12 +115,11 @@ def test_attaching_counts_only_the_time_from_then_on(program, tmp_path, sampler)
 def test_a_pause_before_the_first_event_is_marked(program, tmp_path, sampler):
     profile = tmp_path / "profile.jitlens"
     pause = compile_program("pause_when_attached.c", tmp_path, "-shared", "-fPIC")
-    preloading = {**os.environ, "LD_PRELOAD": pause, "ASAN_OPTIONS": "verify_asan_link_order=0"}
     with started(program, "kernel", 1e9) as busy, started("sleep", 1000) as idle:
         let_run(busy.pid, 100)
         launched = cpu_milliseconds(busy.pid)
         with started(JITLENS, "record", "-o", profile, "--sampler", sampler, "--wall", "-p",
-                     f"{busy.pid},{idle.pid}", env=preloading) as recorder:
+                     f"{busy.pid},{idle.pid}", env=preloading(pause)) as recorder:
             wait_until(lambda: status_of(recorder.pid, "State") == "T")
             paused = cpu_milliseconds(busy.pid)
             let_run(busy.pid, 500)

@@ -44,6 +44,12 @@ def compile_program(name, folder, *flags, compiler="gcc"):
     return program
 
 
+def split_debug_file(binary, debug_file, with_link=True):
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", binary, debug_file)
+    run("objcopy", "--strip-all", *[f"--add-gnu-debuglink={debug_file}"] * with_link, binary)
+
+
 def workload(name, folder):
     """Builds one of tests/workloads in folder, and returns the command that runs it there."""
     prepare = ROOT / "tests" / "workloads" / "prepare"

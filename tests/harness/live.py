@@ -60,6 +60,11 @@ def started(*command, **options):
             process.kill()
 
 
+def preloading(library):
+    """An environment for the recorder, which may be a sanitized one."""
+    return {**os.environ, "LD_PRELOAD": library, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -18,11 +18,12 @@
 #include "burn.h"
 
 static double plain_milliseconds, told_milliseconds;
+static long spin_length;
 
 /* In user code alone, for a fraction of the interval between samples. */
 static FRAME void spin(void)
 {
-    for (int i = 0; i < 400000; i++)
+    for (long left = spin_length; left; left--)
         KEEP_FRAME();
 }
 
@@ -109,6 +110,8 @@ int main(int argc, char **argv)
                               : !strcmp(argv[1], "orphans")   ? in_orphan
                                                               : in_kernel;
     while (plain_milliseconds < strtod(argv[2], NULL)) {
+        /* A thread's timer could keep step with cycles of one length. */
+        spin_length = 100000 + lrand48() % 600000;
         in_plain_view();
         elsewhere();
     }

@@ -29,7 +29,7 @@ step pages getconf PAGESIZE
 for sampler in bpf perf ptrace; do
     [ $sampler = bpf ] || AS="setpriv --reuid=1000 --regid=1000 --clear-groups"
     record jit-$sampler --sampler $sampler --save-replay jit-$sampler.replay ./toy_jit_aarch64
-    record stacks-$sampler --sampler $sampler --wall ./stacks_aarch64 500
+    record stacks-$sampler --sampler $sampler --wall ./stacks_aarch64 750
 done
 step polls traced ./behaviours polls 100
 step signals traced ./behaviours signals 100

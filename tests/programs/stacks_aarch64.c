@@ -14,7 +14,8 @@
 #include "burn.h"
 
 enum {
-    STACK_SIZE = 256 << 10
+    STACK_SIZE = 256 << 10,
+    ROUNDS = 5
 };
 
 static double duration;
@@ -103,18 +104,25 @@ static FRAME void touch_stack(void)
         *at = 0;
 }
 
+/* In rounds, so that a recorder which is held up for a while misses no stack altogether. */
 int main(int count, char **words)
 {
-    pthread_t thread;
-    duration = count > 1 ? atof(words[1]) : 0;
+    char *stack = malloc(STACK_SIZE);
+    duration = count > 1 ? atof(words[1]) / ROUNDS : 0;
     struct timespec time = {(time_t)duration / 1000, (long)duration % 1000 * 1000000};
     touch_stack();
-    signalled();
-    switched(leaf, (char *)malloc(STACK_SIZE) + STACK_SIZE);
-    run_context(on_context, malloc(STACK_SIZE));
     prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0);
-    run_context(on_tagged_context, with_tag(malloc(STACK_SIZE)));
-    sleep_in_frame(&time);
-    sleep_in_leaf(&time);
-    return pthread_create(&thread, NULL, threaded, NULL) || pthread_join(thread, NULL);
+    for (int i = 0; i < ROUNDS; i++) {
+        pthread_t thread;
+        signalled();
+        switched(leaf, stack + STACK_SIZE);
+        run_context(on_context, stack);
+        run_context(on_tagged_context, with_tag(stack));
+        sleep_in_frame(&time);
+        sleep_in_leaf(&time);
+        if (pthread_create(&thread, NULL, threaded, NULL) || pthread_join(thread, NULL))
+            abort();
+    }
+    free(stack);
+    return 0;
 }

@@ -124,7 +124,10 @@ class KnownManagedCalls(KnownCalls):
 
     def verdict_on(self, frames):
         has_generated = any(frame.tier not in ("native", "kernel", "mark") for frame in frames)
-        return has_generated and super().verdict_on(frames)
+        verdict = has_generated and super().verdict_on(frames)
+        # Code that first ran as the process ended has no name, which is no wrong name.
+        is_unnamed = any(frame.function.startswith("[jit 0x") for frame in frames)
+        return "marked" if verdict == "wrong" and is_unnamed else verdict
 
 
 def record_known(program, command, is_attached=False, is_root=True, options=()):

@@ -26,23 +26,27 @@ foreach(source IN LISTS unit_tests)
     set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
+# These mostly compile and compute. They take the time that the others leave.
+set(background_tests test_code_analysis test_fuzz test_install test_library_platforms)
+
 foreach(suite e2e extended)
     file(GLOB scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${suite}/test_*.py)
     foreach(script IN LISTS scripts)
         get_filename_component(name ${script} NAME_WE)
-        add_test(NAME ${suite}/${name} COMMAND ${JITLENS_PYTEST} -q ${script}
-                 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-        set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} TIMEOUT 900 ENVIRONMENT
+        set(command ${JITLENS_PYTEST} -q ${script})
+        set(properties TIMEOUT 900)
+        if(name IN_LIST background_tests)
+            list(PREPEND command nice)
+            set(properties TIMEOUT 2400 COST 1)
+        elseif(suite STREQUAL extended)
+            # A core for the target and one for the recorder, or two for a guest or a browser.
+            set(properties TIMEOUT 1800 COST 2 PROCESSORS 2)
+        endif()
+        add_test(NAME ${suite}/${name} COMMAND ${command} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+        set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} ${properties} ENVIRONMENT
                              "JITLENS_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
     endforeach()
 endforeach()
-
-# The longest start first, so that no core idles at the end.
-foreach(name arm64 fuzz guests java library_platforms viewer)
-    set_tests_properties(extended/test_${name} PROPERTIES COST 100)
-endforeach()
-
-set_tests_properties(extended/test_arm64 PROPERTIES COST 200 TIMEOUT 1800)
 
 # Test programs and benchmarks with needs of their own.
 file(GLOB jitlens_test_parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/tests/*.cmake)

@@ -15,7 +15,7 @@ SECONDS = int(os.environ.get("JITLENS_FUZZ_SECONDS", "0"))
 def built_fuzzers():
     run("cmake", "-S", ROOT, "-B", FUZZ_BUILD, "-DCMAKE_C_COMPILER=clang", "-DJITLENS_TESTS=ON",
         "-DJITLENS_SANITIZE=address,undefined,fuzzer-no-link")
-    run("cmake", "--build", FUZZ_BUILD, "--target", "fuzzers", "-j", os.cpu_count(), timeout=900)
+    run("cmake", "--build", FUZZ_BUILD, "--target", "fuzzers", "-j", os.cpu_count(), timeout=1800)
 
 
 @pytest.mark.parametrize("target", TARGETS)

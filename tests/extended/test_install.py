@@ -58,7 +58,7 @@ def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     run("git", "clone", "-q", "--depth=1", ROOT.as_uri(), folder / "clone")
     run("make", "install", "PREFIX=/opt/jit lens", f"DESTDIR={folder}/root",
-        f"CMAKE_FLAGS={QUICKLY}", cwd=folder / "clone", timeout=800)
+        f"CMAKE_FLAGS={QUICKLY}", cwd=folder / "clone", timeout=1800)
     installed = folder / "root" / "opt" / "jit lens"
     run("cp", "-a", installed, folder / "moved")
     run("make", "uninstall", f"DESTDIR={folder}/root", cwd=folder / "clone")

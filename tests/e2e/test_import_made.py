@@ -1,11 +1,14 @@
 """Importing made-up perf.data files, in which every record is known."""
 
 import os
+import re
+import select
 import subprocess
 
 import pytest
-from harness import jitlens, report
+from harness import JITLENS, jitlens, report
 from harness import perf_data as pd
+from harness.live import wait_until
 from harness.perf_data import PID, Attr, Recording, import_bytes, import_file
 
 CODE = 0x7f00_0000_0000
@@ -61,6 +64,29 @@ def test_standard_input(tmp_path, layout):
     (tmp_path / "in").write_bytes(layout(with_samples(5000)))
     with subprocess.Popen(["cat", tmp_path / "in"], stdout=subprocess.PIPE) as writer:
         assert import_file(tmp_path, "-", stdin=writer.stdout).sample_count == 5000
+
+
+def test_a_long_import_shows_its_progress_on_a_terminal(tmp_path):
+    recording, shown = with_samples(1), bytearray()
+    terminal, device = os.openpty()
+
+    def feed_and_look():
+        recording.records.clear()
+        for _ in range(500):
+            recording.sample(CHAIN)
+        recording.round()
+        importer.stdin.write(b"".join(recording.records))
+        if select.select([terminal], [], [], 0)[0]:
+            shown.extend(os.read(terminal, 1000))
+        return re.search(rb"importing: \d+ samples", shown)
+
+    with subprocess.Popen([JITLENS, "import", "-"], cwd=tmp_path, stdin=subprocess.PIPE,
+                          stdout=subprocess.DEVNULL, stderr=device) as importer:
+        importer.stdin.write(recording.as_pipe())
+        wait_until(feed_and_look)
+    os.close(device)
+    os.close(terminal)
+    assert importer.returncode == 0
 
 
 @pytest.mark.parametrize("size", [64, 136, 200])

@@ -2,7 +2,11 @@
 #ifndef JL_CAPTURE_PTRACE_STOPPED_THREAD_H
 #define JL_CAPTURE_PTRACE_STOPPED_THREAD_H
 
+#include <signal.h>
+
 #include "arch/capture.h"
+
+#define JL_SYSCALL_STOP (SIGTRAP | 0x80) /* the signal of a stop at a call's entry or exit */
 
 struct jl_syscall {
     uint64_t number, arguments[JL_SYSCALL_ARGUMENTS];

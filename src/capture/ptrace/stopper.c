@@ -15,10 +15,6 @@
 
 #define MAX_HOLD JL_SECOND
 
-enum {
-    SYSCALL_STOP = SIGTRAP | 0x80
-};
-
 struct stopped_thread {
     uint32_t pid, tid;
     char state; /* just before its stop */
@@ -64,14 +60,14 @@ static void seize(struct stopped_thread *thread, struct jl_reporter *reporter, b
 /* The signal that the thread was about to be given, or 0. */
 static int signal_of(int stop_status)
 {
-    return stop_status >> 8 || stop_status == SYSCALL_STOP ? 0 : stop_status;
+    return stop_status >> 8 || stop_status == JL_SYSCALL_STOP ? 0 : stop_status;
 }
 
 static void repair_call(struct stopped_thread *thread, struct jl_kernel_registers *registers)
 {
     int status = thread->stop_status;
     bool is_interrupt = status == (PTRACE_EVENT_STOP << 8 | SIGTRAP);
-    if (status == SYSCALL_STOP)
+    if (status == JL_SYSCALL_STOP)
         jl_syscall_repair_at_boundary(&thread->repair, thread->tid, registers);
     else
         jl_syscall_repair_at_stop(&thread->repair, thread->tid, registers,

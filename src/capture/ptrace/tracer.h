@@ -6,15 +6,7 @@
 #ifndef JL_CAPTURE_PTRACE_TRACER_H
 #define JL_CAPTURE_PTRACE_TRACER_H
 
-#include "capture/request.h"
-
-struct jl_tracer_options {
-    const struct jl_target *target; /* NULL: it is selective, and seizes processes on order */
-    uint32_t recorder;
-    uint64_t interval;
-    bool is_paced; /* stops may be further apart than the interval, as pace.h says */
-    bool reports_pauses;
-};
+#include "capture/ptrace/tracer_options.h"
 
 /* For jl_companion_start, with the options as its context. protocol.h has what it says. */
 void jl_tracer_run(int channel, const void *context);

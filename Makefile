@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 compile = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
 # The list of files is copied, because packaging writes over CMake's own.
 install = DESTDIR="$(DESTDIR)" cmake --install $(1) && cp $(1)/install_manifest.txt $(BUILD)/installed.txt
-ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(2) $(CTEST_FLAGS)
+ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS) $(CTEST_FLAGS) $(2)
 
 .PHONY: all demo test test-sanitized test-all test-arm64 lint bench accuracy install library \
 	install-library uninstall package package-arm64 clean
@@ -36,7 +36,7 @@ test-sanitized:
 
 test-all: test
 	@scripts/install-packages all arm64 package
-	$(call ctest,$(BUILD),-L extended -j $$(($(JOBS) + 1)))
+	$(call ctest,$(BUILD),-L extended)
 
 test-arm64: all
 	@scripts/install-packages test arm64 kernel

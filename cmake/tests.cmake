@@ -26,7 +26,7 @@ foreach(source IN LISTS unit_tests)
     set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
-# These mostly compile and compute. They take the time that the others leave.
+# These mostly compile and compute, so they can give way to a test that records.
 set(background_tests test_code_analysis test_fuzz test_install test_library_platforms)
 
 foreach(suite e2e extended)
@@ -34,19 +34,22 @@ foreach(suite e2e extended)
     foreach(script IN LISTS scripts)
         get_filename_component(name ${script} NAME_WE)
         set(command ${JITLENS_PYTEST} -q ${script})
-        set(properties TIMEOUT 900)
         if(name IN_LIST background_tests)
             list(PREPEND command nice)
-            set(properties TIMEOUT 2400 COST 1)
-        elseif(suite STREQUAL extended)
-            # A core for the target and one for the recorder, or two for a guest or a browser.
-            set(properties TIMEOUT 1800 COST 2 PROCESSORS 2)
         endif()
         add_test(NAME ${suite}/${name} COMMAND ${command} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-        set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} ${properties} ENVIRONMENT
+        set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} TIMEOUT 900 ENVIRONMENT
                              "JITLENS_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
     endforeach()
 endforeach()
+
+# A guest counts its emulator's waits for a CPU as its own CPU time. So guests run one at a time,
+# and first, beside the background tests. The longest of the rest follow, so that no core idles.
+list(TRANSFORM background_tests PREPEND extended/)
+set_tests_properties(extended/test_arm64 extended/test_guests PROPERTIES COST 300 TIMEOUT 1800
+                     RESOURCE_LOCK emulator)
+set_tests_properties(${background_tests} PROPERTIES COST 200 TIMEOUT 1800)
+set_tests_properties(extended/test_java extended/test_viewer PROPERTIES COST 100)
 
 # Test programs and benchmarks with needs of their own.
 file(GLOB jitlens_test_parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/tests/*.cmake)

@@ -57,6 +57,9 @@ def workload(name, folder):
 
 
 def _is_named(frame, name):
+    """An interrupt can put any kernel function on a stack, so a word of its name is not enough."""
+    if frame.endswith("_[k]"):
+        return frame.removesuffix("_[k]").split(".")[0] == name
     return re.search(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z])", frame) is not None
 
 

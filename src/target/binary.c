@@ -76,6 +76,7 @@ enum jl_text_match jl_binary_compare(const struct jl_binary *binary, struct jl_l
         BYTES_PER_DIFFERENCE = 8 /* probes and patches change a few */
     };
     size_t compared = 0, different = 0;
+    bool was_read = false;
     uint64_t stride = JL_MAX((end - start) / SPOT_COUNT, (uint64_t)SPOT_SIZE);
     for (uint64_t at = start; at < end; at += JL_MIN(stride, end - at)) {
         unsigned char live[SPOT_SIZE];
@@ -86,13 +87,15 @@ enum jl_text_match jl_binary_compare(const struct jl_binary *binary, struct jl_l
         size_t size = JL_MIN(JL_MIN(end - at, sizeof live), file.size - skipped);
         if (!jl_live_memory_read(memory, at, live, size))
             continue;
+        was_read = true;
+        /* Zeros are alike everywhere, and may be where the copying has yet to come. */
         for (size_t i = 0; i < size; i++) {
-            compared += live[i] || file.bytes[skipped + i]; /* zeros are alike everywhere */
-            different += live[i] != file.bytes[skipped + i];
+            compared += live[i] != 0;
+            different += live[i] && live[i] != file.bytes[skipped + i];
         }
     }
     if (!compared)
-        return JL_BYTES_UNKNOWN;
+        return was_read ? JL_BYTES_BLANK : JL_BYTES_UNKNOWN;
     return different * BYTES_PER_DIFFERENCE <= compared ? JL_BYTES_MATCH : JL_BYTES_DIFFER;
 }
 

@@ -55,6 +55,7 @@ bool jl_binary_is_intact(struct jl_binary *binary, struct jl_host *host);
 
 enum jl_text_match {
     JL_BYTES_UNKNOWN,
+    JL_BYTES_BLANK, /* all zeros, as before a copy is made */
     JL_BYTES_MATCH,
     JL_BYTES_DIFFER
 };

@@ -2,23 +2,28 @@
 
 #include "target/code_details.h"
 
-/* By the time that code runs there, the copying is over. */
-static bool is_true_copy(struct jl_address_space *space, const struct jl_mapping *mapping,
-                         uint64_t address)
+/* By the time that code runs there, the copying is over. Gives false if it has yet to be done. */
+static bool settle_copy(struct jl_address_space *space, const struct jl_mapping *mapping,
+                        uint64_t address)
 {
     enum {
         REACH = 256
     };
     uint64_t bias;
-    if (!jl_binaries_open(space, mapping) ||
-        !jl_image_bias(mapping->binary->image, mapping->start, mapping->end - mapping->start,
-                       mapping->offset, &bias))
+    enum jl_text_match comparison = JL_BYTES_DIFFER;
+    if (jl_binaries_open(space, mapping) &&
+        jl_image_bias(mapping->binary->image, mapping->start, mapping->end - mapping->start,
+                      mapping->offset, &bias))
+        comparison = jl_binary_compare(mapping->binary, &space->memory, bias,
+                                       address - JL_MIN(address - mapping->start, REACH),
+                                       address + JL_MIN(mapping->end - address, REACH));
+    if (comparison == JL_BYTES_BLANK)
         return false;
-    enum jl_text_match comparison = jl_binary_compare(
-        mapping->binary, &space->memory, bias, address - JL_MIN(address - mapping->start, REACH),
-        address + JL_MIN(mapping->end - address, REACH));
-    return comparison == JL_BYTES_MATCH ||
-           (comparison == JL_BYTES_UNKNOWN && mapping->binary == space->mappings.program);
+    bool is_program = mapping->binary == space->mappings.program;
+    jl_mappings_settle_copy(&space->mappings, address,
+                            comparison == JL_BYTES_MATCH ||
+                                (comparison == JL_BYTES_UNKNOWN && is_program));
+    return true;
 }
 
 struct jl_place jl_space_locate(struct jl_address_space *space, uint64_t address)
@@ -26,9 +31,8 @@ struct jl_place jl_space_locate(struct jl_address_space *space, uint64_t address
     const struct jl_mapping *mapping = jl_mappings_find(&space->mappings, address);
     struct jl_place place = {.kind = mapping ? JL_PLACE_GENERATED : JL_PLACE_NOWHERE,
                              .mapping = mapping};
-    if (mapping && mapping->is_unproven_copy)
-        jl_mappings_settle_copy(&space->mappings, address, is_true_copy(space, mapping, address));
-    if (!mapping || !mapping->binary)
+    if (!mapping || (mapping->is_unproven_copy && !settle_copy(space, mapping, address)) ||
+        !mapping->binary)
         return place;
     struct jl_binary *binary = mapping->binary;
     if (mapping->has_bias && binary->state == JL_BINARY_READY &&

@@ -165,6 +165,19 @@ def test_text_that_was_moved_before_attaching(tmp_path, movers, sampler, binary,
 
 
 @needs_x86
+@pytest.mark.parametrize("sampler, binary", [("perf", "program"), ("ptrace", "library")])
+def test_text_that_is_half_moved_on_attaching(tmp_path, movers, sampler, binary):
+    profile = tmp_path / "profile.jitlens"
+    with started(movers[binary], "late", "part", 60000) as target:
+        assert target.stdout.readline() == "blank\n"
+        with recording(profile, "-p", target.pid, "--sampler", sampler):
+            wait_until(profile.exists)
+            print(file=target.stdin, flush=True)
+            let_run(target.pid, 200)
+    assert_moved_text_is_named(profile)
+
+
+@needs_x86
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])
 @pytest.mark.parametrize("binary, how, what", [
     ("program", "fixed", "part"), ("program", "memfd", "all"), ("library", "fixed", "part"),

@@ -1,7 +1,8 @@
 /*
  * Moves its text to other memory, as programs do to get huge pages, and then spends CPU time in it.
- * Arguments: how (mremap, fixed, memfd or foreign), what (part or all), and milliseconds. As a
- * library, entry does the same. "foreign" puts generated code there, which is no copy.
+ * Arguments: how (mremap, fixed, late, memfd or foreign), what (part or all), and milliseconds. As
+ * a library, entry does the same. "late" waits for input before it fills the new memory. "foreign"
+ * puts generated code there, which is no copy.
  */
 #include <link.h>
 #include <stdint.h>
@@ -79,6 +80,9 @@ static void move(const char *how, struct range text)
     } else {
         map(text.start, text.size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_ANONYMOUS | MAP_FIXED,
             -1);
+        if (strcmp(how, "late") == 0 &&
+            (write(STDOUT_FILENO, "blank\n", 6) < 0 || read(STDIN_FILENO, &(char){0}, 1) < 0))
+            exit(1);
         memcpy(text.start, copy, text.size);
         mprotect(text.start, text.size, PROT_READ | PROT_EXEC);
     }

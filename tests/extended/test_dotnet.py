@@ -129,6 +129,18 @@ def test_names_are_those_of_the_runtimes_own_map(tmp_path):
         assert f"] {spelling.rsplit(' [', 1)[0]}[" in theirs[address]
 
 
+def test_function_pointers_are_spelled_with_their_conventions(tmp_path):
+    (source := tmp_path / "Pointers.cs").write_text("""unsafe class Pointers {
+        [System.Runtime.InteropServices.DllImport("libc")] static extern long clock();
+        static void Spin(delegate*<int> a, delegate* unmanaged<int> b,
+                         delegate* unmanaged[Cdecl]<int> c) { while (clock() < 500000); }
+        static void Main() => Spin(null, null, null); }""")
+    stacks = folded(record(tmp_path, *build_dotnet(source, tmp_path, "-unsafe")))
+    name = ("Pointers::Spin(method int32 *(),method unmanaged int32 *(),"
+            "method unmanaged cdecl int32 *())")
+    assert total(stacks, lambda stack: name in stack.frames) > 100
+
+
 def test_methods_that_are_made_and_freed(tmp_path):
     profile = record(tmp_path, *build_dotnet(PROGRAMS / "Emitted.cs", tmp_path), 1200)
     stacks = folded(profile)

@@ -144,7 +144,26 @@ static bool take_types(struct speller to, struct jl_cursor *signature, uint32_t 
     return true;
 }
 
-/* A method's own result is left out. */
+static void append_convention(struct speller to, uint8_t convention)
+{
+    enum {
+        KIND_MASK = 0x0f,
+        HAS_THIS = 0x20,
+        HAS_EXPLICIT_THIS = 0x40
+    };
+    static const char *const kinds[KIND_MASK + 1] = {[1] = "unmanaged cdecl ",
+                                                     [2] = "unmanaged stdcall ",
+                                                     [3] = "unmanaged thiscall ",
+                                                     [4] = "unmanaged fastcall ",
+                                                     [5] = "vararg ",
+                                                     [9] = "unmanaged "};
+    const char *kind = kinds[convention & KIND_MASK];
+    jl_clr_append(to.name, convention & HAS_EXPLICIT_THIS ? "explicit " : "");
+    jl_clr_append(to.name, convention & HAS_THIS ? "instance " : "");
+    jl_clr_append(to.name, kind ? kind : "");
+}
+
+/* A method's own convention and result are left out. */
 static bool take_signature(struct speller to, struct jl_cursor *signature, unsigned depth)
 {
     enum {
@@ -155,7 +174,10 @@ static bool take_signature(struct speller to, struct jl_cursor *signature, unsig
     size_t before = to.name->length;
     if (!jl_take_u8(signature, &convention) ||
         ((convention & IS_GENERIC) && !jl_clr_take_unsigned(signature, &count)) ||
-        !jl_clr_take_unsigned(signature, &count) || !take_type(to, signature, depth + 1))
+        !jl_clr_take_unsigned(signature, &count))
+        return false;
+    append_convention(to, convention);
+    if (!take_type(to, signature, depth + 1))
         return false;
     if (!depth)
         to.name->text[to.name->length = before] = '\0';

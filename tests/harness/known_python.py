@@ -118,6 +118,9 @@ class KnownProgram:
             self.lines.append("  burn(20000)")
         self.lines.append("  yield" if form[1].startswith("g") else "  return")
         self.bodies[first] = (form[1].format(n=number), len(self.lines))
+        if form[0].startswith("class"):  # its body runs once, and the collector may run in it
+            self.bodies[first - 1] = (f"C{number}", first)
+            self.callees[first - 1] = first - 1
         return number, first
 
     def is_real(self, frame, has_qualified_names):

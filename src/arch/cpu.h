@@ -61,6 +61,9 @@ JL_EACH_CPU(JL_DECLARE_CPU)
 const struct jl_cpu *jl_cpu_for(enum jl_arch arch);
 const struct jl_cpu *jl_cpu_for_elf(uint32_t machine);
 
+/* Whether the last bytes of this code can be read as a call. */
+bool jl_ends_with_call(const struct jl_cpu *cpu, const unsigned char *code, size_t size);
+
 /* From sp to the CFA at a function's first instruction. */
 static inline int32_t jl_cpu_entry_frame_size(const struct jl_cpu *cpu)
 {

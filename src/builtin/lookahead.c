@@ -41,20 +41,15 @@ static struct jl_effect effect_at(struct jl_code_reader *reader, uint64_t addres
 bool jl_follows_call(struct jl_code_reader *reader, uint64_t address)
 {
     const struct jl_cpu *cpu = reader->cpu;
-    size_t size, wanted = cpu->max_call_size, step = cpu->instruction_alignment;
-    if (address % step)
+    size_t size, wanted = cpu->max_call_size;
+    if (address % cpu->instruction_alignment)
         return false;
     const unsigned char *code = jl_code_at(reader, address - wanted, &size);
     if (size < wanted && address % JL_SMALLEST_PAGE < wanted) { /* at the start of a mapping */
         wanted = address % JL_SMALLEST_PAGE;
         code = jl_code_at(reader, address - wanted, &size);
     }
-    for (size_t length = step; size >= wanted && length <= wanted; length += step) {
-        struct jl_effect effect = cpu->effect_of(code + wanted - length, length);
-        if (effect.kind == JL_EFFECT_CALLS && effect.length == length)
-            return true;
-    }
-    return false;
+    return size >= wanted && jl_ends_with_call(cpu, code, wanted);
 }
 
 /* Where a register's value for the caller is. Slots count from sp at the pc. */

@@ -10,6 +10,17 @@ void jl_v8_code_destroy(struct jl_v8_code *code)
     free(code);
 }
 
+bool jl_v8_code_may_return_to(struct jl_v8_code *code, const struct jl_cpu *cpu, uint32_t offset)
+{
+    if (!code->function || offset == code->last_return || offset >= code->exits_start ||
+        offset > code->bytes.size)
+        return true;
+    if (!jl_ends_with_call(cpu, code->bytes.bytes, offset))
+        return false;
+    code->last_return = offset;
+    return true;
+}
+
 /* When code is thrown away, each return address into it is changed to the start of an exit. */
 static const struct jl_v8_position_row *row_of(const struct jl_v8_code *code, uint32_t offset,
                                                bool is_return)

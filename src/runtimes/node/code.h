@@ -44,6 +44,7 @@ struct jl_v8_code {
     uint32_t exits_start;      /* of the calls into the deoptimiser at its end */
     uint32_t lazy_exits_start, lazy_exit_size;
     JL_ARRAY(uint32_t) lazy_returns; /* the return address that each lazy exit stands in for */
+    uint32_t last_return;            /* the offset that was last found to follow a call */
 
     /* The rest is the cache's. */
     uint32_t serial, predecessor;
@@ -62,6 +63,9 @@ struct jl_v8_code_reader {
 };
 
 void jl_v8_code_destroy(struct jl_v8_code *code);
+
+/* False if no call returns to this offset: the frame is then of other code in the same place. */
+bool jl_v8_code_may_return_to(struct jl_v8_code *code, const struct jl_cpu *cpu, uint32_t offset);
 
 /* Fills in the places of an offset, and whether they are approximate. */
 void jl_v8_code_places(const struct jl_v8_code *code, uint32_t offset, bool is_return,

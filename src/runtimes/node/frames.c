@@ -265,6 +265,8 @@ static bool unwind_machine_code(struct v8_reader *reader, struct jl_walk *walk,
         find_pattern(reader, walk, code);
     /* An exit that has been taken returns to the next, which would pass for a planted address. */
     bool is_return = pc.is_return && walk->count != reader->deoptimiser_depth + 1;
+    is_doubtful |= is_return && !jl_v8_code_may_return_to(
+                                    code, walk->cpu, (uint32_t)(pc.address - code->range.start));
     give(output, code->serial, (address - code->range.start) | (is_return ? RETURN_BIT : 0),
          is_doubtful);
     if (reader->cpu->find_caller && code->kind >= JL_V8_JS_TO_WASM) {

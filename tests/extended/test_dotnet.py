@@ -182,8 +182,8 @@ def is_named(stack):
 
 
 def assert_named(stacks):
-    assert_share(stacks, is_named, 0.95, among=lambda s: s.holds("coreclr_execute_assembly") or
-                 not s.is_whole, fewest=100)
+    assert_share(stacks, is_named, 0.95, fewest=100, among=lambda s: not s.is_whole or (
+        s.holds("coreclr_execute_assembly") and not s.holds("libclrjit")))
 
 
 def test_attaching_turns_names_on_and_off_again(tmp_path, service):

@@ -31,6 +31,12 @@ def in_generated_code(stack):
     return any(frame.startswith(("[jit", "jit_")) or frame == "leaf" for frame in stack.frames)
 
 
+def settled_stacks(folder, sampler, *command):
+    """Of a second's run, but for its start, when the sampler has yet to learn what to copy."""
+    return folded(record(folder, "prlimit", "--cpu=1", *command, options=["--sampler", sampler],
+                         status=None), "--from", 0.15)
+
+
 @pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
 @pytest.mark.parametrize("case, callers", [
     ("onednn conv", "outer middle"), ("onednn sgemm", "outer middle"), ("pcre2", "outer middle"),
@@ -38,8 +44,7 @@ def in_generated_code(stack):
     ("luajit", "main lua_pcall outer middle")])
 def test_generated_code_with_no_frame_pointer(tmp_path, sampler, case, callers):
     name, *arguments = case.split()
-    command = ["prlimit", "--cpu=1", *workload(name, tmp_path), *arguments]
-    stacks = folded(record(tmp_path, *command, options=["--sampler", sampler], status=None))
+    stacks = settled_stacks(tmp_path, sampler, *workload(name, tmp_path), *arguments)
     assert_share(stacks, lambda stack: stack.is_whole and stack.holds("_start", *callers.split()),
                  0.99, among=in_generated_code, fewest=300)
 
@@ -47,8 +52,7 @@ def test_generated_code_with_no_frame_pointer(tmp_path, sampler, case, callers):
 @pytest.mark.parametrize("sampler", WHOLE_STACK_SAMPLERS)
 @pytest.mark.parametrize("mode", range(5))
 def test_ocaml(ocaml, sampler, mode):
-    command = ["prlimit", "--cpu=1", "./w", mode]
-    stacks = folded(record(ocaml, *command, options=["--sampler", sampler], status=None))
+    stacks = settled_stacks(ocaml, sampler, "./w", mode)
     assert_share(stacks, reaches_root_through_outer_and_middle, 0.99,
                  among=lambda stack: stack.holds("leaf"), fewest=300)
 

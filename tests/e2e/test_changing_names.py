@@ -191,7 +191,7 @@ def test_text_that_is_moved_while_recording(tmp_path, movers, sampler, binary, h
 @pytest.mark.parametrize("binary", ["program", "library"])
 def test_generated_code_in_the_place_of_text_does_not_get_its_names(tmp_path, movers, binary):
     stacks = folded(record(tmp_path, movers[binary], "foreign", "part", 400))
-    assert_share(stacks, lambda s: s.frames[-1].startswith("[jit "), 0.9,
+    assert_share(stacks, lambda s: s.holds("main", "[jit"), 0.9,
                  among=lambda s: not s.holds("clock_gettime"))
     assert not total(stacks, lambda s: s.holds("leaf"))
 

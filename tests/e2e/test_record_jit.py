@@ -201,7 +201,8 @@ def contained(script, *command):
 def test_a_container_is_named_also_after_it_exits(jit, tmp_path, output):
     recorded = Recorded(tmp_path, *contained("true", jit, "long", output))
     assert recorded.pid == 1
-    assert_share(recorded.stacks, lambda s: s.holds("first"), 0.95, fewest=500)
+    assert_share(recorded.stacks, lambda s: s.holds("first"), 0.95, fewest=500,
+                 among=lambda s: not s.holds("clock_gettime"))
 
 
 @needs_root

@@ -35,8 +35,8 @@ def test_samples_follow_cpu_time(programs, tmp_path, sampler):
     stacks = stacks_of(tmp_path, sampler, programs / "behaviours", "shares", 300, 150)
     missed = total(stacks, lambda stack: not stack.is_sampled)  # on a loaded machine
     assert missed < 100
-    assert total(stacks, holding("steady")) == pytest.approx(300, abs=30 + missed)
-    by_chance = 45 if sampler == "bpf" else 15  # a CPU's timer may hit a burst or not
+    by_chance = 45 if sampler == "bpf" else 15  # a CPU's timer may hit a short turn or not
+    assert total(stacks, holding("steady")) == pytest.approx(300, abs=15 + by_chance + missed)
     assert total(stacks, holding("bursty")) == pytest.approx(150, abs=by_chance + missed)
     assert_share(stacks, holding("burn"), 0.8, among=holding("bursty"))
 

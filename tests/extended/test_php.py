@@ -95,7 +95,7 @@ def test_php_gets_no_switch_and_no_advice(tmp_path):
 
 
 def test_a_stack_too_deep_to_copy_has_a_gap_of_many_frames(tmp_path):
-    code = """function deep($n) { if ($n) deep($n - 1); else for ($i = 0; $i < 1e7; $i++); }
+    code = """function deep($n) { if ($n) deep($n - 1); else for ($i = 0; $i < 3e7; $i++); }
               deep(20000);"""
     stacks = folded(record(tmp_path, "php", "-n", "-r", code, options=("-F", 199)))
     assert_share(stacks, lambda s: s.holds("[gap: PHP frames]", "deep"), 0.95,

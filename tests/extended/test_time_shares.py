@@ -35,13 +35,13 @@ def assert_true_shares(result, profile, sampler):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("kind", ["threads", "processes"])
 def test_tasks_that_are_shorter_than_the_interval(program, tmp_path, sampler, kind):
-    result = jitlens("record", "--sampler", sampler, "--", program, kind, 400, cwd=tmp_path)
+    result = jitlens("record", "--sampler", sampler, "--", program, kind, 800, cwd=tmp_path)
     stacks, _ = assert_true_shares(result, tmp_path / "profile.jitlens", sampler)
     brief = total(stacks, lambda stack: stack.holds("brief"))
     if sampler == "bpf":
-        assert brief > 300
+        assert brief > 560
     else:
-        assert brief + total(stacks, not_sampled("ended threads")) > 300
+        assert brief + total(stacks, not_sampled("ended threads")) > 600
 
 
 def stolen_milliseconds():

@@ -14,6 +14,7 @@ class Shape { método(s) { return λeaf(20000, s) + /a+b?$/.test(`${s}`.repeat(9
 const outer = s => [1, 2].map(x => new Shape().método(s + x))[0] + 1;
 if (typeof Bun === 'object') require('bun:jsc').noInline(λeaf);
 for (let s = 1; process.cpuUsage().user < 900000;) s = outer(s);
+setTimeout(() => {}, 300); // code that was compiled last has yet to be read
 """
 
 

@@ -42,6 +42,7 @@ static void Main(string[] arguments) {
     new Thread(() => repeat(seconds)).Start();
     Console.WriteLine("ready");
     repeat(seconds);
+    Thread.Sleep(200); // code that was compiled last has yet to be read
 }
 }
 """.replace("APART ", APART)

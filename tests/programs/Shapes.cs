@@ -55,6 +55,7 @@ static class Shapes {
         new Thread(() => {
             while (CpuTime() < end) Thread.Sleep(20);
             isOver = true;
+            Thread.Sleep(200); // code that was compiled last has yet to be read
             Environment.Exit(0);
         }).Start();
         Console.WriteLine("ready");

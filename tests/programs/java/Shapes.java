@@ -179,5 +179,6 @@ public class Shapes {
         endAfter(Long.parseLong(arguments[1]));
         System.out.println("ready");
         while (!isOver) sink = outer(sink);
+        Thread.sleep(200); // code that was compiled last has yet to be read
     }
 }

@@ -39,7 +39,8 @@ def settled(pid, command=(JITLENS,)):
         blocked = [thread for thread in inside(threads, "take_both")
                    if thread["state"] == "waiting" and thread["wait"] != "runtime"
                    and not re.search("[Bb]arrier|Phaser", str(thread["frames"]))]
-        return len(blocked) == 2 and inside(threads, "spin")
+        # The busy one may be waiting for the GIL, or at a safepoint.
+        return len(blocked) == 2 and any(t["state"] == "running" for t in inside(threads, "spin"))
 
     wait_until(has_settled)
     return threads
@@ -61,7 +62,6 @@ def test_a_deadlocked_program_shows_whole_stacks_to_root_and_to_its_user(user, l
             assert (len(blocked), len(busy)) == (2, 1)
             assert all(thread["ending"] == "root" for thread in blocked + busy)
             assert all(thread["frames"] for thread in threads)
-            assert busy[0]["state"] == "running" or language == "python"  # it may want the GIL
             if language != "node":
                 assert {thread["name"] for thread in blocked} == {"left", "right"}
                 assert {thread["wait"] for thread in blocked} == {"lock"}

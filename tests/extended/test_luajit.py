@@ -67,6 +67,11 @@ def test_a_host_with_a_state_in_each_thread(tmp_path, sampler):
                  among=lambda s: s.holds("serve"))
 
 
+def callers_of_burn(stacks):
+    return {s.frames[s.frames.index("burn") - 1] for s in stacks
+            if s.is_whole and "burn" in s.frames}
+
+
 def test_names_come_from_the_source_and_not_from_the_caller(tmp_path):
     (tmp_path / "names.lua").write_text("""local list = {{}}
         local function burn() local stop = os.clock() + 0.05 while os.clock() < stop do end end
@@ -77,7 +82,7 @@ def test_names_come_from_the_source_and_not_from_the_caller(tmp_path):
         local first, second = function() burn() end, function() end
         caller() list[1].field() first()""")
     stacks = folded(record(tmp_path, "luajit", "-joff", tmp_path / "names.lua"))
-    callers = {s.frames[s.frames.index("burn") - 1] for s in stacks if "burn" in s.frames}
+    callers = callers_of_burn(stacks)
     assert len(callers) == 3 and "names.lua:7" in "".join(callers - {"in_tail", "field"}), callers
     assert callers > {"in_tail", "field"}
 
@@ -89,7 +94,7 @@ def test_a_function_is_not_named_after_another_variable_of_its_assignment(tmp_pa
         local object = { slash = "\\", field = function() burn() end }
         first() object.field()""")
     stacks = folded(record(tmp_path, "luajit", "-joff", tmp_path / "names.lua"))
-    callers = {s.frames[s.frames.index("burn") - 1] for s in stacks if "burn" in s.frames}
+    callers = callers_of_burn(stacks)
     assert callers == {"(anonymous) names.lua:3", "field"}
 
 

@@ -20,3 +20,4 @@ function outer() {
 outer();
 console.log(process.pid);
 if (process.argv[2] === "kill") process.kill(process.pid, "SIGKILL");
+setTimeout(() => {}, 200); // code that was compiled last has yet to be read

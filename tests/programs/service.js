@@ -13,3 +13,4 @@ function outer(x) {
 process.stdout.write("ready\n");
 const start = process.cpuUsage();
 for (let x = 1; process.cpuUsage(start).user < process.argv[2] * 1000; ) x = outer(x);
+setTimeout(() => {}, 200); // code that was compiled last has yet to be read

@@ -56,4 +56,5 @@ if (isMainThread) {
   resumed().then(() => new Worker(__filename, { argv: [milliseconds] }));
 } else {
   inWorker();
+  setTimeout(() => {}, 200); // code that was compiled last has yet to be read
 }

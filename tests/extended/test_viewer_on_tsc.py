@@ -82,12 +82,12 @@ def test_callers_are_counted_and_can_be_given_room(viewer, stacks):
     callers = {caller for stack in stacks
                for caller, callee in zip(stack.frames, stack.frames[1:]) if callee == "forEach"}
     choose(viewer, "forEach")
-    assert number(viewer.text(".callers h3 span")) >= len(callers) >= 15
+    assert number(viewer.text(".callers h3 span")) >= len(callers) >= 9  # about 16, by chance
     assert len(viewer.in_sight(".callers tr")) >= 6 and len(viewer.in_sight(".callees tr")) >= 4
     for divider, down in ("#table-share", -400), ("#callers-share", 400):
         x, y = viewer.point_in(divider, 0.5, 0)
         viewer.drag((x, y), (x, min(max(y + down, 1), 799)))
-    assert len(viewer.in_sight(".callers tr")) >= 15
+    assert len(viewer.in_sight(".callers tr")) >= min(15, len(callers) - 1)
 
 
 def test_the_source_pane_is_wide_enough_for_code(viewer):

@@ -85,8 +85,9 @@ static bool shows_scripts_dropped(const struct jl_v8_code *predecessor,
                                   const struct jl_v8_code *code)
 {
     const struct jl_v8_script *script = code->function->script;
-    return predecessor->function->script != script &&
-           (script->is_made || (predecessor->range.end == code->range.end &&
+    const struct jl_v8_script *earlier = predecessor->function->script;
+    return earlier != script &&
+           (script->is_made || (!earlier->is_made && predecessor->range.end == code->range.end &&
                                 script->first_seen > predecessor->confirmed));
 }
 

@@ -45,9 +45,12 @@ def test_modules_that_take_turns_at_one_address(folder, tmp_path, options):
     first.under, second.under = "with_first", "with_second"
     profile = record(tmp_path, *c_host(folder)[:-1], host, options, first.module, second.module,
                      1.2)
-    for verdict in (first.judge(profile), second.judge(profile)):
-        assert verdict.total > 100 and not verdict.wrong, str(verdict)
-        assert options == "brief" or verdict.right > 0.7 * verdict.total, str(verdict)
+    verdicts = first.judge(profile), second.judge(profile)
+    assert sum(verdict.total for verdict in verdicts) > 200
+    for verdict in verdicts:
+        assert not verdict.wrong, str(verdict)
+        # Every read may find the same one, and then the other's stacks do not reach its host.
+        assert options == "brief" or verdict.right > 0.7 * verdict.total > 70, str(verdict)
 
 
 def files_of_lines(profile, program):

@@ -49,10 +49,13 @@ static bool is_young(const struct jl_v8_code_cache *cache, const struct jl_v8_co
            host_of(cache)->sample_time < code->function->script->first_seen + YOUTH;
 }
 
+/* Code that may have gone by the sample is no safer for being old: closures share places too. */
 static bool may_be_mistaken(const struct jl_v8_code_cache *cache, const struct jl_v8_code *code)
 {
-    return is_young(cache, code) &&
-           host_of(cache)->sample_time < cache->restless_until[code->function->script->is_made];
+    uint64_t time = host_of(cache)->sample_time;
+    bool had_gone = code->function && code->lost && time > code->confirmed;
+    return (had_gone || is_young(cache, code)) &&
+           time < cache->restless_until[code->function->script->is_made];
 }
 
 static bool needs_reading(struct jl_v8_code_cache *cache, struct jl_v8_code *code,
